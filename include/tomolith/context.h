@@ -1,0 +1,46 @@
+/* A context owns a device and threads. Use each from one thread at a time; contexts are independent. */
+#ifndef TOMOLITH_CONTEXT_H
+#define TOMOLITH_CONTEXT_H
+
+#include "base.h"
+
+typedef struct tl_context tl_context;
+
+typedef struct tl_context_options {
+    size_t size;
+    /* "auto" or NULL: the first GPU if there is one, or else the CPU. "cpu", "cuda" or "cuda:N".
+     * "cpu:baseline", "cpu:avx2" and "cpu:avx512" fix the instruction set.
+     * "reference" is slow, and computes in double. */
+    const char *device;
+    int64_t threads; /* 0: one for each core that the process may use */
+} tl_context_options;
+
+static inline tl_context_options tl_context_defaults(void)
+{
+    tl_context_options options = {sizeof options, NULL, 0};
+    return options;
+}
+
+TL_API tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error);
+TL_API void tl_context_free(tl_context *context);
+
+typedef struct tl_device_info {
+    size_t size;
+    char name[32];         /* as tl_context_options takes it: "cpu:avx2", "cuda:0" */
+    char description[256]; /* for people; after "auto" found no GPU, it says why */
+    int64_t memory;        /* bytes */
+    int64_t threads;       /* on the host */
+} tl_device_info;
+
+static inline tl_device_info tl_device_info_defaults(void)
+{
+    tl_device_info info = {sizeof info, "", "", 0, 0};
+    return info;
+}
+
+TL_API void tl_context_describe(const tl_context *context, tl_device_info *info);
+
+/* CUDA devices that the driver offers: 0 without a driver, or in a build without CUDA. */
+TL_API int32_t tl_gpu_count(void);
+
+#endif

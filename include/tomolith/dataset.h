@@ -1,0 +1,68 @@
+/* Scan files, and scans together with their data. docs/scan-file.md has the keys. */
+#ifndef TOMOLITH_DATASET_H
+#define TOMOLITH_DATASET_H
+
+#include "files.h"
+#include "reconstruct.h"
+#include "scan.h"
+
+/* Reads a scan file's geometry. It opens the data only for what the file leaves out. `grid` may be NULL. */
+TL_API tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error);
+
+typedef struct tl_scan_save_options {
+    size_t size;
+    const tl_grid *grid;                     /* [volume]; or NULL */
+    const char *projections, *flats, *darks; /* [data], relative to the file; or NULL */
+    bool overwrite;
+} tl_scan_save_options;
+
+static inline tl_scan_save_options tl_scan_save_defaults(void)
+{
+    tl_scan_save_options options = {sizeof options, NULL, NULL, NULL, NULL, false};
+    return options;
+}
+
+TL_API tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_scan_save_options *options,
+                              tl_error *error);
+
+typedef struct tl_dataset_options {
+    size_t size;
+    const char *scan_file; /* the geometry, where the input is not itself a scan file; or NULL */
+    double axis_column;    /* replaces the scan file's, unless TL_UNSET */
+} tl_dataset_options;
+
+static inline tl_dataset_options tl_dataset_defaults(void)
+{
+    tl_dataset_options options = {sizeof options, NULL, TL_UNSET};
+    return options;
+}
+
+/* Every pointer belongs to the dataset. */
+typedef struct tl_dataset_info {
+    size_t size;
+    const tl_scan *scan;
+    tl_grid grid;
+    tl_reader *projections;   /* [view][row][column], whose shape agrees with the scan */
+    tl_reader *flats, *darks; /* or NULL */
+    tl_values values;
+    double air;              /* or 0 */
+    const char *assumptions; /* for people: what no file stated, a line each; or "" */
+} tl_dataset_info;
+
+static inline tl_dataset_info tl_dataset_info_defaults(void)
+{
+    tl_dataset_info info;
+    memset(&info, 0, sizeof info);
+    info.size = sizeof info;
+    return info;
+}
+
+typedef struct tl_dataset tl_dataset;
+
+/* `input` is a scan file, a Data Exchange or NeXus file, or anything that tl_reader_open takes. */
+TL_API tl_status tl_dataset_open(const char *input, const tl_dataset_options *options, tl_dataset **dataset,
+                                 tl_error *error);
+TL_API void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info);
+TL_API void tl_dataset_free(tl_dataset *dataset);
+
+#endif

@@ -1,0 +1,94 @@
+/* Arrays in files. The extension picks the format; docs/files.md lists them.
+ *
+ * Every file is seen as [frame][row][column]. Arrays here are in host memory, with any strides. */
+#ifndef TOMOLITH_FILES_H
+#define TOMOLITH_FILES_H
+
+#include "array.h"
+#include "scan.h"
+
+/* What a raw file cannot say of itself. Other formats ignore it. */
+typedef struct tl_reader_options {
+    size_t size;
+    tl_type raw_type;
+    int64_t raw_rows, raw_columns; /* the number of frames follows from the file's length */
+    int64_t raw_header;            /* bytes to skip in each file */
+} tl_reader_options;
+
+static inline tl_reader_options tl_reader_defaults(void)
+{
+    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0};
+    return options;
+}
+
+typedef struct tl_file_info {
+    size_t size;
+    const char *format; /* for people; a static string */
+    tl_type type;
+    bool has_grid; /* the file states its voxel size */
+    int64_t shape[3];
+    tl_grid grid; /* voxels of 1 mm around the origin, unless the file says otherwise */
+} tl_file_info;
+
+static inline tl_file_info tl_file_info_defaults(void)
+{
+    tl_file_info info;
+    memset(&info, 0, sizeof info);
+    info.size = sizeof info;
+    return info;
+}
+
+typedef struct tl_reader tl_reader;
+
+/* `path` is a file, a folder of TIFF files, or a pattern with * or ?, read in numeric order. */
+TL_API tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_reader **reader,
+                                tl_error *error);
+TL_API void tl_reader_describe(const tl_reader *reader, tl_file_info *info);
+/* Reads the region that begins at `start` and has the shape of `into`, converted to its type. */
+TL_API tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_array *into,
+                                tl_error *error);
+TL_API void tl_reader_free(tl_reader *reader);
+
+typedef struct tl_writer_options {
+    size_t size;
+    const tl_grid *grid; /* stored where the format has room for it; or NULL */
+    bool overwrite;
+} tl_writer_options;
+
+static inline tl_writer_options tl_writer_defaults(void)
+{
+    tl_writer_options options = {sizeof options, NULL, false};
+    return options;
+}
+
+/* Nothing appears under the output's name until tl_writer_finish succeeds. */
+typedef struct tl_writer tl_writer;
+
+/* A run of # in a TIFF's name makes a series: "slice_####.tif". */
+TL_API tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
+                                const tl_writer_options *options, tl_writer **writer, tl_error *error);
+/* Appends whole frames, converted to the file's type. */
+TL_API tl_status tl_writer_append(tl_writer *writer, const tl_array *frames, tl_error *error);
+TL_API tl_status tl_writer_finish(tl_writer *writer, tl_error *error);
+/* Removes what an unfinished writer wrote. */
+TL_API void tl_writer_free(tl_writer *writer);
+
+typedef struct tl_preview_options {
+    size_t size;
+    const tl_grid *grid; /* for proportions and labels; or NULL */
+    double window[2];    /* the values of black and white; TL_UNSET: from the slices */
+    int64_t through[3];  /* x, y and z index of the voxel that the slices share; -1: the middle */
+    bool overwrite;
+} tl_preview_options;
+
+static inline tl_preview_options tl_preview_defaults(void)
+{
+    tl_preview_options options = {sizeof options, NULL, {TL_UNSET, TL_UNSET}, {-1, -1, -1}, false};
+    return options;
+}
+
+/* Writes a PNG of three orthogonal slices, with a grey scale. */
+TL_API tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_preview_options *options,
+                                  tl_error *error);
+
+#endif

@@ -1,0 +1,95 @@
+/* Filtered back projection: FBP for parallel and fan beams, and FDK for cones. */
+#ifndef TOMOLITH_RECONSTRUCT_H
+#define TOMOLITH_RECONSTRUCT_H
+
+#include "array.h"
+#include "context.h"
+#include "scan.h"
+
+typedef enum tl_filter {
+    TL_FILTER_RAMP = 0,
+    TL_FILTER_SHEPP_LOGAN = 1,
+    TL_FILTER_COSINE = 2,
+    TL_FILTER_HAMMING = 3,
+    TL_FILTER_HANN = 4,
+    TL_FILTER_PARZEN = 5
+} tl_filter;
+
+typedef enum tl_padding {
+    TL_PADDING_EDGE = 0, /* each row's end values fade out beyond it, for objects wider than the detector */
+    TL_PADDING_ZERO = 1
+} tl_padding;
+
+typedef enum tl_precision {
+    TL_PRECISION_EXACT = 0,
+    TL_PRECISION_TEXTURE = 1 /* a GPU's texture unit, whose weights have 8 bits */
+} tl_precision;
+
+typedef enum tl_values {
+    TL_VALUES_AUTO = 0, /* intensities if there are flats, darks or an air level, or the type is an integer */
+    TL_VALUES_INTENSITIES = 1,
+    TL_VALUES_LINE_INTEGRALS = 2
+} tl_values;
+
+typedef struct tl_reconstruct_options {
+    size_t size;
+    tl_filter filter;
+    tl_padding padding;
+    tl_precision precision;
+    tl_values values;
+    double cutoff;                 /* where the filter ends, as a share of the Nyquist frequency */
+    const tl_array *flats, *darks; /* [frame][row][column], which are averaged; or NULL */
+    double air;                    /* what air reads where there are no flats; 0: estimate it */
+    tl_progress progress;
+    void *progress_user;
+} tl_reconstruct_options;
+
+static inline tl_reconstruct_options tl_reconstruct_defaults(void)
+{
+    tl_reconstruct_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    options.cutoff = 1;
+    return options;
+}
+
+/* How rays that were measured more than once share their weight. The geometry decides. */
+typedef enum tl_weighting {
+    TL_WEIGHTING_FULL_TURN = 0,
+    TL_WEIGHTING_HALF_TURN = 1,       /* a parallel beam over at least 180 degrees */
+    TL_WEIGHTING_SHORT_SCAN = 2,      /* a cone over at least 180 degrees plus its fan */
+    TL_WEIGHTING_OFFSET_DETECTOR = 3, /* a full turn with the axis off the detector's middle */
+    TL_WEIGHTING_LIMITED_ANGLE = 4    /* some rays were never measured, so expect streaks */
+} tl_weighting;
+
+/* What a reconstruction assumed, and where its time went. */
+typedef struct tl_report {
+    size_t size;
+    tl_values values;
+    tl_weighting weighting;
+    double covered_degrees;
+    double air;              /* the level that stood in for flats, or 0 */
+    int64_t repaired_pixels; /* not finite, or not above the dark; among the rows that the grid needs */
+    const char *kernel;      /* names the back projector, for people; a static string */
+    double filter_seconds, backproject_seconds;
+    double transfer_seconds; /* copies to and from a GPU that no kernel hid */
+} tl_report;
+
+static inline tl_report tl_report_defaults(void)
+{
+    tl_report report;
+    memset(&report, 0, sizeof report);
+    report.size = sizeof report;
+    return report;
+}
+
+/* Fills `volume` with attenuation per millimetre, and returns when it is complete.
+ *
+ * Arrays are on the host or on the context's GPU. Inputs have any type and strides; with two axes,
+ * `projections` is the sinogram of one row. `volume` is float32, and contiguous if it is on a GPU.
+ * `report` may be NULL. */
+TL_API tl_status tl_reconstruct(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                                const tl_array *projections, const tl_array *volume,
+                                const tl_reconstruct_options *options, tl_report *report, tl_error *error);
+
+#endif

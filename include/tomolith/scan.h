@@ -1,0 +1,69 @@
+/* The geometry of a scan and of a volume, in millimetres. docs/geometry.md has the conventions. */
+#ifndef TOMOLITH_SCAN_H
+#define TOMOLITH_SCAN_H
+
+#include "base.h"
+
+/* Voxel i of n along an axis lies at centre + (i - (n - 1) / 2) * voxel. Triples are x, y, z. */
+typedef struct tl_grid {
+    int64_t size[3];
+    double voxel[3];
+    double centre[3];
+} tl_grid;
+
+typedef enum tl_beam {
+    TL_BEAM_PARALLEL = 0,
+    TL_BEAM_CONE = 1 /* a fan beam is a cone with one row */
+} tl_beam;
+
+/* The fields are the scan file's keys. Give either `degrees` or `vectors`. */
+typedef struct tl_scan_options {
+    size_t size;
+    tl_beam beam;
+    int64_t views, rows, columns;
+
+    /* [views][12]: the source (for a parallel beam, the ray direction), the detector's centre, the
+     * column step and the row step. They replace every field below. */
+    const double *vectors;
+
+    const double *degrees;                     /* [views] */
+    double source_to_axis, source_to_detector; /* cone beams only */
+    double pixel[2];                           /* width, height */
+    double axis_column, central_row;           /* where the central ray lands; TL_UNSET: the middle */
+    double roll_degrees;                       /* about the central ray, from columns towards rows */
+    double feed;                               /* rise of source and detector for each +360 degrees */
+    double axis_tilt_degrees;                  /* of the central ray out of the xy plane, towards +z */
+} tl_scan_options;
+
+static inline tl_scan_options tl_scan_defaults(void)
+{
+    tl_scan_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    options.pixel[0] = options.pixel[1] = 1;
+    options.axis_column = options.central_row = TL_UNSET;
+    return options;
+}
+
+/* A scan never changes, so threads may share it. It keeps no pointer of the caller's. */
+typedef struct tl_scan tl_scan;
+
+TL_API tl_status tl_scan_create(const tl_scan_options *options, tl_scan **scan, tl_error *error);
+TL_API void tl_scan_free(tl_scan *scan);
+
+/* Gives back the options with their defaults filled in. `vectors` is always set, and `degrees` is
+ * set if the scan was made from angles. Both point into the scan. */
+TL_API void tl_scan_describe(const tl_scan *scan, tl_scan_options *options);
+
+/* Completes a grid to cover the field of view. A voxel size of 0 becomes the pixel size on the axis,
+ * a size of 0 becomes as many voxels as the field takes, and a centre of TL_UNSET becomes its middle. */
+TL_API tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error);
+
+/* A grid that leaves everything to tl_scan_fit_grid. */
+static inline tl_grid tl_grid_defaults(void)
+{
+    tl_grid grid = {{0, 0, 0}, {0, 0, 0}, {TL_UNSET, TL_UNSET, TL_UNSET}};
+    return grid;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* tomolith: X-ray CT reconstruction on GPUs and CPUs. docs/c-api.md is the guide. */
+#ifndef TOMOLITH_H
+#define TOMOLITH_H
+
+#include "array.h"
+#include "base.h"
+#include "context.h"
+#include "dataset.h"
+#include "files.h"
+#include "phantom.h"
+#include "reconstruct.h"
+#include "scan.h"
+
+#endif
