@@ -1,0 +1,54 @@
+/* The table of kernels that each back end fills. reference/ defines what each must compute.
+ *
+ * "Device memory" is the host's own for the CPU and the reference. Kernels run in order, and may still
+ * be running when their call returns. */
+#pragma once
+
+#include "backend/backprojection.h"
+#include "backend/filtering.h"
+#include "core/array.h"
+#include <tomolith/context.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tl_backend tl_backend;
+
+typedef struct tl_memory_table {
+    /* Not zeroed, and on a 64-byte boundary. */
+    tl_status (*allocate)(tl_context *context, int64_t bytes, void **memory, tl_error *error);
+    void (*release)(tl_context *context, void *memory);
+    /* Between arrays of one type and shape, of which one is on the host and the other is contiguous.
+     * It is complete on return, and runs beside the kernels without waiting for them. */
+    tl_status (*copy)(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error);
+    /* Returns when every kernel is done. */
+    tl_status (*wait)(tl_context *context, tl_error *error);
+} tl_memory_table;
+
+struct tl_backend {
+    const tl_memory_table *memory;
+    const tl_filter_table *filter;
+    const tl_backprojector_table *backprojector;
+    void (*close)(tl_context *context); /* frees `state`; may be NULL */
+};
+
+struct tl_context {
+    const tl_backend *backend;
+    void *state;    /* the back end's own */
+    int32_t device; /* as in tl_array */
+    tl_pool *pool;
+    tl_device_info info;
+};
+
+extern const tl_memory_table tl_host_memory;
+
+/* Each fills in a context that has only its pool, and the host's description.
+ * `variant` is what follows the colon in the device's name, or NULL. */
+tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error);
+tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error);
+tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,31 @@
+/* Voxel-driven back projection. Each voxel sums, over the views, the bilinear interpolation of the view
+ * where the voxel lands, over its depth squared. Pixels beyond the detector are zero. */
+#pragma once
+
+#include "geometry/view_map.h"
+#include <tomolith/reconstruct.h>
+
+typedef struct tl_backprojection {
+    const tl_view_map *maps; /* on the host, for as long as the back projector lives; depths are positive */
+    tl_map_class map_class;
+    int64_t views, rows, columns;
+    int64_t size[3]; /* x, y, z */
+    int64_t batch;   /* the most views in one run */
+    tl_precision precision;
+} tl_backprojection;
+
+/* Some of the views, in device memory, as [count][rows][pitch]. Every value is finite. */
+typedef struct tl_view_batch {
+    const float *data;
+    int64_t pitch; /* at least the columns; what lies between the two is never read as a pixel */
+    int64_t first, count;
+} tl_view_batch;
+
+typedef struct tl_backprojector_table {
+    /* Takes all the memory that runs will need. `kernel` receives a static name, for people. */
+    tl_status (*create)(tl_context *context, const tl_backprojection *problem, void **state,
+                        const char **kernel, tl_error *error);
+    /* `volume` is contiguous, in device memory. Without `add`, what it held does not matter. */
+    tl_status (*run)(void *state, const tl_view_batch *batch, float *volume, bool add, tl_error *error);
+    void (*destroy)(void *state); /* takes NULL */
+} tl_backprojector_table;

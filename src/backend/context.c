@@ -1,0 +1,67 @@
+#include "backend/backend.h"
+#include "core/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+static tl_status open_best(tl_context *context, const char *variant, tl_error *error)
+{
+    if (variant) return TL_FAIL(error, TL_ERROR_INPUT, "the device \"auto\" takes nothing after a colon");
+    tl_error no_gpu;
+    if (tl_open_cuda(context, NULL, &no_gpu) == TL_OK) return TL_OK;
+    TL_TRY(tl_open_cpu(context, NULL, error));
+    char *description = context->info.description;
+    size_t used = strlen(description);
+    snprintf(description + used, sizeof context->info.description - used, " (%.150s)", no_gpu.message);
+    return TL_OK;
+}
+
+static tl_status open_device(tl_context *context, const char *device, tl_error *error)
+{
+    static const struct {
+        const char *name;
+        tl_status (*open)(tl_context *context, const char *variant, tl_error *error);
+    } kinds[] = {
+        {"auto", open_best}, {"cpu", tl_open_cpu}, {"cuda", tl_open_cuda}, {"reference", tl_open_reference}};
+    size_t length = strcspn(device, ":");
+    for (size_t i = 0; i < TL_COUNT_OF(kinds); i++)
+        if (strlen(kinds[i].name) == length && strncasecmp(device, kinds[i].name, length) == 0)
+            return kinds[i].open(context, device[length] ? device + length + 1 : NULL, error);
+    return TL_FAIL(error, TL_ERROR_INPUT, "\"%s\" is not a device: use auto, cpu, cuda, cuda:N or reference",
+                   device);
+}
+
+tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error)
+{
+    *context = NULL;
+    tl_context_options given = tl_context_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    tl_context *made = tl_allocate(1, sizeof *made, error);
+    if (!made) return TL_ERROR_MEMORY;
+    tl_status status = tl_pool_create(given.threads, &made->pool, error);
+    made->device = TL_HOST;
+    made->info = tl_device_info_defaults();
+    made->info.memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    made->info.threads = tl_pool_size(made->pool);
+    if (status == TL_OK) status = open_device(made, given.device ? given.device : "auto", error);
+    if (status == TL_OK)
+        *context = made;
+    else
+        tl_context_free(made);
+    return status;
+}
+
+void tl_context_free(tl_context *context)
+{
+    if (!context) return;
+    if (context->backend && context->backend->close) context->backend->close(context);
+    tl_pool_free(context->pool);
+    free(context);
+}
+
+void tl_context_describe(const tl_context *context, tl_device_info *info)
+{
+    tl_export_sized(info, &context->info);
+}

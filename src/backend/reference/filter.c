@@ -1,0 +1,133 @@
+#include "backend/reference/reference.h"
+#include "core/memory.h"
+
+#include <stdlib.h>
+
+typedef struct filter {
+    tl_filtering problem;
+    int64_t repaired;
+    double *taps, *integrals, *padded; /* each as long as the circle */
+    double storage[];
+} filter;
+
+static tl_status sum_frames(tl_context *context, const tl_array *frames, float scale, float *sum, bool add,
+                            tl_error *error)
+{
+    (void)context;
+    (void)error;
+    for (int64_t row = 0; row < frames->shape[1]; row++)
+        for (int64_t column = 0; column < frames->shape[2]; column++, sum++) {
+            double total = 0;
+            for (int64_t frame = 0; frame < frames->shape[0]; frame++)
+                total += tl_element(frames->data, frames->type, tl_array_offset(frames, frame, row, column));
+            *sum = (float)((add ? *sum : 0) + scale * total);
+        }
+    return TL_OK;
+}
+
+static tl_status create(tl_context *context, const tl_filtering *problem, void **state, tl_error *error)
+{
+    (void)context;
+    int64_t length = problem->length;
+    filter *self = *state = tl_allocate(1, sizeof *self + 3 * (size_t)length * sizeof(double), error);
+    if (!self) return TL_ERROR_MEMORY;
+    *self = (filter){*problem, 0, self->storage, self->storage + length, self->storage + 2 * length};
+    double *cosines = self->padded;
+    for (int64_t i = 0; i < length; i++) cosines[i] = cos(2 * TL_PI * (double)i / (double)length);
+    for (int64_t i = 0; i < length; i++)
+        for (int64_t k = 0; k < length; k++)
+            self->taps[i] +=
+                problem->response[tl_min(k, length - k)] * cosines[i * k & (length - 1)] / (double)length;
+    return TL_OK;
+}
+
+/* Infinite for a pixel that no photon reached, and NaN for any other bad one. */
+static double line_integral(const tl_filtering *problem, double value, int64_t pixel)
+{
+    if (!problem->intensities) return fabs(value) <= TL_LARGEST_INTEGRAL ? value : NAN;
+    double dark = problem->dark ? problem->dark[pixel] : 0;
+    double open = (problem->flat ? problem->flat[pixel] : problem->air) - dark, signal = value - dark;
+    if (!(open > 0 && open <= FLT_MAX && fabs(signal) <= FLT_MAX)) return NAN;
+    return signal > 0 ? log(open / signal) : INFINITY;
+}
+
+static double repaired(const double *integrals, int64_t columns, int64_t column)
+{
+    double sum = 0, found = 0;
+    for (int64_t side = -1; side <= 1; side += 2)
+        for (int64_t at = column + side; at >= 0 && at < columns && llabs(at - column) <= TL_REPAIR_REACH;
+             at += side)
+            if (isfinite(integrals[at])) {
+                sum += integrals[at];
+                found++;
+                break;
+            }
+    if (found > 0) return sum / found;
+    return isnan(integrals[column]) ? 0 : TL_STARVED_INTEGRAL;
+}
+
+static double weight(const tl_view_weights *view, const float *shares, int64_t columns, double column,
+                     double row)
+{
+    double along = 0, squared = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        double ray = view->ray[axis] + column * view->column_step[axis] + row * view->row_step[axis];
+        along += ray * view->inward[axis];
+        squared += ray * ray;
+    }
+    if (!shares) return along / sqrt(squared);
+    row -= view->middle_row;
+    double at =
+        fmin(fmax((column + view->shear * row) / (1 + view->keystone * row), 0), (double)(columns - 1));
+    int64_t left = (int64_t)at, right = tl_min(left + 1, columns - 1);
+    return along / sqrt(squared) * (shares[left] + (at - (double)left) * (shares[right] - shares[left]));
+}
+
+static void filter_row(filter *self, const tl_filter_batch *batch, int64_t view, int64_t row)
+{
+    const tl_filtering *problem = &self->problem;
+    const tl_array *frames = &batch->frames;
+    int64_t columns = problem->columns, taper = problem->taper;
+    for (int64_t c = 0; c < columns; c++)
+        self->integrals[c] = line_integral(
+            problem, tl_element(frames->data, frames->type, tl_array_offset(frames, view, row, c)),
+            row * columns + c);
+
+    double *values = self->padded + taper;
+    const float *shares = batch->redundancy ? batch->redundancy + view * columns : NULL;
+    for (int64_t c = 0; c < columns; c++) {
+        bool good = isfinite(self->integrals[c]);
+        self->repaired += !good;
+        values[c] = (good ? self->integrals[c] : repaired(self->integrals, columns, c)) *
+                    weight(&batch->weights[view], shares, columns, (double)c, (double)row);
+    }
+    for (int64_t distance = 1; distance <= taper; distance++) {
+        values[-distance] = values[0] * tl_taper_gain(distance, taper);
+        values[columns - 1 + distance] = values[columns - 1] * tl_taper_gain(distance, taper);
+    }
+
+    float *filtered = batch->filtered + (view * problem->rows + row) * batch->pitch;
+    for (int64_t out = 0; out < problem->width; out++) {
+        double sum = 0;
+        for (int64_t c = -taper; c < columns + taper; c++)
+            sum += values[c] * self->taps[(out - problem->lead - c) & (problem->length - 1)];
+        filtered[out] = (float)sum;
+    }
+}
+
+static tl_status run(void *state, const tl_filter_batch *batch, tl_error *error)
+{
+    (void)error;
+    for (int64_t view = 0; view < batch->frames.shape[0]; view++)
+        for (int64_t row = 0; row < batch->frames.shape[1]; row++) filter_row(state, batch, view, row);
+    return TL_OK;
+}
+
+static tl_status count_repaired(void *state, int64_t *count, tl_error *error)
+{
+    (void)error;
+    *count = ((const filter *)state)->repaired;
+    return TL_OK;
+}
+
+const tl_filter_table tl_reference_filter = {sum_frames, create, run, count_repaired, free};

@@ -1,0 +1,15 @@
+#include "backend/reference/reference.h"
+
+#include <stdio.h>
+
+tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error)
+{
+    static const tl_backend backend = {&tl_host_memory, &tl_reference_filter, &tl_reference_backprojector,
+                                       NULL};
+    if (variant)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the device \"reference\" takes nothing after a colon");
+    context->backend = &backend;
+    snprintf(context->info.name, sizeof context->info.name, "reference");
+    snprintf(context->info.description, sizeof context->info.description, "scalar code in double precision");
+    return TL_OK;
+}

@@ -1,0 +1,10 @@
+/* Host memory, with checked sizes. */
+#pragma once
+
+#include "core/status.h"
+
+/* `count` zeroed items, for free(). On failure it leaves a sentence and returns NULL. */
+void *tl_allocate(int64_t count, size_t item_size, tl_error *error);
+
+/* As tl_allocate, but on a cache line and not zeroed: for large arrays. */
+void *tl_allocate_aligned(int64_t count, size_t item_size, tl_error *error);

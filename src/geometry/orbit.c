@@ -1,0 +1,156 @@
+#include "geometry/orbit.h"
+
+#include "core/memory.h"
+#include "core/numbers.h"
+
+#include <stdlib.h>
+
+double tl_view_angle(const tl_scan *scan, int64_t view)
+{
+    tl_vector tangent = tl_view_tangent(scan, view);
+    return atan2(tangent.y, tangent.x);
+}
+
+tl_vector tl_view_tangent(const tl_scan *scan, int64_t view)
+{
+    tl_vector inward = tl_scaled(scan->views[view].source, tl_scan_is_cone(scan) ? -1 : 1);
+    double length = sqrt(inward.x * inward.x + inward.y * inward.y);
+    return length > 0 ? (tl_vector){inward.y / length, -inward.x / length, 0} : (tl_vector){1, 0, 0};
+}
+
+double tl_magnification(const tl_scan *scan, int64_t view)
+{
+    if (!tl_scan_is_cone(scan)) return 1;
+    const tl_view *at = &scan->views[view];
+    tl_vector normal = tl_unit(tl_cross(at->column_step, at->row_step));
+    double to_plane = fabs(tl_dot(normal, tl_moved(at->centre, -1, at->source)));
+    double to_axis = hypot(at->source.x, at->source.y);
+    return to_axis > 0 ? to_plane / to_axis : 1;
+}
+
+static tl_vector inward_of(tl_vector tangent) { return (tl_vector){-tangent.y, tangent.x, 0}; }
+
+double tl_fan_position(const tl_scan *scan, int64_t view, double column, double row)
+{
+    tl_vector tangent = tl_view_tangent(scan, view);
+    tl_ray ray = tl_scan_ray(scan, view, column, row);
+    if (!tl_scan_is_cone(scan)) return tl_dot(ray.origin, tangent);
+    return atan2(tl_dot(ray.direction, tangent), tl_dot(ray.direction, inward_of(tangent)));
+}
+
+double tl_fan_column(const tl_scan *scan, int64_t view, double position)
+{
+    tl_vector tangent = tl_view_tangent(scan, view), step = scan->views[view].column_step;
+    tl_ray first = tl_scan_ray(scan, view, 0, (double)(scan->options.rows - 1) / 2);
+    if (!tl_scan_is_cone(scan)) return (position - tl_dot(first.origin, tangent)) / tl_dot(step, tangent);
+    tl_vector normal = tl_moved(tl_scaled(tangent, cos(position)), -sin(position), inward_of(tangent));
+    return -tl_dot(first.direction, normal) / tl_dot(step, normal);
+}
+
+bool tl_detector_is_sideways(const tl_scan *scan)
+{
+    tl_vector tangent = tl_view_tangent(scan, 0);
+    return fabs(tl_dot(tl_unit(scan->views[0].row_step), tangent)) >
+           fabs(tl_dot(tl_unit(scan->views[0].column_step), tangent));
+}
+
+typedef struct sorted_view {
+    double angle; /* first, so that by_value sorts these too */
+    int64_t view;
+} sorted_view;
+
+static int by_value(const void *a, const void *b)
+{
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+static double wrapped(double angle, double period) { return angle - period * floor(angle / period); }
+
+/* Sorts the views around the circle from the end of the widest gap, so that no group straddles the seam. */
+static void sort_views(const tl_scan *scan, double period, sorted_view *sorted)
+{
+    int64_t count = scan->options.views;
+    for (int64_t view = 0; view < count; view++)
+        sorted[view] = (sorted_view){wrapped(tl_view_angle(scan, view), period), view};
+    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+    int64_t first = 0;
+    double widest = sorted[0].angle + period - sorted[count - 1].angle;
+    for (int64_t i = 1; i < count; i++)
+        if (sorted[i].angle - sorted[i - 1].angle > widest) {
+            widest = sorted[i].angle - sorted[i - 1].angle;
+            first = i;
+        }
+    for (int64_t i = 0; i < first; i++) sorted[i].angle += period;
+    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+}
+
+/* The gap that 95% of the others do not pass: a high rank looks past repeated turns and random spacing,
+ * and still leaves out a few missing wedges. With one angle only, it is the period. */
+static double usual_gap(const sorted_view *sorted, int64_t count, double period, double *gaps)
+{
+    int64_t distinct = 0;
+    for (int64_t i = 1; i < count; i++)
+        if (sorted[i].angle - sorted[i - 1].angle > 1e-6)
+            gaps[distinct++] = sorted[i].angle - sorted[i - 1].angle;
+    if (distinct == 0) return period;
+    qsort(gaps, (size_t)distinct, sizeof *gaps, by_value);
+    return gaps[(distinct - 1) * 19 / 20];
+}
+
+/* A few dropped frames are bridged by their neighbours; a wedge is not. */
+static bool is_hole(double gap, double usual) { return gap > 3.5 * usual && gap > tl_radians(5); }
+
+static void share_circle(const sorted_view *sorted, int64_t count, double period, double usual,
+                         tl_coverage *coverage)
+{
+    double previous = sorted[count - 1].angle - period;
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        /* Views at nearly one angle share a cell equally, which keeps the noise lowest. */
+        while (end < count && sorted[end].angle - sorted[first].angle <= 0.05 * usual) end++;
+        double low = sorted[first].angle, high = sorted[end - 1].angle;
+        double before = low - previous,
+               after = (end < count ? sorted[end].angle : sorted[0].angle + period) - high;
+        if (is_hole(before, usual)) {
+            before = usual;
+            coverage->arcs[coverage->arc_count++] = (tl_arc){low - before / 2, 0};
+        }
+        if (is_hole(after, usual)) after = usual;
+        double cell = before / 2 + (high - low) + after / 2;
+        for (int64_t i = first; i < end; i++) coverage->cells[sorted[i].view] = cell / (double)(end - first);
+        if (coverage->arc_count) coverage->arcs[coverage->arc_count - 1].length += cell;
+        coverage->covered += cell;
+        previous = high;
+    }
+}
+
+tl_status tl_measure_coverage(const tl_scan *scan, double period, tl_coverage *coverage, tl_error *error)
+{
+    int64_t count = scan->options.views;
+    *coverage = (tl_coverage){.cells = tl_allocate(count, sizeof(double), error),
+                              .arcs = tl_allocate(count, sizeof(tl_arc), error)};
+    sorted_view *sorted = tl_allocate(count, sizeof *sorted, error);
+    bool allocated = coverage->cells && coverage->arcs && sorted;
+    if (allocated) {
+        sort_views(scan, period, sorted);
+        share_circle(sorted, count, period, usual_gap(sorted, count, period, coverage->cells), coverage);
+    }
+    free(sorted);
+    return allocated ? TL_OK : TL_ERROR_MEMORY;
+}
+
+void tl_coverage_free(tl_coverage *coverage)
+{
+    free(coverage->cells);
+    free(coverage->arcs);
+    *coverage = (tl_coverage){0};
+}
+
+double tl_depth_in_coverage(const tl_coverage *coverage, double angle)
+{
+    for (int64_t i = 0; i < coverage->arc_count; i++) {
+        double along = wrapped(angle - coverage->arcs[i].start, 2 * TL_PI);
+        if (along < coverage->arcs[i].length) return fmin(along, coverage->arcs[i].length - along);
+    }
+    return 0;
+}

@@ -1,0 +1,180 @@
+#include "geometry/scan.h"
+
+#include "core/array.h"
+#include "core/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { VIEW_NUMBERS = 12 };
+_Static_assert(sizeof(tl_view) == VIEW_NUMBERS * sizeof(double), "a view has the public layout");
+
+static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
+{
+    bool cone = options->beam == TL_BEAM_CONE;
+    const struct {
+        const char *name;
+        double value;
+        bool positive;
+    } numbers[] = {
+        {"source_to_axis", options->source_to_axis, cone},
+        {"source_to_detector", options->source_to_detector, cone},
+        {"the pixel width", options->pixel[0], true},
+        {"the pixel height", options->pixel[1], true},
+        {"axis_column", options->axis_column, false},
+        {"central_row", options->central_row, false},
+        {"roll", options->roll_degrees, false},
+        {"feed", options->feed, false},
+        {"axis_tilt", options->axis_tilt_degrees, false},
+    };
+    for (size_t i = 0; i < TL_COUNT_OF(numbers); i++)
+        if (!isfinite(numbers[i].value) || (numbers[i].positive && numbers[i].value <= 0))
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s is %g, but must be a %s number", numbers[i].name,
+                           numbers[i].value, numbers[i].positive ? "positive" : "finite");
+    for (int64_t view = 0; view < options->views; view++)
+        if (!isfinite(options->degrees[view]))
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "the angle of view %" PRId64 " is %g, but must be a finite number", view,
+                           options->degrees[view]);
+    return TL_OK;
+}
+
+static double middle_angle(const tl_scan_options *options)
+{
+    double lowest = INFINITY, highest = -INFINITY;
+    for (int64_t view = 0; view < options->views; view++) {
+        lowest = fmin(lowest, options->degrees[view]);
+        highest = fmax(highest, options->degrees[view]);
+    }
+    return (lowest + highest) / 2;
+}
+
+static tl_view view_at(const tl_scan_options *options, double degrees, double height)
+{
+    double angle = tl_radians(fmod(degrees, 360));
+    double tilt = tl_radians(options->axis_tilt_degrees), roll = tl_radians(options->roll_degrees);
+    tl_vector across = {cos(angle), sin(angle), 0};
+    tl_vector ray = {-sin(angle) * cos(tilt), cos(angle) * cos(tilt), sin(tilt)};
+    tl_vector up = {sin(angle) * sin(tilt), -cos(angle) * sin(tilt), cos(tilt)};
+    tl_view view = {
+        .source = ray,
+        .centre = {0, 0, height},
+        .column_step = tl_scaled(tl_moved(tl_scaled(across, cos(roll)), sin(roll), up), options->pixel[0]),
+        .row_step = tl_scaled(tl_moved(tl_scaled(up, cos(roll)), -sin(roll), across), options->pixel[1]),
+    };
+    if (options->beam == TL_BEAM_CONE) {
+        view.source = tl_moved(view.centre, -options->source_to_axis, ray);
+        view.centre = tl_moved(view.centre, options->source_to_detector - options->source_to_axis, ray);
+    }
+    view.centre =
+        tl_moved(view.centre, (double)(options->columns - 1) / 2 - options->axis_column, view.column_step);
+    view.centre =
+        tl_moved(view.centre, (double)(options->rows - 1) / 2 - options->central_row, view.row_step);
+    return view;
+}
+
+static tl_status lower_angles(tl_scan *scan, tl_error *error)
+{
+    tl_scan_options *options = &scan->options;
+    if (options->axis_column == TL_UNSET) options->axis_column = (double)(options->columns - 1) / 2;
+    if (options->central_row == TL_UNSET) options->central_row = (double)(options->rows - 1) / 2;
+    TL_TRY(check_numbers(options, error));
+    scan->degrees = tl_allocate(options->views, sizeof *scan->degrees, error);
+    if (!scan->degrees) return TL_ERROR_MEMORY;
+    options->degrees =
+        memcpy(scan->degrees, options->degrees, (size_t)options->views * sizeof *scan->degrees);
+    double middle = middle_angle(options);
+    for (int64_t view = 0; view < options->views; view++)
+        scan->views[view] =
+            view_at(options, scan->degrees[view], options->feed * (scan->degrees[view] - middle) / 360);
+    return TL_OK;
+}
+
+static const char *fault_of_view(const tl_scan *scan, int64_t index)
+{
+    for (int i = 0; i < VIEW_NUMBERS; i++)
+        if (!isfinite(scan->options.vectors[index * VIEW_NUMBERS + i])) return "a vector is not finite";
+    const tl_view *view = &scan->views[index];
+    tl_vector normal = tl_cross(tl_unit(view->column_step), tl_unit(view->row_step));
+    if (!(tl_length(normal) > 1e-9)) return "the column and row steps do not span a plane";
+    tl_vector ray = tl_scan_is_cone(scan) ? tl_moved(view->centre, -1, view->source) : view->source;
+    if (!(fabs(tl_dot(normal, tl_unit(ray))) > 1e-9)) return "the rays do not cross the detector's plane";
+    return NULL;
+}
+
+static tl_status fill(tl_scan *scan, tl_error *error)
+{
+    tl_scan_options *options = &scan->options;
+    scan->views = tl_allocate(options->views, sizeof *scan->views, error);
+    if (!scan->views) return TL_ERROR_MEMORY;
+    if (options->vectors)
+        memcpy(scan->views, options->vectors, (size_t)options->views * sizeof *scan->views);
+    else
+        TL_TRY(lower_angles(scan, error));
+    options->vectors = (const double *)scan->views;
+    for (int64_t view = 0; view < options->views; view++) {
+        const char *fault = fault_of_view(scan, view);
+        if (fault) return TL_FAIL(error, TL_ERROR_INPUT, "in view %" PRId64 ", %s", view, fault);
+    }
+    return TL_OK;
+}
+
+tl_status tl_scan_create(const tl_scan_options *options, tl_scan **scan, tl_error *error)
+{
+    *scan = NULL;
+    tl_scan_options given = tl_scan_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    if (given.beam != TL_BEAM_PARALLEL && given.beam != TL_BEAM_CONE)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the beam is neither parallel nor a cone");
+    if (!given.degrees == !given.vectors)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a scan needs either angles or vectors, and not both");
+    TL_TRY(tl_check_shape((int64_t[]){given.views, given.rows, given.columns},
+                          "the scan (views, rows, columns)", error));
+    tl_scan *made = tl_allocate(1, sizeof *made, error);
+    if (!made) return TL_ERROR_MEMORY;
+    made->options = given;
+    tl_status status = fill(made, error);
+    if (status == TL_OK)
+        *scan = made;
+    else
+        tl_scan_free(made);
+    return status;
+}
+
+void tl_scan_free(tl_scan *scan)
+{
+    if (!scan) return;
+    free(scan->views);
+    free(scan->degrees);
+    free(scan);
+}
+
+void tl_scan_describe(const tl_scan *scan, tl_scan_options *options)
+{
+    tl_export_sized(options, &scan->options);
+}
+
+tl_ray tl_scan_ray(const tl_scan *scan, int64_t view, double column, double row)
+{
+    const tl_view *at = &scan->views[view];
+    tl_vector pixel = tl_moved(at->centre, column - (double)(scan->options.columns - 1) / 2, at->column_step);
+    pixel = tl_moved(pixel, row - (double)(scan->options.rows - 1) / 2, at->row_step);
+    if (tl_scan_is_cone(scan)) return (tl_ray){at->source, tl_moved(pixel, -1, at->source)};
+    return (tl_ray){pixel, at->source};
+}
+
+tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error)
+{
+    tl_scan_options options = tl_scan_defaults();
+    options.beam = scan->options.beam;
+    options.views = scan->options.views;
+    options.rows = scan->options.columns;
+    options.columns = scan->options.rows;
+    options.vectors = scan->options.vectors;
+    TL_TRY(tl_scan_create(&options, transposed, error));
+    for (int64_t view = 0; view < options.views; view++) {
+        (*transposed)->views[view].column_step = scan->views[view].row_step;
+        (*transposed)->views[view].row_step = scan->views[view].column_step;
+    }
+    return TL_OK;
+}

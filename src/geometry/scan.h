@@ -1,0 +1,28 @@
+/* Every scan is held as per-view vectors, in double. */
+#pragma once
+
+#include "core/status.h"
+#include "geometry/vector.h"
+#include <tomolith/scan.h>
+
+typedef struct tl_view {
+    tl_vector source; /* for a parallel beam, the direction of the rays */
+    tl_vector centre, column_step, row_step;
+} tl_view;
+
+struct tl_scan {
+    tl_scan_options options; /* complete, with its pointers into this scan */
+    tl_view *views;
+    double *degrees;
+};
+
+typedef struct tl_ray {
+    tl_vector origin, direction; /* for a cone, origin + direction is the pixel */
+} tl_ray;
+
+static inline bool tl_scan_is_cone(const tl_scan *scan) { return scan->options.beam == TL_BEAM_CONE; }
+
+tl_ray tl_scan_ray(const tl_scan *scan, int64_t view, double column, double row);
+
+/* The same rays with rows and columns swapped. */
+tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error);
