@@ -1,0 +1,1 @@
+target_sources(tomolith_objects PRIVATE ellipsoid.c expose.c project.c rows.c volume.c)
