@@ -2,7 +2,10 @@ target_sources(tomolith_objects PRIVATE
     core/array.c core/memory.c core/pool.c core/status.c
     geometry/grid.c geometry/orbit.c geometry/scan.c geometry/view_map.c
     backend/context.c backend/host_memory.c
-    backend/reference/backproject.c backend/reference/filter.c backend/reference/reference.c)
+    backend/reference/backproject.c backend/reference/filter.c backend/reference/reference.c
+    project/backprojector.c
+    prepare/frames.c
+    reconstruct/fbp.c reconstruct/reconstruct.c reconstruct/response.c reconstruct/weights.c)
 
 add_subdirectory(backend/cpu)
 add_subdirectory(backend/cuda)

@@ -14,6 +14,9 @@ typedef struct tl_backprojection {
     tl_precision precision;
 } tl_backprojection;
 
+/* Kernels take any pitch, but a multiple of this can save them a copy. */
+enum { TL_PITCH_MULTIPLE = 16 };
+
 /* Some of the views, in device memory, as [count][rows][pitch]. Every value is finite. */
 typedef struct tl_view_batch {
     const float *data;

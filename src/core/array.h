@@ -46,6 +46,13 @@ TL_INLINE int64_t tl_array_offset(const tl_array *array, int64_t frame, int64_t 
 
 TL_INLINE int64_t tl_element_count(const int64_t shape[3]) { return shape[0] * shape[1] * shape[2]; }
 
+static inline tl_array tl_contiguous_array(void *data, tl_type type, int32_t device, const int64_t shape[3])
+{
+    tl_array array = tl_host_array(data, type, shape[0], shape[1], shape[2]);
+    array.device = device;
+    return array;
+}
+
 /* `name` is the subject of the sentence, such as "the volume". */
 tl_status tl_check_shape(const int64_t shape[3], const char *name, tl_error *error);
 

@@ -40,7 +40,7 @@ static tl_status measure_field(const tl_scan *scan, field *seen, tl_error *error
 {
     tl_coverage coverage;
     tl_status status = tl_measure_coverage(scan, 2 * TL_PI, &coverage, error);
-    bool full_turn = coverage.arc_count == 0;
+    bool full_turn = tl_nearly_full_turn(&coverage);
     tl_coverage_free(&coverage);
     TL_TRY(status);
 

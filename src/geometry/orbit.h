@@ -1,6 +1,7 @@
 /* A scan seen as a turn about z: angles, fan angles and the gaps between views. */
 #pragma once
 
+#include "core/numbers.h"
 #include "geometry/scan.h"
 
 /* In radians: the scan file's angle, recovered from the vectors. */
@@ -40,3 +41,9 @@ void tl_coverage_free(tl_coverage *coverage);
 
 /* Radians from `angle` to the nearer end of its arc on a full circle, or 0 outside every arc. */
 double tl_depth_in_coverage(const tl_coverage *coverage, double angle);
+
+/* Whether so much of a full circle is covered that an offset detector sees both sides of the axis. */
+static inline bool tl_nearly_full_turn(const tl_coverage *coverage)
+{
+    return coverage->covered > tl_radians(330);
+}

@@ -171,6 +171,7 @@ tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error 
     options.rows = scan->options.columns;
     options.columns = scan->options.rows;
     options.vectors = scan->options.vectors;
+    options.feed = scan->options.feed;
     TL_TRY(tl_scan_create(&options, transposed, error));
     for (int64_t view = 0; view < options.views; view++) {
         (*transposed)->views[view].column_step = scan->views[view].row_step;

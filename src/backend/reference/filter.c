@@ -34,10 +34,12 @@ static tl_status create(tl_context *context, const tl_filtering *problem, void *
     *self = (filter){*problem, 0, self->storage, self->storage + length, self->storage + 2 * length};
     double *cosines = self->padded;
     for (int64_t i = 0; i < length; i++) cosines[i] = cos(2 * TL_PI * (double)i / (double)length);
-    for (int64_t i = 0; i < length; i++)
-        for (int64_t k = 0; k < length; k++)
-            self->taps[i] +=
-                problem->response[tl_min(k, length - k)] * cosines[i * k & (length - 1)] / (double)length;
+    for (int64_t i = 0; i <= length / 2; i++) {
+        double sum = problem->response[0] + problem->response[length / 2] * (i % 2 ? -1 : 1);
+        for (int64_t k = 1; k < length / 2; k++)
+            sum += 2 * problem->response[k] * cosines[i * k & (length - 1)];
+        self->taps[i] = self->taps[(length - i) % length] = sum / (double)length;
+    }
     return TL_OK;
 }
 

@@ -1,0 +1,22 @@
+/* Raw frames on their way to the device, and what is taken from whole stacks of them. */
+#pragma once
+
+#include "backend/backend.h"
+
+/* Device memory that grows to hold frames from the host. It starts as {context}. */
+typedef struct tl_stage {
+    tl_context *context;
+    void *memory;
+    int64_t bytes;
+} tl_stage;
+
+/* Gives the frames where the kernels can read them, copying only if it must.
+ * No running kernel may be reading the frames that were staged before. */
+tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *staged, tl_error *error);
+void tl_stage_free(tl_stage *stage);
+
+/* Allocates `mean`, [rows][columns], on the device. Release it even if this fails. */
+tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error);
+
+/* The level of the brightest part of the frames that is not a stray pixel. */
+tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error);

@@ -1,0 +1,15 @@
+/* Filtered back projection, a batch of views at a time, on any back end. */
+#pragma once
+
+#include "backend/backend.h"
+
+/* Checked arrays of three axes, which agree with the scan and the grid. The detector is upright. */
+typedef struct tl_fbp_input {
+    const tl_scan *scan;
+    const tl_grid *grid;
+    tl_array projections, volume;
+    tl_array flats, darks;          /* absent if their data is NULL */
+    tl_reconstruct_options options; /* `values` is decided */
+} tl_fbp_input;
+
+tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *report, tl_error *error);
