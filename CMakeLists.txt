@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(tomolith VERSION ${version} DESCRIPTION "X-ray CT reconstruction on GPUs and CPUs" LANGUAGES C CXX)
 
 option(TOMOLITH_CUDA "Build the GPU kernels if nvcc is found" ON)
+option(TOMOLITH_COMMAND "Build the tomolith command" ON)
 option(TOMOLITH_TESTS "Build the tests" OFF)
 option(TOMOLITH_WERROR "Treat warnings as errors" OFF)
 set(TOMOLITH_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
@@ -18,6 +19,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(host_flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -fno-math-errno)
@@ -31,6 +33,7 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")
 add_compile_definitions(_GNU_SOURCE)
 
+include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 
 # Both libraries are made of these objects. Each folder adds its sources and the libraries that it needs.
@@ -40,7 +43,11 @@ target_link_libraries(tomolith_objects PUBLIC m pthread)
 
 include(src/backend/cuda/language.cmake)
 add_subdirectory(src)
+include(cmake/libraries.cmake)
 
+if(TOMOLITH_COMMAND)
+    add_subdirectory(cli)
+endif()
 if(TOMOLITH_TESTS)
     enable_testing()
     add_subdirectory(tests)

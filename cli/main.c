@@ -1,0 +1,61 @@
+#include "commands.h"
+#include "support/flags.h"
+#include "support/progress.h"
+#include "support/text.h"
+
+#include <errno.h>
+
+static const cli_command COMMANDS[] = {
+    {"devices", "List the devices that can compute", run_devices},
+};
+
+static void print_help(void)
+{
+    puts("X-ray CT reconstruction on GPUs and CPUs.\n\nUsage: tomolith COMMAND [FLAGS]\n");
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
+        printf("  %-13s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    puts(
+        "\n\"tomolith COMMAND --help\" lists a command's flags. \"tomolith --version\" gives the version.\n\n"
+        "Example:\n"
+        "  tomolith phantom shepp-logan --as counts -o scan\n"
+        "  tomolith reconstruct scan/scan.toml -o volume.tif --preview volume.png");
+}
+
+static tl_status dispatch(cli_run *run)
+{
+    if (run->argc < 1) return cli_refuse(run, "a command is missing: \"tomolith --help\" lists them");
+    const char *word = run->argv[0], *names[COUNT_OF(COMMANDS) + 1] = {0};
+    if (strcmp(word, "--version") == 0) {
+        printf("tomolith %s\n", tl_version());
+        return TL_OK;
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_help();
+        return TL_OK;
+    }
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        names[i] = COMMANDS[i].name;
+        if (strcmp(word, names[i]) != 0) continue;
+        run->command = &COMMANDS[i];
+        return run->command->run(run);
+    }
+    const char *nearest = cli_nearest(word, names);
+    if (nearest) return cli_refuse(run, "\"%s\" is not a command: did you mean \"%s\"?", word, nearest);
+    return cli_refuse(run, "\"%s\" is not a command: \"tomolith --help\" lists them", word);
+}
+
+int main(int argc, char **argv)
+{
+    cli_catch_signals();
+    cli_run run = {.argc = argc - 1, .argv = (const char **)argv + 1, .started = cli_now()};
+    tl_status status = dispatch(&run);
+    cli_end_stage(&run);
+    if (status == TL_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = cli_fail(&run, TL_ERROR_OUTPUT, "cannot write to standard output: %s", strerror(errno));
+    if (status != TL_OK)
+        cli_print(stderr, "tomolith: %s", status == TL_CANCELLED ? "interrupted" : run.error.message);
+    tl_context_free(run.context);
+    cli_free_arguments(run.arguments);
+    if (status == TL_OK) return 0;
+    return status == TL_ERROR_INPUT ? 2 : 1;
+}

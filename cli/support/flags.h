@@ -1,0 +1,49 @@
+/* A command's flags are one table, which gives both the parsing and --help. */
+#pragma once
+
+#include "support/run.h"
+
+/* The first field that points somewhere decides what the flag takes. What is not given keeps its value. */
+typedef struct cli_flag {
+    const char *name;  /* without dashes */
+    const char *value; /* its name in --help, such as "FILE" */
+    const char *help;
+
+    bool *set;
+    const char **text;
+    int *choice;       /* an index into `choices`, which ends with NULL */
+    int64_t *integers; /* `count` of them between commas, each `least` or more */
+    double *reals;     /* `count` of them between commas, finite, and above 0 if `positive` */
+    int64_t *range;    /* A:B into two numbers; a missing A is 0, and a missing B is INT64_MAX */
+
+    const char *const *choices;
+    int64_t least;
+    int count; /* 0 means 1. Where it is 3, one number may stand for all */
+    bool positive;
+    char letter;
+} cli_flag;
+
+/* Flags that several commands take. Their values go into the cli_run. */
+enum {
+    CLI_OUTPUT = 1 << 0, /* -o, which is then required, and --force */
+    CLI_RAW = 1 << 1,
+    CLI_DEVICE = 1 << 2,
+    CLI_THREADS = 1 << 3,
+    CLI_JSON = 1 << 4,
+    CLI_QUIET = 1 << 5
+};
+
+typedef struct cli_usage {
+    const char *operand; /* such as "INPUT"; or NULL if the command takes none */
+    bool operand_is_optional;
+    const char *details; /* a paragraph for --help; or NULL */
+    const char *example;
+    const cli_flag *flags;
+    size_t flag_count;
+    unsigned shared;
+} cli_usage;
+
+/* For --help, this prints the help and ends the process. */
+tl_status cli_parse(cli_run *run, const cli_usage *usage);
+
+void cli_free_arguments(struct cli_arguments *arguments);

@@ -1,0 +1,108 @@
+#include "support/report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+const char *const CLI_BEAM_NAMES[] = {[TL_BEAM_PARALLEL] = "parallel", [TL_BEAM_CONE] = "cone", NULL};
+
+tl_status cli_print_json(cli_run *run, json_t *report)
+{
+    if (!run->json) {
+        json_decref(report);
+        return TL_OK;
+    }
+    if (!report) return cli_fail(run, TL_ERROR_MEMORY, "the JSON report could not be put together");
+    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    putchar('\n');
+    json_decref(report);
+    return TL_OK;
+}
+
+cli_text cli_shape_text(const int64_t shape[3])
+{
+    return cli_format("%" PRId64 " x %" PRId64 " x %" PRId64, shape[0], shape[1], shape[2]);
+}
+
+json_t *cli_shape_json(const int64_t shape[3])
+{
+    return json_pack("[III]", (json_int_t)shape[0], (json_int_t)shape[1], (json_int_t)shape[2]);
+}
+
+json_t *cli_device_json(const tl_device_info *device)
+{
+    return json_pack("{s:s, s:o, s:I, s:I}", "name", device->name, "description",
+                     cli_string(device->description), "memory_bytes", (json_int_t)device->memory, "threads",
+                     (json_int_t)device->threads);
+}
+
+void cli_print_grid(FILE *stream, const tl_grid *grid)
+{
+    const double *voxel = grid->voxel, *centre = grid->centre;
+    cli_text sides = cli_format("%g x %g x %g", voxel[0], voxel[1], voxel[2]);
+    if (voxel[0] == voxel[1] && voxel[1] == voxel[2]) sides = cli_format("%g", voxel[0]);
+    cli_row(stream, "Grid", "%s voxels of %s mm, centred on (%g, %g, %g)", cli_shape_text(grid->size).text,
+            sides.text, centre[0], centre[1], centre[2]);
+}
+
+json_t *cli_grid_json(const tl_grid *grid)
+{
+    return json_pack("{s:o, s:[fff], s:[fff]}", "size", cli_shape_json(grid->size), "voxel", grid->voxel[0],
+                     grid->voxel[1], grid->voxel[2], "centre", grid->centre[0], grid->centre[1],
+                     grid->centre[2]);
+}
+
+typedef struct span {
+    double lowest, highest;
+} span;
+
+static span angles_of(const tl_scan_options *scan)
+{
+    span angles = {INFINITY, -INFINITY};
+    for (int64_t view = 0; view < scan->views; view++)
+        angles = (span){fmin(angles.lowest, scan->degrees[view]), fmax(angles.highest, scan->degrees[view])};
+    return angles;
+}
+
+void cli_print_scan(FILE *stream, const tl_scan *scan)
+{
+    tl_scan_options given = tl_scan_defaults();
+    tl_scan_describe(scan, &given);
+    cli_text views = cli_format("%s beam, %" PRId64 " views", CLI_BEAM_NAMES[given.beam], given.views);
+    cli_text pixels = cli_format("%" PRId64 " columns x %" PRId64 " rows", given.columns, given.rows);
+    if (!given.degrees) {
+        cli_row(stream, "Scan", "%s given as vectors", views.text);
+        cli_row(stream, "Detector", "%s", pixels.text);
+        return;
+    }
+    span angles = angles_of(&given);
+    cli_row(stream, "Scan", "%s from %g to %g degrees", views.text, angles.lowest, angles.highest);
+    if (given.beam == TL_BEAM_CONE)
+        cli_row(stream, "Source", "%g mm from the axis, %g mm from the detector", given.source_to_axis,
+                given.source_to_detector);
+    if (given.feed != 0) cli_row(stream, "Feed", "%g mm for each turn", given.feed);
+    if (given.axis_tilt_degrees != 0) cli_row(stream, "Axis tilt", "%g degrees", given.axis_tilt_degrees);
+    cli_row(stream, "Detector", "%s of %g x %g mm", pixels.text, given.pixel[0], given.pixel[1]);
+    cli_row(stream, "Axis", "at column %g, with the central ray at row %g", given.axis_column,
+            given.central_row);
+    if (given.roll_degrees != 0) cli_row(stream, "Roll", "%g degrees", given.roll_degrees);
+}
+
+json_t *cli_scan_json(const tl_scan *scan)
+{
+    tl_scan_options given = tl_scan_defaults();
+    tl_scan_describe(scan, &given);
+    json_t *report = json_pack("{s:s, s:I, s:I, s:I}", "beam", CLI_BEAM_NAMES[given.beam], "views",
+                               (json_int_t)given.views, "rows", (json_int_t)given.rows, "columns",
+                               (json_int_t)given.columns);
+    if (!given.degrees) return report;
+    span angles = angles_of(&given);
+    json_object_update_new(report, json_pack("{s:[ff], s:[ff], s:f, s:f, s:f, s:f, s:f}", "degrees",
+                                             angles.lowest, angles.highest, "pixel", given.pixel[0],
+                                             given.pixel[1], "axis_column", given.axis_column, "central_row",
+                                             given.central_row, "roll", given.roll_degrees, "feed",
+                                             given.feed, "axis_tilt", given.axis_tilt_degrees));
+    if (given.beam == TL_BEAM_CONE)
+        json_object_update_new(report, json_pack("{s:f, s:f}", "source_to_axis", given.source_to_axis,
+                                                 "source_to_detector", given.source_to_detector));
+    return report;
+}

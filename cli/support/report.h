@@ -1,0 +1,24 @@
+/* The parts of reports that commands share, as rows for people and as JSON. */
+#pragma once
+
+#include "support/run.h"
+#include "support/text.h"
+
+/* Prints `report` if --json was given, and frees it either way. */
+tl_status cli_print_json(cli_run *run, json_t *report);
+
+/* A command that writes files closes with a summary on standard error, unless told otherwise. */
+static inline bool cli_wants_summary(const cli_run *run) { return !run->quiet && !run->json; }
+
+cli_text cli_shape_text(const int64_t shape[3]);
+json_t *cli_shape_json(const int64_t shape[3]);
+
+json_t *cli_device_json(const tl_device_info *device);
+
+void cli_print_grid(FILE *stream, const tl_grid *grid);
+json_t *cli_grid_json(const tl_grid *grid);
+
+void cli_print_scan(FILE *stream, const tl_scan *scan);
+json_t *cli_scan_json(const tl_scan *scan);
+
+extern const char *const CLI_BEAM_NAMES[];

@@ -1,0 +1,29 @@
+#include "support/run.h"
+
+#include <stdarg.h>
+#include <time.h>
+
+void cli_set_message(cli_run *run, const char *format, ...)
+{
+    tl_error made; /* apart from the old sentence, which may be an argument */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(made.message, sizeof made.message, format, arguments);
+    va_end(arguments);
+    run->error = made;
+}
+
+tl_status cli_open_context(cli_run *run)
+{
+    tl_context_options options = tl_context_defaults();
+    options.device = run->device;
+    options.threads = run->threads;
+    return tl_context_create(&options, &run->context, &run->error);
+}
+
+double cli_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

@@ -1,0 +1,53 @@
+/* The state of one run of one command. main() frees it, and prints the sentence of a run that fails. */
+#pragma once
+
+#include <stdio.h>
+#include <tomolith/tomolith.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+#define TRY(call)                                                                                            \
+    do {                                                                                                     \
+        tl_status tried_ = (call);                                                                           \
+        if (tried_ != TL_OK) return tried_;                                                                  \
+    } while (0)
+
+typedef struct cli_run cli_run;
+
+typedef struct cli_command {
+    const char *name, *summary;
+    tl_status (*run)(cli_run *run);
+} cli_command;
+
+struct cli_run {
+    const cli_command *command;
+    int argc;
+    const char **argv; /* from the command's name on */
+    struct cli_arguments *arguments;
+
+    /* What cli_parse found: the one argument that is not a flag, and the flags that commands share. */
+    const char *operand, *output, *device;
+    int64_t threads;
+    bool json, quiet, force;
+    tl_reader_options raw;
+
+    tl_context *context; /* after cli_open_context */
+    tl_error error;
+    double started;
+    struct {
+        const char *name;
+        double started, drawn; /* `drawn` is 0 while no bar is on the screen */
+    } stage;
+};
+
+__attribute__((format(printf, 2, 3))) void cli_set_message(cli_run *run, const char *format, ...);
+
+/* Macros, so that analysers see which status comes back. cli_refuse is for bad usage and bad input. */
+#define cli_fail(run, status, ...) (cli_set_message(run, __VA_ARGS__), status)
+#define cli_refuse(run, ...) cli_fail(run, TL_ERROR_INPUT, __VA_ARGS__)
+
+/* Opens the device that --device and --threads name. */
+tl_status cli_open_context(cli_run *run);
+
+/* Seconds since some fixed moment. */
+double cli_now(void);

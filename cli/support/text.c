@@ -1,0 +1,152 @@
+#include "support/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+cli_text cli_format(const char *format, ...)
+{
+    cli_text made;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(made.text, sizeof made.text, format, arguments);
+    va_end(arguments);
+    return made;
+}
+
+cli_text cli_bytes(double bytes)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    int unit = 0;
+    for (; bytes >= 999.5 && unit < 6; unit++) bytes /= 1024;
+    return cli_format("%.3g %s", bytes, units[unit]);
+}
+
+cli_text cli_seconds(double seconds)
+{
+    if (seconds < 59.5) return cli_format(seconds < 10 ? "%.2f s" : "%.0f s", seconds);
+    long whole = lround(seconds);
+    if (whole < 3600) return cli_format("%ld min %ld s", whole / 60, whole % 60);
+    return cli_format("%ld h %ld min", whole / 3600, whole / 60 % 60);
+}
+
+/* Bytes in the UTF-8 character at `text`, or 0 if there is none. */
+static int character_length(const char *text, unsigned *code)
+{
+    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (*code < 0x80) return 1;
+    if (*code < 0xC0 || *code >= 0xF8) return 0;
+    int length = 2 + (*code >= 0xE0) + (*code >= 0xF0);
+    *code &= 0x7FU >> length;
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80) return 0;
+        *code = *code << 6 | (bytes[i] & 0x3FU);
+    }
+    bool surrogate = *code >= 0xD800 && *code < 0xE000;
+    return *code < least[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+}
+
+__attribute__((format(printf, 2, 0))) static void print_line(FILE *stream, const char *format,
+                                                             va_list arguments)
+{
+    char line[8192];
+    vsnprintf(line, sizeof line, format, arguments);
+    for (const char *at = line; *at;) {
+        unsigned code = 0;
+        int length = character_length(at, &code);
+        if (length == 0 || code < 0x20 || (code >= 0x7F && code < 0xA0)) {
+            fprintf(stream, "\\x%02x", (unsigned char)*at++);
+        } else {
+            fwrite(at, 1, (size_t)length, stream);
+            at += length;
+        }
+    }
+    fputc('\n', stream);
+}
+
+void cli_print(FILE *stream, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stream, format, arguments);
+    va_end(arguments);
+}
+
+void cli_row(FILE *stream, const char *label, const char *format, ...)
+{
+    fprintf(stream, "%-12s ", label);
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stream, format, arguments);
+    va_end(arguments);
+}
+
+void cli_warn(const char *format, ...)
+{
+    fputs("tomolith: warning: ", stderr);
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stderr, format, arguments);
+    va_end(arguments);
+}
+
+json_t *cli_string(const char *text)
+{
+    static const char replacement[3] = "\xEF\xBF\xBD";
+    if (!text) return json_null();
+    char *valid = malloc(sizeof replacement * strlen(text) + 1);
+    if (!valid) return NULL;
+    size_t used = 0;
+    while (*text) {
+        unsigned code = 0;
+        size_t length = (size_t)character_length(text, &code), copied = length ? length : sizeof replacement;
+        memcpy(valid + used, length ? text : replacement, copied);
+        used += copied;
+        text += length ? length : 1;
+    }
+    json_t *string = json_stringn(valid, used);
+    free(valid);
+    return string;
+}
+
+enum { LONGEST_NAME = 63 };
+
+static size_t edit_distance(const char *word, const char *name)
+{
+    size_t costs[LONGEST_NAME + 1], length = strnlen(name, LONGEST_NAME);
+    for (size_t j = 0; j <= length; j++) costs[j] = j;
+    for (; *word; word++) {
+        size_t diagonal = costs[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (*word != name[j - 1]);
+            size_t skipped = 1 + (costs[j] < costs[j - 1] ? costs[j] : costs[j - 1]);
+            diagonal = costs[j];
+            costs[j] = replaced < skipped ? replaced : skipped;
+        }
+    }
+    return costs[length];
+}
+
+const char *cli_nearest(const char *word, const char *const *names)
+{
+    const char *nearest = NULL;
+    size_t length = strlen(word), least = 3;
+    for (; *names; names++) {
+        bool abbreviated = length >= 3 && strncasecmp(word, *names, length) == 0;
+        size_t distance = abbreviated ? 1 : edit_distance(word, *names);
+        if (distance >= least) continue;
+        least = distance;
+        nearest = *names;
+    }
+    return nearest;
+}
+
+bool cli_ends_with(const char *text, const char *ending)
+{
+    size_t length = strlen(text), ending_length = strlen(ending);
+    return length >= ending_length && strcasecmp(text + length - ending_length, ending) == 0;
+}
