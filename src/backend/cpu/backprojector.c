@@ -1,0 +1,236 @@
+/* Plans the passes of a back projection, and shares them among threads. No choice here depends on the
+ * number of threads, so neither does the result. */
+#include "backend/cpu/cpu.h"
+#include "core/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    PACKED_FLOATS = 64 << 20, /* the most in a pass, unless one view takes more */
+    CLEARED_FLOATS = 1 << 19, /* by one task */
+    PAGE_FLOATS = 1024,
+    SKEW_FLOATS = 320
+};
+
+typedef struct pixel {
+    int64_t column, row;
+} pixel;
+
+typedef struct backprojector {
+    tl_pool *pool;
+    const tl_brick_kernel *kernel;
+    tl_packing packing;
+    int64_t size[3], bricks[3];
+    int64_t detector_rows;
+    pixel *corners;    /* where each view's crop begins */
+    tl_view_map *maps; /* onto the crops */
+    int64_t pass_views, pass_slabs;
+    int64_t view_stride, packed_floats;
+    float *packed; /* [slab, if the packing is by slab][view] */
+    float *sums;   /* a brick for each worker */
+} backprojector;
+
+typedef struct pass {
+    const backprojector *plan;
+    tl_view_batch views;
+    int64_t first_slab;
+    float *volume;
+    bool add;
+} pass;
+
+/* The first pixel that a range of positions reads, and the one after its last. */
+static int64_t first_read(tl_range range, int64_t pixels)
+{
+    return (int64_t)fmin(fmax(floor(range.low), 0), (double)pixels);
+}
+
+static int64_t end_read(tl_range range, int64_t pixels)
+{
+    return (int64_t)fmin(fmax(floor(range.high) + 2, 0), (double)pixels);
+}
+
+/* Crops every view to one size that holds the volume's shadow, so a small volume packs little. */
+static tl_brick_problem crop_views(backprojector *self, const tl_backprojection *problem)
+{
+    tl_brick_problem cropped = {problem->map_class, problem->size[2], 1, 1, 0};
+    for (int64_t view = 0; view < problem->views; view++) {
+        const tl_view_map *map = &problem->maps[view];
+        tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
+        pixel corner = {first_read(shadow.column, problem->columns), first_read(shadow.row, problem->rows)};
+        cropped.columns = tl_max(cropped.columns, end_read(shadow.column, problem->columns) - corner.column);
+        cropped.rows = tl_max(cropped.rows, end_read(shadow.row, problem->rows) - corner.row);
+        cropped.rows_per_slice = fmax(cropped.rows_per_slice, fabs(map->row[2]) / shadow.depth.low);
+        self->corners[view] = corner;
+    }
+    for (int64_t view = 0; view < problem->views; view++) {
+        pixel *corner = &self->corners[view];
+        corner->column = tl_min(corner->column, problem->columns - cropped.columns);
+        corner->row = tl_min(corner->row, problem->rows - cropped.rows);
+        self->maps[view] = problem->maps[view];
+        tl_move_map_origin(&self->maps[view], (double)corner->column, (double)corner->row);
+    }
+    return cropped;
+}
+
+static void choose_kernel(backprojector *self, const tl_cpu_kernels *kernels, const tl_brick_problem *problem)
+{
+    const tl_brick_kernel *const *candidate = kernels->bricks;
+    do {
+        self->kernel = *candidate++;
+        self->packing = (tl_packing){.columns = problem->columns, .rows = problem->rows};
+    } while (!self->kernel->plan(problem, &self->packing));
+}
+
+static void size_passes(backprojector *self, int64_t batch)
+{
+    const tl_packing *packing = &self->packing;
+    for (int axis = 0; axis < 3; axis++)
+        self->bricks[axis] = tl_ceil_div(self->size[axis], packing->brick[axis]);
+    /* Neighbouring views are read at nearly the same place, which must not fall in the same cache sets. */
+    self->view_stride = tl_round_up(packing->floats, PAGE_FLOATS) + SKEW_FLOATS;
+    int64_t fitting = tl_max(PACKED_FLOATS / self->view_stride, 1);
+    self->pass_views = tl_ceil_div(batch, tl_ceil_div(batch, fitting));
+    self->pass_slabs =
+        packing->by_slab ? tl_min(fitting / self->pass_views, self->bricks[2]) : self->bricks[2];
+    self->packed_floats = (packing->by_slab ? self->pass_slabs : 1) * self->pass_views * self->view_stride;
+}
+
+/* Makes the borders, and takes the page faults before the first run. */
+static void clear_packed(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const backprojector *self = state;
+    int64_t first = index * CLEARED_FLOATS;
+    memset(self->packed + first, 0,
+           (size_t)tl_min(CLEARED_FLOATS, self->packed_floats - first) * sizeof(float));
+}
+
+static tl_status prepare(backprojector *self, const tl_context *context, const tl_backprojection *problem,
+                         tl_error *error)
+{
+    self->pool = context->pool;
+    self->detector_rows = problem->rows;
+    memcpy(self->size, problem->size, sizeof self->size);
+    self->corners = tl_allocate(problem->views, sizeof *self->corners, error);
+    self->maps = tl_allocate(problem->views, sizeof *self->maps, error);
+    if (!self->corners || !self->maps) return TL_ERROR_MEMORY;
+
+    tl_brick_problem cropped = crop_views(self, problem);
+    choose_kernel(self, tl_cpu_kernels_of(context), &cropped);
+    if (self->packing.floats > INT32_MAX)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the volume covers %" PRId64 " x %" PRId64
+                       " pixels of a view, which is too many for the CPU: reconstruct it in slabs",
+                       cropped.columns, cropped.rows);
+    size_passes(self, problem->batch);
+
+    self->packed = tl_allocate_aligned(self->packed_floats, sizeof(float), error);
+    self->sums = tl_allocate_aligned(tl_pool_size(self->pool) * tl_element_count(self->packing.brick),
+                                     sizeof(float), error);
+    if (!self->packed || !self->sums) return TL_ERROR_MEMORY;
+    tl_pool_run(self->pool, tl_ceil_div(self->packed_floats, CLEARED_FLOATS), clear_packed, self);
+    return TL_OK;
+}
+
+static void destroy(void *state)
+{
+    backprojector *self = state;
+    if (!self) return;
+    free(self->corners);
+    free(self->maps);
+    free(self->packed);
+    free(self->sums);
+    free(self);
+}
+
+static tl_status create(tl_context *context, const tl_backprojection *problem, void **state,
+                        const char **kernel, tl_error *error)
+{
+    *state = NULL;
+    backprojector *self = tl_allocate(1, sizeof *self, error);
+    if (!self) return TL_ERROR_MEMORY;
+    tl_status status = prepare(self, context, problem, error);
+    if (status != TL_OK) {
+        destroy(self);
+        return status;
+    }
+    *state = self;
+    *kernel = self->kernel->name;
+    return TL_OK;
+}
+
+/* `slab` counts from the pass's first. */
+static float *packed_view(const backprojector *self, int64_t slab, int64_t view)
+{
+    return self->packed + ((self->packing.by_slab ? slab * self->pass_views : 0) + view) * self->view_stride;
+}
+
+static void pack_part(void *argument, int64_t index, int worker)
+{
+    (void)worker;
+    const pass *job = argument;
+    const backprojector *self = job->plan;
+    const tl_view_batch *views = &job->views;
+    int64_t parts = self->packing.parts, view = index / parts % views->count,
+            slab = index / parts / views->count;
+    pixel corner = self->corners[views->first + view];
+    tl_view_part part = {.pixels = views->data + (view * self->detector_rows + corner.row) * views->pitch +
+                                   corner.column,
+                         .pitch = views->pitch,
+                         .map = &self->maps[views->first + view],
+                         .index = index % parts,
+                         .first_slice = (job->first_slab + slab) * self->packing.brick[2]};
+    self->kernel->pack(&self->packing, &part, packed_view(self, slab, view));
+}
+
+static void fill_brick(void *argument, int64_t index, int worker)
+{
+    const pass *job = argument;
+    const backprojector *self = job->plan;
+    const int64_t *whole = self->packing.brick, *bricks = self->bricks;
+    int64_t slab = index / bricks[0] / bricks[1];
+    int64_t place[3] = {index % bricks[0], index / bricks[0] % bricks[1], job->first_slab + slab};
+    tl_brick brick = {.sums = self->sums + worker * tl_element_count(whole),
+                      .line_stride = self->size[0],
+                      .slice_stride = self->size[0] * self->size[1],
+                      .add = job->add};
+    for (int axis = 0; axis < 3; axis++) {
+        brick.first[axis] = place[axis] * whole[axis];
+        brick.size[axis] = tl_min(whole[axis], self->size[axis] - brick.first[axis]);
+    }
+    brick.voxels = job->volume + brick.first[2] * brick.slice_stride + brick.first[1] * brick.line_stride +
+                   brick.first[0];
+    memset(brick.sums, 0, (size_t)tl_element_count(whole) * sizeof(float));
+    tl_packed_views views = {packed_view(self, slab, 0), job->views.count, self->view_stride,
+                             self->maps + job->views.first};
+    self->kernel->backproject(&self->packing, &views, &brick);
+}
+
+static void run_pass(pass *job)
+{
+    const backprojector *self = job->plan;
+    int64_t slabs = tl_min(self->pass_slabs, self->bricks[2] - job->first_slab);
+    tl_pool_run(self->pool, (self->packing.by_slab ? slabs : 1) * job->views.count * self->packing.parts,
+                pack_part, job);
+    tl_pool_run(self->pool, slabs * self->bricks[1] * self->bricks[0], fill_brick, job);
+}
+
+static tl_status run(void *state, const tl_view_batch *batch, float *volume, bool add, tl_error *error)
+{
+    (void)error;
+    const backprojector *self = state;
+    int64_t done = 0;
+    do {
+        pass job = {.plan = self,
+                    .views = {batch->data + done * self->detector_rows * batch->pitch, batch->pitch,
+                              batch->first + done, tl_min(self->pass_views, batch->count - done)},
+                    .add = add || done > 0};
+        job.volume = volume;
+        for (; job.first_slab < self->bricks[2]; job.first_slab += self->pass_slabs) run_pass(&job);
+        done += self->pass_views;
+    } while (done < batch->count);
+    return TL_OK;
+}
+
+const tl_backprojector_table tl_cpu_backprojector = {create, run, destroy};

@@ -1,0 +1,18 @@
+/* The CPU back end. Plans and threads are plain C, and call the kernels of one instruction set. */
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/cpu/backprojector.h"
+#include "backend/cpu/filter.h"
+
+/* What each instruction set's file makes of kernels/. */
+typedef struct tl_cpu_kernels {
+    int lanes;
+    const tl_brick_kernel *const *bricks; /* from the most special to the one that suits every problem */
+    tl_row_filter filter_rows;
+} tl_cpu_kernels;
+
+extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;
+
+/* The kernels of a context that tl_open_cpu filled in. */
+const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context);

@@ -1,0 +1,55 @@
+/* What the back projection kernels share. */
+#pragma once
+
+#include "backend/cpu/backprojector.h"
+#include "backend/cpu/kernels/vector.h"
+
+/* Zero pixels on each side of a packed view. A position clamped into them reads nothing else,
+ * so no kernel tests for the detector's edge. */
+enum { BORDER = 2 };
+
+static inline bool misses_detector(const tl_packing *packing, const tl_shadow *shadow)
+{
+    return shadow->column.high <= -1 || shadow->column.low >= (double)packing->columns ||
+           shadow->row.high <= -1 || shadow->row.low >= (double)packing->rows;
+}
+
+/* Into the second-level cache. */
+KERNEL_INLINE void prefetch_floats(const float *first, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += LINE_FLOATS) __builtin_prefetch(first + i, 0, 2);
+}
+
+KERNEL_INLINE float *brick_line(const tl_brick *brick, int64_t y, int64_t z)
+{
+    return brick->voxels + z * brick->slice_stride + y * brick->line_stride;
+}
+
+KERNEL_INLINE void write_voxels(const tl_brick *brick, int64_t x, int64_t y, int64_t z, floats sums)
+{
+    float *voxels = brick_line(brick, y, z) + x;
+    int64_t count = brick->size[0] - x;
+    store_up_to(voxels, brick->add ? sums + load_up_to(voxels, count) : sums, count);
+}
+
+/* Writes out sums that are held as [y][x][z]. */
+static void write_pillars(const tl_packing *packing, const tl_brick *brick)
+{
+    int64_t width = packing->brick[0], height = packing->brick[2];
+    for (int64_t z = 0; z < brick->size[2]; z += LANES)
+        for (int64_t y = 0; y < brick->size[1]; y++)
+            for (int64_t x = 0; x < brick->size[0]; x += LANES) {
+                floats block[LANES];
+                for (int i = 0; i < LANES; i++)
+                    block[i] = load(brick->sums + (y * width + x + i) * height + z);
+                transpose(block);
+                for (int64_t i = 0; i < tl_min(LANES, brick->size[2] - z); i++)
+                    write_voxels(brick, x, y, z + i, block[i]);
+            }
+}
+
+/* The height of bricks of at most `most` slices that wastes the fewest lanes. */
+static inline int64_t even_brick_height(int64_t slices, int64_t most)
+{
+    return tl_round_up(tl_ceil_div(slices, tl_ceil_div(slices, most)), LANES);
+}

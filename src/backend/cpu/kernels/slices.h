@@ -1,0 +1,202 @@
+/* Back projection of independent slices. Lanes are slices, which share their columns and weights.
+ * Packing resamples rows to slices, as [column][slice], so an update is two loads and two multiply-adds. */
+#pragma once
+
+#include "backend/cpu/kernels/brick.h"
+
+enum {
+    SLICES_BRICK = 32,
+    SLICES_TILE = 8,   /* a square of voxels, whose shadows in a group stay in the first-level cache */
+    SLICES_GROUP = 16, /* views that are summed in registers */
+    SLICES_MOST_VECTORS = LANES < 16 ? 4 : 2,
+    SLICES_TILES = SLICES_BRICK / SLICES_TILE
+};
+
+static bool plan_slices(const tl_brick_problem *problem, tl_packing *packing)
+{
+    if (problem->map_class != TL_MAPS_SLICES || problem->slices * 4 <= LANES) return false;
+    packing->brick[0] = packing->brick[1] = SLICES_BRICK;
+    packing->brick[2] = packing->pitch =
+        even_brick_height(problem->slices, (int64_t)SLICES_MOST_VECTORS * LANES);
+    packing->floats = (BORDER + tl_round_up(packing->columns, LANES) + BORDER) * packing->pitch;
+    packing->parts = 1;
+    packing->by_slab = true;
+    return true;
+}
+
+/* The two rows that a slice lies between. One beyond the detector has no weight. */
+typedef struct row_pair {
+    const float *pixels[2];
+    float weights[2];
+} row_pair;
+
+static row_pair rows_of_slice(const tl_packing *packing, const tl_view_part *part, int64_t slice)
+{
+    double row = clamp_double(tl_affine(part->map->row, 0, 0, (double)slice), -1, (double)packing->rows);
+    row_pair pair;
+    for (int i = 0; i < 2; i++) {
+        int64_t whole = (int64_t)floor(row) + i, inside = tl_clamp(whole, 0, packing->rows - 1);
+        pair.pixels[i] = part->pixels + inside * part->pitch;
+        pair.weights[i] = whole == inside ? (float)(1 - fabs(row - (double)whole)) : 0;
+    }
+    return pair;
+}
+
+static void pack_slices(const tl_packing *packing, const tl_view_part *part, float *packed)
+{
+    int64_t pitch = packing->pitch;
+    for (int64_t z = 0; z < pitch; z += LANES) {
+        row_pair pairs[LANES];
+        for (int i = 0; i < LANES; i++) pairs[i] = rows_of_slice(packing, part, part->first_slice + z + i);
+        for (int64_t column = 0; column < packing->columns; column += LANES) {
+            int64_t count = packing->columns - column;
+            floats block[LANES];
+            for (int i = 0; i < LANES; i++)
+                block[i] = load_up_to(pairs[i].pixels[0] + column, count) * pairs[i].weights[0] +
+                           load_up_to(pairs[i].pixels[1] + column, count) * pairs[i].weights[1];
+            transpose(block);
+            for (int i = 0; i < LANES; i++) store(packed + (BORDER + column + i) * pitch + z, block[i]);
+        }
+    }
+}
+
+/* A number for each view of a group. Whole parts are kept apart, so that floats lose nothing to them. */
+typedef struct split_numbers {
+    VECTOR_ALIGNED int32_t whole[SLICES_GROUP];
+    VECTOR_ALIGNED float fraction[SLICES_GROUP];
+} split_numbers;
+
+/* Where a brick's voxels land in a group of views. */
+typedef struct slices_group {
+    split_numbers corner, x_step, y_step;
+    const float *data;
+    int64_t count, stride;
+} slices_group;
+
+KERNEL_INLINE void split_number(split_numbers *numbers, int64_t view, double value)
+{
+    /* Only the step along an axis of one voxel can be this large, and it is never taken. */
+    value = clamp_double(value, -INT32_MAX, INT32_MAX);
+    double whole = floor(value);
+    numbers->whole[view] = (int32_t)whole;
+    numbers->fraction[view] = (float)(value - whole);
+}
+
+static slices_group place_slices_group(const tl_packed_views *views, int64_t first, const tl_brick *brick)
+{
+    slices_group group = {.data = views->data + first * views->stride,
+                          .count = tl_min(SLICES_GROUP, views->count - first),
+                          .stride = views->stride};
+    for (int64_t view = 0; view < group.count; view++) {
+        const double *column = views->maps[first + view].column;
+        split_number(&group.corner, view,
+                     BORDER + tl_affine(column, (double)brick->first[0], (double)brick->first[1], 0));
+        split_number(&group.x_step, view, column[0]);
+        split_number(&group.y_step, view, column[1]);
+    }
+    return group;
+}
+
+/* What a line of a tile reads: the offset of the left column, and the weight of the right one. */
+typedef struct slices_taps {
+    VECTOR_ALIGNED int32_t offsets[SLICES_TILE][SLICES_GROUP];
+    VECTOR_ALIGNED float weights[SLICES_TILE][SLICES_GROUP];
+} slices_taps;
+
+KERNEL_INLINE void find_slices_taps(const slices_group *group, int32_t last_column, int first_x, int y,
+                                    int vectors, slices_taps *taps)
+{
+    for (int view = 0; view < SLICES_GROUP; view += LANES) {
+        words whole_step = (words)load_ints(group->x_step.whole + view);
+        words whole = (words)load_ints(group->corner.whole + view) + whole_step * (uint32_t)first_x +
+                      (words)load_ints(group->y_step.whole + view) * (uint32_t)y;
+        floats step = load(group->x_step.fraction + view);
+        floats start = load(group->corner.fraction + view) + step * (float)first_x +
+                       load(group->y_step.fraction + view) * (float)y;
+        for (int x = 0; x < SLICES_TILE; x++, whole += whole_step) {
+            floats rest = start + step * (float)x;
+            ints carried = truncated(rest);
+            store_ints(taps->offsets[x] + view,
+                       clamp_ints((ints)(whole + (words)carried), last_column) * (vectors * LANES));
+            store(taps->weights[x] + view, rest - to_floats(carried));
+        }
+    }
+}
+
+KERNEL_INLINE void sum_slices_pillar(const slices_group *group, int64_t views, const int32_t *offsets,
+                                     const float *weights, int64_t vectors, float *sums)
+{
+    floats left[SLICES_MOST_VECTORS] = {0}, right[SLICES_MOST_VECTORS] = {0};
+    const float *data = group->data;
+#pragma GCC unroll 4
+    for (int64_t view = 0; view < views; view++, data += group->stride) {
+        const float *column = data + offsets[view];
+        floats right_weight = splat(weights[view]), left_weight = 1 - right_weight;
+        for (int64_t i = 0; i < vectors; i++) {
+            left[i] += load(column + i * LANES) * left_weight;
+            right[i] += load(column + (vectors + i) * LANES) * right_weight;
+        }
+    }
+    for (int64_t i = 0; i < vectors; i++)
+        store(sums + i * LANES, load(sums + i * LANES) + (left[i] + right[i]));
+}
+
+KERNEL_INLINE void sum_slices_tile(const tl_packing *packing, const slices_group *group,
+                                   const tl_brick *brick, int tile, int vectors)
+{
+    int first_x = tile % SLICES_TILES * SLICES_TILE, first_y = tile / SLICES_TILES * SLICES_TILE;
+    int64_t width = tl_min(SLICES_TILE, brick->size[0] - first_x), height = (int64_t)vectors * LANES;
+    for (int y = first_y; y < tl_min(first_y + SLICES_TILE, brick->size[1]); y++) {
+        slices_taps taps;
+        find_slices_taps(group, (int32_t)packing->columns + BORDER, first_x, y, vectors, &taps);
+        float *sums = brick->sums + (y * SLICES_BRICK + first_x) * height;
+        for (int64_t x = 0; x < width; x++, sums += height)
+            if (group->count == SLICES_GROUP)
+                sum_slices_pillar(group, SLICES_GROUP, taps.offsets[x], taps.weights[x], vectors, sums);
+            else
+                sum_slices_pillar(group, group->count, taps.offsets[x], taps.weights[x], vectors, sums);
+    }
+}
+
+static void prefetch_slices(const tl_packing *packing, const tl_packed_views *views, int64_t view,
+                            const tl_brick *brick)
+{
+    const double *column = views->maps[view].column, half = (SLICES_BRICK - 1) / 2.0;
+    double middle =
+        BORDER + tl_affine(column, (double)brick->first[0] + half, (double)brick->first[1] + half, 0);
+    double reach = half * (fabs(column[0]) + fabs(column[1])), end = (double)(packing->columns + BORDER);
+    if (reach > 4 * SLICES_BRICK) return; /* voxels this coarse skip most columns */
+    int64_t first = (int64_t)clamp_double(middle - reach, 0, end);
+    int64_t count = (int64_t)clamp_double(middle + reach + 2, 0, end) - first;
+    prefetch_floats(views->data + view * views->stride + first * packing->pitch, count * packing->pitch);
+}
+
+KERNEL_INLINE void sum_slices_brick(const tl_packing *packing, const tl_packed_views *views,
+                                    const tl_brick *brick, int vectors)
+{
+    _Static_assert(SLICES_TILES * SLICES_TILES == SLICES_GROUP, "each tile prefetches one view");
+    for (int64_t first = 0; first < views->count; first += SLICES_GROUP) {
+        slices_group group = place_slices_group(views, first, brick);
+        for (int tile = 0; tile < SLICES_TILES * SLICES_TILES; tile++) {
+            int64_t coming = first + SLICES_GROUP + tile;
+            if (coming < views->count) prefetch_slices(packing, views, coming, brick);
+            sum_slices_tile(packing, &group, brick, tile, vectors);
+        }
+    }
+}
+
+static void backproject_slices(const tl_packing *packing, const tl_packed_views *views, const tl_brick *brick)
+{
+    int64_t vectors = packing->pitch / LANES;
+    if (vectors == 1)
+        sum_slices_brick(packing, views, brick, 1);
+    else if (vectors == SLICES_MOST_VECTORS)
+        sum_slices_brick(packing, views, brick, SLICES_MOST_VECTORS);
+    else if (vectors == 2)
+        sum_slices_brick(packing, views, brick, 2);
+    else
+        sum_slices_brick(packing, views, brick, SLICES_MOST_VECTORS - 1);
+    write_pillars(packing, brick);
+}
+
+static const tl_brick_kernel slices_kernel = {"slices", plan_slices, pack_slices, backproject_slices};

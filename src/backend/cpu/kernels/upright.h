@@ -1,0 +1,267 @@
+/* Back projection onto an upright detector. Lanes run along z: a pillar of voxels lies between two
+ * detector columns, at evenly spaced rows.
+ *
+ * Of the two rows that a voxel reads, one is even and one is odd. Packing stores the even and the odd rows
+ * of a column apart, so a vector of voxels finds each kind within one window of LANES floats, even at nearly
+ * two rows to a slice. The two columns' windows are blended, and one permute then does a gather's work.
+ * Windows twice as wide reach four rows to a slice. Positions are counted in pairs of rows. */
+#pragma once
+
+#include "backend/cpu/kernels/brick.h"
+
+enum {
+    UPRIGHT_BRICK = 16,
+    UPRIGHT_HEIGHT = 128,
+    UPRIGHT_PATCH = 4, /* a square of pillars, whose sums stay in the first-level cache through a group */
+    UPRIGHT_PILLARS = UPRIGHT_PATCH * UPRIGHT_PATCH,
+    UPRIGHT_PATCHES = UPRIGHT_BRICK / UPRIGHT_PATCH,
+    UPRIGHT_GROUP = 4,        /* views */
+    UPRIGHT_GAP = 2 * LANES,  /* zeros before and after each half of a column: the widest window */
+    UPRIGHT_PACKED_BAND = 64, /* columns that one task packs */
+    UPRIGHT_FAR = 1024        /* more pairs of rows than a pillar can span */
+};
+
+/* The first voxel is up to a whole pair into the window, and the last one rounds up by half a pair. */
+static inline bool fits_window(double rows_per_slice, int window)
+{
+    return (LANES - 1) * rows_per_slice / 2 < window - 1.51;
+}
+
+static bool plan_upright(const tl_brick_problem *problem, tl_packing *packing)
+{
+    if (problem->map_class > TL_MAPS_UPRIGHT || problem->slices < LANES ||
+        !fits_window(problem->rows_per_slice, 2 * LANES))
+        return false;
+    packing->brick[0] = packing->brick[1] = UPRIGHT_BRICK;
+    packing->brick[2] = even_brick_height(problem->slices, UPRIGHT_HEIGHT);
+    packing->pitch = UPRIGHT_GAP + tl_round_up(tl_ceil_div(packing->rows, 2), LANES);
+    packing->floats =
+        (BORDER + tl_round_up(packing->columns, LANES) + BORDER) * 2 * packing->pitch + UPRIGHT_GAP;
+    packing->parts = tl_ceil_div(packing->columns, UPRIGHT_PACKED_BAND);
+    return true;
+}
+
+/* As [column][even, odd][pair]. */
+static void pack_upright(const tl_packing *packing, const tl_view_part *part, float *packed)
+{
+    int64_t first = part->index * UPRIGHT_PACKED_BAND,
+            end = tl_min(first + UPRIGHT_PACKED_BAND, packing->columns);
+    int64_t pitch = packing->pitch;
+    for (int64_t pair = 0; 2 * pair < packing->rows; pair += LANES)
+        for (int64_t parity = 0; parity < 2; parity++)
+            for (int64_t column = first; column < end; column += LANES) {
+                floats block[LANES];
+                for (int i = 0; i < LANES; i++) {
+                    int64_t row = 2 * (pair + i) + parity;
+                    block[i] = row < packing->rows
+                                   ? load_up_to(part->pixels + row * part->pitch + column, end - column)
+                                   : splat(0);
+                }
+                transpose(block);
+                float *to = packed + (2 * (BORDER + column) + parity) * pitch + UPRIGHT_GAP + pair;
+                for (int64_t i = 0; i < LANES; i++) store(to + 2 * i * pitch, block[i]);
+            }
+}
+
+/* Where the pillars of a patch land in one view. */
+typedef struct pillar_places {
+    VECTOR_ALIGNED int32_t column_offset[UPRIGHT_PILLARS];
+    VECTOR_ALIGNED float left_weight[UPRIGHT_PILLARS], right_weight[UPRIGHT_PILLARS];
+    VECTOR_ALIGNED float slope[UPRIGHT_PILLARS]; /* pairs to a slice */
+    /* The lowest position in the first vector of voxels, and the step to the next vector's. Whole parts
+     * are kept apart, so that floats lose nothing to them. */
+    VECTOR_ALIGNED int32_t start_whole[UPRIGHT_PILLARS], step_whole[UPRIGHT_PILLARS];
+    VECTOR_ALIGNED float start_fraction[UPRIGHT_PILLARS], step_fraction[UPRIGHT_PILLARS];
+} pillar_places;
+
+typedef struct pillar_patch {
+    VECTOR_ALIGNED double x[UPRIGHT_PILLARS], y[UPRIGHT_PILLARS];
+    double z;
+    float *sums[UPRIGHT_PILLARS];
+    int count; /* those within the brick; the rest repeat the first */
+} pillar_patch;
+
+static void select_patch(const tl_packing *packing, const tl_brick *brick, int index, pillar_patch *patch)
+{
+    int first_x = index % UPRIGHT_PATCHES * UPRIGHT_PATCH, first_y = index / UPRIGHT_PATCHES * UPRIGHT_PATCH;
+    int count = 0;
+    for (int64_t y = first_y; y < tl_min(first_y + UPRIGHT_PATCH, brick->size[1]); y++)
+        for (int64_t x = first_x; x < tl_min(first_x + UPRIGHT_PATCH, brick->size[0]); x++, count++) {
+            patch->x[count] = (double)(brick->first[0] + x);
+            patch->y[count] = (double)(brick->first[1] + y);
+            patch->sums[count] = brick->sums + (y * UPRIGHT_BRICK + x) * packing->brick[2];
+        }
+    for (int i = count; count > 0 && i < UPRIGHT_PILLARS; i++) {
+        patch->x[i] = patch->x[0];
+        patch->y[i] = patch->y[0];
+    }
+    patch->z = (double)brick->first[2];
+    patch->count = count;
+}
+
+KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *map, const pillar_patch *patch,
+                                 pillar_places *restrict places)
+{
+    double last_column = (double)(packing->columns + BORDER),
+           last_start = (double)(packing->pitch + UPRIGHT_FAR);
+    double first_row = map->row[2] * patch->z + map->row[3];
+    double lowest_row = first_row + (map->row[2] < 0 ? (LANES - 1) * map->row[2] : 0);
+    int32_t column_floats = 2 * (int32_t)packing->pitch;
+    for (int i = 0; i < UPRIGHT_PILLARS; i++) {
+        double x = patch->x[i], y = patch->y[i];
+        double inverse = 1 / (map->depth[0] * x + map->depth[1] * y + map->depth[3]);
+        double column = (map->column[0] * x + map->column[1] * y + map->column[3]) * inverse + BORDER;
+        column = clamp_double(column, 0, last_column);
+        int32_t left = (int32_t)column;
+        /* Doubled, because sum_pillar makes half of each value. */
+        float weight = (float)(2 * inverse * inverse), right_weight = weight * (float)(column - left);
+        places->column_offset[i] = left * column_floats;
+        places->left_weight[i] = weight - right_weight;
+        places->right_weight[i] = right_weight;
+
+        /* Both are raised by UPRIGHT_FAR, so that truncation rounds down. */
+        double start = (map->row[0] * x + map->row[1] * y + lowest_row) * inverse / 2;
+        start = clamp_double(start + (UPRIGHT_GAP + UPRIGHT_FAR), 0, last_start + UPRIGHT_FAR);
+        double slope = map->row[2] / 2 * inverse, step = LANES * slope + UPRIGHT_FAR;
+        int32_t start_whole = (int32_t)start, step_whole = (int32_t)step;
+        places->slope[i] = (float)slope;
+        places->start_whole[i] = start_whole - UPRIGHT_FAR;
+        places->start_fraction[i] = (float)(start - start_whole);
+        places->step_whole[i] = step_whole - UPRIGHT_FAR;
+        places->step_fraction[i] = (float)(step - step_whole);
+    }
+}
+
+/* For one vector of each pillar: where its window starts, and how far into that its lowest voxel lies. */
+typedef struct pillar_windows {
+    VECTOR_ALIGNED int32_t offset[UPRIGHT_PILLARS];
+    VECTOR_ALIGNED float fraction[UPRIGHT_PILLARS];
+} pillar_windows;
+
+KERNEL_INLINE void find_windows(const pillar_places *places, int32_t pitch, int64_t vectors,
+                                pillar_windows *restrict windows)
+{
+    for (int i = 0; i < UPRIGHT_PILLARS; i += LANES) {
+        ints whole = load_ints(places->start_whole + i), column = load_ints(places->column_offset + i);
+        floats rest = load(places->start_fraction + i);
+        for (int64_t k = 0; k < vectors; k++) {
+            ints carried = truncated(rest);
+            store_ints(windows[k].offset + i, column + clamp_ints(whole + carried, pitch));
+            store(windows[k].fraction + i, rest - to_floats(carried));
+            whole += load_ints(places->step_whole + i);
+            rest += load(places->step_fraction + i);
+        }
+    }
+}
+
+typedef struct column_pair {
+    const float *left, *right;
+    floats left_weight, right_weight;
+} column_pair;
+
+KERNEL_INLINE floats blend_columns(column_pair columns, int64_t offset)
+{
+    return load(columns.left + offset) * columns.left_weight +
+           load(columns.right + offset) * columns.right_weight;
+}
+
+KERNEL_INLINE floats pick_rows(column_pair columns, int64_t offset, ints index, bool wide)
+{
+    floats window = blend_columns(columns, offset);
+    return wide ? permute_two(window, blend_columns(columns, offset + LANES), index) : permute(window, index);
+}
+
+KERNEL_INLINE void sum_pillar(const float *view, int64_t pitch, const pillar_places *places,
+                              const pillar_windows *windows, int pillar, int64_t vectors, bool wide,
+                              float *sums)
+{
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in a float's low bits */
+    floats left_weight = splat(places->left_weight[pillar]),
+           right_weight = splat(places->right_weight[pillar]);
+    column_pair even_rows = {view, view + 2 * pitch, left_weight, right_weight};
+    column_pair odd_rows = {view + pitch, view + 3 * pitch, left_weight, right_weight};
+    floats slope = splat(places->slope[pillar]);
+    floats above_lowest = lane_numbers() * slope - smaller(slope * (LANES - 1), splat(0));
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < vectors; k++, sums += LANES) {
+        floats position = above_lowest + windows[k].fraction[pillar], nearest = position + rounder;
+        floats even = pick_rows(even_rows, windows[k].offset[pillar], (ints)nearest, wide);
+        floats odd = pick_rows(odd_rows, windows[k].offset[pillar], truncated(position), wide);
+        floats from_even = magnitude(position - (nearest - rounder));
+        store(sums, load(sums) + even * 0.5F + from_even * (odd - even));
+    }
+}
+
+typedef struct upright_view {
+    const float *data; /* NULL if the brick misses the view */
+    const tl_view_map *map;
+    bool wide;
+    int64_t first_half, end_half, first_pair, pairs; /* the halves of columns in the brick's shadow */
+} upright_view;
+
+static void sum_patch(const tl_packing *packing, const upright_view *view, const pillar_patch *patch,
+                      int64_t vectors)
+{
+    pillar_places places;
+    pillar_windows windows[UPRIGHT_HEIGHT / LANES];
+    int64_t pitch = packing->pitch;
+    const float *data = view->data;
+    place_pillars(packing, view->map, patch, &places);
+    find_windows(&places, (int32_t)pitch, vectors, windows);
+    if (view->wide)
+        for (int i = 0; i < patch->count; i++)
+            sum_pillar(data, pitch, &places, windows, i, vectors, true, patch->sums[i]);
+    else
+        for (int i = 0; i < patch->count; i++)
+            sum_pillar(data, pitch, &places, windows, i, vectors, false, patch->sums[i]);
+}
+
+static upright_view select_upright_view(const tl_packing *packing, const tl_packed_views *views,
+                                        int64_t index, const tl_brick *brick)
+{
+    if (index >= views->count) return (upright_view){0};
+    const tl_view_map *map = &views->maps[index];
+    tl_shadow shadow = tl_box_shadow(map, brick->first, brick->size);
+    if (misses_detector(packing, &shadow)) return (upright_view){0};
+    double columns = (double)packing->columns, rows = (double)packing->rows;
+    int64_t first_pair = (int64_t)clamp_double(shadow.row.low, 0, rows) / 2;
+    return (upright_view){
+        .data = views->data + index * views->stride,
+        .map = map,
+        .wide = !fits_window(fabs(map->row[2]) / shadow.depth.low, LANES),
+        .first_half = 2 * (BORDER + (int64_t)clamp_double(shadow.column.low, 0, columns)),
+        .end_half = 2 * (BORDER + (int64_t)clamp_double(shadow.column.high + 2, 0, columns)),
+        .first_pair = UPRIGHT_GAP + first_pair,
+        .pairs = (int64_t)clamp_double(shadow.row.high, 0, rows) / 2 - first_pair + LINE_FLOATS};
+}
+
+/* Each patch fetches its share of a view that comes later. */
+KERNEL_INLINE void prefetch_upright(const tl_packing *packing, const upright_view *view, int patch)
+{
+    const int patches = UPRIGHT_PATCHES * UPRIGHT_PATCHES;
+    for (int64_t half = view->first_half + patch; half < view->end_half; half += patches)
+        prefetch_floats(view->data + half * packing->pitch + view->first_pair, view->pairs);
+}
+
+static void backproject_upright(const tl_packing *packing, const tl_packed_views *views,
+                                const tl_brick *brick)
+{
+    pillar_patch patches[UPRIGHT_PATCHES * UPRIGHT_PATCHES];
+    for (int i = 0; i < (int)TL_COUNT_OF(patches); i++) select_patch(packing, brick, i, &patches[i]);
+    int64_t vectors = tl_ceil_div(brick->size[2], LANES);
+    upright_view group[UPRIGHT_GROUP], coming[UPRIGHT_GROUP];
+    for (int i = 0; i < UPRIGHT_GROUP; i++) coming[i] = select_upright_view(packing, views, i, brick);
+    for (int64_t first = 0; first < views->count; first += UPRIGHT_GROUP) {
+        memcpy(group, coming, sizeof group);
+        for (int i = 0; i < UPRIGHT_GROUP; i++)
+            coming[i] = select_upright_view(packing, views, first + UPRIGHT_GROUP + i, brick);
+        for (int patch = 0; patch < (int)TL_COUNT_OF(patches); patch++)
+            for (int i = 0; i < UPRIGHT_GROUP && patches[patch].count > 0; i++) {
+                prefetch_upright(packing, &coming[i], patch);
+                if (group[i].data) sum_patch(packing, &group[i], &patches[patch], vectors);
+            }
+    }
+    write_pillars(packing, brick);
+}
+
+static const tl_brick_kernel upright_kernel = {"upright", plan_upright, pack_upright, backproject_upright};
