@@ -6,6 +6,7 @@
 
 #include <immintrin.h>
 
+KERNEL_INLINE floats load_splat(const float *from) { return _mm256_broadcast_ss(from); }
 KERNEL_INLINE floats smaller(floats a, floats b) { return _mm256_min_ps(a, b); }
 KERNEL_INLINE floats larger(floats a, floats b) { return _mm256_max_ps(a, b); }
 

@@ -6,6 +6,7 @@
 
 #include <immintrin.h>
 
+KERNEL_INLINE floats load_splat(const float *from) { return _mm512_broadcastss_ps(_mm_load_ss(from)); }
 KERNEL_INLINE floats smaller(floats a, floats b) { return _mm512_min_ps(a, b); }
 KERNEL_INLINE floats larger(floats a, floats b) { return _mm512_max_ps(a, b); }
 

@@ -50,17 +50,39 @@ static int64_t end_read(tl_range range, int64_t pixels)
     return (int64_t)fmin(fmax(floor(range.high) + 2, 0), (double)pixels);
 }
 
+static double column_gradient(const tl_view_map *map, double column)
+{
+    return hypot(map->column[0] - column * map->depth[0], map->column[1] - column * map->depth[1]);
+}
+
+static void include_steps(tl_brick_problem *problem, const tl_view_map *map, const tl_shadow *shadow)
+{
+    const double same_row = 1e-7;
+    double nearest = shadow->depth.low;
+    double gradient =
+        fmax(column_gradient(map, shadow->column.low), column_gradient(map, shadow->column.high));
+    problem->rows_per_slice = fmax(problem->rows_per_slice, fabs(map->row[2]) / nearest);
+    problem->columns_per_voxel = fmax(problem->columns_per_voxel, gradient / nearest);
+    problem->depth_per_voxel = fmax(problem->depth_per_voxel, hypot(map->depth[0], map->depth[1]) / nearest);
+    problem->slices_land_on_rows &= problem->map_class == TL_MAPS_SLICES ||
+                                    (problem->slices == 1 && shadow->row.high - shadow->row.low < same_row);
+}
+
 /* Crops every view to one size that holds the volume's shadow, so a small volume packs little. */
 static tl_brick_problem crop_views(backprojector *self, const tl_backprojection *problem)
 {
-    tl_brick_problem cropped = {problem->map_class, problem->size[2], 1, 1, 0};
+    tl_brick_problem cropped = {.map_class = problem->map_class,
+                                .slices = problem->size[2],
+                                .columns = 1,
+                                .rows = 1,
+                                .slices_land_on_rows = true};
     for (int64_t view = 0; view < problem->views; view++) {
         const tl_view_map *map = &problem->maps[view];
         tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
         pixel corner = {first_read(shadow.column, problem->columns), first_read(shadow.row, problem->rows)};
         cropped.columns = tl_max(cropped.columns, end_read(shadow.column, problem->columns) - corner.column);
         cropped.rows = tl_max(cropped.rows, end_read(shadow.row, problem->rows) - corner.row);
-        cropped.rows_per_slice = fmax(cropped.rows_per_slice, fabs(map->row[2]) / shadow.depth.low);
+        include_steps(&cropped, map, &shadow);
         self->corners[view] = corner;
     }
     for (int64_t view = 0; view < problem->views; view++) {

@@ -10,7 +10,9 @@ extern const tl_backprojector_table tl_cpu_backprojector;
 typedef struct tl_brick_problem {
     tl_map_class map_class;
     int64_t slices, columns, rows;
-    double rows_per_slice; /* the most that a step along z moves a voxel's row, if the maps are upright */
+    bool slices_land_on_rows; /* in each view, all the voxels of a slice have the same row */
+    /* The most that one step moves a voxel, if the maps are upright. The change in depth is relative. */
+    double rows_per_slice, columns_per_voxel, depth_per_voxel;
 } tl_brick_problem;
 
 typedef struct tl_packing {

@@ -3,6 +3,7 @@
 #define KERNELS tl_baseline_kernels
 #include "backend/cpu/kernels/vector.h"
 
+KERNEL_INLINE floats load_splat(const float *from) { return splat(*from); }
 KERNEL_INLINE floats smaller(floats a, floats b) { return choose(a < b, a, b); }
 KERNEL_INLINE floats larger(floats a, floats b) { return choose(a > b, a, b); }
 

@@ -14,6 +14,26 @@ static inline bool misses_detector(const tl_packing *packing, const tl_shadow *s
            shadow->row.high <= -1 || shadow->row.low >= (double)packing->rows;
 }
 
+/* The two rows that a slice lies between. One beyond the detector has no weight. */
+typedef struct row_pair {
+    const float *pixels[2];
+    float weights[2];
+} row_pair;
+
+static row_pair rows_of_slice(const tl_packing *packing, const tl_view_part *part, int64_t slice)
+{
+    const tl_view_map *map = part->map;
+    double row = tl_affine(map->row, 0, 0, (double)slice) / map->depth[3];
+    row = clamp_double(row, -1, (double)packing->rows);
+    row_pair pair;
+    for (int i = 0; i < 2; i++) {
+        int64_t whole = (int64_t)floor(row) + i, inside = tl_clamp(whole, 0, packing->rows - 1);
+        pair.pixels[i] = part->pixels + inside * part->pitch;
+        pair.weights[i] = whole == inside ? (float)(1 - fabs(row - (double)whole)) : 0;
+    }
+    return pair;
+}
+
 /* Into the second-level cache. */
 KERNEL_INLINE void prefetch_floats(const float *first, int64_t count)
 {
@@ -32,20 +52,28 @@ KERNEL_INLINE void write_voxels(const tl_brick *brick, int64_t x, int64_t y, int
     store_up_to(voxels, brick->add ? sums + load_up_to(voxels, count) : sums, count);
 }
 
-/* Writes out sums that are held as [y][x][z]. */
+/* Writes out sums that are held as [y][x][z]. They are transposed where they lie, and then written a slice at
+ * a time, because the same place in many slices can fall in one cache set. */
 static void write_pillars(const tl_packing *packing, const tl_brick *brick)
 {
     int64_t width = packing->brick[0], height = packing->brick[2];
-    for (int64_t z = 0; z < brick->size[2]; z += LANES)
-        for (int64_t y = 0; y < brick->size[1]; y++)
-            for (int64_t x = 0; x < brick->size[0]; x += LANES) {
+    for (int64_t y = 0; y < brick->size[1]; y++)
+        for (int64_t x = 0; x < brick->size[0]; x += LANES)
+            for (int64_t z = 0; z < brick->size[2]; z += LANES) {
+                float *corner = brick->sums + (y * width + x) * height + z;
                 floats block[LANES];
-                for (int i = 0; i < LANES; i++)
-                    block[i] = load(brick->sums + (y * width + x + i) * height + z);
+                for (int i = 0; i < LANES; i++) block[i] = load(corner + i * height);
                 transpose(block);
-                for (int64_t i = 0; i < tl_min(LANES, brick->size[2] - z); i++)
-                    write_voxels(brick, x, y, z + i, block[i]);
+                for (int i = 0; i < LANES; i++) store(corner + i * height, block[i]);
             }
+    for (int64_t z = 0; z < brick->size[2]; z++) {
+        const float *slice = brick->sums + z % LANES * height + z / LANES * LANES;
+        for (int64_t y = 0; y < brick->size[1]; y++) {
+            if (z + 2 < brick->size[2]) prefetch_floats(brick_line(brick, y, z + 2), brick->size[0]);
+            for (int64_t x = 0; x < brick->size[0]; x += LANES)
+                write_voxels(brick, x, y, z, load(slice + (y * width + x) * height));
+        }
+    }
 }
 
 /* The height of bricks of at most `most` slices that wastes the fewest lanes. */

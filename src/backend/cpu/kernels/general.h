@@ -50,25 +50,34 @@ typedef struct plane_taps {
 /* A view from a brick: voxels count from its first, and pixels from the corner of its shadow. */
 typedef struct local_view {
     tl_view_map map;
-    const float *corner;
+    const float *corner;          /* NULL if the brick misses the view */
     double last_column, last_row; /* positions are clamped to between 0 and these */
     int32_t pitch;
     bool needs_double;
+    int64_t fetched_rows,
+        fetched_floats; /* the shadow, unless voxels are so coarse that they skip most of it */
 } local_view;
 
-static local_view localise_view(const tl_packing *packing, const float *packed, const tl_view_map *map,
-                                const tl_shadow *shadow, const tl_brick *brick)
+static local_view localise_view(const tl_packing *packing, const tl_packed_views *views, int64_t index,
+                                const tl_brick *brick)
 {
-    int64_t column = (int64_t)clamp_double(shadow->column.low + BORDER, 0, INT32_MAX);
-    int64_t row = (int64_t)clamp_double(shadow->row.low + BORDER, 0, INT32_MAX);
-    local_view view = {.map = *map,
-                       .corner = packed + row * packing->pitch + 2 * column,
+    if (index >= views->count) return (local_view){.corner = NULL};
+    tl_shadow shadow = tl_box_shadow(&views->maps[index], brick->first, brick->size);
+    if (misses_detector(packing, &shadow)) return (local_view){.corner = NULL};
+    int64_t column = (int64_t)clamp_double(shadow.column.low + BORDER, 0, INT32_MAX);
+    int64_t row = (int64_t)clamp_double(shadow.row.low + BORDER, 0, INT32_MAX);
+    double width = shadow.column.high - shadow.column.low, height = shadow.row.high - shadow.row.low;
+    local_view view = {.map = views->maps[index],
+                       .corner = views->data + index * views->stride + row * packing->pitch + 2 * column,
                        .last_column = (double)(BORDER + packing->columns - column),
                        .last_row = (double)(BORDER + packing->rows - row),
                        .pitch = (int32_t)packing->pitch,
-                       .needs_double = shadow->column.high - shadow->column.low > GENERAL_FLOAT_SPAN ||
-                                       shadow->row.high - shadow->row.low > GENERAL_FLOAT_SPAN ||
-                                       shadow->depth.high > 2 * shadow->depth.low};
+                       .needs_double = width > GENERAL_FLOAT_SPAN || height > GENERAL_FLOAT_SPAN ||
+                                       shadow.depth.high > 2 * shadow.depth.low};
+    if (!view.needs_double) {
+        view.fetched_rows = (int64_t)clamp_double(height + 2, 0, view.last_row);
+        view.fetched_floats = 2 * (int64_t)clamp_double(width + LINE_FLOATS / 2.0, 0, view.last_column);
+    }
     tl_move_map_origin(&view.map, (double)(column - BORDER), (double)(row - BORDER));
     double x = (double)brick->first[0], y = (double)brick->first[1], z = (double)brick->first[2];
     view.map.column[3] = tl_affine(view.map.column, x, y, z);
@@ -147,16 +156,23 @@ KERNEL_INLINE void sum_plane(const float *corner, const plane_taps *taps, const 
         }
 }
 
+/* Each slice fetches its share of the rows of the next view. */
+KERNEL_INLINE void prefetch_general(const local_view *view, int64_t z, int64_t slices)
+{
+    for (int64_t row = z; row < view->fetched_rows; row += slices)
+        prefetch_floats(view->corner + row * view->pitch, view->fetched_floats);
+}
+
 static void backproject_general(const tl_packing *packing, const tl_packed_views *views,
                                 const tl_brick *brick)
 {
     plane_taps taps;
+    local_view coming = localise_view(packing, views, 0, brick);
     for (int64_t index = 0; index < views->count; index++) {
-        const tl_view_map *map = &views->maps[index];
-        tl_shadow shadow = tl_box_shadow(map, brick->first, brick->size);
-        if (misses_detector(packing, &shadow)) continue;
-        local_view view = localise_view(packing, views->data + index * views->stride, map, &shadow, brick);
-        for (int64_t z = 0; z < brick->size[2]; z++) {
+        local_view view = coming;
+        coming = localise_view(packing, views, index + 1, brick);
+        for (int64_t z = 0; view.corner && z < brick->size[2]; z++) {
+            prefetch_general(&coming, z, brick->size[2]);
             if (view.needs_double)
                 find_plane_taps_in_double(&view, brick, z, &taps);
             else

@@ -24,24 +24,6 @@ static bool plan_slices(const tl_brick_problem *problem, tl_packing *packing)
     return true;
 }
 
-/* The two rows that a slice lies between. One beyond the detector has no weight. */
-typedef struct row_pair {
-    const float *pixels[2];
-    float weights[2];
-} row_pair;
-
-static row_pair rows_of_slice(const tl_packing *packing, const tl_view_part *part, int64_t slice)
-{
-    double row = clamp_double(tl_affine(part->map->row, 0, 0, (double)slice), -1, (double)packing->rows);
-    row_pair pair;
-    for (int i = 0; i < 2; i++) {
-        int64_t whole = (int64_t)floor(row) + i, inside = tl_clamp(whole, 0, packing->rows - 1);
-        pair.pixels[i] = part->pixels + inside * part->pitch;
-        pair.weights[i] = whole == inside ? (float)(1 - fabs(row - (double)whole)) : 0;
-    }
-    return pair;
-}
-
 static void pack_slices(const tl_packing *packing, const tl_view_part *part, float *packed)
 {
     int64_t pitch = packing->pitch;
@@ -131,7 +113,7 @@ KERNEL_INLINE void sum_slices_pillar(const slices_group *group, int64_t views, c
 #pragma GCC unroll 4
     for (int64_t view = 0; view < views; view++, data += group->stride) {
         const float *column = data + offsets[view];
-        floats right_weight = splat(weights[view]), left_weight = 1 - right_weight;
+        floats right_weight = load_splat(weights + view), left_weight = 1 - right_weight;
         for (int64_t i = 0; i < vectors; i++) {
             left[i] += load(column + i * LANES) * left_weight;
             right[i] += load(column + (vectors + i) * LANES) * right_weight;

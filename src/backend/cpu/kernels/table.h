@@ -5,14 +5,15 @@
 #include "backend/cpu/kernels/filter_rows.h"
 #include "backend/cpu/kernels/general.h"
 #include "backend/cpu/kernels/slices.h"
-#ifdef HAS_PERMUTE
-#include "backend/cpu/kernels/upright.h"
-#endif
 
-static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel,
 #ifdef HAS_PERMUTE
-                                                       &upright_kernel,
-#endif
+#include "backend/cpu/kernels/planar.h"
+#include "backend/cpu/kernels/upright.h"
+
+static const tl_brick_kernel *const brick_kernels[] = {&planar_kernel, &slices_kernel, &upright_kernel,
                                                        &general_kernel};
+#else
+static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_kernel};
+#endif
 
 const tl_cpu_kernels KERNELS = {LANES, brick_kernels, filter_rows};

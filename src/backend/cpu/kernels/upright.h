@@ -1,13 +1,9 @@
 /* Back projection onto an upright detector. Lanes run along z: a pillar of voxels lies between two
- * detector columns, at evenly spaced rows.
- *
- * Of the two rows that a voxel reads, one is even and one is odd. Packing stores the even and the odd rows
- * of a column apart, so a vector of voxels finds each kind within one window of LANES floats, even at nearly
- * two rows to a slice. The two columns' windows are blended, and one permute then does a gather's work.
- * Windows twice as wide reach four rows to a slice. Positions are counted in pairs of rows. */
+ * detector columns, at evenly spaced rows. The two columns' windows are blended, and then interpolated. */
 #pragma once
 
 #include "backend/cpu/kernels/brick.h"
+#include "backend/cpu/kernels/window.h"
 
 enum {
     UPRIGHT_BRICK = 16,
@@ -16,27 +12,22 @@ enum {
     UPRIGHT_PILLARS = UPRIGHT_PATCH * UPRIGHT_PATCH,
     UPRIGHT_PATCHES = UPRIGHT_BRICK / UPRIGHT_PATCH,
     UPRIGHT_GROUP = 4,        /* views */
-    UPRIGHT_GAP = 2 * LANES,  /* zeros before and after each half of a column: the widest window */
     UPRIGHT_PACKED_BAND = 64, /* columns that one task packs */
     UPRIGHT_FAR = 1024        /* more pairs of rows than a pillar can span */
 };
 
-/* The first voxel is up to a whole pair into the window, and the last one rounds up by half a pair. */
-static inline bool fits_window(double rows_per_slice, int window)
-{
-    return (LANES - 1) * rows_per_slice / 2 < window - 1.51;
-}
+static inline double pairs_in_vector(double rows_per_slice) { return (LANES - 1) * rows_per_slice / 2; }
 
 static bool plan_upright(const tl_brick_problem *problem, tl_packing *packing)
 {
     if (problem->map_class > TL_MAPS_UPRIGHT || problem->slices < LANES ||
-        !fits_window(problem->rows_per_slice, 2 * LANES))
+        !fits_window(pairs_in_vector(problem->rows_per_slice), true))
         return false;
     packing->brick[0] = packing->brick[1] = UPRIGHT_BRICK;
     packing->brick[2] = even_brick_height(problem->slices, UPRIGHT_HEIGHT);
-    packing->pitch = UPRIGHT_GAP + tl_round_up(tl_ceil_div(packing->rows, 2), LANES);
+    packing->pitch = half_pitch(packing->rows);
     packing->floats =
-        (BORDER + tl_round_up(packing->columns, LANES) + BORDER) * 2 * packing->pitch + UPRIGHT_GAP;
+        (BORDER + tl_round_up(packing->columns, LANES) + BORDER) * 2 * packing->pitch + WINDOW_GAP;
     packing->parts = tl_ceil_div(packing->columns, UPRIGHT_PACKED_BAND);
     return true;
 }
@@ -58,7 +49,7 @@ static void pack_upright(const tl_packing *packing, const tl_view_part *part, fl
                                    : splat(0);
                 }
                 transpose(block);
-                float *to = packed + (2 * (BORDER + column) + parity) * pitch + UPRIGHT_GAP + pair;
+                float *to = packed + (2 * (BORDER + column) + parity) * pitch + WINDOW_GAP + pair;
                 for (int64_t i = 0; i < LANES; i++) store(to + 2 * i * pitch, block[i]);
             }
 }
@@ -113,7 +104,7 @@ KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *m
         double column = (map->column[0] * x + map->column[1] * y + map->column[3]) * inverse + BORDER;
         column = clamp_double(column, 0, last_column);
         int32_t left = (int32_t)column;
-        /* Doubled, because sum_pillar makes half of each value. */
+        /* Doubled for add_half_value. */
         float weight = (float)(2 * inverse * inverse), right_weight = weight * (float)(column - left);
         places->column_offset[i] = left * column_floats;
         places->left_weight[i] = weight - right_weight;
@@ -121,7 +112,7 @@ KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *m
 
         /* Both are raised by UPRIGHT_FAR, so that truncation rounds down. */
         double start = (map->row[0] * x + map->row[1] * y + lowest_row) * inverse / 2;
-        start = clamp_double(start + (UPRIGHT_GAP + UPRIGHT_FAR), 0, last_start + UPRIGHT_FAR);
+        start = clamp_double(start + (WINDOW_GAP + UPRIGHT_FAR), 0, last_start + UPRIGHT_FAR);
         double slope = map->row[2] / 2 * inverse, step = LANES * slope + UPRIGHT_FAR;
         int32_t start_whole = (int32_t)start, step_whole = (int32_t)step;
         places->slope[i] = (float)slope;
@@ -165,30 +156,26 @@ KERNEL_INLINE floats blend_columns(column_pair columns, int64_t offset)
            load(columns.right + offset) * columns.right_weight;
 }
 
-KERNEL_INLINE floats pick_rows(column_pair columns, int64_t offset, ints index, bool wide)
+KERNEL_INLINE window blend_window(column_pair columns, int64_t offset)
 {
-    floats window = blend_columns(columns, offset);
-    return wide ? permute_two(window, blend_columns(columns, offset + LANES), index) : permute(window, index);
+    return (window){blend_columns(columns, offset), blend_columns(columns, offset + LANES)};
 }
 
 KERNEL_INLINE void sum_pillar(const float *view, int64_t pitch, const pillar_places *places,
                               const pillar_windows *windows, int pillar, int64_t vectors, bool wide,
                               float *sums)
 {
-    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in a float's low bits */
     floats left_weight = splat(places->left_weight[pillar]),
            right_weight = splat(places->right_weight[pillar]);
     column_pair even_rows = {view, view + 2 * pitch, left_weight, right_weight};
     column_pair odd_rows = {view + pitch, view + 3 * pitch, left_weight, right_weight};
-    floats slope = splat(places->slope[pillar]);
+    floats slope = load_splat(places->slope + pillar);
     floats above_lowest = lane_numbers() * slope - smaller(slope * (LANES - 1), splat(0));
-#pragma GCC unroll 2
     for (int64_t k = 0; k < vectors; k++, sums += LANES) {
-        floats position = above_lowest + windows[k].fraction[pillar], nearest = position + rounder;
-        floats even = pick_rows(even_rows, windows[k].offset[pillar], (ints)nearest, wide);
-        floats odd = pick_rows(odd_rows, windows[k].offset[pillar], truncated(position), wide);
-        floats from_even = magnitude(position - (nearest - rounder));
-        store(sums, load(sums) + even * 0.5F + from_even * (odd - even));
+        int64_t offset = windows[k].offset[pillar];
+        store(sums,
+              add_half_value(load(sums), blend_window(even_rows, offset), blend_window(odd_rows, offset),
+                             above_lowest + windows[k].fraction[pillar], wide));
     }
 }
 
@@ -228,10 +215,10 @@ static upright_view select_upright_view(const tl_packing *packing, const tl_pack
     return (upright_view){
         .data = views->data + index * views->stride,
         .map = map,
-        .wide = !fits_window(fabs(map->row[2]) / shadow.depth.low, LANES),
+        .wide = !fits_window(pairs_in_vector(fabs(map->row[2]) / shadow.depth.low), false),
         .first_half = 2 * (BORDER + (int64_t)clamp_double(shadow.column.low, 0, columns)),
         .end_half = 2 * (BORDER + (int64_t)clamp_double(shadow.column.high + 2, 0, columns)),
-        .first_pair = UPRIGHT_GAP + first_pair,
+        .first_pair = WINDOW_GAP + first_pair,
         .pairs = (int64_t)clamp_double(shadow.row.high, 0, rows) / 2 - first_pair + LINE_FLOATS};
 }
 

@@ -49,6 +49,10 @@ KERNEL_INLINE double clamp_double(double value, double low, double high)
     return value < high ? value : high;
 }
 
+/* Unlike splat, it keeps the compiler from moving arithmetic before the broadcast, which is then a shuffle.
+ */
+KERNEL_INLINE floats load_splat(const float *from);
+
 /* Each gives `b` where `a` is NaN. */
 KERNEL_INLINE floats smaller(floats a, floats b);
 KERNEL_INLINE floats larger(floats a, floats b);
