@@ -1,0 +1,34 @@
+function(add_io_sources)
+    target_sources(tomolith_objects PRIVATE ${ARGN})
+endfunction()
+
+# A format whose option is on if pkg-config finds its library. The remaining arguments are its sources.
+function(add_optional_format name module)
+    pkg_check_modules(tomolith_${module} QUIET IMPORTED_TARGET GLOBAL ${module})
+    option(TOMOLITH_${name} "Support ${name} files if ${module} is found" ON)
+    if(NOT TOMOLITH_${name} OR NOT tomolith_${module}_FOUND)
+        message(STATUS "${name} files: off")
+        return()
+    endif()
+    message(STATUS "${name} files: ${module} ${tomolith_${module}_VERSION}")
+    add_io_sources(${ARGN})
+    target_compile_definitions(tomolith_objects PUBLIC TL_HAVE_${name})
+    target_link_libraries(tomolith_objects PUBLIC PkgConfig::tomolith_${module})
+    set_property(GLOBAL APPEND PROPERTY TOMOLITH_PKG_MODULES ${module})
+endfunction()
+
+add_io_sources(
+    format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
+    text.c writer.c
+    formats/npy.c formats/raw.c
+    preview/canvas.c preview/png.c preview/preview.c
+    scan/angle_list.c scan/dataset.c scan/geometry.c scan/save.c scan/settings.c scan/toml.cpp)
+
+add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
+add_optional_format(HDF5 hdf5 formats/hdf5_file.c formats/hdf5_read.c formats/hdf5_scan.c formats/hdf5_write.c)
+add_optional_format(PNG libpng)
+
+# toml++ is compiled in from its headers, so it needs only the C++ runtime.
+find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+target_include_directories(tomolith_objects SYSTEM PRIVATE ${TOMOLITH_TOML_INCLUDE_DIR})
+target_link_libraries(tomolith_objects PUBLIC stdc++)

@@ -1,0 +1,91 @@
+#include "io/format.h"
+
+#include "io/listing.h"
+#include "io/path.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define HDF5_EXTENSIONS "h5 hdf5 hdf nxs nx"
+
+static const tl_format FORMATS[] = {
+    {.name = "NumPy", .extensions = "npy", .open_reader = tl_npy_open, .start_writer = tl_npy_start},
+    {.name = "raw",
+     .extensions = TL_RAW_EXTENSIONS,
+     .open_reader = tl_raw_open,
+     .start_writer = tl_raw_start},
+    {
+        .name = "TIFF",
+        .extensions = TL_TIFF_EXTENSIONS,
+#ifdef TL_HAVE_TIFF
+        .open_reader = tl_tiff_open,
+        .start_writer = tl_tiff_start,
+        .writes_series = true,
+#endif
+    },
+    {
+        .name = "HDF5",
+        .extensions = HDF5_EXTENSIONS,
+#ifdef TL_HAVE_HDF5
+        .open_reader = tl_hdf5_open,
+        .start_writer = tl_hdf5_start,
+        .open_scan = tl_hdf5_open_scan,
+#endif
+    },
+};
+
+const char *tl_find_dataset_colon(const char *path)
+{
+    for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
+        int length = (int)strcspn(dot + 1, ":.");
+        char extension[8];
+        snprintf(extension, sizeof extension, "%.*s", length, dot + 1);
+        if (dot[1 + length] == ':' && tl_word_is_among(extension, HDF5_EXTENSIONS)) return dot + 1 + length;
+    }
+    return NULL;
+}
+
+/* `name` is the part of `path` whose extension counts. */
+static tl_status find(const char *path, const char *name, const tl_format **format, tl_error *error)
+{
+    for (size_t i = 0; i < TL_COUNT_OF(FORMATS); i++) {
+        if (!tl_has_extension(name, FORMATS[i].extensions)) continue;
+        if (!FORMATS[i].open_reader)
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support",
+                           path, FORMATS[i].name);
+        *format = &FORMATS[i];
+        return TL_OK;
+    }
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s: the extension names no format for arrays, such as .npy, .tif, .h5 or .raw", path);
+}
+
+tl_status tl_find_output_format(const char *path, const tl_format **format, tl_error *error)
+{
+    return find(path, path, format, error);
+}
+
+tl_status tl_find_input_format(const char *path, const tl_format **format, tl_error *error)
+{
+    if (tl_find_dataset_colon(path)) return find(path, ".h5", format, error);
+    if (!tl_path_exists(path))
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: there is no such file or folder", path);
+    return find(path, path, format, error);
+}
+
+const tl_format *tl_find_scan_format(const char *path)
+{
+    const tl_format *format = NULL;
+    if (tl_names_series(path) || tl_find_dataset_colon(path) || find(path, path, &format, NULL) != TL_OK)
+        return NULL;
+    return format->open_scan ? format : NULL;
+}
+
+void tl_stored_scan_free(tl_stored_scan *scan)
+{
+    tl_reader_free(scan->projections);
+    tl_reader_free(scan->flats);
+    tl_reader_free(scan->darks);
+    free(scan->degrees);
+    *scan = (tl_stored_scan){0};
+}

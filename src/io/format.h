@@ -1,0 +1,50 @@
+/* The table of file formats. A new format is one row in format.c, and its functions. */
+#pragma once
+
+#include "io/reader.h"
+#include "io/text.h"
+#include "io/writer.h"
+
+/* What a file of projections says of its scan. It starts zeroed, and any part may be missing. */
+typedef struct tl_stored_scan {
+    bool is_scan; /* the file follows a convention for scans, and is more than an array */
+    tl_reader *projections, *flats, *darks;
+    double *degrees;
+    int64_t angle_count;
+    tl_notes angle_notes; /* what was assumed in order to read the angles */
+    double pixel[2];      /* or 0 */
+} tl_stored_scan;
+
+void tl_stored_scan_free(tl_stored_scan *scan);
+
+/* The caller puts the file's name before their sentences, and frees what they leave even if they fail. */
+typedef tl_status tl_open_reader_function(const char *path, const tl_reader_options *options,
+                                          tl_reader **reader, tl_error *error);
+typedef tl_status tl_open_scan_function(const char *path, tl_stored_scan *scan, tl_error *error);
+
+/* Writes the header to the writer's open output, and sets its kind. */
+typedef tl_status tl_start_writer_function(tl_writer *writer, tl_error *error);
+
+typedef struct tl_format {
+    const char *name, *extensions;
+    tl_open_reader_function *open_reader; /* NULL if the build lacks the format's library */
+    tl_start_writer_function *start_writer;
+    tl_open_scan_function *open_scan; /* or NULL */
+    bool writes_series;               /* its file is whole as soon as the last frame is appended */
+} tl_format;
+
+#define TL_TIFF_EXTENSIONS "tif tiff btf tf8"
+#define TL_RAW_EXTENSIONS "raw bin"
+
+tl_status tl_find_input_format(const char *path, const tl_format **format, tl_error *error);
+tl_status tl_find_output_format(const char *path, const tl_format **format, tl_error *error);
+
+/* In "file.h5:/dataset", the colon; or NULL. */
+const char *tl_find_dataset_colon(const char *path);
+
+/* The format of `path` if that is one file of a kind that can hold a whole scan; or NULL. */
+const tl_format *tl_find_scan_format(const char *path);
+
+tl_open_reader_function tl_npy_open, tl_raw_open, tl_tiff_open, tl_hdf5_open;
+tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_start;
+tl_open_scan_function tl_hdf5_open_scan;

@@ -1,0 +1,81 @@
+#include "io/formats/hdf5_file.h"
+
+#include <stdio.h>
+
+static herr_t keep_deepest(unsigned depth, const H5E_error2_t *entry, void *user)
+{
+    tl_hdf5_text *cause = user;
+    if (depth == 0 && entry->desc)
+        snprintf(cause->text, sizeof cause->text, "%.*s", (int)strcspn(entry->desc, ":\n"), entry->desc);
+    return 0;
+}
+
+tl_hdf5_text tl_hdf5_cause(void)
+{
+    tl_hdf5_text cause = {"HDF5 gives no reason"};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, &cause);
+    return cause;
+}
+
+void tl_hdf5_release(hid_t id)
+{
+    if (id >= 0) H5Idec_ref(id);
+}
+
+hid_t tl_hdf5_native_type(tl_type type)
+{
+    const hid_t types[] = {
+        [TL_FLOAT32] = H5T_NATIVE_FLOAT, [TL_FLOAT64] = H5T_NATIVE_DOUBLE, [TL_UINT8] = H5T_NATIVE_UINT8,
+        [TL_INT8] = H5T_NATIVE_INT8,     [TL_UINT16] = H5T_NATIVE_UINT16,  [TL_INT16] = H5T_NATIVE_INT16,
+        [TL_UINT32] = H5T_NATIVE_UINT32, [TL_INT32] = H5T_NATIVE_INT32,    [TL_UINT64] = H5T_NATIVE_UINT64,
+        [TL_INT64] = H5T_NATIVE_INT64,
+    };
+    return types[type];
+}
+
+tl_status tl_hdf5_open_file(const char *path, hid_t *file, tl_error *error)
+{
+    /* Our own sentences for a missing or unreadable file are plainer than HDF5's. */
+    tl_input input;
+    tl_status status = tl_input_open(path, &input, error);
+    tl_input_close(&input);
+    *file = status == TL_OK ? H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT) : H5I_INVALID_HID;
+    if (status != TL_OK || *file >= 0) return status;
+    return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, damaged, in use or not HDF5 (%s)",
+                   tl_hdf5_cause().text);
+}
+
+int tl_hdf5_shape(hid_t file, const char *name, int64_t shape[3])
+{
+    hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT), space = H5Dget_space(dataset);
+    hsize_t lengths[H5S_MAX_RANK];
+    int axes = H5Sget_simple_extent_dims(space, lengths, NULL);
+    for (int axis = 0; axis < 3; axis++)
+        shape[axis] = axis + axes < 3 ? 1 : (int64_t)lengths[axis + axes - 3];
+    tl_hdf5_release(space);
+    tl_hdf5_release(dataset);
+    return axes;
+}
+
+tl_hdf5_text tl_hdf5_text_attribute(hid_t file, const char *name, const char *attribute)
+{
+    tl_hdf5_text value = {""};
+    hid_t id = H5Aopen_by_name(file, name, attribute, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t type = H5Aget_type(id), space = H5Aget_space(id);
+    if (H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1) {
+        char *variable = NULL;
+        if (H5Tis_variable_str(type) > 0)
+            H5Aread(id, type, &variable);
+        else if (H5Tget_size(type) < sizeof value.text)
+            H5Aread(id, type, value.text);
+        if (variable) snprintf(value.text, sizeof value.text, "%s", variable);
+        H5free_memory(variable);
+    }
+    /* Fortran pads its strings with spaces. */
+    for (size_t end = strlen(value.text); end > 0 && value.text[end - 1] == ' '; end--)
+        value.text[end - 1] = 0;
+    tl_hdf5_release(space);
+    tl_hdf5_release(type);
+    tl_hdf5_release(id);
+    return value;
+}

@@ -1,0 +1,43 @@
+/* What the HDF5 sources share. Call these only inside TL_QUIETLY. */
+#pragma once
+
+#include "io/format.h"
+
+#include <hdf5.h>
+
+/* Runs a statement with HDF5's printing of errors off, and then puts the host program's setting back. */
+#define TL_QUIETLY(statement)                                                                                \
+    do {                                                                                                     \
+        H5E_BEGIN_TRY { statement; }                                                                         \
+        H5E_END_TRY;                                                                                         \
+    } while (0)
+
+#define TL_HDF5_VOXEL_ATTRIBUTE "voxel_size_mm"
+#define TL_HDF5_CENTRE_ATTRIBUTE "centre_mm"
+
+typedef struct tl_hdf5_text {
+    char text[200];
+} tl_hdf5_text;
+
+/* The deepest cause of the HDF5 call that has just failed. */
+tl_hdf5_text tl_hdf5_cause(void);
+
+/* Closes an identifier of any kind, unless it is negative. */
+void tl_hdf5_release(hid_t id);
+
+hid_t tl_hdf5_native_type(tl_type type);
+
+tl_status tl_hdf5_open_file(const char *path, hid_t *file, tl_error *error);
+
+/* The number of axes, or -1 if `name` leads to no dataset. `shape` gets up to three, after leading ones. */
+int tl_hdf5_shape(hid_t file, const char *name, int64_t shape[3]);
+
+/* An attribute that is one string; or an empty one. */
+tl_hdf5_text tl_hdf5_text_attribute(hid_t file, const char *name, const char *attribute);
+
+/* The reader is named `path`, and keeps the file open for itself. */
+tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, const char *format,
+                               tl_reader **reader, tl_error *error);
+
+/* The file's one dataset of three axes, or failing that its one of two. */
+tl_status tl_hdf5_open_only_dataset(hid_t file, const char *path, tl_reader **reader, tl_error *error);

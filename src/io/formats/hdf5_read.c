@@ -1,0 +1,215 @@
+/* One HDF5 dataset as an array. */
+#include "io/formats/hdf5_file.h"
+#include "io/path.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct dataset_reader {
+    tl_reader reader;
+    hid_t dataset;
+    int axes;
+} dataset_reader;
+
+static tl_status read_region(const dataset_reader *self, const int64_t start[3], const tl_array *into,
+                             tl_error *error)
+{
+    hsize_t corner[3], lengths[3];
+    for (int axis = 0; axis < self->axes; axis++) {
+        corner[axis] = (hsize_t)start[3 - self->axes + axis];
+        lengths[axis] = (hsize_t)into->shape[3 - self->axes + axis];
+    }
+    hid_t stored = H5Dget_space(self->dataset), wanted = H5Screate_simple(self->axes, lengths, NULL);
+    tl_status status = TL_OK;
+    if (H5Sselect_hyperslab(stored, H5S_SELECT_SET, corner, NULL, lengths, NULL) < 0 ||
+        H5Dread(self->dataset, tl_hdf5_native_type(into->type), wanted, stored, H5P_DEFAULT, into->data) < 0)
+        status = TL_FAIL(error, TL_ERROR_INPUT, "the data cannot be read (%s)", tl_hdf5_cause().text);
+    tl_hdf5_release(wanted);
+    tl_hdf5_release(stored);
+    return status;
+}
+
+static tl_status read_dataset(tl_reader *reader, const int64_t start[3], const tl_array *into,
+                              tl_error *error)
+{
+    tl_status status = TL_OK;
+    TL_QUIETLY(status = read_region((dataset_reader *)reader, start, into, error));
+    return status;
+}
+
+static void close_dataset(tl_reader *reader)
+{
+    TL_QUIETLY(tl_hdf5_release(((dataset_reader *)reader)->dataset));
+}
+
+static bool find_type(hid_t dataset, tl_type *type)
+{
+    hid_t stored = H5Dget_type(dataset);
+    H5T_class_t family = H5Tget_class(stored);
+    size_t bytes = H5Tget_size(stored);
+    bool found = false;
+    /* HDF5 converts floats of any other width as it reads. */
+    if (family == H5T_FLOAT) found = tl_find_type('f', bytes <= 4 ? 4 : 8, type);
+    if (family == H5T_INTEGER)
+        found = tl_find_type(H5Tget_sign(stored) == H5T_SGN_NONE ? 'u' : 'i', bytes, type);
+    tl_hdf5_release(stored);
+    return found;
+}
+
+static tl_status check_filters(hid_t creation, const char *name, tl_error *error)
+{
+    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
+        char label[32] = "";
+        H5Z_filter_t filter =
+            H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof label, label, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            return TL_FAIL(
+                error, TL_ERROR_INPUT,
+                "%s needs HDF5 filter %d (%.*s); install its plugin, or point HDF5_PLUGIN_PATH at it", name,
+                filter, (int)strcspn(label, ";"), label);
+    }
+    return TL_OK;
+}
+
+/* HDF5 would read a missing source of a virtual dataset as zeros, without a word. */
+static tl_status check_sources(hid_t dataset, hid_t creation, const char *name, tl_error *error)
+{
+    size_t count = 0;
+    char holder[PATH_MAX] = "", source[PATH_MAX] = "";
+    if (getenv("HDF5_VDS_PREFIX") || H5Pget_virtual_count(creation, &count) < 0 ||
+        H5Fget_name(dataset, holder, sizeof holder) < 0)
+        return TL_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (H5Pget_virtual_filename(creation, i, source, sizeof source) < 0) continue;
+        /* A name with % stands for many files. An absolute one is also tried without its folders. */
+        if (strchr(source, '%') || tl_path_exists(source)) continue;
+        char *beside = tl_path_beside(holder, source[0] == '/' ? tl_base_name(source) : source, error);
+        if (!beside) return TL_ERROR_MEMORY;
+        bool found = tl_path_exists(beside);
+        free(beside);
+        if (!found)
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s takes its data from %s, which is missing", name,
+                           source);
+    }
+    return TL_OK;
+}
+
+static tl_status check_storage(hid_t dataset, const char *name, tl_error *error)
+{
+    hid_t creation = H5Dget_create_plist(dataset);
+    tl_status status = check_filters(creation, name, error);
+    if (status == TL_OK && H5Pget_layout(creation) == H5D_VIRTUAL)
+        status = check_sources(dataset, creation, name, error);
+    else if (status == TL_OK && H5Dget_storage_size(dataset) == 0)
+        status = TL_FAIL(error, TL_ERROR_INPUT, "%s was created, but no data were written to it", name);
+    tl_hdf5_release(creation);
+    return status;
+}
+
+static bool read_triple(hid_t dataset, const char *attribute, double values[3])
+{
+    hid_t id = H5Aopen(dataset, attribute, H5P_DEFAULT), space = H5Aget_space(id);
+    bool found = H5Sget_simple_extent_npoints(space) == 3 && H5Aread(id, H5T_NATIVE_DOUBLE, values) >= 0;
+    tl_hdf5_release(space);
+    tl_hdf5_release(id);
+    return found;
+}
+
+tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, const char *format,
+                               tl_reader **reader, tl_error *error)
+{
+    static const tl_reader_kind KIND = {read_dataset, close_dataset, false};
+    *reader = tl_reader_new(&KIND, sizeof(dataset_reader), path, error);
+    if (!*reader) return TL_ERROR_MEMORY;
+    dataset_reader *self = (dataset_reader *)*reader;
+    self->dataset = H5Dopen2(file, name, H5P_DEFAULT);
+    if (self->dataset < 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "there is no dataset %s, or it is a link to a missing file",
+                       name);
+    int64_t shape[3];
+    self->axes = tl_hdf5_shape(file, name, shape);
+    if (self->axes < 1 || self->axes > 3)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s has %d axes, and only 1 to 3 can be read", name,
+                       self->axes);
+    tl_type type = TL_FLOAT32;
+    if (!find_type(self->dataset, &type))
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s does not hold real numbers", name);
+    TL_TRY(tl_reader_set_array(*reader, format, type, shape, error));
+    (*reader)->is_image = self->axes < 3;
+    double voxel[3], centre[3] = {0, 0, 0};
+    read_triple(self->dataset, TL_HDF5_CENTRE_ATTRIBUTE, centre);
+    if (read_triple(self->dataset, TL_HDF5_VOXEL_ATTRIBUTE, voxel))
+        tl_reader_set_grid(*reader, voxel, centre);
+    return check_storage(self->dataset, name, error);
+}
+
+/* Datasets of one number of axes, with the names of the first two. */
+typedef struct census {
+    int axes, count;
+    char names[2][PATH_MAX];
+} census;
+
+#if H5_VERSION_GE(1, 12, 0)
+typedef H5O_info2_t object_info;
+#define VISIT_OBJECTS H5Ovisit3
+#else
+typedef H5O_info_t object_info;
+#define VISIT_OBJECTS H5Ovisit2
+#endif
+
+static herr_t count_dataset(hid_t file, const char *name, const object_info *info, void *user)
+{
+    census *seen = user;
+    int64_t shape[3];
+    if (info->type == H5O_TYPE_DATASET && tl_hdf5_shape(file, name, shape) == seen->axes)
+        snprintf(seen->names[seen->count++], sizeof *seen->names, "/%s", name);
+    return seen->count == 2;
+}
+
+tl_status tl_hdf5_open_only_dataset(hid_t file, const char *path, tl_reader **reader, tl_error *error)
+{
+    for (census seen = {.axes = 3}; seen.axes >= 2; seen.axes--) {
+        if (VISIT_OBJECTS(file, H5_INDEX_NAME, H5_ITER_INC, count_dataset, &seen, H5O_INFO_BASIC) < 0)
+            return TL_FAIL(error, TL_ERROR_INPUT, "the file is damaged (%s)", tl_hdf5_cause().text);
+        if (seen.count == 1) return tl_hdf5_open_dataset(file, path, seen.names[0], "HDF5", reader, error);
+        if (seen.count > 1)
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "it holds several arrays, such as %s and %s; choose one as %s:%s", seen.names[0],
+                           seen.names[1], tl_base_name(path), seen.names[0]);
+    }
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "it holds no dataset of two or three axes, or only links to other files that do");
+}
+
+static tl_status open_named_dataset(const char *path, const char *colon, tl_reader **reader, tl_error *error)
+{
+    char *file_path = tl_new_text(error, "%.*s", (int)(colon - path), path);
+    if (!file_path) return TL_ERROR_MEMORY;
+    hid_t file = H5I_INVALID_HID;
+    tl_status status = tl_hdf5_open_file(file_path, &file, error);
+    if (status == TL_OK) status = tl_hdf5_open_dataset(file, path, colon + 1, "HDF5", reader, error);
+    tl_hdf5_release(file);
+    free(file_path);
+    return status;
+}
+
+tl_status tl_hdf5_open(const char *path, const tl_reader_options *options, tl_reader **reader,
+                       tl_error *error)
+{
+    (void)options;
+    tl_status status = TL_OK;
+    const char *colon = tl_find_dataset_colon(path);
+    if (colon) {
+        TL_QUIETLY(status = open_named_dataset(path, colon, reader, error));
+        return status;
+    }
+    tl_stored_scan scan = {0};
+    status = tl_hdf5_open_scan(path, &scan, error);
+    *reader = scan.projections;
+    scan.projections = NULL;
+    tl_stored_scan_free(&scan);
+    if (status == TL_OK && !*reader)
+        return TL_FAIL(error, TL_ERROR_INPUT, "its image_key marks no frame as a projection");
+    return status;
+}

@@ -1,0 +1,20 @@
+/* ImageJ's description of a TIFF file: lines of key=value that give the stack's length and scale. */
+#pragma once
+
+#include <tomolith/scan.h>
+
+bool tl_is_imagej_description(const char *description);
+
+/* The number under `key`, or `fallback`. */
+double tl_imagej_number(const char *description, const char *key, double fallback);
+
+/* Fills the voxel size and centre of a grid whose size is set. `resolution` is the file's pixels per unit
+ * along x and y. Returns false if there is no unit of length. */
+bool tl_imagej_read_grid(const char *description, const float resolution[2], tl_grid *grid);
+
+typedef struct tl_imagej_description {
+    char text[512];
+} tl_imagej_description;
+
+/* In millimetres, which the file's resolution must then be in too. */
+tl_imagej_description tl_imagej_describe(const tl_grid *grid);

@@ -1,0 +1,65 @@
+/* Uncompressed TIFF stacks, with one strip to a page. */
+#include "core/memory.h"
+#include "io/format.h"
+#include "io/formats/imagej.h"
+#include "io/formats/tiff.h"
+#include "io/path.h"
+
+#include <stdlib.h>
+
+static bool describe_grid(TIFF *handle, const tl_grid *grid)
+{
+    return TIFFSetField(handle, TIFFTAG_IMAGEDESCRIPTION, tl_imagej_describe(grid).text) &&
+           TIFFSetField(handle, TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE) &&
+           TIFFSetField(handle, TIFFTAG_XRESOLUTION, 1 / grid->voxel[0]) &&
+           TIFFSetField(handle, TIFFTAG_YRESOLUTION, 1 / grid->voxel[1]);
+}
+
+static bool write_page(TIFF *handle, const tl_array *frame)
+{
+    char kind = tl_type_kind(frame->type);
+    int format = kind == 'f' ? SAMPLEFORMAT_IEEEFP : kind == 'i' ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
+    tmsize_t bytes = tl_byte_count(frame->shape, frame->type);
+    return TIFFSetField(handle, TIFFTAG_IMAGEWIDTH, (uint32_t)frame->shape[2]) &&
+           TIFFSetField(handle, TIFFTAG_IMAGELENGTH, (uint32_t)frame->shape[1]) &&
+           TIFFSetField(handle, TIFFTAG_ROWSPERSTRIP, (uint32_t)frame->shape[1]) &&
+           TIFFSetField(handle, TIFFTAG_BITSPERSAMPLE, (int)(8 * tl_type_size(frame->type))) &&
+           TIFFSetField(handle, TIFFTAG_SAMPLEFORMAT, format) &&
+           TIFFSetField(handle, TIFFTAG_SAMPLESPERPIXEL, 1) &&
+           TIFFSetField(handle, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) &&
+           TIFFSetField(handle, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&
+           TIFFWriteRawStrip(handle, 0, frame->data, bytes) == bytes && TIFFWriteDirectory(handle);
+}
+
+static tl_status append_pages(tl_writer *writer, const tl_array *frames, tl_error *error)
+{
+    tl_tiff *tiff = writer->state;
+    bool good = writer->written > 0 || !writer->has_grid || describe_grid(tiff->handle, &writer->grid);
+    for (int64_t i = 0; i < frames->shape[0] && good; i++) {
+        tl_array frame = tl_array_slice(frames, 0, i, 1);
+        good = write_page(tiff->handle, &frame);
+    }
+    if (!good || writer->written + frames->shape[0] == writer->shape[0]) tl_tiff_detach(tiff);
+    return good && !tiff->system_error ? TL_OK
+                                       : tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
+}
+
+static void close_tiff(tl_writer *writer)
+{
+    tl_tiff_detach(writer->state);
+    free(writer->state);
+}
+
+tl_status tl_tiff_start(tl_writer *writer, tl_error *error)
+{
+    static const tl_writer_kind KIND = {append_pages, tl_commit_file, close_tiff};
+    enum { HEADER_BYTES = 4096, DIRECTORY_BYTES = 256 }; /* upper bounds */
+    tl_tiff *tiff = writer->state = tl_allocate(1, sizeof *tiff, error);
+    if (!tiff) return TL_ERROR_MEMORY;
+    writer->kind = &KIND;
+    int64_t bytes =
+        HEADER_BYTES + writer->shape[0] * DIRECTORY_BYTES + tl_byte_count(writer->shape, writer->type);
+    bool big = bytes > UINT32_MAX || tl_has_extension(writer->name, "btf tf8");
+    if (tl_tiff_attach(tiff, writer->output.descriptor, big ? "w8" : "w")) return TL_OK;
+    return tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
+}

@@ -1,0 +1,283 @@
+/* Three orthogonal slices side by side, at one scale, above a grey scale. Axes here are x, y, z. */
+#include "core/memory.h"
+#include "io/path.h"
+#include "io/preview/canvas.h"
+#include "io/text.h"
+#include "io/writer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LONGEST_SIDE = 640, /* pixels, as are the rest */
+    THINNEST_SIDE = 6,
+    MARGIN = 16,
+    LINE = TL_LETTER_HEIGHT + 8,
+    BAR_WIDTH = 256,
+    BACKGROUND = 40,
+    INK = 230
+};
+
+typedef struct panel {
+    int across, up, normal;
+    int width, height;
+    double *values; /* [height][width], from the top */
+    char title[48], extent[80];
+} panel;
+
+typedef struct preview {
+    tl_array volume;
+    tl_grid grid;
+    bool in_millimetres;
+    int64_t through[3];
+    panel panels[3];
+    int panel_count;
+    double *values; /* of all panels */
+    int64_t value_count;
+    double black, white;
+} preview;
+
+static double extent(const tl_grid *grid, int axis) { return (double)grid->size[axis] * grid->voxel[axis]; }
+
+static int side_in_pixels(const tl_grid *grid, int axis)
+{
+    int longest = 0;
+    for (int other = 1; other < 3; other++)
+        if (extent(grid, other) > extent(grid, longest)) longest = other;
+    /* A whole number of pixels to a voxel keeps magnified voxels all the same size. */
+    int64_t voxels = grid->size[longest];
+    int64_t pixels = voxels < LONGEST_SIDE ? LONGEST_SIDE / voxels * voxels : LONGEST_SIDE;
+    double share = fmin(extent(grid, axis) / extent(grid, longest), 1);
+    return (int)fmax(round(share * (double)pixels), THINNEST_SIDE);
+}
+
+static void plan_panels(preview *self)
+{
+    static const int PLANES[3][3] = {{0, 1, 2}, {0, 2, 1}, {1, 2, 0}};
+    const tl_grid *grid = &self->grid;
+    bool is_line = (grid->size[0] > 1) + (grid->size[1] > 1) + (grid->size[2] > 1) < 2;
+    for (int i = 0; i < 3; i++) {
+        panel next = {.across = PLANES[i][0], .up = PLANES[i][1], .normal = PLANES[i][2]};
+        /* Seen edge on, a single slice shows nothing new. */
+        if (is_line ? self->panel_count > 0 || grid->size[next.normal] > 1
+                    : grid->size[next.across] == 1 || grid->size[next.up] == 1)
+            continue;
+        next.width = side_in_pixels(grid, next.across);
+        next.height = side_in_pixels(grid, next.up);
+        snprintf(next.title, sizeof next.title, "%c = %" PRId64 "   %c> %c^", 'x' + next.normal,
+                 self->through[next.normal], 'x' + next.across, 'x' + next.up);
+        int digits = self->in_millimetres ? 4 : 8;
+        snprintf(next.extent, sizeof next.extent, "%s * %s%s",
+                 tl_rounded_number(extent(grid, next.across), digits).text,
+                 tl_rounded_number(extent(grid, next.up), digits).text, self->in_millimetres ? " mm" : "");
+        self->value_count += (int64_t)next.width * next.height;
+        self->panels[self->panel_count++] = next;
+    }
+}
+
+/* The voxels along one axis that a pixel shows: all that it covers, or a few spread over them. */
+typedef struct span {
+    int64_t first, end, step;
+} span;
+
+static span covered(int64_t voxels, int64_t pixels, int64_t pixel)
+{
+    enum { MOST_SAMPLES = 4 };
+    int64_t first = voxels > pixels ? pixel * voxels / pixels : (2 * pixel + 1) * voxels / (2 * pixels);
+    int64_t end = voxels > pixels ? (pixel + 1) * voxels / pixels : first + 1;
+    return (span){first, end, tl_ceil_div(end - first, MOST_SAMPLES)};
+}
+
+static void sample_panel(const preview *self, const panel *shown)
+{
+    const tl_array *volume = &self->volume;
+    int64_t origin = self->through[shown->normal] * volume->strides[2 - shown->normal];
+    int64_t across_stride = volume->strides[2 - shown->across], up_stride = volume->strides[2 - shown->up];
+    double *value = shown->values;
+    for (int y = shown->height - 1; y >= 0; y--) {
+        span rows = covered(self->grid.size[shown->up], shown->height, y);
+        for (int x = 0; x < shown->width; x++) {
+            span columns = covered(self->grid.size[shown->across], shown->width, x);
+            double sum = 0, count = 0;
+            for (int64_t row = rows.first; row < rows.end; row += rows.step)
+                for (int64_t column = columns.first; column < columns.end; column += columns.step, count++)
+                    sum += tl_element(volume->data, volume->type,
+                                      origin + row * up_stride + column * across_stride);
+            *value++ = sum / count;
+        }
+    }
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Leaves out the darkest and brightest few pixels, unless nothing else differs. */
+static tl_status measure_window(const preview *self, double *low, double *high, tl_error *error)
+{
+    enum { ONE_OUTLIER_IN = 500 };
+    double *sorted = tl_allocate(self->value_count, sizeof *sorted, error);
+    if (!sorted) return TL_ERROR_MEMORY;
+    int64_t count = 0;
+    for (int64_t i = 0; i < self->value_count; i++)
+        if (isfinite(self->values[i])) sorted[count++] = self->values[i];
+    qsort(sorted, (size_t)count, sizeof *sorted, compare_values);
+    int64_t last = tl_max(count - 1, 0), outliers = count / ONE_OUTLIER_IN;
+    if (sorted[outliers] == sorted[last - outliers]) outliers = 0;
+    *low = sorted[outliers];
+    *high = sorted[last - outliers];
+    free(sorted);
+    return TL_OK;
+}
+
+static tl_status choose_window(preview *self, const double given[2], tl_error *error)
+{
+    self->black = given[0];
+    self->white = given[1];
+    if (given[0] != TL_UNSET && given[1] != TL_UNSET) return TL_OK;
+    double low = 0, high = 0;
+    TL_TRY(measure_window(self, &low, &high, error));
+    if (given[0] == TL_UNSET) self->black = low;
+    if (given[1] == TL_UNSET) self->white = high;
+    if (self->black < self->white) return TL_OK;
+    if (given[1] == TL_UNSET)
+        self->white = self->black + (self->black != 0 ? fabs(self->black) : 1);
+    else
+        self->black = self->white - (self->white != 0 ? fabs(self->white) : 1);
+    return TL_OK;
+}
+
+/* Stripes, since any one grey could be a value. */
+static uint8_t hatching(int x, int y) { return (x + y) % 6 < 3 ? 0 : 255; }
+
+static int column_width(const panel *shown)
+{
+    return (int)tl_max(shown->width, tl_max(tl_text_width(shown->title), tl_text_width(shown->extent)));
+}
+
+/* Returns whether it drew a NaN. */
+static bool draw_panel(const preview *self, const panel *shown, tl_canvas *canvas, int left)
+{
+    bool has_nan = false;
+    int top = MARGIN + LINE;
+    tl_draw_text(canvas, left, MARGIN, shown->title, INK);
+    tl_draw_text(canvas, left, top + shown->height + LINE - TL_LETTER_HEIGHT, shown->extent, INK);
+    const double *value = shown->values;
+    for (int y = 0; y < shown->height; y++)
+        for (int x = 0; x < shown->width; x++, value++) {
+            double level = fmin(fmax((*value - self->black) / (self->white - self->black), 0), 1);
+            has_nan = has_nan || isnan(*value);
+            tl_fill_rectangle(canvas, left + x, top + y, 1, 1,
+                              isnan(*value) ? hatching(x, y) : (uint8_t)lround(255 * level));
+        }
+    return has_nan;
+}
+
+/* The ends of the window, with enough digits to tell them apart. */
+static void label_window(const preview *self, tl_number_text ends[2])
+{
+    for (int digits = 5; digits <= DBL_DECIMAL_DIG; digits++) {
+        ends[0] = tl_rounded_number(self->black, digits);
+        ends[1] = tl_rounded_number(self->white, digits);
+        if (strcmp(ends[0].text, ends[1].text) != 0) return;
+    }
+}
+
+static int scale_width(const tl_number_text ends[2])
+{
+    return tl_text_width(ends[0].text) + BAR_WIDTH + tl_text_width(ends[1].text) + MARGIN;
+}
+
+static void draw_scale(tl_canvas *canvas, int top, const tl_number_text ends[2], bool has_nan)
+{
+    int left = MARGIN + tl_text_width(ends[0].text) + MARGIN / 2;
+    tl_draw_text(canvas, MARGIN, top, ends[0].text, INK);
+    for (int x = 0; x < BAR_WIDTH; x++)
+        tl_fill_rectangle(canvas, left + x, top, 1, TL_LETTER_HEIGHT, (uint8_t)x);
+    tl_draw_text(canvas, left + BAR_WIDTH + MARGIN / 2, top, ends[1].text, INK);
+    if (!has_nan) return;
+    left = scale_width(ends) + 2 * MARGIN;
+    for (int y = 0; y < TL_LETTER_HEIGHT; y++)
+        for (int x = 0; x < TL_LETTER_HEIGHT; x++)
+            tl_fill_rectangle(canvas, left + x, top + y, 1, 1, hatching(x, y));
+    tl_draw_text(canvas, left + LINE, top, "NaN", INK);
+}
+
+static tl_status draw(const preview *self, tl_canvas *canvas, tl_error *error)
+{
+    tl_number_text ends[2];
+    label_window(self, ends);
+    int width = MARGIN, tallest = 0;
+    for (int i = 0; i < self->panel_count; i++) {
+        width += column_width(&self->panels[i]) + MARGIN;
+        tallest = (int)tl_max(tallest, self->panels[i].height);
+    }
+    int scale_top = 2 * MARGIN + 2 * LINE + tallest;
+    canvas->width = (int)tl_max(width, scale_width(ends) + 3 * MARGIN + LINE + tl_text_width("NaN"));
+    canvas->height = scale_top + TL_LETTER_HEIGHT + MARGIN;
+    canvas->pixels = tl_allocate((int64_t)canvas->width * canvas->height, 1, error);
+    if (!canvas->pixels) return TL_ERROR_MEMORY;
+    tl_fill_rectangle(canvas, 0, 0, canvas->width, canvas->height, BACKGROUND);
+    bool has_nan = false;
+    for (int i = 0, left = MARGIN; i < self->panel_count; i++) {
+        has_nan |= draw_panel(self, &self->panels[i], canvas, left);
+        left += column_width(&self->panels[i]) + MARGIN;
+    }
+    draw_scale(canvas, scale_top, ends, has_nan);
+    return TL_OK;
+}
+
+static tl_status take_arguments(preview *self, const tl_array *volume, const tl_preview_options *options,
+                                tl_error *error)
+{
+    TL_TRY(tl_array_import(volume, 0, "the volume", &self->volume, error));
+    if (self->volume.device != TL_HOST)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a preview can be made only from host memory");
+    const int64_t *shape = self->volume.shape;
+    self->in_millimetres = options->grid != NULL;
+    self->grid =
+        options->grid ? *options->grid : (tl_grid){{shape[2], shape[1], shape[0]}, {1, 1, 1}, {0, 0, 0}};
+    TL_TRY(tl_check_grid_of_array(&self->grid, shape, error));
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t index = options->through[axis], size = self->grid.size[axis];
+        if (index < -1 || index >= size)
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "there is no slice at %c = %" PRId64 ", as the indices run from 0 to %" PRId64,
+                           'x' + axis, index, size - 1);
+        self->through[axis] = index < 0 ? size / 2 : index;
+    }
+    const double *window = options->window;
+    if (!isfinite(window[0]) || !isfinite(window[1]) || (window[0] == window[1] && window[0] != TL_UNSET))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the window's ends must be two different finite numbers");
+    return TL_OK;
+}
+
+tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_preview_options *options,
+                           tl_error *error)
+{
+    if (!path || !tl_has_extension(path, "png"))
+        return TL_FAIL(error, TL_ERROR_INPUT, "a preview's name must end in .png, and \"%s\" does not",
+                       path ? path : "");
+    tl_preview_options given = tl_preview_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    preview self = {0};
+    TL_TRY(tl_blame(error, take_arguments(&self, volume, &given, error), path));
+    plan_panels(&self);
+    double *unused = self.values = tl_allocate(self.value_count, sizeof *self.values, error);
+    if (!self.values) return TL_ERROR_MEMORY;
+    for (panel *shown = self.panels; shown < self.panels + self.panel_count; shown++) {
+        shown->values = unused;
+        unused += (int64_t)shown->width * shown->height;
+        sample_panel(&self, shown);
+    }
+    tl_canvas canvas = {0};
+    tl_status status = choose_window(&self, given.window, error);
+    if (status == TL_OK) status = draw(&self, &canvas, error);
+    if (status == TL_OK) status = tl_save_png(path, given.overwrite, &canvas, error);
+    free(canvas.pixels);
+    free(self.values);
+    return status;
+}

@@ -1,0 +1,148 @@
+#include "io/reader.h"
+
+#include "core/memory.h"
+#include "geometry/grid.h"
+#include "io/format.h"
+#include "io/listing.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *name, tl_error *error)
+{
+    char *copy = tl_new_text(error, "%s", name);
+    tl_reader *reader = copy ? tl_allocate(1, bytes, error) : NULL;
+    if (reader)
+        *reader = (tl_reader){kind, copy, tl_file_info_defaults(), false};
+    else
+        free(copy);
+    return reader;
+}
+
+tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
+                              tl_error *error)
+{
+    TL_TRY(tl_check_shape(shape, "the array", error));
+    reader->info.format = format;
+    reader->info.type = type;
+    memcpy(reader->info.shape, shape, sizeof reader->info.shape);
+    reader->info.grid = (tl_grid){{shape[2], shape[1], shape[0]}, {1, 1, 1}, {0, 0, 0}};
+    return TL_OK;
+}
+
+void tl_reader_set_grid(tl_reader *reader, const double voxel[3], const double centre[3])
+{
+    tl_grid grid = reader->info.grid;
+    for (int axis = 0; axis < 3; axis++) {
+        grid.voxel[axis] = voxel[axis];
+        /* A centre that was worked out from a corner misses zero by rounding. */
+        grid.centre[axis] = fabs(centre[axis]) < 1e-9 * voxel[axis] ? 0 : centre[axis];
+    }
+    if (tl_check_grid(&grid, NULL) != TL_OK) return;
+    reader->info.grid = grid;
+    reader->info.has_grid = true;
+}
+
+static tl_status read_block(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
+{
+    tl_block_reader *block = (tl_block_reader *)reader;
+    return tl_read_samples(&block->input, &block->samples, start, into, error);
+}
+
+static void close_block(tl_reader *reader) { tl_input_close(&((tl_block_reader *)reader)->input); }
+
+tl_status tl_block_reader_open(const char *path, tl_reader **reader, tl_error *error)
+{
+    static const tl_reader_kind KIND = {read_block, close_block, false};
+    *reader = tl_reader_new(&KIND, sizeof(tl_block_reader), path, error);
+    if (!*reader) return TL_ERROR_MEMORY;
+    return tl_input_open(path, &((tl_block_reader *)*reader)->input, error);
+}
+
+static tl_status open_file(const char *path, const tl_reader_options *options, tl_reader **reader,
+                           tl_error *error)
+{
+    const tl_format *format = NULL;
+    TL_TRY(tl_find_input_format(path, &format, error));
+    return tl_blame(error, format->open_reader(path, options, reader, error), path);
+}
+
+tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_numbering numbering,
+                        tl_reader **reader, tl_error *error)
+{
+    *reader = NULL;
+    tl_status status = tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error)
+                                             : open_file(path, options, reader, error);
+    if (status != TL_OK) {
+        tl_reader_free(*reader);
+        *reader = NULL;
+    }
+    return status;
+}
+
+tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_reader **reader,
+                         tl_error *error)
+{
+    *reader = NULL;
+    if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no file was named to read");
+    tl_reader_options given = tl_reader_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    return tl_open_array(path, &given, TL_NUMBERING_EVEN, reader, error);
+}
+
+void tl_reader_describe(const tl_reader *reader, tl_file_info *info) { tl_export_sized(info, &reader->info); }
+
+static tl_status read_converted(tl_reader *reader, const int64_t start[3], const tl_array *into,
+                                tl_error *error)
+{
+    tl_type type = reader->info.type;
+    int64_t batch = tl_staged_frames(into->shape, type);
+    void *stage = tl_allocate_aligned(batch * into->shape[1] * into->shape[2], tl_type_size(type), error);
+    tl_status status = stage ? TL_OK : TL_ERROR_MEMORY;
+    for (int64_t first = 0; first < into->shape[0] && status == TL_OK; first += batch) {
+        tl_array part = tl_array_slice(into, 0, first, tl_min(batch, into->shape[0] - first));
+        tl_array staged = tl_host_array(stage, type, part.shape[0], part.shape[1], part.shape[2]);
+        status =
+            reader->kind->read(reader, (int64_t[]){start[0] + first, start[1], start[2]}, &staged, error);
+        if (status == TL_OK) tl_array_copy(NULL, &part, &staged);
+    }
+    free(stage);
+    return status;
+}
+
+tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
+{
+    static const char *const AXES[] = {"frames", "rows", "columns"};
+    tl_array region;
+    TL_TRY(tl_array_import(into, 0, "the region to read", &region, error));
+    if (region.device != TL_HOST)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s can be read only into host memory", reader->name);
+    for (int axis = 0; axis < 3; axis++)
+        if (start[axis] < 0 || start[axis] > reader->info.shape[axis] - region.shape[axis])
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s has %" PRId64 " %s, so %" PRId64 " cannot be read from index %" PRId64,
+                           reader->name, reader->info.shape[axis], AXES[axis], region.shape[axis],
+                           start[axis]);
+    if (reader->kind->delegates) return reader->kind->read(reader, start, &region, error);
+    bool direct = region.type == reader->info.type && tl_array_is_contiguous(&region);
+    tl_status status = (direct ? reader->kind->read : read_converted)(reader, start, &region, error);
+    return tl_blame(error, status, reader->name);
+}
+
+tl_status tl_reader_load(tl_reader *reader, double **values, tl_error *error)
+{
+    const int64_t *shape = reader->info.shape;
+    *values = tl_allocate(tl_element_count(shape), sizeof **values, error);
+    if (!*values) return TL_ERROR_MEMORY;
+    tl_array whole = tl_host_array(*values, TL_FLOAT64, shape[0], shape[1], shape[2]);
+    return tl_reader_read(reader, (int64_t[]){0, 0, 0}, &whole, error);
+}
+
+void tl_reader_free(tl_reader *reader)
+{
+    if (!reader) return;
+    reader->kind->close(reader);
+    free(reader->name);
+    free(reader);
+}

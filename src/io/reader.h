@@ -1,0 +1,67 @@
+/* What every format, series and view implements in order to be read. */
+#pragma once
+
+#include "io/samples.h"
+#include <tomolith/files.h>
+
+typedef struct tl_reader_kind {
+    /* The region is inside the array. */
+    tl_status (*read)(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error);
+    /* Releases what the reader holds, but not the reader. It may have opened only in part. */
+    void (*close)(tl_reader *reader);
+    /* It passes regions on to other readers, so it takes any `into` and adds no name to their sentences.
+     * Any other reader gets only contiguous arrays of its own type. */
+    bool delegates;
+} tl_reader_kind;
+
+/* The first field of each kind's own struct. */
+struct tl_reader {
+    const tl_reader_kind *kind;
+    char *name;
+    tl_file_info info;
+    bool is_image; /* the file has fewer than three axes */
+};
+
+/* A zeroed struct of `bytes` that starts with a tl_reader. On failure it leaves a sentence and returns NULL.
+ * Whoever asked for a reader to be opened frees it, whether or not that succeeded. */
+tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *name, tl_error *error);
+
+/* Checks the shape, and gives the reader the default grid. */
+tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
+                              tl_error *error);
+
+/* Takes what a file states, unless it makes no sense. */
+void tl_reader_set_grid(tl_reader *reader, const double voxel[3], const double centre[3]);
+
+/* A reader of one block of uncompressed samples. */
+typedef struct tl_block_reader {
+    tl_reader reader;
+    tl_input input;
+    tl_samples samples;
+} tl_block_reader;
+
+/* Opens the file, and leaves the array and `samples` to the format. */
+tl_status tl_block_reader_open(const char *path, tl_reader **reader, tl_error *error);
+
+typedef enum tl_numbering { TL_NUMBERING_EVEN, TL_NUMBERING_ANY } tl_numbering;
+
+/* As tl_reader_open, with complete options. */
+tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_numbering numbering,
+                        tl_reader **reader, tl_error *error);
+tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
+                         tl_reader **reader, tl_error *error);
+
+/* These two replace `*reader` by a view that owns it, and leave it as it is if they fail. */
+tl_status tl_reader_swap_axes(tl_reader **reader, int first, int second, tl_error *error);
+/* The frames whose key is `wanted`. If there are none, it frees `*reader` and leaves NULL. */
+tl_status tl_reader_select(tl_reader **reader, const double *keys, double wanted, tl_error *error);
+
+/* The whole array as doubles, for free(). */
+tl_status tl_reader_load(tl_reader *reader, double **values, tl_error *error);
+
+/* How many frames of this shape to convert at a time. */
+static inline int64_t tl_staged_frames(const int64_t shape[3], tl_type type)
+{
+    enum { STAGE_BYTES = 16 << 20 };
+    return tl_clamp(STAGE_BYTES / (tl_byte_count(shape, type) / shape[0]), 1, shape[0]);
+}

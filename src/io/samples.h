@@ -1,0 +1,40 @@
+/* Input files, and the uncompressed samples in them. Sentences here leave the file's name to the caller. */
+#pragma once
+
+#include "core/array.h"
+#include "core/status.h"
+
+#define TL_LITTLE_ENDIAN (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+
+typedef struct tl_input {
+    int descriptor; /* or -1 */
+    int64_t bytes;
+} tl_input;
+
+/* Opens a regular file that is not empty. Close `input` even if this fails. */
+tl_status tl_input_open(const char *path, tl_input *input, tl_error *error);
+tl_status tl_input_read(const tl_input *input, int64_t offset, void *into, int64_t bytes, tl_error *error);
+void tl_input_close(tl_input *input);
+
+/* Fails unless the file is at least `bytes` long. */
+tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error);
+
+/* Frames that follow one another in a file, row after row. */
+typedef struct tl_samples {
+    int64_t offset;
+    int64_t rows, columns;
+    bool swapped; /* the byte order is not this machine's */
+} tl_samples;
+
+/* `into` is contiguous, and has the samples' type. */
+tl_status tl_read_samples(const tl_input *input, const tl_samples *samples, const int64_t start[3],
+                          const tl_array *into, tl_error *error);
+
+static inline int64_t tl_byte_count(const int64_t shape[3], tl_type type)
+{
+    return tl_element_count(shape) * (int64_t)tl_type_size(type);
+}
+
+/* `kind` is NumPy's letter: 'f', 'i' or 'u'. */
+char tl_type_kind(tl_type type);
+bool tl_find_type(char kind, size_t bytes, tl_type *type);

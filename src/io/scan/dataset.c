@@ -1,0 +1,196 @@
+/* A scan together with its projections, flats and darks. */
+#include <tomolith/dataset.h>
+
+#include "core/memory.h"
+#include "io/path.h"
+#include "io/scan/geometry.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct tl_dataset {
+    tl_stored_scan data;
+    tl_scan *scan;
+    tl_grid grid;
+    tl_values values;
+    double air;
+    tl_notes assumptions;
+};
+
+static tl_reader_options raw_layout(const tl_settings *settings)
+{
+    tl_reader_options options = tl_reader_defaults();
+    bool fan = tl_setting_or(settings, TL_KEY_BEAM, 0, 0) == TL_CHOICE_FAN;
+    options.raw_type = (tl_type)tl_setting_or(settings, TL_KEY_RAW_TYPE, 0, options.raw_type);
+    options.raw_rows = (int64_t)tl_setting_or(settings, TL_KEY_ROWS, 0, fan ? 1 : 0);
+    options.raw_columns = (int64_t)tl_setting_or(settings, TL_KEY_COLUMNS, 0, 0);
+    options.raw_header = (int64_t)tl_setting_or(settings, TL_KEY_RAW_HEADER, 0, 0);
+    return options;
+}
+
+/* Whatever `path` holds. A bare array becomes the projections. */
+static tl_status open_stored(const tl_settings *settings, const char *path, tl_numbering numbering,
+                             tl_stored_scan *stored, tl_error *error)
+{
+    const tl_format *format = tl_find_scan_format(path);
+    if (format) return tl_blame(error, format->open_scan(path, stored, error), path);
+    tl_reader_options options = raw_layout(settings);
+    return tl_open_array(path, &options, numbering, &stored->projections, error);
+}
+
+static tl_status open_projections(const tl_settings *settings, const char *path, tl_stored_scan *data,
+                                  tl_error *error)
+{
+    TL_TRY(open_stored(settings, path, TL_NUMBERING_EVEN, data, error));
+    if (!data->projections) return TL_FAIL(error, TL_ERROR_INPUT, "%s holds no projections", path);
+    /* An image is a sinogram, unless the scan file says that its rows are the detector's. */
+    bool is_one_view = tl_setting_or(settings, TL_KEY_ROWS, 0, 0) == (double)data->projections->info.shape[1];
+    return data->projections->is_image && !is_one_view ? tl_reader_swap_axes(&data->projections, 0, 1, error)
+                                                       : TL_OK;
+}
+
+/* Replaces `*frames` by what the scan file names: another scan's own flats or darks, or else its frames. */
+static tl_status replace_frames(const tl_settings *settings, tl_key key, tl_reader **frames, tl_error *error)
+{
+    const char *path = settings->of[key].path;
+    tl_stored_scan other = {0};
+    tl_status status = open_stored(settings, path, TL_NUMBERING_ANY, &other, error);
+    tl_reader **found = key == TL_KEY_FLATS ? &other.flats : &other.darks;
+    if (!*found) found = &other.projections;
+    if (status == TL_OK && !*found)
+        status =
+            TL_FAIL(error, TL_ERROR_INPUT, "%s holds no %s", path, key == TL_KEY_FLATS ? "flats" : "darks");
+    tl_reader_free(*frames);
+    *frames = *found;
+    *found = NULL;
+    tl_stored_scan_free(&other);
+    return status;
+}
+
+static tl_status open_frames(const tl_settings *settings, tl_key key, const tl_reader *projections,
+                             tl_reader **frames, tl_error *error)
+{
+    if (tl_has(settings, key)) TL_TRY(replace_frames(settings, key, frames, error));
+    if (!*frames) return TL_OK;
+    const int64_t *expected = projections->info.shape;
+    bool is_sinogram = expected[1] == 1 && (*frames)->info.shape[0] == 1;
+    if (is_sinogram) TL_TRY(tl_reader_swap_axes(frames, 0, 1, error));
+    const int64_t *shape = (*frames)->info.shape;
+    if (shape[1] == expected[1] && shape[2] == expected[2]) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "the %s in %s have %" PRId64 " rows of %" PRId64 ", but the projections have %" PRId64
+                   " rows of %" PRId64,
+                   key == TL_KEY_FLATS ? "flats" : "darks", (*frames)->name, shape[1], shape[2], expected[1],
+                   expected[2]);
+}
+
+static tl_status open_corrections(tl_dataset *self, const tl_settings *settings, tl_error *error)
+{
+    tl_stored_scan *data = &self->data;
+    self->values = (tl_values)tl_setting_or(settings, TL_KEY_VALUES, 0, TL_VALUES_AUTO);
+    if (self->values == TL_VALUES_LINE_INTEGRALS) {
+        tl_reader_free(data->flats);
+        tl_reader_free(data->darks);
+        data->flats = data->darks = NULL;
+        return TL_OK;
+    }
+    self->air = tl_setting_or(settings, TL_KEY_AIR, 0, 0);
+    TL_TRY(open_frames(settings, TL_KEY_FLATS, data->projections, &data->flats, error));
+    return open_frames(settings, TL_KEY_DARKS, data->projections, &data->darks, error);
+}
+
+static tl_status refuse_bare_array(const char *path, tl_error *error)
+{
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s is an array with no geometry, so give a scan file with it (--scan)", path);
+}
+
+static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_options *options,
+                          tl_settings *settings, tl_error *error)
+{
+    const char *projections = input;
+    if (tl_has_extension(input, "toml")) {
+        if (options->scan_file)
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s is itself a scan file, so %s cannot be given with it",
+                           input, options->scan_file);
+        TL_TRY(tl_settings_load(input, settings, error));
+        projections = settings->of[TL_KEY_PROJECTIONS].path;
+        if (!projections)
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s names no projections under [data]", input);
+    } else if (options->scan_file) {
+        TL_TRY(tl_settings_load(options->scan_file, settings, error));
+    } else if (tl_has_extension(input, TL_RAW_EXTENSIONS)) {
+        return refuse_bare_array(input, error);
+    }
+    TL_TRY(open_projections(settings, projections, &self->data, error));
+    if (!settings->path && !self->data.is_scan) return refuse_bare_array(input, error);
+    if (!settings->path) settings->path = input;
+    if (tl_has_extension(projections, TL_RAW_EXTENSIONS) && !tl_has(settings, TL_KEY_RAW_TYPE))
+        tl_note(&self->assumptions, "the raw samples are float32");
+    TL_TRY(
+        tl_build_scan(settings, &self->data, options->axis_column, &self->scan, &self->assumptions, error));
+    TL_TRY(tl_build_grid(settings, self->scan, &self->grid, error));
+    return open_corrections(self, settings, error);
+}
+
+tl_status tl_dataset_open(const char *input, const tl_dataset_options *options, tl_dataset **dataset,
+                          tl_error *error)
+{
+    *dataset = NULL;
+    if (!input || !*input) return TL_FAIL(error, TL_ERROR_INPUT, "no input was named");
+    tl_dataset_options given = tl_dataset_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    tl_dataset *made = tl_allocate(1, sizeof *made, error);
+    if (!made) return TL_ERROR_MEMORY;
+    tl_settings settings = {0};
+    tl_status status = assemble(made, input, &given, &settings, error);
+    tl_settings_free(&settings);
+    if (status == TL_OK)
+        *dataset = made;
+    else
+        tl_dataset_free(made);
+    return status;
+}
+
+void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info)
+{
+    tl_dataset_info ours = tl_dataset_info_defaults();
+    ours.scan = dataset->scan;
+    ours.grid = dataset->grid;
+    ours.projections = dataset->data.projections;
+    ours.flats = dataset->data.flats;
+    ours.darks = dataset->data.darks;
+    ours.values = dataset->values;
+    ours.air = dataset->air;
+    ours.assumptions = dataset->assumptions.text;
+    tl_export_sized(info, &ours);
+}
+
+void tl_dataset_free(tl_dataset *dataset)
+{
+    if (!dataset) return;
+    tl_stored_scan_free(&dataset->data);
+    tl_scan_free(dataset->scan);
+    free(dataset);
+}
+
+tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error)
+{
+    *scan = NULL;
+    if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
+    tl_settings settings;
+    tl_stored_scan data = {0};
+    tl_notes unused = {""};
+    tl_status status = tl_settings_load(path, &settings, error);
+    if (status == TL_OK && tl_geometry_needs_data(&settings))
+        status = open_projections(&settings, settings.of[TL_KEY_PROJECTIONS].path, &data, error);
+    if (status == TL_OK) status = tl_build_scan(&settings, &data, TL_UNSET, scan, &unused, error);
+    if (status == TL_OK && grid) status = tl_build_grid(&settings, *scan, grid, error);
+    if (status != TL_OK) {
+        tl_scan_free(*scan);
+        *scan = NULL;
+    }
+    tl_stored_scan_free(&data);
+    tl_settings_free(&settings);
+    return status;
+}

@@ -1,0 +1,227 @@
+#include "io/scan/geometry.h"
+
+#include "core/memory.h"
+#include "io/scan/angle_list.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct builder {
+    const tl_settings *settings;
+    const tl_stored_scan *data;
+    tl_notes *notes;
+    tl_scan_options options;
+    double *loaded;           /* the angles or vectors, where no one else holds them */
+    const char *views_source; /* the file that says how many views there are */
+} builder;
+
+static bool is_fan(const tl_settings *settings)
+{
+    return tl_setting_or(settings, TL_KEY_BEAM, 0, 0) == TL_CHOICE_FAN;
+}
+
+static bool lists_views(const tl_settings *settings)
+{
+    return tl_has(settings, TL_KEY_VECTORS) || tl_has(settings, TL_KEY_LIST) ||
+           tl_has(settings, TL_KEY_ANGLE_FILE);
+}
+
+/* A count alone is only a check on the angles that the data bring. */
+static bool sets_angles(const tl_settings *settings)
+{
+    return lists_views(settings) || tl_has(settings, TL_KEY_START) || tl_has(settings, TL_KEY_RANGE);
+}
+
+bool tl_geometry_needs_data(const tl_settings *settings)
+{
+    const char *path = settings->of[TL_KEY_PROJECTIONS].path;
+    if (!path) return false;
+    bool has_shape = tl_has(settings, TL_KEY_COLUMNS) &&
+                     (tl_has(settings, TL_KEY_ROWS) || is_fan(settings)) &&
+                     (lists_views(settings) || tl_has(settings, TL_KEY_COUNT));
+    bool has_pixel = tl_has(settings, TL_KEY_PIXEL) || tl_has(settings, TL_KEY_VECTORS);
+    return !has_shape || (tl_find_scan_format(path) && !(has_pixel && sets_angles(settings)));
+}
+
+static tl_status check_supported(const tl_settings *settings, double axis_column, tl_error *error)
+{
+    static const char AUTO[] = "= \"auto\" is not supported by this version; give a number";
+    if (tl_setting_or(settings, TL_KEY_CURVED, 0, 0) != 0)
+        return tl_refuse_setting(settings, TL_KEY_CURVED, error, "= true is not supported by this version");
+    if (settings->of[TL_KEY_ROLL].is_auto) return tl_refuse_setting(settings, TL_KEY_ROLL, error, AUTO);
+    if (settings->of[TL_KEY_AXIS_COLUMN].is_auto && axis_column == TL_UNSET)
+        return tl_refuse_setting(settings, TL_KEY_AXIS_COLUMN, error, AUTO);
+    if (tl_has(settings, TL_KEY_VECTORS) && axis_column != TL_UNSET)
+        return tl_refuse_setting(settings, TL_KEY_VECTORS, error,
+                                 "place the detector, so an axis column cannot be given too");
+    return TL_OK;
+}
+
+/* The length of one axis of the projections: as stated, or else as the data have it. */
+static tl_status find_length(const builder *self, tl_key key, int axis, int64_t *length, tl_error *error)
+{
+    static const char *const KEYS[] = {"count under [angles]", "rows under [detector]",
+                                       "columns under [detector]"};
+    const tl_reader *projections = self->data->projections;
+    int64_t fallback = key == TL_KEY_ROWS && is_fan(self->settings) ? 1
+                       : projections                                ? projections->info.shape[axis]
+                                                                    : 0;
+    *length = (int64_t)tl_setting_or(self->settings, key, 0, (double)fallback);
+    if (*length > 0) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s needs %s, as there are no projections to take it from",
+                   self->settings->path, KEYS[axis]);
+}
+
+static tl_status take_vectors(builder *self, tl_error *error)
+{
+    const tl_setting *vectors = &self->settings->of[TL_KEY_VECTORS];
+    self->options.vectors = vectors->numbers;
+    self->options.views = vectors->count / TL_VIEW_NUMBERS;
+    if (!vectors->path) return TL_OK;
+    tl_reader *reader = NULL;
+    TL_TRY(tl_reader_open(vectors->path, NULL, &reader, error));
+    const int64_t *shape = reader->info.shape;
+    tl_status status = TL_ERROR_INPUT;
+    if (shape[2] == TL_VIEW_NUMBERS && (shape[0] == 1 || shape[1] == 1))
+        status = tl_reader_load(reader, &self->loaded, error);
+    else
+        tl_set_message(
+            error, "%s has the shape %" PRId64 " x %" PRId64 " x %" PRId64 ", but vectors must be [view][12]",
+            vectors->path, shape[0], shape[1], shape[2]);
+    self->options.vectors = self->loaded;
+    self->options.views = shape[0] * shape[1];
+    self->views_source = vectors->path;
+    tl_reader_free(reader);
+    return status;
+}
+
+static tl_status spread_angles(builder *self, tl_error *error)
+{
+    tl_scan_options *options = &self->options;
+    TL_TRY(find_length(self, TL_KEY_COUNT, 0, &options->views, error));
+    double start = tl_setting_or(self->settings, TL_KEY_START, 0, 0);
+    double range = tl_setting_or(self->settings, TL_KEY_RANGE, 0, options->beam == TL_BEAM_CONE ? 360 : 180);
+    if (!tl_has(self->settings, TL_KEY_RANGE))
+        tl_note(self->notes, "the %" PRId64 " views are spread evenly over %.0f degrees", options->views,
+                range);
+    options->degrees = self->loaded = tl_allocate(options->views, sizeof *self->loaded, error);
+    if (!self->loaded) return TL_ERROR_MEMORY;
+    for (int64_t view = 0; view < options->views; view++)
+        self->loaded[view] = tl_even_angle(start, range, options->views, view);
+    return TL_OK;
+}
+
+static void note_if_radians(const builder *self)
+{
+    const tl_scan_options *options = &self->options;
+    if (options->views < 3) return;
+    double lowest = INFINITY, highest = -INFINITY;
+    for (int64_t view = 0; view < options->views; view++) {
+        lowest = fmin(lowest, options->degrees[view]);
+        highest = fmax(highest, options->degrees[view]);
+    }
+    /* From a half turn without its last view to a little over a full one, so short scans count too. */
+    double span = highest - lowest, step = span / (double)(options->views - 1);
+    if (span + step > 0.95 * TL_PI && span < 2.1 * TL_PI)
+        tl_note(self->notes, "the angles are in degrees, but they span only %s, so they look like radians",
+                tl_rounded_number(span, 4).text);
+}
+
+static tl_status take_angles(builder *self, tl_error *error)
+{
+    const tl_settings *settings = self->settings;
+    tl_scan_options *options = &self->options;
+    if (tl_has(settings, TL_KEY_LIST)) {
+        options->degrees = settings->of[TL_KEY_LIST].numbers;
+        options->views = settings->of[TL_KEY_LIST].count;
+    } else if (tl_has(settings, TL_KEY_ANGLE_FILE)) {
+        self->views_source = settings->of[TL_KEY_ANGLE_FILE].path;
+        TL_TRY(tl_load_angles(self->views_source, &self->loaded, &options->views, error));
+        options->degrees = self->loaded;
+    } else if (self->data->degrees && !sets_angles(settings)) {
+        const tl_reader *projections = self->data->projections;
+        if (self->data->angle_count != projections->info.shape[0])
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " views, but %" PRId64 " angles",
+                           projections->name, projections->info.shape[0], self->data->angle_count);
+        options->degrees = self->data->degrees;
+        TL_TRY(find_length(self, TL_KEY_COUNT, 0, &options->views, error));
+        tl_add_notes(self->notes, &self->data->angle_notes);
+    } else {
+        return spread_angles(self, error);
+    }
+    return TL_OK;
+}
+
+static void place_detector(builder *self, double axis_column)
+{
+    const tl_settings *settings = self->settings;
+    tl_scan_options *options = &self->options;
+    options->source_to_axis = tl_setting_or(settings, TL_KEY_SOURCE_TO_AXIS, 0, 0);
+    options->source_to_detector = tl_setting_or(settings, TL_KEY_SOURCE_TO_DETECTOR, 0, 0);
+    options->feed = tl_setting_or(settings, TL_KEY_FEED, 0, 0);
+    options->axis_tilt_degrees = tl_setting_or(settings, TL_KEY_AXIS_TILT, 0, 0);
+    options->roll_degrees = tl_setting_or(settings, TL_KEY_ROLL, 0, 0);
+    options->central_row = tl_setting_or(settings, TL_KEY_CENTRAL_ROW, 0, TL_UNSET);
+    options->axis_column =
+        axis_column != TL_UNSET ? axis_column : tl_setting_or(settings, TL_KEY_AXIS_COLUMN, 0, TL_UNSET);
+    bool data_have_pixel = self->data->pixel[0] > 0;
+    for (int i = 0; i < 2; i++)
+        options->pixel[i] =
+            tl_setting_or(settings, TL_KEY_PIXEL, i, data_have_pixel ? self->data->pixel[i] : 1);
+    if (!tl_has(settings, TL_KEY_PIXEL) && !data_have_pixel) tl_note(self->notes, "the pixels are 1 mm wide");
+    if (options->axis_column == TL_UNSET)
+        tl_note(self->notes, "the axis is at the detector's middle, column %s",
+                tl_exact_number((double)(options->columns - 1) / 2).text);
+}
+
+static tl_status check_against_data(const builder *self, tl_error *error)
+{
+    static const char *const AXES[] = {"views", "rows", "columns"};
+    const tl_reader *projections = self->data->projections;
+    int64_t shape[3] = {self->options.views, self->options.rows, self->options.columns};
+    for (int axis = 0; projections && axis < 3; axis++)
+        if (projections->info.shape[axis] != shape[axis])
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " %s, but %s gives %" PRId64,
+                           projections->name, projections->info.shape[axis], AXES[axis],
+                           axis == 0 ? self->views_source : self->settings->path, shape[axis]);
+    return TL_OK;
+}
+
+static tl_status complete_options(builder *self, double axis_column, tl_error *error)
+{
+    const tl_settings *settings = self->settings;
+    TL_TRY(check_supported(settings, axis_column, error));
+    bool parallel = tl_setting_or(settings, TL_KEY_BEAM, 0, TL_CHOICE_PARALLEL) == TL_CHOICE_PARALLEL;
+    self->options.beam = parallel ? TL_BEAM_PARALLEL : TL_BEAM_CONE;
+    if (!tl_has(settings, TL_KEY_BEAM)) tl_note(self->notes, "the beam is parallel");
+    TL_TRY(find_length(self, TL_KEY_COLUMNS, 2, &self->options.columns, error));
+    TL_TRY(find_length(self, TL_KEY_ROWS, 1, &self->options.rows, error));
+    bool has_vectors = tl_has(settings, TL_KEY_VECTORS);
+    TL_TRY(has_vectors ? take_vectors(self, error) : take_angles(self, error));
+    TL_TRY(check_against_data(self, error));
+    if (has_vectors) return TL_OK;
+    note_if_radians(self);
+    place_detector(self, axis_column);
+    return TL_OK;
+}
+
+tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, double axis_column,
+                        tl_scan **scan, tl_notes *notes, tl_error *error)
+{
+    builder self = {settings, data, notes, tl_scan_defaults(), NULL, settings->path};
+    tl_status status = complete_options(&self, axis_column, error);
+    if (status == TL_OK) status = tl_blame(error, tl_scan_create(&self.options, scan, error), settings->path);
+    free(self.loaded);
+    return status;
+}
+
+tl_status tl_build_grid(const tl_settings *settings, const tl_scan *scan, tl_grid *grid, tl_error *error)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        grid->size[axis] = (int64_t)tl_setting_or(settings, TL_KEY_SIZE, axis, 0);
+        grid->voxel[axis] = tl_setting_or(settings, TL_KEY_VOXEL, axis, 0);
+        grid->centre[axis] = tl_setting_or(settings, TL_KEY_CENTRE, axis, TL_UNSET);
+    }
+    return tl_blame(error, tl_scan_fit_grid(scan, grid, error), settings->path);
+}

@@ -1,0 +1,20 @@
+/* Makes a scan from a scan file's settings, what its data say, and defaults, in that order. */
+#pragma once
+
+#include "io/format.h"
+#include "io/scan/settings.h"
+
+/* Whether the data could supply something that the scan file leaves out. */
+bool tl_geometry_needs_data(const tl_settings *settings);
+
+/* `data` may be zeroed. If it has projections, the scan must agree with their shape. `axis_column` replaces
+ * the file's, unless it is TL_UNSET. */
+tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, double axis_column,
+                        tl_scan **scan, tl_notes *notes, tl_error *error);
+
+tl_status tl_build_grid(const tl_settings *settings, const tl_scan *scan, tl_grid *grid, tl_error *error);
+
+static inline double tl_even_angle(double start, double range, int64_t count, int64_t view)
+{
+    return start + (double)view * range / (double)count;
+}

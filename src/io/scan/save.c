@@ -1,0 +1,176 @@
+/* Writes a scan file that reads back to the same bits. */
+#include <tomolith/dataset.h>
+
+#include "geometry/grid.h"
+#include "io/scan/geometry.h"
+#include "io/scan/toml.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void put_real(FILE *out, double value)
+{
+    tl_number_text number = tl_exact_number(value);
+    fprintf(out, "%s%s", number.text, strpbrk(number.text, ".e") ? "" : ".0");
+}
+
+static void put_list(FILE *out, const double *values, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        if (i > 0) fputs(", ", out);
+        put_real(out, values[i]);
+    }
+}
+
+static void put_reals(FILE *out, const char *key, const double *values, int count)
+{
+    fprintf(out, "%s = %s", key, count > 1 ? "[" : "");
+    put_list(out, values, count);
+    fputs(count > 1 ? "]\n" : "\n", out);
+}
+
+static void put_number(FILE *out, const char *key, double value) { put_reals(out, key, &value, 1); }
+
+static void put_unless_zero(FILE *out, const char *key, double value)
+{
+    if (value != 0) put_number(out, key, value);
+}
+
+static void put_path(FILE *out, const char *key, const char *path)
+{
+    if (!path) return;
+    fprintf(out, "%s = \"", key);
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++) {
+        if (*c < ' ' || *c == 0x7F)
+            fprintf(out, "\\u%04X", *c);
+        else
+            fprintf(out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+    }
+    fputs("\"\n", out);
+}
+
+/* The shortest range from which every angle comes back exactly; or 0. */
+static double even_range(const double *degrees, int64_t count)
+{
+    double estimate = count > 1 ? (degrees[count - 1] - degrees[0]) * (double)count / (double)(count - 1) : 0;
+    for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
+        double range = tl_parse_number(tl_rounded_number(estimate, digits).text, NULL);
+        int64_t view = 0;
+        while (view < count && tl_even_angle(degrees[0], range, count, view) == degrees[view]) view++;
+        if (view == count) return range;
+    }
+    return 0;
+}
+
+static void put_angles(FILE *out, const tl_scan_options *scan)
+{
+    enum { PER_LINE = 5 };
+    fputs("\n[angles]\n", out);
+    double range = even_range(scan->degrees, scan->views);
+    if (range != 0) {
+        fprintf(out, "count = %" PRId64 "\n", scan->views);
+        put_number(out, "start", scan->degrees[0]);
+        put_number(out, "range", range);
+        return;
+    }
+    fputs("list = [\n", out);
+    for (int64_t view = 0; view < scan->views; view += PER_LINE) {
+        fputs("    ", out);
+        put_list(out, scan->degrees + view, tl_min(PER_LINE, scan->views - view));
+        fputs(",\n", out);
+    }
+    fputs("]\n", out);
+}
+
+static void put_vectors(FILE *out, const tl_scan_options *scan)
+{
+    fprintf(out,
+            "# For each view: the %s, the detector's centre, the column step and the row step\nvectors = [\n",
+            scan->beam == TL_BEAM_CONE ? "source" : "direction of the rays");
+    for (int64_t view = 0; view < scan->views; view++) {
+        fputs("    [", out);
+        put_list(out, scan->vectors + view * TL_VIEW_NUMBERS, TL_VIEW_NUMBERS);
+        fputs("],\n", out);
+    }
+    fputs("]\n", out);
+}
+
+static void put_geometry(FILE *out, const tl_scan_options *scan)
+{
+    fprintf(out, "beam = \"%s\"\n", scan->beam == TL_BEAM_CONE ? "cone" : "parallel");
+    if (!scan->degrees) {
+        put_vectors(out, scan);
+    } else {
+        if (scan->beam == TL_BEAM_CONE) {
+            put_number(out, "source_to_axis", scan->source_to_axis);
+            put_number(out, "source_to_detector", scan->source_to_detector);
+        }
+        put_unless_zero(out, "feed", scan->feed);
+        put_unless_zero(out, "axis_tilt", scan->axis_tilt_degrees);
+    }
+    fprintf(out, "\n[detector]\ncolumns = %" PRId64 "\nrows = %" PRId64 "\n", scan->columns, scan->rows);
+    if (!scan->degrees) return;
+    put_reals(out, "pixel", scan->pixel, scan->pixel[0] == scan->pixel[1] ? 1 : 2);
+    put_number(out, "axis_column", scan->axis_column);
+    put_number(out, "central_row", scan->central_row);
+    put_unless_zero(out, "roll", scan->roll_degrees);
+    put_angles(out, scan);
+}
+
+static void put_volume(FILE *out, const tl_grid *grid)
+{
+    fprintf(out, "\n[volume]\nsize = [%" PRId64 ", %" PRId64 ", %" PRId64 "]\n", grid->size[0], grid->size[1],
+            grid->size[2]);
+    bool cubic = grid->voxel[0] == grid->voxel[1] && grid->voxel[0] == grid->voxel[2];
+    put_reals(out, "voxel", grid->voxel, cubic ? 1 : 3);
+    put_reals(out, "centre", grid->centre, 3);
+}
+
+static bool compose(const tl_scan *scan, const tl_scan_save_options *options, char **text, size_t *length)
+{
+    FILE *out = open_memstream(text, length);
+    if (!out) return false;
+    tl_scan_options described = tl_scan_defaults();
+    tl_scan_describe(scan, &described);
+    put_geometry(out, &described);
+    if (options->grid) put_volume(out, options->grid);
+    if (options->projections || options->flats || options->darks) fputs("\n[data]\n", out);
+    put_path(out, "projections", options->projections);
+    put_path(out, "flats", options->flats);
+    put_path(out, "darks", options->darks);
+    bool complete = !ferror(out);
+    return fclose(out) == 0 && complete && *text;
+}
+
+/* What could not be loaded again is not saved. */
+static tl_status check_loadable(const char *text, size_t length, tl_error *error)
+{
+    if (length > TL_MAX_TEXT_BYTES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the scan file would be past the limit of %d MiB",
+                       TL_MAX_TEXT_BYTES >> 20);
+    const char *data = strstr(text, "\n[data]\n");
+    if (data && tl_toml_parse(data, "", NULL, NULL, NULL) == TL_ERROR_INPUT)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a path under [data] is not UTF-8, which a scan file must be");
+    return TL_OK;
+}
+
+tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_scan_save_options *options,
+                       tl_error *error)
+{
+    if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
+    tl_scan_save_options given = tl_scan_save_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    if (given.grid) TL_TRY(tl_blame(error, tl_check_grid(given.grid, error), path));
+    char *text = NULL;
+    size_t length = 0;
+    tl_status status = TL_ERROR_MEMORY;
+    if (compose(scan, &given, &text, &length))
+        status = check_loadable(text, length, error);
+    else
+        tl_set_message(error, "there is not enough memory");
+    status = status == TL_OK ? tl_save_bytes(path, given.overwrite, text, (int64_t)length, error)
+                             : tl_blame(error, status, path);
+    free(text);
+    return status;
+}

@@ -1,0 +1,295 @@
+#include "io/scan/settings.h"
+
+#include "core/array.h"
+#include "core/memory.h"
+#include "io/path.h"
+#include "io/scan/toml.h"
+#include "io/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The forms that a value may take. */
+enum {
+    NUMBER = 1,
+    PAIR = 2,
+    TRIPLE = 4,
+    LIST = 8,
+    VIEWS = 16,
+    BOOLEAN = 32,
+    PATH = 64,
+    CHOICE = 128,
+    AUTO = 256
+};
+
+typedef enum range { FINITE, POSITIVE, NONZERO, LENGTH, BYTES } range;
+
+static const char *beam_name(int index)
+{
+    static const char *const NAMES[] = {
+        [TL_CHOICE_PARALLEL] = "parallel", [TL_CHOICE_CONE] = "cone", [TL_CHOICE_FAN] = "fan", NULL};
+    return NAMES[index];
+}
+
+static const char *values_name(int index)
+{
+    static const char *const NAMES[] = {"auto", "intensities", "line_integrals", NULL};
+    return NAMES[index];
+}
+
+static const char *type_name(int index) { return tl_type_name((tl_type)index); }
+
+typedef struct rule {
+    const char *table, *name;
+    int forms;
+    range range;
+    const char *wanted;               /* ends the sentence "it must be" */
+    const char *(*choice)(int index); /* NULL past the last */
+} rule;
+
+#define A_NUMBER NUMBER, FINITE, "a finite number", NULL
+#define A_NUMBER_OR_AUTO NUMBER | AUTO, FINITE, "a finite number", NULL
+#define A_POSITIVE_NUMBER NUMBER, POSITIVE, "a positive number", NULL
+#define A_LENGTH NUMBER, LENGTH, "a whole number from 1 to 16777216", NULL
+#define A_PATH PATH, FINITE, "a path in quotes", NULL
+
+static const rule RULES[TL_KEY_END] = {
+    [TL_KEY_BEAM] = {"", "beam", CHOICE, FINITE, "\"cone\", \"fan\" or \"parallel\"", beam_name},
+    [TL_KEY_VECTORS] = {"", "vectors", PATH | VIEWS, FINITE,
+                        "the path of a .npy file, or a list of lists of 12 finite numbers", NULL},
+    [TL_KEY_SOURCE_TO_AXIS] = {"", "source_to_axis", A_POSITIVE_NUMBER},
+    [TL_KEY_SOURCE_TO_DETECTOR] = {"", "source_to_detector", A_POSITIVE_NUMBER},
+    [TL_KEY_FEED] = {"", "feed", A_NUMBER},
+    [TL_KEY_AXIS_TILT] = {"", "axis_tilt", A_NUMBER},
+    [TL_KEY_COLUMNS] = {"detector", "columns", A_LENGTH},
+    [TL_KEY_ROWS] = {"detector", "rows", A_LENGTH},
+    [TL_KEY_PIXEL] = {"detector", "pixel", NUMBER | PAIR, POSITIVE, "a positive number, or [width, height]",
+                      NULL},
+    [TL_KEY_AXIS_COLUMN] = {"detector", "axis_column", A_NUMBER_OR_AUTO},
+    [TL_KEY_CENTRAL_ROW] = {"detector", "central_row", A_NUMBER},
+    [TL_KEY_ROLL] = {"detector", "roll", A_NUMBER_OR_AUTO},
+    [TL_KEY_CURVED] = {"detector", "curved", BOOLEAN, FINITE, "true or false", NULL},
+    [TL_KEY_COUNT] = {"angles", "count", A_LENGTH},
+    [TL_KEY_START] = {"angles", "start", A_NUMBER},
+    [TL_KEY_RANGE] = {"angles", "range", NUMBER, NONZERO, "a finite number other than 0", NULL},
+    [TL_KEY_LIST] = {"angles", "list", LIST, FINITE, "a list of finite numbers, such as [0.0, 0.5]", NULL},
+    [TL_KEY_ANGLE_FILE] = {"angles", "file", A_PATH},
+    [TL_KEY_SIZE] = {"volume", "size", NUMBER | TRIPLE, LENGTH,
+                     "[x, y, z], in whole numbers from 1 to 16777216", NULL},
+    [TL_KEY_VOXEL] = {"volume", "voxel", NUMBER | TRIPLE, POSITIVE, "a positive number, or [x, y, z]", NULL},
+    [TL_KEY_CENTRE] = {"volume", "centre", TRIPLE, FINITE, "[x, y, z], in finite numbers", NULL},
+    [TL_KEY_PROJECTIONS] = {"data", "projections", A_PATH},
+    [TL_KEY_FLATS] = {"data", "flats", A_PATH},
+    [TL_KEY_DARKS] = {"data", "darks", A_PATH},
+    [TL_KEY_VALUES] = {"data", "values", CHOICE, FINITE, "\"intensities\" or \"line_integrals\"",
+                       values_name},
+    [TL_KEY_AIR] = {"data", "air", A_POSITIVE_NUMBER},
+    [TL_KEY_RAW_TYPE] = {"data", "raw_type", CHOICE, FINITE,
+                         "the name of a type, such as \"uint16\" or \"float32\"", type_name},
+    [TL_KEY_RAW_HEADER] = {"data", "raw_header", NUMBER, BYTES, "a whole number of bytes", NULL},
+};
+
+tl_status tl_refuse_setting(const tl_settings *settings, tl_key key, tl_error *error, const char *format, ...)
+{
+    tl_error complaint;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(complaint.message, sizeof complaint.message, format, arguments);
+    va_end(arguments);
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: %s %s", settings->path, settings->of[key].line,
+                   RULES[key].name, complaint.message);
+}
+
+/* The fewest letters to add, drop or change. `known` is one of our keys. */
+static int64_t edit_distance(const char *typed, const char *known)
+{
+    enum { LONGEST = 32 };
+    int64_t costs[LONGEST + 1], length = (int64_t)strnlen(known, LONGEST);
+    for (int64_t j = 0; j <= LONGEST; j++) costs[j] = j;
+    for (int64_t i = 0; typed[i] && i < LONGEST; i++) {
+        int64_t diagonal = costs[0]++;
+        for (int64_t j = 1; j <= length; j++) {
+            int64_t changed = diagonal + (tl_lower(typed[i]) != known[j - 1]);
+            diagonal = costs[j];
+            costs[j] = tl_min(changed, tl_min(costs[j], costs[j - 1]) + 1);
+        }
+    }
+    return costs[length];
+}
+
+/* Lower is nearer. A name inside the other, as in "pixel_size", is near however much is added. */
+static int64_t remoteness(const char *typed, const char *known)
+{
+    int64_t distance = edit_distance(typed, known);
+    return strstr(typed, known) || strstr(known, typed) ? tl_min(distance, 2) : distance;
+}
+
+static tl_status refuse_unknown(const tl_settings *settings, const tl_toml_entry *entry, tl_error *error)
+{
+    bool is_table = entry->kind == TL_TOML_TABLE && !*entry->table;
+    const rule *nearest = RULES;
+    int64_t least = INT64_MAX;
+    for (const rule *known = RULES; known < RULES + TL_KEY_END; known++) {
+        if (is_table && !*known->table) continue;
+        /* Of two that are equally near, the one in the same table wins. */
+        int64_t score = 2 * remoteness(entry->key, is_table ? known->table : known->name) +
+                        (strcmp(known->table, entry->table) != 0);
+        if (score >= least) continue;
+        least = score;
+        nearest = known;
+    }
+    if (is_table)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s, line %d: unknown table [%.60s]; the nearest known one is [%s]", settings->path,
+                       entry->line, entry->key, nearest->table);
+    char place[64] = "";
+    if (strcmp(nearest->table, entry->table) != 0)
+        snprintf(place, sizeof place, *nearest->table ? ", under [%s]" : ", above the first table%s",
+                 nearest->table);
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s, line %d: unknown key \"%.60s\"%s; the nearest known one is \"%s\"%s", settings->path,
+                   entry->line, entry->key, *place ? " here" : "", nearest->name, place);
+}
+
+static bool is_in_range(double value, range allowed)
+{
+    switch (allowed) {
+    case POSITIVE:
+        return value > 0 && value < DBL_MAX;
+    case NONZERO:
+        return value != 0 && fabs(value) < DBL_MAX;
+    case LENGTH:
+        return value >= 1 && value <= (double)TL_MAX_LENGTH && value == floor(value);
+    case BYTES:
+        return value >= 0 && value <= 0x1p53 && value == floor(value);
+    default:
+        return fabs(value) < DBL_MAX;
+    }
+}
+
+static int forms_of(const tl_toml_entry *entry)
+{
+    switch (entry->kind) {
+    case TL_TOML_NUMBER:
+        return NUMBER;
+    case TL_TOML_BOOLEAN:
+        return BOOLEAN;
+    case TL_TOML_LIST:
+        return (entry->count > 0 ? LIST : 0) | (entry->count == 2 ? PAIR : 0) |
+               (entry->count == 3 ? TRIPLE : 0);
+    case TL_TOML_ROWS:
+        return entry->row_length == TL_VIEW_NUMBERS ? VIEWS : 0;
+    default:
+        return 0;
+    }
+}
+
+static tl_status keep_numbers(tl_setting *setting, const double *numbers, int64_t count, tl_error *error)
+{
+    setting->numbers = tl_allocate(count, sizeof *numbers, error);
+    if (!setting->numbers) return TL_ERROR_MEMORY;
+    memcpy(setting->numbers, numbers, (size_t)count * sizeof *numbers);
+    setting->count = count;
+    return TL_OK;
+}
+
+static tl_status take_text(tl_settings *settings, tl_key key, const char *text, tl_error *error)
+{
+    const rule *known = &RULES[key];
+    tl_setting *setting = &settings->of[key];
+    setting->is_auto = (known->forms & AUTO) && tl_same_word(text, "auto");
+    if (setting->is_auto) return TL_OK;
+    if ((known->forms & PATH) && *text) {
+        setting->path = tl_path_beside(settings->path, text, error);
+        return setting->path ? TL_OK : TL_ERROR_MEMORY;
+    }
+    for (int i = 0; (known->forms & CHOICE) && known->choice(i); i++)
+        if (tl_same_word(text, known->choice(i))) return keep_numbers(setting, &(double){i}, 1, error);
+    return tl_refuse_setting(settings, key, error, "is the text \"%.60s\", but must be %s", text,
+                             known->wanted);
+}
+
+static tl_status take_value(tl_settings *settings, tl_key key, const tl_toml_entry *entry, tl_error *error)
+{
+    const rule *known = &RULES[key];
+    settings->of[key].line = entry->line;
+    if (entry->kind == TL_TOML_STRING) return take_text(settings, key, entry->text, error);
+    if (!(forms_of(entry) & known->forms))
+        return tl_refuse_setting(settings, key, error, "must be %s", known->wanted);
+    for (int64_t i = 0; i < entry->count; i++)
+        if (!is_in_range(entry->numbers[i], known->range))
+            return tl_refuse_setting(settings, key, error, "%s %s, but must be %s",
+                                     entry->kind == TL_TOML_NUMBER ? "is" : "holds",
+                                     tl_exact_number(entry->numbers[i]).text, known->wanted);
+    return keep_numbers(&settings->of[key], entry->numbers, entry->count, error);
+}
+
+static tl_status take_entry(void *user, const tl_toml_entry *entry, tl_error *error)
+{
+    tl_settings *settings = user;
+    for (tl_key key = 0; key < TL_KEY_END; key++) {
+        const rule *known = &RULES[key];
+        if (strcmp(known->table, entry->table) == 0 && strcmp(known->name, entry->key) == 0)
+            return take_value(settings, key, entry, error);
+        if (*entry->table || !*known->table || strcmp(known->table, entry->key) != 0) continue;
+        if (entry->kind == TL_TOML_TABLE) return TL_OK;
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: %s must be a table, with its keys under [%s]",
+                       settings->path, entry->line, entry->key, entry->key);
+    }
+    return refuse_unknown(settings, entry, error);
+}
+
+/* Fails if the file has `key` and also any other from `first` to `last`. */
+static tl_status check_replaced(const tl_settings *settings, tl_key key, tl_key first, tl_key last,
+                                tl_error *error)
+{
+    for (tl_key other = first; other <= last && tl_has(settings, key); other++)
+        if (other != key && tl_has(settings, other))
+            return tl_refuse_setting(settings, other, error,
+                                     "cannot be given with %s (line %d), which replaces it", RULES[key].name,
+                                     settings->of[key].line);
+    return TL_OK;
+}
+
+static tl_status check_beam(const tl_settings *settings, tl_error *error)
+{
+    if (tl_has(settings, TL_KEY_VECTORS))
+        return tl_has(settings, TL_KEY_BEAM)
+                   ? TL_OK
+                   : tl_refuse_setting(settings, TL_KEY_VECTORS, error,
+                                       "needs beam = \"cone\" or \"parallel\" as well");
+    bool cone = tl_setting_or(settings, TL_KEY_BEAM, 0, TL_CHOICE_PARALLEL) != TL_CHOICE_PARALLEL;
+    for (tl_key key = TL_KEY_SOURCE_TO_AXIS; key <= TL_KEY_SOURCE_TO_DETECTOR; key++) {
+        if (cone && !tl_has(settings, key))
+            return tl_refuse_setting(settings, TL_KEY_BEAM, error, "is a cone, which needs %s",
+                                     RULES[key].name);
+        if (!cone && tl_has(settings, key))
+            return tl_refuse_setting(settings, key, error,
+                                     "needs beam = \"cone\", as a parallel beam has no source");
+    }
+    return TL_OK;
+}
+
+tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error)
+{
+    *settings = (tl_settings){.path = path};
+    char *text = NULL;
+    TL_TRY(tl_load_text(path, &text, error));
+    tl_status status = tl_toml_parse(text, path, take_entry, settings, error);
+    free(text);
+    TL_TRY(status);
+    TL_TRY(check_replaced(settings, TL_KEY_VECTORS, TL_KEY_SOURCE_TO_AXIS, TL_KEY_ANGLE_FILE, error));
+    TL_TRY(check_replaced(settings, TL_KEY_LIST, TL_KEY_COUNT, TL_KEY_ANGLE_FILE, error));
+    TL_TRY(check_replaced(settings, TL_KEY_ANGLE_FILE, TL_KEY_COUNT, TL_KEY_ANGLE_FILE, error));
+    return check_beam(settings, error);
+}
+
+void tl_settings_free(tl_settings *settings)
+{
+    for (tl_key key = 0; key < TL_KEY_END; key++) {
+        free(settings->of[key].numbers);
+        free(settings->of[key].path);
+    }
+}

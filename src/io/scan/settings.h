@@ -1,0 +1,72 @@
+/* What a scan file says, checked key by key and for contradictions. */
+#pragma once
+
+#include "core/status.h"
+
+typedef enum tl_key {
+    TL_KEY_BEAM,
+    TL_KEY_VECTORS,
+    /* From here to TL_KEY_ANGLE_FILE: what vectors replace. */
+    TL_KEY_SOURCE_TO_AXIS,
+    TL_KEY_SOURCE_TO_DETECTOR,
+    TL_KEY_FEED,
+    TL_KEY_AXIS_TILT,
+    TL_KEY_PIXEL,
+    TL_KEY_AXIS_COLUMN,
+    TL_KEY_CENTRAL_ROW,
+    TL_KEY_ROLL,
+    TL_KEY_COUNT,
+    TL_KEY_START,
+    TL_KEY_RANGE,
+    TL_KEY_LIST,
+    TL_KEY_ANGLE_FILE,
+    TL_KEY_COLUMNS,
+    TL_KEY_ROWS,
+    TL_KEY_CURVED,
+    TL_KEY_SIZE,
+    TL_KEY_VOXEL,
+    TL_KEY_CENTRE,
+    TL_KEY_PROJECTIONS,
+    TL_KEY_FLATS,
+    TL_KEY_DARKS,
+    TL_KEY_VALUES,
+    TL_KEY_AIR,
+    TL_KEY_RAW_TYPE,
+    TL_KEY_RAW_HEADER,
+    TL_KEY_END
+} tl_key;
+
+enum { TL_VIEW_NUMBERS = 12 };
+
+/* The choices of `beam`. Those of `values` and `raw_type` are tl_values and tl_type. */
+enum { TL_CHOICE_PARALLEL, TL_CHOICE_CONE, TL_CHOICE_FAN };
+
+typedef struct tl_setting {
+    int line; /* 0 if the file does not have the key */
+    bool is_auto;
+    double *numbers; /* one number stands for all of a pair or triple; a choice is its index */
+    int64_t count;
+    char *path; /* as seen from the working folder */
+} tl_setting;
+
+/* Without a scan file, it is zeroed but for the path of the data. */
+typedef struct tl_settings {
+    const char *path; /* the caller's */
+    tl_setting of[TL_KEY_END];
+} tl_settings;
+
+/* Free `settings` even if this fails. */
+tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error);
+void tl_settings_free(tl_settings *settings);
+
+static inline bool tl_has(const tl_settings *settings, tl_key key) { return settings->of[key].line != 0; }
+
+static inline double tl_setting_or(const tl_settings *settings, tl_key key, int index, double fallback)
+{
+    const tl_setting *setting = &settings->of[key];
+    return setting->numbers ? setting->numbers[setting->count == 1 ? 0 : index] : fallback;
+}
+
+/* Fails with "file, line n: key " and then the complaint. */
+__attribute__((format(printf, 4, 5))) tl_status tl_refuse_setting(const tl_settings *settings, tl_key key,
+                                                                  tl_error *error, const char *format, ...);

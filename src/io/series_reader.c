@@ -1,0 +1,98 @@
+/* Many files as one array. Only one of them is open at a time. */
+#include "core/memory.h"
+#include "io/listing.h"
+#include "io/reader.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct series {
+    tl_reader reader;
+    tl_reader_options options;
+    tl_listing files;
+    int64_t *starts; /* each file's first frame, and then the total */
+    tl_reader *member;
+    int64_t member_index;
+} series;
+
+static tl_status open_member(series *self, int64_t index, tl_error *error)
+{
+    if (self->member && self->member_index == index) return TL_OK;
+    tl_reader_free(self->member);
+    self->member_index = index;
+    return tl_open_array(self->files.paths[index], &self->options, TL_NUMBERING_ANY, &self->member, error);
+}
+
+static int64_t file_of_frame(const series *self, int64_t frame)
+{
+    int64_t low = 0, high = self->files.count;
+    while (high - low > 1) {
+        int64_t middle = (low + high) / 2;
+        if (self->starts[middle] <= frame)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static tl_status read_series(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
+{
+    series *self = (series *)reader;
+    for (int64_t done = 0, file = file_of_frame(self, start[0]); done < into->shape[0]; file++) {
+        int64_t frame = start[0] + done,
+                count = tl_min(self->starts[file + 1] - frame, into->shape[0] - done);
+        tl_array part = tl_array_slice(into, 0, done, count);
+        TL_TRY(open_member(self, file, error));
+        TL_TRY(tl_reader_read(self->member, (int64_t[]){frame - self->starts[file], start[1], start[2]},
+                              &part, error));
+        done += count;
+    }
+    return TL_OK;
+}
+
+static void close_series(tl_reader *reader)
+{
+    series *self = (series *)reader;
+    tl_reader_free(self->member);
+    tl_listing_free(&self->files);
+    free(self->starts);
+}
+
+/* Every header is read now, so that a bad file shows before the work starts. */
+static tl_status survey(series *self, tl_error *error)
+{
+    TL_TRY(open_member(self, 0, error));
+    tl_file_info first = self->member->info;
+    for (int64_t file = 0; file < self->files.count; file++) {
+        TL_TRY(open_member(self, file, error));
+        const tl_file_info *info = &self->member->info;
+        if (info->type != first.type || info->shape[1] != first.shape[1] || info->shape[2] != first.shape[2])
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s has %" PRId64 " rows of %" PRId64 " %s, but %s has %" PRId64
+                           " rows of %" PRId64 " %s",
+                           self->files.paths[file], info->shape[1], info->shape[2], tl_type_name(info->type),
+                           self->files.paths[0], first.shape[1], first.shape[2], tl_type_name(first.type));
+        self->starts[file + 1] = self->starts[file] + info->shape[0];
+    }
+    int64_t shape[3] = {self->starts[self->files.count], first.shape[1], first.shape[2]};
+    TL_TRY(tl_blame(error, tl_reader_set_array(&self->reader, first.format, first.type, shape, error),
+                    self->reader.name));
+    first.grid.centre[2] += (double)(shape[0] - first.shape[0]) / 2 * first.grid.voxel[2];
+    if (first.has_grid) tl_reader_set_grid(&self->reader, first.grid.voxel, first.grid.centre);
+    return TL_OK;
+}
+
+tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
+                         tl_reader **reader, tl_error *error)
+{
+    static const tl_reader_kind KIND = {read_series, close_series, true};
+    *reader = tl_reader_new(&KIND, sizeof(series), path, error);
+    if (!*reader) return TL_ERROR_MEMORY;
+    series *self = (series *)*reader;
+    self->options = *options;
+    TL_TRY(tl_list_series(path, &self->files, error));
+    if (numbering == TL_NUMBERING_EVEN) TL_TRY(tl_check_numbering(&self->files, error));
+    self->starts = tl_allocate(self->files.count + 1, sizeof *self->starts, error);
+    return self->starts ? survey(self, error) : TL_ERROR_MEMORY;
+}
