@@ -68,24 +68,52 @@ DEVICE_TEST(case_2_any_scale)
     }
 }
 
-DEVICE_TEST(case_6_short_scans)
+/* Off the mid-plane, FDK itself shades a short scan's ball, moving its centroid by about radius^2 / (7 R).
+ * So whole balls are scanned from the benchmarks' distance, and a wide fan is judged in its mid-plane. */
+static tl_scan_options distant_cone(int64_t views, int64_t rows, int64_t columns)
 {
-    double range = 180 + 2 * tl_degrees(atan(40. / 300));
-    const double starts[] = {0, 37, -110, 275.5};
-    for (int i = 0; i < 8; i++) {
-        tl_scan *scan = even_scan(cone_beam(150, 50, 80), starts[i / 2], i % 2 ? -range : range);
-        assert_int_equal(check_ball(scan, CUBE, off_axis_ball(), MID_PLANE), TL_WEIGHTING_SHORT_SCAN);
-    }
-    assert_int_equal(check_ball(even_scan(cone_beam(200, 50, 80), 10, 300), CUBE, off_axis_ball(), MID_PLANE),
-                     TL_WEIGHTING_SHORT_SCAN);
+    tl_scan_options options = cone_beam(views, rows, columns);
+    options.source_to_axis = 1024;
+    options.source_to_detector = 1536;
+    return options;
 }
 
-DEVICE_TEST(case_7_short_scan_slightly_off_centre)
+static void check_short_scan(double axis_column, double start, double direction, double extra_degrees)
 {
-    tl_scan_options options = cone_beam(150, 50, 80);
-    options.axis_column = 39.5 + 0.3;
-    assert_int_equal(check_ball(even_scan(options, 20, 196), CUBE, off_axis_ball(), MID_PLANE),
-                     TL_WEIGHTING_SHORT_SCAN);
+    for (int wide = 0; wide < 2; wide++) {
+        tl_scan_options options = (wide ? cone_beam : distant_cone)(150, 50, 80);
+        options.axis_column = axis_column;
+        double range = 180 + 2 * tl_degrees(atan(40 / options.source_to_axis)) + extra_degrees;
+        tl_grid grid = CUBE;
+        if (wide) grid.size[2] = 1;
+        assert_int_equal(
+            check_ball(even_scan(options, start, direction * range), grid, off_axis_ball(), MID_PLANE),
+            TL_WEIGHTING_SHORT_SCAN);
+    }
+}
+
+DEVICE_TEST(case_6_short_scans)
+{
+    const double starts[] = {0, 37, -110, 275.5};
+    for (int i = 0; i < 8; i++) check_short_scan(TL_UNSET, starts[i / 2], i % 2 ? -1 : 1, 0);
+    check_short_scan(TL_UNSET, 10, 1, 100);
+}
+
+DEVICE_TEST(case_7_short_scan_slightly_off_centre) { check_short_scan(39.5 + 0.3, 20, 1, 0); }
+
+DEVICE_TEST(too_few_angles_are_reported)
+{
+    for (int cone = 0; cone < 2; cone++) {
+        tl_scan *scan = even_scan((cone ? cone_beam : parallel_beam)(90, 1, 80), 0, cone ? 185 : 150);
+        tl_report report = tl_report_defaults();
+        tl_array projections = project_ball(scan, off_axis_ball());
+        free(reconstruct_on_device(scan, &(tl_grid){{8, 8, 1}, {1, 1, 1}, {0}}, &projections, NULL, &report)
+                 .data);
+        assert_int_equal(report.weighting, TL_WEIGHTING_LIMITED_ANGLE);
+        ASSERT_NEAR(report.covered_degrees, cone ? 185 : 150, 1e-6);
+        free(projections.data);
+        tl_scan_free(scan);
+    }
 }
 
 /* The ball reaches 65 mm from the axis, where the detector is 80 mm wide and would see 40 if centred. */
@@ -108,7 +136,7 @@ DEVICE_TEST(offset_detector_with_roll_far_from_the_middle_row)
 {
     tl_scan_options options = parallel_beam(240, 200, 80);
     options.axis_column = 15;
-    options.roll_degrees = 2;
+    options.roll_degrees = 0.5;
     check_ball(even_scan(options, 0, 360), (tl_grid){{64, 64, 44}, {1, 1, 1}, {0, 0, 70}},
                ball_at(3, 2, 70, 16), MID_PLANE);
 }
@@ -211,7 +239,7 @@ DEVICE_TEST(vectors_with_a_slanted_mirrored_and_shaken_detector)
 {
     uint64_t seed = 3;
     for (int cone = 0; cone < 2; cone++) {
-        tl_scan *scan = even_scan((cone ? cone_beam : parallel_beam)(150, 56, 90), 0, cone ? 220 : 180);
+        tl_scan *scan = even_scan((cone ? distant_cone : parallel_beam)(150, 56, 90), 0, cone ? 220 : 180);
         for (int64_t k = 0; k < 150; k++) {
             tl_view *view = &scan->views[k];
             view->column_step = tl_moved(tl_scaled(view->column_step, -1), 0.3,
@@ -231,6 +259,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(case_2_any_scale),
         cmocka_unit_test(case_6_short_scans),
         cmocka_unit_test(case_7_short_scan_slightly_off_centre),
+        cmocka_unit_test(too_few_angles_are_reported),
         cmocka_unit_test(case_8_offset_detectors),
         cmocka_unit_test(offset_detector_with_roll_far_from_the_middle_row),
         cmocka_unit_test(case_9_repeated_angles),

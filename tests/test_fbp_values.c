@@ -171,11 +171,11 @@ DEVICE_TEST(filters_have_their_textbook_gains)
     tl_scan_free(scan);
 }
 
-DEVICE_TEST(padding_flattens_an_object_wider_than_the_detector)
+DEVICE_TEST(padding_flattens_an_object_twice_as_wide_as_the_detector)
 {
     tl_scan *scan = even_scan(parallel_beam(120, 1, 100), 0, 180);
     const tl_grid line = {{97, 1, 1}, {1, 1, 1}, {0}};
-    tl_array projections = project_ball(scan, ball_at(0, 0, 0, 90));
+    tl_array projections = project_ball(scan, ball_at(0, 0, 0, 100));
     tl_reconstruct_options options = tl_reconstruct_defaults();
     tl_array padded = reconstruct_on_device(scan, &line, &projections, &options, NULL);
     options.padding = TL_PADDING_ZERO;
@@ -257,7 +257,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(integers_without_flats_find_the_air),
         cmocka_unit_test(arrays_of_any_layout_on_either_side),
         cmocka_unit_test(filters_have_their_textbook_gains),
-        cmocka_unit_test(padding_flattens_an_object_wider_than_the_detector),
+        cmocka_unit_test(padding_flattens_an_object_twice_as_wide_as_the_detector),
         cmocka_unit_test(progress_can_stop_the_work),
         cmocka_unit_test(bad_arguments_name_their_cause),
     };
