@@ -24,6 +24,8 @@ typedef struct tl_memory_table {
     tl_status (*copy)(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error);
     /* Returns when every kernel is done. */
     tl_status (*wait)(tl_context *context, tl_error *error);
+    /* Bytes taken on the whole GPU, or resident in this process. */
+    int64_t (*in_use)(tl_context *context);
 } tl_memory_table;
 
 struct tl_backend {
@@ -48,6 +50,14 @@ extern const tl_memory_table tl_host_memory;
 tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error);
 tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error);
 tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error);
+
+/* Bracket each public call that uses the back end. They make the context's GPU the thread's current one,
+ * and then give the caller's back. */
+void tl_context_enter(tl_context *context);
+void tl_context_leave(tl_context *context);
+
+/* For tests: makes a GPU use the kernels and the shared memory of the oldest supported card. */
+void tl_imitate_oldest_gpu(tl_context *context);
 
 #ifdef __cplusplus
 }

@@ -5,12 +5,14 @@
 #include "geometry/view_map.h"
 #include <tomolith/reconstruct.h>
 
+enum { TL_MAX_BATCH = 256 };
+
 typedef struct tl_backprojection {
     const tl_view_map *maps; /* on the host, for as long as the back projector lives; depths are positive */
     tl_map_class map_class;
     int64_t views, rows, columns;
     int64_t size[3]; /* x, y, z */
-    int64_t batch;   /* the most views in one run */
+    int64_t batch;   /* the most views in one run, up to TL_MAX_BATCH */
     tl_precision precision;
 } tl_backprojection;
 
@@ -25,7 +27,7 @@ typedef struct tl_view_batch {
 } tl_view_batch;
 
 typedef struct tl_backprojector_table {
-    /* Takes all the memory that runs will need. `kernel` receives a static name, for people. */
+    /* No run after the first takes more memory. `kernel` receives a static name, for people. */
     tl_status (*create)(tl_context *context, const tl_backprojection *problem, void **state,
                         const char **kernel, tl_error *error);
     /* `volume` is contiguous, in device memory. Without `add`, what it held does not matter. */

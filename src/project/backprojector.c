@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* Longer batches pass over the volume less often, and shorter ones need less memory. */
-enum { MAX_BATCH_VIEWS = 256, MAX_BATCH_BYTES = 512 << 20 };
-
 tl_status tl_backprojector_init(tl_backprojector *plan, tl_context *context, const tl_scan *scan,
                                 const tl_grid *grid, tl_error *error)
 {
@@ -50,6 +47,15 @@ void tl_backprojector_window(tl_backprojector *plan, int64_t first_column, int64
     plan->problem.rows = rows;
 }
 
+/* Each batch costs a pass over the volume, so a large volume is worth more memory: a quarter of its own. */
+static int64_t batch_size(const tl_backprojection *problem)
+{
+    enum { USUAL_PIXELS = 96 << 20 };
+    int64_t pixels = tl_max(USUAL_PIXELS, tl_element_count(problem->size) / 4);
+    int64_t most = tl_clamp(pixels / (problem->rows * problem->columns), 1, TL_MAX_BATCH);
+    return tl_ceil_div(problem->views, tl_ceil_div(problem->views, most));
+}
+
 tl_status tl_backprojector_start(tl_backprojector *plan, tl_precision precision, tl_error *error)
 {
     if (precision != TL_PRECISION_EXACT && precision != TL_PRECISION_TEXTURE)
@@ -58,9 +64,7 @@ tl_status tl_backprojector_start(tl_backprojector *plan, tl_precision precision,
         return TL_FAIL(error, TL_ERROR_INPUT, "texture precision needs a GPU, but the device is %s",
                        plan->context->info.name);
     tl_backprojection *problem = &plan->problem;
-    int64_t view_bytes = problem->rows * problem->columns * (int64_t)sizeof(float);
-    int64_t batches = tl_ceil_div(problem->views, tl_clamp(MAX_BATCH_BYTES / view_bytes, 1, MAX_BATCH_VIEWS));
-    problem->batch = tl_ceil_div(problem->views, batches);
+    problem->batch = batch_size(problem);
     problem->precision = precision;
     return plan->context->backend->backprojector->create(plan->context, problem, &plan->state, &plan->kernel,
                                                          error);

@@ -192,7 +192,9 @@ tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *repo
                 .report = report,
                 .lap_start = tl_now(),
                 .stage = {.context = context}};
+    tl_context_enter(context);
     tl_status status = run(&self, error);
     free_job(&self);
+    tl_context_leave(context);
     return status;
 }

@@ -2,27 +2,31 @@
 
 #include <stdio.h>
 
+#define OLDEST_GPU "cuda-oldest"
+
 tl_context *device, *reference;
 
 static tl_context *open_context(const char *name)
 {
     tl_context_options options = tl_context_defaults();
-    options.device = name;
+    bool oldest = strcmp(name, OLDEST_GPU) == 0;
+    options.device = oldest ? "cuda" : name;
     tl_context *context = NULL;
     if (tl_context_create(&options, &context, &test_error) != TL_OK)
         printf("%s is skipped: %s\n", name, test_error.message);
+    if (context && oldest) tl_imitate_oldest_gpu(context);
     return context;
 }
 
 int run_on_devices(const struct CMUnitTest *tests, size_t count, int argc, char **argv)
 {
-    static const char *const all[] = {"cpu:baseline", "cpu:avx2", "cpu:avx512", "cuda"};
+    static const char *const all[] = {"cpu:baseline", "cpu:avx2", "cpu:avx512", "cuda", OLDEST_GPU};
     int failures = 0;
     reference = open_context("reference");
     for (size_t i = 0; i < (argc > 1 ? (size_t)argc - 1 : TL_COUNT_OF(all)); i++) {
         const char *name = argc > 1 ? argv[i + 1] : all[i];
         device = open_context(name);
-        if (device) printf("On %s:\n", device->info.name);
+        if (device) printf("On %s:\n", name);
         failures += _cmocka_run_group_tests(name, tests, count, NULL, NULL);
         tl_context_free(device);
     }

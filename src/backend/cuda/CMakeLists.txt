@@ -1,1 +1,19 @@
-target_sources(tomolith_objects PRIVATE absent.c)
+if(NOT (TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER))
+    target_sources(tomolith_objects PRIVATE absent.c)
+    return()
+endif()
+
+target_sources(tomolith_objects PRIVATE
+    backprojector.c device.c filter.c transfer.c
+    direct_kernel.cu filter_kernel.cu shadow_kernel.cu tensor_kernel.cu)
+target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -lineinfo)
+if(TOMOLITH_WERROR)
+    list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+target_compile_options(tomolith_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+
+get_target_property(static_runtime CUDA::cudart_static IMPORTED_LOCATION)
+target_link_libraries(tomolith_objects PUBLIC ${static_runtime} dl rt)
+set_property(GLOBAL APPEND PROPERTY TOMOLITH_LINK_ITEMS ${static_runtime} dl rt)

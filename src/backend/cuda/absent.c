@@ -9,3 +9,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
     (void)variant;
     return TL_FAIL(error, TL_ERROR_DEVICE, "this build has no GPU kernels, as nvcc was not found");
 }
+
+void tl_context_enter(tl_context *context) { (void)context; }
+void tl_context_leave(tl_context *context) { (void)context; }
+void tl_imitate_oldest_gpu(tl_context *context) { (void)context; }

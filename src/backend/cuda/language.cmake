@@ -1,1 +1,17 @@
 # CMake wants a language enabled in the highest folder that links it, so the top level includes this.
+if(TOMOLITH_CUDA)
+    include(CheckLanguage)
+    check_language(CUDA)
+endif()
+if(TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER)
+    # Cards from 8.6 to 8.9 run the 8.0 code, and the driver compiles the 9.0 PTX for later ones.
+    set(CMAKE_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING "GPU architectures")
+    set(CMAKE_CUDA_STANDARD 17)
+    set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+    set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+    enable_language(CUDA)
+    find_package(CUDAToolkit REQUIRED)
+    if(CUDAToolkit_VERSION VERSION_LESS 12.0)
+        message(FATAL_ERROR "The GPU kernels need CUDA 12 or later. Pass -DTOMOLITH_CUDA=OFF to do without.")
+    endif()
+endif()

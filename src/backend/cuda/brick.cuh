@@ -1,0 +1,78 @@
+/* A block owns a brick of voxels, and each thread one column of it along z. */
+#pragma once
+
+#include "backend/cuda/kernels.h"
+
+constexpr int BRICK_SIDE = 16, BRICK_THREADS = BRICK_SIDE * BRICK_SIDE;
+
+inline int64_t brick_count(const tl_cuda_backprojection *job, int depth)
+{
+    return tl_ceil_div(job->size[0], BRICK_SIDE) * tl_ceil_div(job->size[1], BRICK_SIDE) *
+           tl_ceil_div(job->size[2], depth);
+}
+
+__device__ inline int3 brick_corner(const tl_cuda_backprojection &job, int depth)
+{
+    unsigned across = (job.size[0] + BRICK_SIDE - 1) / BRICK_SIDE,
+             down = (job.size[1] + BRICK_SIDE - 1) / BRICK_SIDE;
+    return make_int3(blockIdx.x % across * BRICK_SIDE, blockIdx.x / across % down * BRICK_SIDE,
+                     blockIdx.x / across / down * depth);
+}
+
+/* A warp covers 8 x 4 columns, and each half of it 4 x 4, so that its reads lie close together. */
+__device__ inline int2 my_column()
+{
+    int thread = threadIdx.x;
+    return make_int2((thread & 3) + (thread >> 2 & 12), (thread >> 2 & 3) + (thread >> 4 & 12));
+}
+
+/* One add a launch reaches each voxel, so the sum has a fixed order. The atomic only saves waiting for a
+ * load. */
+__device__ inline void put_voxel(const tl_cuda_backprojection &job, int x, int y, int z, float value)
+{
+    if (x >= job.size[0] || y >= job.size[1] || z >= job.size[2]) return;
+    float *voxel = job.volume + z * job.slice_stride + (int64_t)y * job.size[0] + x;
+    if (job.add)
+        atomicAdd(voxel, value);
+    else
+        *voxel = value;
+}
+
+/* A view's map from a brick's own indices to pixels counted from `origin`. Both are small numbers, so a
+ * float keeps the weights exact however large the detector is. */
+struct LocalMap {
+    float4 column, row, depth;
+    int2 origin;
+};
+
+__device__ inline float4 local_function(const double *function, int3 corner)
+{
+    return make_float4((float)function[0], (float)function[1], (float)function[2],
+                       (float)tl_affine(function, corner.x, corner.y, corner.z));
+}
+
+__device__ inline LocalMap localise(tl_view_map map, int3 corner)
+{
+    double inverse = 1 / tl_affine(map.depth, corner.x, corner.y, corner.z);
+    int2 origin = make_int2((int)(tl_affine(map.column, corner.x, corner.y, corner.z) * inverse),
+                            (int)(tl_affine(map.row, corner.x, corner.y, corner.z) * inverse));
+    tl_move_map_origin(&map, origin.x, origin.y);
+    return {local_function(map.column, corner), local_function(map.row, corner),
+            local_function(map.depth, corner), origin};
+}
+
+/* The function at z = 0. */
+__device__ inline float at_foot(float4 function, float x, float y)
+{
+    return fmaf(function.x, x, fmaf(function.y, y, function.w));
+}
+
+/* One instruction, good to one unit in the last place. */
+__device__ inline float reciprocal(float value)
+{
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
+    return result;
+}
+
+__device__ inline float blend(float from, float to, float share) { return fmaf(share, to - from, from); }

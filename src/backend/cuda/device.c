@@ -1,0 +1,169 @@
+#include "backend/cuda/device.h"
+
+#include "backend/cuda/kernels.h"
+#include "core/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { OLDEST_CAPABILITY = 75, OLDEST_SHARED_BYTES = 64 << 10 };
+
+tl_status tl_cuda_check(cudaError_t result, tl_error *error)
+{
+    if (result == cudaSuccess) return TL_OK;
+    cudaGetLastError(); /* or the next launch would report it again */
+    if (result == cudaErrorMemoryAllocation)
+        return TL_FAIL(error, TL_ERROR_MEMORY, "the GPU ran out of memory");
+    return TL_FAIL(error, TL_ERROR_DEVICE, "the GPU failed: %s", cudaGetErrorString(result));
+}
+
+tl_status tl_cuda_allocate(tl_context *context, int64_t bytes, void **memory, tl_error *error)
+{
+    tl_status status = tl_cuda_check(cudaMalloc(memory, (size_t)bytes), error);
+    if (status != TL_OK) *memory = NULL;
+    if (status != TL_ERROR_MEMORY) return status;
+    return TL_FAIL(
+        error, status,
+        "%s has not enough memory for another %.3g GiB: reconstruct fewer slices at a time, or use the CPU",
+        context->info.name, (double)bytes / (1 << 30));
+}
+
+tl_status tl_cuda_upload(tl_context *context, const void *table, int64_t bytes, void **memory,
+                         tl_error *error)
+{
+    const tl_cuda_device *gpu = context->state;
+    TL_TRY(tl_cuda_allocate(context, bytes, memory, error));
+    return tl_cuda_check(cudaMemcpyAsync(*memory, table, (size_t)bytes, cudaMemcpyHostToDevice, gpu->stream),
+                         error);
+}
+
+static void release(tl_context *context, void *memory)
+{
+    (void)context;
+    cudaFree(memory);
+}
+
+static tl_status wait_for_kernels(tl_context *context, tl_error *error)
+{
+    const tl_cuda_device *gpu = context->state;
+    return tl_cuda_check(cudaStreamSynchronize(gpu->stream), error);
+}
+
+static int64_t in_use(tl_context *context)
+{
+    (void)context;
+    size_t unused = 0, total = 0;
+    cudaMemGetInfo(&unused, &total);
+    return (int64_t)(total - unused);
+}
+
+void tl_context_enter(tl_context *context)
+{
+    if (context->device == TL_HOST) return;
+    tl_cuda_device *gpu = context->state;
+    gpu->get_current(&gpu->callers);
+    cudaSetDevice(context->device);
+}
+
+/* Going back by cudaSetDevice would start a GPU that the caller may never have used. */
+void tl_context_leave(tl_context *context)
+{
+    if (context->device == TL_HOST) return;
+    const tl_cuda_device *gpu = context->state;
+    if (gpu->callers) gpu->set_current(gpu->callers);
+}
+
+void tl_imitate_oldest_gpu(tl_context *context)
+{
+    tl_cuda_device *gpu = context->state;
+    gpu->bulk_copies = false;
+    gpu->shared_per_block = gpu->shared_per_multiprocessor = OLDEST_SHARED_BYTES;
+}
+
+static void close_device(tl_context *context)
+{
+    tl_cuda_device *gpu = context->state;
+    tl_context_enter(context);
+    for (int lane = 0; lane < TL_CUDA_LANES; lane++) tl_cuda_close_lane(&gpu->lanes[lane]);
+    if (gpu->stream) cudaStreamDestroy(gpu->stream);
+    tl_context_leave(context);
+    free(gpu);
+}
+
+int32_t tl_gpu_count(void)
+{
+    int count = 0;
+    return tl_cuda_check(cudaGetDeviceCount(&count), NULL) == TL_OK ? count : 0;
+}
+
+static tl_status find_device(const char *variant, int *number, struct cudaDeviceProp *properties,
+                             tl_error *error)
+{
+    char *end = NULL;
+    long wanted = variant ? strtol(variant, &end, 10) : 0;
+    if (variant && (end == variant || *end || wanted < 0))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "\"cuda:%s\" is not a device: give one GPU's number after the colon", variant);
+    int count = tl_gpu_count();
+    if (count == 0)
+        return TL_FAIL(error, TL_ERROR_DEVICE, "no NVIDIA GPU with a driver for CUDA %d was found",
+                       CUDART_VERSION / 1000);
+    if (wanted >= count)
+        return TL_FAIL(error, TL_ERROR_DEVICE, "there is no cuda:%ld, as the last GPU is cuda:%d", wanted,
+                       count - 1);
+    *number = (int)wanted;
+    TL_CUDA(cudaGetDeviceProperties(properties, *number));
+    if (properties->major * 10 + properties->minor < OLDEST_CAPABILITY)
+        return TL_FAIL(error, TL_ERROR_DEVICE, "the %.60s is older than compute capability 7.5",
+                       properties->name);
+    return TL_OK;
+}
+
+static tl_status find_function(const char *name, void *function, tl_error *error)
+{
+#if CUDART_VERSION >= 12050
+    TL_CUDA(cudaGetDriverEntryPointByVersion(name, function, 12000, cudaEnableDefault, NULL));
+#else
+    TL_CUDA(cudaGetDriverEntryPoint(name, function, cudaEnableDefault, NULL));
+#endif
+    return *(void **)function ? TL_OK : TL_FAIL(error, TL_ERROR_DEVICE, "the GPU's driver lacks %s", name);
+}
+
+tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error)
+{
+    static const tl_memory_table memory = {tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use};
+    static const tl_backend backend = {&memory, &tl_cuda_filter, &tl_cuda_backprojector, close_device};
+    int number = 0;
+    struct cudaDeviceProp properties;
+    TL_TRY(find_device(variant, &number, &properties, error));
+    tl_cuda_device found = {
+        .multiprocessors = properties.multiProcessorCount,
+        .shared_per_block = (int)properties.sharedMemPerBlockOptin,
+        .shared_per_multiprocessor = (int)properties.sharedMemPerMultiprocessor,
+    };
+    TL_TRY(find_function("cuTensorMapEncodeTiled", &found.encode_tensor_map, error));
+    TL_TRY(find_function("cuCtxGetCurrent", &found.get_current, error));
+    TL_TRY(find_function("cuCtxSetCurrent", &found.set_current, error));
+    tl_cuda_device *gpu = tl_allocate(1, sizeof *gpu, error);
+    if (!gpu) return TL_ERROR_MEMORY;
+    *gpu = found;
+
+    tl_context opened = *context;
+    opened.backend = &backend;
+    opened.state = gpu;
+    opened.device = number;
+    tl_context_enter(&opened);
+    /* Unlike a non-blocking stream, this waits for what the caller left on the default one. */
+    tl_status status = tl_cuda_check(cudaStreamCreate(&gpu->stream), error);
+    if (status == TL_OK) status = tl_cuda_check(tl_cuda_find_bulk_copies(&gpu->bulk_copies), error);
+    tl_context_leave(&opened);
+    if (status != TL_OK) {
+        close_device(&opened);
+        return status;
+    }
+    opened.info.memory = (int64_t)properties.totalGlobalMem;
+    snprintf(opened.info.name, sizeof opened.info.name, "cuda:%d", number);
+    snprintf(opened.info.description, sizeof opened.info.description, "%.200s", properties.name);
+    *context = opened;
+    return TL_OK;
+}

@@ -1,0 +1,54 @@
+/* One GPU, as a context holds it. */
+#pragma once
+
+#include "backend/backend.h"
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { TL_CUDA_LANES = 12 };
+
+/* One thread's way across the host link: it fills one pinned buffer while the other travels. */
+typedef struct tl_cuda_lane {
+    cudaStream_t stream;
+    cudaEvent_t moved[2];
+    char *pinned;
+} tl_cuda_lane;
+
+typedef struct tl_cuda_device {
+    cudaStream_t stream; /* for all kernels */
+    tl_cuda_lane lanes[TL_CUDA_LANES];
+    int multiprocessors;
+    int shared_per_block, shared_per_multiprocessor; /* bytes */
+    bool bulk_copies;                                /* Hopper's copy engine */
+
+    /* Found at run time, so that the library loads without a driver. */
+    PFN_cuTensorMapEncodeTiled_v12000 encode_tensor_map;
+    PFN_cuCtxGetCurrent_v4000 get_current;
+    PFN_cuCtxSetCurrent_v4000 set_current;
+    CUcontext callers;
+} tl_cuda_device;
+
+tl_status tl_cuda_check(cudaError_t result, tl_error *error);
+#define TL_CUDA(call) TL_TRY(tl_cuda_check(call, error))
+
+tl_status tl_cuda_allocate(tl_context *context, int64_t bytes, void **memory, tl_error *error);
+
+/* Allocates a copy of a small table, in order with the kernels. */
+tl_status tl_cuda_upload(tl_context *context, const void *table, int64_t bytes, void **memory,
+                         tl_error *error);
+
+tl_status tl_cuda_copy(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error);
+void tl_cuda_close_lane(tl_cuda_lane *lane);
+
+extern const tl_filter_table tl_cuda_filter;
+extern const tl_backprojector_table tl_cuda_backprojector;
+
+#ifdef __cplusplus
+}
+#endif

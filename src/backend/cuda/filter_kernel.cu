@@ -1,0 +1,178 @@
+/* From raw frames to filtered views in one kernel. A block takes two rows, as one complex row. */
+#include "backend/cuda/fft.cuh"
+#include "backend/cuda/launch.cuh"
+
+constexpr int MAX_THREADS = 512;
+
+__device__ static float element(const tl_array &array, int64_t index)
+{
+    if (array.type == TL_FLOAT32) return ((const float *)array.data)[index];
+    if (array.type == TL_UINT16) return ((const uint16_t *)array.data)[index];
+    return (float)tl_element(array.data, array.type, index);
+}
+
+/* One row of one frame. */
+struct Line {
+    int64_t view, row;
+
+    /* Infinite for a pixel that no photon reached, and NaN for any other bad one. */
+    __device__ float integral(const tl_cuda_filtering &job, int column) const
+    {
+        const tl_filtering &problem = job.problem;
+        float value = element(job.batch.frames, tl_array_offset(&job.batch.frames, view, row, column));
+        if (!problem.intensities) return fabsf(value) <= TL_LARGEST_INTEGRAL ? value : NAN;
+        int64_t pixel = row * problem.columns + column;
+        float dark = problem.dark ? problem.dark[pixel] : 0;
+        float open = (problem.flat ? problem.flat[pixel] : problem.air) - dark, signal = value - dark;
+        if (!(open > 0 && isfinite(open) && isfinite(signal))) return NAN;
+        return signal > 0 ? logf(open / signal) : INFINITY;
+    }
+
+    __device__ float weight(const tl_cuda_filtering &job, const tl_view_weights &weights, int column) const
+    {
+        float along = 0, squared = 0;
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) {
+            float ray =
+                fmaf(column, weights.column_step[axis], fmaf(row, weights.row_step[axis], weights.ray[axis]));
+            along = fmaf(ray, weights.inward[axis], along);
+            squared = fmaf(ray, ray, squared);
+        }
+        float cosine = along * rsqrtf(squared), from_middle = row - weights.middle_row;
+        if (!job.batch.redundancy) return cosine;
+        /* Counting from the pixel's own column keeps the fraction exact on a wide detector. */
+        float shift = (weights.shear - weights.keystone * column) * from_middle /
+                      fmaf(weights.keystone, from_middle, 1),
+              whole = floorf(shift);
+        int64_t left = column + (int64_t)whole, last = job.problem.columns - 1;
+        const float *shares = job.batch.redundancy + view * job.problem.columns;
+        float first = shares[tl_clamp(left, 0, last)], second = shares[tl_clamp(left + 1, 0, last)];
+        return cosine * fmaf(shift - whole, second - first, first);
+    }
+};
+
+__device__ static float &part(float2 &pair, int which) { return which ? pair.y : pair.x; }
+
+__device__ static float repair(Row row, int start, int columns, int column, int which)
+{
+    float sum = 0, found = 0;
+    for (int side = -1; side <= 1; side += 2)
+        for (int at = column + side; at >= 0 && at < columns && abs(at - column) <= TL_REPAIR_REACH;
+             at += side)
+            if (isfinite(part(row[start + at], which))) {
+                sum += part(row[start + at], which);
+                found++;
+                break;
+            }
+    if (found > 0) return sum / found;
+    return isnan(part(row[start + column], which)) ? 0 : TL_STARVED_INTEGRAL;
+}
+
+/* The line integrals wait in the circle's second half, where repairs can read their neighbours. */
+__device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, const Line *lines, int count)
+{
+    const int length = (int)job.problem.length, columns = (int)job.problem.columns,
+              taper = (int)job.problem.taper, waiting = length / 2;
+#pragma unroll 2
+    for (int column = threadIdx.x; column < columns; column += blockDim.x)
+        row[waiting + column] =
+            make_float2(lines[0].integral(job, column), count > 1 ? lines[1].integral(job, column) : 0);
+    __syncthreads();
+    unsigned repaired = 0;
+#pragma unroll
+    for (int which = 0; which < 2; which++) {
+        const tl_view_weights weights = job.batch.weights[lines[which].view];
+        for (int column = threadIdx.x; column < columns; column += blockDim.x) {
+            float value = part(row[waiting + column], which);
+            if (!isfinite(value)) value = repair(row, waiting, columns, column, which), repaired++;
+            part(row[column], which) = value * lines[which].weight(job, weights, column);
+        }
+    }
+    __syncthreads();
+    float2 first = row[0], last = row[columns - 1];
+    float per_pixel = (float)(TL_PI / 2) / (taper + 1);
+    for (int at = columns + threadIdx.x; at < length; at += blockDim.x) {
+        int distance = min(at - columns + 1, length - at);
+        float gain = distance <= taper ? __cosf(per_pixel * distance) : 0;
+        float2 end = at - columns < taper ? last : first;
+        row[at] = make_float2(gain * end.x, gain * end.y);
+    }
+    __syncthreads();
+    return repaired;
+}
+
+template <int FIRST_RADIX, bool SHARED>
+__global__ static void __launch_bounds__(MAX_THREADS, 2)
+    filter_rows(const __grid_constant__ tl_cuda_filtering job)
+{
+    extern __shared__ float2 shared_points[];
+    const tl_filtering &problem = job.problem;
+    const int length = (int)problem.length;
+    const Row row = {SHARED ? shared_points : job.work + blockIdx.x * (Row::bytes(length) / sizeof(float2))};
+    const int64_t total = job.batch.frames.shape[0] * problem.rows;
+    for (int64_t first = (int64_t)2 * blockIdx.x; first < total; first += (int64_t)2 * gridDim.x) {
+        int count = (int)tl_min(2, total - first);
+        int64_t second = first + count - 1;
+        const Line lines[] = {{first / problem.rows, first % problem.rows},
+                              {second / problem.rows, second % problem.rows}};
+        unsigned repaired = fill_circle(job, row, lines, count);
+        if (repaired) atomicAdd(job.repaired, (unsigned long long)repaired);
+        convolve<FIRST_RADIX>(row, length, job.twiddles, job.gains);
+        float *filtered = job.batch.filtered + first * job.batch.pitch;
+        for (int column = threadIdx.x; column < problem.width; column += blockDim.x) {
+            float2 pair = row[(column - (int)problem.lead) & (length - 1)];
+            filtered[column] = pair.x;
+            if (count > 1) filtered[job.batch.pitch + column] = pair.y;
+        }
+        __syncthreads();
+    }
+}
+
+template <bool SHARED> static auto kernel_for(int radix)
+{
+    if (radix <= 4) return radix == 2 ? filter_rows<2, SHARED> : filter_rows<4, SHARED>;
+    return radix == 8 ? filter_rows<8, SHARED> : filter_rows<16, SHARED>;
+}
+
+static int64_t blocks_with_work(const tl_cuda_device *gpu, int64_t length)
+{
+    constexpr int64_t USUAL_BYTES = 64 << 20;
+    return tl_clamp(USUAL_BYTES / Row::bytes(length), 1, gpu->multiprocessors);
+}
+
+int64_t tl_filter_work_bytes(const tl_cuda_device *gpu, int64_t length)
+{
+    return Row::bytes(length) <= gpu->shared_per_block ? 0
+                                                       : blocks_with_work(gpu, length) * Row::bytes(length);
+}
+
+cudaError_t tl_launch_filter(const tl_cuda_device *gpu, const tl_cuda_filtering *job)
+{
+    int64_t length = job->problem.length,
+            pairs = tl_ceil_div(job->batch.frames.shape[0] * job->problem.rows, 2);
+    int threads = (int)tl_clamp(length / TL_FFT_RADIX, 32, MAX_THREADS),
+        radix = tl_fft_first_radix((int)length);
+    if (job->work)
+        return launch(gpu, kernel_for<false>(radix), tl_min(pairs, blocks_with_work(gpu, length)), threads, 0,
+                      *job);
+    return launch(gpu, kernel_for<true>(radix), tl_min(pairs, INT32_MAX), threads, (int)Row::bytes(length),
+                  *job);
+}
+
+__global__ static void sum_frames(const __grid_constant__ tl_array frames, float scale, float *sum, bool add)
+{
+    int64_t pixel = (int64_t)blockIdx.x * blockDim.x + threadIdx.x, row = pixel / frames.shape[2];
+    if (row >= frames.shape[1]) return;
+    double total = 0;
+    for (int64_t frame = 0; frame < frames.shape[0]; frame++)
+        total += tl_element(frames.data, frames.type,
+                            tl_array_offset(&frames, frame, row, pixel % frames.shape[2]));
+    sum[pixel] = (float)((add ? sum[pixel] : 0) + scale * total);
+}
+
+cudaError_t tl_launch_sum_frames(const tl_cuda_device *gpu, const tl_array *frames, float scale, float *sum,
+                                 bool add)
+{
+    return launch(gpu, sum_frames, tl_ceil_div(frames->shape[1] * frames->shape[2], 256), 256, 0, *frames,
+                  scale, sum, add);
+}

@@ -1,0 +1,124 @@
+/* The inner loops of the shadow kernel: each adds one staged view to a thread's column of voxels. */
+#pragma once
+
+#include "backend/cuda/brick.cuh"
+#include "backend/cuda/pipeline.cuh"
+
+/* A brick's depth is any multiple of the step, up to the most that a thread's registers hold. */
+constexpr int MAX_DEPTH = 64, DEPTH_STEP = 16;
+
+/* Adding this, rounded down, leaves the floor of a small positive number in the low bits. It is cheaper
+ * than converting, and the high bits are taken off the tile's address beforehand. */
+constexpr float FLOOR_BIAS = 8388608.F;
+constexpr unsigned FLOOR_BIAS_BITS = 0x4B000000;
+
+template <int PITCH> struct Tile {
+    unsigned address;
+
+    __device__ explicit Tile(unsigned start) : address(settled(start - FLOOR_BIAS_BITS * 4 * (PITCH + 1))) {}
+
+    __device__ unsigned column_at(float biased_column) const
+    {
+        return __float_as_uint(biased_column) * 4 + address;
+    }
+
+    __device__ static const float *pixel(unsigned column, float biased_row)
+    {
+        return (const float *)__cvta_shared_to_generic(__float_as_uint(biased_row) * (4 * PITCH) + column);
+    }
+};
+
+/* Calls `add(k)` for every STRIDE-th voxel below `depth`, with k known at compile time. */
+template <int STRIDE, class Add> __device__ inline void along_column(int depth, Add add)
+{
+#pragma unroll
+    for (int group = 0; group < MAX_DEPTH; group += DEPTH_STEP) {
+        if (group > 0 && group >= depth) break;
+#pragma unroll
+        for (int k = 0; k < DEPTH_STEP; k += STRIDE) add(group + k);
+    }
+}
+
+/* On an upright detector a column of voxels lands between two columns of pixels. Their blend is
+ * weight * (left + ratio * right): one operation a row, with the weight applied as the voxel is added. */
+struct Landing {
+    unsigned column;
+    float ratio, weight;
+    float row, step; /* of the first voxel, and from each voxel to the next */
+
+    __device__ float blended(const float *left) const { return fmaf(ratio, left[1], left[0]); }
+};
+
+template <int PITCH> __device__ inline void add_each_voxel(float *sum, int depth, Landing at)
+{
+    along_column<1>(depth, [&](int k) {
+        float row = fmaf(k, at.step, at.row), biased = __fadd_rd(row, FLOOR_BIAS);
+        const float *pixel = Tile<PITCH>::pixel(at.column, biased);
+        sum[k] =
+            fmaf(at.weight, blend(at.blended(pixel), at.blended(pixel + PITCH), row - (biased - FLOOR_BIAS)),
+                 sum[k]);
+    });
+}
+
+/* While (RUN - 1) * |step - 1| <= 1, voxel k of a run lies within rows k to k + 2 of the run's first row.
+ * The run then reads RUN + 2 rows once, and picks among them with clamped weights. */
+template <int PITCH, int RUN> __device__ inline void add_runs(float *sum, int depth, Landing at)
+{
+    float drift = at.step - 1, lowest = fminf(0, (RUN - 1) * drift);
+    along_column<RUN>(depth, [&](int first) {
+        float row = fmaf(first, at.step, at.row), biased = __fadd_rd(row + lowest, FLOOR_BIAS);
+        float past_first = row - (biased - FLOOR_BIAS), past_second = past_first - 1, rows[RUN + 2];
+        const float *pixel = Tile<PITCH>::pixel(at.column, biased);
+#pragma unroll
+        for (int k = 0; k < RUN + 2; k++) rows[k] = at.blended(pixel + k * PITCH);
+#pragma unroll
+        for (int k = 0; k < RUN; k++) {
+            float value = blend(rows[k], rows[k + 1], __saturatef(fmaf(k, drift, past_first)));
+            value = fmaf(__saturatef(fmaf(k, drift, past_second)), rows[k + 2] - rows[k + 1], value);
+            sum[first + k] = fmaf(at.weight, value, sum[first + k]);
+        }
+    });
+}
+
+/* `drift` is the largest |step - 1| in the brick, so that its warps all take the same branch. */
+template <int PITCH>
+__device__ inline void add_upright(float *sum, int depth, Tile<PITCH> tile, const LocalMap &map, float x,
+                                   float y, float drift)
+{
+    float inverse = reciprocal(at_foot(map.depth, x, y)), column = at_foot(map.column, x, y) * inverse;
+    float biased = __fadd_rd(column, FLOOR_BIAS), right = column - (biased - FLOOR_BIAS), left = 1 - right;
+    Landing at = {tile.column_at(biased), right * reciprocal(left), inverse * inverse * left,
+                  at_foot(map.row, x, y) * inverse, map.row.z * inverse};
+    if (drift < 1.F / 7) {
+        if (drift < 1.F / 15)
+            add_runs<PITCH, 16>(sum, depth, at);
+        else
+            add_runs<PITCH, 8>(sum, depth, at);
+    } else if (drift < 1.F / 3) {
+        add_runs<PITCH, 4>(sum, depth, at);
+    } else {
+        add_each_voxel<PITCH>(sum, depth, at);
+    }
+}
+
+/* For any detector. If it is LEVEL, the depth is the same all along the column. */
+template <int PITCH, bool LEVEL>
+__device__ inline void add_slanting(float *sum, int depth, Tile<PITCH> tile, const LocalMap &map, float x,
+                                    float y)
+{
+    float foot_column = at_foot(map.column, x, y), foot_row = at_foot(map.row, x, y),
+          foot_depth = at_foot(map.depth, x, y);
+    float foot_inverse = reciprocal(foot_depth);
+    along_column<1>(depth, [&](int k) {
+        float inverse = LEVEL ? foot_inverse : reciprocal(fmaf(k, map.depth.z, foot_depth));
+        float column = fmaf(k, map.column.z, foot_column), row = fmaf(k, map.row.z, foot_row);
+        float biased_column = __fmaf_rd(column, inverse, FLOOR_BIAS),
+              biased_row = __fmaf_rd(row, inverse, FLOOR_BIAS);
+        float right = fmaf(column, inverse, FLOOR_BIAS - biased_column),
+              down = fmaf(row, inverse, FLOOR_BIAS - biased_row);
+        const float *pixel = Tile<PITCH>::pixel(tile.column_at(biased_column), biased_row);
+        float value =
+            blend(blend(pixel[0], pixel[1], right), blend(pixel[PITCH], pixel[PITCH + 1], right), down);
+        sum[k] = fmaf(inverse * inverse, value, sum[k]);
+    });
+}
