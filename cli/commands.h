@@ -3,4 +3,8 @@
 
 #include "support/run.h"
 
+tl_status run_reconstruct(cli_run *run);
+tl_status run_phantom(cli_run *run);
+tl_status run_view(cli_run *run);
+tl_status run_info(cli_run *run);
 tl_status run_devices(cli_run *run);

@@ -6,6 +6,10 @@
 #include <errno.h>
 
 static const cli_command COMMANDS[] = {
+    {"reconstruct", "Turn a scan into a volume", run_reconstruct},
+    {"phantom", "Write a test object, or simulate its scan", run_phantom},
+    {"view", "Draw three orthogonal slices of a volume", run_view},
+    {"info", "Describe a scan or an array", run_info},
     {"devices", "List the devices that can compute", run_devices},
 };
 

@@ -28,6 +28,7 @@ void cli_catch_signals(void)
 
 void cli_begin_stage(cli_run *run, const char *name)
 {
+    cli_end_stage(run);
     run->stage.name = name;
     run->stage.started = cli_now();
     cli_progress(run, 0);

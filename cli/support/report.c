@@ -1,9 +1,16 @@
 #include "support/report.h"
 
+#include "support/arrays.h"
+
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 const char *const CLI_BEAM_NAMES[] = {[TL_BEAM_PARALLEL] = "parallel", [TL_BEAM_CONE] = "cone", NULL};
+const char *const CLI_VALUES_NAMES[] = {[TL_VALUES_AUTO] = "auto",
+                                        [TL_VALUES_INTENSITIES] = "intensities",
+                                        [TL_VALUES_LINE_INTEGRALS] = "line_integrals",
+                                        NULL};
 
 tl_status cli_print_json(cli_run *run, json_t *report)
 {
@@ -39,7 +46,8 @@ void cli_print_grid(FILE *stream, const tl_grid *grid)
 {
     const double *voxel = grid->voxel, *centre = grid->centre;
     cli_text sides = cli_format("%g x %g x %g", voxel[0], voxel[1], voxel[2]);
-    if (voxel[0] == voxel[1] && voxel[1] == voxel[2]) sides = cli_format("%g", voxel[0]);
+    if (fabs(voxel[1] - voxel[0]) + fabs(voxel[2] - voxel[0]) < 1e-7 * voxel[0])
+        sides = cli_format("%g", voxel[0]);
     cli_row(stream, "Grid", "%s voxels of %s mm, centred on (%g, %g, %g)", cli_shape_text(grid->size).text,
             sides.text, centre[0], centre[1], centre[2]);
 }
@@ -104,5 +112,50 @@ json_t *cli_scan_json(const tl_scan *scan)
     if (given.beam == TL_BEAM_CONE)
         json_object_update_new(report, json_pack("{s:f, s:f}", "source_to_axis", given.source_to_axis,
                                                  "source_to_detector", given.source_to_detector));
+    return report;
+}
+
+json_t *cli_reader_json(const tl_reader *reader)
+{
+    if (!reader) return json_null();
+    tl_file_info info = cli_describe(reader);
+    return json_pack("{s:s, s:s, s:o}", "format", info.format, "type", tl_type_name(info.type), "shape",
+                     cli_shape_json(info.shape));
+}
+
+static bool next_line(const char **lines, char line[static LINE_MAX])
+{
+    *lines += strspn(*lines, "\n");
+    size_t length = strcspn(*lines, "\n");
+    snprintf(line, LINE_MAX, "%.*s", (int)length, *lines);
+    *lines += length;
+    return length > 0;
+}
+
+void cli_print_assumptions(FILE *stream, const char *lines)
+{
+    char line[LINE_MAX];
+    for (const char *label = "Assumed"; next_line(&lines, line); label = "")
+        cli_row(stream, label, "%s", line);
+}
+
+static json_t *assumptions_json(const char *lines)
+{
+    char line[LINE_MAX];
+    json_t *list = json_array();
+    while (next_line(&lines, line)) json_array_append_new(list, cli_string(line));
+    return list;
+}
+
+json_t *cli_dataset_json(const tl_dataset_info *data)
+{
+    json_t *report =
+        json_pack("{s:o, s:o}", "scan", cli_scan_json(data->scan), "grid", cli_grid_json(&data->grid));
+    json_object_set_new(report, "projections", cli_reader_json(data->projections));
+    json_object_set_new(report, "flats", cli_reader_json(data->flats));
+    json_object_set_new(report, "darks", cli_reader_json(data->darks));
+    json_object_set_new(report, "values", json_string(CLI_VALUES_NAMES[data->values]));
+    json_object_set_new(report, "air", data->air > 0 ? json_real(data->air) : json_null());
+    json_object_set_new(report, "assumptions", assumptions_json(data->assumptions));
     return report;
 }

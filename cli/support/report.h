@@ -22,3 +22,12 @@ void cli_print_scan(FILE *stream, const tl_scan *scan);
 json_t *cli_scan_json(const tl_scan *scan);
 
 extern const char *const CLI_BEAM_NAMES[];
+extern const char *const CLI_VALUES_NAMES[];
+
+/* The type, shape and format of a file; JSON's null for a NULL reader. */
+json_t *cli_reader_json(const tl_reader *reader);
+
+/* A dataset's assumptions, which are a line each. */
+void cli_print_assumptions(FILE *stream, const char *lines);
+
+json_t *cli_dataset_json(const tl_dataset_info *data);

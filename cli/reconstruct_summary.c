@@ -1,0 +1,121 @@
+#include "reconstruct_summary.h"
+
+#include "support/arrays.h"
+#include "support/report.h"
+
+#include <inttypes.h>
+
+const char *const METHOD_NAMES[] = {"fbp", NULL};
+const char *const FILTER_NAMES[] = {"ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", NULL};
+const char *const PADDING_NAMES[] = {"edge", "zero", NULL};
+const char *const PRECISION_NAMES[] = {"exact", "texture", NULL};
+
+static const struct {
+    const char *key, *words;
+} WEIGHTINGS[] = {
+    [TL_WEIGHTING_FULL_TURN] = {"full_turn", "a full turn"},
+    [TL_WEIGHTING_HALF_TURN] = {"half_turn", "a half turn"},
+    [TL_WEIGHTING_SHORT_SCAN] = {"short_scan", "a short scan"},
+    [TL_WEIGHTING_OFFSET_DETECTOR] = {"offset_detector", "a full turn with an offset detector"},
+    [TL_WEIGHTING_LIMITED_ANGLE] = {"limited_angle", "a limited angle"},
+};
+
+static cli_text frames_text(const tl_reader *reader, const char *noun)
+{
+    if (!reader) return cli_format("no %ss", noun);
+    int64_t count = cli_describe(reader).shape[0];
+    return cli_format("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void print_values(const reconstruction *done)
+{
+    const char *type = tl_type_name(cli_describe(done->data.projections).type);
+    if (done->report.values == TL_VALUES_LINE_INTEGRALS) {
+        cli_row(stderr, "Values", "%s line integrals", type);
+        return;
+    }
+    cli_row(stderr, "Values", "%s intensities, with %s and %s", type,
+            frames_text(done->data.flats, "flat").text, frames_text(done->data.darks, "dark").text);
+    if (done->report.air > 0)
+        cli_row(stderr, "Air", "reads %g, %s", done->report.air,
+                done->data.air > 0 ? "as stated" : "estimated from the projections");
+}
+
+static void print_times(const cli_run *run, const reconstruction *done)
+{
+    const tl_report *report = &done->report;
+    cli_row(stderr, "Time", "%s: reading %s, reconstructing %s, writing %s",
+            cli_seconds(cli_now() - run->started).text, cli_seconds(done->read_seconds).text,
+            cli_seconds(done->reconstruct_seconds).text, cli_seconds(done->write_seconds).text);
+    cli_text copies = {""};
+    if (report->transfer_seconds >= 0.005)
+        copies = cli_format(", copying %s", cli_seconds(report->transfer_seconds).text);
+    cli_row(stderr, "", "of which filtering %s, back projecting %s%s",
+            cli_seconds(report->filter_seconds).text, cli_seconds(report->backproject_seconds).text,
+            copies.text);
+}
+
+static void print_summary(const cli_run *run, const reconstruction *done, const tl_device_info *device)
+{
+    const tl_report *report = &done->report;
+    cli_print_scan(stderr, done->data.scan);
+    print_values(done);
+    if (report->repaired_pixels > 0)
+        cli_row(stderr, "Repaired", "%" PRId64 " pixels that were not finite, or not above the dark",
+                report->repaired_pixels);
+    cli_print_assumptions(stderr, done->data.assumptions);
+    cli_row(stderr, "Weighting", "%s (%.4g degrees covered)", WEIGHTINGS[report->weighting].words,
+            report->covered_degrees);
+    cli_row(stderr, "Filter", "%s up to %g of the Nyquist frequency, with %s padding",
+            FILTER_NAMES[done->options.filter], done->options.cutoff, PADDING_NAMES[done->options.padding]);
+    cli_print_grid(stderr, &done->grid);
+    cli_row(stderr, "Device", "%s: %s", device->name, device->description);
+    cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
+            PRECISION_NAMES[done->options.precision]);
+    print_times(run, done);
+    cli_row(stderr, "Wrote", "%s%s%s", run->output, done->preview ? " and " : "",
+            done->preview ? done->preview : "");
+}
+
+static json_t *times_json(const cli_run *run, const reconstruction *done)
+{
+    const tl_report *report = &done->report;
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",
+                     done->read_seconds, "reconstruct", done->reconstruct_seconds, "filter",
+                     report->filter_seconds, "backproject", report->backproject_seconds, "transfer",
+                     report->transfer_seconds, "write", done->write_seconds);
+}
+
+static json_t *summary_json(const cli_run *run, const reconstruction *done, const tl_device_info *device)
+{
+    const tl_report *report = &done->report;
+    json_t *summary = cli_dataset_json(&done->data);
+    json_object_set_new(summary, "values", json_string(CLI_VALUES_NAMES[report->values]));
+    json_object_set_new(summary, "air", report->air > 0 ? json_real(report->air) : json_null());
+    json_object_set_new(summary, "grid", cli_grid_json(&done->grid));
+    json_object_set_new(summary, "repaired_pixels", json_integer(report->repaired_pixels));
+    json_object_set_new(summary, "weighting", json_string(WEIGHTINGS[report->weighting].key));
+    json_object_set_new(summary, "covered_degrees", json_real(report->covered_degrees));
+    json_object_set_new(summary, "method", json_string(METHOD_NAMES[done->method]));
+    json_object_set_new(summary, "filter", json_string(FILTER_NAMES[done->options.filter]));
+    json_object_set_new(summary, "cutoff", json_real(done->options.cutoff));
+    json_object_set_new(summary, "padding", json_string(PADDING_NAMES[done->options.padding]));
+    json_object_set_new(summary, "precision", json_string(PRECISION_NAMES[done->options.precision]));
+    json_object_set_new(summary, "device", cli_device_json(device));
+    json_object_set_new(summary, "kernel", cli_string(report->kernel));
+    json_object_set_new(summary, "seconds", times_json(run, done));
+    json_object_set_new(summary, "output", cli_string(run->output));
+    json_object_set_new(summary, "preview", cli_string(done->preview));
+    return summary;
+}
+
+tl_status summarise_reconstruction(cli_run *run, const reconstruction *done)
+{
+    tl_device_info device = tl_device_info_defaults();
+    tl_context_describe(run->context, &device);
+    if (cli_wants_summary(run)) print_summary(run, done, &device);
+    if (done->report.weighting == TL_WEIGHTING_LIMITED_ANGLE)
+        cli_warn("the views cover only %.4g degrees, so some rays were never measured: expect streaks",
+                 done->report.covered_degrees);
+    return cli_print_json(run, summary_json(run, done, &device));
+}

@@ -1,0 +1,98 @@
+#include "support/arrays.h"
+
+#include "support/progress.h"
+#include "support/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+double cli_array_bytes(tl_type type, const int64_t shape[3])
+{
+    return (double)tl_type_size(type) * (double)shape[0] * (double)shape[1] * (double)shape[2];
+}
+
+static double limit_in_file(const char *path)
+{
+    char text[32] = "";
+    FILE *file = fopen(path, "re");
+    if (!file) return INFINITY;
+    double limit = fgets(text, sizeof text, file) ? strtod(text, NULL) : 0;
+    fclose(file);
+    return limit > 0 ? limit : INFINITY;
+}
+
+tl_status cli_check_memory(cli_run *run, double bytes, const char *subject)
+{
+    double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double container = fmin(limit_in_file("/sys/fs/cgroup/memory.max"),
+                            limit_in_file("/sys/fs/cgroup/memory/memory.limit_in_bytes"));
+    double limit = fmin(machine, container);
+    if (bytes <= limit) return TL_OK;
+    return cli_fail(run, TL_ERROR_MEMORY, "%s would take %s of memory, but this machine has %s", subject,
+                    cli_bytes(bytes).text, cli_bytes(limit).text);
+}
+
+tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    double bytes = cli_array_bytes(type, shape);
+    void *data = NULL;
+    if (bytes > 0x1p53 || posix_memalign(&data, HUGE_PAGE, (size_t)bytes) != 0)
+        return cli_fail(run, TL_ERROR_MEMORY, "there is not enough memory for another %s",
+                        cli_bytes(bytes).text);
+    madvise(data, (size_t)bytes, MADV_HUGEPAGE); /* first touches are faster in large pages */
+    *array = tl_host_array(data, type, shape[0], shape[1], shape[2]);
+    return TL_OK;
+}
+
+int64_t cli_batch_frames(tl_type type, const int64_t shape[3])
+{
+    enum { BATCH_BYTES = 64 << 20 };
+    double frames = (double)shape[0];
+    return (int64_t)fmin(ceil(BATCH_BYTES * frames / cli_array_bytes(type, shape)), frames);
+}
+
+tl_array cli_frames(const tl_array *array, int64_t first, int64_t count)
+{
+    tl_array part = *array;
+    part.data = (char *)array->data + first * array->strides[0] * (int64_t)tl_type_size(array->type);
+    part.shape[0] = count < array->shape[0] - first ? count : array->shape[0] - first;
+    return part;
+}
+
+tl_file_info cli_describe(const tl_reader *reader)
+{
+    tl_file_info info = tl_file_info_defaults();
+    tl_reader_describe(reader, &info);
+    return info;
+}
+
+tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array)
+{
+    tl_file_info info = cli_describe(reader);
+    TRY(cli_allocate(run, info.type, info.shape, array));
+    cli_begin_stage(run, stage);
+    int64_t batch = cli_batch_frames(info.type, info.shape);
+    for (int64_t first = 0; first < info.shape[0]; first += batch) {
+        tl_array frames = cli_frames(array, first, batch);
+        TRY(tl_reader_read(reader, (int64_t[]){first, 0, 0}, &frames, &run->error));
+        if (!cli_progress(run, (double)(first + frames.shape[0]) / (double)info.shape[0]))
+            return TL_CANCELLED;
+    }
+    return TL_OK;
+}
+
+tl_status cli_write(cli_run *run, tl_writer *writer, const tl_array *array)
+{
+    cli_begin_stage(run, "Writing");
+    int64_t batch = cli_batch_frames(array->type, array->shape);
+    for (int64_t first = 0; first < array->shape[0]; first += batch) {
+        tl_array frames = cli_frames(array, first, batch);
+        TRY(tl_writer_append(writer, &frames, &run->error));
+        if (!cli_progress(run, (double)(first + frames.shape[0]) / (double)array->shape[0]))
+            return TL_CANCELLED;
+    }
+    return tl_writer_finish(writer, &run->error);
+}

@@ -1,0 +1,25 @@
+/* Whole arrays between files and memory, with progress. */
+#pragma once
+
+#include "support/run.h"
+
+double cli_array_bytes(tl_type type, const int64_t shape[3]);
+
+/* Refuses at once what the kernel would otherwise kill later. `subject` is such as "the volume". */
+tl_status cli_check_memory(cli_run *run, double bytes, const char *subject);
+
+/* A contiguous array on the host, whose data is not zeroed, for free(). */
+tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array);
+
+/* How many frames to move or compute between two looks at the progress bar and the signals. */
+int64_t cli_batch_frames(tl_type type, const int64_t shape[3]);
+
+tl_array cli_frames(const tl_array *array, int64_t first, int64_t count);
+
+tl_file_info cli_describe(const tl_reader *reader);
+
+/* Allocates `array` and reads all of the file into it, in the file's own type. */
+tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array);
+
+/* Appends every frame, and finishes the file. */
+tl_status cli_write(cli_run *run, tl_writer *writer, const tl_array *array);

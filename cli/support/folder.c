@@ -1,0 +1,88 @@
+#include "support/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *next_name(DIR *listing)
+{
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) return entry->d_name;
+    return NULL;
+}
+
+static void remove_files(const char *folder, const char *pattern)
+{
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    for (const char *name = next_name(listing); name; name = next_name(listing))
+        if (fnmatch(pattern, name, FNM_EXTMATCH) == 0) unlinkat(dirfd(listing), name, 0);
+    closedir(listing);
+}
+
+static tl_status cannot_make(cli_run *run)
+{
+    return cli_fail(run, TL_ERROR_OUTPUT, "cannot make the folder %s: %s", run->output, strerror(errno));
+}
+
+static tl_status check_existing(cli_run *run, const char *path, const char *replaceable)
+{
+    struct stat existing;
+    if (lstat(path, &existing) != 0) return errno == ENOENT ? TL_OK : cannot_make(run);
+    if (!S_ISDIR(existing.st_mode)) return cli_refuse(run, "%s exists and is not a folder", path);
+    DIR *listing = opendir(path);
+    if (!listing) return cannot_make(run);
+    tl_status status = TL_OK;
+    bool empty = true;
+    for (const char *name = next_name(listing); name && status == TL_OK; name = next_name(listing)) {
+        empty = false;
+        if (fnmatch(replaceable, name, FNM_EXTMATCH) != 0)
+            status = cli_refuse(run, "%s holds other files, such as %s, so name a new folder", path, name);
+    }
+    closedir(listing);
+    if (status == TL_OK && !empty && !run->force)
+        return cli_refuse(run, "%s exists: add --force to replace it", path);
+    return status;
+}
+
+tl_status cli_begin_folder(cli_run *run, const char *replaceable, cli_folder *folder)
+{
+    *folder = (cli_folder){0};
+    int length = (int)strnlen(run->output, PATH_MAX);
+    while (length > 1 && run->output[length - 1] == '/') length--;
+    snprintf(folder->name, sizeof folder->name, "%.*s", length, run->output);
+    const char *slash = strrchr(folder->name, '/'), *last = slash ? slash + 1 : folder->name;
+    if (strcmp(last, ".") == 0)
+        return cli_refuse(run, "the output must be a new folder, not %s", run->output);
+    TRY(check_existing(run, folder->name, replaceable));
+    int needed = snprintf(folder->draft, sizeof folder->draft, "%.*s.tomolith-%d.partial",
+                          (int)(last - folder->name), folder->name, getpid());
+    errno = ENAMETOOLONG;
+    if (needed < PATH_MAX && mkdir(folder->draft, 0777) == 0) return TL_OK;
+    folder->draft[0] = '\0';
+    return cannot_make(run);
+}
+
+cli_path cli_folder_file(const cli_folder *folder, const char *name)
+{
+    cli_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder->draft, name);
+    return path;
+}
+
+tl_status cli_finish_folder(cli_run *run, const char *replaceable, cli_folder *folder)
+{
+    if (run->force) remove_files(folder->name, replaceable);
+    if (rename(folder->draft, folder->name) != 0) return cannot_make(run);
+    folder->draft[0] = '\0';
+    return TL_OK;
+}
+
+void cli_discard_folder(cli_folder *folder)
+{
+    if (!folder->draft[0]) return;
+    remove_files(folder->draft, "*");
+    rmdir(folder->draft);
+}

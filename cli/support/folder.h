@@ -1,0 +1,26 @@
+/* An output folder of plain files, which appears under its name only when it is whole. */
+#pragma once
+
+#include "support/run.h"
+
+#include <limits.h>
+
+typedef struct cli_path {
+    char text[PATH_MAX + NAME_MAX + 1];
+} cli_path;
+
+typedef struct cli_folder {
+    char name[PATH_MAX];
+    char draft[PATH_MAX]; /* where files go until the end; "" when there is none */
+} cli_folder;
+
+/* Begins the run's output. An empty folder may be there. With --force so may one that is full, but only
+ * of names that match `replaceable`, an extended fnmatch pattern. */
+tl_status cli_begin_folder(cli_run *run, const char *replaceable, cli_folder *folder);
+
+cli_path cli_folder_file(const cli_folder *folder, const char *name);
+
+tl_status cli_finish_folder(cli_run *run, const char *replaceable, cli_folder *folder);
+
+/* Removes an unfinished folder. */
+void cli_discard_folder(cli_folder *folder);

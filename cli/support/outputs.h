@@ -1,0 +1,15 @@
+/* Checks of outputs, for before the long work. */
+#pragma once
+
+#include "support/run.h"
+
+/* That `path` is free or may be replaced, is in a folder that takes files, and is not an input. Inputs
+ * are the operand, `scan_file` (which may be NULL), and every file that a reader has open. */
+tl_status cli_check_output(cli_run *run, const char *path, const char *scan_file);
+
+/* The same, for a file that must end in `extension`. */
+tl_status cli_check_output_as(cli_run *run, const char *path, const char *extension, const char *scan_file);
+
+/* Checks the run's output, and begins it. `grid` may be NULL. */
+tl_status cli_open_writer(cli_run *run, const char *scan_file, const int64_t shape[3], const tl_grid *grid,
+                          tl_writer **writer);
