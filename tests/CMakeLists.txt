@@ -13,3 +13,12 @@ foreach(source ${test_sources})
     target_link_libraries(${name} PRIVATE test_support)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+add_executable(example_reconstruct ../examples/reconstruct.c)
+target_link_libraries(example_reconstruct PRIVATE tomolith::tomolith)
+add_test(NAME example_reconstruct COMMAND example_reconstruct)
+
+# A sanitized library links only into a sanitized program.
+if(NOT TOMOLITH_SANITIZE)
+    add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_BINARY_DIR})
+endif()
