@@ -1,0 +1,41 @@
+"""Measured scans against slices that were reconstructed independently."""
+
+import numpy as np
+import pytest
+from support import positions, reconstruct, report, write_scan
+
+
+def correlation(image, reference):
+    """Within 0.42 of the width from the centre, since padding changes the rim."""
+    axis = positions(len(reference))
+    inside = np.hypot(axis, axis[:, None]) < 0.42 * len(reference)
+    return np.corrcoef(image[inside], reference[inside])[0, 1]
+
+
+@pytest.mark.parametrize(("name", "index"), [("tooth", 0), ("wire", 90)])
+def test_a_real_scan_matches_its_reference(data, device, name, index, record_property):
+    volume = reconstruct(data / name / "scan.toml", "--device", device)
+    figure = correlation(volume[index], np.load(data / name / "reference.npy"))
+    record_property("correlation", figure)
+    assert np.isfinite(volume).all()
+    assert figure >= 0.99
+
+
+def test_an_hdf5_file_needs_only_its_axis(data):
+    volume = reconstruct(data / "tooth/tooth.h5", "--axis-column", 295.8, "--slices", "0:1")
+    assert correlation(volume[0], np.load(data / "tooth/reference.npy")) >= 0.99
+
+
+def test_the_nexus_file_opens(data):
+    info = report("info", data / "nexus/k11-18014.nxs")
+    assert info["scan"]["degrees"] == pytest.approx([90, 270], abs=0.01)
+    assert info["projections"]["shape"] == [3001, 22, 26]
+    assert info["flats"]["shape"] == info["darks"]["shape"] == [100, 22, 26]
+    assert np.isfinite(reconstruct(data / "nexus/k11-18014.nxs")).all()
+
+
+def test_a_scan_without_flats_says_what_it_took_for_air(data):
+    scan = write_scan(detector="axis_column = 244.95", angles=f"range = {360 * 459 / 458}")
+    summary = report("reconstruct", data / "neutron/sinogram.tif", "--scan", scan, "-o", "v.npy")
+    assert summary["values"] == "intensities"
+    assert summary["air"] == pytest.approx(46900, rel=0.02)
