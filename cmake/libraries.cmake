@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 get_property(pkg_modules GLOBAL PROPERTY TOMOLITH_PKG_MODULES)
 get_property(link_items GLOBAL PROPERTY TOMOLITH_LINK_ITEMS)
 list(APPEND link_items stdc++ m pthread)
+list(JOIN pkg_modules " " pkg_modules)
 
 foreach(kind shared static)
     string(TOUPPER ${kind} type)
@@ -38,7 +39,6 @@ install(FILES ${PROJECT_BINARY_DIR}/tomolith-config.cmake ${PROJECT_BINARY_DIR}/
 
 # Paths in the pkg-config file are relative to itself, so that the installed tree can move.
 file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(JOIN pkg_modules " " pc_requires)
 list(TRANSFORM link_items PREPEND -l REGEX "^[^/-]" OUTPUT_VARIABLE pc_libraries)
 list(JOIN pc_libraries " " pc_libraries)
 configure_file(cmake/tomolith.pc.in tomolith.pc @ONLY)
