@@ -35,6 +35,12 @@ typedef struct bench_result {
     int64_t device_bytes, host_bytes;
 } bench_result;
 
-/* Runs the tasks that the context's device has. Those of the whole reconstruction run only if `whole`. */
-tl_status bench_measure(tl_context *context, const bench_workload *workload, bool whole,
+typedef struct bench_options {
+    bool whole; /* also run the tasks of the whole reconstruction */
+    tl_progress progress;
+    void *progress_user;
+} bench_options;
+
+/* Runs the tasks that the context's device has. */
+tl_status bench_measure(tl_context *context, const bench_workload *workload, const bench_options *options,
                         bench_result results[BENCH_TASKS], tl_error *error);

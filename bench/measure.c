@@ -12,10 +12,12 @@ enum { RUNS = 5, CHECKED_VOXELS = 1000 };
 typedef struct trial {
     tl_context *context;
     const bench_workload *workload;
+    const bench_options *options;
     tl_scan *scan;
     tl_array host_views, host_volume;
     tl_array views, volume; /* on the device; for a CPU, the same memory */
     tl_backprojector plan;
+    int tasks_done;
     bench_task task;
     bench_result *result;
 } trial;
@@ -117,12 +119,17 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
     self->result->report = tl_report_defaults();
     TL_TRY(run_once(self, true, error));
     bench_result runs[RUNS];
+    int tasks = (self->context->device == TL_HOST ? 1 : 2) * (self->options->whole ? 2 : 1);
     for (int run = 0; run < RUNS; run++) {
+        double done = (self->tasks_done + (run + 1.) / (RUNS + 1)) / tasks;
+        if (!self->options->progress(self->options->progress_user, done))
+            return TL_FAIL(error, TL_CANCELLED, "the benchmark was stopped");
         double start = tl_now();
         TL_TRY(run_once(self, false, error));
         self->result->seconds = tl_now() - start;
         runs[run] = *self->result;
     }
+    self->tasks_done++;
     qsort(runs, RUNS, sizeof *runs, fastest_first);
     *self->result = runs[RUNS / 2];
     self->result->gups = (double)tl_element_count(self->volume.shape) * (double)self->workload->views /
@@ -165,7 +172,7 @@ static tl_status measure_backprojection(trial *self, bench_task task, bench_resu
     return status;
 }
 
-static tl_status measure_all(trial *self, bool whole, bench_result *results, tl_error *error)
+static tl_status measure_all(trial *self, bench_result *results, tl_error *error)
 {
     bool gpu = self->context->device != TL_HOST;
     TL_TRY(bench_scan(self->workload, &self->scan, error));
@@ -173,7 +180,7 @@ static tl_status measure_all(trial *self, bool whole, bench_result *results, tl_
     TL_TRY(fill_device(self, error));
     TL_TRY(measure_backprojection(self, BENCH_EXACT, results, error));
     if (gpu) TL_TRY(measure_backprojection(self, BENCH_TEXTURE, results, error));
-    if (!whole) return TL_OK;
+    if (!self->options->whole) return TL_OK;
     memset(self->host_volume.data, 0,
            (size_t)bytes_of(&self->host_volume)); /* so that it counts as resident */
     TL_TRY(time_task(self, BENCH_FBP, results, error));
@@ -181,13 +188,13 @@ static tl_status measure_all(trial *self, bool whole, bench_result *results, tl_
     return gpu ? time_task(self, BENCH_FBP_FROM_HOST, results, error) : TL_OK;
 }
 
-tl_status bench_measure(tl_context *context, const bench_workload *workload, bool whole,
+tl_status bench_measure(tl_context *context, const bench_workload *workload, const bench_options *options,
                         bench_result results[BENCH_TASKS], tl_error *error)
 {
     memset(results, 0, BENCH_TASKS * sizeof *results);
-    trial self = {.context = context, .workload = workload};
+    trial self = {.context = context, .workload = workload, .options = options};
     tl_context_enter(context);
-    tl_status status = measure_all(&self, whole, results, error);
+    tl_status status = measure_all(&self, results, error);
     free_device(&self);
     tl_context_leave(context);
     free(self.host_views.data);

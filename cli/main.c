@@ -11,6 +11,7 @@ static const cli_command COMMANDS[] = {
     {"view", "Draw three orthogonal slices of a volume", run_view},
     {"info", "Describe a scan or an array", run_info},
     {"devices", "List the devices that can compute", run_devices},
+    {"bench", "Time the named workloads", run_bench},
 };
 
 static void print_help(void)

@@ -1,0 +1,98 @@
+#include "bench.h"
+#include "commands.h"
+#include "support/flags.h"
+#include "support/progress.h"
+#include "support/report.h"
+
+#include <strings.h>
+
+static const char *const TASK_NAMES[BENCH_TASKS] = {"backproject", "backproject-texture", "reconstruct",
+                                                    "reconstruct-from-host"};
+
+static void print_result(const char *workload, bench_task task, const bench_result *result)
+{
+    const tl_report *report = &result->report;
+    printf("%-14s %-22s %9.1f %7.1f  ", workload, TASK_NAMES[task], result->seconds * 1e3, result->gups);
+    if (task < BENCH_FBP)
+        printf("error %.1e; %s\n", result->error, result->kernel);
+    else
+        printf("filter %.1f ms, copies %.1f ms; device %s, host %s\n", report->filter_seconds * 1e3,
+               report->transfer_seconds * 1e3, cli_bytes((double)result->device_bytes).text,
+               cli_bytes((double)result->host_bytes).text);
+    fflush(stdout);
+}
+
+static json_t *result_json(const char *workload, bench_task task, const bench_result *result)
+{
+    json_t *row = json_pack("{s:s, s:s, s:s, s:f, s:f}", "workload", workload, "task", TASK_NAMES[task],
+                            "kernel", result->kernel, "seconds", result->seconds, "gups", result->gups);
+    if (task < BENCH_FBP) {
+        json_object_set_new(row, "error", json_real(result->error));
+    } else {
+        json_object_set_new(row, "device_bytes", json_integer(result->device_bytes));
+        json_object_set_new(row, "host_bytes", json_integer(result->host_bytes));
+    }
+    return row;
+}
+
+static tl_status measure(cli_run *run, const bench_workload *workload, bool whole, json_t *rows)
+{
+    bench_result results[BENCH_TASKS];
+    cli_begin_stage(run, workload->name);
+    TRY(bench_measure(run->context, workload, &(bench_options){whole, cli_progress, run}, results,
+                      &run->error));
+    cli_end_stage(run);
+    for (bench_task task = 0; task < BENCH_TASKS; task++) {
+        if (!results[task].kernel) continue;
+        json_array_append_new(rows, result_json(workload->name, task, &results[task]));
+        if (!run->json) print_result(workload->name, task, &results[task]);
+    }
+    return TL_OK;
+}
+
+static tl_status find_workload(cli_run *run, const bench_workload **found)
+{
+    cli_text names = {""};
+    for (*found = BENCH_WORKLOADS; (*found)->name; ++*found) {
+        if (strcasecmp((*found)->name, run->operand) == 0) return TL_OK;
+        names = cli_format("%s %s", names.text, (*found)->name);
+    }
+    return cli_refuse(run, "\"%s\" is not one of the workloads:%s", run->operand, names.text);
+}
+
+tl_status run_bench(cli_run *run)
+{
+    bool whole = false;
+    const cli_flag flags[] = {
+        {"reconstruct", .help = "Also time the whole reconstruction, with its memory", .set = &whole}};
+    const cli_usage usage = {
+        .operand = "WORKLOAD",
+        .operand_is_optional = true,
+        .details = "Times back projection of white noise, and checks it against the reference. Without a\n"
+                   "workload, it runs all those that are sized for the device.",
+        .example = "tomolith bench cone-512 --reconstruct",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+        .shared = CLI_DEVICE | CLI_THREADS | CLI_JSON,
+    };
+    TRY(cli_parse(run, &usage));
+    const bench_workload *named = NULL;
+    if (run->operand) TRY(find_workload(run, &named));
+    TRY(cli_open_context(run));
+    tl_device_info device = tl_device_info_defaults();
+    tl_context_describe(run->context, &device);
+    bool gpu = strncmp(device.name, "cuda", 4) == 0;
+    if (!run->json)
+        printf("%s: %s; host threads: %d\n%-14s %-22s %9s %7s\n", device.name, device.description,
+               (int)device.threads, "workload", "task", "ms", "GUPS");
+    json_t *rows = json_array();
+    tl_status status = TL_OK;
+    for (const bench_workload *workload = BENCH_WORKLOADS; workload->name && status == TL_OK; workload++)
+        if (named ? workload == named : workload->for_gpu == gpu)
+            status = measure(run, workload, whole, rows);
+    if (status == TL_OK)
+        return cli_print_json(run,
+                              json_pack("{s:o, s:o}", "device", cli_device_json(&device), "results", rows));
+    json_decref(rows);
+    return status;
+}
