@@ -8,7 +8,8 @@ enum {
     SLICES_BRICK = 32,
     SLICES_TILE = 8,   /* a square of voxels, whose shadows in a group stay in the first-level cache */
     SLICES_GROUP = 16, /* views that are summed in registers */
-    SLICES_MOST_VECTORS = LANES < 16 ? 4 : 2,
+    SLICES_SUMS = 4,   /* vectors of voxels that are summed at once */
+    SLICES_MOST_VECTORS = LANES < 16 ? 4 : 2, /* in a pillar: more would crowd the cache */
     SLICES_TILES = SLICES_BRICK / SLICES_TILE
 };
 
@@ -79,10 +80,11 @@ static slices_group place_slices_group(const tl_packed_views *views, int64_t fir
     return group;
 }
 
-/* What a line of a tile reads: the offset of the left column, and the weight of the right one. */
+/* What a line of a tile reads, as [x][view]: the offset of the left column, and the weight of the right one.
+ */
 typedef struct slices_taps {
-    VECTOR_ALIGNED int32_t offsets[SLICES_TILE][SLICES_GROUP];
-    VECTOR_ALIGNED float weights[SLICES_TILE][SLICES_GROUP];
+    VECTOR_ALIGNED int32_t offsets[SLICES_TILE * SLICES_GROUP];
+    VECTOR_ALIGNED float weights[SLICES_TILE * SLICES_GROUP];
 } slices_taps;
 
 KERNEL_INLINE void find_slices_taps(const slices_group *group, int32_t last_column, int first_x, int y,
@@ -98,46 +100,61 @@ KERNEL_INLINE void find_slices_taps(const slices_group *group, int32_t last_colu
         for (int x = 0; x < SLICES_TILE; x++, whole += whole_step) {
             floats rest = start + step * (float)x;
             ints carried = truncated(rest);
-            store_ints(taps->offsets[x] + view,
+            store_ints(&taps->offsets[x * SLICES_GROUP + view],
                        clamp_ints((ints)(whole + (words)carried), last_column) * (vectors * LANES));
-            store(taps->weights[x] + view, rest - to_floats(carried));
+            store(&taps->weights[x * SLICES_GROUP + view], rest - to_floats(carried));
         }
     }
 }
 
-KERNEL_INLINE void sum_slices_pillar(const slices_group *group, int64_t views, const int32_t *offsets,
-                                     const float *weights, int64_t vectors, float *sums)
+/* Shallow pillars go several at once, so that enough sums are in flight to hide their latency. */
+KERNEL_INLINE int64_t pillars_at_once(int64_t vectors) { return SLICES_SUMS / vectors; }
+
+KERNEL_INLINE void sum_slices_pillars(const slices_group *group, const int32_t *offsets, const float *weights,
+                                      int64_t vectors, float *sums)
 {
-    floats left[SLICES_MOST_VECTORS] = {0}, right[SLICES_MOST_VECTORS] = {0};
+    int64_t pillars = pillars_at_once(vectors);
+    floats left[SLICES_SUMS] = {0}, right[SLICES_SUMS] = {0};
     const float *data = group->data;
-#pragma GCC unroll 4
-    for (int64_t view = 0; view < views; view++, data += group->stride) {
-        const float *column = data + offsets[view];
-        floats right_weight = load_splat(weights + view), left_weight = 1 - right_weight;
-        for (int64_t i = 0; i < vectors; i++) {
-            left[i] += load(column + i * LANES) * left_weight;
-            right[i] += load(column + (vectors + i) * LANES) * right_weight;
+    for (int64_t view = 0; view < group->count; view++, data += group->stride)
+        for (int64_t pillar = 0; pillar < pillars; pillar++) {
+            const floats *pixels = (const floats *)(data + offsets[pillar * SLICES_GROUP + view]);
+            floats weight = load_splat(weights + pillar * SLICES_GROUP + view);
+            for (int64_t i = 0; i < vectors; i++) {
+                left[pillar * vectors + i] += pixels[i] * (1 - weight);
+                right[pillar * vectors + i] += pixels[vectors + i] * weight;
+            }
         }
-    }
-    for (int64_t i = 0; i < vectors; i++)
+    for (int64_t i = 0; i < pillars * vectors; i++)
         store(sums + i * LANES, load(sums + i * LANES) + (left[i] + right[i]));
 }
 
-KERNEL_INLINE void sum_slices_tile(const tl_packing *packing, const slices_group *group,
-                                   const tl_brick *brick, int tile, int vectors)
+KERNEL_INLINE void sum_slices_lines(const tl_packing *packing, const slices_group *group,
+                                    const tl_brick *brick, int tile, int vectors)
 {
     int first_x = tile % SLICES_TILES * SLICES_TILE, first_y = tile / SLICES_TILES * SLICES_TILE;
     int64_t width = tl_min(SLICES_TILE, brick->size[0] - first_x), height = (int64_t)vectors * LANES;
     for (int y = first_y; y < tl_min(first_y + SLICES_TILE, brick->size[1]); y++) {
         slices_taps taps;
         find_slices_taps(group, (int32_t)packing->columns + BORDER, first_x, y, vectors, &taps);
-        float *sums = brick->sums + (y * SLICES_BRICK + first_x) * height;
-        for (int64_t x = 0; x < width; x++, sums += height)
-            if (group->count == SLICES_GROUP)
-                sum_slices_pillar(group, SLICES_GROUP, taps.offsets[x], taps.weights[x], vectors, sums);
-            else
-                sum_slices_pillar(group, group->count, taps.offsets[x], taps.weights[x], vectors, sums);
+        for (int64_t x = 0; x < width; x += pillars_at_once(vectors))
+            sum_slices_pillars(group, taps.offsets + x * SLICES_GROUP, taps.weights + x * SLICES_GROUP,
+                               vectors, brick->sums + (y * SLICES_BRICK + first_x + x) * height);
     }
+}
+
+KERNEL_APART void sum_slices_tile(const tl_packing *packing, const slices_group *group, const tl_brick *brick,
+                                  int tile)
+{
+    int64_t vectors = packing->pitch / LANES;
+    if (vectors == 1)
+        sum_slices_lines(packing, group, brick, tile, 1);
+    else if (vectors == SLICES_MOST_VECTORS)
+        sum_slices_lines(packing, group, brick, tile, SLICES_MOST_VECTORS);
+    else if (vectors == 2)
+        sum_slices_lines(packing, group, brick, tile, 2);
+    else
+        sum_slices_lines(packing, group, brick, tile, SLICES_MOST_VECTORS - 1);
 }
 
 static void prefetch_slices(const tl_packing *packing, const tl_packed_views *views, int64_t view,
@@ -153,8 +170,7 @@ static void prefetch_slices(const tl_packing *packing, const tl_packed_views *vi
     prefetch_floats(views->data + view * views->stride + first * packing->pitch, count * packing->pitch);
 }
 
-KERNEL_INLINE void sum_slices_brick(const tl_packing *packing, const tl_packed_views *views,
-                                    const tl_brick *brick, int vectors)
+static void backproject_slices(const tl_packing *packing, const tl_packed_views *views, const tl_brick *brick)
 {
     _Static_assert(SLICES_TILES * SLICES_TILES == SLICES_GROUP, "each tile prefetches one view");
     for (int64_t first = 0; first < views->count; first += SLICES_GROUP) {
@@ -162,22 +178,9 @@ KERNEL_INLINE void sum_slices_brick(const tl_packing *packing, const tl_packed_v
         for (int tile = 0; tile < SLICES_TILES * SLICES_TILES; tile++) {
             int64_t coming = first + SLICES_GROUP + tile;
             if (coming < views->count) prefetch_slices(packing, views, coming, brick);
-            sum_slices_tile(packing, &group, brick, tile, vectors);
+            sum_slices_tile(packing, &group, brick, tile);
         }
     }
-}
-
-static void backproject_slices(const tl_packing *packing, const tl_packed_views *views, const tl_brick *brick)
-{
-    int64_t vectors = packing->pitch / LANES;
-    if (vectors == 1)
-        sum_slices_brick(packing, views, brick, 1);
-    else if (vectors == SLICES_MOST_VECTORS)
-        sum_slices_brick(packing, views, brick, SLICES_MOST_VECTORS);
-    else if (vectors == 2)
-        sum_slices_brick(packing, views, brick, 2);
-    else
-        sum_slices_brick(packing, views, brick, SLICES_MOST_VECTORS - 1);
     write_pillars(packing, brick);
 }
 

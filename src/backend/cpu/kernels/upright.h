@@ -145,38 +145,54 @@ KERNEL_INLINE void find_windows(const pillar_places *places, int32_t pitch, int6
     }
 }
 
-typedef struct column_pair {
-    const float *left, *right;
+/* A pillar in one view. */
+typedef struct pillar {
+    const float *left, *right; /* its columns */
     floats left_weight, right_weight;
-} column_pair;
+    floats above_lowest; /* each lane's position, from the lowest in its vector */
+} pillar;
 
-KERNEL_INLINE floats blend_columns(column_pair columns, int64_t offset)
+KERNEL_INLINE window blend_columns(const pillar *at, int64_t offset)
 {
-    return load(columns.left + offset) * columns.left_weight +
-           load(columns.right + offset) * columns.right_weight;
+    const float *left = at->left + offset, *right = at->right + offset;
+    return (window){load(left) * at->left_weight + load(right) * at->right_weight,
+                    load(left + LANES) * at->left_weight + load(right + LANES) * at->right_weight};
 }
 
-KERNEL_INLINE window blend_window(column_pair columns, int64_t offset)
+typedef struct blended_rows {
+    window evens, odds;
+    floats position;
+} blended_rows;
+
+KERNEL_INLINE blended_rows blend_rows(const pillar *at, int64_t pitch, const pillar_windows *windows,
+                                      int index)
 {
-    return (window){blend_columns(columns, offset), blend_columns(columns, offset + LANES)};
+    int64_t offset = windows->offset[index];
+    return (blended_rows){blend_columns(at, offset), blend_columns(at, offset + pitch),
+                          at->above_lowest + windows->fraction[index]};
+}
+
+KERNEL_INLINE void add_rows(float *sums, blended_rows rows, bool wide)
+{
+    store(sums, add_half_value(load(sums), rows.evens, rows.odds, rows.position, wide));
 }
 
 KERNEL_INLINE void sum_pillar(const float *view, int64_t pitch, const pillar_places *places,
-                              const pillar_windows *windows, int pillar, int64_t vectors, bool wide,
+                              const pillar_windows *windows, int index, int64_t vectors, bool wide,
                               float *sums)
 {
-    floats left_weight = splat(places->left_weight[pillar]),
-           right_weight = splat(places->right_weight[pillar]);
-    column_pair even_rows = {view, view + 2 * pitch, left_weight, right_weight};
-    column_pair odd_rows = {view + pitch, view + 3 * pitch, left_weight, right_weight};
-    floats slope = load_splat(places->slope + pillar);
-    floats above_lowest = lane_numbers() * slope - smaller(slope * (LANES - 1), splat(0));
-    for (int64_t k = 0; k < vectors; k++, sums += LANES) {
-        int64_t offset = windows[k].offset[pillar];
-        store(sums,
-              add_half_value(load(sums), blend_window(even_rows, offset), blend_window(odd_rows, offset),
-                             above_lowest + windows[k].fraction[pillar], wide));
+    floats slope = load_splat(places->slope + index);
+    pillar at = {view, view + 2 * pitch, splat(places->left_weight[index]),
+                 splat(places->right_weight[index]),
+                 lane_numbers() * slope - smaller(slope * (LANES - 1), splat(0))};
+    /* Blending runs one vector ahead, which shortens the chain that the processor has to look past. */
+    blended_rows rows = blend_rows(&at, pitch, windows, index);
+    for (int64_t k = 1; k < vectors; k++, sums += LANES) {
+        blended_rows next = blend_rows(&at, pitch, windows + k, index);
+        add_rows(sums, rows, wide);
+        rows = next;
     }
+    add_rows(sums, rows, wide);
 }
 
 typedef struct upright_view {
@@ -186,8 +202,8 @@ typedef struct upright_view {
     int64_t first_half, end_half, first_pair, pairs; /* the halves of columns in the brick's shadow */
 } upright_view;
 
-static void sum_patch(const tl_packing *packing, const upright_view *view, const pillar_patch *patch,
-                      int64_t vectors)
+KERNEL_APART void sum_patch(const tl_packing *packing, const upright_view *view, const pillar_patch *patch,
+                            int64_t vectors)
 {
     pillar_places places;
     pillar_windows windows[UPRIGHT_HEIGHT / LANES];

@@ -10,6 +10,8 @@
 
 /* Inlining is what turns a constant argument into a specialised loop. */
 #define KERNEL_INLINE static inline __attribute__((always_inline))
+/* A hot loop that is inlined among calls has its vectors spilled to the stack. */
+#define KERNEL_APART static __attribute__((noinline))
 #define VECTOR_ALIGNED _Alignas(64)
 
 enum { LINE_FLOATS = 16 }; /* in a cache line */
