@@ -32,3 +32,5 @@ add_optional_format(PNG libpng)
 find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${TOMOLITH_TOML_INCLUDE_DIR})
 target_link_libraries(tomolith_objects PUBLIC stdc++)
+# This also puts -std=c++17 on the command line, where clang-tidy needs it.
+set_target_properties(tomolith_objects PROPERTIES CXX_EXTENSIONS OFF)

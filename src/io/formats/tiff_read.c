@@ -248,6 +248,7 @@ static void read_grid(stack *self)
     float resolution[2] = {1, 1};
     TIFFGetField(self->tiff.handle, TIFFTAG_XRESOLUTION, &resolution[0]);
     TIFFGetField(self->tiff.handle, TIFFTAG_YRESOLUTION, &resolution[1]);
+    if (resolution[1] == 0) resolution[1] = resolution[0]; /* libtiff gives 0 where only one is stated */
     tl_grid grid = self->reader.info.grid;
     if (tl_imagej_read_grid(imagej_description(self->tiff.handle), resolution, &grid))
         tl_reader_set_grid(&self->reader, grid.voxel, grid.centre);

@@ -100,7 +100,8 @@ static void sample_panel(const preview *self, const panel *shown)
         span rows = covered(self->grid.size[shown->up], shown->height, y);
         for (int x = 0; x < shown->width; x++) {
             span columns = covered(self->grid.size[shown->across], shown->width, x);
-            double sum = 0, count = 0;
+            double sum = 0;
+            int count = 0;
             for (int64_t row = rows.first; row < rows.end; row += rows.step)
                 for (int64_t column = columns.first; column < columns.end; column += columns.step, count++)
                     sum += tl_element(volume->data, volume->type,
