@@ -16,10 +16,10 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 set(host_flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -fno-math-errno)
@@ -35,13 +35,13 @@ add_compile_definitions(_GNU_SOURCE)
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
+include(src/backend/cuda/language.cmake) # before any target, since targets copy its settings
 
 # Both libraries are made of these objects. Each folder adds its sources and the libraries that it needs.
 add_library(tomolith_objects OBJECT)
 target_include_directories(tomolith_objects PUBLIC include src)
 target_link_libraries(tomolith_objects PUBLIC m pthread)
 
-include(src/backend/cuda/language.cmake)
 add_subdirectory(src)
 include(cmake/libraries.cmake)
 
