@@ -8,7 +8,7 @@ target_sources(tomolith_objects PRIVATE
     direct_kernel.cu filter_kernel.cu shadow_kernel.cu tensor_kernel.cu)
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
-set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -lineinfo)
+set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all)
 if(TOMOLITH_WERROR)
     list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
 endif()

@@ -61,6 +61,11 @@ __device__ inline LocalMap localise(tl_view_map map, int3 corner)
             local_function(map.depth, corner), origin};
 }
 
+/* Adding this, rounded down, leaves the floor of a small positive number in the low bits. It is cheaper
+ * than converting, and the high bits are taken off the tile's address beforehand. */
+constexpr float FLOOR_BIAS = 8388608.F;
+constexpr unsigned FLOOR_BIAS_BITS = 0x4B000000;
+
 /* The function at z = 0. */
 __device__ inline float at_foot(float4 function, float x, float y)
 {

@@ -7,11 +7,6 @@
 /* A brick's depth is any multiple of the step, up to the most that a thread's registers hold. */
 constexpr int MAX_DEPTH = 64, DEPTH_STEP = 16;
 
-/* Adding this, rounded down, leaves the floor of a small positive number in the low bits. It is cheaper
- * than converting, and the high bits are taken off the tile's address beforehand. */
-constexpr float FLOOR_BIAS = 8388608.F;
-constexpr unsigned FLOOR_BIAS_BITS = 0x4B000000;
-
 template <int PITCH> struct Tile {
     unsigned address;
 

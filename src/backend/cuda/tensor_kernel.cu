@@ -12,6 +12,7 @@
 
 constexpr int SLICES = 64, OCTETS = SLICES / 8;
 constexpr int TILE = 4, TILES = 2; /* a tile's side, and tiles in a warp */
+constexpr int THREADS = 512 / TILES, BLOCKS = 2;
 constexpr int CHUNK = 8;
 constexpr float ROUNDING = 0.001F;
 
@@ -116,85 +117,95 @@ __device__ static void multiply(float *sum, const unsigned *weights, unsigned fi
 #endif
 }
 
-/* A view as the block sees it: voxel (x, y) lands x * per_x + y * per_y + corner past the first staged
- * column. */
+/* A view as the block sees it, in columns past the first that is staged. The tile at (x, y) casts a shadow
+ * that starts at x * per_x + y * per_y + start, and its own first voxel lands `inset` further on. */
 struct alignas(16) Line {
-    float per_x, per_y, corner;
-    int first;
+    float per_x, per_y, start, inset;
 };
 
 /* A view past the batch's end, or a shadow off the detector, is staged from the zeros. */
-__device__ static Line place_line(const tl_cuda_backprojection &job, Packed packed, int view, int3 brick)
+__device__ static Line place_line(const tl_cuda_backprojection &job, Packed packed, int view, int3 brick,
+                                  const uint4 *&source)
 {
-    if (view >= job.count) return {0, 0, 0.5F, 0};
+    source = packed.pieces;
+    if (view >= job.count) return {};
     const double *column = job.maps[view].column;
-    double corner = tl_affine(column, brick.x, brick.y, 0) + packed.span;
-    double first =
-        floor(corner + (BRICK_SIDE - 1) * (fmin(0., column[0]) + fmin(0., column[1])) - 2 * ROUNDING);
-    return {(float)column[0], (float)column[1], (float)(corner - first),
-            (int)fmin(fmax(first, 0.), (double)(packed.columns - packed.span))};
+    double corner = tl_affine(column, brick.x, brick.y, 0) + packed.span,
+           backwards = fmin(0., column[0]) + fmin(0., column[1]);
+    double first = floor(corner + (BRICK_SIDE - 1) * backwards - 2 * ROUNDING),
+           inset = ROUNDING - (TILE - 1) * backwards;
+    source = packed.column(brick.z / SLICES, job.count, view,
+                           (int)fmin(fmax(first, 0.), (double)(packed.columns - packed.span)));
+    return {(float)column[0], (float)column[1], (float)(corner - first - inset), (float)inset};
 }
 
 __device__ static float hat(float distance) { return __saturatef(1 - fabsf(distance)); }
 
-/* Adds one step to the tile at (x, y). In a fragment, a lane holds two columns of two voxels, two apart in y.
- */
+/* In a fragment of weights, a lane holds two neighbouring columns of two voxels that are two apart in y. */
+struct Lane {
+    float x, y, column;
+    bool second_run; /* of the data, the one that it points the load to */
+};
+
+/* Adds one step to the tile at (x, y). */
 template <int CHUNKS>
-__device__ static void add_tile(float (*sum)[4], const Line *lines, unsigned slot, int span, float x, float y)
+__device__ static void add_tile(float (*sum)[4], const Line *lines, unsigned slot, Lane lane, float x,
+                                float y)
 {
-    int lane = threadIdx.x % 32, firsts[2];
+    float firsts[2];
     unsigned high[4], low[4];
 #pragma unroll
     for (int run = 0; run < 2; run++) {
         Line line = lines[CHUNKS == 1 ? run : 0];
-        float corner = fmaf(x, line.per_x, fmaf(y, line.per_y, line.corner));
-        float first = floorf(corner + (TILE - 1) * (fminf(0, line.per_x) + fminf(0, line.per_y)) - ROUNDING) +
-                      (CHUNKS == 1 ? 0 : run * CHUNK);
-        float mine = fmaf(lane >> 2 & 3, line.per_x, fmaf(lane >> 4, line.per_y, -2 * (lane & 3)));
-        firsts[run] = (int)first + (CHUNKS == 1 ? run * span : 0);
-#pragma unroll
-        for (int voxel = 0; voxel < 2; voxel++) {
-            float distance = corner - first + mine;
-            if (voxel) distance = fmaf(2, line.per_y, distance);
-            split(hat(distance), hat(distance - 1), high[2 * run + voxel], low[2 * run + voxel]);
-        }
+        float start = fmaf(x, line.per_x, fmaf(y, line.per_y, line.start));
+        firsts[run] = __fadd_rd(start, FLOOR_BIAS);
+        float distance = start - (firsts[run] - FLOOR_BIAS) +
+                         fmaf(lane.x, line.per_x, fmaf(lane.y, line.per_y, line.inset - lane.column));
+        if (CHUNKS == 2 && run) distance -= CHUNK;
+        split(hat(distance), hat(distance - 1), high[2 * run], low[2 * run]);
+        distance = fmaf(2, line.per_y, distance);
+        split(hat(distance), hat(distance - 1), high[2 * run + 1], low[2 * run + 1]);
     }
-    unsigned address = slot + (((lane & 8 ? firsts[1] : firsts[0]) + (lane & 7)) * PIECES + (lane >> 4)) * 16;
+    unsigned address = __float_as_uint(lane.second_run ? firsts[1] : firsts[0]) * (PIECES * 16) + slot;
 #pragma unroll
     for (int octet = 0; octet < OCTETS; octet++) {
         unsigned data[4]; /* the high halves of both runs, then the low */
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(data[0]), "=r"(data[1]), "=r"(data[2]), "=r"(data[3])
                      : "r"(address + 32 * octet));
+        multiply(sum[octet], low, data[0], data[1]);
         multiply(sum[octet], high, data[0], data[1]);
         multiply(sum[octet], high, data[2], data[3]);
-        multiply(sum[octet], low, data[0], data[1]);
     }
 }
 
 template <int CHUNKS, bool BULK>
-__global__ static void __launch_bounds__(BRICK_THREADS, 2)
+__global__ static void __launch_bounds__(THREADS, BLOCKS)
     backproject_slices(tl_cuda_backprojection job, Packed packed)
 {
     constexpr int VIEWS = 2 / CHUNKS; /* in a step */
     extern __shared__ uint4 slots[];
     __shared__ Line lines[TL_MAX_BATCH];
+    __shared__ const uint4 *sources[TL_MAX_BATCH];
     const int3 brick = brick_corner(job, SLICES);
     const int steps = (job.count + VIEWS - 1) / VIEWS, view_pieces = packed.span * PIECES;
-    for (int view = threadIdx.x; view < steps * VIEWS; view += BRICK_THREADS)
-        lines[view] = place_line(job, packed, view, brick);
+    for (int view = threadIdx.x; view < steps * VIEWS; view += THREADS)
+        lines[view] = place_line(job, packed, view, brick, sources[view]);
 
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, x = warp % 2 * TILES * TILE,
-              y = warp / 2 * TILE;
+    const int index = threadIdx.x % 32, warp = threadIdx.x / 32, across = BRICK_SIDE / (TILES * TILE);
+    const int x = warp % across * TILES * TILE, y = warp / across * TILE,
+              run_columns = CHUNKS == 1 ? packed.span : CHUNK;
+    const Lane lane = {(float)(index >> 2 & 3), (float)(index >> 4), (float)(2 * (index & 3)),
+                       (index & 8) != 0};
+    const unsigned my_row = settled(
+        shared_address(slots + (lane.second_run * run_columns + (index & 7)) * PIECES + (index >> 4)) -
+        FLOOR_BIAS_BITS * PIECES * 16);
     float sum[TILES][OCTETS][4] = {};
-    auto source = [&](int view) {
-        return packed.column(brick.z / SLICES, job.count, min(view, job.count - 1), lines[view].first);
-    };
     auto target = [&](int slot, int i) { return slots + (slot * VIEWS + i) * view_pieces; };
     auto add_step = [&](int step, int slot) {
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++)
-            add_tile<CHUNKS>(sum[tile], lines + step * VIEWS, shared_address(target(slot, 0)), packed.span,
+            add_tile<CHUNKS>(sum[tile], lines + step * VIEWS, my_row + slot * VIEWS * view_pieces * 16, lane,
                              x + tile * TILE, y);
     };
     if constexpr (!BULK)
@@ -202,20 +213,20 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
             steps,
             [&](int step, int slot) {
                 for (int i = 0; i < VIEWS; i++)
-                    for (int piece = threadIdx.x; piece < view_pieces; piece += BRICK_THREADS)
-                        __pipeline_memcpy_async(target(slot, i) + piece, source(step * VIEWS + i) + piece,
+                    for (int piece = threadIdx.x; piece < view_pieces; piece += THREADS)
+                        __pipeline_memcpy_async(target(slot, i) + piece, sources[step * VIEWS + i] + piece,
                                                 16);
             },
             add_step);
     else if constexpr (TL_BULK_COPIES)
-        stream_in_bulk<BRICK_THREADS / 32>(
+        stream_in_bulk<THREADS / 32>(
             steps,
             [&](int step, int slot, unsigned barrier) {
                 expect_bytes(barrier, VIEWS * view_pieces * 16);
                 for (int i = 0; i < VIEWS; i++)
                     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], "
                                  "[%1], %2, [%3];" ::"r"(shared_address(target(slot, i))),
-                                 "l"(source(step * VIEWS + i)), "r"(view_pieces * 16), "r"(barrier)
+                                 "l"(sources[step * VIEWS + i]), "r"(view_pieces * 16), "r"(barrier)
                                  : "memory");
             },
             add_step);
@@ -225,8 +236,8 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
 #pragma unroll
     for (int i = 0; i < TILES * OCTETS * 4; i++) {
         int tile = i % TILES, part = i / TILES % 4, octet = i / TILES / 4;
-        put_voxel(job, brick.x + x + tile * TILE + (lane >> 2 & 3), brick.y + y + (lane >> 4) + (part & 2),
-                  packed.first_slice + brick.z + 8 * octet + 2 * (lane & 3) + (part & 1),
+        put_voxel(job, brick.x + x + tile * TILE + (index >> 2 & 3), brick.y + y + (index >> 4) + (part & 2),
+                  packed.first_slice + brick.z + 8 * octet + 2 * (index & 3) + (part & 1),
                   scale * sum[tile][octet][part]);
     }
 }
@@ -272,8 +283,8 @@ cudaError_t tl_launch_tensor(const tl_cuda_device *gpu, const tl_cuda_backprojec
         int64_t groups = tl_min(tiling.groups, tl_ceil_div(job->size[2] - packed.first_slice, SLICES));
         result = launch(gpu, pack, groups * job->count * (packed.columns / 32), 32 * OCTETS, 0, *job, packed);
         if (result == cudaSuccess)
-            result = launch(gpu, kernel, groups * brick_count(job, job->size[2]), BRICK_THREADS, shared_bytes,
-                            *job, packed);
+            result = launch(gpu, kernel, groups * brick_count(job, job->size[2]), THREADS, shared_bytes, *job,
+                            packed);
     }
     return result;
 }
