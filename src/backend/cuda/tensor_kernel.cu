@@ -10,7 +10,7 @@
 
 #include <cuda_fp16.h>
 
-constexpr int SLICES = 64, OCTETS = SLICES / 8;
+constexpr int SLICES = 64, OCTETS = SLICES / 8, OCTET_RUN = 4 / 2;
 constexpr int TILE = 4, TILES = 2; /* a tile's side, and tiles in a warp */
 constexpr int THREADS = 512 / TILES, BLOCKS = 2;
 constexpr int CHUNK = 8;
@@ -147,13 +147,17 @@ struct Lane {
     bool second_run; /* of the data, the one that it points the load to */
 };
 
-/* Adds one step to the tile at (x, y). */
-template <int CHUNKS>
-__device__ static void add_tile(float (*sum)[4], const Line *lines, unsigned slot, Lane lane, float x,
-                                float y)
-{
-    float firsts[2];
+/* A tile's factors for one step. */
+struct Weights {
     unsigned high[4], low[4];
+    unsigned data; /* the address of this lane's row */
+};
+
+template <int CHUNKS>
+__device__ static Weights weigh_tile(const Line *lines, unsigned slot, Lane lane, float x, float y)
+{
+    Weights weights;
+    float firsts[2];
 #pragma unroll
     for (int run = 0; run < 2; run++) {
         Line line = lines[CHUNKS == 1 ? run : 0];
@@ -162,21 +166,23 @@ __device__ static void add_tile(float (*sum)[4], const Line *lines, unsigned slo
         float distance = start - (firsts[run] - FLOOR_BIAS) +
                          fmaf(lane.x, line.per_x, fmaf(lane.y, line.per_y, line.inset - lane.column));
         if (CHUNKS == 2 && run) distance -= CHUNK;
-        split(hat(distance), hat(distance - 1), high[2 * run], low[2 * run]);
+        split(hat(distance), hat(distance - 1), weights.high[2 * run], weights.low[2 * run]);
         distance = fmaf(2, line.per_y, distance);
-        split(hat(distance), hat(distance - 1), high[2 * run + 1], low[2 * run + 1]);
+        split(hat(distance), hat(distance - 1), weights.high[2 * run + 1], weights.low[2 * run + 1]);
     }
-    unsigned address = __float_as_uint(lane.second_run ? firsts[1] : firsts[0]) * (PIECES * 16) + slot;
-#pragma unroll
-    for (int octet = 0; octet < OCTETS; octet++) {
-        unsigned data[4]; /* the high halves of both runs, then the low */
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(data[0]), "=r"(data[1]), "=r"(data[2]), "=r"(data[3])
-                     : "r"(address + 32 * octet));
-        multiply(sum[octet], low, data[0], data[1]);
-        multiply(sum[octet], high, data[0], data[1]);
-        multiply(sum[octet], high, data[2], data[3]);
-    }
+    weights.data = __float_as_uint(lane.second_run ? firsts[1] : firsts[0]) * (PIECES * 16) + slot;
+    return weights;
+}
+
+__device__ static void add_octet(float *sum, const Weights &weights, int octet)
+{
+    unsigned data[4]; /* the high halves of both runs, then the low */
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(data[0]), "=r"(data[1]), "=r"(data[2]), "=r"(data[3])
+                 : "r"(weights.data + 32 * octet));
+    multiply(sum, weights.high, data[0], data[1]);
+    multiply(sum, weights.low, data[0], data[1]);
+    multiply(sum, weights.high, data[2], data[3]);
 }
 
 template <int CHUNKS, bool BULK>
@@ -202,11 +208,21 @@ __global__ static void __launch_bounds__(THREADS, BLOCKS)
         FLOOR_BIAS_BITS * PIECES * 16);
     float sum[TILES][OCTETS][4] = {};
     auto target = [&](int slot, int i) { return slots + (slot * VIEWS + i) * view_pieces; };
+    const int slices = job.size[2] - packed.first_slice - brick.z;
     auto add_step = [&](int step, int slot) {
+        Weights weights[TILES];
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++)
-            add_tile<CHUNKS>(sum[tile], lines + step * VIEWS, my_row + slot * VIEWS * view_pieces * 16, lane,
-                             x + tile * TILE, y);
+            weights[tile] = weigh_tile<CHUNKS>(lines + step * VIEWS, my_row + slot * VIEWS * view_pieces * 16,
+                                               lane, x + tile * TILE, y);
+#pragma unroll
+        for (int octet = 0; octet < OCTETS; octet++) {
+            /* Besides saving work on thin volumes, this keeps the compiler from loading every octet at once,
+             * and spilling. */
+            if (octet > 0 && octet % OCTET_RUN == 0 && 8 * octet >= slices) break;
+#pragma unroll
+            for (int tile = 0; tile < TILES; tile++) add_octet(sum[tile][octet], weights[tile], octet);
+        }
     };
     if constexpr (!BULK)
         stream_by_threads(
