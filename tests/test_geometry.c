@@ -1,0 +1,126 @@
+/* The conventions of docs/geometry.md, against values worked out by hand. */
+#include "support/geometries.h"
+
+static void assert_vector(tl_vector vector, double x, double y, double z)
+{
+    ASSERT_NEAR(tl_length(tl_moved(vector, -1, (tl_vector){x, y, z})), 0, 1e-9);
+}
+
+static tl_scan_options small_cone(void)
+{
+    tl_scan_options options = tl_scan_defaults();
+    options.beam = TL_BEAM_CONE;
+    options.views = 4;
+    options.rows = 11;
+    options.columns = 21;
+    options.source_to_axis = 100;
+    options.source_to_detector = 400;
+    options.pixel[0] = 2;
+    options.pixel[1] = 4;
+    return options;
+}
+
+static void a_view_at_90_degrees(void **state)
+{
+    (void)state;
+    tl_scan_options options = small_cone();
+    options.axis_column = 7;
+    options.central_row = 6;
+    options.feed = 8;
+    tl_scan *scan = even_scan(options, 0, 360);
+    const tl_view *view = &scan->views[1];
+    assert_vector(view->source, 100, 0, -1);
+    assert_vector(view->centre, -300, 6, -5);
+    assert_vector(view->column_step, 0, 2, 0);
+    assert_vector(view->row_step, 0, 0, 4);
+    tl_scan_free(scan);
+}
+
+static void roll_and_tilt(void **state)
+{
+    (void)state;
+    tl_scan_options options = small_cone();
+    options.roll_degrees = 90;
+    options.axis_tilt_degrees = 30;
+    tl_scan *scan = even_scan(options, 0, 360);
+    assert_vector(scan->views[0].source, 0, -50 * sqrt(3), -50);
+    assert_vector(scan->views[0].column_step, 0, -1, sqrt(3));
+    assert_vector(scan->views[0].row_step, -4, 0, 0);
+    tl_scan_free(scan);
+}
+
+static void a_voxel_lies_on_the_ray_of_the_pixel_that_it_maps_to(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        geometry at = random_geometry(seed, (tl_map_class)(seed % 4));
+        tl_view_map maps[64];
+        assert_true(at.scan->options.views <= 64);
+        ASSERT_OK(tl_scan_maps(at.scan, &at.grid, maps, &test_error));
+        assert_true(tl_classify_maps(maps, at.scan->options.views, at.grid.size) <= seed % 4);
+        double depth = tl_affine(maps[0].depth, 0, 0, 0);
+        tl_ray ray = tl_scan_ray(at.scan, 0, maps[0].column[3] / depth, maps[0].row[3] / depth);
+        double first[3];
+        for (int axis = 0; axis < 3; axis++)
+            first[axis] = at.grid.centre[axis] - (double)(at.grid.size[axis] - 1) / 2 * at.grid.voxel[axis];
+        assert_vector(tl_cross(tl_moved((tl_vector){first[0], first[1], first[2]}, -1, ray.origin),
+                               tl_unit(ray.direction)),
+                      0, 0, 0);
+        tl_scan_free(at.scan);
+    }
+}
+
+static void the_default_grid_covers_the_field(void **state)
+{
+    (void)state;
+    tl_scan_options options = small_cone();
+    options.central_row = 2;
+    tl_scan *scan = even_scan(options, 0, 360);
+    tl_grid grid = tl_grid_defaults(), coarse = tl_grid_defaults();
+    coarse.voxel[0] = coarse.voxel[1] = coarse.voxel[2] = 2;
+    ASSERT_OK(tl_scan_fit_grid(scan, &grid, &test_error));
+    ASSERT_OK(tl_scan_fit_grid(scan, &coarse, &test_error));
+    assert_memory_equal(grid.size, ((int64_t[]){21, 21, 11}), sizeof grid.size);
+    assert_memory_equal(coarse.size, ((int64_t[]){6, 6, 6}), sizeof grid.size);
+    assert_vector((tl_vector){grid.voxel[0], grid.voxel[1], grid.voxel[2]}, 0.5, 0.5, 1);
+    assert_vector((tl_vector){grid.centre[0], grid.centre[1], grid.centre[2]}, 0, 0, 3);
+    tl_scan_free(scan);
+}
+
+static void assert_refused(tl_scan_options options, const double *degrees, const char *words)
+{
+    tl_scan *scan = NULL;
+    options.degrees = degrees;
+    ASSERT_FAILS(tl_scan_create(&options, &scan, &test_error), TL_ERROR_INPUT, words);
+    assert_null(scan);
+}
+
+static void bad_scans_name_their_cause(void **state)
+{
+    (void)state;
+    const double degrees[] = {0, 90, 180, 270};
+    tl_scan_options options = small_cone();
+    assert_refused(options, NULL, "either angles or vectors");
+    assert_refused(options, (double[]){0, 1, NAN, 3}, "angle of view 2");
+    options.source_to_axis = 0;
+    assert_refused(options, degrees, "source_to_axis is 0");
+    options.views = (int64_t)1 << 40;
+    assert_refused(options, degrees, "each length must be");
+    options.views = 1;
+    options.vectors = (double[]){0, -9, 0, 0, 9, 0, 1, 0, 0, 2, 0, 0};
+    assert_refused(options, NULL, "do not span a plane");
+    options.vectors = (double[]){5, 9, 0, 0, 9, 0, 1, 0, 0, 0, 0, 1};
+    assert_refused(options, NULL, "do not cross");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_view_at_90_degrees),
+        cmocka_unit_test(roll_and_tilt),
+        cmocka_unit_test(a_voxel_lies_on_the_ray_of_the_pixel_that_it_maps_to),
+        cmocka_unit_test(the_default_grid_covers_the_field),
+        cmocka_unit_test(bad_scans_name_their_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
