@@ -40,15 +40,12 @@ demo: setup all
 	$(BUILD)/tomolith phantom shepp-logan --as counts --size 192 -o $(DEMO)/scan --force --quiet
 	$(BUILD)/tomolith reconstruct $(DEMO)/scan/scan.toml -o $(DEMO)/volume.tif --preview $(DEMO)/volume.png --force
 
-# CTest counts a cmocka program as passed though it skipped cases, so those are listed from its log.
 test:
 	@scripts/setup build test
 	@$(call configure,-DTOMOLITH_TESTS=ON)
 	@$(compile)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
-	@awk '/^[0-9]+\/[0-9]+ Test: / { program = $$3 } \
-	      /^\[ +SKIPPED \] [^0-9]/ && !seen[program $$0]++ { print "Skipped in " program ": " $$4 }' \
-	      $(BUILD)/Testing/Temporary/LastTest.log
+	@awk -f scripts/skipped.awk $(BUILD)/Testing/Temporary/LastTest.log
 	TOMOLITH=$(abspath $(BUILD))/tomolith $(PYTHON) -m pytest
 
 sanitize:
