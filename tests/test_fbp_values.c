@@ -16,9 +16,9 @@ typedef struct exposure {
 
 static void expose(exposure *self)
 {
-    *self = (exposure){.scan = even_scan(cone_beam(VIEWS, ROWS, COLUMNS), 0, 360),
-                       .ball = ball_at(2, -3, 0, 15),
-                       .options = tl_reconstruct_defaults()};
+    self->scan = even_scan(cone_beam(VIEWS, ROWS, COLUMNS), 0, 360);
+    self->ball = ball_at(2, -3, 0, 15);
+    self->options = tl_reconstruct_defaults();
     self->integrals = project_ball(self->scan, self->ball);
     float *counts = new_floats((int64_t)VIEWS * PIXELS), *flats = new_floats((int64_t)2 * PIXELS),
           *darks = new_floats((int64_t)2 * PIXELS);

@@ -7,7 +7,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
 {
     (void)context;
     (void)variant;
-    return TL_FAIL(error, TL_ERROR_DEVICE, "this build has no GPU kernels, as nvcc was not found");
+    return TL_FAIL(error, TL_ERROR_DEVICE, "this build has no GPU kernels, which need nvcc");
 }
 
 void tl_context_enter(tl_context *context) { (void)context; }

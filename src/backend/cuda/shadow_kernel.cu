@@ -87,7 +87,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
 {
     extern __shared__ __align__(128) float tiles[];
     const int tile_size = tiling.rows * PITCH;
-    StagedView *staged = (StagedView *)(tiles + ring_slots(BULK) * tile_size);
+    StagedView *staged = (StagedView *)(tiles + (ptrdiff_t)ring_slots(BULK) * tile_size);
     const int3 corner = brick_corner(job, tiling.brick_depth);
     const int depth = min(tiling.brick_depth, (job.size[2] - corner.z + DEPTH_STEP - 1) & -DEPTH_STEP);
     for (int view = threadIdx.x; view < job.count; view += BRICK_THREADS)
@@ -109,7 +109,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
         stream_by_threads(
             job.count,
             [&](int view, int slot) {
-                load_by_threads<PITCH>(job, view, staged[view], tiles + slot * tile_size);
+                load_by_threads<PITCH>(job, view, staged[view], tiles + (ptrdiff_t)slot * tile_size);
             },
             add_view);
     else if constexpr (TL_BULK_COPIES)

@@ -65,7 +65,7 @@ template <int PITCH, int RUN> __device__ inline void add_runs(float *sum, int de
         float past_first = row - (biased - FLOOR_BIAS), past_second = past_first - 1, rows[RUN + 2];
         const float *pixel = Tile<PITCH>::pixel(at.column, biased);
 #pragma unroll
-        for (int k = 0; k < RUN + 2; k++) rows[k] = at.blended(pixel + k * PITCH);
+        for (int k = 0; k < RUN + 2; k++) rows[k] = at.blended(pixel + (ptrdiff_t)k * PITCH);
 #pragma unroll
         for (int k = 0; k < RUN; k++) {
             float value = blend(rows[k], rows[k + 1], __saturatef(fmaf(k, drift, past_first)));

@@ -48,8 +48,9 @@ __global__ static void find_largest(tl_cuda_backprojection job, unsigned *larges
 
 __device__ static unsigned bits_of(half2 pair)
 {
+    __half2_raw raw = pair;
     unsigned bits;
-    memcpy(&bits, &pair, sizeof bits);
+    memcpy(&bits, &raw, sizeof bits);
     return bits;
 }
 
@@ -165,10 +166,11 @@ __device__ static Weights weigh_tile(const Line *lines, unsigned slot, Lane lane
         firsts[run] = __fadd_rd(start, FLOOR_BIAS);
         float distance = start - (firsts[run] - FLOOR_BIAS) +
                          fmaf(lane.x, line.per_x, fmaf(lane.y, line.per_y, line.inset - lane.column));
+        int first = 2 * run;
         if (CHUNKS == 2 && run) distance -= CHUNK;
-        split(hat(distance), hat(distance - 1), weights.high[2 * run], weights.low[2 * run]);
+        split(hat(distance), hat(distance - 1), weights.high[first], weights.low[first]);
         distance = fmaf(2, line.per_y, distance);
-        split(hat(distance), hat(distance - 1), weights.high[2 * run + 1], weights.low[2 * run + 1]);
+        split(hat(distance), hat(distance - 1), weights.high[first + 1], weights.low[first + 1]);
     }
     weights.data = __float_as_uint(lane.second_run ? firsts[1] : firsts[0]) * (PIECES * 16) + slot;
     return weights;
@@ -203,18 +205,20 @@ __global__ static void __launch_bounds__(THREADS, BLOCKS)
               run_columns = CHUNKS == 1 ? packed.span : CHUNK;
     const Lane lane = {(float)(index >> 2 & 3), (float)(index >> 4), (float)(2 * (index & 3)),
                        (index & 8) != 0};
-    const unsigned my_row = settled(
-        shared_address(slots + (lane.second_run * run_columns + (index & 7)) * PIECES + (index >> 4)) -
-        FLOOR_BIAS_BITS * PIECES * 16);
+    const unsigned my_row =
+        settled(shared_address(slots + (ptrdiff_t)(lane.second_run * run_columns + (index & 7)) * PIECES +
+                               (index >> 4)) -
+                FLOOR_BIAS_BITS * PIECES * 16);
     float sum[TILES][OCTETS][4] = {};
-    auto target = [&](int slot, int i) { return slots + (slot * VIEWS + i) * view_pieces; };
+    auto target = [&](int slot, int i) { return slots + (ptrdiff_t)(slot * VIEWS + i) * view_pieces; };
     const int slices = job.size[2] - packed.first_slice - brick.z;
     auto add_step = [&](int step, int slot) {
         Weights weights[TILES];
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++)
-            weights[tile] = weigh_tile<CHUNKS>(lines + step * VIEWS, my_row + slot * VIEWS * view_pieces * 16,
-                                               lane, x + tile * TILE, y);
+            weights[tile] =
+                weigh_tile<CHUNKS>(lines + (ptrdiff_t)step * VIEWS, my_row + slot * VIEWS * view_pieces * 16,
+                                   lane, x + tile * TILE, y);
 #pragma unroll
         for (int octet = 0; octet < OCTETS; octet++) {
             /* Besides saving work on thin volumes, this keeps the compiler from loading every octet at once,
