@@ -1,4 +1,4 @@
-/* Three orthogonal slices side by side, at one scale, above a grey scale. Axes here are x, y, z. */
+/* Three orthogonal slices at one scale, above a grey scale. Axes here are x, y, z. */
 #include "core/memory.h"
 #include "io/path.h"
 #include "io/preview/canvas.h"
@@ -17,12 +17,13 @@ enum {
     LINE = TL_LETTER_HEIGHT + 8,
     BAR_WIDTH = 256,
     BACKGROUND = 40,
+    FRAME = 110,
     INK = 230
 };
 
 typedef struct panel {
     int across, up, normal;
-    int width, height;
+    int left, top, width, height;
     double *values; /* [height][width], from the top */
     char title[48], extent[80];
 } panel;
@@ -160,11 +161,12 @@ static int column_width(const panel *shown)
 }
 
 /* Returns whether it drew a NaN. */
-static bool draw_panel(const preview *self, const panel *shown, tl_canvas *canvas, int left)
+static bool draw_panel(const preview *self, const panel *shown, tl_canvas *canvas)
 {
     bool has_nan = false;
-    int top = MARGIN + LINE;
-    tl_draw_text(canvas, left, MARGIN, shown->title, INK);
+    int left = shown->left, top = shown->top;
+    tl_fill_rectangle(canvas, left - 1, top - 1, shown->width + 2, shown->height + 2, FRAME);
+    tl_draw_text(canvas, left, top - LINE, shown->title, INK);
     tl_draw_text(canvas, left, top + shown->height + LINE - TL_LETTER_HEIGHT, shown->extent, INK);
     const double *value = shown->values;
     for (int y = 0; y < shown->height; y++)
@@ -207,26 +209,33 @@ static void draw_scale(tl_canvas *canvas, int top, const tl_number_text ends[2],
     tl_draw_text(canvas, left + LINE, top, "NaN", INK);
 }
 
-static tl_status draw(const preview *self, tl_canvas *canvas, tl_error *error)
+/* Side by side, unless the volume is so flat that its two strips sit better below the first slice. Gives
+ * the room that they take, with their labels and margins. */
+static void place_panels(preview *self, int *width, int *height)
+{
+    bool stacked = self->panel_count == 3 && 8 * self->panels[1].height < self->panels[0].height;
+    *width = *height = MARGIN;
+    for (panel *shown = self->panels; shown < self->panels + self->panel_count; shown++) {
+        shown->left = stacked ? MARGIN : *width;
+        shown->top = (stacked ? *height : MARGIN) + LINE;
+        *width = (int)tl_max(*width, shown->left + column_width(shown) + MARGIN);
+        *height = (int)tl_max(*height, shown->top + shown->height + LINE + MARGIN);
+    }
+}
+
+static tl_status draw(preview *self, tl_canvas *canvas, tl_error *error)
 {
     tl_number_text ends[2];
     label_window(self, ends);
-    int width = MARGIN, tallest = 0;
-    for (int i = 0; i < self->panel_count; i++) {
-        width += column_width(&self->panels[i]) + MARGIN;
-        tallest = (int)tl_max(tallest, self->panels[i].height);
-    }
-    int scale_top = 2 * MARGIN + 2 * LINE + tallest;
+    int width = 0, scale_top = 0;
+    place_panels(self, &width, &scale_top);
     canvas->width = (int)tl_max(width, scale_width(ends) + 3 * MARGIN + LINE + tl_text_width("NaN"));
     canvas->height = scale_top + TL_LETTER_HEIGHT + MARGIN;
     canvas->pixels = tl_allocate((int64_t)canvas->width * canvas->height, 1, error);
     if (!canvas->pixels) return TL_ERROR_MEMORY;
     tl_fill_rectangle(canvas, 0, 0, canvas->width, canvas->height, BACKGROUND);
     bool has_nan = false;
-    for (int i = 0, left = MARGIN; i < self->panel_count; i++) {
-        has_nan |= draw_panel(self, &self->panels[i], canvas, left);
-        left += column_width(&self->panels[i]) + MARGIN;
-    }
+    for (int i = 0; i < self->panel_count; i++) has_nan |= draw_panel(self, &self->panels[i], canvas);
     draw_scale(canvas, scale_top, ends, has_nan);
     return TL_OK;
 }
