@@ -3,7 +3,7 @@
 
 #ifdef TL_HAVE_TIFF
 
-#include <stdio.h>
+#include <glob.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <tiffio.h>
@@ -150,6 +150,22 @@ static void a_long_series_is_in_numeric_order_and_its_faults_are_named(void **st
     expect_refused("p_*.tif", "p_77.tif: the file is cut short");
 }
 
+static void a_stack_past_4_gib_is_bigtiff(void **state)
+{
+    (void)state;
+    for (int64_t frames = 1023; frames <= 1024; frames++) {
+        tl_writer *writer = NULL;
+        glob_t found;
+        ASSERT_OK(
+            tl_writer_open("a.tif", TL_FLOAT32, (int64_t[]){frames, 1024, 1024}, NULL, &writer, &test_error));
+        assert_int_equal(glob(".*.part", 0, NULL, &found), 0);
+        const char *header = read_text(found.gl_pathv[0]);
+        assert_int_equal(header[2] + header[3], frames == 1024 ? TIFF_VERSION_BIG : TIFF_VERSION_CLASSIC);
+        globfree(&found);
+        tl_writer_free(writer);
+    }
+}
+
 static void folders_steps_and_letter_case_are_understood(void **state)
 {
     (void)state;
@@ -225,6 +241,7 @@ int main(void)
         SCRATCH_TEST(an_imagej_stack_with_one_directory_is_read),
         SCRATCH_TEST(libtiff_reads_what_is_written),
         SCRATCH_TEST(a_long_series_is_in_numeric_order_and_its_faults_are_named),
+        SCRATCH_TEST(a_stack_past_4_gib_is_bigtiff),
         SCRATCH_TEST(folders_steps_and_letter_case_are_understood),
         SCRATCH_TEST(a_shorter_series_replaces_all_of_a_longer_one),
         SCRATCH_TEST(the_host_programs_handler_is_neither_called_nor_replaced),
