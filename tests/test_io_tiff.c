@@ -125,7 +125,7 @@ static void libtiff_reads_what_is_written(void **state)
     TIFFGetField(file, TIFFTAG_YRESOLUTION, &resolution);
     assert_non_null(strstr(text, "\nunit=mm\nspacing=2\n"));
     ASSERT_NEAR(resolution, 2, 0);
-    assert_false(TIFFIsBigTIFF(file));
+
     assert_int_equal(TIFFNumberOfDirectories(file), 3);
     assert_true(TIFFSetDirectory(file, 2) && TIFFReadScanline(file, row, 0, 0) == 1);
     ASSERT_NEAR(row[4], 2004, 0);

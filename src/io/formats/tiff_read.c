@@ -265,8 +265,7 @@ static tl_status survey(stack *self, tl_error *error)
     /* Past 4 GiB, ImageJ writes the first page's directory and then every frame, end to end. */
     bool one_directory = images > 1 && self->page_count == 1 && self->pages[0].samples;
     if (one_directory) shape[0] = images < 0x1p62 ? (int64_t)images : INT64_MAX;
-    TL_TRY(tl_reader_set_array(&self->reader, TIFFIsBigTIFF(handle) ? "BigTIFF" : "TIFF", first.type, shape,
-                               error));
+    TL_TRY(tl_reader_set_array(&self->reader, "TIFF", first.type, shape, error));
     if (one_directory)
         TL_TRY(
             tl_input_expect(&self->input, self->pages[0].samples + tl_byte_count(shape, first.type), error));
