@@ -24,6 +24,9 @@ static inline tl_context_options tl_context_defaults(void)
 TL_API tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error);
 TL_API void tl_context_free(tl_context *context);
 
+/* Returns when all the work that was queued on the context's GPU is done. */
+TL_API tl_status tl_context_wait(tl_context *context, tl_error *error);
+
 typedef struct tl_device_info {
     size_t size;
     char name[32];         /* as tl_context_options takes it: "cpu:avx2", "cuda:0" */

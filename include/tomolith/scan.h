@@ -23,7 +23,7 @@ typedef struct tl_scan_options {
     int64_t views, rows, columns;
 
     /* [views][12]: the source (for a parallel beam, the ray direction), the detector's centre, the
-     * column step and the row step. They replace every field below. */
+     * column step and the row step. They replace the next group of fields. */
     const double *vectors;
 
     const double *degrees;                     /* [views] */
@@ -33,6 +33,9 @@ typedef struct tl_scan_options {
     double roll_degrees;                       /* about the central ray, from columns towards rows */
     double feed;                               /* rise of source and detector for each +360 degrees */
     double axis_tilt_degrees;                  /* of the central ray out of the xy plane, towards +z */
+
+    bool curved; /* a cone's detector is an arc around the source; vectors give its tangent at its centre */
+    bool clip_rays; /* projectors end each ray at the detector, where otherwise it is a whole line */
 } tl_scan_options;
 
 static inline tl_scan_options tl_scan_defaults(void)

@@ -8,6 +8,7 @@
 #include "dataset.h"
 #include "files.h"
 #include "phantom.h"
+#include "project.h"
 #include "reconstruct.h"
 #include "scan.h"
 

@@ -6,6 +6,7 @@
 
 #include "backend/backprojection.h"
 #include "backend/filtering.h"
+#include "backend/projection.h"
 #include "core/array.h"
 #include <tomolith/context.h>
 
@@ -32,6 +33,7 @@ struct tl_backend {
     const tl_memory_table *memory;
     const tl_filter_table *filter;
     const tl_backprojector_table *backprojector;
+    const tl_projector_table *projector;
     void (*close)(tl_context *context); /* frees `state`; may be NULL */
 };
 
@@ -50,6 +52,10 @@ extern const tl_memory_table tl_host_memory;
 tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error);
 tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error);
 tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error);
+
+/* As tl_array_import, for an array that must be on the host or on the context's device. */
+tl_status tl_import_array(const tl_context *context, const tl_array *theirs, int new_axis, const char *name,
+                          tl_array *ours, tl_error *error);
 
 /* Bracket each public call that uses the back end. They make the context's GPU the thread's current one,
  * and then give the caller's back. */

@@ -65,3 +65,22 @@ void tl_context_describe(const tl_context *context, tl_device_info *info)
 {
     tl_export_sized(info, &context->info);
 }
+
+tl_status tl_context_wait(tl_context *context, tl_error *error)
+{
+    tl_context_enter(context);
+    tl_status status = context->backend->memory->wait(context, error);
+    tl_context_leave(context);
+    return status;
+}
+
+tl_status tl_import_array(const tl_context *context, const tl_array *theirs, int new_axis, const char *name,
+                          tl_array *ours, tl_error *error)
+{
+    TL_TRY(tl_array_import(theirs, new_axis, name, ours, error));
+    if (ours->device != TL_HOST && ours->device != context->device)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the array for %s is on cuda:%d, but the context's device is %s", name, ours->device,
+                       context->info.name);
+    return TL_OK;
+}

@@ -10,7 +10,7 @@ extern "C" {
 __attribute__((format(printf, 2, 3))) void tl_set_message(tl_error *error, const char *format, ...);
 
 /* A macro, so that analysers see which status comes back. Sentences have no full stop. */
-#define TL_FAIL(error, status, ...) (tl_set_message(error, __VA_ARGS__), status)
+#define TL_FAIL(error, status, ...) (tl_set_message(error, __VA_ARGS__), (tl_status)(status))
 
 #define TL_TRY(call)                                                                                         \
     do {                                                                                                     \

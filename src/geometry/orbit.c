@@ -41,7 +41,7 @@ double tl_fan_position(const tl_scan *scan, int64_t view, double column, double 
 double tl_fan_column(const tl_scan *scan, int64_t view, double position)
 {
     tl_vector tangent = tl_view_tangent(scan, view), step = scan->views[view].column_step;
-    tl_ray first = tl_scan_ray(scan, view, 0, (double)(scan->options.rows - 1) / 2);
+    tl_ray first = tl_tangent_ray(scan, view, 0, (double)(scan->options.rows - 1) / 2);
     if (!tl_scan_is_cone(scan)) return (position - tl_dot(first.origin, tangent)) / tl_dot(step, tangent);
     tl_vector normal = tl_moved(tl_scaled(tangent, cos(position)), -sin(position), inward_of(tangent));
     return -tl_dot(first.direction, normal) / tl_dot(step, normal);

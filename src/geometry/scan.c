@@ -49,6 +49,27 @@ static double middle_angle(const tl_scan_options *options)
     return (lowest + highest) / 2;
 }
 
+static tl_arc_shape arc_of(const tl_view *view)
+{
+    tl_vector normal = tl_unit(tl_cross(view->column_step, view->row_step));
+    double radius = tl_dot(normal, tl_moved(view->source, -1, view->centre)),
+           width = tl_length(view->column_step);
+    return (tl_arc_shape){width / fabs(radius), tl_scaled(normal, copysign(width, radius))};
+}
+
+/* Moves the detector's centre along its columns, and on an arc turns its tangent too. */
+static void slide_centre(tl_view *view, tl_arc_shape arc, double columns)
+{
+    if (arc.bend == 0) {
+        view->centre = tl_moved(view->centre, columns, view->column_step);
+        return;
+    }
+    double sine = sin(arc.bend * columns), cosine = cos(arc.bend * columns);
+    view->centre = tl_moved(tl_moved(view->centre, sine / arc.bend, view->column_step),
+                            (1 - cosine) / arc.bend, arc.inward);
+    view->column_step = tl_moved(tl_scaled(view->column_step, cosine), sine, arc.inward);
+}
+
 static tl_view view_at(const tl_scan_options *options, double degrees, double height)
 {
     double angle = tl_radians(fmod(degrees, 360));
@@ -66,8 +87,9 @@ static tl_view view_at(const tl_scan_options *options, double degrees, double he
         view.source = tl_moved(view.centre, -options->source_to_axis, ray);
         view.centre = tl_moved(view.centre, options->source_to_detector - options->source_to_axis, ray);
     }
-    view.centre =
-        tl_moved(view.centre, (double)(options->columns - 1) / 2 - options->axis_column, view.column_step);
+    bool curved = options->curved && options->beam == TL_BEAM_CONE;
+    slide_centre(&view, curved ? arc_of(&view) : (tl_arc_shape){0},
+                 (double)(options->columns - 1) / 2 - options->axis_column);
     view.centre =
         tl_moved(view.centre, (double)(options->rows - 1) / 2 - options->central_row, view.row_step);
     return view;
@@ -99,7 +121,14 @@ static const char *fault_of_view(const tl_scan *scan, int64_t index)
     if (!(tl_length(normal) > 1e-9)) return "the column and row steps do not span a plane";
     tl_vector ray = tl_scan_is_cone(scan) ? tl_moved(view->centre, -1, view->source) : view->source;
     if (!(fabs(tl_dot(normal, tl_unit(ray))) > 1e-9)) return "the rays do not cross the detector's plane";
-    return NULL;
+    if (!scan->options.curved) return NULL;
+    if (!tl_scan_is_cone(scan)) return "the detector is curved, which needs a cone beam";
+    tl_vector along = tl_unit(view->column_step);
+    if (fabs(tl_dot(along, tl_unit(ray))) > 1e-5 || fabs(tl_dot(along, tl_unit(view->row_step))) > 1e-5)
+        return "the curved detector's column step is not square to its row step and to the source";
+    return arc_of(view).bend * (double)scan->options.columns < TL_PI
+               ? NULL
+               : "the curved detector spans 180 degrees or more";
 }
 
 static tl_status fill(tl_scan *scan, tl_error *error)
@@ -154,13 +183,27 @@ void tl_scan_describe(const tl_scan *scan, tl_scan_options *options)
     tl_export_sized(options, &scan->options);
 }
 
+tl_arc_shape tl_detector_arc(const tl_scan *scan, int64_t view)
+{
+    return scan->options.curved ? arc_of(&scan->views[view]) : (tl_arc_shape){0};
+}
+
+static tl_ray ray_through(const tl_scan *scan, tl_view view, tl_arc_shape arc, double column, double row)
+{
+    slide_centre(&view, arc, column - (double)(scan->options.columns - 1) / 2);
+    tl_vector pixel = tl_moved(view.centre, row - (double)(scan->options.rows - 1) / 2, view.row_step);
+    if (tl_scan_is_cone(scan)) return (tl_ray){view.source, tl_moved(pixel, -1, view.source)};
+    return (tl_ray){pixel, view.source};
+}
+
 tl_ray tl_scan_ray(const tl_scan *scan, int64_t view, double column, double row)
 {
-    const tl_view *at = &scan->views[view];
-    tl_vector pixel = tl_moved(at->centre, column - (double)(scan->options.columns - 1) / 2, at->column_step);
-    pixel = tl_moved(pixel, row - (double)(scan->options.rows - 1) / 2, at->row_step);
-    if (tl_scan_is_cone(scan)) return (tl_ray){at->source, tl_moved(pixel, -1, at->source)};
-    return (tl_ray){pixel, at->source};
+    return ray_through(scan, scan->views[view], tl_detector_arc(scan, view), column, row);
+}
+
+tl_ray tl_tangent_ray(const tl_scan *scan, int64_t view, double column, double row)
+{
+    return ray_through(scan, scan->views[view], (tl_arc_shape){0}, column, row);
 }
 
 tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error)

@@ -22,7 +22,19 @@ typedef struct tl_ray {
 
 static inline bool tl_scan_is_cone(const tl_scan *scan) { return scan->options.beam == TL_BEAM_CONE; }
 
+/* Radians from one column to the next, and a step as long as a column's towards the arc's axis. Zeros if
+ * flat. */
+typedef struct tl_arc_shape {
+    double bend;
+    tl_vector inward;
+} tl_arc_shape;
+
+tl_arc_shape tl_detector_arc(const tl_scan *scan, int64_t view);
+
 tl_ray tl_scan_ray(const tl_scan *scan, int64_t view, double column, double row);
+
+/* As tl_scan_ray, but onto the plane that touches a curved detector at its centre. */
+tl_ray tl_tangent_ray(const tl_scan *scan, int64_t view, double column, double row);
 
 /* The same rays with rows and columns swapped. */
 tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error);

@@ -3,23 +3,12 @@
 #include "geometry/orbit.h"
 #include "reconstruct/fbp.h"
 
-static tl_status import_array(const tl_context *context, const tl_array *theirs, int new_axis,
-                              const char *name, tl_array *ours, tl_error *error)
-{
-    TL_TRY(tl_array_import(theirs, new_axis, name, ours, error));
-    if (ours->device != TL_HOST && ours->device != context->device)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the array for %s is on cuda:%d, but the context's device is %s", name, ours->device,
-                       context->info.name);
-    return TL_OK;
-}
-
 /* With two axes, flats or darks are one frame, unless the detector has a single row. */
 static tl_status import_fields(const tl_context *context, const tl_scan *scan, const tl_array *theirs,
                                const char *name, tl_array *ours, tl_error *error)
 {
     if (!theirs) return TL_OK;
-    TL_TRY(import_array(context, theirs, scan->options.rows == 1 ? 1 : 0, name, ours, error));
+    TL_TRY(tl_import_array(context, theirs, scan->options.rows == 1 ? 1 : 0, name, ours, error));
     return tl_array_expect_shape(ours, (int64_t[]){ours->shape[0], scan->options.rows, scan->options.columns},
                                  name, error);
 }
@@ -28,7 +17,7 @@ static tl_status import_volume(const tl_context *context, const tl_grid *grid, c
                                tl_array *ours, tl_error *error)
 {
     TL_TRY(tl_check_grid(grid, error));
-    TL_TRY(import_array(context, theirs, 0, "the volume", ours, error));
+    TL_TRY(tl_import_array(context, theirs, 0, "the volume", ours, error));
     TL_TRY(tl_array_expect_shape(ours, (int64_t[]){grid->size[2], grid->size[1], grid->size[0]}, "the volume",
                                  error));
     if (ours->type != TL_FLOAT32)
@@ -74,9 +63,11 @@ tl_status tl_reconstruct(tl_context *context, const tl_scan *scan, const tl_grid
     if (!context || !scan || !grid)
         return TL_FAIL(error, TL_ERROR_INPUT, "a reconstruction needs a context, a scan and a grid");
     const tl_scan_options *shape = &scan->options;
+    if (shape->curved)
+        return TL_FAIL(error, TL_ERROR_INPUT, "filtered back projection needs a flat detector");
     tl_fbp_input input = {.scan = scan, .grid = grid, .options = tl_reconstruct_defaults()};
     TL_TRY(tl_import_sized(&input.options, options, error));
-    TL_TRY(import_array(context, projections, 1, "the projections", &input.projections, error));
+    TL_TRY(tl_import_array(context, projections, 1, "the projections", &input.projections, error));
     TL_TRY(tl_array_expect_shape(&input.projections, (int64_t[]){shape->views, shape->rows, shape->columns},
                                  "the projections", error));
     TL_TRY(import_fields(context, scan, input.options.flats, "the flats", &input.flats, error));

@@ -4,7 +4,7 @@ if(NOT (TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER))
 endif()
 
 target_sources(tomolith_objects PRIVATE
-    backprojector.c device.c filter.c transfer.c
+    backprojector.c device.c filter.c projector.c transfer.c
     direct_kernel.cu filter_kernel.cu shadow_kernel.cu tensor_kernel.cu)
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 

@@ -132,7 +132,8 @@ static tl_status find_function(const char *name, void *function, tl_error *error
 tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error)
 {
     static const tl_memory_table memory = {tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use};
-    static const tl_backend backend = {&memory, &tl_cuda_filter, &tl_cuda_backprojector, close_device};
+    static const tl_backend backend = {&memory, &tl_cuda_filter, &tl_cuda_backprojector, &tl_cuda_projector,
+                                       close_device};
     int number = 0;
     struct cudaDeviceProp properties;
     TL_TRY(find_device(variant, &number, &properties, error));

@@ -5,7 +5,7 @@
 tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error)
 {
     static const tl_backend backend = {&tl_host_memory, &tl_reference_filter, &tl_reference_backprojector,
-                                       NULL};
+                                       &tl_reference_projector, NULL};
     if (variant)
         return TL_FAIL(error, TL_ERROR_INPUT, "the device \"reference\" takes nothing after a colon");
     context->backend = &backend;

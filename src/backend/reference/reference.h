@@ -5,7 +5,17 @@
 
 extern const tl_filter_table tl_reference_filter;
 extern const tl_backprojector_table tl_reference_backprojector;
+extern const tl_projector_table tl_reference_projector;
 
 /* One voxel's sum over a batch in host memory. */
 double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch *batch, int64_t x, int64_t y,
                           int64_t z);
+
+/* Calls `tap` for each voxel's weight in one pixel's ray. A voxel may come up more than once. */
+typedef void (*tl_tap)(void *user, int64_t voxel, double weight);
+void tl_reference_ray(const tl_projection *problem, int64_t view, int64_t row, int64_t column, tl_tap tap,
+                      void *user);
+
+/* One pixel of the forward projection of a volume in host memory. */
+double tl_reference_pixel(const tl_projection *problem, const float *volume, int64_t view, int64_t row,
+                          int64_t column);

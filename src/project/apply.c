@@ -1,0 +1,152 @@
+/* Applies a plan to the caller's arrays: checks them, and brings each item of a batch to the kernels. */
+#include "project/projector.h"
+
+#include <inttypes.h>
+
+/* One of the caller's arrays, as items of three axes. */
+typedef struct operand {
+    tl_array first;
+    int64_t items, item_stride;
+    tl_stand_in *stand_in;
+    tl_array floats, on_device; /* of the current item: as float32, and where the kernels use it */
+} operand;
+
+static tl_status import(const tl_context *context, const tl_array *theirs, int new_axis,
+                        const int64_t shape[3], const char *name, operand *ours, tl_error *error)
+{
+    tl_array item;
+    ours->items = 1;
+    if (theirs && theirs->axes == 4) {
+        ours->items = theirs->shape[0];
+        ours->item_stride = theirs->strides[0];
+        item = tl_contiguous_array(theirs->data, theirs->type, theirs->device, theirs->shape + 1);
+        memcpy(item.strides, theirs->strides + 1, 3 * sizeof *item.strides);
+        theirs = &item;
+    }
+    TL_TRY(tl_import_array(context, theirs, new_axis, name, &ours->first, error));
+    if (ours->first.device != TL_HOST &&
+        (ours->first.type != TL_FLOAT32 || !tl_array_is_contiguous(&ours->first)))
+        return TL_FAIL(error, TL_ERROR_INPUT, "on a GPU, the array for %s must be contiguous float32", name);
+    return tl_array_expect_shape(&ours->first, shape, name, error);
+}
+
+static tl_array item_of(const operand *array, int64_t index)
+{
+    tl_array item = array->first;
+    item.data = (char *)item.data + index * array->item_stride * (int64_t)tl_type_size(item.type);
+    return item;
+}
+
+static tl_status reserve(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array,
+                         tl_error *error)
+{
+    const tl_memory_table *memory = device == TL_HOST ? &tl_host_memory : context->backend->memory;
+    int64_t bytes = tl_element_count(array->shape) * (int64_t)sizeof(float);
+    if (bytes > buffer->bytes) {
+        memory->release(context, buffer->memory);
+        *buffer = (tl_buffer){0};
+        TL_TRY(memory->allocate(context, bytes, &buffer->memory, error));
+        buffer->bytes = bytes;
+    }
+    *array = tl_contiguous_array(buffer->memory, TL_FLOAT32, device, array->shape);
+    return TL_OK;
+}
+
+static tl_status bring_in(tl_context *context, operand *array, int64_t index, bool with_values,
+                          tl_error *error)
+{
+    const tl_array item = array->floats = item_of(array, index);
+    if (item.type != TL_FLOAT32 || (context->device == TL_HOST && !tl_array_is_contiguous(&item))) {
+        TL_TRY(reserve(context, TL_HOST, &array->stand_in->floats, &array->floats, error));
+        if (with_values) tl_array_copy(context->pool, &array->floats, &item);
+    }
+    array->on_device = array->floats;
+    if (item.device == context->device) return TL_OK;
+    TL_TRY(context->backend->memory->wait(context,
+                                          error)); /* the last item's kernels may still read the stand-in */
+    TL_TRY(reserve(context, context->device, &array->stand_in->device, &array->on_device, error));
+    return with_values ? context->backend->memory->copy(context, &array->on_device, &array->floats, error)
+                       : TL_OK;
+}
+
+static tl_status take_out(tl_context *context, const operand *array, int64_t index, tl_error *error)
+{
+    const tl_array item = item_of(array, index);
+    if (item.device != context->device) {
+        TL_TRY(context->backend->memory->wait(context, error));
+        TL_TRY(context->backend->memory->copy(context, &array->floats, &array->on_device, error));
+    }
+    if (array->floats.data != item.data) tl_array_copy(context->pool, &item, &array->floats);
+    return TL_OK;
+}
+
+static tl_status choose_views(const tl_projector *plan, const tl_apply_options *options, tl_application *use,
+                              tl_error *error)
+{
+    tl_apply_options given = tl_apply_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    *use = (tl_application){.views = given.views ? given.views : plan->all_views,
+                            .count = given.views ? given.view_count : plan->rays.count,
+                            .add = given.add,
+                            .shape = plan->shape};
+    for (int64_t i = 0; given.views && i < given.view_count; i++)
+        if (given.views[i] < 0 || given.views[i] >= plan->rays.count)
+            return TL_FAIL(error, TL_ERROR_INPUT, "view %" PRId64 " was asked for, but the scan has %" PRId64,
+                           given.views[i], plan->rays.count);
+    return TL_OK;
+}
+
+static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_array *their_volume,
+                                  const tl_array *their_projections, const tl_apply_options *options,
+                                  tl_error *error)
+{
+    tl_context *context = plan->context;
+    const tl_ray_space *space = &plan->rays.space;
+    tl_application use;
+    TL_TRY(choose_views(plan, options, &use, error));
+    if (plan->problem.options.maximum && (!forward || use.add))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "a maximum along each ray has no transpose, and cannot add to its output");
+    operand volume = {.stand_in = &plan->volume}, projections = {.stand_in = &plan->projections};
+    TL_TRY(import(context, their_volume, 0, (int64_t[]){space->size[2], space->size[1], space->size[0]},
+                  "the volume", &volume, error));
+    TL_TRY(import(context, their_projections, 1, (int64_t[]){use.count, space->rows, space->columns},
+                  "the projections", &projections, error));
+    if (volume.items != projections.items || volume.items < 0)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the batch has %" PRId64 " volumes, but %" PRId64 " sets of projections", volume.items,
+                       projections.items);
+
+    const tl_projector_table *kernels = context->backend->projector;
+    for (int64_t item = 0; item < volume.items; item++) {
+        TL_TRY(bring_in(context, &volume, item, forward || use.add, error));
+        TL_TRY(bring_in(context, &projections, item, !forward || use.add, error));
+        use.volume = volume.on_device.data;
+        use.projections = projections.on_device.data;
+        TL_TRY((forward ? kernels->forward : kernels->back)(plan->state, &use, error));
+        TL_TRY(take_out(context, forward ? &projections : &volume, item, error));
+    }
+    return TL_OK;
+}
+
+static tl_status apply(tl_projector *plan, bool forward, const tl_array *volume, const tl_array *projections,
+                       const tl_apply_options *options, tl_error *error)
+{
+    if (!plan) return TL_FAIL(error, TL_ERROR_INPUT, "no projector was given");
+    tl_context_enter(plan->context);
+    tl_status status = apply_in_context(plan, forward, volume, projections, options, error);
+    tl_context_leave(plan->context);
+    return status;
+}
+
+tl_status tl_project(tl_projector *projector, const tl_array *volume, const tl_array *projections,
+                     const tl_apply_options *options, tl_error *error)
+{
+    return apply(projector, true, volume, projections, options, error);
+}
+
+tl_status tl_backproject(tl_projector *projector, const tl_array *projections, const tl_array *volume,
+                         const tl_apply_options *options, tl_error *error)
+{
+    return apply(projector, false, volume, projections, options, error);
+}

@@ -1,0 +1,92 @@
+#include "project/projector.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+
+static const double FEWEST_SAMPLES = 0.125, MOST_SAMPLES = 32;
+
+static tl_status settle_options(const tl_projector *plan, tl_projector_options *options, tl_error *error)
+{
+    if ((unsigned)options->model > TL_MODEL_SAMPLED || (unsigned)options->precision > TL_PRECISION_TEXTURE ||
+        (unsigned)options->interpolation > TL_INTERPOLATION_NEAREST)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the projector's model, precision or interpolation is not a known one");
+    if (!(options->samples_per_voxel >= FEWEST_SAMPLES && options->samples_per_voxel <= MOST_SAMPLES))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%g samples per voxel were asked for, but the range is %g to %g",
+                       options->samples_per_voxel, FEWEST_SAMPLES, MOST_SAMPLES);
+    bool texture = options->precision == TL_PRECISION_TEXTURE;
+    if (options->model != TL_MODEL_SAMPLED &&
+        (texture || options->maximum || options->interpolation != TL_INTERPOLATION_LINEAR))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "only the sampled model has texture precision, nearest reads or a maximum");
+    if (texture && plan->context->device == TL_HOST)
+        return TL_FAIL(error, TL_ERROR_INPUT, "texture precision needs a GPU, but the device is %s",
+                       plan->context->info.name);
+    if (options->model == TL_MODEL_DISTANCE && !plan->rays.standing)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the distance model needs an upright detector without roll or tilt, and a fan under "
+                       "about 70 degrees: use joseph");
+    if (options->model == TL_MODEL_AUTO)
+        options->model = plan->rays.standing ? TL_MODEL_DISTANCE : TL_MODEL_JOSEPH;
+    return TL_OK;
+}
+
+static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *grid,
+                       const tl_projector_options *options, tl_error *error)
+{
+    plan->problem = (tl_projection){&plan->rays, tl_projector_defaults()};
+    TL_TRY(tl_import_sized(&plan->problem.options, options, error));
+    TL_TRY(tl_rays_init(&plan->rays, scan, grid, error));
+    TL_TRY(settle_options(plan, &plan->problem.options, error));
+    plan->all_views = tl_allocate(plan->rays.count, sizeof *plan->all_views, error);
+    if (!plan->all_views) return TL_ERROR_MEMORY;
+    for (int64_t view = 0; view < plan->rays.count; view++) plan->all_views[view] = view;
+    plan->info = tl_projector_info_defaults();
+    plan->info.model = plan->problem.options.model;
+    tl_context_enter(plan->context);
+    tl_status status = plan->context->backend->projector->create(plan->context, &plan->problem, &plan->state,
+                                                                 &plan->info, error);
+    tl_context_leave(plan->context);
+    return status;
+}
+
+tl_status tl_projector_create(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                              const tl_projector_options *options, tl_projector **projector, tl_error *error)
+{
+    *projector = NULL;
+    if (!context || !scan || !grid)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a projector needs a context, a scan and a grid");
+    tl_projector *plan = tl_allocate(1, sizeof *plan, error);
+    if (!plan) return TL_ERROR_MEMORY;
+    plan->context = context;
+    tl_status status = start(plan, scan, grid, options, error);
+    if (status == TL_OK)
+        *projector = plan;
+    else
+        tl_projector_free(plan);
+    return status;
+}
+
+void tl_projector_free(tl_projector *projector)
+{
+    if (!projector) return;
+    tl_context *context = projector->context;
+    tl_context_enter(context);
+    context->backend->memory->wait(context, NULL);
+    context->backend->projector->destroy(projector->state);
+    context->backend->memory->release(context, projector->volume.device.memory);
+    context->backend->memory->release(context, projector->projections.device.memory);
+    tl_context_leave(context);
+    free(projector->volume.floats.memory);
+    free(projector->projections.floats.memory);
+    free(projector->all_views);
+    tl_rays_free(&projector->rays);
+    free(projector);
+}
+
+void tl_projector_describe(const tl_projector *projector, tl_projector_info *info)
+{
+    tl_export_sized(info, &projector->info);
+}

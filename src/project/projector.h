@@ -1,0 +1,27 @@
+/* The plan for a matched pair, on any back end. */
+#pragma once
+
+#include "backend/backend.h"
+
+/* Memory that grows to the largest size asked of it. */
+typedef struct tl_buffer {
+    void *memory;
+    int64_t bytes;
+} tl_buffer;
+
+/* What stands in for one of the caller's arrays, where the kernels cannot use it as it is. */
+typedef struct tl_stand_in {
+    tl_buffer floats; /* on the host */
+    tl_buffer device; /* on a GPU */
+} tl_stand_in;
+
+struct tl_projector {
+    tl_context *context;
+    tl_rays rays;
+    tl_projection problem;
+    tl_projector_info info;
+    int64_t *all_views;
+    void *state;
+    int shape; /* benchmarks set this to try other block shapes */
+    tl_stand_in volume, projections;
+};

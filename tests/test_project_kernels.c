@@ -1,0 +1,217 @@
+/* Both directions of every model against the reference, on white noise over seeded random geometries. */
+#include "support/devices.h"
+#include "support/geometries.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SEEDS = 12, GUARD = 64, MOST_VIEWS = 300 };
+
+typedef struct trial {
+    geometry at;
+    tl_projector_options options;
+    tl_apply_options apply;
+    int64_t views[MOST_VIEWS];
+    int64_t shapes[2][3]; /* of the volume and of the projections */
+    uint64_t seed;
+} trial;
+
+/* The output starts as NaN, or as noise if it is added to, and has a NaN guard after it. */
+static float *apply_on(tl_context *context, const trial *self, bool forward, const char **kernel)
+{
+    tl_context *under_test = device;
+    device = context;
+    int64_t in_count = tl_element_count(self->shapes[!forward]),
+            out_count = tl_element_count(self->shapes[forward]);
+    float *input = new_noise(in_count, self->seed + forward), *output = new_noise(out_count + GUARD, 9);
+    for (int64_t i = self->apply.add ? out_count : 0; i < out_count + GUARD; i++) output[i] = NAN;
+    tl_array in = tl_contiguous_array(copy_to_device(input, in_count * 4), TL_FLOAT32, context->device,
+                                      self->shapes[!forward]);
+    tl_array out = tl_contiguous_array(copy_to_device(output, (out_count + GUARD) * 4), TL_FLOAT32,
+                                       context->device, self->shapes[forward]);
+    tl_projector_options options = self->options;
+    if (context == reference) options.precision = TL_PRECISION_EXACT;
+    tl_projector *plan = NULL;
+    ASSERT_OK(tl_projector_create(context, self->at.scan, &self->at.grid, &options, &plan, &test_error));
+    ASSERT_OK((forward ? tl_project : tl_backproject)(plan, &in, &out, &self->apply, &test_error));
+    move_to_host(output, out.data, (out_count + GUARD) * 4);
+    for (int64_t i = 0; i < GUARD; i++) assert_true(isnan(output[out_count + i]));
+    tl_projector_info info = tl_projector_info_defaults();
+    tl_projector_describe(plan, &info);
+    *kernel = forward ? info.forward_kernel : info.back_kernel;
+    tl_projector_free(plan);
+    release_on_device(in.data);
+    free(input);
+    device = under_test;
+    return output;
+}
+
+static double dot_with_noise(const float *values, int64_t count, uint64_t seed, double *norm)
+{
+    float *noise = new_noise(count, seed);
+    double sum = 0, squared = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += (double)values[i] * noise[i];
+        squared += (double)values[i] * values[i];
+    }
+    *norm = sqrt(squared / 3); /* the values' norm times the noise's RMS */
+    free(noise);
+    return sum;
+}
+
+/* Odd seeds take a subset of the views, and every third adds to its output. Frees the scan. */
+static void check(geometry at, tl_projector_options options, uint64_t seed, double worst[2])
+{
+    const tl_scan_options *shape = &at.scan->options;
+    trial self = {
+        at,
+        options,
+        tl_apply_defaults(),
+        {0},
+        {{at.grid.size[2], at.grid.size[1], at.grid.size[0]}, {shape->views, shape->rows, shape->columns}},
+        seed};
+    self.apply.add = seed % 3 == 2 && !options.maximum;
+    if (seed % 2) {
+        self.apply.views = self.views;
+        self.apply.view_count = self.shapes[1][0] = tl_min(shape->views / 2 + 1, MOST_VIEWS);
+        for (uint64_t i = 0, random = seed; i < (uint64_t)self.apply.view_count; i++)
+            self.views[i] = random_integer(&random, 0, shape->views - 1);
+    }
+    bool texture = options.precision == TL_PRECISION_TEXTURE, matched = !texture && !options.maximum;
+    double dots[2] = {0}, typical = 0;
+    for (int forward = !matched; forward < 2; forward++) {
+        const char *kernel = NULL;
+        int64_t count = tl_element_count(self.shapes[forward]);
+        float *expected = apply_on(reference, &self, forward, &kernel),
+              *output = apply_on(device, &self, forward, &kernel);
+        double error = relative_error(output, expected, count);
+        if (!(error <= (texture ? 2e-2 : 1e-4)))
+            fail_msg("seed %" PRIu64 ": %s, the kernel \"%s\" is off by %g", seed,
+                     forward ? "forward" : "back", kernel, error);
+        worst[forward] = fmax(worst[forward], error);
+        dots[forward] = dot_with_noise(output, count, seed + !forward, &typical);
+        if (options.model <= TL_MODEL_DISTANCE) {
+            float *again = apply_on(device, &self, forward, &kernel);
+            assert_memory_equal(again, output, (size_t)count * 4);
+            free(again);
+        }
+        free(expected);
+        free(output);
+    }
+    /* Case 15: the two directions are transposes. */
+    if (matched && !self.apply.add) ASSERT_NEAR(dots[0], dots[1], 2e-4 * typical);
+    tl_scan_free(at.scan);
+}
+
+/* Some cones are curved, and some detectors are moved into the volume and clip their rays. */
+static geometry projector_geometry(uint64_t seed, tl_map_class map_class)
+{
+    geometry at = random_geometry(seed + 77 * (uint64_t)map_class, map_class);
+    tl_scan_options options = at.scan->options;
+    options.views = tl_min(options.views, 9);
+    options.clip_rays = seed % 4 == 3;
+    if (options.beam == TL_BEAM_CONE && seed % 5 == 4) {
+        options.curved = true;
+        options.vectors = NULL;
+    } else {
+        options.degrees = NULL;
+    }
+    if (options.curved && options.clip_rays) {
+        options.pixel[0] = options.pixel[1] = 1;
+        options.source_to_detector = options.source_to_axis;
+    }
+    tl_scan *scan = NULL;
+    ASSERT_OK(tl_scan_create(&options, &scan, &test_error));
+    tl_scan_free(at.scan);
+    return (geometry){scan, at.grid};
+}
+
+static tl_projector_options model(tl_model which)
+{
+    tl_projector_options options = tl_projector_defaults();
+    options.model = which;
+    return options;
+}
+
+static void check_classes(tl_projector_options options, tl_map_class last, uint64_t seeds)
+{
+    for (int map_class = TL_MAPS_SLICES; map_class <= (int)last; map_class++) {
+        double worst[2] = {0};
+        for (uint64_t seed = 0; seed < seeds; seed++) {
+            check(projector_geometry(seed, (tl_map_class)map_class), options, seed, worst);
+        }
+        printf("    class %d: worst error %.1e forward, %.1e back\n", map_class, worst[1], worst[0]);
+    }
+}
+
+DEVICE_TEST(joseph) { check_classes(model(TL_MODEL_JOSEPH), TL_MAPS_GENERAL, SEEDS); }
+
+/* This is the default wherever it applies, which is nearly all of these two classes. */
+DEVICE_TEST(distance) { check_classes(model(TL_MODEL_AUTO), TL_MAPS_UPRIGHT, (uint64_t)2 * SEEDS); }
+
+DEVICE_TEST(siddon) { check_classes(model(TL_MODEL_SIDDON), TL_MAPS_GENERAL, SEEDS / 2); }
+
+static void check_sampled(tl_precision precision)
+{
+    double worst[2] = {0};
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        tl_projector_options options = model(TL_MODEL_SAMPLED);
+        options.precision = precision;
+        options.samples_per_voxel = seed % 2 ? 2 : 0.7;
+        options.interpolation = seed % 3 == 1 && precision == TL_PRECISION_EXACT ? TL_INTERPOLATION_NEAREST
+                                                                                 : TL_INTERPOLATION_LINEAR;
+        options.maximum = seed % 5 == 0;
+        check(projector_geometry(seed, (tl_map_class)(seed / 3)), options, seed, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
+DEVICE_TEST(sampled) { check_sampled(TL_PRECISION_EXACT); }
+
+DEVICE_TEST(sampled_through_the_texture_unit)
+{
+    if (device->device == TL_HOST) skip();
+    check_sampled(TL_PRECISION_TEXTURE);
+}
+
+/* Closely spaced views around 45 degrees, more than one launch of them, lone planes, and large indices. */
+DEVICE_TEST(shapes_that_fast_kernels_treat_specially)
+{
+    const struct {
+        int64_t views, rows, columns;
+        double start, range, source_to_axis;
+        tl_grid grid;
+    } cases[] = {
+        {19, 90, 130, 38, 12, 150, {{70, 66, 50}, {1, 1, 1}, {0, 0, 10}}},
+        {10, 50, 70, -4, 8, 200, {{64, 70, 70}, {0.7, 0.7, 0.7}, {0}}},
+        {270, 6, 24, 0, 360, 100, {{17, 19, 5}, {1, 1, 1}, {0}}},
+        {30, 1, 70, 0, 360, 100, {{40, 41, 1}, {1, 1, 1}, {0}}},
+        {2, 3, 4097, 3, 10, 20000, {{4000, 9, 2}, {1, 1, 1}, {0}}},
+        {2, 3000, 8, 3, 100, 20000, {{6, 5, 2900}, {1, 1, 1}, {0}}},
+    };
+    double worst[2] = {0};
+    for (size_t i = 0; i < 4 * TL_COUNT_OF(cases); i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = i & 1 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
+        options.views = cases[i / 4].views;
+        options.rows = cases[i / 4].rows;
+        options.columns = cases[i / 4].columns;
+        options.source_to_axis = options.source_to_detector = cases[i / 4].source_to_axis;
+        check((geometry){even_scan(options, cases[i / 4].start, cases[i / 4].range), cases[i / 4].grid},
+              model(i & 2 ? TL_MODEL_JOSEPH : TL_MODEL_DISTANCE), 0, worst);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(joseph),
+        cmocka_unit_test(distance),
+        cmocka_unit_test(siddon),
+        cmocka_unit_test(sampled),
+        cmocka_unit_test(sampled_through_the_texture_unit),
+        cmocka_unit_test(shapes_that_fast_kernels_treat_specially),
+    };
+    return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
+}
