@@ -3,9 +3,12 @@
 
 #include <tomolith/tomolith.h>
 
+/* Where a workload runs when none is named. */
+typedef enum bench_suite { BENCH_ON_CPU, BENCH_ON_GPU, BENCH_BY_NAME } bench_suite;
+
 typedef struct bench_workload {
     const char *name;
-    bool for_gpu;
+    bench_suite suite;
     tl_grid grid;
     int64_t views, rows, columns;
     double range_degrees, pixel;
@@ -44,3 +47,40 @@ typedef struct bench_options {
 /* Runs the tasks that the context's device has. */
 tl_status bench_measure(tl_context *context, const bench_workload *workload, const bench_options *options,
                         bench_result results[BENCH_TASKS], tl_error *error);
+
+enum { BENCH_BINS = 24, BENCH_MOST_SHAPES = 64 };
+
+/* One direction of a matched pair. */
+typedef struct bench_direction {
+    const char *kernel; /* NULL if it was not run */
+    double seconds, gups, error;
+    double samples_per_second; /* inside the volume; 0 unless the model is sampled */
+
+    int bin_count;
+    int64_t bin_views;
+    struct {
+        double degrees, seconds; /* the angle of its middle */
+    } bins[BENCH_BINS];
+    double slowest_to_fastest;
+
+    int shape_count;
+    struct {
+        char name[96];
+        double seconds, gups;
+    } shapes[BENCH_MOST_SHAPES];
+} bench_direction;
+
+typedef struct bench_pair {
+    tl_model model;
+    bench_direction forward, back;
+} bench_pair;
+
+typedef struct bench_pair_options {
+    tl_projector_options projector;
+    bool angles, sweep;
+    tl_progress progress;
+    void *progress_user;
+} bench_pair_options;
+
+tl_status bench_measure_pair(tl_context *context, const bench_workload *workload,
+                             const bench_pair_options *options, bench_pair *result, tl_error *error);

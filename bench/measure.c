@@ -1,5 +1,4 @@
-#include "bench.h"
-
+#include "arrays.h"
 #include "backend/reference/reference.h"
 #include "core/clock.h"
 #include "core/memory.h"
@@ -14,65 +13,12 @@ typedef struct trial {
     const bench_workload *workload;
     const bench_options *options;
     tl_scan *scan;
-    tl_array host_views, host_volume;
-    tl_array views, volume; /* on the device; for a CPU, the same memory */
+    bench_arrays arrays;
     tl_backprojector plan;
     int tasks_done;
     bench_task task;
     bench_result *result;
 } trial;
-
-static int64_t bytes_of(const tl_array *array)
-{
-    return tl_element_count(array->shape) * (int64_t)sizeof(float);
-}
-
-static void fill_view(void *argument, int64_t view, int worker)
-{
-    (void)worker;
-    const tl_array *views = argument;
-    for (int64_t i = view * views->strides[0]; i < (view + 1) * views->strides[0]; i++)
-        ((float *)views->data)[i] = (float)(2 * tl_uniform((uint64_t)i) - 1);
-}
-
-static tl_status fill_host(trial *self, tl_error *error)
-{
-    const bench_workload *workload = self->workload;
-    const int64_t *size = workload->grid.size;
-    self->host_views = tl_host_array(NULL, TL_FLOAT32, workload->views, workload->rows, workload->columns);
-    self->host_volume = tl_host_array(NULL, TL_FLOAT32, size[2], size[1], size[0]);
-    if (bytes_of(&self->host_views) + bytes_of(&self->host_volume) > self->context->info.memory)
-        return TL_FAIL(error, TL_ERROR_MEMORY, "%s does not fit the memory of %s", workload->name,
-                       self->context->info.name);
-    self->host_views.data = tl_allocate_aligned(bytes_of(&self->host_views), 1, error);
-    self->host_volume.data = tl_allocate_aligned(bytes_of(&self->host_volume), 1, error);
-    if (!self->host_views.data || !self->host_volume.data) return TL_ERROR_MEMORY;
-    tl_pool_run(self->context->pool, workload->views, fill_view, &self->host_views);
-    return TL_OK;
-}
-
-static tl_status fill_device(trial *self, tl_error *error)
-{
-    tl_context *context = self->context;
-    const tl_memory_table *memory = context->backend->memory;
-    bool on_host = context->device == TL_HOST;
-    self->views = tl_contiguous_array(on_host ? self->host_views.data : NULL, TL_FLOAT32, context->device,
-                                      self->host_views.shape);
-    self->volume = tl_contiguous_array(on_host ? self->host_volume.data : NULL, TL_FLOAT32, context->device,
-                                       self->host_volume.shape);
-    if (on_host) return TL_OK;
-    TL_TRY(memory->allocate(context, bytes_of(&self->views), &self->views.data, error));
-    TL_TRY(memory->allocate(context, bytes_of(&self->volume), &self->volume.data, error));
-    return memory->copy(context, &self->views, &self->host_views, error);
-}
-
-static void free_device(trial *self)
-{
-    if (self->context->device == TL_HOST) return;
-    self->context->backend->memory->release(self->context, self->views.data);
-    self->context->backend->memory->release(self->context, self->volume.data);
-    self->views.data = self->volume.data = NULL;
-}
 
 static tl_view_batch all_views(const tl_array *views)
 {
@@ -93,17 +39,18 @@ static bool note_memory(void *user, double done)
 static tl_status run_once(trial *self, bool watch_memory, tl_error *error)
 {
     if (self->task < BENCH_FBP) {
-        tl_view_batch views = all_views(&self->views);
-        TL_TRY(tl_backprojector_run(&self->plan, &views, self->volume.data, error));
+        tl_view_batch views = all_views(&self->arrays.views);
+        TL_TRY(tl_backprojector_run(&self->plan, &views, self->arrays.volume.data, error));
         return self->context->backend->memory->wait(self->context, error);
     }
     bool from_host = self->task == BENCH_FBP_FROM_HOST;
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.progress = watch_memory ? note_memory : NULL;
     options.progress_user = self;
-    return tl_reconstruct(
-        self->context, self->scan, &self->workload->grid, from_host ? &self->host_views : &self->views,
-        from_host ? &self->host_volume : &self->volume, &options, &self->result->report, error);
+    return tl_reconstruct(self->context, self->scan, &self->workload->grid,
+                          from_host ? &self->arrays.host_views : &self->arrays.views,
+                          from_host ? &self->arrays.host_volume : &self->arrays.volume, &options,
+                          &self->result->report, error);
 }
 
 static int fastest_first(const void *a, const void *b)
@@ -132,7 +79,7 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
     self->tasks_done++;
     qsort(runs, RUNS, sizeof *runs, fastest_first);
     *self->result = runs[RUNS / 2];
-    self->result->gups = (double)tl_element_count(self->volume.shape) * (double)self->workload->views /
+    self->result->gups = (double)tl_element_count(self->arrays.volume.shape) * (double)self->workload->views /
                          self->result->seconds * 1e-9;
     self->result->kernel = task < BENCH_FBP ? self->plan.kernel : self->result->report.kernel;
     return TL_OK;
@@ -140,15 +87,15 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
 
 static tl_status measure_error(trial *self, tl_error *error)
 {
-    tl_view_batch views = all_views(&self->host_views);
+    tl_view_batch views = all_views(&self->arrays.host_views);
     const int64_t *size = self->workload->grid.size;
     double squared_error = 0, squared_norm = 0;
     for (uint64_t i = 0; i < CHECKED_VOXELS; i++) {
         int64_t at = (int64_t)(tl_hash(i) % (uint64_t)tl_element_count(size));
         float value = 0;
         tl_array to = tl_host_array(&value, TL_FLOAT32, 1, 1, 1);
-        tl_array from =
-            tl_contiguous_array((float *)self->volume.data + at, TL_FLOAT32, self->volume.device, to.shape);
+        tl_array from = tl_contiguous_array((float *)self->arrays.volume.data + at, TL_FLOAT32,
+                                            self->arrays.volume.device, to.shape);
         TL_TRY(self->context->backend->memory->copy(self->context, &to, &from, error));
         double expected = tl_reference_voxel(&self->plan.problem, &views, at % size[0],
                                              at / size[0] % size[1], at / size[0] / size[1]);
@@ -176,15 +123,16 @@ static tl_status measure_all(trial *self, bench_result *results, tl_error *error
 {
     bool gpu = self->context->device != TL_HOST;
     TL_TRY(bench_scan(self->workload, &self->scan, error));
-    TL_TRY(fill_host(self, error));
-    TL_TRY(fill_device(self, error));
+    TL_TRY(bench_allocate(self->context, self->workload, &self->arrays, error));
+    bench_fill(self->context, &self->arrays.host_views, 0);
+    TL_TRY(bench_copy(self->context, &self->arrays.views, &self->arrays.host_views, error));
     TL_TRY(measure_backprojection(self, BENCH_EXACT, results, error));
     if (gpu) TL_TRY(measure_backprojection(self, BENCH_TEXTURE, results, error));
     if (!self->options->whole) return TL_OK;
-    memset(self->host_volume.data, 0,
-           (size_t)bytes_of(&self->host_volume)); /* so that it counts as resident */
+    memset(self->arrays.host_volume.data, 0,
+           (size_t)bench_bytes(&self->arrays.host_volume)); /* so that it counts as resident */
     TL_TRY(time_task(self, BENCH_FBP, results, error));
-    free_device(self);
+    bench_free_device(self->context, &self->arrays);
     return gpu ? time_task(self, BENCH_FBP_FROM_HOST, results, error) : TL_OK;
 }
 
@@ -195,10 +143,8 @@ tl_status bench_measure(tl_context *context, const bench_workload *workload, con
     trial self = {.context = context, .workload = workload, .options = options};
     tl_context_enter(context);
     tl_status status = measure_all(&self, results, error);
-    free_device(&self);
+    bench_free(context, &self.arrays);
     tl_context_leave(context);
-    free(self.host_views.data);
-    free(self.host_volume.data);
     tl_scan_free(self.scan);
     return status;
 }

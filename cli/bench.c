@@ -1,6 +1,6 @@
-#include "bench.h"
+#include "bench_pair.h"
 #include "commands.h"
-#include "support/flags.h"
+#include "support/model.h"
 #include "support/progress.h"
 #include "support/report.h"
 
@@ -63,13 +63,21 @@ static tl_status find_workload(cli_run *run, const bench_workload **found)
 tl_status run_bench(cli_run *run)
 {
     bool whole = false;
-    const cli_flag flags[] = {
-        {"reconstruct", .help = "Also time the whole reconstruction, with its memory", .set = &whole}};
+    bench_pair_options pair = {.progress = cli_progress, .progress_user = run};
+    cli_flag flags[] = {
+        [CLI_MODEL_FLAG_COUNT] = {"angles", .help = "With --model: also time each range of view angles",
+                                  .set = &pair.angles},
+        {"sweep", .help = "With --model: also time each block shape", .set = &pair.sweep},
+        {"reconstruct", .help = "Also time the whole reconstruction, with its memory", .set = &whole},
+    };
+    cli_model model;
+    cli_model_flags(&model, "Time this pair: auto, joseph, distance, siddon or sampled", flags);
     const cli_usage usage = {
         .operand = "WORKLOAD",
         .operand_is_optional = true,
-        .details = "Times back projection of white noise, and checks it against the reference. Without a\n"
-                   "workload, it runs all those that are sized for the device.",
+        .details = "Times back projection of white noise, or with --model both directions of a matched\n"
+                   "pair, and checks them against the reference. Without a workload, it runs all those\n"
+                   "that are sized for the device.",
         .example = "tomolith bench cone-512 --reconstruct",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
@@ -78,18 +86,24 @@ tl_status run_bench(cli_run *run)
     TRY(cli_parse(run, &usage));
     const bench_workload *named = NULL;
     if (run->operand) TRY(find_workload(run, &named));
+    bool paired = model.model != CLI_NOT_GIVEN;
+    TRY(cli_model_options(run, &model, TL_MODEL_AUTO, &pair.projector));
+    if (!paired && (pair.angles || pair.sweep))
+        return cli_refuse(run, "%s needs --model", pair.angles ? "--angles" : "--sweep");
+    if (paired && whole) return cli_refuse(run, "--reconstruct does not go with a projector's model");
     TRY(cli_open_context(run));
     tl_device_info device = tl_device_info_defaults();
     tl_context_describe(run->context, &device);
-    bool gpu = strncmp(device.name, "cuda", 4) == 0;
+    bench_suite suite = strncmp(device.name, "cuda", 4) == 0 ? BENCH_ON_GPU : BENCH_ON_CPU;
     if (!run->json)
         printf("%s: %s; host threads: %d\n%-14s %-22s %9s %7s\n", device.name, device.description,
                (int)device.threads, "workload", "task", "ms", "GUPS");
     json_t *rows = json_array();
     tl_status status = TL_OK;
     for (const bench_workload *workload = BENCH_WORKLOADS; workload->name && status == TL_OK; workload++)
-        if (named ? workload == named : workload->for_gpu == gpu)
-            status = measure(run, workload, whole, rows);
+        if (named ? workload == named : workload->suite == suite)
+            status =
+                paired ? run_bench_pair(run, workload, &pair, rows) : measure(run, workload, whole, rows);
     if (status == TL_OK)
         return cli_print_json(run,
                               json_pack("{s:o, s:o}", "device", cli_device_json(&device), "results", rows));

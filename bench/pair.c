@@ -1,0 +1,158 @@
+/* Times both directions of a matched pair, between arrays on the device. */
+#include "arrays.h"
+#include "core/clock.h"
+#include "pair_checks.h"
+#include "project/projector.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { RUNS = 5, FEWEST_BIN_VIEWS = 8, MOST_BIN_VIEWS = 32 };
+
+/* A timing takes no more runs after this many seconds. */
+static const double PATIENCE = 3;
+
+static const uint64_t VIEWS_SEED = 0, VOLUME_SEED = UINT64_C(1) << 48;
+
+typedef struct trial {
+    tl_context *context;
+    const bench_workload *workload;
+    const bench_pair_options *options;
+    tl_scan *scan;
+    tl_projector *plan;
+    bench_arrays arrays;
+    bool forward;
+    tl_error *error;
+} trial;
+
+static tl_status run_once(trial *self, int64_t first, int64_t count, double *seconds)
+{
+    tl_apply_options subset = tl_apply_defaults();
+    subset.views = self->plan->all_views + first;
+    subset.view_count = count;
+    tl_array views = self->arrays.views;
+    views.shape[0] = count;
+    if (!self->options->progress(self->options->progress_user, self->forward ? 0.25 : 0.75))
+        return TL_FAIL(self->error, TL_CANCELLED, "the benchmark was stopped");
+    double start = tl_now();
+    TL_TRY(self->forward ? tl_project(self->plan, &self->arrays.volume, &views, &subset, self->error)
+                         : tl_backproject(self->plan, &views, &self->arrays.volume, &subset, self->error));
+    TL_TRY(tl_context_wait(self->context, self->error));
+    *seconds = tl_now() - start;
+    return TL_OK;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+/* The median, after a run to warm up. Where that run alone outlasts all patience, it is the result. */
+static tl_status time_views(trial *self, int64_t first, int64_t count, double *seconds)
+{
+    double runs[RUNS], start = tl_now();
+    TL_TRY(run_once(self, first, count, seconds));
+    size_t done = 0;
+    for (; done < RUNS && tl_now() - start < PATIENCE; done++)
+        TL_TRY(run_once(self, first, count, &runs[done]));
+    qsort(runs, done, sizeof *runs, ascending);
+    if (done > 0) *seconds = runs[done / 2];
+    return TL_OK;
+}
+
+static tl_status time_all(trial *self, double *seconds, double *gups)
+{
+    const bench_workload *workload = self->workload;
+    TL_TRY(time_views(self, 0, workload->views, seconds));
+    *gups = (double)tl_element_count(workload->grid.size) * (double)workload->views / *seconds * 1e-9;
+    return TL_OK;
+}
+
+static tl_status time_angles(trial *self, bench_direction *result)
+{
+    const int64_t views = self->workload->views;
+    const int64_t count = result->bin_views = tl_clamp(views / BENCH_BINS, FEWEST_BIN_VIEWS, MOST_BIN_VIEWS);
+    result->bin_count = (int)tl_min(BENCH_BINS, views / count);
+    double slowest = 0, fastest = INFINITY;
+    for (int bin = 0; bin < result->bin_count; bin++) {
+        int64_t first = views * bin / result->bin_count;
+        result->bins[bin].degrees =
+            ((double)first + (double)(count - 1) / 2) * self->workload->range_degrees / (double)views;
+        TL_TRY(time_views(self, first, count, &result->bins[bin].seconds));
+        slowest = fmax(slowest, result->bins[bin].seconds);
+        fastest = fmin(fastest, result->bins[bin].seconds);
+    }
+    result->slowest_to_fastest = slowest / fastest;
+    return TL_OK;
+}
+
+static tl_status time_shapes(trial *self, bench_direction *result)
+{
+    const tl_projector_table *kernels = self->context->backend->projector;
+    const char *const *names = kernels->shapes ? kernels->shapes(self->plan->state, self->forward) : NULL;
+    for (int shape = 0; names && shape < BENCH_MOST_SHAPES && names[shape]; shape++) {
+        self->plan->shape = shape;
+        snprintf(result->shapes[shape].name, sizeof result->shapes[shape].name, "%s", names[shape]);
+        TL_TRY(time_all(self, &result->shapes[shape].seconds, &result->shapes[shape].gups));
+        result->shape_count++;
+    }
+    self->plan->shape = 0;
+    return TL_OK;
+}
+
+/* Leaves the result of the best shape over all views on the host. */
+static tl_status time_direction(trial *self, bool forward, bench_direction *result)
+{
+    const bench_arrays *arrays = &self->arrays;
+    const tl_array *input = forward ? &arrays->host_volume : &arrays->host_views;
+    self->forward = forward;
+    bench_fill(self->context, input, forward ? VOLUME_SEED : VIEWS_SEED);
+    TL_TRY(bench_copy(self->context, forward ? &arrays->volume : &arrays->views, input, self->error));
+    if (self->options->sweep) TL_TRY(time_shapes(self, result));
+    if (self->options->angles) TL_TRY(time_angles(self, result));
+    TL_TRY(time_all(self, &result->seconds, &result->gups));
+    result->kernel = forward ? self->plan->info.forward_kernel : self->plan->info.back_kernel;
+    if (self->plan->info.model == TL_MODEL_SAMPLED)
+        result->samples_per_second = bench_samples_inside(&self->plan->problem) / result->seconds;
+    return bench_copy(self->context, forward ? &arrays->host_views : &arrays->host_volume,
+                      forward ? &arrays->views : &arrays->volume, self->error);
+}
+
+static tl_status measure(trial *self, bench_pair *result)
+{
+    const bench_arrays *arrays = &self->arrays;
+    tl_pool *pool = self->context->pool;
+    TL_TRY(bench_scan(self->workload, &self->scan, self->error));
+    TL_TRY(tl_projector_create(self->context, self->scan, &self->workload->grid, &self->options->projector,
+                               &self->plan, self->error));
+    result->model = self->plan->info.model;
+    TL_TRY(bench_allocate(self->context, self->workload, &self->arrays, self->error));
+
+    TL_TRY(time_direction(self, true, &result->forward));
+    result->forward.error =
+        bench_forward_error(pool, &self->plan->problem, arrays->host_volume.data, arrays->host_views.data);
+
+    /* <Ax, y> against <x, A'y>, over their typical size. */
+    bench_products views = bench_multiply(pool, &arrays->host_views, VIEWS_SEED);
+    TL_TRY(time_direction(self, false, &result->back));
+    bench_products volume = bench_multiply(pool, &arrays->host_volume, VOLUME_SEED);
+    result->back.error =
+        fabs(views.mixed - volume.mixed) /
+        sqrt(views.array_squared * views.noise_squared / (double)tl_element_count(arrays->views.shape));
+    return TL_OK;
+}
+
+tl_status bench_measure_pair(tl_context *context, const bench_workload *workload,
+                             const bench_pair_options *options, bench_pair *result, tl_error *error)
+{
+    memset(result, 0, sizeof *result);
+    trial self = {.context = context, .workload = workload, .options = options, .error = error};
+    tl_context_enter(context);
+    tl_status status = measure(&self, result);
+    tl_projector_free(self.plan);
+    bench_free(context, &self.arrays);
+    tl_context_leave(context);
+    tl_scan_free(self.scan);
+    return status;
+}
