@@ -47,6 +47,13 @@ typedef struct tl_shadow {
 
 tl_shadow tl_box_shadow(const tl_view_map *map, const int64_t first[3], const int64_t size[3]);
 
+/* Renumbers the slices from the last to the first. Only the row may depend on z. */
+TL_INLINE void tl_reverse_slices(tl_view_map *map, int64_t slices)
+{
+    map->row[3] += map->row[2] * (double)(slices - 1);
+    map->row[2] = -map->row[2];
+}
+
 /* Renumbers the pixels so that (`column`, `row`) becomes (0, 0). */
 TL_INLINE void tl_move_map_origin(tl_view_map *map, double column, double row)
 {

@@ -68,9 +68,7 @@ static tl_status prepare_maps(backprojector *self, tl_error *error)
     self->downwards = problem->map_class == TL_MAPS_UPRIGHT && given[0].row[2] < 0;
     for (int64_t view = 0; view < problem->views; view++) {
         maps[view] = given[view];
-        if (!self->downwards) continue;
-        maps[view].row[3] += given[view].row[2] * (double)(problem->size[2] - 1);
-        maps[view].row[2] = -given[view].row[2];
+        if (self->downwards) tl_reverse_slices(&maps[view], problem->size[2]);
     }
     self->problem.maps = maps;
     self->method = choose_method(self);

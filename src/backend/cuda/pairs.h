@@ -26,6 +26,8 @@ typedef struct tl_cuda_operator {
     void (*destroy)(void *state); /* takes NULL */
 } tl_cuda_operator;
 
+extern const tl_cuda_operator tl_cuda_upright_forward, tl_cuda_upright_back;
+
 /* A launch takes its views by value, so that a subset needs no copy for the host to wait on. */
 typedef struct tl_view_list {
     int count;

@@ -42,16 +42,16 @@ __device__ inline void await_phase(unsigned barrier, int parity)
 
 /* With the copy engine, the warps take turns to call `load(step, slot, barrier)` on one lane. No warp waits
  * for the whole block, so they drift apart and keep the schedulers busy. */
-template <int WARPS, class Load, class Use>
+template <int WARPS, int SLOTS = ring_slots(true), class Load, class Use>
 __device__ inline void stream_in_bulk(int steps, Load load, Use use)
 {
-    constexpr int SLOTS = ring_slots(true), AHEAD = 2;
+    constexpr int AHEAD = SLOTS - 2;
     __shared__ uint64_t barriers[2 * SLOTS];
     const unsigned full = settled(shared_address(barriers)), empty = full + 8 * SLOTS;
     if (threadIdx.x < 2 * SLOTS)
         asm volatile(
             "mbarrier.init.shared.b64 [%0], %1; fence.proxy.async.shared::cta;" ::"r"(full + 8 * threadIdx.x),
-            "r"(threadIdx.x < SLOTS ? 1 : WARPS)
+            "r"(threadIdx.x < SLOTS ? 1 : 32 * WARPS)
             : "memory");
     __syncthreads();
     if (threadIdx.x == 0)
@@ -66,10 +66,11 @@ __device__ inline void stream_in_bulk(int steps, Load load, Use use)
         __syncwarp();
         await_phase(full + 8 * slot, step / SLOTS & 1);
         use(step, slot);
-        __syncwarp();
-        if (threadIdx.x % 32 == 0)
-            asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(empty + 8 * slot) : "memory");
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(empty + 8 * slot) : "memory");
     }
+    __syncthreads();
+    if (threadIdx.x < 2 * SLOTS)
+        asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(full + 8 * threadIdx.x) : "memory");
 }
 
 /* Without it, every thread calls `load(step, slot)` to copy its part. */

@@ -19,7 +19,7 @@ typedef struct projector {
 static const tl_cuda_operator *const FORWARD[] = {
     /* slices */
 
-    /* upright */
+    &tl_cuda_upright_forward,
 
     /* any */
 
@@ -28,7 +28,7 @@ static const tl_cuda_operator *const FORWARD[] = {
 static const tl_cuda_operator *const BACK[] = {
     /* slices */
 
-    /* upright */
+    &tl_cuda_upright_back,
 
     /* any */
 

@@ -24,10 +24,10 @@ template <int PITCH> struct Tile {
 };
 
 /* Calls `add(k)` for every STRIDE-th voxel below `depth`, with k known at compile time. */
-template <int STRIDE, class Add> __device__ inline void along_column(int depth, Add add)
+template <int STRIDE, int MOST = MAX_DEPTH, class Add> __device__ inline void along_column(int depth, Add add)
 {
 #pragma unroll
-    for (int group = 0; group < MAX_DEPTH; group += DEPTH_STEP) {
+    for (int group = 0; group < MOST; group += DEPTH_STEP) {
         if (group > 0 && group >= depth) break;
 #pragma unroll
         for (int k = 0; k < DEPTH_STEP; k += STRIDE) add(group + k);
@@ -44,9 +44,10 @@ struct Landing {
     __device__ float blended(const float *left) const { return fmaf(ratio, left[1], left[0]); }
 };
 
-template <int PITCH> __device__ inline void add_each_voxel(float *sum, int depth, Landing at)
+template <int PITCH, int MOST>
+__device__ inline void add_each_voxel(float (&sum)[MOST], int depth, Landing at)
 {
-    along_column<1>(depth, [&](int k) {
+    along_column<1, MOST>(depth, [&](int k) {
         float row = fmaf(k, at.step, at.row), biased = __fadd_rd(row, FLOOR_BIAS);
         const float *pixel = Tile<PITCH>::pixel(at.column, biased);
         sum[k] =
@@ -57,10 +58,11 @@ template <int PITCH> __device__ inline void add_each_voxel(float *sum, int depth
 
 /* While (RUN - 1) * |step - 1| <= 1, voxel k of a run lies within rows k to k + 2 of the run's first row.
  * The run then reads RUN + 2 rows once, and picks among them with clamped weights. */
-template <int PITCH, int RUN> __device__ inline void add_runs(float *sum, int depth, Landing at)
+template <int PITCH, int RUN, int MOST>
+__device__ inline void add_runs(float (&sum)[MOST], int depth, Landing at)
 {
     float drift = at.step - 1, lowest = fminf(0, (RUN - 1) * drift);
-    along_column<RUN>(depth, [&](int first) {
+    along_column<RUN, MOST>(depth, [&](int first) {
         float row = fmaf(first, at.step, at.row), biased = __fadd_rd(row + lowest, FLOOR_BIAS);
         float past_first = row - (biased - FLOOR_BIAS), past_second = past_first - 1, rows[RUN + 2];
         const float *pixel = Tile<PITCH>::pixel(at.column, biased);
@@ -75,15 +77,14 @@ template <int PITCH, int RUN> __device__ inline void add_runs(float *sum, int de
     });
 }
 
-/* `drift` is the largest |step - 1| in the brick, so that its warps all take the same branch. */
-template <int PITCH>
-__device__ inline void add_upright(float *sum, int depth, Tile<PITCH> tile, const LocalMap &map, float x,
-                                   float y, float drift)
+/* Adds `weight` times the tile's bilinear interpolation at (column, row + k * step) to each sum k.
+ * `drift` is at least |step - 1|, and the same all over a warp, so that its threads take one branch. */
+template <int PITCH, int MOST>
+__device__ inline void add_interpolated(float (&sum)[MOST], int depth, Tile<PITCH> tile, float column,
+                                        float row, float step, float weight, float drift)
 {
-    float inverse = reciprocal(at_foot(map.depth, x, y)), column = at_foot(map.column, x, y) * inverse;
     float biased = __fadd_rd(column, FLOOR_BIAS), right = column - (biased - FLOOR_BIAS), left = 1 - right;
-    Landing at = {tile.column_at(biased), right * reciprocal(left), inverse * inverse * left,
-                  at_foot(map.row, x, y) * inverse, map.row.z * inverse};
+    Landing at = {tile.column_at(biased), right * reciprocal(left), weight * left, row, step};
     if (drift < 1.F / 7) {
         if (drift < 1.F / 15)
             add_runs<PITCH, 16>(sum, depth, at);
@@ -94,6 +95,15 @@ __device__ inline void add_upright(float *sum, int depth, Tile<PITCH> tile, cons
     } else {
         add_each_voxel<PITCH>(sum, depth, at);
     }
+}
+
+template <int PITCH>
+__device__ inline void add_upright(float (&sum)[MAX_DEPTH], int depth, Tile<PITCH> tile, const LocalMap &map,
+                                   float x, float y, float drift)
+{
+    float inverse = reciprocal(at_foot(map.depth, x, y));
+    add_interpolated(sum, depth, tile, at_foot(map.column, x, y) * inverse, at_foot(map.row, x, y) * inverse,
+                     map.row.z * inverse, inverse * inverse, drift);
 }
 
 /* For any detector. If it is LEVEL, the depth is the same all along the column. */

@@ -1,0 +1,68 @@
+/* Where a brick's shadow lies on each view. */
+#pragma once
+
+#include "backend/cuda/shadow_sums.cuh"
+#include "backend/cuda/tiles.cuh"
+
+static_assert(BRICK_THREADS == TILE_THREADS);
+
+constexpr int STRIP = 16;         /* rows in one bulk copy */
+constexpr float ROUNDING = 0.01F; /* more than a float position can be off */
+
+/* Each is 12 past a multiple of 32, so that the few rows under a warp fall on different banks. */
+constexpr int NARROW = 44, MEDIUM = 76, WIDE = 108;
+
+struct StagedView {
+    LocalMap map; /* whose origin is the tile's first pixel */
+    int rows;     /* 0 if the shadow misses the detector */
+    union {
+        float drift; /* for samples: the largest |rows a slice - 1| */
+        int axis;    /* for footprints */
+    };
+};
+
+__device__ inline float4 moved(float4 function, float4 depth, float by)
+{
+    return make_float4(fmaf(-by, depth.x, function.x), fmaf(-by, depth.y, function.y),
+                       fmaf(-by, depth.z, function.z), fmaf(-by, depth.w, function.w));
+}
+
+/* For a brick of `size` voxels, each of which reads as far as `reach` from its centre. */
+__device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const LocalMap &map, int3 size,
+                                        float reach)
+{
+    float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY, drift = 0;
+#pragma unroll
+    for (int i = 0; i < 8; i++) {
+        float x = i & 1 ? size.x - 1 + reach : -reach, y = i & 2 ? size.y - 1 + reach : -reach,
+              z = i & 4 ? size.z - 1 + reach : -reach;
+        float inverse = reciprocal(fmaf(z, map.depth.z, at_foot(map.depth, x, y)));
+        float column = fmaf(z, map.column.z, at_foot(map.column, x, y)) * inverse,
+              row = fmaf(z, map.row.z, at_foot(map.row, x, y)) * inverse;
+        left = fminf(left, column), right = fmaxf(right, column), top = fminf(top, row),
+        bottom = fmaxf(bottom, row);
+        drift = fmaxf(drift, fabsf(map.row.z * inverse - 1));
+    }
+    bottom += reach; /* a box's edge counts from its row's lower side */
+    /* A run reads up to one row more at each end than its voxels need. */
+    int2 first = make_int2((map.origin.x + (int)floorf(left - ROUNDING)) & -ALIGNMENT,
+                           map.origin.y + (int)floorf(top - ROUNDING) - 1);
+    int2 last = make_int2(map.origin.x + (int)floorf(right + ROUNDING) + 1,
+                          map.origin.y + (int)floorf(bottom + ROUNDING) + 2);
+    bool misses = last.x < 0 || last.y < 0 || first.x >= job.columns || first.y >= job.rows;
+    return {{moved(map.column, map.depth, first.x - map.origin.x),
+             moved(map.row, map.depth, first.y - map.origin.y), map.depth, first},
+            misses ? 0 : last.y - first.y + 1,
+            {drift}};
+}
+
+__device__ inline int depth_of_brick(const tl_cuda_backprojection &job, tl_shadow_tiling tiling, int3 corner)
+{
+    return min(tiling.brick_depth, (job.size[2] - corner.z + DEPTH_STEP - 1) & -DEPTH_STEP);
+}
+
+inline int64_t shared_bytes(const tl_cuda_device *gpu, tl_shadow_tiling tiling, int64_t views)
+{
+    return (int64_t)ring_slots(gpu->bulk_copies) * tiling.rows * tiling.pitch * 4 +
+           views * (int64_t)sizeof(StagedView);
+}
