@@ -123,6 +123,18 @@ __device__ static void add_taps(float (&sum)[MOST_ROWS], int rows, unsigned tile
     add_boxes(sum, rows, blend, boxes, kind);
 }
 
+/* Of values that are not negative. On the oldest cards each thread keeps its own, which only costs some
+ * divergence. */
+__device__ static float largest_of(unsigned lanes, float value)
+{
+#if __CUDA_ARCH__ >= 800
+    return __uint_as_float(__reduce_max_sync(lanes, __float_as_uint(value)));
+#else
+    (void)lanes;
+    return value;
+#endif
+}
+
 template <int PITCH, bool DISTANCE>
 __device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, const Track &track,
                                  Rectangle part, unsigned tile, unsigned lanes)
@@ -153,9 +165,8 @@ __device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, co
                 add_taps<PITCH, 2>(sum, job.rows, tile, column, across, scale, boxes, kind);
         }
     } else {
-        /* Heights differ little within a warp, and a thread that strays only takes a branch of its own. */
         add_interpolated(sum, job.rows, Tile<PITCH>(tile), across.x, boxes.edge, size.y, 1,
-                         fabsf(size.y - 1));
+                         largest_of(lanes, fabsf(size.y - 1)));
     }
 }
 
