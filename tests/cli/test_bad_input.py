@@ -53,11 +53,15 @@ def test_a_truncated_file(name):
     refused("view", name, "-o", "v.png", words=[name])
 
 
-@pytest.mark.xfail(reason="libtiff takes a link that is cut short for the end of the stack")
-def test_a_stack_cut_inside_the_link_to_its_next_page():
+@pytest.mark.parametrize("layout", [None, {"byteorder": ">"}, {"bigtiff": True, "byteorder": ">"}])
+def test_a_stack_cut_inside_the_link_to_its_next_page(layout):
     run("phantom", "ball", "--size", 16, "-o", "cut.tif")
+    if layout:
+        tifffile.imwrite("cut.tif", tifffile.imread("cut.tif"), metadata=None, **layout)
+    run("info", "cut.tif")
     with tifffile.TiffFile("cut.tif") as file:
-        link = file.pages[8].offset + 2 + 12 * len(file.pages[8].tags)
+        count, entry = (8, 20) if file.is_bigtiff else (2, 12)
+        link = file.pages[8].offset + count + entry * len(file.pages[8].tags)
     os.truncate("cut.tif", link + 2)
     refused("info", "cut.tif", words=["cut.tif"])
 

@@ -154,6 +154,21 @@ static tl_status add_page(stack *self, layout *first, tl_error *error)
     return locate_samples(self, &at, &self->pages[self->page_count++], error);
 }
 
+/* libtiff takes a link that is cut short for the end of the stack. */
+static tl_status check_last_link(const stack *self, tl_error *error)
+{
+    TIFF *handle = self->tiff.handle;
+    const bool big = TIFFIsBigTIFF(handle);
+    const int count_bytes = big ? 8 : 2, entry_bytes = big ? 20 : 12, link_bytes = big ? 8 : 4;
+    const int64_t directory = (int64_t)TIFFCurrentDirOffset(handle);
+    uint8_t count[8];
+    TL_TRY(tl_input_read(&self->input, directory, count, count_bytes, error));
+    /* libtiff has read these entries, so there are under 65536. */
+    int64_t entries = TIFFIsBigEndian(handle) ? count[count_bytes - 2] << 8 | count[count_bytes - 1]
+                                              : count[1] << 8 | count[0];
+    return tl_input_expect(&self->input, directory + count_bytes + entries * entry_bytes + link_bytes, error);
+}
+
 static tl_status list_pages(stack *self, layout *first, tl_error *error)
 {
     TIFF *handle = self->tiff.handle;
@@ -166,7 +181,7 @@ static tl_status list_pages(stack *self, layout *first, tl_error *error)
         bool is_thumbnail = long_tag(handle, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE;
         if (!is_thumbnail) TL_TRY(add_page(self, first, error));
     }
-    return TL_OK;
+    return check_last_link(self, error);
 }
 
 static tl_status turn_to(stack *self, const page *wanted, tl_error *error)
