@@ -20,7 +20,7 @@ static void every_key_reaches_the_scan(void **state)
     write_text("s.toml",
                "\xEF\xBB\xBF"
                "beam = \"Cone\"\r\nsource_to_axis = 100\r\nsource_to_detector = 150.0\r\n"
-               "feed = 2\naxis_tilt = 3\n" DETECTOR
+               "feed = 2\naxis_tilt = 3\nclip_rays = true\n" DETECTOR
                "pixel = [1.5, 3]\naxis_column = 1.25\ncentral_row = 0\nroll = 0.2\n"
                "curved = false\n[angles]\ncount = 8\nstart = 10\nrange = -360\n"
                "[volume]\nsize = [7, 8, 9]\ncentre = [1, 2, 3]\n[data]\nprojections = 'absent_*.tif'\n");
@@ -32,6 +32,7 @@ static void every_key_reaches_the_scan(void **state)
     assert_true(got.source_to_axis == 100 && got.source_to_detector == 150 && got.feed == 2);
     assert_true(got.axis_tilt_degrees == 3 && got.pixel[0] == 1.5 && got.pixel[1] == 3);
     assert_true(got.axis_column == 1.25 && got.central_row == 0 && got.roll_degrees == 0.2);
+    assert_true(got.clip_rays && !got.curved);
     ASSERT_NEAR(got.degrees[7], -305, 0);
     assert_true(grid.size[0] == 7 && grid.size[2] == 9 && grid.centre[1] == 2);
     ASSERT_NEAR(grid.voxel[0], 1, 0.01);
@@ -65,7 +66,8 @@ static void mistakes_are_named(void **state)
         {"beam = 'cone'\nvectors = 'v.npy'\nsource_to_axis = 1",
          "source_to_axis cannot be given with vectors"},
         {"beam = 'cone'\nvectors = [[1, 2]]", "lists of 12"},
-        {"[detector]\ncurved = true", "not supported by this version"},
+        {"[detector]\ncurved = true", "line 2: curved needs beam = \"cone\""},
+        {"clip_rays = 1", "clip_rays must be true or false"},
         {"[detector]\naxis_column = 'auto'", "not supported by this version"},
         {"[detector]\nroll = 'AUTO'", "not supported by this version"},
         {DETECTOR, "needs count under [angles]"},

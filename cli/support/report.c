@@ -77,6 +77,8 @@ void cli_print_scan(FILE *stream, const tl_scan *scan)
     tl_scan_describe(scan, &given);
     cli_text views = cli_format("%s beam, %" PRId64 " views", CLI_BEAM_NAMES[given.beam], given.views);
     cli_text pixels = cli_format("%" PRId64 " columns x %" PRId64 " rows", given.columns, given.rows);
+    if (given.curved) pixels = cli_format("curved, %s", pixels.text);
+    if (given.clip_rays) views = cli_format("%s, with rays that end at the detector,", views.text);
     if (!given.degrees) {
         cli_row(stream, "Scan", "%s given as vectors", views.text);
         cli_row(stream, "Detector", "%s", pixels.text);
@@ -102,6 +104,8 @@ json_t *cli_scan_json(const tl_scan *scan)
     json_t *report = json_pack("{s:s, s:I, s:I, s:I}", "beam", CLI_BEAM_NAMES[given.beam], "views",
                                (json_int_t)given.views, "rows", (json_int_t)given.rows, "columns",
                                (json_int_t)given.columns);
+    json_object_update_new(report,
+                           json_pack("{s:b, s:b}", "curved", given.curved, "clip_rays", given.clip_rays));
     if (!given.degrees) return report;
     span angles = angles_of(&given);
     json_object_update_new(report, json_pack("{s:[ff], s:[ff], s:f, s:f, s:f, s:f, s:f}", "degrees",

@@ -47,8 +47,6 @@ bool tl_geometry_needs_data(const tl_settings *settings)
 static tl_status check_supported(const tl_settings *settings, double axis_column, tl_error *error)
 {
     static const char AUTO[] = "= \"auto\" is not supported by this version; give a number";
-    if (tl_setting_or(settings, TL_KEY_CURVED, 0, 0) != 0)
-        return tl_refuse_setting(settings, TL_KEY_CURVED, error, "= true is not supported by this version");
     if (settings->of[TL_KEY_ROLL].is_auto) return tl_refuse_setting(settings, TL_KEY_ROLL, error, AUTO);
     if (settings->of[TL_KEY_AXIS_COLUMN].is_auto && axis_column == TL_UNSET)
         return tl_refuse_setting(settings, TL_KEY_AXIS_COLUMN, error, AUTO);
@@ -195,6 +193,11 @@ static tl_status complete_options(builder *self, double axis_column, tl_error *e
     bool parallel = tl_setting_or(settings, TL_KEY_BEAM, 0, TL_CHOICE_PARALLEL) == TL_CHOICE_PARALLEL;
     self->options.beam = parallel ? TL_BEAM_PARALLEL : TL_BEAM_CONE;
     if (!tl_has(settings, TL_KEY_BEAM)) tl_note(self->notes, "the beam is parallel");
+    self->options.clip_rays = tl_setting_or(settings, TL_KEY_CLIP_RAYS, 0, 0) != 0;
+    self->options.curved = tl_setting_or(settings, TL_KEY_CURVED, 0, 0) != 0;
+    if (self->options.curved && parallel)
+        return tl_refuse_setting(settings, TL_KEY_CURVED, error,
+                                 "needs beam = \"cone\", as the arc is around the source");
     TL_TRY(find_length(self, TL_KEY_COLUMNS, 2, &self->options.columns, error));
     TL_TRY(find_length(self, TL_KEY_ROWS, 1, &self->options.rows, error));
     bool has_vectors = tl_has(settings, TL_KEY_VECTORS);

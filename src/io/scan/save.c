@@ -99,6 +99,7 @@ static void put_vectors(FILE *out, const tl_scan_options *scan)
 static void put_geometry(FILE *out, const tl_scan_options *scan)
 {
     fprintf(out, "beam = \"%s\"\n", scan->beam == TL_BEAM_CONE ? "cone" : "parallel");
+    if (scan->clip_rays) fputs("clip_rays = true\n", out);
     if (!scan->degrees) {
         put_vectors(out, scan);
     } else {
@@ -110,6 +111,7 @@ static void put_geometry(FILE *out, const tl_scan_options *scan)
         put_unless_zero(out, "axis_tilt", scan->axis_tilt_degrees);
     }
     fprintf(out, "\n[detector]\ncolumns = %" PRId64 "\nrows = %" PRId64 "\n", scan->columns, scan->rows);
+    if (scan->curved) fputs("curved = true\n", out);
     if (!scan->degrees) return;
     put_reals(out, "pixel", scan->pixel, scan->pixel[0] == scan->pixel[1] ? 1 : 2);
     put_number(out, "axis_column", scan->axis_column);

@@ -57,6 +57,7 @@ typedef struct rule {
 
 static const rule RULES[TL_KEY_END] = {
     [TL_KEY_BEAM] = {"", "beam", CHOICE, FINITE, "\"cone\", \"fan\" or \"parallel\"", beam_name},
+    [TL_KEY_CLIP_RAYS] = {"", "clip_rays", BOOLEAN, FINITE, "true or false", NULL},
     [TL_KEY_VECTORS] = {"", "vectors", PATH | VIEWS, FINITE,
                         "the path of a .npy file, or a list of lists of 12 finite numbers", NULL},
     [TL_KEY_SOURCE_TO_AXIS] = {"", "source_to_axis", A_POSITIVE_NUMBER},

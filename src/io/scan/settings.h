@@ -5,6 +5,7 @@
 
 typedef enum tl_key {
     TL_KEY_BEAM,
+    TL_KEY_CLIP_RAYS,
     TL_KEY_VECTORS,
     /* From here to TL_KEY_ANGLE_FILE: what vectors replace. */
     TL_KEY_SOURCE_TO_AXIS,
