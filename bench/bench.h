@@ -14,6 +14,7 @@ typedef struct bench_workload {
     double range_degrees, pixel;
     double source_to_axis, source_to_detector; /* 0 for a parallel beam */
     double axis_offset, roll_degrees;
+    bool posed; /* the views are random poses before the camera of view 0, and are only projected */
 } bench_workload;
 
 /* Ends with one that has no name. */

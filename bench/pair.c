@@ -132,6 +132,7 @@ static tl_status measure(trial *self, bench_pair *result)
     TL_TRY(time_direction(self, true, &result->forward));
     result->forward.error =
         bench_forward_error(pool, &self->plan->problem, arrays->host_volume.data, arrays->host_views.data);
+    if (self->workload->posed) return TL_OK;
 
     /* <Ax, y> against <x, A'y>, over their typical size. */
     bench_products views = bench_multiply(pool, &arrays->host_views, VIEWS_SEED);

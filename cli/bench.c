@@ -86,8 +86,10 @@ tl_status run_bench(cli_run *run)
     TRY(cli_parse(run, &usage));
     const bench_workload *named = NULL;
     if (run->operand) TRY(find_workload(run, &named));
-    bool paired = model.model != CLI_NOT_GIVEN;
-    TRY(cli_model_options(run, &model, TL_MODEL_AUTO, &pair.projector));
+    bool posed = named && named->posed, paired = posed || model.model != CLI_NOT_GIVEN;
+    TRY(cli_model_options(run, &model, posed ? CLI_RADIOGRAPH_MODEL : TL_MODEL_AUTO, &pair.projector));
+    if (posed && pair.angles)
+        return cli_refuse(run, "--angles needs an orbit, and %s has poses", named->name);
     if (!paired && (pair.angles || pair.sweep))
         return cli_refuse(run, "%s needs --model", pair.angles ? "--angles" : "--sweep");
     if (paired && whole) return cli_refuse(run, "--reconstruct does not go with a projector's model");

@@ -5,11 +5,12 @@
 
 #include <math.h>
 
-static void print_direction(const char *workload, const char *task, tl_model model,
+static void print_direction(const bench_workload *workload, const char *task, tl_model model,
                             const bench_direction *result)
 {
-    printf("%-14s %-22s %9.1f %7.1f  error %.1e; ", workload, task, result->seconds * 1e3, result->gups,
+    printf("%-14s %-22s %9.1f %7.1f  error %.1e; ", workload->name, task, result->seconds * 1e3, result->gups,
            result->error);
+    if (workload->posed) printf("%.1f microseconds each; ", result->seconds * 1e6 / (double)workload->views);
     if (result->samples_per_second > 0) printf("%.4g G samples/s; ", result->samples_per_second * 1e-9);
     printf("%s; %s\n", CLI_MODEL_NAMES[model], result->kernel);
     for (int i = 0; i < result->shape_count; i++)
@@ -29,15 +30,17 @@ static void print_angles(const bench_pair *pair)
            back->slowest_to_fastest);
 }
 
-static json_t *direction_json(const char *workload, const char *task, tl_model model,
+static json_t *direction_json(const bench_workload *workload, const char *task, tl_model model,
                               const bench_pair_options *options, const bench_direction *result)
 {
     json_t *row =
-        json_pack("{s:s, s:s, s:s, s:s, s:f, s:f, s:o}", "workload", workload, "task", task, "model",
+        json_pack("{s:s, s:s, s:s, s:s, s:f, s:f, s:o}", "workload", workload->name, "task", task, "model",
                   CLI_MODEL_NAMES[model], "kernel", result->kernel, "seconds", result->seconds, "gups",
                   result->gups, "error", isfinite(result->error) ? json_real(result->error) : json_null());
     if (result->samples_per_second > 0)
         json_object_set_new(row, "samples_per_second", json_real(result->samples_per_second));
+    if (workload->posed)
+        json_object_set_new(row, "seconds_each", json_real(result->seconds / (double)workload->views));
     if (options->angles) {
         json_t *bins = json_array();
         for (int i = 0; i < result->bin_count; i++)
@@ -68,9 +71,8 @@ tl_status run_bench_pair(cli_run *run, const bench_workload *workload, const ben
     const char *const tasks[] = {"project", "project-transpose"};
     const bench_direction *const results[] = {&pair.forward, &pair.back};
     for (int i = 0; i < 2 && results[i]->kernel; i++) {
-        json_array_append_new(rows,
-                              direction_json(workload->name, tasks[i], pair.model, options, results[i]));
-        if (!run->json) print_direction(workload->name, tasks[i], pair.model, results[i]);
+        json_array_append_new(rows, direction_json(workload, tasks[i], pair.model, options, results[i]));
+        if (!run->json) print_direction(workload, tasks[i], pair.model, results[i]);
     }
     if (run->json) return TL_OK;
     if (options->angles) print_angles(&pair);

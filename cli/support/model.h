@@ -5,6 +5,8 @@
 
 enum { CLI_NOT_GIVEN = -1, CLI_MODEL_FLAG_COUNT = 4 };
 
+#define CLI_RADIOGRAPH_MODEL TL_MODEL_JOSEPH
+
 typedef struct cli_model {
     int model, interpolation, precision; /* or CLI_NOT_GIVEN */
     double samples_per_voxel;            /* or 0 */

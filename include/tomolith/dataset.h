@@ -9,6 +9,9 @@
 /* Reads a scan file's geometry. It opens the data only for what the file leaves out. `grid` may be NULL. */
 TL_API tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error);
 
+/* Only what a scan file states under [volume]. The rest is as in tl_grid_defaults. */
+TL_API tl_status tl_grid_load(const char *path, tl_grid *grid, tl_error *error);
+
 typedef struct tl_scan_save_options {
     size_t size;
     const tl_grid *grid;                     /* [volume]; or NULL */

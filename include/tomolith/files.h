@@ -64,7 +64,7 @@ static inline tl_writer_options tl_writer_defaults(void)
 /* Nothing appears under the output's name until tl_writer_finish succeeds. */
 typedef struct tl_writer tl_writer;
 
-/* A run of # in a TIFF's name makes a series: "slice_####.tif". */
+/* A run of # in the name of a TIFF or PNG makes a series: "slice_####.tif". A PNG is one frame of uint8. */
 TL_API tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
                                 const tl_writer_options *options, tl_writer **writer, tl_error *error);
 /* Appends whole frames, converted to the file's type. */

@@ -9,6 +9,7 @@
 #include "files.h"
 #include "phantom.h"
 #include "project.h"
+#include "radiograph.h"
 #include "reconstruct.h"
 #include "scan.h"
 

@@ -21,12 +21,13 @@ add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
     text.c writer.c
     formats/npy.c formats/raw.c
-    preview/canvas.c preview/png.c preview/preview.c
-    scan/angle_list.c scan/dataset.c scan/geometry.c scan/save.c scan/settings.c scan/toml.cpp)
+    preview/canvas.c preview/preview.c
+    scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
+    scan/save.c scan/settings.c scan/toml.cpp)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
 add_optional_format(HDF5 hdf5 formats/hdf5_file.c formats/hdf5_read.c formats/hdf5_scan.c formats/hdf5_write.c)
-add_optional_format(PNG libpng)
+add_optional_format(PNG libpng formats/png.c)
 
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.
 find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)

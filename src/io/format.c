@@ -32,6 +32,14 @@ static const tl_format FORMATS[] = {
         .open_scan = tl_hdf5_open_scan,
 #endif
     },
+    {
+        .name = "PNG",
+        .extensions = "png",
+#ifdef TL_HAVE_PNG
+        .start_writer = tl_png_start,
+        .writes_series = true,
+#endif
+    },
 };
 
 const char *tl_find_dataset_colon(const char *path)
@@ -50,7 +58,7 @@ static tl_status find(const char *path, const char *name, const tl_format **form
 {
     for (size_t i = 0; i < TL_COUNT_OF(FORMATS); i++) {
         if (!tl_has_extension(name, FORMATS[i].extensions)) continue;
-        if (!FORMATS[i].open_reader)
+        if (!FORMATS[i].start_writer)
             return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support",
                            path, FORMATS[i].name);
         *format = &FORMATS[i];
@@ -70,7 +78,11 @@ tl_status tl_find_input_format(const char *path, const tl_format **format, tl_er
     if (tl_find_dataset_colon(path)) return find(path, ".h5", format, error);
     if (!tl_path_exists(path))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s: there is no such file or folder", path);
-    return find(path, path, format, error);
+    TL_TRY(find(path, path, format, error));
+    if ((*format)->open_reader) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s: %s files are written but not read, so use .npy, .tif, .h5 or .raw", path,
+                   (*format)->name);
 }
 
 const tl_format *tl_find_scan_format(const char *path)

@@ -27,10 +27,10 @@ typedef tl_status tl_start_writer_function(tl_writer *writer, tl_error *error);
 
 typedef struct tl_format {
     const char *name, *extensions;
-    tl_open_reader_function *open_reader; /* NULL if the build lacks the format's library */
-    tl_start_writer_function *start_writer;
-    tl_open_scan_function *open_scan; /* or NULL */
-    bool writes_series;               /* its file is whole as soon as the last frame is appended */
+    tl_open_reader_function *open_reader;   /* or NULL */
+    tl_start_writer_function *start_writer; /* NULL if the build lacks the format's library */
+    tl_open_scan_function *open_scan;       /* or NULL */
+    bool writes_series;                     /* its file is whole as soon as the last frame is appended */
 } tl_format;
 
 #define TL_TIFF_EXTENSIONS "tif tiff btf tf8"
@@ -46,5 +46,5 @@ const char *tl_find_dataset_colon(const char *path);
 const tl_format *tl_find_scan_format(const char *path);
 
 tl_open_reader_function tl_npy_open, tl_raw_open, tl_tiff_open, tl_hdf5_open;
-tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_start;
+tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_start, tl_png_start;
 tl_open_scan_function tl_hdf5_open_scan;

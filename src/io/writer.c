@@ -29,19 +29,21 @@ tl_status tl_start_block(tl_writer *writer, int64_t offset, tl_error *error)
     return tl_output_reserve(&writer->output, offset + tl_byte_count(writer->shape, writer->type), error);
 }
 
-static tl_status start(tl_writer *writer, const char *path, tl_error *error)
+static tl_status start(tl_writer *writer, const char *path, bool may_be_series, tl_error *error)
 {
     const tl_format *format = NULL;
     TL_TRY(tl_find_output_format(path, &format, error));
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
-    if (format->writes_series && strchr(tl_base_name(path), '#')) return tl_start_series(writer, error);
+    if (may_be_series && format->writes_series && strchr(tl_base_name(path), '#'))
+        return tl_start_series(writer, error);
     TL_TRY(tl_output_open(path, writer->overwrite, &writer->output, error));
     return format->start_writer(writer, error);
 }
 
-tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
-                         const tl_writer_options *options, tl_writer **writer, tl_error *error)
+static tl_status open_writer(const char *path, tl_type type, const int64_t shape[3],
+                             const tl_writer_options *options, bool may_be_series, tl_writer **writer,
+                             tl_error *error)
 {
     *writer = NULL;
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no file was named to write");
@@ -56,12 +58,24 @@ tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
     *made = (tl_writer){.type = type, .shape = {shape[0], shape[1], shape[2]}, .overwrite = given.overwrite};
     made->has_grid = given.grid != NULL;
     if (given.grid) made->grid = *given.grid;
-    tl_status status = start(made, path, error);
+    tl_status status = start(made, path, may_be_series, error);
     if (status == TL_OK)
         *writer = made;
     else
         tl_writer_free(made);
     return status;
+}
+
+tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
+                         const tl_writer_options *options, tl_writer **writer, tl_error *error)
+{
+    return open_writer(path, type, shape, options, true, writer, error);
+}
+
+tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
+                             const tl_writer_options *options, tl_writer **writer, tl_error *error)
+{
+    return open_writer(path, type, shape, options, false, writer, error);
 }
 
 static tl_status append_direct(tl_writer *writer, const tl_array *frames, tl_error *error)

@@ -26,6 +26,10 @@ struct tl_writer {
     tl_output output; /* open before a format starts; a series has its own */
 };
 
+/* As tl_writer_open, but a # in the name is only a character. */
+tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
+                             const tl_writer_options *options, tl_writer **writer, tl_error *error);
+
 /* The `commit` of a format that has nothing to add after its last frame. */
 tl_status tl_commit_file(tl_writer *writer, tl_error *error);
 

@@ -17,5 +17,3 @@ void tl_fill_rectangle(tl_canvas *canvas, int left, int top, int width, int heig
 void tl_draw_text(tl_canvas *canvas, int left, int top, const char *text, uint8_t grey);
 
 static inline int tl_text_width(const char *text) { return (int)strlen(text) * TL_LETTER_WIDTH; }
-
-tl_status tl_save_png(const char *path, bool overwrite, const tl_canvas *canvas, tl_error *error);

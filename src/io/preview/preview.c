@@ -240,6 +240,19 @@ static tl_status draw(preview *self, tl_canvas *canvas, tl_error *error)
     return TL_OK;
 }
 
+static tl_status save(const char *path, bool overwrite, const tl_canvas *canvas, tl_error *error)
+{
+    tl_array picture = tl_host_array(canvas->pixels, TL_UINT8, 1, canvas->height, canvas->width);
+    tl_writer_options options = tl_writer_defaults();
+    options.overwrite = overwrite;
+    tl_writer *writer = NULL;
+    TL_TRY(tl_writer_open_one(path, picture.type, picture.shape, &options, &writer, error));
+    tl_status status = tl_writer_append(writer, &picture, error);
+    if (status == TL_OK) status = tl_writer_finish(writer, error);
+    tl_writer_free(writer);
+    return status;
+}
+
 static tl_status take_arguments(preview *self, const tl_array *volume, const tl_preview_options *options,
                                 tl_error *error)
 {
@@ -286,7 +299,7 @@ tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_pr
     tl_canvas canvas = {0};
     tl_status status = choose_window(&self, given.window, error);
     if (status == TL_OK) status = draw(&self, &canvas, error);
-    if (status == TL_OK) status = tl_save_png(path, given.overwrite, &canvas, error);
+    if (status == TL_OK) status = save(path, given.overwrite, &canvas, error);
     free(canvas.pixels);
     free(self.values);
     return status;

@@ -194,3 +194,13 @@ tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error
     tl_settings_free(&settings);
     return status;
 }
+
+tl_status tl_grid_load(const char *path, tl_grid *grid, tl_error *error)
+{
+    if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
+    tl_settings settings;
+    tl_status status = tl_settings_load(path, &settings, error);
+    if (status == TL_OK) tl_stated_grid(&settings, grid);
+    tl_settings_free(&settings);
+    return status;
+}

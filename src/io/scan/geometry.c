@@ -219,12 +219,17 @@ tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data,
     return status;
 }
 
-tl_status tl_build_grid(const tl_settings *settings, const tl_scan *scan, tl_grid *grid, tl_error *error)
+void tl_stated_grid(const tl_settings *settings, tl_grid *grid)
 {
     for (int axis = 0; axis < 3; axis++) {
         grid->size[axis] = (int64_t)tl_setting_or(settings, TL_KEY_SIZE, axis, 0);
         grid->voxel[axis] = tl_setting_or(settings, TL_KEY_VOXEL, axis, 0);
         grid->centre[axis] = tl_setting_or(settings, TL_KEY_CENTRE, axis, TL_UNSET);
     }
+}
+
+tl_status tl_build_grid(const tl_settings *settings, const tl_scan *scan, tl_grid *grid, tl_error *error)
+{
+    tl_stated_grid(settings, grid);
     return tl_blame(error, tl_scan_fit_grid(scan, grid, error), settings->path);
 }

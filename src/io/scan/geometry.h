@@ -12,6 +12,7 @@ bool tl_geometry_needs_data(const tl_settings *settings);
 tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, double axis_column,
                         tl_scan **scan, tl_notes *notes, tl_error *error);
 
+void tl_stated_grid(const tl_settings *settings, tl_grid *grid);
 tl_status tl_build_grid(const tl_settings *settings, const tl_scan *scan, tl_grid *grid, tl_error *error);
 
 static inline double tl_even_angle(double start, double range, int64_t count, int64_t view)

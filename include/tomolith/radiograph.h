@@ -1,0 +1,36 @@
+/* Radiographs of a CT volume: poses become a scan, which a projector then takes like any other. */
+#ifndef TOMOLITH_RADIOGRAPH_H
+#define TOMOLITH_RADIOGRAPH_H
+
+#include "array.h"
+#include "context.h"
+#include "scan.h"
+
+/* A scan with one view for each pose of a volume before view 0 of `camera`. A pose takes the volume's point p
+ * to R (p - centre) + centre + t. `poses` is [count][numbers], and `numbers` is one of:
+ *    6: degrees about x, then y, then z, which are fixed and right-handed; and t in millimetres
+ *   12: the rows of the matrix [R t], where R is a rotation */
+TL_API tl_status tl_scan_from_poses(const tl_scan *camera, const double centre[3], const double *poses,
+                                    int64_t count, int32_t numbers, tl_scan **scan, tl_error *error);
+
+/* The same, for poses in a text or .npy file. docs/command.md has the layouts. */
+TL_API tl_status tl_scan_load_poses(const tl_scan *camera, const double centre[3], const char *path,
+                                    tl_scan **scan, tl_error *error);
+
+typedef enum tl_conversion {
+    TL_HOUNSFIELD_TO_ATTENUATION = 0, /* below -1000 is air */
+    TL_ATTENUATION_TO_HOUNSFIELD = 1,
+    TL_LINE_INTEGRALS_TO_INTENSITIES = 2 /* air is 1 */
+} tl_conversion;
+
+/* In place, on float32 in host memory. `water` is its attenuation per millimetre, which only Hounsfield units
+ * need. A value that is not finite is an error. */
+TL_API tl_status tl_convert_values(tl_context *context, tl_conversion conversion, double water,
+                                   const tl_array *values, tl_error *error);
+
+/* From any type to uint8, in host memory. `window` has the values of black and white. Where it has TL_UNSET,
+ * it gets the lowest or the highest finite value. */
+TL_API tl_status tl_convert_to_greys(const tl_array *values, double window[2], const tl_array *greys,
+                                     tl_error *error);
+
+#endif

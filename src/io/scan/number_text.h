@@ -1,0 +1,32 @@
+/* Numbers in text, as people and their spreadsheets save them. */
+#pragma once
+
+#include "core/status.h"
+
+/* Spreadsheets put quotes around cells, and Python puts brackets around lists. */
+#define TL_GAPS " \t;\"[]"
+#define TL_SEPARATORS TL_GAPS ","
+
+const char *tl_next_line(const char *line);
+int tl_line_number(const char *text, const char *at);
+
+/* Leaves only the lines of numbers, each ended by \n and under its old number. */
+void tl_blank_out_prose(char *text);
+
+/* How the commas are used. A tight one has a digit on each side, so it may be a decimal mark. */
+typedef struct tl_comma_use {
+    const char *first_tight;
+    int64_t fields, tight, loose;
+    bool chained;     /* a field has several tight commas, as in 0,1,2 */
+    bool indexed;     /* the numbers before them go up by one */
+    bool equal_tails; /* the numbers after them are all the same */
+} tl_comma_use;
+
+tl_comma_use tl_survey_commas(const char *text);
+void tl_commas_to_points(char *text);
+
+int64_t tl_count_words(const char *text);
+
+/* Appends the numbers of one line of `text`. `wanted` ends the sentence "is not". */
+tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,
+                        double *numbers, int64_t *count, tl_error *error);

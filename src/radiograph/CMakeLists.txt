@@ -1,0 +1,1 @@
+target_sources(tomolith_objects PRIVATE poses.c values.c)
