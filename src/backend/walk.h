@@ -81,5 +81,5 @@ TL_INLINE tl_walk tl_walk_samples(const tl_ray_space *space, tl_line line, doubl
 /* The share of step n that the ray has before it is clipped. */
 TL_INLINE double tl_step_share(const tl_walk *walk, int64_t n)
 {
-    return fmax(0, fmin((double)n + 0.5, walk->high) - fmax((double)n - 0.5, walk->low));
+    return fmax(0., fmin((double)n + 0.5, walk->high) - fmax((double)n - 0.5, walk->low));
 }

@@ -6,6 +6,7 @@ endif()
 target_sources(tomolith_objects PRIVATE
     backprojector.c device.c filter.c projector.c transfer.c
     direct_kernel.cu filter_kernel.cu shadow_kernel.cu tensor_kernel.cu upright_back.cu upright_forward.cu)
+target_sources(tomolith_objects PRIVATE ray_operators.c ray_back_kernel.cu ray_forward_kernel.cu)
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
 set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all)

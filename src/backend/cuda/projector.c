@@ -1,6 +1,7 @@
 /* Picks the kernels of a matched pair, and owns what they need. */
 #include "backend/cuda/pairs.h"
 
+#include "backend/cuda/ray_kernels.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -21,7 +22,8 @@ static const tl_cuda_operator *const FORWARD[] = {
 
     &tl_cuda_upright_forward,
 
-    /* any */
+    &tl_cuda_ray_texture,
+    &tl_cuda_ray_forward,
 
     NULL,
 };
@@ -30,7 +32,7 @@ static const tl_cuda_operator *const BACK[] = {
 
     &tl_cuda_upright_back,
 
-    /* any */
+    &tl_cuda_ray_back,
 
     NULL,
 };

@@ -1,0 +1,74 @@
+/* Which of a view's rays can reach a brick, and how many of them can reach one voxel. */
+#pragma once
+
+#include "geometry/rays.h"
+
+struct Bundle {
+    int column, row, rows; /* the rectangle's first pixel, and its height */
+    int rays;              /* in the rectangle */
+    float crowd;           /* no voxel meets more rays than this */
+};
+
+__device__ inline tl_range including(tl_range range, double value)
+{
+    return {fmin(range.low, value), fmax(range.high, value)};
+}
+
+/* The most pixels that a step of one voxel along every axis can move a point that lands within `pixels`. */
+__device__ inline double pixels_per_voxel(const double *function, const double *depth, tl_range pixels,
+                                          double least_depth)
+{
+    double sum = 0;
+    for (int i = 0; i < 3; i++)
+        sum += fmax(fabs(function[i] - pixels.low * depth[i]), fabs(function[i] - pixels.high * depth[i]));
+    return sum / least_depth;
+}
+
+/* From a curved detector's tangent plane onto its arc, where columns shrink towards the middle one, and rows
+ * towards the one that is level with the source. */
+__device__ inline void bend_shadow(const tl_ray_space &space, const tl_ray_view &view, tl_shadow &shadow)
+{
+    double along = 0, squared = 0;
+    for (int i = 0; i < 3; i++) {
+        double step = view.row_step[i] * space.voxel[i] * space.voxel[i];
+        along += step * (view.source[i] - view.centre[i]);
+        squared += step * view.row_step[i];
+    }
+    const double middle = (double)(space.columns - 1) / 2,
+                 level = (double)(space.rows - 1) / 2 + along / squared;
+    const double left = view.bend * (shadow.column.low - middle),
+                 right = view.bend * (shadow.column.high - middle);
+    const double outer = fmax(fabs(left), fabs(right)),
+                 inner = left * right > 0 ? fmin(fabs(left), fabs(right)) : 0;
+    const double least = rsqrt(1 + outer * outer), most = rsqrt(1 + inner * inner);
+    const double top = shadow.row.low - level, bottom = shadow.row.high - level;
+    shadow.column = {middle + atan(left) / view.bend, middle + atan(right) / view.bend};
+    shadow.row = {level + fmin(top * least, top * most), level + fmax(bottom * least, bottom * most)};
+}
+
+/* A ray counts if it passes within a voxel of one of the brick's, or within `margin` pixels of such a ray. */
+__device__ inline Bundle find_bundle(const tl_ray_space &space, const tl_ray_view &view,
+                                     const tl_view_map &map, int3 corner, int3 size, double2 margin)
+{
+    const tl_range nothing = {INFINITY, -INFINITY};
+    tl_shadow shadow = {nothing, nothing, nothing};
+#pragma unroll 1
+    for (int i = 0; i < 8; i++) {
+        double x = corner.x + (i & 1 ? size.x : -1), y = corner.y + (i & 2 ? size.y : -1),
+               z = corner.z + (i & 4 ? size.z : -1), depth = tl_affine(map.depth, x, y, z),
+               inverse = 1 / depth;
+        shadow = {including(shadow.column, tl_affine(map.column, x, y, z) * inverse),
+                  including(shadow.row, tl_affine(map.row, x, y, z) * inverse),
+                  including(shadow.depth, depth)};
+    }
+    const double wide = pixels_per_voxel(map.column, map.depth, shadow.column, shadow.depth.low) + margin.x,
+                 high = pixels_per_voxel(map.row, map.depth, shadow.row, shadow.depth.low) + margin.y;
+    if (view.bend != 0) bend_shadow(space, view, shadow);
+    const double column = fmax(ceil(shadow.column.low - margin.x), 0.),
+                 row = fmax(ceil(shadow.row.low - margin.y), 0.);
+    const double columns = fmin(floor(shadow.column.high + margin.x) + 1, (double)space.columns) - column,
+                 rows = fmin(floor(shadow.row.high + margin.y) + 1, (double)space.rows) - row;
+    if (!(columns > 0 && rows > 0)) return {};
+    return {(int)column, (int)row, (int)rows, (int)(columns * rows),
+            (float)(fmin(2 * wide + 1, columns) * fmin(2 * high + 1, rows))};
+}

@@ -1,0 +1,210 @@
+/* Forward projection with a thread for each ray. */
+#include "backend/cuda/launch.cuh"
+#include "backend/cuda/ray_kernels.h"
+#include "backend/cuda/ray_models.cuh"
+
+constexpr int MOST_THREADS = 512, WARP = 32;
+constexpr int STRETCH = 32;    /* steps that a warp's lanes take before they wait for each other */
+constexpr int VIEW_GROUP = 32; /* views whose blocks run side by side, and so share what they read */
+
+/* A block's pixels. Its threads run along `run` rows, then across the columns, and then on down the rows. */
+struct Tile {
+    int run, columns, rows, views;
+};
+
+const char *const tl_ray_forward_shapes[] = {"32 rows x 8 columns x 2 views",
+                                             "32 rows x 16 columns",
+                                             "32 rows x 4 columns x 4 views",
+                                             "32 rows x 8 columns",
+                                             "32 rows x 2 columns x 8 views",
+                                             "16 rows x 8 columns x 4 views",
+                                             nullptr};
+static const Tile FORWARD_TILES[] = {{32, 8, 32, 2}, {32, 16, 32, 1}, {32, 4, 32, 4},
+                                     {32, 8, 32, 1}, {32, 2, 32, 8},  {16, 8, 16, 4}};
+
+/* The texture unit filters for four lanes at a time, so they make a square. */
+const char *const tl_ray_texture_shapes[] = {"16 rows x 8 columns x 2 views",
+                                             "16 rows x 16 columns",
+                                             "8 rows x 8 columns x 8 views",
+                                             "32 rows x 4 columns x 4 views",
+                                             "8 x 8 x 4 tall",
+                                             "4 x 16 x 4 wide",
+                                             "16 x 2 x 8",
+                                             nullptr};
+static const Tile TEXTURE_TILES[] = {{2, 8, 16, 2}, {2, 16, 16, 1}, {2, 8, 8, 8}, {2, 4, 32, 4},
+                                     {8, 8, 8, 4},  {1, 16, 4, 4},  {2, 2, 16, 8}};
+
+struct Job {
+    tl_ray_space space;
+    const tl_ray_view *views;
+    float *projections; /* at the list's first view */
+    double samples_per_voxel;
+    bool add;
+    Tile tile;
+    int tiles_across, groups, group_tiles; /* blocks along the columns; groups of views; blocks in a group */
+};
+
+/* Sums one step of a ray from the padded copy. */
+template <class Weights> struct PaddedReader {
+    using Model = Weights;
+    const char *origin;
+    int3 stride, size;
+
+    __device__ float read(const Ray &ray, const Place &place) const
+    {
+        float sum = 0;
+        Model::weigh(
+            ray, place,
+            Voxels<const char *>{origin, in_ray_order(ray.axis, stride), in_ray_order(ray.axis, size)},
+            [&](const char *voxel, float a, float b) {
+                sum = fmaf(a * b, __ldg((const float *)voxel), sum);
+            });
+        return sum;
+    }
+};
+
+struct TextureReader {
+    using Model = BySamples;
+    cudaTextureObject_t texture;
+
+    __device__ float read(const Ray &ray, const Place &place) const
+    {
+        auto at = [&](int i) {
+            return fmaf((float)place.n, (float)ray.step[i] * FIXED_UNIT,
+                        fmaf((float)ray.start[i], FIXED_UNIT, 0.5F));
+        };
+        return place.share() * tex3D<float>(texture, at(0), at(1), at(2));
+    }
+};
+
+/* Rays enter the volume at different steps. Lanes keep to the same ones, so that their reads lie together. */
+template <bool MAXIMUM, class Reader> __device__ static float integrate(Ray ray, const Reader &reader)
+{
+    auto combine = [](float total, float value) { return MAXIMUM ? fmaxf(total, value) : total + value; };
+    const float length = ray.weight;
+    ray.weight = 1;
+    float total = 0;
+    if (ray.steps.is_cut())
+        total = combine(total, reader.read(ray, MAXIMUM ? Place(ray, ray.steps.cut) : Place::of_cut(ray)));
+    const Span all = warp_span({ray.steps.first, ray.steps.end});
+    for (int from = all.from; from < all.to; from += STRETCH) {
+        const Span span = whole_steps(ray.steps, {from, from + STRETCH});
+        Place place(ray, span.from);
+        float part = 0;
+#pragma unroll(Reader::Model::FOOTPRINTS ? 1 : 4)
+        for (int left = span.to - span.from; left > 0; left--) {
+            part = combine(part, reader.read(ray, place));
+            place.advance(ray);
+        }
+        total = combine(total, part);
+        __syncwarp();
+    }
+    return MAXIMUM ? total : total * length;
+}
+
+template <bool MAXIMUM, class Reader>
+__global__ static void __launch_bounds__(MOST_THREADS, 2)
+    project_rays(Job job, tl_view_list list, Reader reader)
+{
+    auto take = [](unsigned &from, unsigned count) {
+        unsigned digit = from % count;
+        from /= count;
+        return (int)digit;
+    };
+    const Tile tile = job.tile;
+    unsigned thread = threadIdx.x, block = blockIdx.x;
+    int row = take(thread, tile.run), column = take(thread, tile.columns);
+    row += take(thread, tile.rows / tile.run) * tile.run;
+    int view = (int)thread + take(block, job.group_tiles) * tile.views;
+    column += take(block, job.tiles_across) * tile.columns;
+    view += take(block, job.groups) * job.group_tiles * tile.views;
+    row += (int)block * tile.rows;
+
+    const bool real = view < list.count && row < job.space.rows && column < job.space.columns;
+    if (!__any_sync(~0U, real)) return;
+    Ray ray = Reader::Model::trace(
+        {job.space, job.views[list.views[real ? view : 0]], real ? column : 0, real ? row : 0},
+        job.samples_per_voxel);
+    if (!real) ray.steps = {0, 0};
+    const float value = integrate<MAXIMUM>(ray, reader);
+    if (!real) return;
+    float *pixel = job.projections + (view * job.space.rows + row) * job.space.columns + column;
+    *pixel = job.add ? *pixel + value : value;
+}
+
+/* Threads that a short detector or a short list of views would leave idle take more columns. */
+static Tile fit_tile(Tile tile, int64_t rows, int64_t views)
+{
+    for (; tile.rows / 2 >= rows; tile.columns *= 2) tile.rows /= 2;
+    for (; tile.views / 2 >= views; tile.columns *= 2) tile.views /= 2;
+    tile.run = (int)tl_min(tile.run, tile.rows);
+    return tile;
+}
+
+template <class Reader>
+static cudaError_t project(const tl_cuda_pair *pair, const tl_application *use, Tile tile, Reader reader)
+{
+    const tl_ray_space &space = pair->problem.rays->space;
+    auto kernel = project_rays<false, Reader>;
+    if constexpr (!Reader::Model::PLANES)
+        if (pair->problem.options.maximum) kernel = project_rays<true, Reader>;
+    tile = fit_tile(tile, space.rows, use->count);
+    cudaError_t result = cudaSuccess;
+    for (int64_t first = 0; first < use->count && result == cudaSuccess; first += TL_MAX_BATCH) {
+        const tl_view_list list = tl_list_views(use, first, TL_MAX_BATCH);
+        const Job job = {space,
+                         pair->views,
+                         use->projections + first * space.rows * space.columns,
+                         pair->problem.options.samples_per_voxel,
+                         use->add,
+                         tile,
+                         (int)tl_ceil_div(space.columns, tile.columns),
+                         (int)tl_ceil_div(list.count, VIEW_GROUP),
+                         (int)tl_ceil_div(tl_min(list.count, VIEW_GROUP), tile.views)};
+        result = launch(pair->gpu, kernel,
+                        tl_ceil_div(space.rows, tile.rows) * job.tiles_across * job.groups * job.group_tiles,
+                        tile.rows * tile.columns * tile.views, 0, job, list, reader);
+    }
+    return result;
+}
+
+/* A block turns a square of one plane of constant y, so that its reads and its writes are both contiguous. */
+__global__ static void turn_volume(const float *volume, int3 size, char *origin, int3 stride)
+{
+    __shared__ float square[WARP][WARP + 1];
+    const unsigned across = (size.x + WARP - 1) / WARP, up = (size.z + WARP - 1) / WARP;
+    const int x = blockIdx.x % across * WARP, z = blockIdx.x / across % up * WARP,
+              y = blockIdx.x / across / up;
+    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
+    for (int i = warp; i < WARP; i += warps)
+        if (x + lane < size.x && z + i < size.z)
+            square[i][lane] = volume[((int64_t)(z + i) * size.y + y) * size.x + x + lane];
+    __syncthreads();
+    for (int i = warp; i < WARP; i += warps)
+        if (x + i < size.x && z + lane < size.z)
+            ((float *)(origin + (int64_t)y * stride.y + (int64_t)(x + i) * stride.x))[z + lane] =
+                square[lane][i];
+}
+
+cudaError_t tl_launch_ray_forward(const tl_cuda_pair *pair, const tl_application *use, float *padded)
+{
+    const tl_ray_space *space = &pair->problem.rays->space;
+    const int3 size = make_int3((int)space->size[0], (int)space->size[1], (int)space->size[2]);
+    const int line = (int)(tl_padded_size(space, 2) * sizeof(float));
+    const int3 stride = make_int3(line, (int)(tl_padded_size(space, 0) * line), sizeof(float));
+    char *origin = (char *)padded + TL_RAY_PADDING * ((int64_t)stride.x + stride.y + stride.z);
+    cudaError_t result =
+        launch(pair->gpu, turn_volume, tl_ceil_div(size.x, WARP) * tl_ceil_div(size.z, WARP) * size.y,
+               4 * WARP, 0, use->volume, size, origin, stride);
+    if (result != cudaSuccess) return result;
+    return with_model(pair->problem.options, [&](auto model) {
+        return project(pair, use, FORWARD_TILES[use->shape],
+                       PaddedReader<decltype(model)>{origin, stride, size});
+    });
+}
+
+cudaError_t tl_launch_ray_texture(const tl_cuda_pair *pair, const tl_application *use,
+                                  cudaTextureObject_t texture)
+{
+    return project(pair, use, TEXTURE_TILES[use->shape], TextureReader{texture});
+}

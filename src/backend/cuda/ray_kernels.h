@@ -1,0 +1,44 @@
+/* The kernels that follow single rays. They take every model and every geometry. */
+#pragma once
+
+#include "backend/cuda/pairs.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const tl_cuda_operator tl_cuda_ray_texture, tl_cuda_ray_forward, tl_cuda_ray_back;
+
+/* For tl_application.shape. Each ends with NULL. */
+extern const char *const tl_ray_texture_shapes[], *const tl_ray_forward_shapes[], *const tl_ray_back_shapes[];
+
+/* The forward kernel reads a copy of the volume as [y][x][z], with this many zeros on every side. */
+enum { TL_RAY_PADDING = 2 };
+
+TL_INLINE int64_t tl_padded_size(const tl_ray_space *space, int axis)
+{
+    return space->size[axis] + (int64_t)2 * TL_RAY_PADDING;
+}
+
+/* Fills `padded`, whose margins must hold zeros, and projects it. */
+cudaError_t tl_launch_ray_forward(const tl_cuda_pair *pair, const tl_application *use, float *padded);
+
+/* The texture holds the volume, and reads as zero beyond it. */
+cudaError_t tl_launch_ray_texture(const tl_cuda_pair *pair, const tl_application *use,
+                                  cudaTextureObject_t texture);
+
+/* The back projection works out each ray once, into a table that holds a batch of views. */
+typedef struct tl_ray_table {
+    void *memory;
+    int64_t views, bytes;
+    double row_margin; /* how many rows a pixel's footprint may lie from its ray */
+} tl_ray_table;
+
+/* All but the memory. */
+tl_ray_table tl_fit_ray_table(const tl_projection *problem);
+cudaError_t tl_launch_ray_back(const tl_cuda_pair *pair, const tl_application *use,
+                               const tl_ray_table *table);
+
+#ifdef __cplusplus
+}
+#endif
