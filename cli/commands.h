@@ -4,6 +4,9 @@
 #include "support/run.h"
 
 tl_status run_reconstruct(cli_run *run);
+tl_status run_project(cli_run *run);
+tl_status run_backproject(cli_run *run);
+tl_status run_drr(cli_run *run);
 tl_status run_phantom(cli_run *run);
 tl_status run_view(cli_run *run);
 tl_status run_info(cli_run *run);

@@ -7,6 +7,9 @@
 
 static const cli_command COMMANDS[] = {
     {"reconstruct", "Turn a scan into a volume", run_reconstruct},
+    {"project", "Compute the line integrals of a volume", run_project},
+    {"backproject", "Apply the exact transpose of project", run_backproject},
+    {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},
     {"phantom", "Write a test object, or simulate its scan", run_phantom},
     {"view", "Draw three orthogonal slices of a volume", run_view},
     {"info", "Describe a scan or an array", run_info},

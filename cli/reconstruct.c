@@ -2,6 +2,7 @@
 #include "reconstruct_summary.h"
 #include "support/arrays.h"
 #include "support/flags.h"
+#include "support/model.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/region.h"
@@ -40,7 +41,7 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
         {"slices", "A:B", "Only slices A to B - 1 of the volume", .range = job->region.slices},
         {"preview", "PNG", "Also write a picture of three slices", .text = &job->work.preview},
         {"precision", "NAME", "exact (default), or texture for a GPU's texture unit", .choice = &precision,
-         .choices = PRECISION_NAMES},
+         .choices = CLI_PRECISION_NAMES},
     };
     const cli_usage usage = {
         .operand = "INPUT",
@@ -80,7 +81,7 @@ static tl_status prepare(cli_run *run, reconstruct_job *job)
                    file_bytes(work->data.flats) + file_bytes(work->data.darks);
     TRY(cli_check_memory(run, bytes, "the projections and the volume"));
     if (work->preview) TRY(cli_check_output_as(run, work->preview, ".png", job->input.scan_file));
-    TRY(cli_open_writer(run, job->input.scan_file, shape, &work->grid, &job->writer));
+    TRY(cli_open_writer(run, job->input.scan_file, TL_FLOAT32, shape, &work->grid, &job->writer));
     TRY(cli_open_context(run));
     return cli_allocate(run, TL_FLOAT32, shape, &job->volume);
 }

@@ -1,6 +1,7 @@
 #include "reconstruct_summary.h"
 
 #include "support/arrays.h"
+#include "support/model.h"
 #include "support/report.h"
 
 #include <inttypes.h>
@@ -8,7 +9,6 @@
 const char *const METHOD_NAMES[] = {"fbp", NULL};
 const char *const FILTER_NAMES[] = {"ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", NULL};
 const char *const PADDING_NAMES[] = {"edge", "zero", NULL};
-const char *const PRECISION_NAMES[] = {"exact", "texture", NULL};
 
 static const struct {
     const char *key, *words;
@@ -71,7 +71,7 @@ static void print_summary(const cli_run *run, const reconstruction *done, const 
     cli_print_grid(stderr, &done->grid);
     cli_row(stderr, "Device", "%s: %s", device->name, device->description);
     cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
-            PRECISION_NAMES[done->options.precision]);
+            CLI_PRECISION_NAMES[done->options.precision]);
     print_times(run, done);
     cli_row(stderr, "Wrote", "%s%s%s", run->output, done->preview ? " and " : "",
             done->preview ? done->preview : "");
@@ -100,7 +100,7 @@ static json_t *summary_json(const cli_run *run, const reconstruction *done, cons
     json_object_set_new(summary, "filter", json_string(FILTER_NAMES[done->options.filter]));
     json_object_set_new(summary, "cutoff", json_real(done->options.cutoff));
     json_object_set_new(summary, "padding", json_string(PADDING_NAMES[done->options.padding]));
-    json_object_set_new(summary, "precision", json_string(PRECISION_NAMES[done->options.precision]));
+    json_object_set_new(summary, "precision", json_string(CLI_PRECISION_NAMES[done->options.precision]));
     json_object_set_new(summary, "device", cli_device_json(device));
     json_object_set_new(summary, "kernel", cli_string(report->kernel));
     json_object_set_new(summary, "seconds", times_json(run, done));

@@ -14,7 +14,6 @@ typedef struct reconstruction {
 } reconstruction;
 
 /* Indexed by the library's enums, and ended by NULL. */
-extern const char *const METHOD_NAMES[], *const FILTER_NAMES[], *const PADDING_NAMES[],
-                                                                    *const PRECISION_NAMES[];
+extern const char *const METHOD_NAMES[], *const FILTER_NAMES[], *const PADDING_NAMES[];
 
 tl_status summarise_reconstruction(cli_run *run, const reconstruction *done);

@@ -147,6 +147,7 @@ static void expect_round_trip(const tl_scan_options *options, const char *words)
     tl_scan_options got = options_of(loaded);
     assert_true(got.beam == options->beam && got.views == options->views && got.rows == 4 &&
                 got.columns == 5);
+    assert_true(got.curved == options->curved && got.clip_rays == options->clip_rays);
     assert_memory_equal(got.vectors, options_of(scan).vectors, (size_t)got.views * 12 * sizeof(double));
     assert_memory_equal(&loaded_grid, &grid, sizeof grid);
     saving.flats = "\xFF";
@@ -164,6 +165,7 @@ static void saved_scans_come_back_exactly(void **state)
     tl_scan_options options = {sizeof options, TL_BEAM_CONE, 7,        4,   5,  NULL, degrees, 100.0 / 3, 150,
                                {0.1, 0.3},     1.7,          TL_UNSET, 0.2, -4, 1e-7};
     expect_round_trip(&options, "count = 7\nstart = 0.1\nrange = -200.5\n");
+    options.curved = options.clip_rays = true;
     degrees[3] = nextafter(degrees[3], 0);
     expect_round_trip(&options, "list = [\n    0.1, ");
     const double vectors[12] = {0, 1, 0.1, 0, 0, 1.0 / 3, 1, 0, 0, 0, 0, 2};

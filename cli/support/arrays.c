@@ -73,6 +73,12 @@ tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array 
 {
     tl_file_info info = cli_describe(reader);
     TRY(cli_allocate(run, info.type, info.shape, array));
+    return cli_read_into(run, reader, stage, array);
+}
+
+tl_status cli_read_into(cli_run *run, tl_reader *reader, const char *stage, const tl_array *array)
+{
+    tl_file_info info = cli_describe(reader);
     cli_begin_stage(run, stage);
     int64_t batch = cli_batch_frames(info.type, info.shape);
     for (int64_t first = 0; first < info.shape[0]; first += batch) {

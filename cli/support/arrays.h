@@ -21,5 +21,8 @@ tl_file_info cli_describe(const tl_reader *reader);
 /* Allocates `array` and reads all of the file into it, in the file's own type. */
 tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array);
 
+/* The same, into an array of the file's shape and of any type. */
+tl_status cli_read_into(cli_run *run, tl_reader *reader, const char *stage, const tl_array *array);
+
 /* Appends every frame, and finishes the file. */
 tl_status cli_write(cli_run *run, tl_writer *writer, const tl_array *array);

@@ -11,5 +11,5 @@ tl_status cli_check_output(cli_run *run, const char *path, const char *scan_file
 tl_status cli_check_output_as(cli_run *run, const char *path, const char *extension, const char *scan_file);
 
 /* Checks the run's output, and begins it. `grid` may be NULL. */
-tl_status cli_open_writer(cli_run *run, const char *scan_file, const int64_t shape[3], const tl_grid *grid,
-                          tl_writer **writer);
+tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
+                          const tl_grid *grid, tl_writer **writer);

@@ -13,6 +13,11 @@ void cli_set_message(cli_run *run, const char *format, ...)
     run->error = made;
 }
 
+tl_status cli_blame(cli_run *run, tl_status status, const char *subject)
+{
+    return status == TL_OK ? TL_OK : cli_fail(run, status, "%s: %s", subject, run->error.message);
+}
+
 tl_status cli_open_context(cli_run *run)
 {
     tl_context_options options = tl_context_defaults();

@@ -46,6 +46,9 @@ __attribute__((format(printf, 2, 3))) void cli_set_message(cli_run *run, const c
 #define cli_fail(run, status, ...) (cli_set_message(run, __VA_ARGS__), status)
 #define cli_refuse(run, ...) cli_fail(run, TL_ERROR_INPUT, __VA_ARGS__)
 
+/* Puts "`subject`: " before the sentence of a call that failed. Returns `status`. */
+tl_status cli_blame(cli_run *run, tl_status status, const char *subject);
+
 /* Opens the device that --device and --threads name. */
 tl_status cli_open_context(cli_run *run);
 

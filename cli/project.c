@@ -1,0 +1,59 @@
+#include "commands.h"
+#include "projection.h"
+
+typedef struct project_job {
+    projection work;
+    tl_reader *reader;
+    tl_scan *scan;
+    tl_grid scans_grid; /* what the scan file alone gives */
+} project_job;
+
+static tl_status parse(cli_run *run, projection *work)
+{
+    cli_flag flags[] = {[CLI_MODEL_FLAG_COUNT] = {"scan", "FILE", "The scan file", .text = &work->scan_file}};
+    cli_model model;
+    cli_model_flags(&model, "auto (default), joseph, distance, siddon or sampled", flags);
+    const cli_usage usage = {
+        .operand = "VOLUME",
+        .details = "VOLUME holds attenuation per mm, and is an array, a folder of TIFF files or a quoted\n"
+                   "pattern. OUT ends in .npy, .tif, .h5 or .raw, and holds line integrals as float32.",
+        .example = "tomolith project volume.tif --scan scan.toml -o projections.npy",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+        .shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET,
+    };
+    TRY(cli_parse(run, &usage));
+    if (!work->scan_file) return cli_refuse(run, "project needs a scan file: name it with --scan");
+    return cli_model_options(run, &model, TL_MODEL_AUTO, &work->options);
+}
+
+static tl_status project(cli_run *run, project_job *job)
+{
+    projection *work = &job->work;
+    TRY(parse(run, work));
+    TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
+    TRY(tl_scan_load(work->scan_file, &job->scan, &job->scans_grid, &run->error));
+    work->scan = job->scan;
+    TRY(fitted_grid(run, work->scan_file, work->scan, run->operand, job->reader, &work->space));
+    TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
+    TRY(read_projection_input(run, work, job->reader));
+    TRY(compute_projection(run, work));
+    TRY(write_projection_output(run, work, &work->views));
+    if (cli_wants_summary(run)) {
+        cli_print_scan(stderr, work->scan);
+        if (!same_grid(&work->space.grid, &job->scans_grid))
+            cli_row(stderr, "Transpose",
+                    "the scan file alone gives another grid, so give backproject --like %s", run->operand);
+    }
+    return summarise_projection(run, work, NULL);
+}
+
+tl_status run_project(cli_run *run)
+{
+    project_job job = {.work = {.forward = true}};
+    tl_status status = project(run, &job);
+    free_projection(&job.work);
+    tl_scan_free(job.scan);
+    tl_reader_free(job.reader);
+    return status;
+}

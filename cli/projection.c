@@ -1,0 +1,164 @@
+#include "projection.h"
+
+#include "support/arrays.h"
+#include "support/outputs.h"
+#include "support/progress.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *key, *words;
+} GRID_SOURCES[] = {
+    [GRID_FROM_SCAN_FILE] = {"scan_file", "the voxel size is the scan file's"},
+    [GRID_FROM_VOLUME_FILE] = {"volume_file", "the voxel size is the volume file's"},
+    [GRID_BY_DEFAULT] = {"default", "no file states the voxel size, so it is a pixel's at the axis"},
+    [GRID_FROM_FLAG] = {"flag", "the voxel size is from --voxel"},
+};
+
+static tl_device_info device_of(const cli_run *run)
+{
+    tl_device_info device = tl_device_info_defaults();
+    tl_context_describe(run->context, &device);
+    return device;
+}
+
+tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
+{
+    const tl_grid *grid = &work->space.grid;
+    tl_scan_options scan = tl_scan_defaults();
+    tl_scan_describe(work->scan, &scan);
+    const int64_t volume[3] = {grid->size[2], grid->size[1], grid->size[0]},
+                  views[3] = {scan.views, scan.rows, scan.columns};
+    TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, volume) + cli_array_bytes(TL_FLOAT32, views),
+                         "the projections and the volume"));
+    TRY(cli_open_writer(run, work->scan_file, output_type, work->forward ? views : volume,
+                        work->forward ? NULL : grid, &work->writer));
+    TRY(cli_open_context(run));
+    tl_status status =
+        tl_projector_create(run->context, work->scan, grid, &work->options, &work->plan, &run->error);
+    if (status == TL_ERROR_INPUT && geometry_file)
+        return cli_refuse(run, "cannot project with %s: %s", geometry_file, run->error.message);
+    TRY(status);
+    TRY(cli_allocate(run, TL_FLOAT32, volume, &work->volume));
+    return cli_allocate(run, TL_FLOAT32, views, &work->views);
+}
+
+tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reader)
+{
+    TRY(cli_read_into(run, reader, "Reading", work->forward ? &work->volume : &work->views));
+    work->read_seconds = cli_end_stage(run);
+    return TL_OK;
+}
+
+/* About a second's work, since each call on a GPU carries the whole volume over. It is not timed, because
+ * the subsets decide how a back projection rounds. */
+static int64_t subset_size(const cli_run *run, const projection *work)
+{
+    const double gpu_updates = 5e11, cpu_updates = 4e9, most_bytes = 0x1p30, fewest_views = 16;
+    const tl_device_info device = device_of(run);
+    const int64_t *size = work->space.grid.size;
+    double pixels = (double)work->views.strides[0];
+    double updates = fmax((double)size[0] * (double)size[1] * (double)size[2],
+                          pixels * fmax((double)size[0], (double)size[1]));
+    double views = (strncmp(device.name, "cuda", 4) == 0 ? gpu_updates : cpu_updates) / updates;
+    views = fmin(fmax(views, fewest_views), most_bytes / sizeof(float) / pixels);
+    return (int64_t)fmin(ceil(views), (double)work->views.shape[0]);
+}
+
+static tl_status apply_subsets(cli_run *run, const projection *work, int64_t *indices, int64_t size)
+{
+    const int64_t views = work->views.shape[0];
+    for (int64_t first = 0; first < views; first += size) {
+        tl_array part = cli_frames(&work->views, first, size);
+        for (int64_t i = 0; i < part.shape[0]; i++) indices[i] = first + i;
+        tl_apply_options subset = tl_apply_defaults();
+        subset.views = indices;
+        subset.view_count = part.shape[0];
+        subset.add = !work->forward && first > 0;
+        TRY(work->forward ? tl_project(work->plan, &work->volume, &part, &subset, &run->error)
+                          : tl_backproject(work->plan, &part, &work->volume, &subset, &run->error));
+        if (!cli_progress(run, (double)(first + part.shape[0]) / (double)views)) return TL_CANCELLED;
+    }
+    return TL_OK;
+}
+
+tl_status compute_projection(cli_run *run, projection *work)
+{
+    int64_t size = subset_size(run, work);
+    tl_array indices;
+    TRY(cli_allocate(run, TL_INT64, (int64_t[]){size, 1, 1}, &indices));
+    cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
+    tl_status status = apply_subsets(run, work, indices.data, size);
+    work->project_seconds = cli_end_stage(run);
+    free(indices.data);
+    return status;
+}
+
+tl_status write_projection_output(cli_run *run, projection *work, const tl_array *output)
+{
+    TRY(cli_write(run, work->writer, output));
+    work->write_seconds = cli_end_stage(run);
+    return TL_OK;
+}
+
+/* The texture unit serves only the forward direction. */
+static const char *precision_of(const projection *work)
+{
+    return CLI_PRECISION_NAMES[work->forward ? work->options.precision : TL_PRECISION_EXACT];
+}
+
+static void print_summary(const cli_run *run, const projection *work, tl_model model, const char *kernel)
+{
+    const tl_device_info device = device_of(run);
+    cli_print_grid(stderr, &work->space.grid);
+    cli_row(stderr, "", "%s", GRID_SOURCES[work->space.source].words);
+    cli_text sampling = {""};
+    if (model == TL_MODEL_SAMPLED)
+        sampling =
+            cli_format(", with %g %s samples a voxel and %s precision", work->options.samples_per_voxel,
+                       CLI_INTERPOLATION_NAMES[work->options.interpolation], precision_of(work));
+    cli_row(stderr, "Model", "%s%s", CLI_MODEL_NAMES[model], sampling.text);
+    cli_row(stderr, "Device", "%s: %s", device.name, device.description);
+    cli_row(stderr, "Kernel", "%s", kernel);
+    cli_row(stderr, "Time", "%s: reading %s, %sprojecting %s, writing %s",
+            cli_seconds(cli_now() - run->started).text, cli_seconds(work->read_seconds).text,
+            work->forward ? "" : "back ", cli_seconds(work->project_seconds).text,
+            cli_seconds(work->write_seconds).text);
+    cli_row(stderr, "Wrote", "%s", run->output);
+}
+
+tl_status summarise_projection(cli_run *run, const projection *work, json_t *more)
+{
+    const tl_device_info device = device_of(run);
+    tl_projector_info plan = tl_projector_info_defaults();
+    tl_projector_describe(work->plan, &plan);
+    const char *kernel = work->forward ? plan.forward_kernel : plan.back_kernel;
+    if (cli_wants_summary(run)) print_summary(run, work, plan.model, kernel);
+    json_t *summary =
+        json_pack("{s:o, s:o, s:s, s:s, s:s}", "scan", cli_scan_json(work->scan), "grid",
+                  cli_grid_json(&work->space.grid), "voxel_from", GRID_SOURCES[work->space.source].key,
+                  "model", CLI_MODEL_NAMES[plan.model], "precision", precision_of(work));
+    if (plan.model == TL_MODEL_SAMPLED) {
+        json_object_set_new(summary, "samples_per_voxel", json_real(work->options.samples_per_voxel));
+        json_object_set_new(summary, "interpolation",
+                            json_string(CLI_INTERPOLATION_NAMES[work->options.interpolation]));
+    }
+    if (more) json_object_update_new(summary, more);
+    json_object_set_new(summary, "device", cli_device_json(&device));
+    json_object_set_new(summary, "kernel", cli_string(kernel));
+    json_object_set_new(summary, "seconds",
+                        json_pack("{s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",
+                                  work->read_seconds, work->forward ? "project" : "backproject",
+                                  work->project_seconds, "write", work->write_seconds));
+    json_object_set_new(summary, "output", cli_string(run->output));
+    return cli_print_json(run, summary);
+}
+
+void free_projection(projection *work)
+{
+    tl_projector_free(work->plan);
+    tl_writer_free(work->writer);
+    free(work->volume.data);
+    free(work->views.data);
+}

@@ -1,0 +1,35 @@
+/* What project, backproject and drr share: a plan, its two arrays, and the account of the run. */
+#pragma once
+
+#include "support/model.h"
+#include "support/report.h"
+#include "volume_grid.h"
+
+typedef struct projection {
+    bool forward;
+    const char *scan_file; /* or NULL */
+    const tl_scan *scan;
+    volume_grid space;
+    tl_projector_options options;
+
+    tl_projector *plan;
+    tl_writer *writer;
+    tl_array volume, views; /* float32 */
+    double read_seconds, project_seconds, write_seconds;
+} projection;
+
+/* Does all that can be refused in a moment, and allocates the arrays. `geometry_file` is named if the
+ * geometry is refused, and may be NULL. */
+tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type);
+
+/* Fills the input array. */
+tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reader);
+
+tl_status compute_projection(cli_run *run, projection *work);
+
+tl_status write_projection_output(cli_run *run, projection *work, const tl_array *output);
+
+/* Prints the rows that follow a command's own, and the JSON with the keys of `more`, which it frees. */
+tl_status summarise_projection(cli_run *run, const projection *work, json_t *more);
+
+void free_projection(projection *work);
