@@ -163,7 +163,7 @@ static void saved_scans_come_back_exactly(void **state)
     double degrees[7];
     for (int view = 0; view < 7; view++) degrees[view] = 0.1 + view * -200.5 / 7;
     tl_scan_options options = {sizeof options, TL_BEAM_CONE, 7,        4,   5,  NULL, degrees, 100.0 / 3, 150,
-                               {0.1, 0.3},     1.7,          TL_UNSET, 0.2, -4, 1e-7};
+                               {0.1, 0.3},     1.7,          TL_UNSET, 0.2, -4, 1e-7, false,   false};
     expect_round_trip(&options, "count = 7\nstart = 0.1\nrange = -200.5\n");
     options.curved = options.clip_rays = true;
     degrees[3] = nextafter(degrees[3], 0);
