@@ -206,23 +206,29 @@ static void pack_part(void *argument, int64_t index, int worker)
     self->kernel->pack(&self->packing, &part, packed_view(self, slab, view));
 }
 
+tl_brick tl_select_brick(float *volume, const int64_t size[3], const int64_t whole[3], int64_t index)
+{
+    tl_brick brick = {.line_stride = size[0], .slice_stride = size[0] * size[1]};
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t bricks = tl_ceil_div(size[axis], whole[axis]);
+        brick.first[axis] = index % bricks * whole[axis];
+        brick.size[axis] = tl_min(whole[axis], size[axis] - brick.first[axis]);
+        index /= bricks;
+    }
+    brick.voxels =
+        volume + brick.first[2] * brick.slice_stride + brick.first[1] * brick.line_stride + brick.first[0];
+    return brick;
+}
+
 static void fill_brick(void *argument, int64_t index, int worker)
 {
     const pass *job = argument;
     const backprojector *self = job->plan;
-    const int64_t *whole = self->packing.brick, *bricks = self->bricks;
-    int64_t slab = index / bricks[0] / bricks[1];
-    int64_t place[3] = {index % bricks[0], index / bricks[0] % bricks[1], job->first_slab + slab};
-    tl_brick brick = {.sums = self->sums + worker * tl_element_count(whole),
-                      .line_stride = self->size[0],
-                      .slice_stride = self->size[0] * self->size[1],
-                      .add = job->add};
-    for (int axis = 0; axis < 3; axis++) {
-        brick.first[axis] = place[axis] * whole[axis];
-        brick.size[axis] = tl_min(whole[axis], self->size[axis] - brick.first[axis]);
-    }
-    brick.voxels = job->volume + brick.first[2] * brick.slice_stride + brick.first[1] * brick.line_stride +
-                   brick.first[0];
+    const int64_t *whole = self->packing.brick;
+    int64_t slab_bricks = self->bricks[0] * self->bricks[1], slab = index / slab_bricks;
+    tl_brick brick = tl_select_brick(job->volume, self->size, whole, job->first_slab * slab_bricks + index);
+    brick.sums = self->sums + worker * tl_element_count(whole);
+    brick.add = job->add;
     memset(brick.sums, 0, (size_t)tl_element_count(whole) * sizeof(float));
     tl_packed_views views = {packed_view(self, slab, 0), job->views.count, self->view_stride,
                              self->maps + job->views.first};

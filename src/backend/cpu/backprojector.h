@@ -47,6 +47,9 @@ typedef struct tl_brick {
     bool add;
 } tl_brick;
 
+/* Brick `index` of a contiguous volume, counted along x first. It leaves `sums` and `add` unset. */
+tl_brick tl_select_brick(float *volume, const int64_t size[3], const int64_t whole[3], int64_t index);
+
 typedef struct tl_brick_kernel {
     const char *name;
     /* Completes a packing that has its columns and rows. False if the kernel does not suit the problem. */

@@ -1,6 +1,5 @@
 /* Picks the instruction set. */
 #include "backend/cpu/cpu.h"
-#include "backend/reference/reference.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -56,7 +55,7 @@ static void name_processor(char *name, size_t capacity)
 
 static bool always(void) { return true; }
 
-#define TABLES &tl_host_memory, &tl_cpu_filter, &tl_cpu_backprojector, &tl_reference_projector, NULL
+#define TABLES &tl_host_memory, &tl_cpu_filter, &tl_cpu_backprojector, &tl_cpu_projector, NULL
 
 /* The best comes first. */
 static const instruction_set instruction_sets[] = {

@@ -4,6 +4,8 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/kernels/filter_rows.h"
 #include "backend/cpu/kernels/general.h"
+#include "backend/cpu/kernels/sheet_pair.h"
+#include "backend/cpu/kernels/slice_pair.h"
 #include "backend/cpu/kernels/slices.h"
 
 #ifdef HAS_PERMUTE
@@ -16,4 +18,4 @@ static const tl_brick_kernel *const brick_kernels[] = {&planar_kernel, &slices_k
 static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_kernel};
 #endif
 
-const tl_cpu_kernels KERNELS = {LANES, brick_kernels, filter_rows};
+const tl_cpu_kernels KERNELS = {LANES, brick_kernels, filter_rows, &slice_pair, &sheet_pair};

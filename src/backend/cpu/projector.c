@@ -1,0 +1,80 @@
+/* Picks the projector for a problem, and finds the pixels that see a brick. */
+#include "backend/cpu/projector.h"
+
+#include "core/memory.h"
+
+#include <stdlib.h>
+
+typedef struct choice {
+    const tl_projector_table *table;
+    void *state;
+} choice;
+
+static tl_status create(tl_context *context, const tl_projection *problem, void **state,
+                        tl_projector_info *info, tl_error *error)
+{
+    choice *self = *state = tl_allocate(1, sizeof *self, error);
+    if (!self) return TL_ERROR_MEMORY;
+    tl_model model = problem->options.model;
+    bool pillars = model == TL_MODEL_DISTANCE ||
+                   (model == TL_MODEL_JOSEPH && problem->rays->ray_class != TL_RAYS_GENERAL);
+    self->table = pillars ? &tl_pillar_projector : &tl_traced_projector;
+    return self->table->create(context, problem, &self->state, info, error);
+}
+
+static tl_status forward(void *state, const tl_application *use, tl_error *error)
+{
+    const choice *self = state;
+    return self->table->forward(self->state, use, error);
+}
+
+static tl_status back(void *state, const tl_application *use, tl_error *error)
+{
+    const choice *self = state;
+    return self->table->back(self->state, use, error);
+}
+
+static void destroy(void *state)
+{
+    choice *self = state;
+    if (self) self->table->destroy(self->state);
+    free(self);
+}
+
+const tl_projector_table tl_cpu_projector = {create, forward, back, destroy, NULL};
+
+/* Moves a shadow from an arc's tangent plane onto the arc. There, rows shrink towards the source's own. */
+static void bend_shadow(const tl_ray_space *space, const tl_ray_view *view, tl_shadow *shadow)
+{
+    double middle = (double)(space->columns - 1) / 2, rise = 0, squared = 0;
+    double left = atan((shadow->column.low - middle) * view->bend),
+           right = atan((shadow->column.high - middle) * view->bend);
+    shadow->column = (tl_range){middle + left / view->bend, middle + right / view->bend};
+    for (int i = 0; i < 3; i++) {
+        double step = view->row_step[i] * space->voxel[i];
+        rise += step * (view->source[i] - view->centre[i]) * space->voxel[i];
+        squared += step * step;
+    }
+    double level = (double)(space->rows - 1) / 2 + rise / squared;
+    double least = fmin(cos(left), cos(right)), most = left * right < 0 ? 1 : fmax(cos(left), cos(right));
+    double low = shadow->row.low - level, high = shadow->row.high - level;
+    shadow->row =
+        (tl_range){level + low * (low < 0 ? most : least), level + high * (high < 0 ? least : most)};
+}
+
+static tl_span pixels_within(tl_range range, int64_t pixels)
+{
+    const double margin = 0.75; /* half a pixel, and room for an arc that is not quite square */
+    return (tl_span){tl_clamp((int64_t)ceil(range.low - margin), 0, pixels),
+                     tl_clamp((int64_t)floor(range.high + margin) + 1, 0, pixels)};
+}
+
+tl_pixel_box tl_pixels_of_box(const tl_rays *rays, int64_t view, const int64_t first[3],
+                              const int64_t size[3])
+{
+    tl_shadow shadow = tl_box_shadow(&rays->maps[view], (int64_t[]){first[0] - 1, first[1] - 1, first[2] - 1},
+                                     (int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
+    if (rays->views[view].bend != 0) bend_shadow(&rays->space, &rays->views[view], &shadow);
+    return (tl_pixel_box){pixels_within(shadow.column, rays->space.columns),
+                          pixels_within(shadow.row, rays->space.rows)};
+}
