@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SEEDS = 12, GUARD = 64, MOST_VIEWS = 300 };
+enum { SEEDS = 12, GUARD = 64, MOST_VIEWS = 300, MOST_ANSWERS = 512, STEPS = 400000 };
 
 typedef struct trial {
     geometry at;
@@ -47,6 +47,39 @@ static float *apply_on(tl_context *context, const trial *self, bool forward, con
     return output;
 }
 
+/* The reference takes most of the time, so its answers are kept for the next device. */
+static struct {
+    uint64_t key;
+    float *values;
+} answers[MOST_ANSWERS];
+
+static uint64_t mix(uint64_t key, const void *data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) key = tl_hash(key + ((const uint8_t *)data)[i]);
+    return key;
+}
+
+static const float *reference_answer(const trial *self, bool forward)
+{
+    const tl_scan_options *scan = &self->at.scan->options;
+    const double choices[] = {forward,
+                              scan->curved,
+                              scan->clip_rays,
+                              self->options.model,
+                              self->options.maximum,
+                              self->options.interpolation,
+                              self->options.samples_per_voxel};
+    uint64_t key = mix(mix(self->seed, choices, sizeof choices), self->shapes, sizeof self->shapes);
+    key = mix(mix(key, &self->at.grid, sizeof self->at.grid), scan->vectors,
+              (size_t)scan->views * sizeof(tl_view));
+    size_t i = 0;
+    while (answers[i].values && answers[i].key != key) assert_true(++i < MOST_ANSWERS);
+    const char *kernel = NULL;
+    if (!answers[i].values) answers[i].values = apply_on(reference, self, forward, &kernel);
+    answers[i].key = key;
+    return answers[i].values;
+}
+
 static double dot_with_noise(const float *values, int64_t count, uint64_t seed, double *norm)
 {
     float *noise = new_noise(count, seed);
@@ -83,8 +116,8 @@ static void check(geometry at, tl_projector_options options, uint64_t seed, doub
     for (int forward = !matched; forward < 2; forward++) {
         const char *kernel = NULL;
         int64_t count = tl_element_count(self.shapes[forward]);
-        float *expected = apply_on(reference, &self, forward, &kernel),
-              *output = apply_on(device, &self, forward, &kernel);
+        const float *expected = reference_answer(&self, forward);
+        float *output = apply_on(device, &self, forward, &kernel);
         double error = relative_error(output, expected, count);
         if (!(error <= (texture ? 2e-2 : 1e-4)))
             fail_msg("seed %" PRIu64 ": %s, the kernel \"%s\" is off by %g", seed,
@@ -96,7 +129,6 @@ static void check(geometry at, tl_projector_options options, uint64_t seed, doub
             assert_memory_equal(again, output, (size_t)count * 4);
             free(again);
         }
-        free(expected);
         free(output);
     }
     /* Case 15: the two directions are transposes. */
@@ -109,7 +141,11 @@ static geometry projector_geometry(uint64_t seed, tl_map_class map_class)
 {
     geometry at = random_geometry(seed + 77 * (uint64_t)map_class, map_class);
     tl_scan_options options = at.scan->options;
-    options.views = tl_min(options.views, 9);
+    /* Large problems keep fewer views, and the largest only the middle of the detector. */
+    int64_t row_steps = options.columns * tl_max(at.grid.size[0], at.grid.size[1]);
+    options.rows = tl_min(options.rows, tl_max(STEPS / row_steps, 40));
+    options.central_row -= (double)(at.scan->options.rows - options.rows) / 2;
+    options.views = tl_min(options.views, tl_clamp(STEPS / (row_steps * options.rows), 2, 9));
     options.clip_rays = seed % 4 == 3;
     if (options.beam == TL_BEAM_CONE && seed % 5 == 4) {
         options.curved = true;
@@ -175,7 +211,8 @@ DEVICE_TEST(sampled_through_the_texture_unit)
     check_sampled(TL_PRECISION_TEXTURE);
 }
 
-/* Closely spaced views around 45 degrees, more than one launch of them, lone planes, and large indices. */
+/* Closely spaced views around 45 degrees, more than one launch of them, lone planes, voxels much
+ * larger and smaller than pixels, and large indices. */
 DEVICE_TEST(shapes_that_fast_kernels_treat_specially)
 {
     const struct {
@@ -183,11 +220,15 @@ DEVICE_TEST(shapes_that_fast_kernels_treat_specially)
         double start, range, source_to_axis;
         tl_grid grid;
     } cases[] = {
-        {19, 90, 130, 38, 12, 150, {{70, 66, 50}, {1, 1, 1}, {0, 0, 10}}},
-        {10, 50, 70, -4, 8, 200, {{64, 70, 70}, {0.7, 0.7, 0.7}, {0}}},
+        {19, 10, 130, 38, 12, 150, {{70, 66, 9}, {1, 1, 1}, {0, 0, 2}}},
+        {2, 90, 130, 44, 4, 150, {{70, 66, 50}, {1, 1, 1}, {0, 0, 10}}},
+        {5, 50, 70, -4, 8, 200, {{64, 70, 70}, {0.7, 0.7, 0.7}, {0}}},
         {270, 6, 24, 0, 360, 100, {{17, 19, 5}, {1, 1, 1}, {0}}},
         {30, 1, 70, 0, 360, 100, {{40, 41, 1}, {1, 1, 1}, {0}}},
         {2, 3, 4097, 3, 10, 20000, {{4000, 9, 2}, {1, 1, 1}, {0}}},
+        {3, 90, 70, 20, 200, 200, {{8, 9, 20}, {7.5, 6, 4}, {0}}},
+        {3, 12, 9, 20, 200, 200, {{50, 40, 70}, {0.13, 0.2, 0.15}, {0}}},
+        {3, 100, 100, 20, 200, 2000, {{2, 1, 2}, {30, 80, 70}, {0}}},
         {2, 3000, 8, 3, 100, 20000, {{6, 5, 2900}, {1, 1, 1}, {0}}},
     };
     double worst[2] = {0};
@@ -203,6 +244,43 @@ DEVICE_TEST(shapes_that_fast_kernels_treat_specially)
     }
 }
 
+static tl_context *cpu_with_threads(int64_t threads)
+{
+    tl_context_options options = {sizeof options, device->info.name, threads};
+    tl_context *context = NULL;
+    ASSERT_OK(tl_context_create(&options, &context, &test_error));
+    return context;
+}
+
+DEVICE_TEST(threads_do_not_change_the_bits)
+{
+    if (device->device != TL_HOST) skip();
+    tl_context *one = cpu_with_threads(1), *many = cpu_with_threads(7);
+    for (int i = 0; i < 16; i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = i & 1 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
+        options.views = 20;
+        options.rows = 12;
+        options.columns = 70;
+        options.source_to_axis = options.source_to_detector = 100;
+        options.roll_degrees = i / 4 == 0 ? 5 : 0;
+        const trial self = {.at = {even_scan(options, 3, 360), {{45, 37, 10}, {1, 1, 1}, {0}}},
+                            .options = model((tl_model)(TL_MODEL_JOSEPH + i / 4)),
+                            .apply = tl_apply_defaults(),
+                            .shapes = {{10, 37, 45}, {20, 12, 70}}};
+        const char *kernel = NULL;
+        bool forward = i & 2;
+        float *alone = apply_on(one, &self, forward, &kernel),
+              *shared = apply_on(many, &self, forward, &kernel);
+        assert_memory_equal(alone, shared, (size_t)tl_element_count(self.shapes[forward]) * 4);
+        free(alone);
+        free(shared);
+        tl_scan_free(self.at.scan);
+    }
+    tl_context_free(one);
+    tl_context_free(many);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +290,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(sampled),
         cmocka_unit_test(sampled_through_the_texture_unit),
         cmocka_unit_test(shapes_that_fast_kernels_treat_specially),
+        cmocka_unit_test(threads_do_not_change_the_bits),
     };
-    return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
+    int failures = run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
+    for (size_t i = 0; i < MOST_ANSWERS; i++) free(answers[i].values);
+    return failures;
 }
