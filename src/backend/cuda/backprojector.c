@@ -55,7 +55,7 @@ static method choose_method(backprojector *self)
     /* Staging pays by sharing a view between slices, and a lone plane has none to share it with. */
     if (problem->size[2] == 1) return DIRECT;
     if (problem->map_class == TL_MAPS_SLICES && tl_fit_tensor(problem, &self->tensor)) return TENSOR;
-    return tl_fit_shadows(self->context->state, problem, &self->shadow) ? SHADOW : DIRECT;
+    return tl_fit_shadows(self->context->state, problem, 0, &self->shadow) ? SHADOW : DIRECT;
 }
 
 /* Runs of voxels share rows only if both advance together, so an upside-down detector turns z around. */

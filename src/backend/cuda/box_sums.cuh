@@ -72,27 +72,31 @@ __device__ inline void add_each_box(float (&sum)[MOST], int depth, Source source
     });
 }
 
-enum BoxKind { LONG_RUNS, SHORT_BOXES, SHORT_RUNS, TALL_BOXES, UNSTAGED };
+enum BoxKind { RUNS_OF_16, RUNS_OF_8, SHORT_BOXES, RUNS_OF_4, TALL_BOXES, UNSTAGED };
 
-/* The loop that suits all of `lanes`. The margins keep rounding from carrying an edge over one row too many
- * or few. */
-__device__ inline BoxKind box_kind(unsigned lanes, bool staged, float step)
+/* The loop that suits all of `lanes`, whose steps are within `doubt` of `step`. The margins keep rounding
+ * from carrying an edge over one row too many or few. */
+__device__ inline BoxKind box_kind(unsigned lanes, bool staged, float step, float doubt)
 {
-    float drift = staged ? fabsf(step - 1) : INFINITY;
-    if (__all_sync(lanes, drift < 1.F / 8)) return LONG_RUNS;
-    if (__all_sync(lanes, staged && step < 0.99F)) return SHORT_BOXES;
-    if (__all_sync(lanes, drift < 1.F / 4)) return SHORT_RUNS;
-    return __all_sync(lanes, staged && step > 1.01F && step < 1.99F) ? TALL_BOXES : UNSTAGED;
+    if (!staged) doubt = INFINITY;
+    float drift = fabsf(step - 1) + doubt;
+    if (__all_sync(lanes, drift < 1.F / 8))
+        return __all_sync(lanes, drift < 1.F / 16) ? RUNS_OF_16 : RUNS_OF_8;
+    if (__all_sync(lanes, step + doubt < 0.99F)) return SHORT_BOXES;
+    if (__all_sync(lanes, drift < 1.F / 4)) return RUNS_OF_4;
+    return __all_sync(lanes, fabsf(step - 1.5F) + doubt < 0.49F) ? TALL_BOXES : UNSTAGED;
 }
 
 template <int MOST, class Source>
 __device__ inline void add_boxes(float (&sum)[MOST], int depth, Source source, Boxes boxes, BoxKind kind)
 {
-    if (kind == LONG_RUNS)
+    if (kind == RUNS_OF_16)
+        add_box_runs<16>(sum, depth, source, boxes);
+    else if (kind == RUNS_OF_8)
         add_box_runs<8>(sum, depth, source, boxes);
     else if (kind == SHORT_BOXES)
         add_each_box<false>(sum, depth, source, boxes);
-    else if (kind == SHORT_RUNS)
+    else if (kind == RUNS_OF_4)
         add_box_runs<4>(sum, depth, source, boxes);
     else
         add_each_box<true>(sum, depth, source, boxes);

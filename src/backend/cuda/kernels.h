@@ -31,8 +31,9 @@ typedef struct tl_shadow_tiling {
     int brick_depth, pitch, rows;
 } tl_shadow_tiling;
 
-/* False if the shadows are too large. */
-bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, tl_shadow_tiling *tiling);
+/* False if the shadows are too large. `margin` adds that many columns, and twice as many rows. */
+bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin,
+                    tl_shadow_tiling *tiling);
 
 /* The views' address and pitch are multiples of 16 bytes. */
 cudaError_t tl_launch_shadow(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,

@@ -49,7 +49,7 @@ static double widest_shadow(const double *function, const double *depth, tl_rang
     return fmax(at_low, at_high) / nearest + 4 * ROUNDING;
 }
 
-static bool fit_depth(const tl_backprojection *problem, int brick_depth, tl_shadow_tiling *tiling)
+static bool fit_depth(const tl_backprojection *problem, int margin, int brick_depth, tl_shadow_tiling *tiling)
 {
     constexpr int MAX_ROWS = 1024;
     const int64_t origin[3] = {}, whole_bricks[] = {tl_round_up(problem->size[0], BRICK_SIDE),
@@ -63,9 +63,10 @@ static bool fit_depth(const tl_backprojection *problem, int brick_depth, tl_shad
         columns =
             fmax(columns,
                  floor(widest_shadow(map->column, map->depth, shadow.column, shadow.depth.low, brick_depth)) +
-                     2 + ALIGNMENT);
-        rows = fmax(
-            rows, floor(widest_shadow(map->row, map->depth, shadow.row, shadow.depth.low, brick_depth)) + 5);
+                     2 + ALIGNMENT + margin);
+        rows =
+            fmax(rows, floor(widest_shadow(map->row, map->depth, shadow.row, shadow.depth.low, brick_depth)) +
+                           5 + 2 * margin);
         if (columns > WIDE || rows > MAX_ROWS) return false;
     }
     *tiling = {brick_depth,
@@ -76,13 +77,14 @@ static bool fit_depth(const tl_backprojection *problem, int brick_depth, tl_shad
     return true;
 }
 
-bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, tl_shadow_tiling *tiling)
+bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin,
+                    tl_shadow_tiling *tiling)
 {
     const int budgets[] = {gpu->shared_per_multiprocessor / 2 - RESERVED_BYTES, gpu->shared_per_block};
     for (int budget : budgets)
         for (int depth = (int)tl_min(MAX_DEPTH, tl_round_up(problem->size[2], DEPTH_STEP)); depth > 0;
              depth -= DEPTH_STEP)
-            if (fit_depth(problem, depth, tiling) &&
+            if (fit_depth(problem, margin, depth, tiling) &&
                 shared_bytes(gpu, *tiling, problem->batch) + BARRIER_BYTES <= budget)
                 return true;
     return false;

@@ -43,7 +43,9 @@ __device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const
         bottom = fmaxf(bottom, row);
         drift = fmaxf(drift, fabsf(map.row.z * inverse - 1));
     }
-    bottom += reach; /* a box's edge counts from its row's lower side */
+    /* Footprints also meet columns that are half a pixel off, and their edges count from a row's lower side.
+     */
+    top -= reach, bottom += 2 * reach;
     /* A run reads up to one row more at each end than its voxels need. */
     int2 first = make_int2((map.origin.x + (int)floorf(left - ROUNDING)) & -ALIGNMENT,
                            map.origin.y + (int)floorf(top - ROUNDING) - 1);

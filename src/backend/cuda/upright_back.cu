@@ -39,21 +39,24 @@ __device__ static void add_view(float (&sum)[MAX_DEPTH], int depth, const Images
     float rise = fmaf(-v, depth_slope, row_slope) * per_spread;
     auto offset = [&](float d) { return d * distance * reciprocal(fmaf(d, bend, spread)); };
 
-    float first =
-        fmaxf(floorf(u + 0.5F - spread * reciprocal(fmaxf(fmaf(2, distance, bend), FLT_MIN))), -map.origin.x);
-    float end = images.columns - map.origin.x, low = first < end ? offset(first - 0.5F - u) : 1;
+    /* The voxel's columns lie within `reach` of its centre, which settles one loop for them all. */
+    float leftwards = spread * reciprocal(fmaxf(fmaf(2, distance, bend), FLT_MIN));
+    float reach = fmaf(spread, reciprocal(fmaxf(fmaf(2, distance, -fabsf(bend)), FLT_MIN)), 0.501F);
+    float growth = stretch * step, edge = fmaf(-0.5F, step, v + 0.5F), edge_rise = fmaf(-0.5F, growth, rise);
+    float bottom = fmaf(-reach, fabsf(edge_rise), edge),
+          top = fmaf(reach, fabsf(fmaf(depth, growth, edge_rise)), fmaf(depth, step, edge));
+    float first = fmaxf(floorf(u + 0.5F - leftwards), -map.origin.x), end = images.columns - map.origin.x;
+    BoxKind kind = box_kind(lanes, first >= 0 && u + reach < PITCH && within_rows(bottom, top, staged.rows),
+                            step, reach * fabsf(growth));
+    bool misses = first >= end || top + map.origin.y <= 0 || bottom + map.origin.y >= images.rows;
+
+    float low = misses ? 1 : offset(first - 0.5F - u);
 #pragma unroll 1
-    for (float column = first;
-         (lanes = __ballot_sync(lanes, low < 0.5F && column < end)) >> threadIdx.x % 32 & 1; column++) {
+    for (float column = first; low < 0.5F && column < end; column++) {
         float d = column - u, high = offset(d + 0.5F);
         float weight = fmaxf(fminf(high, 0.5F) - fmaxf(low, -0.5F), 0) * reciprocal(high - low);
         low = high;
-        Boxes boxes = {0, fmaf(d * stretch, step, step)};
-        boxes.edge = fmaf(d, rise, v) + fmaf(-0.5F, boxes.step, 0.5F);
-        float top = fmaf(depth, boxes.step, boxes.edge);
-        if (__all_sync(lanes, top + map.origin.y <= 0 || boxes.edge + map.origin.y >= images.rows)) continue;
-        BoxKind kind = box_kind(
-            lanes, column >= 0 && column < PITCH && within_rows(boxes.edge, top, staged.rows), boxes.step);
+        Boxes boxes = {fmaf(d, edge_rise, edge), fmaf(d, growth, step)};
         if (kind == UNSTAGED)
             add_unstaged(sum, depth, images, view, map.origin, make_float2(column, column + 1), boxes,
                          boxes.step, weight);
@@ -106,6 +109,8 @@ template <bool BULK> static auto kernel_for(int pitch)
                              : spread_footprints<WIDE, BULK>;
 }
 
+constexpr int FOOTPRINT_MARGIN = 2;
+
 struct Gather {
     tl_shadow_tiling tiling;
     int64_t batch, pitch;
@@ -124,7 +129,7 @@ static bool fit(const tl_cuda_pair *pair, Gather *plan)
                                        space->columns, {space->size[0], space->size[1], space->size[2]},
                                        plan->batch,    TL_PRECISION_EXACT};
     plan->batch = tl_min(plan->batch, rays->count);
-    return tl_fit_shadows(pair->gpu, &shadows, &plan->tiling);
+    return tl_fit_shadows(pair->gpu, &shadows, FOOTPRINT_MARGIN, &plan->tiling);
 }
 
 static bool suits(const tl_cuda_pair *pair)

@@ -147,10 +147,8 @@ __device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, co
     bool staged = across.x >= 0 && across.y < PITCH - 3 &&
                   within_rows(boxes.edge, fmaf(job.rows - !DISTANCE, size.y, boxes.edge), part.rows);
     float scale = DISTANCE ? reciprocal(size.x * size.y) : 1;
-    BoxKind kind = DISTANCE                    ? box_kind(lanes, staged, size.y)
-                   : __all_sync(lanes, staged) ? LONG_RUNS
-                                               : UNSTAGED;
-    if (kind == UNSTAGED) {
+    BoxKind kind = DISTANCE ? box_kind(lanes, staged, size.y, 0) : UNSTAGED;
+    if (DISTANCE ? kind == UNSTAGED : !__all_sync(lanes, staged)) {
         int2 origin = make_int2((int)left, (int)bottom);
         float start = (float)(left - origin.x);
         add_unstaged(sum, job.rows, job.planes, part.image, origin, make_float2(start, start + size.x),
