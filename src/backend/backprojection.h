@@ -14,6 +14,10 @@ typedef struct tl_backprojection {
     int64_t size[3]; /* x, y, z */
     int64_t batch;   /* the most views in one run, up to TL_MAX_BATCH */
     tl_precision precision;
+    /* May be NULL. Where a run takes long, it tells this its share of all the views, often and on the
+     * caller's thread. False ends the run with TL_CANCELLED. */
+    tl_progress progress;
+    void *progress_user;
 } tl_backprojection;
 
 /* Kernels take any pitch, but a multiple of this can save them a copy. */

@@ -9,7 +9,8 @@ extern "C" {
 
 typedef struct tl_pool tl_pool;
 
-/* `worker` is below tl_pool_size, and no two tasks run with the same one at once. */
+/* `worker` is below tl_pool_size, and no two tasks run with the same one at once.
+ * Worker 0 is the caller's thread. */
 typedef void (*tl_task)(void *argument, int64_t index, int worker);
 
 /* With 0 threads, one for each core that the process may use. The caller's thread counts as one. */

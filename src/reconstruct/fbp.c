@@ -13,7 +13,7 @@ typedef struct job {
     tl_context *context;
     const tl_fbp_input *input;
     tl_report *report;
-    double lap_start;
+    double lap_start, next_progress;
 
     tl_weights weights;
     tl_backprojector backprojector;
@@ -64,6 +64,17 @@ static tl_status allocate_floats(const job *self, int64_t count, void **memory, 
                                                     error);
 }
 
+/* Passes on a few of the back projector's many reports. */
+static bool report_within_batch(void *state, double done)
+{
+    const double interval = 0.25;
+    job *self = state;
+    double now = tl_now();
+    if (now < self->next_progress) return true;
+    self->next_progress = now + interval;
+    return self->input->options.progress(self->input->options.progress_user, done);
+}
+
 static tl_status plan_geometry(job *self, tl_error *error)
 {
     const tl_fbp_input *input = self->input;
@@ -72,6 +83,8 @@ static tl_status plan_geometry(job *self, tl_error *error)
     tl_backprojector_rows(&self->backprojector, &self->first_row, &self->rows);
     tl_backprojector_window(&self->backprojector, -self->weights.lead, self->weights.width, self->first_row,
                             self->rows);
+    self->backprojector.problem.progress = input->options.progress ? report_within_batch : NULL;
+    self->backprojector.problem.progress_user = self;
     return tl_backprojector_start(&self->backprojector, input->options.precision, error);
 }
 

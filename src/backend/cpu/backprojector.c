@@ -4,6 +4,7 @@
 #include "core/memory.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -29,6 +30,9 @@ typedef struct backprojector {
     int64_t view_stride, packed_floats;
     float *packed; /* [slab, if the packing is by slab][view] */
     float *sums;   /* a brick for each worker */
+    int64_t views;
+    tl_progress progress;
+    void *progress_user;
 } backprojector;
 
 typedef struct pass {
@@ -37,6 +41,7 @@ typedef struct pass {
     int64_t first_slab;
     float *volume;
     bool add;
+    atomic_bool stopped;
 } pass;
 
 /* The first pixel that a range of positions reads, and the one after its last. */
@@ -133,6 +138,9 @@ static tl_status prepare(backprojector *self, const tl_context *context, const t
 {
     self->pool = context->pool;
     self->detector_rows = problem->rows;
+    self->views = problem->views;
+    self->progress = problem->progress;
+    self->progress_user = problem->progress_user;
     memcpy(self->size, problem->size, sizeof self->size);
     self->corners = tl_allocate(problem->views, sizeof *self->corners, error);
     self->maps = tl_allocate(problem->views, sizeof *self->maps, error);
@@ -220,13 +228,26 @@ tl_brick tl_select_brick(float *volume, const int64_t size[3], const int64_t who
     return brick;
 }
 
+/* Bricks are handed out in order, so those before this one are done, or nearly. */
+static void report_brick(pass *job, int64_t brick)
+{
+    const backprojector *self = job->plan;
+    double share = (double)brick / (double)tl_element_count(self->bricks);
+    double views = (double)job->views.first + share * (double)job->views.count;
+    if (self->progress && brick > 0 && !self->progress(self->progress_user, views / (double)self->views))
+        job->stopped = true;
+}
+
 static void fill_brick(void *argument, int64_t index, int worker)
 {
-    const pass *job = argument;
+    pass *job = argument;
     const backprojector *self = job->plan;
     const int64_t *whole = self->packing.brick;
     int64_t slab_bricks = self->bricks[0] * self->bricks[1], slab = index / slab_bricks;
-    tl_brick brick = tl_select_brick(job->volume, self->size, whole, job->first_slab * slab_bricks + index);
+    index += job->first_slab * slab_bricks;
+    if (worker == 0 && !job->stopped) report_brick(job, index);
+    if (job->stopped) return;
+    tl_brick brick = tl_select_brick(job->volume, self->size, whole, index);
     brick.sums = self->sums + worker * tl_element_count(whole);
     brick.add = job->add;
     memset(brick.sums, 0, (size_t)tl_element_count(whole) * sizeof(float));
@@ -246,7 +267,6 @@ static void run_pass(pass *job)
 
 static tl_status run(void *state, const tl_view_batch *batch, float *volume, bool add, tl_error *error)
 {
-    (void)error;
     const backprojector *self = state;
     int64_t done = 0;
     do {
@@ -255,7 +275,10 @@ static tl_status run(void *state, const tl_view_batch *batch, float *volume, boo
                               batch->first + done, tl_min(self->pass_views, batch->count - done)},
                     .add = add || done > 0};
         job.volume = volume;
-        for (; job.first_slab < self->bricks[2]; job.first_slab += self->pass_slabs) run_pass(&job);
+        for (; job.first_slab < self->bricks[2]; job.first_slab += self->pass_slabs) {
+            run_pass(&job);
+            if (job.stopped) return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
+        }
         done += self->pass_views;
     } while (done < batch->count);
     return TL_OK;
