@@ -9,12 +9,12 @@ typedef enum bench_suite { BENCH_ON_CPU, BENCH_ON_GPU, BENCH_BY_NAME } bench_sui
 typedef struct bench_workload {
     const char *name;
     bench_suite suite;
+    bool posed; /* the views are random poses before the camera of view 0, and are only projected */
     tl_grid grid;
     int64_t views, rows, columns;
     double range_degrees, pixel;
     double source_to_axis, source_to_detector; /* 0 for a parallel beam */
     double axis_offset, roll_degrees;
-    bool posed; /* the views are random poses before the camera of view 0, and are only projected */
 } bench_workload;
 
 /* Ends with one that has no name. */

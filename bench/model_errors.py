@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-Picture = NDArray[np.float64]
+Picture: TypeAlias = NDArray[np.float64]
 
 MODELS = ["joseph", "distance", "siddon", "sampled"]
 VOXELS = 128

@@ -32,6 +32,12 @@ bool same_grid(const tl_grid *a, const tl_grid *b)
     return same_size(a, b) && same_voxel(a, b) && same_centre(a, b);
 }
 
+/* A file that states only its voxel size reads as centred on the origin. */
+static bool is_placed(const tl_grid *own)
+{
+    return own->centre[0] != 0 || own->centre[1] != 0 || own->centre[2] != 0;
+}
+
 static cli_text triple(const double values[3])
 {
     return cli_format("[%.7g, %.7g, %.7g]", values[0], values[1], values[2]);
@@ -49,9 +55,7 @@ static tl_status check_agreement(cli_run *run, const char *scan_file, const tl_g
     if (stated->voxel[0] > 0 && !same_voxel(stated, own))
         return cli_refuse(run, "%s has voxels of %s mm, but %s gives %s under [volume]", volume_file,
                           triple(own->voxel).text, scan_file, triple(stated->voxel).text);
-    /* A file that states only its voxel size reads as centred on the origin. */
-    bool placed = own->centre[0] != 0 || own->centre[1] != 0 || own->centre[2] != 0;
-    if (placed && stated->centre[0] != TL_UNSET && !same_centre(stated, own))
+    if (is_placed(own) && stated->centre[0] != TL_UNSET && !same_centre(stated, own))
         return cli_refuse(run, "%s is centred on %s, but %s gives %s under [volume]", volume_file,
                           triple(own->centre).text, scan_file, triple(stated->centre).text);
     return TL_OK;
@@ -72,7 +76,7 @@ tl_status stated_grid(cli_run *run, const char *scan_file, const char *volume_fi
         memcpy(grid->voxel, file.grid.voxel, sizeof grid->voxel);
         found->source = GRID_FROM_VOLUME_FILE;
     }
-    if (file.has_grid && grid->centre[0] == TL_UNSET)
+    if (grid->centre[0] == TL_UNSET && (found->source == GRID_FROM_VOLUME_FILE || is_placed(&file.grid)))
         memcpy(grid->centre, file.grid.centre, sizeof grid->centre);
     return TL_OK;
 }

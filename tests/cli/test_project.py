@@ -112,6 +112,14 @@ def test_where_the_grid_comes_from(volume, rest, source, voxel):
     assert summary["grid"]["voxel"] == pytest.approx([voxel] * 3)
 
 
+def test_a_file_that_states_only_its_voxels_lands_on_the_scan_files_grid():
+    save_with_voxels(0.5)
+    scan(detector=f"{PIXELS}\ncentral_row = 5", rest="[volume]\nsize = [12, 10, 8]\nvoxel = 0.5")
+    grid = report("project", "v.tif", "--scan", "scan.toml", "-o", "p.npy")["grid"]
+    assert grid == report("backproject", "p.npy", "--scan", "scan.toml", "-o", "b.npy")["grid"]
+    assert grid["centre"] == pytest.approx([0, 0, 1])
+
+
 def test_grids_that_disagree():
     job = ["project", "v.tif", "--scan", "scan.toml", "-o", "p.npy"]
     save_with_voxels(0.5)
@@ -169,3 +177,13 @@ def test_bench_times_and_checks_both_directions(device, model):
         times = [part["seconds"] for part in result["angles"]]
         assert result["slowest_to_fastest"] == pytest.approx(max(times) / min(times))
         assert ("samples_per_second" in result) == (model == "sampled")
+
+
+def test_bench_counts_only_the_samples_inside_the_volume():
+    """The workload tiny in units of its pixel, where a volume of ones gives the length of each ray inside."""
+    top = f'beam = "cone"\nsource_to_axis = {1024 / 48}\nsource_to_detector = 32'
+    scan(top, "columns = 24\nrows = 24", "count = 48", "")
+    np.save("ones.npy", np.ones((16, 16, 16), np.float32))
+    voxels_crossed = apply("project", "ones.npy", "--model", "siddon").sum() / (32 / 48)
+    forward = report("bench", "tiny", "--model", "sampled", "--samples-per-voxel", 1)["results"][0]
+    assert forward["samples_per_second"] * forward["seconds"] == pytest.approx(voxels_crossed, rel=0.01)
