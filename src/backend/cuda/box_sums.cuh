@@ -62,12 +62,12 @@ __device__ inline void add_each_box(float (&sum)[MOST], int depth, Source source
     float biased = __fadd_rd(boxes.edge, FLOOR_BIAS), lower = source.row(biased),
           into = boxes.edge - (biased - FLOOR_BIAS);
     along_column<1, MOST>(depth, [&](int k) {
-        float middle = TALL ? source.row(biased, 1) : lower, edge = fmaf(k + 1, boxes.step, boxes.edge),
-              rest = 1 - into;
+        float middle = TALL ? source.row(biased, 1) : lower, edge = fmaf(k + 1, boxes.step, boxes.edge);
+        float below = TALL ? fmaf(-into, lower - middle, lower - middle) : -0.F;
         biased = __fadd_rd(edge, FLOOR_BIAS);
         into = edge - (biased - FLOOR_BIAS);
         float upper = source.row(biased);
-        source.add(sum[k], into, upper - middle, boxes.step, middle, TALL ? rest * (lower - middle) : -0.F);
+        source.add(sum[k], into, upper - middle, boxes.step, middle, below);
         lower = upper;
     });
 }

@@ -29,6 +29,6 @@ struct RayLengths {
     {
         float x = fmaf(columns, across[0], ray[0]), y = fmaf(columns, across[1], ray[1]),
               z = fmaf(rows, up, ray[2]);
-        return __fdividef(spacing * sqrtf(x * x + y * y + z * z), fabsf(axis ? y : x));
+        return __fdividef(spacing, rsqrtf(x * x + y * y + z * z) * fabsf(axis ? y : x));
     }
 };

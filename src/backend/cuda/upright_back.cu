@@ -8,16 +8,20 @@
 
 #include <stdlib.h>
 
-/* Multiplies each pixel by its ray's length from plane to plane. A block takes one row. */
+constexpr int WARPS = 4;
+
+/* Multiplies each pixel by its ray's length from plane to plane. A warp takes one row. */
 __global__ static void weigh_rays(tl_ray_space space, const tl_ray_view *views,
-                                  const __grid_constant__ tl_view_list list, const float *pixels,
-                                  float *weighted, int64_t pitch)
+                                  const __grid_constant__ tl_view_list list, const float *__restrict__ pixels,
+                                  float *__restrict__ weighted, int64_t pitch)
 {
-    const tl_ray_view &view = views[list.views[blockIdx.x / space.rows]];
-    const RayLengths lengths(space, view, view.axis, 0, (double)(blockIdx.x % space.rows));
-    for (int column = threadIdx.x; column < space.columns; column += blockDim.x)
-        weighted[blockIdx.x * pitch + column] =
-            pixels[blockIdx.x * space.columns + column] * lengths.at(column, 0);
+    const int64_t line = (int64_t)blockIdx.x * WARPS + threadIdx.x / 32;
+    if (line >= list.count * space.rows) return;
+    const tl_ray_view &view = views[list.views[line / space.rows]];
+    const RayLengths lengths(space, view, view.axis, 0, (double)(line % space.rows));
+#pragma unroll 8
+    for (int column = threadIdx.x % 32; column < space.columns; column += 32)
+        weighted[line * pitch + column] = pixels[line * space.columns + column] * lengths.at(column, 0);
 }
 
 template <int PITCH>
@@ -173,8 +177,9 @@ static tl_status run(const tl_cuda_pair *pair, void *state, const tl_application
                                       use->add || first > 0};
         CUtensorMap map;
         TL_CUDA(map_images(gpu, images_of(job), tiling.pitch, STRIP, &map));
-        TL_CUDA(launch(gpu, weigh_rays, list.count * space.rows, 128, 0, space, pair->views, list,
-                       use->projections + first * space.rows * space.columns, plan->weighted, plan->pitch));
+        TL_CUDA(launch(gpu, weigh_rays, tl_ceil_div(list.count * space.rows, WARPS), 32 * WARPS, 0, space,
+                       pair->views, list, use->projections + first * space.rows * space.columns,
+                       plan->weighted, plan->pitch));
         TL_CUDA(launch(gpu, kernel, brick_count(&job, tiling.brick_depth), BRICK_THREADS,
                        (int)shared_bytes(gpu, tiling, list.count), job, tiling, pair->views, list, map));
     }
