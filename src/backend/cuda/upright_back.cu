@@ -128,10 +128,11 @@ static bool fit(const tl_cuda_pair *pair, Gather *plan)
     const tl_ray_space *space = &rays->space;
     plan->pitch = tl_round_up(space->columns, TL_PITCH_MULTIPLE);
     plan->batch = tl_clamp(USUAL_PIXELS / (space->rows * plan->pitch), 1, MOST_VIEWS);
-    const tl_backprojection shadows = {rays->maps,     TL_MAPS_UPRIGHT,
-                                       rays->count,    space->rows,
-                                       space->columns, {space->size[0], space->size[1], space->size[2]},
-                                       plan->batch,    TL_PRECISION_EXACT};
+    tl_backprojection shadows = {};
+    shadows.maps = rays->maps;
+    shadows.views = rays->count;
+    shadows.batch = plan->batch;
+    memcpy(shadows.size, space->size, sizeof shadows.size);
     plan->batch = tl_min(plan->batch, rays->count);
     return tl_fit_shadows(pair->gpu, &shadows, FOOTPRINT_MARGIN, &plan->tiling);
 }
