@@ -25,9 +25,16 @@ KERNEL_INLINE floats read_window(const float *window_start, ints index, window_k
     return values;
 }
 
+/* Under a box, the first tap is on the rising side, and the others are past it. Only the last can be beyond.
+ */
+KERNEL_INLINE floats box_weight(floats rise, floats fall, floats top, int64_t tap, int64_t taps)
+{
+    return tap == 0 ? smaller(rise, top) : tap < taps - 1 ? smaller(fall, top) : larger(fall, splat(0));
+}
+
 /* Weights are in units of a position's last bit until they are summed. */
 KERNEL_INLINE void resample_vectors(const float *inputs, const footprints *by, tl_span outputs, int64_t taps,
-                                    window_kind kind, bool add, float *to)
+                                    window_kind kind, bool box, bool add, float *to)
 {
     const float unit = 1 << RESAMPLE_BITS;
     const double fixed_one = 0x1p32;
@@ -42,10 +49,14 @@ KERNEL_INLINE void resample_vectors(const float *inputs, const footprints *by, t
         const float *window_start = inputs + (position >> 32) + 1;
         ints place = (ints)(lanes + (fraction >> (32 - RESAMPLE_BITS))), index = place >> RESAMPLE_BITS;
         floats rise = to_floats(~place & ((1 << RESAMPLE_BITS) - 1));
-        floats sum = read_window(window_start, index, kind) * trapezoid(rise, base, top);
-        for (int64_t tap = 1; tap < taps; tap++)
-            sum +=
-                read_window(window_start + tap, index, kind) * trapezoid(rise + (float)tap * unit, base, top);
+        floats sum = {0};
+        for (int64_t tap = 0; tap < taps; tap++) {
+            float passed = (float)tap * unit;
+            floats weight = box ? box_weight(rise, (base - passed) - rise, top, tap, taps)
+                                : trapezoid(rise + passed, base, top);
+            floats term = read_window(window_start + tap, index, kind) * weight;
+            sum = tap ? sum + term : term;
+        }
         store(to + i, add ? load(to + i) + sum * scale : sum * scale);
     }
 }
@@ -64,22 +75,27 @@ KERNEL_INLINE void resample_singly(const float *inputs, int64_t count, const foo
 }
 
 /* The spacing is positive. `outputs` begins on the first vector that reads any of the `count` inputs, and
- * ends with the last output that does. Whole vectors are written. */
-KERNEL_INLINE void resample(const float *inputs, int64_t count, const footprints *by, tl_span outputs,
-                            bool add, float *to)
+ * ends with the last output that does. Whole vectors are written. With `box`, each footprint is a box's
+ * overlap with the inputs, which takes fewer instructions. */
+KERNEL_INLINE void resample(const float *inputs, int64_t count, const footprints *by, bool box,
+                            tl_span outputs, bool add, float *to)
 {
     const double narrowest = 1.0 / 64; /* the rounding of positions would show beside a lower top */
     int64_t taps = tap_count(by->reach);
     if (by->spacing > RESAMPLE_WIDEST || by->reach > RESAMPLE_WIDEST || by->top < narrowest)
         resample_singly(inputs, count, by, outputs, add, to);
-    else if (by->spacing <= 1 && taps <= 2)
-        resample_vectors(inputs, by, outputs, 2, ONE_VECTOR, add, to);
-    else if (by->spacing <= 2 && taps <= 2)
-        resample_vectors(inputs, by, outputs, 2, TWO_VECTORS, add, to);
-    else if (by->spacing <= 2 && taps == 3)
-        resample_vectors(inputs, by, outputs, 3, TWO_VECTORS, add, to);
-    else if (by->spacing <= 2)
-        resample_vectors(inputs, by, outputs, taps, TWO_VECTORS, add, to);
+    else if (by->spacing > 2)
+        resample_vectors(inputs, by, outputs, taps, SCATTERED, false, add, to);
+    else if (box && taps == 2 && by->spacing <= 1)
+        resample_vectors(inputs, by, outputs, 2, ONE_VECTOR, true, add, to);
+    else if (box && taps == 2)
+        resample_vectors(inputs, by, outputs, 2, TWO_VECTORS, true, add, to);
+    else if (box && taps == 3)
+        resample_vectors(inputs, by, outputs, 3, TWO_VECTORS, true, add, to);
+    else if (taps <= 2 && by->spacing <= 1)
+        resample_vectors(inputs, by, outputs, 2, ONE_VECTOR, false, add, to);
+    else if (taps == 3)
+        resample_vectors(inputs, by, outputs, 3, TWO_VECTORS, false, add, to);
     else
-        resample_vectors(inputs, by, outputs, taps, SCATTERED, add, to);
+        resample_vectors(inputs, by, outputs, taps, TWO_VECTORS, false, add, to);
 }

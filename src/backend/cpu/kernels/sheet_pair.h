@@ -152,7 +152,7 @@ KERNEL_APART void project_sheet(const tl_pillar_layout *layout, const sheet *ray
         crossing at;
         if (!cross(layout, rays, plane, slab->first, slab->size, &at)) continue;
         blend_pillars(&at, slab->pillars + plane * slab->stride[axis], slab->stride[!axis], slab->line);
-        resample(slab->line, slab->size[2], &at.rows_from_slices, at.rows, true, sums);
+        resample(slab->line, slab->size[2], &at.rows_from_slices, true, at.rows, true, sums);
     }
 }
 
@@ -240,7 +240,8 @@ KERNEL_APART void spread_sheet(const tl_pillar_layout *layout, const sheet *rays
          plane++) {
         crossing at;
         if (!cross(layout, rays, brick->first[axis] + plane, brick->first, brick->size, &at)) continue;
-        resample(rows, layout->rays->space.rows, &at.slices_from_rows, at.slices, false, line);
+        resample(rows, layout->rays->space.rows, &at.slices_from_rows, !layout->joseph, at.slices, false,
+                 line);
         for (int64_t i = at.pillars.first; i < at.pillars.end; i++)
             add_scaled(brick->sums + plane * stride[axis] + (i - brick->first[!axis]) * stride[!axis], line,
                        footprint_weight(&at.across, 0, i), at.slices);
