@@ -244,6 +244,31 @@ DEVICE_TEST(shapes_that_fast_kernels_treat_specially)
     }
 }
 
+/* One row and one slice: flat and curved, whole and clipped, and with the row partly off the slice. */
+DEVICE_TEST(fans)
+{
+    double worst[2] = {0};
+    for (uint64_t seed = 0; seed < (uint64_t)2 * SEEDS; seed++) {
+        uint64_t random = seed;
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = TL_BEAM_CONE;
+        options.views = 7;
+        options.rows = 1;
+        options.pixel[0] = pow(5, random_real(&random, -1, 1));
+        options.columns = (int64_t)(70 / options.pixel[0]);
+        options.central_row = random_real(&random, -0.6, 0.6);
+        options.source_to_axis = 90;
+        options.source_to_detector = 100;
+        options.curved = seed & 4;
+        options.clip_rays = seed & 8;
+        tl_grid grid = {
+            {random_integer(&random, 1, 75), random_integer(&random, 1, 75), 1}, {1, 0.8, 1}, {2, 1, 0}};
+        check((geometry){even_scan(options, random_real(&random, 0, 360), 360), grid},
+              model(TL_MODEL_DISTANCE), seed, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
 static tl_context *cpu_with_threads(int64_t threads)
 {
     tl_context_options options = {sizeof options, device->info.name, threads};
@@ -290,6 +315,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(sampled),
         cmocka_unit_test(sampled_through_the_texture_unit),
         cmocka_unit_test(shapes_that_fast_kernels_treat_specially),
+        cmocka_unit_test(fans),
         cmocka_unit_test(threads_do_not_change_the_bits),
     };
     int failures = run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -11,7 +11,7 @@ typedef struct tl_cpu_kernels {
     int lanes;
     const tl_brick_kernel *const *bricks; /* from the most special to the one that suits every problem */
     tl_row_filter filter_rows;
-    const tl_pillar_kernel *slice_pair, *sheet_pair;
+    const tl_pillar_kernel *slice_pair, *sheet_pair, *fan_pair;
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;

@@ -29,6 +29,12 @@ typedef struct job {
     int64_t first_slab, group;
 } job;
 
+static const tl_pillar_kernel *choose_kernel(const tl_cpu_kernels *kernels, const tl_ray_space *space)
+{
+    if (!space->cone && !space->clip) return kernels->slice_pair;
+    return space->rows == 1 && space->size[2] == 1 ? kernels->fan_pair : kernels->sheet_pair;
+}
+
 static void size_passes(projector *self)
 {
     const tl_packing *packing = &self->layout.packing;
@@ -47,9 +53,8 @@ static tl_status create(tl_context *context, const tl_projection *problem, void 
     projector *self = *state = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
     const tl_ray_space *space = &problem->rays->space;
-    const tl_cpu_kernels *kernels = tl_cpu_kernels_of(context);
     self->pool = context->pool;
-    self->kernel = space->cone || space->clip ? kernels->sheet_pair : kernels->slice_pair;
+    self->kernel = choose_kernel(tl_cpu_kernels_of(context), space);
     info->forward_kernel = info->back_kernel = self->kernel->name;
 
     tl_pillar_layout *layout = &self->layout;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/kernels/fan_pair.h"
 #include "backend/cpu/kernels/filter_rows.h"
 #include "backend/cpu/kernels/general.h"
 #include "backend/cpu/kernels/sheet_pair.h"
@@ -18,4 +19,4 @@ static const tl_brick_kernel *const brick_kernels[] = {&planar_kernel, &slices_k
 static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_kernel};
 #endif
 
-const tl_cpu_kernels KERNELS = {LANES, brick_kernels, filter_rows, &slice_pair, &sheet_pair};
+const tl_cpu_kernels KERNELS = {LANES, brick_kernels, filter_rows, &slice_pair, &sheet_pair, &fan_pair};
