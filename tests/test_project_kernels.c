@@ -55,7 +55,11 @@ static struct {
 
 static uint64_t mix(uint64_t key, const void *data, size_t bytes)
 {
-    for (size_t i = 0; i < bytes; i++) key = tl_hash(key + ((const uint8_t *)data)[i]);
+    for (size_t i = 0; i < bytes; i += sizeof key) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)data + i, sizeof word);
+        key = tl_hash(key + word);
+    }
     return key;
 }
 
@@ -269,6 +273,35 @@ DEVICE_TEST(fans)
     printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
 }
 
+/* A CPU packs these views in several passes, over views and over slabs. The forward direction has no passes,
+ * so it is the judge. */
+DEVICE_TEST(many_wide_views_are_still_matched)
+{
+    for (int cone = 0; cone < 2; cone++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = cone ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
+        options.views = cone ? 100 : 270;
+        options.rows = 2;
+        options.columns = 4097;
+        options.pixel[1] = 35;
+        options.source_to_axis = options.source_to_detector = 20000;
+        const trial self = {.at = {even_scan(options, 3, 360), {{5, 4, 70}, {1, 1, 1}, {0}}},
+                            .options = model(TL_MODEL_DISTANCE),
+                            .apply = tl_apply_defaults(),
+                            .shapes = {{70, 4, 5}, {options.views, 2, 4097}}};
+        double dots[2] = {0}, typical = 0;
+        for (int forward = 0; forward < 2; forward++) {
+            const char *kernel = NULL;
+            float *output = apply_on(device, &self, forward, &kernel);
+            dots[forward] =
+                dot_with_noise(output, tl_element_count(self.shapes[forward]), !forward, &typical);
+            free(output);
+        }
+        ASSERT_NEAR(dots[0], dots[1], 2e-4 * typical);
+        tl_scan_free(self.at.scan);
+    }
+}
+
 static tl_context *cpu_with_threads(int64_t threads)
 {
     tl_context_options options = {sizeof options, device->info.name, threads};
@@ -316,6 +349,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(sampled_through_the_texture_unit),
         cmocka_unit_test(shapes_that_fast_kernels_treat_specially),
         cmocka_unit_test(fans),
+        cmocka_unit_test(many_wide_views_are_still_matched),
         cmocka_unit_test(threads_do_not_change_the_bits),
     };
     int failures = run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -121,8 +121,7 @@ TRACE_INLINE float clamp_float(float value, float low, float high)
 }
 
 /* The part of a step from `from` to `end`, about its middle. It may pass one face across each other axis,
- * which cuts it in three. `steps_per_unit` is the inverse of each step; any large number stands for that of
- * zero. */
+ * which cuts it in three. `steps_per_unit` is the inverse of each step, or 1 for a step of zero. */
 TRACE_INLINE float tap_chords(const path *ray, const float steps_per_unit[3], float from, float end)
 {
     int64_t before = nearest_offset(ray, 0, ray->at[0]), passing[3];
@@ -130,7 +129,8 @@ TRACE_INLINE float tap_chords(const path *ray, const float steps_per_unit[3], fl
     for (int i = 1; i < 3; i++) {
         bool rising = ray->step[i] >= 0;
         int64_t below = whole_part(ray->at[i]), to_face = below * 2 * HALF + HALF - ray->at[i];
-        faces[i] = clamp_float(((float)to_face - 0.25F) * steps_per_unit[i], from, end);
+        to_face -= ray->step[i] == 0 && to_face == 0; /* a voxel owns its lower faces */
+        faces[i] = clamp_float((float)to_face * steps_per_unit[i], from, end);
         before += (below + !rising) * ray->stride[i];
         passing[i] = rising ? ray->stride[i] : -ray->stride[i];
     }
@@ -154,7 +154,7 @@ TRACE_INLINE float trace_as(const tl_projection *problem, const block *voxels, t
                                   : tl_walk_planes(space, line, axis, 1);
     path ray = enter_block(voxels, &walk, axis, forward);
     float steps_per_unit[3] = {0};
-    for (int i = 1; i < 3; i++) steps_per_unit[i] = ray.step[i] ? 1 / (float)ray.step[i] : 4;
+    for (int i = 1; i < 3; i++) steps_per_unit[i] = ray.step[i] ? 1 / (float)ray.step[i] : 1;
     value *= (float)walk.length;
     double total = 0;
     for (int64_t n = walk.first; n < walk.end; n++) {

@@ -24,12 +24,12 @@ KERNEL_INLINE double in_plane(per_plane value, int64_t plane)
 
 /* Its rows are counted upwards, whichever way the detector's run. */
 typedef struct sheet {
-    int axis;
     per_plane centre, width;     /* across */
     per_plane bottom, row_pitch; /* along z */
     tl_range extent;             /* in planes: infinite unless the rays are clipped */
     /* From plane to plane, in millimetres: the square of the level distance, and the climb of each row. */
     float level_squared, climb, climb_per_row;
+    int axis; /* whose planes it steps through */
 } sheet;
 
 KERNEL_INLINE per_plane through_planes(tl_line line, int axis, int other)
