@@ -9,6 +9,9 @@ target_sources(tomolith_objects PRIVATE
 target_sources(tomolith_objects PRIVATE ray_operators.c ray_back_kernel.cu ray_forward_kernel.cu)
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
+# The tensor-core pair for parallel beams.
+target_sources(tomolith_objects PRIVATE slices_pair.c largest_kernel.cu strip_kernel.cu)
+
 set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all)
 if(TOMOLITH_WERROR)
     list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)

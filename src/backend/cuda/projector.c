@@ -2,6 +2,7 @@
 #include "backend/cuda/pairs.h"
 
 #include "backend/cuda/ray_kernels.h"
+#include "backend/cuda/slices.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -18,7 +19,7 @@ typedef struct projector {
 
 /* From the most special to the one that suits every problem. */
 static const tl_cuda_operator *const FORWARD[] = {
-    /* slices */
+    &tl_cuda_slices_forward,
 
     &tl_cuda_upright_forward,
 
@@ -28,7 +29,7 @@ static const tl_cuda_operator *const FORWARD[] = {
     NULL,
 };
 static const tl_cuda_operator *const BACK[] = {
-    /* slices */
+    &tl_cuda_slices_back,
 
     &tl_cuda_upright_back,
 

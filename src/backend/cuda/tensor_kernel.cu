@@ -2,23 +2,17 @@
  *
  * All slices share their weights, so for a tile of 4 x 4 voxels and one view,
  *     voxels[16][slices] += weights[16][8 columns] * view[8 columns][slices].
- * Each factor is split into a high and a low half, and three of the four products keep float accuracy.
  * One product takes two runs of 8 columns: from two views, or from one where the voxels are wide. */
 #include "backend/cuda/brick.cuh"
+#include "backend/cuda/halves.cuh"
 #include "backend/cuda/launch.cuh"
-#include "backend/cuda/pipeline.cuh"
+#include "backend/cuda/overlaps.cuh"
 
-#include <cuda_fp16.h>
-
-constexpr int SLICES = 64, OCTETS = SLICES / 8, OCTET_RUN = 4 / 2;
+constexpr int OCTET_RUN = 2;
 constexpr int TILE = 4, TILES = 2; /* a tile's side, and tiles in a warp */
 constexpr int THREADS = 512 / TILES, BLOCKS = 2;
 constexpr int CHUNK = 8;
 constexpr float ROUNDING = 0.001F;
-
-/* A packed column is [octet][high, low][8 slices] in pieces of 16 bytes, and one more that spreads the banks.
- */
-constexpr int PIECES = 2 * OCTETS + 1;
 
 /* [group][view][columns][PIECES]. Zeros as wide as a block's shadow lie on both sides of the detector. */
 struct Packed {
@@ -30,92 +24,117 @@ struct Packed {
     {
         return pieces + ((group * views + view) * columns + index) * PIECES;
     }
-
-    /* The power of two that takes the data to the top of a half's small range. */
-    __device__ int exponent() const { return min(126, 14 + 127 - (int)(*largest >> 23)); }
 };
 
-__global__ static void find_largest(tl_cuda_backprojection job, unsigned *largest)
-{
-    float mine = 0;
-    for (int64_t line = blockIdx.x; line < (int64_t)job.count * job.rows; line += gridDim.x)
-#pragma unroll 4
-        for (int column = threadIdx.x; column < job.columns; column += blockDim.x)
-            mine = fmaxf(mine, fabsf(job.views[line * job.pitch + column]));
-    for (int lanes = 16; lanes > 0; lanes /= 2) mine = fmaxf(mine, __shfl_xor_sync(~0U, mine, lanes));
-    if (threadIdx.x % 32 == 0) atomicMax(largest, __float_as_uint(mine));
-}
+/* A view's pixels in one column, scaled into the range of halves. */
+struct Column {
+    const float *top;
+    int64_t pitch;
+    unsigned rows; /* none, beside the detector */
+    float scale;
 
-__device__ static unsigned bits_of(half2 pair)
-{
-    __half2_raw raw = pair;
-    unsigned bits;
-    memcpy(&bits, &raw, sizeof bits);
-    return bits;
-}
+    __device__ float operator[](unsigned row) const { return row < rows ? scale * top[row * pitch] : 0; }
+};
 
-__device__ static void split(float first, float second, unsigned &high, unsigned &low)
-{
-    half2 rounded = __floats2half2_rn(first, second);
-    high = bits_of(rounded);
-    low = bits_of(__floats2half2_rn(first - __low2float(rounded), second - __high2float(rounded)));
-}
+/* A model gives the weights along a row as a Profile, and resamples a Column onto the slices by their Taps.
+ * This one interpolates linearly, for filtered back projection. */
+struct Interpolating {
+    struct Profile {
+        __device__ float operator()(float distance) const { return __saturatef(1 - fabsf(distance)); }
+    };
+    struct Taps {
+        int top;
+        float down;
+    };
+    static constexpr float gain = 1;
+
+    __device__ int scan_view(int view) const { return view; }
+    __device__ double half_width(const tl_view_map &, int) const { return 1; }
+    __device__ Profile profile(const tl_view_map &, int) const { return {}; }
+
+    __device__ Taps taps(const tl_view_map &map, int, int slice, int rows) const
+    {
+        double row = tl_affine(map.row, 0, 0, slice);
+        return {(int)fmin(fmax(floor(row), -2.), (double)rows), (float)(row - floor(row))};
+    }
+
+    __device__ static void resample(Column column, const Taps *taps, float *values)
+    {
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            values[i] = blend(column[taps[i].top], column[taps[i].top + 1], taps[i].down);
+    }
+};
+
+/* The transpose of the distance model. */
+struct Overlapping {
+    using Profile = Trapezoid;
+    struct Taps {
+        Box rows;
+        float gain; /* as a share of the model's, so that packed values stay in range */
+    };
+    const tl_ray_view *rays;
+    double voxel[2];
+    float gain;
+    tl_view_list list;
+
+    __device__ int scan_view(int view) const { return list.views[view]; }
+    __device__ double width(const tl_view_map &map, int view) const
+    {
+        return fabs(map.column[!rays[view].axis]);
+    }
+    __device__ double half_width(const tl_view_map &map, int view) const
+    {
+        return (1 + width(map, view)) / 2;
+    }
+    __device__ Profile profile(const tl_view_map &map, int view) const
+    {
+        return Trapezoid::of_width(width(map, view));
+    }
+
+    __device__ Taps taps(const tl_view_map &map, int view, int slice, int rows) const
+    {
+        return {Box::within(rows, tl_affine(map.row, 0, 0, slice) + 0.5, fabs(map.row[2])),
+                (float)tl_slice_gain(voxel, rays + view, &map) / gain};
+    }
+
+    __device__ static void resample(Column column, const Taps *taps, float *values)
+    {
+        for (int tap = 0, more = 1; more; tap++) {
+            more = 0;
+#pragma unroll
+            for (int i = 0; i < 8; i++) {
+                float overlap = taps[i].rows.overlap(tap),
+                      pixel = overlap > 0 ? column[taps[i].rows.first + tap] : 0;
+                values[i] = fmaf(overlap * taps[i].gain, pixel, values[i]);
+                more |= taps[i].rows.reaches(tap + 1);
+            }
+        }
+    }
+};
 
 /* Resamples the rows onto the slices, scales and splits. A block takes 32 columns of one view and group. */
-__global__ static void __launch_bounds__(32 * OCTETS) pack(tl_cuda_backprojection job, Packed packed)
+template <class Model>
+__global__ static void __launch_bounds__(32 * OCTETS)
+    pack(tl_cuda_backprojection job, Packed packed, Model model)
 {
-    __shared__ uint4 pieces[32 * PIECES];
-    __shared__ int tops[SLICES];
-    __shared__ float downs[SLICES];
+    __shared__ typename Model::Taps taps[OCTETS][8];
     unsigned across = packed.columns / 32;
     int first = blockIdx.x % across * 32, view = blockIdx.x / across % job.count,
         group = blockIdx.x / across / job.count;
-    if (threadIdx.x < SLICES) {
-        double row =
-            tl_affine(job.maps[view].row, 0, 0, packed.first_slice + group * SLICES + (int)threadIdx.x);
-        tops[threadIdx.x] = (int)fmin(fmax(floor(row), -2.), (double)job.rows);
-        downs[threadIdx.x] = (float)(row - floor(row));
-    }
+    if (threadIdx.x < SLICES)
+        taps[threadIdx.x / 8][threadIdx.x % 8] =
+            model.taps(job.maps[model.scan_view(view)], model.scan_view(view),
+                       packed.first_slice + group * SLICES + (int)threadIdx.x, job.rows);
     __syncthreads();
-    int lane = threadIdx.x % 32, octet = threadIdx.x / 32;
-    unsigned column = first + lane - packed.span;
-    auto pixel = [&](unsigned row) {
-        return row < job.rows && column < job.columns
-                   ? job.views[((int64_t)view * job.rows + row) * job.pitch + column]
-                   : 0;
-    };
-    float values[8], scale = ldexpf(1, packed.exponent());
-#pragma unroll
-    for (int i = 0; i < 8; i++)
-        values[i] = blend(scale * pixel(tops[8 * octet + i]), scale * pixel(tops[8 * octet + i] + 1),
-                          downs[8 * octet + i]);
-    uint4 high, low;
-    split(values[0], values[1], high.x, low.x);
-    split(values[2], values[3], high.y, low.y);
-    split(values[4], values[5], high.z, low.z);
-    split(values[6], values[7], high.w, low.w);
-    pieces[lane * PIECES + 2 * octet] = high;
-    pieces[lane * PIECES + 2 * octet + 1] = low;
-    if (octet == 0) pieces[lane * PIECES + 2 * OCTETS] = {};
-    __syncthreads();
+    unsigned column = first + threadIdx.x % 32 - packed.span;
+    float values[8] = {};
+    Model::resample({job.views + (int64_t)view * job.rows * job.pitch + column, job.pitch,
+                     column < job.columns ? (unsigned)job.rows : 0, ldexpf(1, exponent_for(packed.largest))},
+                    taps[threadIdx.x / 32], values);
+    const uint4 *pieces = pack_octets(values);
     uint4 *to = packed.column(group, job.count, view, first);
     for (int i = threadIdx.x; i < 32 * PIECES; i += blockDim.x) to[i] = pieces[i];
-}
-
-__device__ static void multiply(float *sum, const unsigned *weights, unsigned first, unsigned second)
-{
-#if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-        "{%0, %1, %2, %3};"
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-        : "r"(weights[0]), "r"(weights[1]), "r"(weights[2]), "r"(weights[3]), "r"(first), "r"(second));
-#else
-    for (int run = 0; run < 4; run += 2)
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, "
-            "%3};"
-            : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-            : "r"(weights[run]), "r"(weights[run + 1]), "r"(run ? second : first));
-#endif
 }
 
 /* A view as the block sees it, in columns past the first that is staged. The tile at (x, y) casts a shadow
@@ -125,22 +144,26 @@ struct alignas(16) Line {
 };
 
 /* A view past the batch's end, or a shadow off the detector, is staged from the zeros. */
-__device__ static Line place_line(const tl_cuda_backprojection &job, Packed packed, int view, int3 brick,
-                                  const uint4 *&source)
+template <class Model>
+__device__ static Line place_line(const tl_cuda_backprojection &job, Packed packed, const Model &model,
+                                  int view, int3 brick, const uint4 *&source,
+                                  typename Model::Profile &profile)
 {
     source = packed.pieces;
+    profile = {};
     if (view >= job.count) return {};
-    const double *column = job.maps[view].column;
+    const int in_scan = model.scan_view(view);
+    const tl_view_map &map = job.maps[in_scan];
+    profile = model.profile(map, in_scan);
+    const double *column = map.column;
     double corner = tl_affine(column, brick.x, brick.y, 0) + packed.span,
-           backwards = fmin(0., column[0]) + fmin(0., column[1]);
-    double first = floor(corner + (BRICK_SIDE - 1) * backwards - 2 * ROUNDING),
-           inset = ROUNDING - (TILE - 1) * backwards;
+           backwards = fmin(0., column[0]) + fmin(0., column[1]), margin = model.half_width(map, in_scan) - 1;
+    double first = floor(corner + (BRICK_SIDE - 1) * backwards - margin - 2 * ROUNDING),
+           inset = ROUNDING + margin - (TILE - 1) * backwards;
     source = packed.column(brick.z / SLICES, job.count, view,
                            (int)fmin(fmax(first, 0.), (double)(packed.columns - packed.span)));
     return {(float)column[0], (float)column[1], (float)(corner - first - inset), (float)inset};
 }
-
-__device__ static float hat(float distance) { return __saturatef(1 - fabsf(distance)); }
 
 /* In a fragment of weights, a lane holds two neighbouring columns of two voxels that are two apart in y. */
 struct Lane {
@@ -154,23 +177,25 @@ struct Weights {
     unsigned data; /* the address of this lane's row */
 };
 
-template <int CHUNKS>
-__device__ static Weights weigh_tile(const Line *lines, unsigned slot, Lane lane, float x, float y)
+template <int CHUNKS, class Profile>
+__device__ static Weights weigh_tile(const Line *lines, const Profile *profiles, unsigned slot, Lane lane,
+                                     float x, float y)
 {
     Weights weights;
     float firsts[2];
 #pragma unroll
     for (int run = 0; run < 2; run++) {
         Line line = lines[CHUNKS == 1 ? run : 0];
+        Profile weight = profiles[CHUNKS == 1 ? run : 0];
         float start = fmaf(x, line.per_x, fmaf(y, line.per_y, line.start));
         firsts[run] = __fadd_rd(start, FLOOR_BIAS);
         float distance = start - (firsts[run] - FLOOR_BIAS) +
                          fmaf(lane.x, line.per_x, fmaf(lane.y, line.per_y, line.inset - lane.column));
         int first = 2 * run;
         if (CHUNKS == 2 && run) distance -= CHUNK;
-        split(hat(distance), hat(distance - 1), weights.high[first], weights.low[first]);
+        split(weight(distance), weight(distance - 1), weights.high[first], weights.low[first]);
         distance = fmaf(2, line.per_y, distance);
-        split(hat(distance), hat(distance - 1), weights.high[first + 1], weights.low[first + 1]);
+        split(weight(distance), weight(distance - 1), weights.high[first + 1], weights.low[first + 1]);
     }
     weights.data = __float_as_uint(lane.second_run ? firsts[1] : firsts[0]) * (PIECES * 16) + slot;
     return weights;
@@ -179,26 +204,25 @@ __device__ static Weights weigh_tile(const Line *lines, unsigned slot, Lane lane
 __device__ static void add_octet(float *sum, const Weights &weights, int octet)
 {
     unsigned data[4]; /* the high halves of both runs, then the low */
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(data[0]), "=r"(data[1]), "=r"(data[2]), "=r"(data[3])
-                 : "r"(weights.data + 32 * octet));
+    load_transposed(data, weights.data + 32 * octet);
     multiply(sum, weights.high, data[0], data[1]);
     multiply(sum, weights.low, data[0], data[1]);
     multiply(sum, weights.high, data[2], data[3]);
 }
 
-template <int CHUNKS, bool BULK>
+template <class Model, int CHUNKS, bool BULK>
 __global__ static void __launch_bounds__(THREADS, BLOCKS)
-    backproject_slices(tl_cuda_backprojection job, Packed packed)
+    backproject_slices(tl_cuda_backprojection job, Packed packed, Model model)
 {
     constexpr int VIEWS = 2 / CHUNKS; /* in a step */
     extern __shared__ uint4 slots[];
     __shared__ Line lines[TL_MAX_BATCH];
+    alignas(16) __shared__ typename Model::Profile profiles[TL_MAX_BATCH];
     __shared__ const uint4 *sources[TL_MAX_BATCH];
     const int3 brick = brick_corner(job, SLICES);
     const int steps = (job.count + VIEWS - 1) / VIEWS, view_pieces = packed.span * PIECES;
     for (int view = threadIdx.x; view < steps * VIEWS; view += THREADS)
-        lines[view] = place_line(job, packed, view, brick, sources[view]);
+        lines[view] = place_line(job, packed, model, view, brick, sources[view], profiles[view]);
 
     const int index = threadIdx.x % 32, warp = threadIdx.x / 32, across = BRICK_SIDE / (TILES * TILE);
     const int x = warp % across * TILES * TILE, y = warp / across * TILE,
@@ -217,8 +241,8 @@ __global__ static void __launch_bounds__(THREADS, BLOCKS)
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++)
             weights[tile] =
-                weigh_tile<CHUNKS>(lines + (ptrdiff_t)step * VIEWS, my_row + slot * VIEWS * view_pieces * 16,
-                                   lane, x + tile * TILE, y);
+                weigh_tile<CHUNKS>(lines + (ptrdiff_t)step * VIEWS, profiles + (ptrdiff_t)step * VIEWS,
+                                   my_row + slot * VIEWS * view_pieces * 16, lane, x + tile * TILE, y);
 #pragma unroll
         for (int octet = 0; octet < OCTETS; octet++) {
             /* Besides saving work on thin volumes, this keeps the compiler from loading every octet at once,
@@ -233,9 +257,7 @@ __global__ static void __launch_bounds__(THREADS, BLOCKS)
             steps,
             [&](int step, int slot) {
                 for (int i = 0; i < VIEWS; i++)
-                    for (int piece = threadIdx.x; piece < view_pieces; piece += THREADS)
-                        __pipeline_memcpy_async(target(slot, i) + piece, sources[step * VIEWS + i] + piece,
-                                                16);
+                    copy_pieces_by_threads<THREADS>(target(slot, i), sources[step * VIEWS + i], view_pieces);
             },
             add_step);
     else if constexpr (TL_BULK_COPIES)
@@ -244,21 +266,18 @@ __global__ static void __launch_bounds__(THREADS, BLOCKS)
             [&](int step, int slot, unsigned barrier) {
                 expect_bytes(barrier, VIEWS * view_pieces * 16);
                 for (int i = 0; i < VIEWS; i++)
-                    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], "
-                                 "[%1], %2, [%3];" ::"r"(shared_address(target(slot, i))),
-                                 "l"(sources[step * VIEWS + i]), "r"(view_pieces * 16), "r"(barrier)
-                                 : "memory");
+                    copy_pieces_in_bulk(target(slot, i), sources[step * VIEWS + i], view_pieces, barrier);
             },
             add_step);
 
     /* The tensor cores round their sums towards zero. Batches are short, and add up in ordinary floats. */
-    float scale = ldexpf(1, -packed.exponent());
+    float scale = ldexpf(1, -exponent_for(packed.largest));
 #pragma unroll
     for (int i = 0; i < TILES * OCTETS * 4; i++) {
         int tile = i % TILES, part = i / TILES % 4, octet = i / TILES / 4;
         put_voxel(job, brick.x + x + tile * TILE + (index >> 2 & 3), brick.y + y + (index >> 4) + (part & 2),
                   packed.first_slice + brick.z + 8 * octet + 2 * (index & 3) + (part & 1),
-                  scale * sum[tile][octet][part]);
+                  scale * (model.gain * sum[tile][octet][part]));
     }
 }
 
@@ -267,44 +286,88 @@ static int64_t packed_columns(int64_t columns, int span)
     return tl_round_up(columns + (int64_t)2 * span, 32);
 }
 
-bool tl_fit_tensor(const tl_backprojection *problem, tl_tensor_tiling *tiling)
+/* The columns from a voxel to its diagonal neighbour. */
+static double reach_of(const tl_view_map &map) { return fabs(map.column[0]) + fabs(map.column[1]); }
+
+/* `footprint` is the most columns that one voxel's weights run over. */
+static bool fit(const tl_backprojection *problem, double footprint, tl_tensor_tiling *tiling)
 {
     constexpr int64_t USUAL_BYTES = 192 << 20;
-    double reach = 0; /* columns from a voxel to its diagonal neighbour */
-    for (int64_t view = 0; view < problem->views; view++)
-        reach = fmax(reach, fabs(problem->maps[view].column[0]) + fabs(problem->maps[view].column[1]));
-    double tile_span = (TILE - 1) * reach + 2 + 4 * ROUNDING;
+    double reach = 0;
+    for (int64_t view = 0; view < problem->views; view++) reach = fmax(reach, reach_of(problem->maps[view]));
+    double tile_span = (TILE - 1) * reach + footprint + 4 * ROUNDING;
     if (tile_span > 2 * CHUNK) return false;
     tiling->chunks = tile_span > CHUNK ? 2 : 1;
     tiling->span = (int)((BRICK_SIDE - TILE) * reach + 4 * ROUNDING) + 1 + tiling->chunks * CHUNK;
     int64_t group_bytes = problem->batch * packed_columns(problem->columns, tiling->span) * PIECES * 16;
     tiling->groups = (int)tl_clamp(USUAL_BYTES / group_bytes, 1, tl_ceil_div(problem->size[2], SLICES));
-    tiling->scratch_bytes = 256 + tiling->groups * group_bytes;
+    tiling->scratch_bytes = TL_LARGEST_BYTES + tiling->groups * group_bytes;
     return true;
 }
 
-template <bool BULK> static auto kernel_for(int chunks)
+bool tl_fit_tensor(const tl_backprojection *problem, tl_tensor_tiling *tiling)
 {
-    return chunks == 1 ? backproject_slices<1, BULK> : backproject_slices<2, BULK>;
+    return fit(problem, 2, tiling);
+}
+
+bool tl_fit_tensor_transpose(const tl_rays *rays, int64_t batch, tl_tensor_tiling *tiling)
+{
+    constexpr double LEAST_WIDTH = 1. / 16; /* below it, a trapezoid is too steep for floats */
+    double widest = 0;
+    for (int64_t view = 0; view < rays->count; view++) {
+        double width = fabs(rays->maps[view].column[!rays->views[view].axis]);
+        if (!(width >= LEAST_WIDTH)) return false;
+        widest = fmax(widest, width);
+    }
+    tl_backprojection problem = {};
+    problem.maps = rays->maps;
+    problem.views = rays->count;
+    problem.batch = batch;
+    problem.columns = rays->space.columns;
+    problem.size[2] = rays->space.size[2];
+    return fit(&problem, 1 + widest, tiling);
+}
+
+template <class Model, bool BULK> static auto kernel_for(int chunks)
+{
+    return chunks == 1 ? backproject_slices<Model, 1, BULK> : backproject_slices<Model, 2, BULK>;
+}
+
+template <class Model>
+static cudaError_t launch_model(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,
+                                const Model &model, tl_tensor_tiling tiling, void *scratch)
+{
+    Packed packed = {(uint4 *)((char *)scratch + TL_LARGEST_BYTES), (unsigned *)scratch, 0,
+                     (int)packed_columns(job->columns, tiling.span), tiling.span};
+    auto kernel =
+        gpu->bulk_copies ? kernel_for<Model, true>(tiling.chunks) : kernel_for<Model, false>(tiling.chunks);
+    int shared_bytes = ring_slots(gpu->bulk_copies) * 2 / tiling.chunks * tiling.span * PIECES * 16;
+    cudaError_t result = tl_launch_find_largest(gpu, job->views, (int64_t)job->count * job->rows,
+                                                job->columns, job->pitch, packed.largest);
+    for (; result == cudaSuccess && packed.first_slice < job->size[2];
+         packed.first_slice += tiling.groups * SLICES) {
+        int64_t groups = tl_min(tiling.groups, tl_ceil_div(job->size[2] - packed.first_slice, SLICES));
+        result = launch(gpu, pack<Model>, groups * job->count * (packed.columns / 32), 32 * OCTETS, 0, *job,
+                        packed, model);
+        if (result == cudaSuccess)
+            result = launch(gpu, kernel, groups * brick_count(job, job->size[2]), THREADS, shared_bytes, *job,
+                            packed, model);
+    }
+    return result;
 }
 
 cudaError_t tl_launch_tensor(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,
                              tl_tensor_tiling tiling, void *scratch)
 {
-    Packed packed = {(uint4 *)((char *)scratch + 256), (unsigned *)scratch, 0,
-                     (int)packed_columns(job->columns, tiling.span), tiling.span};
-    auto kernel = gpu->bulk_copies ? kernel_for<true>(tiling.chunks) : kernel_for<false>(tiling.chunks);
-    int shared_bytes = ring_slots(gpu->bulk_copies) * 2 / tiling.chunks * tiling.span * PIECES * 16;
-    cudaError_t result = cudaMemsetAsync(packed.largest, 0, sizeof *packed.largest, gpu->stream);
-    if (result == cudaSuccess)
-        result = launch(gpu, find_largest, (int64_t)8 * gpu->multiprocessors, 256, 0, *job, packed.largest);
-    for (; result == cudaSuccess && packed.first_slice < job->size[2];
-         packed.first_slice += tiling.groups * SLICES) {
-        int64_t groups = tl_min(tiling.groups, tl_ceil_div(job->size[2] - packed.first_slice, SLICES));
-        result = launch(gpu, pack, groups * job->count * (packed.columns / 32), 32 * OCTETS, 0, *job, packed);
-        if (result == cudaSuccess)
-            result = launch(gpu, kernel, groups * brick_count(job, job->size[2]), THREADS, shared_bytes, *job,
-                            packed);
-    }
-    return result;
+    return launch_model(gpu, job, Interpolating{}, tiling, scratch);
+}
+
+cudaError_t tl_launch_tensor_transpose(const tl_cuda_pair *pair, const tl_cuda_backprojection *job,
+                                       const tl_view_list *list, double most_gain, tl_tensor_tiling tiling,
+                                       void *scratch)
+{
+    const double *voxel = pair->problem.rays->space.voxel;
+    return launch_model(pair->gpu, job,
+                        Overlapping{pair->views, {voxel[0], voxel[1]}, (float)most_gain, *list}, tiling,
+                        scratch);
 }
