@@ -80,23 +80,11 @@ static tl_status parse(cli_run *run, phantom_job *job)
     return TL_OK;
 }
 
-static tl_status check_scan(cli_run *run, const phantom_job *job)
-{
-    tl_scan_options scan = tl_scan_defaults();
-    tl_scan_describe(job->model.scan, &scan);
-    if (job->kind == FRAMES_OF_VOLUME || !(scan.curved || scan.clip_rays)) return TL_OK;
-    return cli_refuse(
-        run,
-        "%s: the closed form needs a flat detector and whole rays, so use project on the phantom's volume",
-        job->scan_file);
-}
-
 static tl_status build_model(cli_run *run, phantom_job *job)
 {
     simulation *model = &job->model;
     if (job->scan_file) {
         TRY(tl_scan_load(job->scan_file, &model->scan, &model->grid, &run->error));
-        TRY(check_scan(run, job));
     } else {
         int64_t size = job->region.grid.size[0] ? job->region.grid.size[0] : DEFAULT_SIZE;
         double voxel = DEFAULT_WIDTH / (double)size;

@@ -94,6 +94,30 @@ static void cone_rays_match_chords_at_any_scale(void **state)
     check_cone(*state, 1, 50, 80); /* the source is inside the ball */
 }
 
+/* Column c of an arc is (c - axis_column) * pixel / source_to_detector radians from the central ray. */
+static void a_curved_detector_and_clipped_rays(void **state)
+{
+    const tl_ellipsoid ball = {.value = 0.5, .radii = {30, 30, 30}};
+    tl_scan_options options = tl_scan_defaults();
+    options.beam = TL_BEAM_CONE;
+    options.views = options.rows = 1;
+    options.columns = 61;
+    options.axis_column = 25;
+    options.degrees = (double[]){70};
+    options.source_to_axis = options.source_to_detector = 100;
+    options.curved = true;
+    for (int clip = 0; clip < 2; clip++) {
+        options.clip_rays = clip;
+        float *values = projected(*state, &ball, 1, &options);
+        for (int column = 0; column < 61; column++) {
+            double fan = (column - 25) / 100., half = sqrt(fmax(900 - pow(100 * sin(fan), 2), 0));
+            double before = fmin(half, 100 - 100 * cos(fan));
+            ASSERT_NEAR(values[column], 0.5 * (half + (clip ? before : half)), 1e-4);
+        }
+        free(values);
+    }
+}
+
 static void a_ray_direction_may_have_any_length(void **state)
 {
     const tl_ellipsoid ball = {0.5, {0}, {3, 3, 3}, 0};
@@ -215,6 +239,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parallel_rays_match_the_radon_transform_of_an_ellipse),
         cmocka_unit_test(cone_rays_match_chords_at_any_scale),
+        cmocka_unit_test(a_curved_detector_and_clipped_rays),
         cmocka_unit_test(a_ray_direction_may_have_any_length),
         cmocka_unit_test(a_volume_has_the_moments_of_its_ellipsoid),
         cmocka_unit_test(a_ball_far_smaller_than_a_voxel_keeps_its_mass),

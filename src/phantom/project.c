@@ -1,5 +1,6 @@
 /* Line integrals of ellipsoids. */
 #include "geometry/scan.h"
+#include "geometry/view_map.h"
 #include "phantom/rows.h"
 
 /* In the ball's frame, ray c is `first` plus c times `step`, and one of the step's vectors is zero. So a
@@ -18,6 +19,16 @@ static void bound_shadow(tl_ray first, tl_ray step, int64_t columns, int64_t *be
     *end = bounded ? (int64_t)fmin(fmax(middle + reach, 0), (double)columns) : columns;
 }
 
+/* The span of the ray's parameter that lies in the unit ball. */
+static double chord(const tl_scan *scan, tl_ray ray)
+{
+    double half = tl_half_chord(ray.origin, ray.direction);
+    if (!scan->options.clip_rays) return 2 * half;
+    double middle = -tl_dot(ray.origin, ray.direction) / tl_dot(ray.direction, ray.direction);
+    tl_range ends = tl_scan_is_cone(scan) ? (tl_range){0, 1} : (tl_range){-INFINITY, 0};
+    return fmax(fmin(middle + half, ends.high) - fmax(middle - half, ends.low), 0);
+}
+
 static void add_chords(const tl_ball_map *map, const void *geometry, int64_t view, int64_t row, double *sums)
 {
     const tl_scan *scan = geometry;
@@ -26,13 +37,16 @@ static void add_chords(const tl_ball_map *map, const void *geometry, int64_t vie
     tl_ray step = tl_scan_is_cone(scan) ? (tl_ray){zero, across} : (tl_ray){across, zero};
     tl_ray ball_first = {tl_ball_point(map, first.origin), tl_ball_direction(map, first.direction)};
     tl_ray ball_step = {tl_ball_direction(map, step.origin), tl_ball_direction(map, step.direction)};
-    int64_t begin = 0, end = 0;
-    bound_shadow(ball_first, ball_step, scan->options.columns, &begin, &end);
+    bool curved = scan->options.curved;
+    int64_t begin = 0, end = scan->options.columns;
+    if (!curved) bound_shadow(ball_first, ball_step, scan->options.columns, &begin, &end);
     for (int64_t column = begin; column < end; column++) {
         double steps = (double)column;
-        double half = tl_half_chord(tl_moved(ball_first.origin, steps, ball_step.origin),
-                                    tl_moved(ball_first.direction, steps, ball_step.direction));
-        sums[column] += 2 * map->value * half * tl_length(tl_moved(first.direction, steps, step.direction));
+        tl_vector direction = curved ? tl_scan_ray(scan, view, steps, (double)row).direction
+                                     : tl_moved(first.direction, steps, step.direction);
+        tl_ray in_ball = {tl_moved(ball_first.origin, steps, ball_step.origin),
+                          tl_ball_direction(map, direction)};
+        sums[column] += map->value * chord(scan, in_ball) * tl_length(direction);
     }
 }
 

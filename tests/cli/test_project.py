@@ -156,12 +156,11 @@ def test_refusals(line, words):
     refused(*line.split(), words=words)
 
 
-def test_commands_that_need_a_flat_detector():
+def test_reconstruct_needs_a_flat_detector():
     scan(detector=f"{PIXELS}\ncurved = true")
     noise("y.npy", 7, 14, 20)
     assert "curved" in run("info", "scan.toml").stdout
     refused("reconstruct", "y.npy", "--scan", "scan.toml", "-o", "v.npy", words=["flat detector"])
-    refused("phantom", "ball", "--scan", "scan.toml", "--as", "counts", "-o", "p", words=["flat detector"])
 
 
 @pytest.mark.parametrize("model", MODELS)
