@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RUNS = 5, FEWEST_BIN_VIEWS = 8, MOST_BIN_VIEWS = 32 };
+enum { RUNS = 5, NEIGHBOURS = 16, BIN_VIEWS = 256 };
 
 /* A timing takes no more runs after this many seconds. */
 static const double PATIENCE = 3;
@@ -25,10 +25,10 @@ typedef struct trial {
     tl_error *error;
 } trial;
 
-static tl_status run_once(trial *self, int64_t first, int64_t count, double *seconds)
+static tl_status run_once(trial *self, const int64_t *list, int64_t count, double *seconds)
 {
     tl_apply_options subset = tl_apply_defaults();
-    subset.views = self->plan->all_views + first;
+    subset.views = list;
     subset.view_count = count;
     tl_array views = self->arrays.views;
     views.shape[0] = count;
@@ -49,13 +49,13 @@ static int ascending(const void *a, const void *b)
 }
 
 /* The median, after a run to warm up. Where that run alone outlasts all patience, it is the result. */
-static tl_status time_views(trial *self, int64_t first, int64_t count, double *seconds)
+static tl_status time_views(trial *self, const int64_t *list, int64_t count, double *seconds)
 {
     double runs[RUNS], start = tl_now();
-    TL_TRY(run_once(self, first, count, seconds));
+    TL_TRY(run_once(self, list, count, seconds));
     size_t done = 0;
     for (; done < RUNS && tl_now() - start < PATIENCE; done++)
-        TL_TRY(run_once(self, first, count, &runs[done]));
+        TL_TRY(run_once(self, list, count, &runs[done]));
     qsort(runs, done, sizeof *runs, ascending);
     if (done > 0) *seconds = runs[done / 2];
     return TL_OK;
@@ -64,22 +64,26 @@ static tl_status time_views(trial *self, int64_t first, int64_t count, double *s
 static tl_status time_all(trial *self, double *seconds, double *gups)
 {
     const bench_workload *workload = self->workload;
-    TL_TRY(time_views(self, 0, workload->views, seconds));
+    TL_TRY(time_views(self, self->plan->all_views, workload->views, seconds));
     *gups = (double)tl_element_count(workload->grid.size) * (double)workload->views / *seconds * 1e-9;
     return TL_OK;
 }
 
+/* Each bin repeats a few neighbouring views, so that what a call costs at any angle does not hide the kernel.
+ */
 static tl_status time_angles(trial *self, bench_direction *result)
 {
     const int64_t views = self->workload->views;
-    const int64_t count = result->bin_views = tl_clamp(views / BENCH_BINS, FEWEST_BIN_VIEWS, MOST_BIN_VIEWS);
-    result->bin_count = (int)tl_min(BENCH_BINS, views / count);
+    const int64_t count = tl_min(NEIGHBOURS, views);
+    result->bin_views = tl_min(BIN_VIEWS, views);
+    result->bin_count = (int)tl_min(BENCH_BINS, views / count * 2 - 1);
     double slowest = 0, fastest = INFINITY;
     for (int bin = 0; bin < result->bin_count; bin++) {
-        int64_t first = views * bin / result->bin_count;
+        int64_t first = views * bin / result->bin_count, list[BIN_VIEWS];
+        for (int64_t i = 0; i < result->bin_views; i++) list[i] = (first + i % count) % views;
         result->bins[bin].degrees =
             ((double)first + (double)(count - 1) / 2) * self->workload->range_degrees / (double)views;
-        TL_TRY(time_views(self, first, count, &result->bins[bin].seconds));
+        TL_TRY(time_views(self, list, result->bin_views, &result->bins[bin].seconds));
         slowest = fmax(slowest, result->bins[bin].seconds);
         fastest = fmin(fastest, result->bins[bin].seconds);
     }

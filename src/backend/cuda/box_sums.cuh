@@ -72,7 +72,8 @@ __device__ inline void add_each_box(float (&sum)[MOST], int depth, Source source
     });
 }
 
-enum BoxKind { RUNS_OF_16, RUNS_OF_8, SHORT_BOXES, RUNS_OF_4, TALL_BOXES, UNSTAGED };
+/* Runs of 16 take fewer instructions, but with them the loops no longer fit the instruction cache. */
+enum BoxKind { RUNS_OF_8, SHORT_BOXES, RUNS_OF_4, TALL_BOXES, UNSTAGED };
 
 /* The loop that suits all of `lanes`, whose steps are within `doubt` of `step`. The margins keep rounding
  * from carrying an edge over one row too many or few. */
@@ -80,8 +81,7 @@ __device__ inline BoxKind box_kind(unsigned lanes, bool staged, float step, floa
 {
     if (!staged) doubt = INFINITY;
     float drift = fabsf(step - 1) + doubt;
-    if (__all_sync(lanes, drift < 1.F / 8))
-        return __all_sync(lanes, drift < 1.F / 16) ? RUNS_OF_16 : RUNS_OF_8;
+    if (__all_sync(lanes, drift < 1.F / 8)) return RUNS_OF_8;
     if (__all_sync(lanes, step + doubt < 0.99F)) return SHORT_BOXES;
     if (__all_sync(lanes, drift < 1.F / 4)) return RUNS_OF_4;
     return __all_sync(lanes, fabsf(step - 1.5F) + doubt < 0.49F) ? TALL_BOXES : UNSTAGED;
@@ -90,9 +90,7 @@ __device__ inline BoxKind box_kind(unsigned lanes, bool staged, float step, floa
 template <int MOST, class Source>
 __device__ inline void add_boxes(float (&sum)[MOST], int depth, Source source, Boxes boxes, BoxKind kind)
 {
-    if (kind == RUNS_OF_16)
-        add_box_runs<16>(sum, depth, source, boxes);
-    else if (kind == RUNS_OF_8)
+    if (kind == RUNS_OF_8)
         add_box_runs<8>(sum, depth, source, boxes);
     else if (kind == SHORT_BOXES)
         add_each_box<false>(sum, depth, source, boxes);

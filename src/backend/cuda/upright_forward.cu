@@ -12,7 +12,7 @@ constexpr int STRIP = 8, SLOTS = 3, PLANES = 256; /* PLANES are placed at a time
 constexpr int STATIC_BYTES = 6 << 10;
 
 /* Each is 16 past a multiple of 32, as a warp reads about 16 columns of two neighbouring rows. */
-constexpr int PITCHES[] = {80, 112, 176};
+constexpr int PITCHES[] = {80, 112, 144};
 
 struct Forward {
     tl_ray_space space;
@@ -290,7 +290,9 @@ static bool choose_shape(const tl_cuda_pair *pair, Shape *shape)
     constexpr int SLANT_ROWS = 12; /* by which the columns of a block differ */
     if (MOST_ROWS * height + SLANT_ROWS > tile_rows(pair->gpu, *shape) || rays->space.rows <= DEPTH_STEP)
         shape->rows = DEPTH_STEP;
-    return columns <= PITCHES[2] && shape->rows * height + SLANT_ROWS <= tile_rows(pair->gpu, *shape);
+    constexpr double RARE_EXCESS = 1.2; /* only the volume's far corners are as wide as the estimate */
+    return columns <= RARE_EXCESS * PITCHES[2] &&
+           shape->rows * height + SLANT_ROWS <= tile_rows(pair->gpu, *shape);
 }
 
 static bool suits(const tl_cuda_pair *pair)
@@ -388,7 +390,7 @@ static void destroy(void *state) { cudaFree(state); }
 
 static const char *const SHAPES[] = {"by the geometry",         "32 rows, tiles 80 wide",
                                      "16 rows, tiles 80 wide",  "32 rows, tiles 112 wide",
-                                     "16 rows, tiles 112 wide", "32 rows, tiles 176 wide",
-                                     "16 rows, tiles 176 wide", NULL};
+                                     "16 rows, tiles 112 wide", "32 rows, tiles 144 wide",
+                                     "16 rows, tiles 144 wide", NULL};
 const tl_cuda_operator tl_cuda_upright_forward = {
     "shared memory, planes", SHAPES, suits, create, run, destroy};
