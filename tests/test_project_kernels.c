@@ -339,6 +339,73 @@ DEVICE_TEST(threads_do_not_change_the_bits)
     tl_context_free(many);
 }
 
+/* Footprints of many voxels, voxels of many pixels, a wide arc, and a source that almost touches the volume.
+ */
+DEVICE_TEST(extreme_proportions)
+{
+    const struct {
+        int64_t rows, columns;
+        double pixel, source_to_axis;
+        bool curved;
+        tl_grid grid;
+    } cases[] = {
+        {12, 9, 13, 90, false, {{70, 66, 80}, {1, 1, 1}, {0}}},
+        {150, 170, 0.04, 60, false, {{5, 4, 3}, {1, 1, 1}, {0}}},
+        {60, 70, 1.5, 50, true, {{50, 45, 70}, {1, 1, 0.6}, {0}}},
+        {70, 60, 1, 31, false, {{40, 40, 40}, {1, 1, 1}, {0}}},
+    };
+    double worst[2] = {0};
+    for (size_t i = 0; i < 4 * TL_COUNT_OF(cases); i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = TL_BEAM_CONE;
+        options.views = 3;
+        options.rows = cases[i / 4].rows;
+        options.columns = cases[i / 4].columns;
+        options.central_row = 0.3 * (double)options.rows;
+        options.pixel[0] = options.pixel[1] = cases[i / 4].pixel;
+        options.source_to_axis = cases[i / 4].source_to_axis;
+        options.source_to_detector = 2 * options.source_to_axis;
+        options.curved = cases[i / 4].curved;
+        check((geometry){even_scan(options, 40, 200), cases[i / 4].grid}, model(TL_MODEL_JOSEPH + i % 4), 0,
+              worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
+/* Sums in integers must follow the data's scale, and must not turn what is not finite into numbers. */
+DEVICE_TEST(transpose_of_any_magnitude)
+{
+    enum { SIDE = 12, COUNT = SIDE * SIDE * SIDE, MIDDLE = (SIDE + 1) * SIDE / 2 };
+    tl_scan_options shape = tl_scan_defaults();
+    shape.views = shape.rows = shape.columns = SIDE;
+    shape.roll_degrees = 5;
+    tl_scan *scan = even_scan(shape, 0, 180);
+    const tl_projector_options options = model(TL_MODEL_JOSEPH);
+    tl_projector *plan = NULL;
+    ASSERT_OK(tl_projector_create(device, scan, &(tl_grid){{SIDE, SIDE, SIDE}, {1, 1, 1}, {0}}, &options,
+                                  &plan, &test_error));
+    const float factors[] = {1, 0x1p-110F, 0x1p110F, NAN, INFINITY};
+    float *noise = new_noise(COUNT, 1), views[COUNT], volume[COUNT], plain[COUNT];
+    const tl_array in = tl_host_array(views, TL_FLOAT32, SIDE, SIDE, SIDE),
+                   out = tl_host_array(volume, TL_FLOAT32, SIDE, SIDE, SIDE);
+    for (size_t k = 0; k < TL_COUNT_OF(factors); k++) {
+        for (int i = 0; i < COUNT; i++)
+            views[i] = noise[i] * (isfinite(factors[k]) || i == MIDDLE ? factors[k] : 1);
+        ASSERT_OK(tl_backproject(plan, &in, &out, NULL, &test_error));
+        if (k == 0) memcpy(plain, volume, sizeof plain);
+        bool finite = true;
+        for (int i = 0; i < COUNT; i++) {
+            finite &= isfinite(volume[i]) != 0;
+            volume[i] /= factors[k];
+        }
+        assert_int_equal(finite, isfinite(factors[k]) != 0);
+        if (finite) ASSERT_NEAR(relative_error(volume, plain, COUNT), 0, 1e-5);
+    }
+    free(noise);
+    tl_projector_free(plan);
+    tl_scan_free(scan);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -351,6 +418,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(fans),
         cmocka_unit_test(many_wide_views_are_still_matched),
         cmocka_unit_test(threads_do_not_change_the_bits),
+        cmocka_unit_test(extreme_proportions),
+        cmocka_unit_test(transpose_of_any_magnitude),
     };
     int failures = run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
     for (size_t i = 0; i < MOST_ANSWERS; i++) free(answers[i].values);
