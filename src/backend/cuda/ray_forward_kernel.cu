@@ -53,12 +53,13 @@ template <class Weights> struct PaddedReader {
     __device__ float read(const Ray &ray, const Place &place) const
     {
         float sum = 0;
-        Model::weigh(
-            ray, place,
-            Voxels<const char *>{origin, in_ray_order(ray.axis, stride), in_ray_order(ray.axis, size)},
-            [&](const char *voxel, float a, float b) {
-                sum = fmaf(a * b, __ldg((const float *)voxel), sum);
-            });
+        Model::weigh(ray, place,
+                     Voxels<const char *>{origin,
+                                          in_ray_order<int>(ray.axis, stride.x, stride.y, sizeof(float)),
+                                          in_ray_order(ray.axis, size)},
+                     [&](const char *voxel, float a, float b) {
+                         sum = fmaf(a * b, __ldg((const float *)voxel), sum);
+                     });
         return sum;
     }
 };
@@ -126,7 +127,14 @@ __global__ static void __launch_bounds__(MOST_THREADS, 2)
         {job.space, job.views[list.views[real ? view : 0]], real ? column : 0, real ? row : 0},
         job.samples_per_voxel);
     if (!real) ray.steps = {0, 0};
-    const float value = integrate<MAXIMUM>(ray, reader);
+    float value;
+    if (Reader::Model::PLANES && !Reader::Model::FOOTPRINTS && __any_sync(~0U, ray.axis == 2)) {
+        value = integrate<MAXIMUM>(ray, reader);
+    } else {
+        /* Shows the compiler that the ray's second axis is z, along which voxels are neighbours in memory. */
+        if (Reader::Model::PLANES) ray.axis = ray.axis != 0;
+        value = integrate<MAXIMUM>(ray, reader);
+    }
     if (!real) return;
     float *pixel = job.projections + (view * job.space.rows + row) * job.space.columns + column;
     *pixel = job.add ? *pixel + value : value;
