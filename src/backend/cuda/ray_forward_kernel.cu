@@ -37,6 +37,7 @@ static const Tile TEXTURE_TILES[] = {{2, 8, 16, 2}, {2, 16, 16, 1}, {2, 8, 8, 8}
 struct Job {
     tl_ray_space space;
     const tl_ray_view *views;
+    const tl_view_map *maps;
     float *projections; /* at the list's first view */
     double samples_per_voxel;
     bool add;
@@ -103,6 +104,20 @@ template <bool MAXIMUM, class Reader> __device__ static float integrate(Ray ray,
     return MAXIMUM ? total : total * length;
 }
 
+/* On a rolled detector, slides each row sideways so that a tile's columns follow the volume's z axis. What
+ * slides off one edge comes in at the other. */
+__device__ static int upright_column(const tl_ray_space &space, const tl_view_map &map, int column,
+                                     int row_in_tile)
+{
+    constexpr float STEEPEST = 1.5F;
+    const int columns = (int)space.columns;
+    const float depth = (float)map.depth[2], across = (float)map.column[2] - depth * (float)(columns - 1) / 2,
+                up = (float)map.row[2] - depth * (float)(space.rows - 1) / 2;
+    if (!(fabsf(across) < STEEPEST * fabsf(up))) return column;
+    column = (column + __float2int_rn(across / up * (float)row_in_tile)) % columns;
+    return column < 0 ? column + columns : column;
+}
+
 template <bool MAXIMUM, class Reader>
 __global__ static void __launch_bounds__(MOST_THREADS, 2)
     project_rays(Job job, tl_view_list list, Reader reader)
@@ -119,13 +134,14 @@ __global__ static void __launch_bounds__(MOST_THREADS, 2)
     int view = (int)thread + take(block, job.group_tiles) * tile.views;
     column += take(block, job.tiles_across) * tile.columns;
     view += take(block, job.groups) * job.group_tiles * tile.views;
+    const int row_in_tile = row - tile.rows / 2;
     row += (int)block * tile.rows;
 
     const bool real = view < list.count && row < job.space.rows && column < job.space.columns;
     if (!__any_sync(~0U, real)) return;
-    Ray ray = Reader::Model::trace(
-        {job.space, job.views[list.views[real ? view : 0]], real ? column : 0, real ? row : 0},
-        job.samples_per_voxel);
+    const int index = list.views[real ? view : 0];
+    column = upright_column(job.space, job.maps[index], column, row_in_tile);
+    Ray ray = Reader::Model::trace({job.space, job.views[index], column, row}, job.samples_per_voxel);
     if (!real) ray.steps = {0, 0};
     float value;
     if (Reader::Model::PLANES && !Reader::Model::FOOTPRINTS && __any_sync(~0U, ray.axis == 2)) {
@@ -162,6 +178,7 @@ static cudaError_t project(const tl_cuda_pair *pair, const tl_application *use, 
         const tl_view_list list = tl_list_views(use, first, TL_MAX_BATCH);
         const Job job = {space,
                          pair->views,
+                         pair->maps,
                          use->projections + first * space.rows * space.columns,
                          pair->problem.options.samples_per_voxel,
                          use->add,
