@@ -16,18 +16,15 @@ constexpr float ROUND_BIAS = 0x1.8p23F;
 constexpr int ROUND_BIAS_BITS = 0x4B400000;
 
 struct Shape {
-    int3 brick;
+    int3 brick; /* no wider than a warp */
     int threads;
 };
 
 /* A shape that does not fit, or that leaves multiprocessors idle, gives way to the next. */
-const char *const tl_ray_back_shapes[] = {"32 x 32 x 31", "32 x 32 x 47", "24 x 24 x 63",
-                                          "24 x 24 x 31", "16 x 24 x 31", nullptr};
-static const Shape SHAPES[] = {{{32, 32, 31}, 1024},
-                               {{32, 32, 47}, 1024},
-                               {{24, 24, 63}, 1024},
-                               {{24, 24, 31}, 512},
-                               {{16, 24, 31}, 512}};
+const char *const tl_ray_back_shapes[] = {"32 x 32 x 47", "32 x 32 x 31", "24 x 24 x 31", "16 x 24 x 31",
+                                          nullptr};
+static const Shape SHAPES[] = {
+    {{32, 32, 47}, 1024}, {{32, 32, 31}, 1024}, {{24, 24, 31}, 512}, {{16, 24, 31}, 512}};
 
 /* The table is [piece][view][column][row]. Every ray has the first two pieces, and the others if it needs
  * them.

@@ -4,35 +4,22 @@
 #include "backend/cuda/ray_models.cuh"
 
 constexpr int MOST_THREADS = 512, WARP = 32;
-constexpr int STRETCH = 32;    /* steps that a warp's lanes take before they wait for each other */
-constexpr int VIEW_GROUP = 32; /* views whose blocks run side by side, and so share what they read */
+constexpr int STRETCH = 32; /* steps that a warp's lanes take before they wait for each other */
 
 /* A block's pixels. Its threads run along `run` rows, then across the columns, and then on down the rows. */
 struct Tile {
     int run, columns, rows, views;
+    int group; /* views whose blocks run side by side, and so share what they read */
 };
 
-const char *const tl_ray_forward_shapes[] = {"32 rows x 8 columns x 2 views",
-                                             "32 rows x 16 columns",
-                                             "32 rows x 4 columns x 4 views",
-                                             "32 rows x 8 columns",
-                                             "32 rows x 2 columns x 8 views",
-                                             "16 rows x 8 columns x 4 views",
-                                             nullptr};
-static const Tile FORWARD_TILES[] = {{32, 8, 32, 2}, {32, 16, 32, 1}, {32, 4, 32, 4},
-                                     {32, 8, 32, 1}, {32, 2, 32, 8},  {16, 8, 16, 4}};
+const char *const tl_ray_forward_shapes[] = {"32 rows x 8 columns", "32 rows x 4 columns x 4 views",
+                                             "16 rows x 16 columns x 2 views", nullptr};
+static const Tile FORWARD_TILES[] = {{32, 8, 32, 1, 64}, {32, 4, 32, 4, 64}, {16, 16, 16, 2, 64}};
 
-/* The texture unit filters for four lanes at a time, so they make a square. */
-const char *const tl_ray_texture_shapes[] = {"16 rows x 8 columns x 2 views",
-                                             "16 rows x 16 columns",
-                                             "8 rows x 8 columns x 8 views",
-                                             "32 rows x 4 columns x 4 views",
-                                             "8 x 8 x 4 tall",
-                                             "4 x 16 x 4 wide",
-                                             "16 x 2 x 8",
-                                             nullptr};
-static const Tile TEXTURE_TILES[] = {{2, 8, 16, 2}, {2, 16, 16, 1}, {2, 8, 8, 8}, {2, 4, 32, 4},
-                                     {8, 8, 8, 4},  {1, 16, 4, 4},  {2, 2, 16, 8}};
+/* The texture unit is far slower for lanes that run along z. */
+const char *const tl_ray_texture_shapes[] = {"4 rows x 16 columns x 4 views", "8 rows x 32 columns x 2 views",
+                                             "16 rows x 8 columns x 2 views", nullptr};
+static const Tile TEXTURE_TILES[] = {{1, 16, 4, 4, 32}, {1, 32, 8, 2, 32}, {2, 8, 16, 2, 32}};
 
 struct Job {
     tl_ray_space space;
@@ -184,8 +171,8 @@ static cudaError_t project(const tl_cuda_pair *pair, const tl_application *use, 
                          use->add,
                          tile,
                          (int)tl_ceil_div(space.columns, tile.columns),
-                         (int)tl_ceil_div(list.count, VIEW_GROUP),
-                         (int)tl_ceil_div(tl_min(list.count, VIEW_GROUP), tile.views)};
+                         (int)tl_ceil_div(list.count, tile.group),
+                         (int)tl_ceil_div(tl_min(list.count, tile.group), tile.views)};
         result = launch(pair->gpu, kernel,
                         tl_ceil_div(space.rows, tile.rows) * job.tiles_across * job.groups * job.group_tiles,
                         tile.rows * tile.columns * tile.views, 0, job, list, reader);
