@@ -339,8 +339,7 @@ DEVICE_TEST(threads_do_not_change_the_bits)
     tl_context_free(many);
 }
 
-/* Footprints of many voxels, voxels of many pixels, a wide arc, and a source that almost touches the volume.
- */
+/* Footprints of many voxels, voxels of many pixels, a wide arc, and a source right beside the volume. */
 DEVICE_TEST(extreme_proportions)
 {
     const struct {

@@ -4,7 +4,7 @@
 #include "backend/cuda/brick.cuh"
 #include "backend/walk.h"
 
-constexpr int64_t FIXED_ONE = (int64_t)1 << 32;
+constexpr int64_t FIXED_ONE = (int64_t)1 << 32, FIXED_HALF = FIXED_ONE / 2;
 constexpr float FIXED_UNIT = 0x1p-32F;
 constexpr int FAR_STEP = 1 << 30;
 
@@ -55,8 +55,7 @@ __device__ inline const char *moved(const char *address, int count, int stride)
     return address;
 }
 
-/* A box of voxels, in a ray's order of axes. An address is a pointer or an offset, and strides are in bytes.
- */
+/* A box of voxels, in a ray's order of axes. An address is a pointer or an offset. Strides are in bytes. */
 template <class Address> struct Voxels {
     Address origin;
     Triple<int> stride, size;

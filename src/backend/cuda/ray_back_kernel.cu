@@ -26,9 +26,7 @@ const char *const tl_ray_back_shapes[] = {"32 x 32 x 47", "32 x 32 x 31", "24 x 
 static const Shape SHAPES[] = {
     {{32, 32, 47}, 1024}, {{32, 32, 31}, 1024}, {{24, 24, 31}, 512}, {{16, 24, 31}, 512}};
 
-/* The table is [piece][view][column][row]. Every ray has the first two pieces, and the others if it needs
- * them.
- */
+/* The table is [piece][view][column][row]. Only some rays need more than the first two pieces. */
 enum Piece { START, STEP, EXTRA, CLIPPED_STEPS };
 constexpr int64_t TABLE_HEADER = 256;
 
@@ -162,7 +160,7 @@ template <class Model> __device__ static void move_to_brick(Ray &ray, const Bric
         float along = 0, squared = 0;
 #pragma unroll
         for (int i = 0; i < 3; i++) {
-            along += (float)ray.step[i] * (float)(size[i] * (FIXED_ONE / 2) - ray.start[i]);
+            along += (float)ray.step[i] * (float)(size[i] * FIXED_HALF - ray.start[i]);
             squared += (float)ray.step[i] * (float)ray.step[i];
         }
         shift = __float2int_rn(along * reciprocal(squared));

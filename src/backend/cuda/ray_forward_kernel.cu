@@ -80,7 +80,7 @@ template <bool MAXIMUM, class Reader> __device__ static float integrate(Ray ray,
         const Span span = whole_steps(ray.steps, {from, from + STRETCH});
         Place place(ray, span.from);
         float part = 0;
-#pragma unroll(Reader::Model::FOOTPRINTS ? 1 : 4)
+#pragma unroll Reader::Model::FOOTPRINTS ? 1 : 4
         for (int left = span.to - span.from; left > 0; left--) {
             part = combine(part, reader.read(ray, place));
             place.advance(ray);

@@ -1,7 +1,7 @@
 /* The weights of the four models, for both directions. reference/ray_weights.c defines them.
  *
  * `trace` makes a pixel's ray. `weigh` calls visit(voxel, a, b) for each voxel of one step, whose weight is
- * a * b. It checks no bounds: within the steps that `within` keeps, it stays within one voxel of the box. */
+ * a * b. It checks no bounds: over the steps that `within` keeps, it stays within one voxel of the box. */
 #pragma once
 
 #include "backend/cuda/ray.cuh"
@@ -20,8 +20,7 @@ struct Pixel {
     }
 };
 
-/* Short of one voxel by more than a float's rounding within a brick. Steps beyond it weigh next to nothing.
- */
+/* Short of one voxel by more than a float's rounding in a brick. Steps beyond it weigh next to nothing. */
 constexpr float REACH = 1 - 0x1p-14F;
 
 template <class Address, class Visit>
@@ -143,7 +142,7 @@ struct Distance {
 
         __device__ Side(const Ray &ray, const Place &place, int i, int size)
         {
-            int64_t at = place.at[i] + FIXED_ONE / 2;
+            int64_t at = place.at[i] + FIXED_HALF;
             float centre = (float)(unsigned)at * FIXED_UNIT,
                   half = fmaxf(width(ray, i, place.n) / 2, 0x1p-22F);
             low = centre - half;
@@ -208,7 +207,7 @@ struct NearestSamples : BySamples {
     __device__ static void weigh(const Ray &ray, const Place &place, const Voxels<Address> &voxels,
                                  Visit visit)
     {
-        auto nearest = [&](int i) { return (int)((place.at[i] + FIXED_ONE / 2) >> 32); };
+        auto nearest = [&](int i) { return (int)((place.at[i] + FIXED_HALF) >> 32); };
         visit(voxels.at(nearest(0), nearest(1), nearest(2)), ray.weight, place.share());
     }
 };
