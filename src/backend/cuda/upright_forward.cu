@@ -94,7 +94,6 @@ __device__ static int2 planes_touched(const Forward &job, const Track &track)
 }
 
 /* Only speed depends on this: a thread that the tile does not serve reads the plane itself. */
-template <int PITCH>
 __device__ static Rectangle place_tile(const Forward &job, const Track *ends, const bool *present, int plane)
 {
     float left = INFINITY, bottom = INFINITY, top = -INFINITY;
@@ -216,7 +215,7 @@ __global__ static void __launch_bounds__(TILE_THREADS, 2)
     float sum[MOST_ROWS] = {};
     for (int first = block_planes.x; first < block_planes.y; first += PLANES) {
         int count = min(PLANES, block_planes.y - first);
-        if (thread < count) parts[thread] = place_tile<PITCH>(job, ends, present, first + thread);
+        if (thread < count) parts[thread] = place_tile(job, ends, present, first + thread);
         stream_tiles<PITCH, STRIP, BULK, SLOTS>(
             job.planes, &map, tiles, job.tile_rows, count, [&](int step) { return parts[step]; },
             [&](int step, unsigned tile) {
