@@ -107,8 +107,8 @@ __device__ inline bool within_rows(float low, float high, int rows)
 }
 
 /* Where a tile does not serve, this integrates the image where it lies. The box counts from `origin`. */
-__device__ __noinline__ static float integrate_box(const float *image, int64_t pitch, int2 size, int2 origin,
-                                                   float2 low, float2 high)
+__device__ __attribute__((noinline)) static float integrate_box(const float *image, int64_t pitch, int2 size,
+                                                                int2 origin, float2 low, float2 high)
 {
     float total = 0;
     int left = max((int)floorf(low.x), -origin.x), right = min((int)ceilf(high.x), size.x - origin.x);

@@ -21,7 +21,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     stream_tiles<PITCH, STRIP, BULK>(
         images_of(job), &views, tiles, tiling.rows, job.count,
         [&](int view) {
-            return Rectangle{staged[view].map.origin, staged[view].rows, view};
+            return Rectangle{staged[view].map.origin, view, (short)staged[view].rows, 0};
         },
         [&](int view, unsigned tile) {
             StagedView mine = staged[view];

@@ -56,7 +56,7 @@ __device__ static void add_view(float (&sum)[MAX_DEPTH], int depth, const Images
 
     float low = misses ? 1 : offset(first - 0.5F - u);
 #pragma unroll 1
-    for (float column = first; low < 0.5F && column < end; column++) {
+    for (float column = first; low < 0.5F && column < end; column++) { // NOLINT(cert-flp30-c): whole
         float d = column - u, high = offset(d + 0.5F);
         float weight = fmaxf(fminf(high, 0.5F) - fmaxf(low, -0.5F), 0) * reciprocal(high - low);
         low = high;
@@ -97,7 +97,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     stream_tiles<PITCH, STRIP, BULK>(
         images, &map, tiles, tiling.rows, job.count,
         [&](int view) {
-            return Rectangle{staged[view].map.origin, staged[view].rows, view};
+            return Rectangle{staged[view].map.origin, view, (short)staged[view].rows, 0};
         },
         [&](int view, unsigned tile) {
             if (inside) add_view<PITCH>(sum, size.z, images, view, StagedView(staged[view]), tile, at, lanes);

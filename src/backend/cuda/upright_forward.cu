@@ -14,6 +14,13 @@ constexpr int STATIC_BYTES = 6 << 10;
 /* Each is 16 past a multiple of 32, as a warp reads about 16 columns of two neighbouring rows. */
 constexpr int PITCHES[] = {80, 112, 144};
 
+/* Reading only the columns that are needed is the slower kind of copy, and pays only in the widest tiles. */
+constexpr int WINDOWED_PITCH = PITCHES[2];
+
+struct Maps {
+    CUtensorMap by_window[WINDOWED_PITCH / WINDOW_STEP];
+};
+
 struct Forward {
     tl_ray_space space;
     const tl_ray_view *views;
@@ -94,20 +101,26 @@ __device__ static int2 planes_touched(const Forward &job, const Track &track)
 }
 
 /* Only speed depends on this: a thread that the tile does not serve reads the plane itself. */
+template <int PITCH>
 __device__ static Rectangle place_tile(const Forward &job, const Track *ends, const bool *present, int plane)
 {
-    float left = INFINITY, bottom = INFINITY, top = -INFINITY;
+    float left = INFINITY, right = -INFINITY, bottom = INFINITY, top = -INFINITY;
     for (int end = 0; end < 2 * VIEWS; end++) {
         if (!present[end / 2]) continue;
         float low = (float)fma((double)plane, ends[end].bottom_slope, ends[end].bottom);
-        left = fminf(left, (float)fma((double)plane, ends[end].left_slope, ends[end].left));
+        float side = (float)fma((double)plane, ends[end].left_slope, ends[end].left);
+        left = fminf(left, side);
+        right = fmaxf(right, side + ends[end].size_at(plane).x);
         bottom = fminf(bottom, low);
         top = fmaxf(top, fmaf(job.rows, ends[end].size_at(plane).y, low));
     }
     left = fminf(fmaxf(left - 0.01F, -ALIGNMENT), job.planes.columns);
     bottom = floorf(fminf(fmaxf(bottom - 1.01F, -job.tile_rows), job.planes.rows));
-    return {make_int2((int)floorf(left) & -ALIGNMENT, (int)bottom),
-            (int)fminf(fmaxf(top + 3.01F - bottom, 0), job.tile_rows), plane};
+    const int2 origin = make_int2((int)floorf(left) & -ALIGNMENT, (int)bottom);
+    int window = (int)fminf(fmaxf(right + 0.01F - origin.x, 0), PITCH) / WINDOW_STEP + 1;
+    if (window * WINDOW_STEP >= PITCH || origin.x < 0 || origin.x + window * WINDOW_STEP > job.planes.columns)
+        window = 0;
+    return {origin, plane, (short)fminf(fmaxf(top + 3.01F - bottom, 0), job.tile_rows), (short)window};
 }
 
 template <int PITCH, int TAPS>
@@ -143,7 +156,7 @@ __device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, co
     float2 size = track.size_at(part.image), across = make_float2((float)(left - part.origin.x), 0);
     across.y = across.x + size.x;
     Boxes boxes = {(float)(bottom - part.origin.y), size.y};
-    bool staged = across.x >= 0 && across.y < PITCH - 3 &&
+    bool staged = across.x >= 0 && across.y < (part.window ? part.window * WINDOW_STEP : PITCH - 3) &&
                   within_rows(boxes.edge, fmaf(job.rows - !DISTANCE, size.y, boxes.edge), part.rows);
     float scale = DISTANCE ? reciprocal(size.x * size.y) : 1;
     BoxKind kind = DISTANCE ? box_kind(lanes, staged, size.y, 0) : UNSTAGED;
@@ -153,13 +166,14 @@ __device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, co
         add_unstaged(sum, job.rows, job.planes, part.image, origin, make_float2(start, start + size.x),
                      {(float)(bottom - origin.y), size.y}, DISTANCE ? size.y : 1, scale);
     } else if constexpr (DISTANCE) {
+        float column = floorf(across.x);
 #pragma unroll 1
-        for (float column = floorf(across.x);
-             (lanes = __ballot_sync(lanes, column < across.y)) >> threadIdx.x % 32 & 1; column += 3) {
+        while ((lanes = __ballot_sync(lanes, column < across.y)) >> threadIdx.x % 32 & 1) {
             if (__any_sync(lanes, column + 2 < across.y))
                 add_taps<PITCH, 3>(sum, job.rows, tile, column, across, scale, boxes, kind);
             else
                 add_taps<PITCH, 2>(sum, job.rows, tile, column, across, scale, boxes, kind);
+            column += 3;
         }
     } else {
         add_interpolated(sum, job.rows, Tile<PITCH>(tile), across.x, boxes.edge, size.y, 1,
@@ -178,10 +192,10 @@ __device__ static int axis_of(const Forward &job, const tl_ray_view &view, int c
 template <int PITCH, bool DISTANCE, bool BULK>
 __global__ static void __launch_bounds__(TILE_THREADS, 2)
     sweep_planes(const __grid_constant__ Forward job, const __grid_constant__ tl_view_list list,
-                 const __grid_constant__ CUtensorMap map)
+                 const __grid_constant__ Maps maps)
 {
     extern __shared__ __align__(128) float tiles[];
-    __shared__ __align__(16) Rectangle parts[PLANES];
+    __shared__ Rectangle parts[PLANES];
     __shared__ Track ends[2 * VIEWS];
     __shared__ bool present[VIEWS];
     __shared__ int2 block_planes;
@@ -213,15 +227,19 @@ __global__ static void __launch_bounds__(TILE_THREADS, 2)
     __syncthreads();
 
     float sum[MOST_ROWS] = {};
+    auto part_at = [&](int step) {
+        Rectangle part = parts[step];
+        if (PITCH != WINDOWED_PITCH) part.window = 0;
+        return part;
+    };
     for (int first = block_planes.x; first < block_planes.y; first += PLANES) {
         int count = min(PLANES, block_planes.y - first);
-        if (thread < count) parts[thread] = place_tile(job, ends, present, first + thread);
+        if (thread < count) parts[thread] = place_tile<PITCH>(job, ends, present, first + thread);
         stream_tiles<PITCH, STRIP, BULK, SLOTS>(
-            job.planes, &map, tiles, job.tile_rows, count, [&](int step) { return parts[step]; },
-            [&](int step, unsigned tile) {
+            job.planes, maps.by_window, tiles, job.tile_rows, count, part_at, [&](int step, unsigned tile) {
                 bool touches = first + step >= planes.x && first + step < planes.y;
                 unsigned lanes = __ballot_sync(~0U, touches);
-                if (touches) add_plane<PITCH, DISTANCE>(sum, job, track, parts[step], tile, lanes);
+                if (touches) add_plane<PITCH, DISTANCE>(sum, job, track, part_at(step), tile, lanes);
             });
         __syncthreads();
     }
@@ -349,8 +367,13 @@ static tl_status sweep_axis(const tl_cuda_pair *pair, float *copy, const tl_appl
                        0, use->volume, make_int2((int)size[0], (int)size[1]), copy, pitch, axis == 0));
         planes.data = copy;
     }
-    CUtensorMap map;
-    TL_CUDA(map_images(gpu, planes, PITCHES[shape.pitch], STRIP, &map));
+    Maps maps = {};
+    TL_CUDA(map_images(gpu, planes, PITCHES[shape.pitch], STRIP, maps.by_window));
+    for (int columns = WINDOW_STEP;
+         PITCHES[shape.pitch] == WINDOWED_PITCH && columns < WINDOWED_PITCH && columns <= planes.columns;
+         columns += WINDOW_STEP)
+        TL_CUDA(map_windows(gpu, planes, columns, PITCHES[shape.pitch], STRIP,
+                            &maps.by_window[columns / WINDOW_STEP]));
     bool distance = pair->problem.options.model == TL_MODEL_DISTANCE;
     auto kernel =
         gpu->bulk_copies ? kernel_for<true>(distance, shape.pitch) : kernel_for<false>(distance, shape.pitch);
@@ -369,7 +392,7 @@ static tl_status sweep_axis(const tl_cuda_pair *pair, float *copy, const tl_appl
         int64_t blocks = tl_ceil_div(space.columns, COLUMNS) * tl_ceil_div(list.count, VIEWS) *
                          tl_ceil_div(space.rows, shape.rows);
         TL_CUDA(launch(gpu, kernel, blocks, TILE_THREADS,
-                       slots_of(gpu) * job.tile_rows * PITCHES[shape.pitch] * 4, job, list, map));
+                       slots_of(gpu) * job.tile_rows * PITCHES[shape.pitch] * 4, job, list, maps));
     }
     return TL_OK;
 }
