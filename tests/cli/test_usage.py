@@ -121,7 +121,10 @@ def test_a_terminal_shows_the_time_left_and_a_signal_leaves_nothing(stopper):
         "v.tif",
     ]
     before = snapshot()
-    terminal, their_end = pty.openpty()
+    try:
+        terminal, their_end = pty.openpty()
+    except OSError:
+        pytest.skip("this system has no pseudo-terminals")
     with subprocess.Popen(
         command_line(*job, "--device", "reference", "--threads", 1),
         stderr=their_end,
