@@ -1,7 +1,7 @@
 target_sources(tomolith_objects PRIVATE
     core/array.c core/memory.c core/pool.c core/status.c
     geometry/grid.c geometry/orbit.c geometry/rays.c geometry/scan.c geometry/view_map.c
-    backend/context.c backend/host_memory.c
+    backend/buffer.c backend/context.c backend/host_memory.c
     backend/reference/backproject.c backend/reference/filter.c backend/reference/project.c
     backend/reference/ray_weights.c backend/reference/reference.c
     project/apply.c project/backprojector.c project/projector.c

@@ -9,19 +9,13 @@ tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *sta
     tl_context *context = stage->context;
     *staged = *frames;
     if (frames->device == context->device) return TL_OK;
-    int64_t bytes = tl_element_count(frames->shape) * (int64_t)tl_type_size(frames->type);
-    if (bytes > stage->bytes) {
-        tl_stage_free(stage);
-        TL_TRY(context->backend->memory->allocate(context, bytes, &stage->memory, error));
-        stage->bytes = bytes;
-    }
-    *staged = tl_contiguous_array(stage->memory, frames->type, context->device, frames->shape);
+    TL_TRY(tl_buffer_hold(context, context->device, &stage->buffer, staged, error));
     return context->backend->memory->copy(context, staged, frames, error);
 }
 
 void tl_stage_free(tl_stage *stage)
 {
-    stage->context->backend->memory->release(stage->context, stage->memory);
+    stage->context->backend->memory->release(stage->context, stage->buffer.memory);
     *stage = (tl_stage){.context = stage->context};
 }
 

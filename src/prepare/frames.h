@@ -1,13 +1,12 @@
 /* Raw frames on their way to the device, and what is taken from whole stacks of them. */
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/buffer.h"
 
 /* Device memory that grows to hold frames from the host. It starts as {context}. */
 typedef struct tl_stage {
     tl_context *context;
-    void *memory;
-    int64_t bytes;
+    tl_buffer buffer;
 } tl_stage;
 
 /* Gives the frames where the kernels can read them, copying only if it must.

@@ -37,34 +37,20 @@ static tl_array item_of(const operand *array, int64_t index)
     return item;
 }
 
-static tl_status reserve(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array,
-                         tl_error *error)
-{
-    const tl_memory_table *memory = device == TL_HOST ? &tl_host_memory : context->backend->memory;
-    int64_t bytes = tl_element_count(array->shape) * (int64_t)sizeof(float);
-    if (bytes > buffer->bytes) {
-        memory->release(context, buffer->memory);
-        *buffer = (tl_buffer){0};
-        TL_TRY(memory->allocate(context, bytes, &buffer->memory, error));
-        buffer->bytes = bytes;
-    }
-    *array = tl_contiguous_array(buffer->memory, TL_FLOAT32, device, array->shape);
-    return TL_OK;
-}
-
 static tl_status bring_in(tl_context *context, operand *array, int64_t index, bool with_values,
                           tl_error *error)
 {
     const tl_array item = array->floats = item_of(array, index);
     if (item.type != TL_FLOAT32 || (context->device == TL_HOST && !tl_array_is_contiguous(&item))) {
-        TL_TRY(reserve(context, TL_HOST, &array->stand_in->floats, &array->floats, error));
+        array->floats.type = TL_FLOAT32;
+        TL_TRY(tl_buffer_hold(context, TL_HOST, &array->stand_in->floats, &array->floats, error));
         if (with_values) tl_array_copy(context->pool, &array->floats, &item);
     }
     array->on_device = array->floats;
     if (item.device == context->device) return TL_OK;
     TL_TRY(context->backend->memory->wait(context,
                                           error)); /* the last item's kernels may still read the stand-in */
-    TL_TRY(reserve(context, context->device, &array->stand_in->device, &array->on_device, error));
+    TL_TRY(tl_buffer_hold(context, context->device, &array->stand_in->device, &array->on_device, error));
     return with_values ? context->backend->memory->copy(context, &array->on_device, &array->floats, error)
                        : TL_OK;
 }

@@ -1,13 +1,7 @@
 /* The plan for a matched pair, on any back end. */
 #pragma once
 
-#include "backend/backend.h"
-
-/* Memory that grows to the largest size asked of it. */
-typedef struct tl_buffer {
-    void *memory;
-    int64_t bytes;
-} tl_buffer;
+#include "backend/buffer.h"
 
 /* What stands in for one of the caller's arrays, where the kernels cannot use it as it is. */
 typedef struct tl_stand_in {

@@ -1,0 +1,14 @@
+/* Memory that grows to the largest size asked of it. */
+#pragma once
+
+#include "backend/backend.h"
+
+typedef struct tl_buffer {
+    void *memory;
+    int64_t bytes;
+} tl_buffer;
+
+/* Makes `array` a contiguous one of its own type and shape in the buffer, which loses what it held if it must
+ * grow. `device` is TL_HOST or the context's, and always the same for one buffer. */
+tl_status tl_buffer_hold(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array,
+                         tl_error *error);
