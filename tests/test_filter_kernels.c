@@ -79,7 +79,7 @@ static void make_weights(trial *self, uint64_t *seed, int64_t views)
 
 static void make_trial(trial *self, uint64_t seed, int64_t views, int64_t rows, int64_t columns)
 {
-    tl_type type = (tl_type)(seed % (TL_INT64 + 1));
+    tl_type type = (tl_type)(seed % (TL_FLOAT16 + 1));
     int64_t widening = random_integer(&seed, 0, 1) * random_integer(&seed, 0, tl_min(columns, 300)),
             length = 64;
     while (length < 2 * (columns + widening)) length *= 2;

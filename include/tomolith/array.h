@@ -14,7 +14,8 @@ typedef enum tl_type {
     TL_UINT32 = 6,
     TL_INT32 = 7,
     TL_UINT64 = 8,
-    TL_INT64 = 9
+    TL_INT64 = 9,
+    TL_FLOAT16 = 10
 } tl_type;
 
 enum { TL_HOST = -1, TL_MAX_AXES = 6 };

@@ -2,7 +2,7 @@
 #ifndef TOMOLITH_CONTEXT_H
 #define TOMOLITH_CONTEXT_H
 
-#include "base.h"
+#include "array.h"
 
 typedef struct tl_context tl_context;
 
@@ -26,6 +26,20 @@ TL_API void tl_context_free(tl_context *context);
 
 /* Returns when all the work that was queued on the context's GPU is done. */
 TL_API tl_status tl_context_wait(tl_context *context, tl_error *error);
+
+/* Later calls queue their work on `stream`, a cudaStream_t, behind the context's earlier work. NULL returns
+ * to the context's own, which keeps in order with CUDA's default stream. Leave a stream before destroying it.
+ * A CPU context ignores this. */
+TL_API tl_status tl_context_use_stream(tl_context *context, void *stream, tl_error *error);
+
+/* Contiguous memory on the context's device, not zeroed. Give the array's type, axes and shape. */
+TL_API tl_status tl_context_allocate(tl_context *context, tl_array *array, tl_error *error);
+TL_API void tl_context_release(tl_context *context, tl_array *array);
+
+/* Between arrays of one shape, after the context's queued work, and complete on return. On the host, the type
+ * is converted: integers round and saturate. An array on the GPU is contiguous, and has the other's type. */
+TL_API tl_status tl_context_copy(tl_context *context, const tl_array *to, const tl_array *from,
+                                 tl_error *error);
 
 typedef struct tl_device_info {
     size_t size;

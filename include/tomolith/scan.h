@@ -11,6 +11,12 @@ typedef struct tl_grid {
     double centre[3];
 } tl_grid;
 
+/* Takes (x, y, z) to rows times (x, y, z, 1). An image's placement takes a voxel's index to its centre in
+ * millimetres, which holds its spacing, origin and direction, and any shear. */
+typedef struct tl_affine {
+    double rows[3][4];
+} tl_affine;
+
 typedef enum tl_beam {
     TL_BEAM_PARALLEL = 0,
     TL_BEAM_CONE = 1 /* a fan beam is a cone with one row */

@@ -34,6 +34,12 @@ struct tl_backend {
     const tl_filter_table *filter;
     const tl_backprojector_table *backprojector;
     const tl_projector_table *projector;
+    const struct tl_sampler_table *sampler;
+    const struct tl_vector_table *vector;
+    const struct tl_correction_table *correction;
+    const struct tl_rebin_table *rebin;
+    const struct tl_gradient_table *gradient;
+    tl_status (*use_stream)(tl_context *context, void *stream, tl_error *error); /* may be NULL */
     void (*close)(tl_context *context); /* frees `state`; may be NULL */
 };
 

@@ -74,6 +74,15 @@ tl_status tl_context_wait(tl_context *context, tl_error *error)
     return status;
 }
 
+tl_status tl_context_use_stream(tl_context *context, void *stream, tl_error *error)
+{
+    if (!context->backend->use_stream) return TL_OK;
+    tl_context_enter(context);
+    tl_status status = context->backend->use_stream(context, stream, error);
+    tl_context_leave(context);
+    return status;
+}
+
 tl_status tl_import_array(const tl_context *context, const tl_array *theirs, int new_axis, const char *name,
                           tl_array *ours, tl_error *error)
 {

@@ -18,6 +18,7 @@ static const struct {
     [TL_INT32] = {"int32", 4, INT32_MIN, INT32_MAX},
     [TL_UINT64] = {"uint64", 8, 0, 0x1p64 - 0x1p11},
     [TL_INT64] = {"int64", 8, -0x1p63, 0x1p63 - 0x1p10},
+    [TL_FLOAT16] = {"float16", 2, 0, 0},
 };
 
 size_t tl_type_size(tl_type type) { return (size_t)type < TL_COUNT_OF(TYPES) ? TYPES[type].size : 0; }
@@ -102,6 +103,9 @@ static void store(void *data, tl_type type, int64_t index, double value)
         break;
         TL_FOR_EACH_TYPE(STORE)
 #undef STORE
+    case TL_FLOAT16:
+        ((uint16_t *)data)[index] = tl_half_from_double(value);
+        break;
     }
 }
 

@@ -1,7 +1,7 @@
 /* Checks, views and copies of arrays with three axes. */
 #pragma once
 
-#include "core/numbers.h"
+#include "core/half.h"
 #include "core/pool.h"
 #include <tomolith/array.h>
 
@@ -13,6 +13,7 @@ extern "C" {
 #define TL_MAX_LENGTH ((int64_t)1 << 24)
 #define TL_MAX_ELEMENTS ((int64_t)1 << 44)
 
+/* Those that C has, which leaves out TL_FLOAT16. */
 #define TL_FOR_EACH_TYPE(X)                                                                                  \
     X(TL_FLOAT32, float)                                                                                     \
     X(TL_FLOAT64, double)                                                                                    \
@@ -25,7 +26,10 @@ extern "C" {
     X(TL_UINT64, uint64_t)                                                                                   \
     X(TL_INT64, int64_t)
 
-TL_INLINE bool tl_type_is_integer(tl_type type) { return type != TL_FLOAT32 && type != TL_FLOAT64; }
+TL_INLINE bool tl_type_is_integer(tl_type type)
+{
+    return type != TL_FLOAT32 && type != TL_FLOAT64 && type != TL_FLOAT16;
+}
 
 TL_INLINE double tl_element(const void *data, tl_type type, int64_t index)
 {
@@ -35,6 +39,8 @@ TL_INLINE double tl_element(const void *data, tl_type type, int64_t index)
         return (double)((const c_type *)data)[index];
         TL_FOR_EACH_TYPE(TL_CASE)
 #undef TL_CASE
+    case TL_FLOAT16:
+        return tl_half_to_float(((const uint16_t *)data)[index]);
     }
     return 0;
 }

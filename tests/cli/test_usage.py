@@ -39,7 +39,7 @@ def test_the_first_example_runs():
 
 
 def test_the_manual_has_every_flag():
-    manual = (ROOT / "docs/command.md").read_text()
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     for name in command_names():
         flags = set(re.findall(r"--[a-z-]+", run(name, "--help").stdout))
         assert flags <= set(re.findall(r"--[a-z-]+", manual)), name

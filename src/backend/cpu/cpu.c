@@ -55,13 +55,17 @@ static void name_processor(char *name, size_t capacity)
 
 static bool always(void) { return true; }
 
-#define TABLES &tl_host_memory, &tl_cpu_filter, &tl_cpu_backprojector, &tl_cpu_projector, NULL
+#define TABLES                                                                                               \
+    {                                                                                                        \
+        .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
+        .projector = &tl_cpu_projector,                                                                      \
+    }
 
 /* The best comes first. */
 static const instruction_set instruction_sets[] = {
-    {{TABLES}, "avx512", "AVX-512", ON_X86(tl_avx512_kernels), has_avx512},
-    {{TABLES}, "avx2", "AVX2", ON_X86(tl_avx2_kernels), has_avx2},
-    {{TABLES}, "baseline", "baseline instructions", &tl_baseline_kernels, always}};
+    {TABLES, "avx512", "AVX-512", ON_X86(tl_avx512_kernels), has_avx512},
+    {TABLES, "avx2", "AVX2", ON_X86(tl_avx2_kernels), has_avx2},
+    {TABLES, "baseline", "baseline instructions", &tl_baseline_kernels, always}};
 
 const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context)
 {

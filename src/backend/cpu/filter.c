@@ -37,6 +37,10 @@ static void sum_span(void *argument, int64_t index, int worker)
         break;
             TL_FOR_EACH_TYPE(ADD_CASE)
 #undef ADD_CASE
+        case TL_FLOAT16:
+            for (int64_t i = 0; i < count; i++)
+                totals[i] += tl_element(frames->data, TL_FLOAT16, offset + i * stride);
+            break;
         }
     }
     float *sum = job->sum + row * columns + first;

@@ -3,14 +3,10 @@ if(NOT (TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER))
     return()
 endif()
 
-target_sources(tomolith_objects PRIVATE
-    backprojector.c device.c filter.c projector.c transfer.c
-    direct_kernel.cu filter_kernel.cu shadow_kernel.cu tensor_kernel.cu upright_back.cu upright_forward.cu)
-target_sources(tomolith_objects PRIVATE ray_operators.c ray_back_kernel.cu ray_forward_kernel.cu)
+file(GLOB cuda_sources CONFIGURE_DEPENDS *.c *.cu)
+list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
+target_sources(tomolith_objects PRIVATE ${cuda_sources})
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-
-# The tensor-core pair for parallel beams.
-target_sources(tomolith_objects PRIVATE slices_pair.c largest_kernel.cu strip_kernel.cu)
 
 set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all)
 if(TOMOLITH_WERROR)

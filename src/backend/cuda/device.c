@@ -65,11 +65,36 @@ void tl_context_enter(tl_context *context)
     cudaSetDevice(context->device);
 }
 
+static bool is_recording_a_graph(cudaStream_t stream)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaStreamIsCapturing(stream, &capture);
+    return capture != cudaStreamCaptureStatusNone;
+}
+
+/* Plans reuse their scratch memory, so work on the new stream must follow that on the old. A graph cannot
+ * wait for what lies outside it. */
+static tl_status use_stream(tl_context *context, void *stream, tl_error *error)
+{
+    tl_cuda_device *gpu = context->state;
+    cudaStream_t next = stream ? stream : gpu->own_stream;
+    if (next == gpu->stream) return TL_OK;
+    if (!is_recording_a_graph(next)) {
+        if (gpu->stream == gpu->own_stream) TL_CUDA(cudaEventRecord(gpu->last_work, gpu->stream));
+        TL_CUDA(cudaStreamWaitEvent(next, gpu->last_work, 0));
+    }
+    gpu->stream = next;
+    return TL_OK;
+}
+
 /* Going back by cudaSetDevice would start a GPU that the caller may never have used. */
 void tl_context_leave(tl_context *context)
 {
     if (context->device == TL_HOST) return;
     const tl_cuda_device *gpu = context->state;
+    /* By the time that the context moves on, the caller may be recording a graph on this stream. */
+    if (gpu->stream != gpu->own_stream && !is_recording_a_graph(gpu->stream))
+        cudaEventRecord(gpu->last_work, gpu->stream);
     if (gpu->callers) gpu->set_current(gpu->callers);
 }
 
@@ -85,7 +110,9 @@ static void close_device(tl_context *context)
     tl_cuda_device *gpu = context->state;
     tl_context_enter(context);
     for (int lane = 0; lane < TL_CUDA_LANES; lane++) tl_cuda_close_lane(&gpu->lanes[lane]);
-    if (gpu->stream) cudaStreamDestroy(gpu->stream);
+    if (gpu->last_work) cudaEventDestroy(gpu->last_work);
+    if (gpu->own_stream) cudaStreamDestroy(gpu->own_stream);
+    gpu->stream = gpu->own_stream;
     tl_context_leave(context);
     free(gpu);
 }
@@ -132,8 +159,14 @@ static tl_status find_function(const char *name, void *function, tl_error *error
 tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error)
 {
     static const tl_memory_table memory = {tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use};
-    static const tl_backend backend = {&memory, &tl_cuda_filter, &tl_cuda_backprojector, &tl_cuda_projector,
-                                       close_device};
+    static const tl_backend backend = {
+        .memory = &memory,
+        .filter = &tl_cuda_filter,
+        .backprojector = &tl_cuda_backprojector,
+        .projector = &tl_cuda_projector,
+        .use_stream = use_stream,
+        .close = close_device,
+    };
     int number = 0;
     struct cudaDeviceProp properties;
     TL_TRY(find_device(variant, &number, &properties, error));
@@ -155,7 +188,10 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
     opened.device = number;
     tl_context_enter(&opened);
     /* Unlike a non-blocking stream, this waits for what the caller left on the default one. */
-    tl_status status = tl_cuda_check(cudaStreamCreate(&gpu->stream), error);
+    tl_status status = tl_cuda_check(cudaStreamCreate(&gpu->own_stream), error);
+    gpu->stream = gpu->own_stream;
+    if (status == TL_OK)
+        status = tl_cuda_check(cudaEventCreateWithFlags(&gpu->last_work, cudaEventDisableTiming), error);
     if (status == TL_OK) status = tl_cuda_check(tl_cuda_find_bulk_copies(&gpu->bulk_copies), error);
     tl_context_leave(&opened);
     if (status != TL_OK) {

@@ -21,7 +21,9 @@ typedef struct tl_cuda_lane {
 } tl_cuda_lane;
 
 typedef struct tl_cuda_device {
-    cudaStream_t stream; /* for all kernels */
+    cudaStream_t stream; /* for all kernels: the caller's, or `own_stream` */
+    cudaStream_t own_stream;
+    cudaEvent_t last_work;
     tl_cuda_lane lanes[TL_CUDA_LANES];
     int multiprocessors;
     int shared_per_block, shared_per_multiprocessor; /* bytes */

@@ -4,8 +4,12 @@
 
 tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error)
 {
-    static const tl_backend backend = {&tl_host_memory, &tl_reference_filter, &tl_reference_backprojector,
-                                       &tl_reference_projector, NULL};
+    static const tl_backend backend = {
+        .memory = &tl_host_memory,
+        .filter = &tl_reference_filter,
+        .backprojector = &tl_reference_backprojector,
+        .projector = &tl_reference_projector,
+    };
     if (variant)
         return TL_FAIL(error, TL_ERROR_INPUT, "the device \"reference\" takes nothing after a colon");
     context->backend = &backend;

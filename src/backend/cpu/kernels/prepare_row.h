@@ -35,6 +35,11 @@ static void read_row(const tl_array *frames, int64_t view, int64_t row, const fl
         break;
         TL_FOR_EACH_TYPE(READ_CASE)
 #undef READ_CASE
+    case TL_FLOAT16:
+        for (int64_t i = 0; i < count; i++)
+            to[i] =
+                tl_half_to_float(((const uint16_t *)frames->data)[first + i * stride]) - (dark ? dark[i] : 0);
+        break;
     }
     for (int64_t i = count; i % LANES != 0; i++) to[i] = 0;
 }
