@@ -58,7 +58,7 @@ static void a_voxel_lies_on_the_ray_of_the_pixel_that_it_maps_to(void **state)
         assert_true(at.scan->options.views <= 64);
         ASSERT_OK(tl_scan_maps(at.scan, &at.grid, maps, &test_error));
         assert_true(tl_classify_maps(maps, at.scan->options.views, at.grid.size) <= seed % 4);
-        double depth = tl_affine(maps[0].depth, 0, 0, 0);
+        double depth = tl_linear_form(maps[0].depth, 0, 0, 0);
         tl_ray ray = tl_scan_ray(at.scan, 0, maps[0].column[3] / depth, maps[0].row[3] / depth);
         double first[3];
         for (int axis = 0; axis < 3; axis++)

@@ -101,9 +101,9 @@ tl_shadow tl_box_shadow(const tl_view_map *map, const int64_t first[3], const in
         double at[3];
         for (int axis = 0; axis < 3; axis++)
             at[axis] = (double)(first[axis] + (corner >> axis & 1) * (size[axis] - 1));
-        double depth = tl_affine(map->depth, at[0], at[1], at[2]);
-        include(&shadow.column, tl_affine(map->column, at[0], at[1], at[2]) / depth);
-        include(&shadow.row, tl_affine(map->row, at[0], at[1], at[2]) / depth);
+        double depth = tl_linear_form(map->depth, at[0], at[1], at[2]);
+        include(&shadow.column, tl_linear_form(map->column, at[0], at[1], at[2]) / depth);
+        include(&shadow.row, tl_linear_form(map->row, at[0], at[1], at[2]) / depth);
         include(&shadow.depth, depth);
     }
     return shadow;

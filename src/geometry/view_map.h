@@ -16,7 +16,7 @@ typedef struct tl_view_map {
     double column[4], row[4], depth[4];
 } tl_view_map;
 
-TL_INLINE double tl_affine(const double function[4], double x, double y, double z)
+TL_INLINE double tl_linear_form(const double function[4], double x, double y, double z)
 {
     return function[0] * x + function[1] * y + function[2] * z + function[3];
 }

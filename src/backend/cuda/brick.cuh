@@ -48,14 +48,14 @@ struct LocalMap {
 __device__ inline float4 local_function(const double *function, int3 corner)
 {
     return make_float4((float)function[0], (float)function[1], (float)function[2],
-                       (float)tl_affine(function, corner.x, corner.y, corner.z));
+                       (float)tl_linear_form(function, corner.x, corner.y, corner.z));
 }
 
 __device__ inline LocalMap localise(tl_view_map map, int3 corner)
 {
-    double inverse = 1 / tl_affine(map.depth, corner.x, corner.y, corner.z);
-    int2 origin = make_int2((int)(tl_affine(map.column, corner.x, corner.y, corner.z) * inverse),
-                            (int)(tl_affine(map.row, corner.x, corner.y, corner.z) * inverse));
+    double inverse = 1 / tl_linear_form(map.depth, corner.x, corner.y, corner.z);
+    int2 origin = make_int2((int)(tl_linear_form(map.column, corner.x, corner.y, corner.z) * inverse),
+                            (int)(tl_linear_form(map.row, corner.x, corner.y, corner.z) * inverse));
     tl_move_map_origin(&map, origin.x, origin.y);
     return {local_function(map.column, corner), local_function(map.row, corner),
             local_function(map.depth, corner), origin};

@@ -55,10 +55,10 @@ __device__ inline Bundle find_bundle(const tl_ray_space &space, const tl_ray_vie
 #pragma unroll 1
     for (int i = 0; i < 8; i++) {
         double x = corner.x + (i & 1 ? size.x : -1), y = corner.y + (i & 2 ? size.y : -1),
-               z = corner.z + (i & 4 ? size.z : -1), depth = tl_affine(map.depth, x, y, z),
+               z = corner.z + (i & 4 ? size.z : -1), depth = tl_linear_form(map.depth, x, y, z),
                inverse = 1 / depth;
-        shadow = {including(shadow.column, tl_affine(map.column, x, y, z) * inverse),
-                  including(shadow.row, tl_affine(map.row, x, y, z) * inverse),
+        shadow = {including(shadow.column, tl_linear_form(map.column, x, y, z) * inverse),
+                  including(shadow.row, tl_linear_form(map.row, x, y, z) * inverse),
                   including(shadow.depth, depth)};
     }
     const double wide = pixels_per_voxel(map.column, map.depth, shadow.column, shadow.depth.low) + margin.x,

@@ -305,7 +305,7 @@ __global__ static void __launch_bounds__(256) unpack_sums(Slab slab, Targets to)
         }
         __syncthreads();
         const int slices = min(SLICES, slab.slices - group * SLICES);
-        const double foot = tl_affine(map->row, 0, 0, slab.first_slice + group * SLICES - 0.5),
+        const double foot = tl_linear_form(map->row, 0, 0, slab.first_slice + group * SLICES - 0.5),
                      head = foot + slices * rise;
         const int top = (int)fmin(fmax(fmin(foot, head) + 0.5, 0.), (double)to.rows),
                   end = (int)fmax(fmin(fmax(foot, head) + 1.5, (double)to.rows), 0.);

@@ -54,7 +54,7 @@ struct Interpolating {
 
     __device__ Taps taps(const tl_view_map &map, int, int slice, int rows) const
     {
-        double row = tl_affine(map.row, 0, 0, slice);
+        double row = tl_linear_form(map.row, 0, 0, slice);
         return {(int)fmin(fmax(floor(row), -2.), (double)rows), (float)(row - floor(row))};
     }
 
@@ -94,7 +94,7 @@ struct Overlapping {
 
     __device__ Taps taps(const tl_view_map &map, int view, int slice, int rows) const
     {
-        return {Box::within(rows, tl_affine(map.row, 0, 0, slice) + 0.5, fabs(map.row[2])),
+        return {Box::within(rows, tl_linear_form(map.row, 0, 0, slice) + 0.5, fabs(map.row[2])),
                 (float)tl_slice_gain(voxel, rays + view, &map) / gain};
     }
 
@@ -156,7 +156,7 @@ __device__ static Line place_line(const tl_cuda_backprojection &job, Packed pack
     const tl_view_map &map = job.maps[in_scan];
     profile = model.profile(map, in_scan);
     const double *column = map.column;
-    double corner = tl_affine(column, brick.x, brick.y, 0) + packed.span,
+    double corner = tl_linear_form(column, brick.x, brick.y, 0) + packed.span,
            backwards = fmin(0., column[0]) + fmin(0., column[1]), margin = model.half_width(map, in_scan) - 1;
     double first = floor(corner + (BRICK_SIDE - 1) * backwards - margin - 2 * ROUNDING),
            inset = ROUNDING + margin - (TILE - 1) * backwards;

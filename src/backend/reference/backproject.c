@@ -20,9 +20,9 @@ double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch 
     double sum = 0;
     for (int64_t view = 0; view < batch->count; view++) {
         const tl_view_map *map = &problem->maps[batch->first + view];
-        double depth = tl_affine(map->depth, (double)x, (double)y, (double)z);
-        double column = tl_affine(map->column, (double)x, (double)y, (double)z) / depth;
-        double row = tl_affine(map->row, (double)x, (double)y, (double)z) / depth;
+        double depth = tl_linear_form(map->depth, (double)x, (double)y, (double)z);
+        double column = tl_linear_form(map->column, (double)x, (double)y, (double)z) / depth;
+        double row = tl_linear_form(map->row, (double)x, (double)y, (double)z) / depth;
         sum +=
             bilinear(problem, batch->data + view * problem->rows * batch->pitch, batch->pitch, column, row) /
             (depth * depth);

@@ -23,7 +23,7 @@ typedef struct row_pair {
 static row_pair rows_of_slice(const tl_packing *packing, const tl_view_part *part, int64_t slice)
 {
     const tl_view_map *map = part->map;
-    double row = tl_affine(map->row, 0, 0, (double)slice) / map->depth[3];
+    double row = tl_linear_form(map->row, 0, 0, (double)slice) / map->depth[3];
     row = clamp_double(row, -1, (double)packing->rows);
     row_pair pair;
     for (int i = 0; i < 2; i++) {

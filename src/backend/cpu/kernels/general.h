@@ -80,9 +80,9 @@ static local_view localise_view(const tl_packing *packing, const tl_packed_views
     }
     tl_move_map_origin(&view.map, (double)(column - BORDER), (double)(row - BORDER));
     double x = (double)brick->first[0], y = (double)brick->first[1], z = (double)brick->first[2];
-    view.map.column[3] = tl_affine(view.map.column, x, y, z);
-    view.map.row[3] = tl_affine(view.map.row, x, y, z);
-    view.map.depth[3] = tl_affine(view.map.depth, x, y, z);
+    view.map.column[3] = tl_linear_form(view.map.column, x, y, z);
+    view.map.row[3] = tl_linear_form(view.map.row, x, y, z);
+    view.map.depth[3] = tl_linear_form(view.map.depth, x, y, z);
     return view;
 }
 
@@ -94,7 +94,7 @@ typedef struct line_function {
 
 KERNEL_INLINE line_function along_line(const double function[4], int64_t x, int64_t z)
 {
-    float start = (float)tl_affine(function, (double)x, 0, (double)z);
+    float start = (float)tl_linear_form(function, (double)x, 0, (double)z);
     return (line_function){lane_numbers() * (float)function[0] + start, (float)function[1]};
 }
 
@@ -129,10 +129,10 @@ static void find_plane_taps_in_double(const local_view *view, const tl_brick *br
     double z = (double)slice;
     for (int y = 0; y < brick->size[1]; y++)
         for (int x = 0; x < GENERAL_WIDTH; x++) {
-            double inverse = 1 / tl_affine(view->map.depth, x, y, z);
+            double inverse = 1 / tl_linear_form(view->map.depth, x, y, z);
             double column =
-                clamp_double(tl_affine(view->map.column, x, y, z) * inverse, 0, view->last_column);
-            double row = clamp_double(tl_affine(view->map.row, x, y, z) * inverse, 0, view->last_row);
+                clamp_double(tl_linear_form(view->map.column, x, y, z) * inverse, 0, view->last_column);
+            double row = clamp_double(tl_linear_form(view->map.row, x, y, z) * inverse, 0, view->last_row);
             int32_t left = (int32_t)column, top = (int32_t)row, at = y * GENERAL_WIDTH + x;
             taps->offset[at] = top * view->pitch + 2 * left;
             taps->column_fraction[at] = (float)(column - left);

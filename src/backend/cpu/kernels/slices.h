@@ -73,7 +73,7 @@ static slices_group place_slices_group(const tl_packed_views *views, int64_t fir
     for (int64_t view = 0; view < group.count; view++) {
         const double *column = views->maps[first + view].column;
         split_number(&group.corner, view,
-                     BORDER + tl_affine(column, (double)brick->first[0], (double)brick->first[1], 0));
+                     BORDER + tl_linear_form(column, (double)brick->first[0], (double)brick->first[1], 0));
         split_number(&group.x_step, view, column[0]);
         split_number(&group.y_step, view, column[1]);
     }
@@ -162,7 +162,7 @@ static void prefetch_slices(const tl_packing *packing, const tl_packed_views *vi
 {
     const double *column = views->maps[view].column, half = (SLICES_BRICK - 1) / 2.0;
     double middle =
-        BORDER + tl_affine(column, (double)brick->first[0] + half, (double)brick->first[1] + half, 0);
+        BORDER + tl_linear_form(column, (double)brick->first[0] + half, (double)brick->first[1] + half, 0);
     double reach = half * (fabs(column[0]) + fabs(column[1])), end = (double)(packing->columns + BORDER);
     if (reach > 4 * SLICES_BRICK) return; /* voxels this coarse skip most columns */
     int64_t first = (int64_t)clamp_double(middle - reach, 0, end);
