@@ -55,7 +55,7 @@ static tl_status lap(job *self, double *seconds, tl_error *error)
 
 static tl_array needed_rows(const job *self, const tl_array *frames)
 {
-    return tl_array_slice(frames, 1, self->first_row, self->rows);
+    return tl_array_slice(frames, 1, self->first_row - self->input->first_row, self->rows);
 }
 
 static tl_status allocate_floats(const job *self, int64_t count, void **memory, tl_error *error)

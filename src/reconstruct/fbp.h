@@ -3,13 +3,15 @@
 
 #include "backend/backend.h"
 
-/* Checked arrays of three axes, which agree with the scan and the grid. The detector is upright. */
+/* Checked arrays of three axes, which agree with the scan and the grid. The detector is not on its side. */
 typedef struct tl_fbp_input {
     const tl_scan *scan;
     const tl_grid *grid;
     tl_array projections, volume;
     tl_array flats, darks;          /* absent if their data is NULL */
     tl_reconstruct_options options; /* `values` is decided */
+    /* Where the frames begin in the scan. They may be any part of it that holds tl_fbp_window's. */
+    int64_t first_view, first_row;
 } tl_fbp_input;
 
 tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *report, tl_error *error);
