@@ -1,4 +1,5 @@
 /* Scan files, angle lists and datasets. */
+#include "io/scan/dataset.h"
 #include "support/scratch.h"
 
 #include <locale.h>
@@ -68,8 +69,7 @@ static void mistakes_are_named(void **state)
         {"beam = 'cone'\nvectors = [[1, 2]]", "lists of 12"},
         {"[detector]\ncurved = true", "line 2: curved needs beam = \"cone\""},
         {"clip_rays = 1", "clip_rays must be true or false"},
-        {"[detector]\naxis_column = 'auto'", "not supported by this version"},
-        {"[detector]\nroll = 'AUTO'", "not supported by this version"},
+        {"[detector]\naxis_column = 'middle'", "a finite number or \"auto\""},
         {DETECTOR, "needs count under [angles]"},
     };
     for (size_t i = 0; i < TL_COUNT_OF(CASES); i++) {
@@ -250,12 +250,35 @@ static void the_callers_axis_replaces_the_files(void **state)
     (void)state;
     write_npy("p.npy", "'<u2'", "6, 4, 5", ramp(6, 4, 5), 240);
     write_text("s.toml", "[detector]\naxis_column = 'auto'");
-    tl_dataset_options options = {sizeof options, "s.toml", 1.75};
+    tl_dataset_options options = tl_dataset_defaults();
+    options.scan_file = "s.toml";
+    options.axis_column = 1.75;
     tl_dataset *dataset = NULL;
     tl_dataset_info info = tl_dataset_info_defaults();
     ASSERT_OK(tl_dataset_open("p.npy", &options, &dataset, &test_error));
     tl_dataset_describe(dataset, &info);
     ASSERT_NEAR(options_of(info.scan).axis_column, 1.75, 0);
+    assert_false(info.auto_axis_column);
+    tl_dataset_free(dataset);
+}
+
+static void an_automatic_axis_is_placed_later(void **state)
+{
+    (void)state;
+    write_npy("p.npy", "'<u2'", "6, 4, 5", ramp(6, 4, 5), 240);
+    write_text("s.toml", "[detector]\naxis_column = 'auto'\nroll = 'AUTO'\n[angles]\nrange = 360\n"
+                         "[volume]\nvoxel = 0.5\n[data]\nprojections = 'p.npy'");
+    tl_dataset *dataset = NULL;
+    tl_dataset_info info = tl_dataset_info_defaults();
+    ASSERT_OK(tl_dataset_open("s.toml", NULL, &dataset, &test_error));
+    tl_dataset_describe(dataset, &info);
+    assert_true(info.auto_axis_column && info.auto_roll);
+    assert_int_equal(info.grid.size[0], 10);
+    ASSERT_OK(tl_dataset_place_axis(dataset, 1, TL_UNSET, &test_error));
+    tl_dataset_describe(dataset, &info);
+    assert_true(!info.auto_axis_column && info.auto_roll);
+    ASSERT_NEAR(options_of(info.scan).axis_column, 1, 0);
+    assert_int_equal(info.grid.size[0], 14);
     tl_dataset_free(dataset);
 }
 
@@ -271,6 +294,7 @@ int main(void)
         SCRATCH_TEST(an_image_is_a_sinogram),
         SCRATCH_TEST(raw_frames_and_vector_files_are_read),
         SCRATCH_TEST(the_callers_axis_replaces_the_files),
+        SCRATCH_TEST(an_automatic_axis_is_placed_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

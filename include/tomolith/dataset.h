@@ -30,13 +30,15 @@ TL_API tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_sc
 
 typedef struct tl_dataset_options {
     size_t size;
-    const char *scan_file; /* the geometry, where the input is not itself a scan file; or NULL */
-    double axis_column;    /* replaces the scan file's, unless TL_UNSET */
+    const char *scan_file;            /* the geometry, where the input is not itself a scan file; or NULL */
+    double axis_column;               /* replaces the scan file's, unless TL_UNSET */
+    double roll_degrees;              /* likewise */
+    bool auto_axis_column, auto_roll; /* as "auto" in a scan file; a number above wins */
 } tl_dataset_options;
 
 static inline tl_dataset_options tl_dataset_defaults(void)
 {
-    tl_dataset_options options = {sizeof options, NULL, TL_UNSET};
+    tl_dataset_options options = {sizeof options, NULL, TL_UNSET, TL_UNSET, false, false};
     return options;
 }
 
@@ -50,6 +52,8 @@ typedef struct tl_dataset_info {
     tl_values values;
     double air;              /* or 0 */
     const char *assumptions; /* for people: what no file stated, a line each; or "" */
+    /* Still to be found from the projections. Meanwhile the axis is in the middle and the roll is 0. */
+    bool auto_axis_column, auto_roll;
 } tl_dataset_info;
 
 static inline tl_dataset_info tl_dataset_info_defaults(void)

@@ -1,5 +1,5 @@
 /* A scan together with its projections, flats and darks. */
-#include <tomolith/dataset.h>
+#include "io/scan/dataset.h"
 
 #include "core/memory.h"
 #include "io/path.h"
@@ -11,7 +11,8 @@
 struct tl_dataset {
     tl_stored_scan data;
     tl_scan *scan;
-    tl_grid grid;
+    tl_grid grid, stated_grid;
+    bool auto_axis_column, auto_roll;
     tl_values values;
     double air;
     tl_notes assumptions;
@@ -105,6 +106,31 @@ static tl_status refuse_bare_array(const char *path, tl_error *error)
                    "%s is an array with no geometry, so give a scan file with it (--scan)", path);
 }
 
+static tl_status override(tl_settings *settings, tl_key key, double value, bool is_auto, tl_error *error)
+{
+    if (value == TL_UNSET && !is_auto) return TL_OK;
+    if (tl_has(settings, TL_KEY_VECTORS))
+        return tl_refuse_setting(settings, TL_KEY_VECTORS, error,
+                                 "place the detector, so %s cannot be given too",
+                                 key == TL_KEY_ROLL ? "a roll" : "an axis column");
+    if (value != TL_UNSET) return tl_set_number(settings, key, value, error);
+    tl_set_auto(settings, key);
+    return TL_OK;
+}
+
+static tl_status choose_axis(tl_dataset *self, const tl_dataset_options *options, tl_settings *settings,
+                             tl_error *error)
+{
+    /* A measured scan's axis is never just in the middle. */
+    if (self->data.is_scan && !tl_has(settings, TL_KEY_AXIS_COLUMN) && !tl_has(settings, TL_KEY_VECTORS))
+        tl_set_auto(settings, TL_KEY_AXIS_COLUMN);
+    TL_TRY(override(settings, TL_KEY_AXIS_COLUMN, options->axis_column, options->auto_axis_column, error));
+    TL_TRY(override(settings, TL_KEY_ROLL, options->roll_degrees, options->auto_roll, error));
+    self->auto_axis_column = settings->of[TL_KEY_AXIS_COLUMN].is_auto;
+    self->auto_roll = settings->of[TL_KEY_ROLL].is_auto;
+    return TL_OK;
+}
+
 static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_options *options,
                           tl_settings *settings, tl_error *error)
 {
@@ -127,8 +153,9 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
     if (!settings->path) settings->path = input;
     if (tl_has_extension(projections, TL_RAW_EXTENSIONS) && !tl_has(settings, TL_KEY_RAW_TYPE))
         tl_note(&self->assumptions, "the raw samples are float32");
-    TL_TRY(
-        tl_build_scan(settings, &self->data, options->axis_column, &self->scan, &self->assumptions, error));
+    TL_TRY(choose_axis(self, options, settings, error));
+    tl_stated_grid(settings, &self->stated_grid);
+    TL_TRY(tl_build_scan(settings, &self->data, &self->scan, &self->assumptions, error));
     TL_TRY(tl_build_grid(settings, self->scan, &self->grid, error));
     return open_corrections(self, settings, error);
 }
@@ -163,7 +190,31 @@ void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info)
     ours.values = dataset->values;
     ours.air = dataset->air;
     ours.assumptions = dataset->assumptions.text;
+    ours.auto_axis_column = dataset->auto_axis_column;
+    ours.auto_roll = dataset->auto_roll;
     tl_export_sized(info, &ours);
+}
+
+tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees, tl_error *error)
+{
+    tl_scan_options options = tl_scan_defaults();
+    tl_scan_describe(dataset->scan, &options);
+    if (!options.degrees)
+        return TL_FAIL(error, TL_ERROR_INPUT, "vectors place the detector, so its axis cannot be moved");
+    options.vectors = NULL;
+    if (axis_column != TL_UNSET) options.axis_column = axis_column;
+    if (roll_degrees != TL_UNSET) options.roll_degrees = roll_degrees;
+    tl_scan *scan = NULL;
+    TL_TRY(tl_scan_create(&options, &scan, error));
+    tl_grid grid = dataset->stated_grid;
+    tl_status status = tl_scan_fit_grid(scan, &grid, error);
+    tl_scan_free(status == TL_OK ? dataset->scan : scan);
+    TL_TRY(status);
+    dataset->scan = scan;
+    dataset->grid = grid;
+    dataset->auto_axis_column &= axis_column == TL_UNSET;
+    dataset->auto_roll &= roll_degrees == TL_UNSET;
+    return TL_OK;
 }
 
 void tl_dataset_free(tl_dataset *dataset)
@@ -184,7 +235,7 @@ tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error
     tl_status status = tl_settings_load(path, &settings, error);
     if (status == TL_OK && tl_geometry_needs_data(&settings))
         status = open_projections(&settings, settings.of[TL_KEY_PROJECTIONS].path, &data, error);
-    if (status == TL_OK) status = tl_build_scan(&settings, &data, TL_UNSET, scan, &unused, error);
+    if (status == TL_OK) status = tl_build_scan(&settings, &data, scan, &unused, error);
     if (status == TL_OK && grid) status = tl_build_grid(&settings, *scan, grid, error);
     if (status != TL_OK) {
         tl_scan_free(*scan);

@@ -44,18 +44,6 @@ bool tl_geometry_needs_data(const tl_settings *settings)
     return !has_shape || (tl_find_scan_format(path) && !(has_pixel && sets_angles(settings)));
 }
 
-static tl_status check_supported(const tl_settings *settings, double axis_column, tl_error *error)
-{
-    static const char AUTO[] = "= \"auto\" is not supported by this version; give a number";
-    if (settings->of[TL_KEY_ROLL].is_auto) return tl_refuse_setting(settings, TL_KEY_ROLL, error, AUTO);
-    if (settings->of[TL_KEY_AXIS_COLUMN].is_auto && axis_column == TL_UNSET)
-        return tl_refuse_setting(settings, TL_KEY_AXIS_COLUMN, error, AUTO);
-    if (tl_has(settings, TL_KEY_VECTORS) && axis_column != TL_UNSET)
-        return tl_refuse_setting(settings, TL_KEY_VECTORS, error,
-                                 "place the detector, so an axis column cannot be given too");
-    return TL_OK;
-}
-
 /* The length of one axis of the projections: as stated, or else as the data have it. */
 static tl_status find_length(const builder *self, tl_key key, int axis, int64_t *length, tl_error *error)
 {
@@ -151,7 +139,7 @@ static tl_status take_angles(builder *self, tl_error *error)
     return TL_OK;
 }
 
-static void place_detector(builder *self, double axis_column)
+static void place_detector(builder *self)
 {
     const tl_settings *settings = self->settings;
     tl_scan_options *options = &self->options;
@@ -161,14 +149,13 @@ static void place_detector(builder *self, double axis_column)
     options->axis_tilt_degrees = tl_setting_or(settings, TL_KEY_AXIS_TILT, 0, 0);
     options->roll_degrees = tl_setting_or(settings, TL_KEY_ROLL, 0, 0);
     options->central_row = tl_setting_or(settings, TL_KEY_CENTRAL_ROW, 0, TL_UNSET);
-    options->axis_column =
-        axis_column != TL_UNSET ? axis_column : tl_setting_or(settings, TL_KEY_AXIS_COLUMN, 0, TL_UNSET);
+    options->axis_column = tl_setting_or(settings, TL_KEY_AXIS_COLUMN, 0, TL_UNSET);
     bool data_have_pixel = self->data->pixel[0] > 0;
     for (int i = 0; i < 2; i++)
         options->pixel[i] =
             tl_setting_or(settings, TL_KEY_PIXEL, i, data_have_pixel ? self->data->pixel[i] : 1);
     if (!tl_has(settings, TL_KEY_PIXEL) && !data_have_pixel) tl_note(self->notes, "the pixels are 1 mm wide");
-    if (options->axis_column == TL_UNSET)
+    if (!tl_has(settings, TL_KEY_AXIS_COLUMN))
         tl_note(self->notes, "the axis is at the detector's middle, column %s",
                 tl_exact_number((double)(options->columns - 1) / 2).text);
 }
@@ -186,10 +173,9 @@ static tl_status check_against_data(const builder *self, tl_error *error)
     return TL_OK;
 }
 
-static tl_status complete_options(builder *self, double axis_column, tl_error *error)
+static tl_status complete_options(builder *self, tl_error *error)
 {
     const tl_settings *settings = self->settings;
-    TL_TRY(check_supported(settings, axis_column, error));
     bool parallel = tl_setting_or(settings, TL_KEY_BEAM, 0, TL_CHOICE_PARALLEL) == TL_CHOICE_PARALLEL;
     self->options.beam = parallel ? TL_BEAM_PARALLEL : TL_BEAM_CONE;
     if (!tl_has(settings, TL_KEY_BEAM)) tl_note(self->notes, "the beam is parallel");
@@ -205,15 +191,15 @@ static tl_status complete_options(builder *self, double axis_column, tl_error *e
     TL_TRY(check_against_data(self, error));
     if (has_vectors) return TL_OK;
     note_if_radians(self);
-    place_detector(self, axis_column);
+    place_detector(self);
     return TL_OK;
 }
 
-tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, double axis_column,
-                        tl_scan **scan, tl_notes *notes, tl_error *error)
+tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, tl_scan **scan,
+                        tl_notes *notes, tl_error *error)
 {
     builder self = {settings, data, notes, tl_scan_defaults(), NULL, settings->path};
-    tl_status status = complete_options(&self, axis_column, error);
+    tl_status status = complete_options(&self, error);
     if (status == TL_OK) status = tl_blame(error, tl_scan_create(&self.options, scan, error), settings->path);
     free(self.loaded);
     return status;

@@ -7,10 +7,9 @@
 /* Whether the data could supply something that the scan file leaves out. */
 bool tl_geometry_needs_data(const tl_settings *settings);
 
-/* `data` may be zeroed. If it has projections, the scan must agree with their shape. `axis_column` replaces
- * the file's, unless it is TL_UNSET. */
-tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, double axis_column,
-                        tl_scan **scan, tl_notes *notes, tl_error *error);
+/* `data` may be zeroed. If it has projections, the scan must agree with their shape. */
+tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, tl_scan **scan,
+                        tl_notes *notes, tl_error *error);
 
 void tl_stated_grid(const tl_settings *settings, tl_grid *grid);
 tl_status tl_build_grid(const tl_settings *settings, const tl_scan *scan, tl_grid *grid, tl_error *error);

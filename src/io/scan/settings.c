@@ -50,7 +50,7 @@ typedef struct rule {
 } rule;
 
 #define A_NUMBER NUMBER, FINITE, "a finite number", NULL
-#define A_NUMBER_OR_AUTO NUMBER | AUTO, FINITE, "a finite number", NULL
+#define A_NUMBER_OR_AUTO NUMBER | AUTO, FINITE, "a finite number or \"auto\"", NULL
 #define A_POSITIVE_NUMBER NUMBER, POSITIVE, "a positive number", NULL
 #define A_LENGTH NUMBER, LENGTH, "a whole number from 1 to 16777216", NULL
 #define A_PATH PATH, FINITE, "a path in quotes", NULL
@@ -195,6 +195,22 @@ static tl_status keep_numbers(tl_setting *setting, const double *numbers, int64_
     setting->count = count;
     return TL_OK;
 }
+
+static tl_setting *replace_setting(tl_settings *settings, tl_key key)
+{
+    free(settings->of[key].numbers);
+    free(settings->of[key].path);
+    settings->of[key] = (tl_setting){.line = -1};
+    return &settings->of[key];
+}
+
+tl_status tl_set_numbers(tl_settings *settings, tl_key key, const double *numbers, int64_t count,
+                         tl_error *error)
+{
+    return keep_numbers(replace_setting(settings, key), numbers, count, error);
+}
+
+void tl_set_auto(tl_settings *settings, tl_key key) { replace_setting(settings, key)->is_auto = true; }
 
 static tl_status take_text(tl_settings *settings, tl_key key, const char *text, tl_error *error)
 {

@@ -43,7 +43,7 @@ enum { TL_VIEW_NUMBERS = 12 };
 enum { TL_CHOICE_PARALLEL, TL_CHOICE_CONE, TL_CHOICE_FAN };
 
 typedef struct tl_setting {
-    int line; /* 0 if the file does not have the key */
+    int line; /* 0 if the key is not set, and -1 if no line of a scan file set it */
     bool is_auto;
     double *numbers; /* one number stands for all of a pair or triple; a choice is its index */
     int64_t count;
@@ -66,6 +66,16 @@ static inline double tl_setting_or(const tl_settings *settings, tl_key key, int 
 {
     const tl_setting *setting = &settings->of[key];
     return setting->numbers ? setting->numbers[setting->count == 1 ? 0 : index] : fallback;
+}
+
+/* These replace what the file says of a key. */
+tl_status tl_set_numbers(tl_settings *settings, tl_key key, const double *numbers, int64_t count,
+                         tl_error *error);
+void tl_set_auto(tl_settings *settings, tl_key key);
+
+static inline tl_status tl_set_number(tl_settings *settings, tl_key key, double number, tl_error *error)
+{
+    return tl_set_numbers(settings, key, &number, 1, error);
 }
 
 /* Fails with "file, line n: key " and then the complaint. */
