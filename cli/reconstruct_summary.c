@@ -7,8 +7,6 @@
 #include <inttypes.h>
 
 const char *const METHOD_NAMES[] = {"fbp", NULL};
-const char *const FILTER_NAMES[] = {"ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", NULL};
-const char *const PADDING_NAMES[] = {"edge", "zero", NULL};
 
 static const struct {
     const char *key, *words;
@@ -27,7 +25,7 @@ static cli_text frames_text(const tl_reader *reader, const char *noun)
     return cli_format("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-static void print_values(const reconstruction *done)
+static void print_values(const reconstruct_job *done)
 {
     const char *type = tl_type_name(cli_describe(done->data.projections).type);
     if (done->report.values == TL_VALUES_LINE_INTEGRALS) {
@@ -41,7 +39,7 @@ static void print_values(const reconstruction *done)
                 done->data.air > 0 ? "as stated" : "estimated from the projections");
 }
 
-static void print_times(const cli_run *run, const reconstruction *done)
+static void print_times(const cli_run *run, const reconstruct_job *done)
 {
     const tl_report *report = &done->report;
     cli_row(stderr, "Time", "%s: reading %s, reconstructing %s, writing %s",
@@ -55,7 +53,7 @@ static void print_times(const cli_run *run, const reconstruction *done)
             copies.text);
 }
 
-static void print_summary(const cli_run *run, const reconstruction *done, const tl_device_info *device)
+static void print_summary(const cli_run *run, const reconstruct_job *done, const tl_device_info *device)
 {
     const tl_report *report = &done->report;
     cli_print_scan(stderr, done->data.scan);
@@ -66,8 +64,8 @@ static void print_summary(const cli_run *run, const reconstruction *done, const 
     cli_print_assumptions(stderr, done->data.assumptions);
     cli_row(stderr, "Weighting", "%s (%.4g degrees covered)", WEIGHTINGS[report->weighting].words,
             report->covered_degrees);
-    cli_row(stderr, "Filter", "%s up to %g of the Nyquist frequency, with %s padding",
-            FILTER_NAMES[done->options.filter], done->options.cutoff, PADDING_NAMES[done->options.padding]);
+    for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
+        if (RECONSTRUCT_PARTS[i]->print) RECONSTRUCT_PARTS[i]->print(done, done->states[i]);
     cli_print_grid(stderr, &done->grid);
     cli_row(stderr, "Device", "%s: %s", device->name, device->description);
     cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
@@ -77,7 +75,7 @@ static void print_summary(const cli_run *run, const reconstruction *done, const 
             done->preview ? done->preview : "");
 }
 
-static json_t *times_json(const cli_run *run, const reconstruction *done)
+static json_t *times_json(const cli_run *run, const reconstruct_job *done)
 {
     const tl_report *report = &done->report;
     return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",
@@ -86,7 +84,7 @@ static json_t *times_json(const cli_run *run, const reconstruction *done)
                      report->transfer_seconds, "write", done->write_seconds);
 }
 
-static json_t *summary_json(const cli_run *run, const reconstruction *done, const tl_device_info *device)
+static json_t *summary_json(const cli_run *run, const reconstruct_job *done, const tl_device_info *device)
 {
     const tl_report *report = &done->report;
     json_t *summary = cli_dataset_json(&done->data);
@@ -97,9 +95,8 @@ static json_t *summary_json(const cli_run *run, const reconstruction *done, cons
     json_object_set_new(summary, "weighting", json_string(WEIGHTINGS[report->weighting].key));
     json_object_set_new(summary, "covered_degrees", json_real(report->covered_degrees));
     json_object_set_new(summary, "method", json_string(METHOD_NAMES[done->method]));
-    json_object_set_new(summary, "filter", json_string(FILTER_NAMES[done->options.filter]));
-    json_object_set_new(summary, "cutoff", json_real(done->options.cutoff));
-    json_object_set_new(summary, "padding", json_string(PADDING_NAMES[done->options.padding]));
+    for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
+        if (RECONSTRUCT_PARTS[i]->describe) RECONSTRUCT_PARTS[i]->describe(done, done->states[i], summary);
     json_object_set_new(summary, "precision", json_string(CLI_PRECISION_NAMES[done->options.precision]));
     json_object_set_new(summary, "device", cli_device_json(device));
     json_object_set_new(summary, "kernel", cli_string(report->kernel));
@@ -109,7 +106,7 @@ static json_t *summary_json(const cli_run *run, const reconstruction *done, cons
     return summary;
 }
 
-tl_status summarise_reconstruction(cli_run *run, const reconstruction *done)
+tl_status summarise_reconstruction(cli_run *run, const reconstruct_job *done)
 {
     tl_device_info device = tl_device_info_defaults();
     tl_context_describe(run->context, &device);

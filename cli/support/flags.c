@@ -7,7 +7,7 @@
 #include <popt.h>
 #include <stdlib.h>
 
-enum { MOST_FLAGS = 64 };
+enum { MOST_FLAGS = 100 };
 
 /* Owns the strings that the flags' targets point to. */
 struct cli_arguments {

@@ -4,6 +4,7 @@
 
 #include "array.h"
 #include "context.h"
+#include "prepare.h"
 #include "scan.h"
 
 typedef enum tl_filter {
@@ -25,12 +26,6 @@ typedef enum tl_precision {
     TL_PRECISION_TEXTURE = 1 /* a GPU's texture unit, whose weights have 8 bits */
 } tl_precision;
 
-typedef enum tl_values {
-    TL_VALUES_AUTO = 0, /* intensities if there are flats, darks or an air level, or the type is an integer */
-    TL_VALUES_INTENSITIES = 1,
-    TL_VALUES_LINE_INTEGRALS = 2
-} tl_values;
-
 typedef struct tl_reconstruct_options {
     size_t size;
     tl_filter filter;
@@ -42,6 +37,7 @@ typedef struct tl_reconstruct_options {
     double air;                    /* what air reads where there are no flats; 0: estimate it */
     tl_progress progress;
     void *progress_user;
+    const tl_corrections *corrections; /* or NULL; the scan is the one before cropping and binning */
 } tl_reconstruct_options;
 
 static inline tl_reconstruct_options tl_reconstruct_defaults(void)
@@ -73,6 +69,8 @@ typedef struct tl_report {
     const char *kernel;      /* names the back projector, for people; a static string */
     double filter_seconds, backproject_seconds;
     double transfer_seconds; /* copies to and from a GPU that no kernel hid */
+    int64_t outliers;        /* zingers and dead pixels */
+    double read_seconds, correct_seconds;
 } tl_report;
 
 static inline tl_report tl_report_defaults(void)

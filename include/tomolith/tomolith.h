@@ -8,6 +8,7 @@
 #include "dataset.h"
 #include "files.h"
 #include "phantom.h"
+#include "prepare.h"
 #include "project.h"
 #include "radiograph.h"
 #include "reconstruct.h"
