@@ -12,7 +12,11 @@ typedef enum tl_model {
     TL_MODEL_SAMPLED = 4   /* evenly spaced samples along each ray */
 } tl_model;
 
-typedef enum tl_interpolation { TL_INTERPOLATION_LINEAR = 0, TL_INTERPOLATION_NEAREST = 1 } tl_interpolation;
+typedef enum tl_interpolation {
+    TL_INTERPOLATION_LINEAR = 0,
+    TL_INTERPOLATION_NEAREST = 1,
+    TL_INTERPOLATION_CUBIC = 2 /* the B-spline through the samples; for samplers only */
+} tl_interpolation;
 
 typedef struct tl_projector_options {
     size_t size;

@@ -12,6 +12,7 @@
 #include "project.h"
 #include "radiograph.h"
 #include "reconstruct.h"
+#include "sample.h"
 #include "scan.h"
 
 #endif
