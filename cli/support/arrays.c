@@ -47,6 +47,18 @@ tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_ar
     return TL_OK;
 }
 
+tl_status cli_allocate_channels(cli_run *run, tl_type type, const int64_t shape[3], int32_t channels,
+                                tl_array *array)
+{
+    TRY(cli_allocate(run, type, (int64_t[]){shape[0], shape[1], shape[2] * channels}, array));
+    if (channels == 1) return TL_OK;
+    array->axes = 4;
+    array->shape[2] = shape[2];
+    array->shape[3] = array->strides[2] = channels;
+    array->strides[3] = 1;
+    return TL_OK;
+}
+
 int64_t cli_batch_frames(tl_type type, const int64_t shape[3])
 {
     enum { BATCH_BYTES = 64 << 20 };
@@ -72,7 +84,7 @@ tl_file_info cli_describe(const tl_reader *reader)
 tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array)
 {
     tl_file_info info = cli_describe(reader);
-    TRY(cli_allocate(run, info.type, info.shape, array));
+    TRY(cli_allocate_channels(run, info.type, info.shape, info.channels, array));
     return cli_read_into(run, reader, stage, array);
 }
 

@@ -11,6 +11,10 @@ tl_status cli_check_memory(cli_run *run, double bytes, const char *subject);
 /* A contiguous array on the host, whose data is not zeroed, for free(). */
 tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array);
 
+/* The same, with a fourth axis where there are several channels. */
+tl_status cli_allocate_channels(cli_run *run, tl_type type, const int64_t shape[3], int32_t channels,
+                                tl_array *array);
+
 /* How many frames to move or compute between two looks at the progress bar and the signals. */
 int64_t cli_batch_frames(tl_type type, const int64_t shape[3]);
 
@@ -18,7 +22,7 @@ tl_array cli_frames(const tl_array *array, int64_t first, int64_t count);
 
 tl_file_info cli_describe(const tl_reader *reader);
 
-/* Allocates `array` and reads all of the file into it, in the file's own type. */
+/* Allocates `array` and reads all of the file into it, in the file's own type and channels. */
 tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array);
 
 /* The same, into an array of the file's shape and of any type. */

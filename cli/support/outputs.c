@@ -79,13 +79,19 @@ static tl_status check_series(cli_run *run, const char *pattern, int64_t frames)
     }
 }
 
-tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
-                          const tl_grid *grid, tl_writer **writer)
+tl_status cli_open_writer_with(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
+                               tl_writer_options options, tl_writer **writer)
 {
     TRY(cli_check_output(run, run->output, scan_file));
     TRY(check_series(run, run->output, shape[0]));
-    tl_writer_options options = tl_writer_defaults();
-    options.grid = grid;
     options.overwrite = run->force;
     return tl_writer_open(run->output, type, shape, &options, writer, &run->error);
+}
+
+tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
+                          const tl_grid *grid, tl_writer **writer)
+{
+    tl_writer_options options = tl_writer_defaults();
+    options.grid = grid;
+    return cli_open_writer_with(run, scan_file, type, shape, options, writer);
 }

@@ -13,3 +13,7 @@ tl_status cli_check_output_as(cli_run *run, const char *path, const char *extens
 /* Checks the run's output, and begins it. `grid` may be NULL. */
 tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
                           const tl_grid *grid, tl_writer **writer);
+
+/* The same, with a placement, a recipe, a value scale or channels. */
+tl_status cli_open_writer_with(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
+                               tl_writer_options options, tl_writer **writer);

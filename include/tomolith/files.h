@@ -1,33 +1,48 @@
 /* Arrays in files. The extension picks the format; docs/files.md lists them.
  *
- * Every file is seen as [frame][row][column]. Arrays here are in host memory, with any strides. */
+ * Every file is seen as [frame][row][column], and a vector image as [frame][row][column][channel]. Arrays
+ * here are in host memory, with any strides. */
 #ifndef TOMOLITH_FILES_H
 #define TOMOLITH_FILES_H
 
 #include "array.h"
 #include "scan.h"
 
-/* What a raw file cannot say of itself. Other formats ignore it. */
+/* A real value is slope * stored + offset. */
+typedef struct tl_value_scale {
+    double slope, offset;
+    const char *unit; /* of the real values, such as "HU"; or NULL */
+} tl_value_scale;
+
 typedef struct tl_reader_options {
     size_t size;
+    /* What a raw file cannot say of itself. Other formats ignore it. */
     tl_type raw_type;
     int64_t raw_rows, raw_columns; /* the number of frames follows from the file's length */
     int64_t raw_header;            /* bytes to skip in each file */
+    bool stored_values; /* reading leaves out the file's value scale, where otherwise it applies it */
 } tl_reader_options;
 
 static inline tl_reader_options tl_reader_defaults(void)
 {
-    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0};
+    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false};
     return options;
 }
 
 typedef struct tl_file_info {
     size_t size;
     const char *format; /* for people; a static string */
-    tl_type type;
-    bool has_grid; /* the file states its voxel size */
+    tl_type type;       /* one that holds the values that reading gives */
+    bool has_grid;      /* the file states its voxel size, and with it `grid` and `placement` */
     int64_t shape[3];
     tl_grid grid; /* voxels of 1 mm around the origin, unless the file says otherwise */
+    /* From a voxel's x, y, z index to LPS millimetres. `grid` has its spacing and centre, but no direction.
+     */
+    tl_affine placement;
+    int32_t channels; /* 1, or 2 to 4 in a vector image */
+    tl_type stored_type;
+    tl_value_scale values; /* its unit, like the recipe, points into the reader */
+    const char *recipe;    /* or NULL */
 } tl_file_info;
 
 static inline tl_file_info tl_file_info_defaults(void)
@@ -40,24 +55,34 @@ static inline tl_file_info tl_file_info_defaults(void)
 
 typedef struct tl_reader tl_reader;
 
-/* `path` is a file, a folder of TIFF files, or a pattern with * or ?, read in numeric order. */
+/* `path` is a file, a folder of TIFF or DICOM files, or a pattern with * or ?, read in numeric order. */
 TL_API tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_reader **reader,
                                 tl_error *error);
 TL_API void tl_reader_describe(const tl_reader *reader, tl_file_info *info);
-/* Reads the region that begins at `start` and has the shape of `into`, converted to its type. */
+/* Reads the region that begins at `start` and has the shape of `into`, converted to its type. For a vector
+ * image, `into` has a fourth axis with all the channels. */
 TL_API tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_array *into,
                                 tl_error *error);
 TL_API void tl_reader_free(tl_reader *reader);
 
+/* A matrix of 3 x 4 or 4 x 4 as text or .npy, or an ITK transform file (.tfm, .txt or .mat). ITK's take a
+ * point of the output to a point of the input, in LPS millimetres. A singular matrix is an error. */
+TL_API tl_status tl_affine_load(const char *path, tl_affine *affine, tl_error *error);
+
+/* What describes the array is stored where the format has room for it. Each pointer may be NULL. */
 typedef struct tl_writer_options {
     size_t size;
-    const tl_grid *grid; /* stored where the format has room for it; or NULL */
+    const tl_grid *grid;
     bool overwrite;
+    const tl_affine *placement; /* takes the place of `grid` */
+    const char *recipe;         /* how the array was made: any text up to 1 MiB */
+    tl_value_scale values;      /* is only recorded, so append the stored values */
+    int32_t channels;           /* 2 to 4 make a vector image */
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false};
+    tl_writer_options options = {sizeof options, NULL, false, NULL, NULL, {1, 0, NULL}, 1};
     return options;
 }
 
@@ -67,7 +92,7 @@ typedef struct tl_writer tl_writer;
 /* A run of # in the name of a TIFF or PNG makes a series: "slice_####.tif". A PNG is one frame of uint8. */
 TL_API tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
                                 const tl_writer_options *options, tl_writer **writer, tl_error *error);
-/* Appends whole frames, converted to the file's type. */
+/* Appends whole frames, converted to the file's type. A vector image's have a fourth axis of channels. */
 TL_API tl_status tl_writer_append(tl_writer *writer, const tl_array *frames, tl_error *error);
 TL_API tl_status tl_writer_finish(tl_writer *writer, tl_error *error);
 /* Removes what an unfinished writer wrote. */

@@ -19,7 +19,8 @@ endfunction()
 
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
-    text.c writer.c
+    reader_values.c text.c writer.c
+    transform/itk.c transform/load.c
     formats/npy.c formats/raw.c
     preview/canvas.c preview/preview.c
     scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c

@@ -9,11 +9,16 @@
 #define HDF5_EXTENSIONS "h5 hdf5 hdf nxs nx"
 
 static const tl_format FORMATS[] = {
-    {.name = "NumPy", .extensions = "npy", .open_reader = tl_npy_open, .start_writer = tl_npy_start},
+    {.name = "NumPy",
+     .extensions = "npy",
+     .open_reader = tl_npy_open,
+     .start_writer = tl_npy_start,
+     .writes_channels = true},
     {.name = "raw",
      .extensions = TL_RAW_EXTENSIONS,
      .open_reader = tl_raw_open,
-     .start_writer = tl_raw_start},
+     .start_writer = tl_raw_start,
+     .writes_channels = true},
     {
         .name = "TIFF",
         .extensions = TL_TIFF_EXTENSIONS,

@@ -31,6 +31,7 @@ typedef struct tl_format {
     tl_start_writer_function *start_writer; /* NULL if the build lacks the format's library */
     tl_open_scan_function *open_scan;       /* or NULL */
     bool writes_series;                     /* its file is whole as soon as the last frame is appended */
+    bool writes_channels;
 } tl_format;
 
 #define TL_TIFF_EXTENSIONS "tif tiff btf tf8"

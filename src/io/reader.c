@@ -1,6 +1,7 @@
 #include "io/reader.h"
 
 #include "core/memory.h"
+#include "geometry/affine.h"
 #include "geometry/grid.h"
 #include "io/format.h"
 #include "io/listing.h"
@@ -13,10 +14,14 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
 {
     char *copy = tl_new_text(error, "%s", name);
     tl_reader *reader = copy ? tl_allocate(1, bytes, error) : NULL;
-    if (reader)
-        *reader = (tl_reader){kind, copy, tl_file_info_defaults(), false};
-    else
+    if (!reader) {
         free(copy);
+        return NULL;
+    }
+    *reader =
+        (tl_reader){.kind = kind, .name = copy, .info = tl_file_info_defaults(), .layout = {.count = 1}};
+    reader->info.channels = 1;
+    reader->info.values.slope = 1;
     return reader;
 }
 
@@ -25,9 +30,31 @@ tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type typ
 {
     TL_TRY(tl_check_shape(shape, "the array", error));
     reader->info.format = format;
-    reader->info.type = type;
+    reader->info.type = reader->info.stored_type = type;
     memcpy(reader->info.shape, shape, sizeof reader->info.shape);
     reader->info.grid = (tl_grid){{shape[2], shape[1], shape[0]}, {1, 1, 1}, {0, 0, 0}};
+    reader->info.placement = tl_placement_of_grid(&reader->info.grid);
+    return TL_OK;
+}
+
+tl_status tl_reader_set_vectors(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
+                                tl_channel_layout layout, tl_error *error)
+{
+    if (layout.count < 1 || layout.count > TL_MAX_CHANNELS)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the image has %d channels, and only 1 to %d can be read",
+                       (int)layout.count, TL_MAX_CHANNELS);
+    TL_TRY(tl_reader_set_array(reader, format, type, shape, error));
+    reader->layout = layout;
+    reader->info.shape[layout.planar ? 0 : 2] *= layout.count;
+    return TL_OK;
+}
+
+tl_status tl_reader_set_placement(tl_reader *reader, const tl_affine *placement, tl_error *error)
+{
+    TL_TRY(tl_check_affine(placement, "the image's placement", error));
+    reader->info.placement = *placement;
+    reader->info.grid = tl_grid_of_placement(placement, reader->info.grid.size);
+    reader->info.has_grid = true;
     return TL_OK;
 }
 
@@ -41,6 +68,7 @@ void tl_reader_set_grid(tl_reader *reader, const double voxel[3], const double c
     }
     if (tl_check_grid(&grid, NULL) != TL_OK) return;
     reader->info.grid = grid;
+    reader->info.placement = tl_placement_of_grid(&grid);
     reader->info.has_grid = true;
 }
 
@@ -65,7 +93,8 @@ static tl_status open_file(const char *path, const tl_reader_options *options, t
 {
     const tl_format *format = NULL;
     TL_TRY(tl_find_input_format(path, &format, error));
-    return tl_blame(error, format->open_reader(path, options, reader, error), path);
+    TL_TRY(tl_blame(error, format->open_reader(path, options, reader, error), path));
+    return tl_reader_interpret(reader, options->stored_values, error);
 }
 
 tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_numbering numbering,
@@ -115,7 +144,9 @@ tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_arr
 {
     static const char *const AXES[] = {"frames", "rows", "columns"};
     tl_array region;
-    TL_TRY(tl_array_import(into, 0, "the region to read", &region, error));
+    TL_TRY(tl_blame(error,
+                    tl_import_channels(into, reader->info.channels, "the region to read", &region, error),
+                    reader->name));
     if (region.device != TL_HOST)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s can be read only into host memory", reader->name);
     for (int axis = 0; axis < 3; axis++)
@@ -143,6 +174,8 @@ void tl_reader_free(tl_reader *reader)
 {
     if (!reader) return;
     reader->kind->close(reader);
+    free(reader->recipe);
+    free(reader->unit);
     free(reader->name);
     free(reader);
 }

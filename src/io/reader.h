@@ -14,12 +14,24 @@ typedef struct tl_reader_kind {
     bool delegates;
 } tl_reader_kind;
 
+enum { TL_MAX_CHANNELS = 4 };
+
+/* A format reads a vector image as one of three axes, whose channels lengthen its rows or add to its frames.
+ */
+typedef struct tl_channel_layout {
+    int32_t count;
+    bool planar;
+    bool ras; /* the channels are x, y and z of a vector, in RAS */
+} tl_channel_layout;
+
 /* The first field of each kind's own struct. */
 struct tl_reader {
     const tl_reader_kind *kind;
     char *name;
     tl_file_info info;
     bool is_image; /* the file has fewer than three axes */
+    tl_channel_layout layout;
+    char *recipe, *unit; /* what `info` points at, unless that is another reader's */
 };
 
 /* A zeroed struct of `bytes` that starts with a tl_reader. On failure it leaves a sentence and returns NULL.
@@ -29,6 +41,13 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
 /* Checks the shape, and gives the reader the default grid. */
 tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
                               tl_error *error);
+
+/* The same for a vector image, whose channels `shape` leaves out. */
+tl_status tl_reader_set_vectors(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
+                                tl_channel_layout layout, tl_error *error);
+
+/* Fails if it is singular. */
+tl_status tl_reader_set_placement(tl_reader *reader, const tl_affine *placement, tl_error *error);
 
 /* Takes what a file states, unless it makes no sense. */
 void tl_reader_set_grid(tl_reader *reader, const double voxel[3], const double centre[3]);
@@ -55,6 +74,12 @@ tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_
 tl_status tl_reader_swap_axes(tl_reader **reader, int first, int second, tl_error *error);
 /* The frames whose key is `wanted`. If there are none, it frees `*reader` and leaves NULL. */
 tl_status tl_reader_select(tl_reader **reader, const double *keys, double wanted, tl_error *error);
+
+/* Where a format's reader has channels or a value scale, this replaces it by a view that applies them. */
+tl_status tl_reader_interpret(tl_reader **reader, bool stored_values, tl_error *error);
+
+/* The narrowest type that holds the real values of stored ones from `lowest` to `highest`. */
+tl_type tl_type_for_scale(const tl_value_scale *scale, double lowest, double highest);
 
 /* The whole array as doubles, for free(). */
 tl_status tl_reader_load(tl_reader *reader, double **values, tl_error *error);

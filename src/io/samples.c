@@ -108,6 +108,34 @@ tl_status tl_read_samples(const tl_input *input, const tl_samples *samples, cons
     return TL_OK;
 }
 
+tl_status tl_import_channels(const tl_array *theirs, int32_t channels, const char *name, tl_array *ours,
+                             tl_error *error)
+{
+    if (!theirs || (channels == 1 && theirs->axes != 4)) return tl_array_import(theirs, 0, name, ours, error);
+    if (theirs->axes != 4 || theirs->shape[3] != channels)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the file has %d channels for each voxel, but %s has %" PRId64,
+                       (int)channels, name, theirs->axes == 4 ? theirs->shape[3] : 1);
+    tl_array first = *theirs;
+    first.axes = 3;
+    TL_TRY(tl_array_import(&first, 0, name, ours, error));
+    ours->strides[3] = theirs->strides[3];
+    return TL_OK;
+}
+
+tl_array tl_channel_of(const tl_array *first, int32_t channel)
+{
+    return tl_array_slice(first, 3, channel, 1);
+}
+
+tl_array tl_split_channels(const tl_array *joined, int32_t channels)
+{
+    tl_array first = *joined;
+    first.shape[2] /= channels;
+    first.strides[3] = joined->strides[2];
+    first.strides[2] *= channels;
+    return first;
+}
+
 char tl_type_kind(tl_type type) { return tl_type_name(type)[0]; }
 
 bool tl_find_type(char kind, size_t bytes, tl_type *type)

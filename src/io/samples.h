@@ -35,6 +35,15 @@ static inline int64_t tl_byte_count(const int64_t shape[3], tl_type type)
     return tl_element_count(shape) * (int64_t)tl_type_size(type);
 }
 
+/* As tl_array_import. Where there are several channels, `theirs` has them on a fourth axis, and `ours` is the
+ * first of them, from which tl_channel_of finds the others. */
+tl_status tl_import_channels(const tl_array *theirs, int32_t channels, const char *name, tl_array *ours,
+                             tl_error *error);
+tl_array tl_channel_of(const tl_array *first, int32_t channel);
+
+/* The first channel of an array whose rows hold all of them, side by side. */
+tl_array tl_split_channels(const tl_array *joined, int32_t channels);
+
 /* `kind` is NumPy's letter: 'f', 'i' or 'u'. */
 char tl_type_kind(tl_type type);
 bool tl_find_type(char kind, size_t bytes, tl_type *type);

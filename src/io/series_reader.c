@@ -2,6 +2,7 @@
 #include "core/memory.h"
 #include "io/listing.h"
 #include "io/reader.h"
+#include "io/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -59,11 +60,23 @@ static void close_series(tl_reader *reader)
     free(self->starts);
 }
 
+/* The member that `first` points into does not stay open. */
+static tl_status keep_description(tl_reader *reader, const tl_file_info *first, tl_error *error)
+{
+    reader->recipe = first->recipe ? tl_new_text(error, "%s", first->recipe) : NULL;
+    reader->unit = first->values.unit ? tl_new_text(error, "%s", first->values.unit) : NULL;
+    reader->info.recipe = reader->recipe;
+    reader->info.values = (tl_value_scale){first->values.slope, first->values.offset, reader->unit};
+    return (first->recipe && !reader->recipe) || (first->values.unit && !reader->unit) ? TL_ERROR_MEMORY
+                                                                                       : TL_OK;
+}
+
 /* Every header is read now, so that a bad file shows before the work starts. */
 static tl_status survey(series *self, tl_error *error)
 {
     TL_TRY(open_member(self, 0, error));
     tl_file_info first = self->member->info;
+    TL_TRY(keep_description(&self->reader, &first, error));
     for (int64_t file = 0; file < self->files.count; file++) {
         TL_TRY(open_member(self, file, error));
         const tl_file_info *info = &self->member->info;
@@ -73,14 +86,18 @@ static tl_status survey(series *self, tl_error *error)
                            " rows of %" PRId64 " %s",
                            self->files.paths[file], info->shape[1], info->shape[2], tl_type_name(info->type),
                            self->files.paths[0], first.shape[1], first.shape[2], tl_type_name(first.type));
+        if (self->options.stored_values &&
+            (info->values.slope != first.values.slope || info->values.offset != first.values.offset))
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s and %s have different value scales, so only their real values can be read",
+                           self->files.paths[0], self->files.paths[file]);
         self->starts[file + 1] = self->starts[file] + info->shape[0];
     }
     int64_t shape[3] = {self->starts[self->files.count], first.shape[1], first.shape[2]};
     TL_TRY(tl_blame(error, tl_reader_set_array(&self->reader, first.format, first.type, shape, error),
                     self->reader.name));
-    first.grid.centre[2] += (double)(shape[0] - first.shape[0]) / 2 * first.grid.voxel[2];
-    if (first.has_grid) tl_reader_set_grid(&self->reader, first.grid.voxel, first.grid.centre);
-    return TL_OK;
+    self->reader.info.stored_type = first.stored_type;
+    return first.has_grid ? tl_reader_set_placement(&self->reader, &first.placement, error) : TL_OK;
 }
 
 tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,

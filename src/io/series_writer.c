@@ -1,6 +1,6 @@
 /* One file for each frame. None gets its name until all are whole. */
 #include "core/memory.h"
-#include "geometry/grid.h"
+#include "geometry/affine.h"
 #include "io/format.h"
 #include "io/path.h"
 
@@ -21,10 +21,11 @@ static tl_status open_member(const tl_writer *series, int64_t index, tl_writer *
 {
     tl_writer_options options = tl_writer_defaults();
     options.overwrite = series->overwrite;
-    tl_grid slice = series->grid;
-    slice.size[2] = 1;
-    slice.centre[2] = tl_grid_position(&series->grid, 2, (double)index);
-    if (series->has_grid) options.grid = &slice;
+    options.values = (tl_value_scale){series->slope, series->offset, series->unit};
+    options.recipe = series->recipe;
+    tl_affine slice = series->placement;
+    tl_affine_set_column(&slice, 3, tl_affine_point(&slice, (tl_vector){0, 0, (double)index}));
+    if (series->has_grid) options.placement = &slice;
     char *path = member_path(series, index, error);
     if (!path) return TL_ERROR_MEMORY;
     int64_t shape[3] = {1, series->shape[1], series->shape[2]};

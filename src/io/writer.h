@@ -6,7 +6,8 @@
 #include <tomolith/files.h>
 
 typedef struct tl_writer_kind {
-    /* `frames` is contiguous, has the file's type, and follows the `written` frames before it. */
+    /* `frames` is contiguous, has the file's type, and follows the `written` frames before it. Its rows hold
+     * all the channels, side by side. */
     tl_status (*append)(tl_writer *writer, const tl_array *frames, tl_error *error);
     /* Completes the output and gives it its name. */
     tl_status (*commit)(tl_writer *writer, tl_error *error);
@@ -20,11 +21,27 @@ struct tl_writer {
     char *name;
     tl_type type;
     int64_t shape[3], written;
+    int32_t channels;
     tl_grid grid;
+    tl_affine placement; /* these two agree, and are the defaults unless `has_grid` */
+    double slope, offset;
+    char *recipe, *unit; /* or NULL */
     bool has_grid, overwrite;
     bool ended;       /* by tl_writer_finish, or by a failed write */
     tl_output output; /* open before a format starts; a series has its own */
 };
+
+enum { TL_MAX_RECIPE_BYTES = 1 << 20, TL_MAX_UNIT_BYTES = 64 };
+
+static inline bool tl_writer_is_scaled(const tl_writer *writer)
+{
+    return writer->slope != 1 || writer->offset != 0;
+}
+
+static inline int64_t tl_writer_bytes(const tl_writer *writer)
+{
+    return tl_byte_count(writer->shape, writer->type) * writer->channels;
+}
 
 /* As tl_writer_open, but a # in the name is only a character. */
 tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],

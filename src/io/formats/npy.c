@@ -14,7 +14,7 @@ typedef struct header {
     tl_type type;
     bool swapped, fortran_order;
     int axes;
-    int64_t shape[3]; /* with ones before the file's own axes */
+    int64_t shape[4]; /* with ones before the file's own axes */
 } header;
 
 static tl_status refuse_header(tl_error *error)
@@ -49,7 +49,7 @@ static tl_status parse_type(const char *text, header *parsed, tl_error *error)
     if (*kind && tl_find_type((char)(*kind == 'b' ? 'u' : *kind), strtoul(kind + 1, NULL, 10), &parsed->type))
         return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
-                   "the array's type is '%.*s', and only integers, float32 and float64 can be read",
+                   "the array's type is '%.*s', and only integers and floats of up to 64 bits can be read",
                    (int)tl_min(length, 20), text);
 }
 
@@ -59,12 +59,16 @@ static tl_status parse_shape(const char *text, header *parsed, tl_error *error)
     for (text = skip_spaces(text + 1); *text != ')'; parsed->axes++) {
         if (!tl_is_digit(*text)) return refuse_header(error);
         char *end = NULL;
-        memmove(parsed->shape, parsed->shape + 1, 2 * sizeof *parsed->shape);
-        parsed->shape[2] = strtoll(text, &end, 10);
+        memmove(parsed->shape, parsed->shape + 1, 3 * sizeof *parsed->shape);
+        parsed->shape[3] = strtoll(text, &end, 10);
         text = end + strspn(end, "L," SPACES); /* Python 2 wrote long integers with an L */
     }
-    if (parsed->axes >= 1 && parsed->axes <= 3) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "the array has %d axes, and only 1 to 3 can be read", parsed->axes);
+    bool is_vectors = parsed->axes == 4 && parsed->shape[3] <= TL_MAX_CHANNELS && !parsed->fortran_order;
+    if (is_vectors || (parsed->axes >= 1 && parsed->axes <= 3)) return TL_OK;
+    return TL_FAIL(
+        error, TL_ERROR_INPUT,
+        "the array has %d axes, and only 1 to 3 can be read, or a fourth of up to %d channels in C order",
+        parsed->axes, TL_MAX_CHANNELS);
 }
 
 static tl_status read_header(const tl_input *input, header *parsed, int64_t *data_offset, tl_error *error)
@@ -98,18 +102,21 @@ tl_status tl_npy_open(const char *path, const tl_reader_options *options, tl_rea
     (void)options;
     TL_TRY(tl_block_reader_open(path, reader, error));
     tl_block_reader *block = (tl_block_reader *)*reader;
-    header parsed = {.shape = {1, 1, 1}};
+    header parsed = {.shape = {1, 1, 1, 1}};
     int64_t offset = 0;
     TL_TRY(read_header(&block->input, &parsed, &offset, error));
-    TL_TRY(tl_check_shape(parsed.shape, "the array", error));
-    TL_TRY(tl_input_expect(&block->input, offset + tl_byte_count(parsed.shape, parsed.type), error));
+    const int64_t *shape = parsed.shape + (parsed.axes < 4);
+    tl_channel_layout channels = {.count = parsed.axes < 4 ? 1 : (int32_t)shape[3]};
+    TL_TRY(tl_check_shape(shape, "the array", error));
+    TL_TRY(
+        tl_input_expect(&block->input, offset + tl_byte_count(shape, parsed.type) * channels.count, error));
 
     /* Fortran order is C order with the axes reversed, which for up to three is one swap. */
     int slowest = parsed.fortran_order ? 3 - parsed.axes : 2;
-    int64_t stored[3] = {parsed.shape[0], parsed.shape[1], parsed.shape[slowest]};
-    stored[slowest] = parsed.shape[2];
-    block->samples = (tl_samples){offset, stored[1], stored[2], parsed.swapped};
-    TL_TRY(tl_reader_set_array(*reader, "NumPy", parsed.type, stored, error));
+    int64_t stored[3] = {shape[0], shape[1], shape[slowest]};
+    stored[slowest] = shape[2];
+    block->samples = (tl_samples){offset, stored[1], stored[2] * channels.count, parsed.swapped};
+    TL_TRY(tl_reader_set_vectors(*reader, "NumPy", parsed.type, stored, channels, error));
     if (slowest != 2) TL_TRY(tl_reader_swap_axes(reader, slowest, 2, error));
     (*reader)->is_image = parsed.axes < 3;
     return TL_OK;
@@ -120,11 +127,13 @@ tl_status tl_npy_start(tl_writer *writer, tl_error *error)
     enum { BYTES = 2 * ALIGNMENT, PREAMBLE = MAGIC_BYTES + 4 };
     char text[BYTES] = MAGIC "\x01";
     text[PREAMBLE - 2] = BYTES - PREAMBLE;
-    int length = snprintf(text + PREAMBLE, BYTES - PREAMBLE,
-                          "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%" PRId64 ", %" PRId64
-                          ", %" PRId64 "), }",
-                          TL_LITTLE_ENDIAN ? '<' : '>', tl_type_kind(writer->type),
-                          tl_type_size(writer->type), writer->shape[0], writer->shape[1], writer->shape[2]);
+    char channels[16] = "";
+    if (writer->channels > 1) snprintf(channels, sizeof channels, ", %d", (int)writer->channels);
+    int length = snprintf(
+        text + PREAMBLE, BYTES - PREAMBLE,
+        "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%" PRId64 ", %" PRId64 ", %" PRId64 "%s), }",
+        TL_LITTLE_ENDIAN ? '<' : '>', tl_type_kind(writer->type), tl_type_size(writer->type),
+        writer->shape[0], writer->shape[1], writer->shape[2], channels);
     memset(text + PREAMBLE + length, ' ', (size_t)(BYTES - PREAMBLE - length));
     text[BYTES - 1] = '\n';
     TL_TRY(tl_output_write(&writer->output, text, BYTES, error));
