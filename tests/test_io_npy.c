@@ -46,7 +46,7 @@ static void what_is_not_a_real_array_is_refused(void **state)
         {"[('x', '<f4')]", "2,", "structured"},
         {"'<U3'", "2,", "type is '<U3'"},
         {"'<f4'", "", "0 axes"},
-        {"'<f4'", "1, 1, 1, 2", "4 axes"},
+        {"'<f4'", "1, 1, 1, 5", "4 axes"},
         {"'<f4'", "0, 2", "each length must be"},
         {"'<f4'", "-2,", "damaged"},
         {"'<f4'", "99999999999999999999999,", "each length must be"},

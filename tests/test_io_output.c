@@ -24,7 +24,8 @@ static void every_type_and_the_grid_come_back(void **state)
     const tl_grid grid = {{50, 40, 3}, {0.0123456789, 0.25, 7}, {-1.5, 0, 100.1}};
     for (size_t i = 0; i < TL_COUNT_OF(NAMES); i++)
         for (tl_type type = TL_FLOAT32; tl_type_size(type); type++) {
-            const int64_t *shape = tl_type_size(type) == 1 ? (int64_t[]){1, 2, 50} : SHAPE;
+            bool narrow = tl_type_size(type) == 1 || type == TL_FLOAT16;
+            const int64_t *shape = narrow ? (int64_t[]){1, 2, 50} : SHAPE;
             ASSERT_OK(save_ramp(NAMES[i][0], type, shape, shape == SHAPE ? &grid : NULL, true));
             tl_file_info info = expect_ramp_file(NAMES[i][0], shape[0], shape[1], shape[2]);
             assert_int_equal(info.type, type);

@@ -3,6 +3,7 @@
 
 #include "io/samples.h"
 #include <tomolith/files.h>
+#include <tomolith/sample.h>
 
 typedef struct tl_reader_kind {
     /* The region is inside the array. */
@@ -13,8 +14,6 @@ typedef struct tl_reader_kind {
      * Any other reader gets only contiguous arrays of its own type. */
     bool delegates;
 } tl_reader_kind;
-
-enum { TL_MAX_CHANNELS = 4 };
 
 /* A format reads a vector image as one of three axes, whose channels lengthen its rows or add to its frames.
  */

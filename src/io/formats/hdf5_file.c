@@ -28,9 +28,15 @@ hid_t tl_hdf5_native_type(tl_type type)
         [TL_FLOAT32] = H5T_NATIVE_FLOAT, [TL_FLOAT64] = H5T_NATIVE_DOUBLE, [TL_UINT8] = H5T_NATIVE_UINT8,
         [TL_INT8] = H5T_NATIVE_INT8,     [TL_UINT16] = H5T_NATIVE_UINT16,  [TL_INT16] = H5T_NATIVE_INT16,
         [TL_UINT32] = H5T_NATIVE_UINT32, [TL_INT32] = H5T_NATIVE_INT32,    [TL_UINT64] = H5T_NATIVE_UINT64,
-        [TL_INT64] = H5T_NATIVE_INT64,
+        [TL_INT64] = H5T_NATIVE_INT64,   [TL_FLOAT16] = H5T_NATIVE_FLOAT,
     };
-    return types[type];
+    hid_t made = H5Tcopy(types[type]);
+    if (type != TL_FLOAT16) return made;
+    /* HDF5 before 1.14 has no name for IEEE's half. */
+    H5Tset_fields(made, 15, 10, 5, 0, 10);
+    H5Tset_size(made, 2);
+    H5Tset_ebias(made, 15);
+    return made;
 }
 
 tl_status tl_hdf5_open_file(const char *path, hid_t *file, tl_error *error)

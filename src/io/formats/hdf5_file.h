@@ -25,6 +25,7 @@ tl_hdf5_text tl_hdf5_cause(void);
 /* Closes an identifier of any kind, unless it is negative. */
 void tl_hdf5_release(hid_t id);
 
+/* For tl_hdf5_release. */
 hid_t tl_hdf5_native_type(tl_type type);
 
 tl_status tl_hdf5_open_file(const char *path, hid_t *file, tl_error *error);

@@ -21,10 +21,12 @@ static tl_status read_region(const dataset_reader *self, const int64_t start[3],
         lengths[axis] = (hsize_t)into->shape[3 - self->axes + axis];
     }
     hid_t stored = H5Dget_space(self->dataset), wanted = H5Screate_simple(self->axes, lengths, NULL);
+    hid_t type = tl_hdf5_native_type(into->type);
     tl_status status = TL_OK;
     if (H5Sselect_hyperslab(stored, H5S_SELECT_SET, corner, NULL, lengths, NULL) < 0 ||
-        H5Dread(self->dataset, tl_hdf5_native_type(into->type), wanted, stored, H5P_DEFAULT, into->data) < 0)
+        H5Dread(self->dataset, type, wanted, stored, H5P_DEFAULT, into->data) < 0)
         status = TL_FAIL(error, TL_ERROR_INPUT, "the data cannot be read (%s)", tl_hdf5_cause().text);
+    tl_hdf5_release(type);
     tl_hdf5_release(wanted);
     tl_hdf5_release(stored);
     return status;
@@ -50,7 +52,8 @@ static bool find_type(hid_t dataset, tl_type *type)
     size_t bytes = H5Tget_size(stored);
     bool found = false;
     /* HDF5 converts floats of any other width as it reads. */
-    if (family == H5T_FLOAT) found = tl_find_type('f', bytes <= 4 ? 4 : 8, type);
+    bool is_half = family == H5T_FLOAT && bytes == 2 && H5Tget_ebias(stored) == 15;
+    if (family == H5T_FLOAT) found = tl_find_type('f', is_half ? 2 : bytes <= 4 ? 4 : 8, type);
     if (family == H5T_INTEGER)
         found = tl_find_type(H5Tget_sign(stored) == H5T_SGN_NONE ? 'u' : 'i', bytes, type);
     tl_hdf5_release(stored);

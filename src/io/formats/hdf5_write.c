@@ -44,17 +44,17 @@ static haddr_t add_dataset(const tl_writer *writer, hid_t file)
 {
     hsize_t lengths[3] = {(hsize_t)writer->shape[0], (hsize_t)writer->shape[1], (hsize_t)writer->shape[2]};
     hid_t space = H5Screate_simple(3, lengths, NULL), creation = H5Pcreate(H5P_DATASET_CREATE);
-    hid_t dataset = H5I_INVALID_HID;
+    hid_t type = tl_hdf5_native_type(writer->type), dataset = H5I_INVALID_HID;
     /* Without times, equal volumes give equal files. */
     if (H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY) >= 0 &&
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER) >= 0 && H5Pset_obj_track_times(creation, false) >= 0)
-        dataset = H5Dcreate2(file, "data", tl_hdf5_native_type(writer->type), space, H5P_DEFAULT, creation,
-                             H5P_DEFAULT);
+        dataset = H5Dcreate2(file, "data", type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     bool described =
         !writer->has_grid || (write_triple(dataset, TL_HDF5_VOXEL_ATTRIBUTE, writer->grid.voxel) &&
                               write_triple(dataset, TL_HDF5_CENTRE_ATTRIBUTE, writer->grid.centre));
     haddr_t offset = described ? H5Dget_offset(dataset) : HADDR_UNDEF;
     tl_hdf5_release(dataset);
+    tl_hdf5_release(type);
     tl_hdf5_release(creation);
     tl_hdf5_release(space);
     return offset;

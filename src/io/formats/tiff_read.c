@@ -85,7 +85,7 @@ static tl_status read_layout(TIFF *handle, layout *found, tl_error *error)
     if (bits % 8 != 0 || !tl_find_type(KINDS[format], bits / 8, &found->type))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the image has %u-bit samples, and only integers of 8, 16, 32 or 64 bits and floats "
-                       "of 32 or 64 can be read",
+                       "of 16, 32 or 64 can be read",
                        bits);
     found->compression = short_tag(handle, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     if (!TIFFIsCODECConfigured(found->compression))
