@@ -19,6 +19,8 @@ typedef struct tl_application {
     int64_t count; /* at least 1 */
     bool add;      /* without it, what the output held does not matter */
     int shape;     /* which of the kernel's block shapes to use; 0 is the best */
+    /* Only a GPU is given more than one item. The strides are from item to item. */
+    int64_t items, volume_stride, projection_stride;
 } tl_application;
 
 typedef struct tl_projector_table {

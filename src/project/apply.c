@@ -104,7 +104,11 @@ static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_arr
                        projections.items);
 
     const tl_projector_table *kernels = context->backend->projector;
-    for (int64_t item = 0; item < volume.items; item++) {
+    bool all_on_gpu = volume.first.device != TL_HOST && projections.first.device != TL_HOST;
+    use.items = all_on_gpu ? volume.items : 1;
+    use.volume_stride = volume.item_stride;
+    use.projection_stride = projections.item_stride;
+    for (int64_t item = 0; item < volume.items; item += use.items) {
         TL_TRY(bring_in(context, &volume, item, forward || use.add, error));
         TL_TRY(bring_in(context, &projections, item, !forward || use.add, error));
         use.volume = volume.on_device.data;

@@ -24,9 +24,11 @@ typedef struct tl_cuda_operator {
     tl_status (*create)(const tl_cuda_pair *pair, void **state, tl_error *error);
     tl_status (*run)(const tl_cuda_pair *pair, void *state, const tl_application *use, tl_error *error);
     void (*destroy)(void *state); /* takes NULL */
+    bool takes_batches;           /* otherwise `run` gets one item at a time */
 } tl_cuda_operator;
 
-extern const tl_cuda_operator tl_cuda_upright_forward, tl_cuda_upright_back;
+extern const tl_cuda_operator tl_cuda_upright_forward, tl_cuda_upright_back, tl_cuda_sheets_forward,
+    tl_cuda_sheets_back;
 
 /* A launch takes its views by value, so that a subset needs no copy for the host to wait on. */
 typedef struct tl_view_list {

@@ -19,13 +19,11 @@ typedef struct projector {
 
 /* From the most special to the one that suits every problem. */
 static const tl_cuda_operator *const FORWARD[] = {
-    &tl_cuda_slices_forward, &tl_cuda_upright_forward, &tl_cuda_ray_texture, &tl_cuda_ray_forward, NULL,
+    &tl_cuda_sheets_forward, &tl_cuda_slices_forward, &tl_cuda_upright_forward,
+    &tl_cuda_ray_texture,    &tl_cuda_ray_forward,    NULL,
 };
 static const tl_cuda_operator *const BACK[] = {
-    &tl_cuda_slices_back,
-    &tl_cuda_upright_back,
-    &tl_cuda_ray_back,
-    NULL,
+    &tl_cuda_sheets_back, &tl_cuda_slices_back, &tl_cuda_upright_back, &tl_cuda_ray_back, NULL,
 };
 
 static void destroy(void *state)
@@ -86,7 +84,14 @@ static tl_status run(const tl_cuda_pair *pair, direction *chosen, const tl_appli
         }
         chosen->state = state;
     }
-    return chosen->kernel->run(pair, chosen->state, use, error);
+    if (chosen->kernel->takes_batches) return chosen->kernel->run(pair, chosen->state, use, error);
+    for (int64_t item = 0; item < use->items; item++) {
+        tl_application one = *use;
+        one.volume += item * use->volume_stride;
+        one.projections += item * use->projection_stride;
+        TL_TRY(chosen->kernel->run(pair, chosen->state, &one, error));
+    }
+    return TL_OK;
 }
 
 static tl_status forward(void *state, const tl_application *use, tl_error *error)

@@ -33,7 +33,7 @@ static tl_status run_padded(const tl_cuda_pair *pair, void *state, const tl_appl
 static void destroy_padded(void *state) { cudaFree(state); }
 
 const tl_cuda_operator tl_cuda_ray_forward = {"rays",     tl_ray_forward_shapes, suits_all, create_padded,
-                                              run_padded, destroy_padded};
+                                              run_padded, destroy_padded,        false};
 
 typedef struct volume_texture {
     cudaArray_t array;
@@ -91,9 +91,13 @@ static void destroy_texture(void *state)
     free(self);
 }
 
-const tl_cuda_operator tl_cuda_ray_texture = {
-    "rays through a texture", tl_ray_texture_shapes, suits_texture,
-    create_texture,           run_texture,           destroy_texture};
+const tl_cuda_operator tl_cuda_ray_texture = {"rays through a texture",
+                                              tl_ray_texture_shapes,
+                                              suits_texture,
+                                              create_texture,
+                                              run_texture,
+                                              destroy_texture,
+                                              false};
 
 static tl_status create_table(const tl_cuda_pair *pair, void **state, tl_error *error)
 {
@@ -119,5 +123,5 @@ static void destroy_table(void *state)
     free(table);
 }
 
-const tl_cuda_operator tl_cuda_ray_back = {"rays into bricks", tl_ray_back_shapes, suits_all,
-                                           create_table,       run_table,          destroy_table};
+const tl_cuda_operator tl_cuda_ray_back = {"rays into bricks", tl_ray_back_shapes, suits_all, create_table,
+                                           run_table,          destroy_table,      false};

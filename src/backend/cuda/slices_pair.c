@@ -185,7 +185,7 @@ static tl_status run_back(const tl_cuda_pair *pair, void *state, const tl_applic
 static const char *const FORWARD_SHAPES[] = {"32 columns x 16 views x 64 slices", NULL};
 static const char *const BACK_SHAPES[] = {"16 x 16 x 64 voxels", NULL};
 
-const tl_cuda_operator tl_cuda_slices_forward = {"tensor cores", FORWARD_SHAPES, suits_forward,
-                                                 create_forward, run_forward,    destroy};
-const tl_cuda_operator tl_cuda_slices_back = {"tensor cores", BACK_SHAPES, suits_back,
-                                              create_back,    run_back,    destroy};
+const tl_cuda_operator tl_cuda_slices_forward = {
+    "tensor cores", FORWARD_SHAPES, suits_forward, create_forward, run_forward, destroy, false};
+const tl_cuda_operator tl_cuda_slices_back = {"tensor cores", BACK_SHAPES, suits_back, create_back,
+                                              run_back,       destroy,     false};

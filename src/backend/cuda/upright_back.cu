@@ -196,4 +196,4 @@ static void destroy(void *state)
 static const char *const SHAPES[] = {"16 x 16 x 64 voxels", "16 x 16 x 32 voxels", "16 x 16 x 16 voxels",
                                      NULL};
 const tl_cuda_operator tl_cuda_upright_back = {
-    "shared memory, footprints", SHAPES, suits, create, run, destroy};
+    "shared memory, footprints", SHAPES, suits, create, run, destroy, false};

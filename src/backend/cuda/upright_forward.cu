@@ -415,4 +415,4 @@ static const char *const SHAPES[] = {"by the geometry",         "32 rows, tiles 
                                      "16 rows, tiles 112 wide", "32 rows, tiles 144 wide",
                                      "16 rows, tiles 144 wide", NULL};
 const tl_cuda_operator tl_cuda_upright_forward = {
-    "shared memory, planes", SHAPES, suits, create, run, destroy};
+    "shared memory, planes", SHAPES, suits, create, run, destroy, false};
