@@ -13,6 +13,7 @@
 #include "project.h"
 #include "radiograph.h"
 #include "reconstruct.h"
+#include "registration.h"
 #include "sample.h"
 #include "scan.h"
 

@@ -21,8 +21,7 @@ static void to_point(double point[3], tl_vector vector, const tl_grid *grid)
     for (int i = 0; i < 3; i++) point[i] = (parts[i] - tl_grid_position(grid, i, 0)) / grid->voxel[i];
 }
 
-static tl_ray_view lower_view(const tl_scan *scan, int64_t index, const tl_grid *grid,
-                              const tl_ray_space *space)
+tl_ray_view tl_lower_view(const tl_scan *scan, int64_t index, const tl_grid *grid, const tl_ray_space *space)
 {
     const tl_view *view = &scan->views[index];
     tl_arc_shape arc = tl_detector_arc(scan, index);
@@ -118,7 +117,7 @@ tl_status tl_rays_init(tl_rays *rays, const tl_scan *scan, const tl_grid *grid, 
     bool upright = !planar && !shape->curved;
     for (int64_t index = 0; index < shape->views; index++) {
         const tl_ray_view *view = &rays->views[index];
-        rays->views[index] = lower_view(scan, index, &own, &rays->space);
+        rays->views[index] = tl_lower_view(scan, index, &own, &rays->space);
         rays->space.clip |= shape->clip_rays && reaches_detector(scan, index, &clipped);
         rays->standing &= is_standing(&rays->space, view);
         upright &= is_shallow(&rays->space, view) && view->row_step[2] * rays->views[0].row_step[2] > 0;

@@ -56,6 +56,8 @@ TL_INLINE int tl_major_axis(double x, double y, double z)
     return fabs(x) > margin * fabs(y) ? 0 : 1;
 }
 
+tl_ray_view tl_lower_view(const tl_scan *scan, int64_t index, const tl_grid *grid, const tl_ray_space *space);
+
 /* From the most special to the most general. */
 typedef enum tl_ray_class {
     TL_RAYS_SLICES,  /* as below, and the beam is parallel */

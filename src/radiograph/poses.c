@@ -3,6 +3,8 @@
 
 #include "core/array.h"
 #include "core/memory.h"
+#include "geometry/affine.h"
+#include "geometry/pose.h"
 #include "geometry/scan.h"
 
 #include <inttypes.h>
@@ -13,29 +15,12 @@ typedef struct pose {
     tl_vector axes[3], shift;
 } pose;
 
-static void turn(double *from, double *towards, double degrees)
-{
-    double radians = tl_radians(fmod(degrees, 360)), first = *from, second = *towards;
-    *from = first * cos(radians) - second * sin(radians);
-    *towards = first * sin(radians) + second * cos(radians);
-}
-
-static pose from_angles(const double numbers[6])
-{
-    pose made = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {numbers[3], numbers[4], numbers[5]}};
-    for (tl_vector *axis = made.axes; axis < made.axes + 3; axis++) {
-        turn(&axis->y, &axis->z, numbers[0]);
-        turn(&axis->z, &axis->x, numbers[1]);
-        turn(&axis->x, &axis->y, numbers[2]);
-    }
-    return made;
-}
-
 /* Returns the fault, or NULL. A rotation that was rounded to three decimals passes, and is made exact. */
-static const char *from_matrix(const double m[12], pose *made)
+static const char *from_matrix(const tl_affine *matrix, pose *made)
 {
     const double rounding = 2e-3;
-    *made = (pose){{{m[0], m[4], m[8]}, {m[1], m[5], m[9]}, {m[2], m[6], m[10]}}, {m[3], m[7], m[11]}};
+    *made = (pose){{tl_affine_column(matrix, 0), tl_affine_column(matrix, 1), tl_affine_column(matrix, 2)},
+                   tl_affine_column(matrix, 3)};
     tl_vector *axes = made->axes;
     for (int i = 0; i < 3; i++)
         for (int j = 0; j <= i; j++)
@@ -52,9 +37,8 @@ static const char *read_pose(const double *given, int32_t numbers, pose *made)
 {
     for (int i = 0; i < numbers; i++)
         if (!isfinite(given[i])) return "has a number that is not finite";
-    if (numbers == 12) return from_matrix(given, made);
-    *made = from_angles(given);
-    return NULL;
+    const tl_affine matrix = tl_pose_matrix(given, numbers);
+    return from_matrix(&matrix, made);
 }
 
 static tl_vector undo_turn(const pose *by, tl_vector step)

@@ -1,6 +1,8 @@
 /* Picks the instruction set. */
 #include "backend/cpu/cpu.h"
 
+#include "backend/posing.h"
+
 #include <stdio.h>
 #include <strings.h>
 
@@ -58,7 +60,7 @@ static bool always(void) { return true; }
 #define TABLES                                                                                               \
     {                                                                                                        \
         .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
-        .projector = &tl_cpu_projector,                                                                      \
+        .projector = &tl_cpu_projector, .gradient = &tl_host_gradient,                                       \
     }
 
 /* The best comes first. */

@@ -1,5 +1,7 @@
 #include "backend/reference/reference.h"
 
+#include "backend/posing.h"
+
 #include <stdio.h>
 
 tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error)
@@ -9,6 +11,7 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
         .filter = &tl_reference_filter,
         .backprojector = &tl_reference_backprojector,
         .projector = &tl_reference_projector,
+        .gradient = &tl_host_gradient,
     };
     if (variant)
         return TL_FAIL(error, TL_ERROR_INPUT, "the device \"reference\" takes nothing after a colon");

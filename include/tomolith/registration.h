@@ -1,0 +1,40 @@
+/* Radiographs whose poses change from call to call, and their gradients, for 2D/3D registration. */
+#ifndef TOMOLITH_REGISTRATION_H
+#define TOMOLITH_REGISTRATION_H
+
+#include "context.h"
+#include "scan.h"
+
+/* A volume before a camera. */
+typedef struct tl_scene {
+    size_t size;
+    const tl_scan *camera;  /* its view 0, without clip_rays */
+    const tl_array *volume; /* float32 */
+    tl_affine placement;    /* of the volume, before a pose moves it */
+    double centre[3];       /* that poses turn about; TL_UNSET: the volume's middle */
+} tl_scene;
+
+static inline tl_scene tl_scene_defaults(void)
+{
+    tl_scene scene = {sizeof scene,
+                      NULL,
+                      NULL,
+                      {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}},
+                      {TL_UNSET, TL_UNSET, TL_UNSET}};
+    return scene;
+}
+
+/* Line integrals by the joseph model, into float32 [count][rows][columns]. `poses` is float64 [count][6 or
+ * 12], as for tl_scan_from_poses, but is not checked: a pose that is not finite gives NaN.
+ *
+ * Every array is contiguous and on the context's device. Nothing is planned, and on a GPU the call only
+ * queues its work. For many fixed poses, a projector is faster. */
+TL_API tl_status tl_project_poses(tl_context *context, const tl_scene *scene, const tl_array *poses,
+                                  const tl_array *radiographs, tl_error *error);
+
+/* For each pose, the gradient of the sum of `weights` times its radiograph. `weights` is like the
+ * radiographs, and `gradients` is like the poses. */
+TL_API tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
+                                   const tl_array *weights, const tl_array *gradients, tl_error *error);
+
+#endif
