@@ -33,7 +33,7 @@ typedef struct tl_sampler_options {
     bool channels;       /* the image's first axis holds channels */
     bool tune;           /* time the layouts at the first use of each kind, and keep the fastest */
     double fill;         /* also the value at a position that is not finite */
-    double smoothing[3]; /* a Gaussian's standard deviation along x, y and z, in samples; not for nearest */
+    double smoothing[3]; /* a Gaussian's standard deviation along x, y and z, in samples; nearest ignores it */
     const char *layout;  /* NULL or "auto"; "linear", which reads the image where it lies; or one of a GPU's */
     const char *tune_cache; /* a file that keeps what tuning chose, for later plans; or NULL */
 } tl_sampler_options;

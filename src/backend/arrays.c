@@ -1,7 +1,7 @@
 /* The public way to memory on a context's device. */
-#include "backend/backend.h"
+#include "backend/arrays.h"
 
-static tl_status check_axes(const tl_array *array, int64_t *elements, tl_error *error)
+tl_status tl_check_axes(const tl_array *array, int64_t *elements, tl_error *error)
 {
     if (!array || !tl_type_size(array->type) || array->axes < 1 || array->axes > TL_MAX_AXES)
         return TL_FAIL(error, TL_ERROR_INPUT, "an array needs a known type, and from 1 to %d axes",
@@ -15,16 +15,16 @@ static tl_status check_axes(const tl_array *array, int64_t *elements, tl_error *
     return TL_OK;
 }
 
-static tl_array packed(tl_array array)
+tl_array tl_packed(tl_array array)
 {
     int64_t stride = 1;
     for (int axis = array.axes - 1; axis >= 0; stride *= array.shape[axis--]) array.strides[axis] = stride;
     return array;
 }
 
-static bool is_packed(const tl_array *array)
+bool tl_is_packed(const tl_array *array)
 {
-    tl_array ideal = packed(*array);
+    tl_array ideal = tl_packed(*array);
     for (int axis = 0; axis < array->axes; axis++)
         if (array->shape[axis] > 1 && array->strides[axis] != ideal.strides[axis]) return false;
     return true;
@@ -33,8 +33,8 @@ static bool is_packed(const tl_array *array)
 tl_status tl_context_allocate(tl_context *context, tl_array *array, tl_error *error)
 {
     int64_t elements;
-    TL_TRY(check_axes(array, &elements, error));
-    *array = packed(*array);
+    TL_TRY(tl_check_axes(array, &elements, error));
+    *array = tl_packed(*array);
     array->device = context->device;
     tl_context_enter(context);
     tl_status status = context->backend->memory->allocate(
@@ -81,25 +81,31 @@ static tl_status check_pair(const tl_context *context, const tl_array *to, const
     if (near->device != TL_HOST || far->device != context->device)
         return TL_FAIL(error, TL_ERROR_INPUT, "a copy goes between the host and the context's device, %s",
                        context->info.name);
-    if (to->type != from->type || !is_packed(far))
+    if (to->type != from->type || !tl_is_packed(far))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a copy to or from a GPU needs arrays of one type, and a contiguous one there");
     return TL_OK;
 }
 
-tl_status tl_context_copy(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error)
+tl_status tl_copy_array(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error)
 {
     int64_t elements;
-    TL_TRY(check_axes(from, &elements, error));
+    TL_TRY(tl_check_axes(from, &elements, error));
     TL_TRY(check_pair(context, to, from, error));
     const tl_memory_table *memory = to->device == from->device ? &tl_host_memory : context->backend->memory;
     int64_t blocks = elements / tl_element_count(block_of(from, 0).shape);
-    tl_context_enter(context);
-    tl_status status = context->backend->memory->wait(context, error);
-    for (int64_t i = 0; i < blocks && status == TL_OK; i++) {
+    TL_TRY(context->backend->memory->wait(context, error));
+    for (int64_t i = 0; i < blocks; i++) {
         tl_array target = block_of(to, i), source = block_of(from, i);
-        status = memory->copy(context, &target, &source, error);
+        TL_TRY(memory->copy(context, &target, &source, error));
     }
+    return TL_OK;
+}
+
+tl_status tl_context_copy(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error)
+{
+    tl_context_enter(context);
+    tl_status status = tl_copy_array(context, to, from, error);
     tl_context_leave(context);
     return status;
 }

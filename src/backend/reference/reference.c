@@ -11,6 +11,7 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
         .filter = &tl_reference_filter,
         .backprojector = &tl_reference_backprojector,
         .projector = &tl_reference_projector,
+        .sampler = &tl_reference_sampler,
         .gradient = &tl_host_gradient,
     };
     if (variant)

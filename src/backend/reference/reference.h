@@ -6,6 +6,7 @@
 extern const tl_filter_table tl_reference_filter;
 extern const tl_backprojector_table tl_reference_backprojector;
 extern const tl_projector_table tl_reference_projector;
+extern const struct tl_sampler_table tl_reference_sampler;
 
 /* One voxel's sum over a batch in host memory. */
 double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch *batch, int64_t x, int64_t y,

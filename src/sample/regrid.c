@@ -1,0 +1,103 @@
+/* From a resampling as people describe it, in millimetres, to a matrix between indices. */
+#include "core/array.h"
+#include "geometry/affine.h"
+
+#include <inttypes.h>
+#include <tomolith/sample.h>
+
+static tl_status check_size(const int64_t size[3], const char *name, tl_error *error)
+{
+    return tl_check_shape((int64_t[]){size[2], size[1], size[0]}, name, error);
+}
+
+/* Keeps the direction and the centre. A single slice stays one, unless more are asked for. */
+static tl_status resize(const tl_regrid_options *options, tl_space *space, tl_error *error)
+{
+    tl_affine to_old = tl_affine_identity();
+    for (int i = 0; i < 3; i++) {
+        double voxel = options->voxel[i], old_count = (double)space->size[i], count = (double)options->counts[i];
+        if (!(voxel >= 0 && isfinite(voxel)))
+            return TL_FAIL(error, TL_ERROR_INPUT, "a voxel size of %g was asked for, but it must be positive", voxel);
+        double step = voxel / tl_length(tl_affine_column(&space->placement, i));
+        if (count == 0) count = voxel > 0 && old_count > 1 ? fmax(round(old_count / step), 1) : old_count;
+        if (!(count >= 1 && count <= (double)TL_MAX_LENGTH))
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "the output would have %.0f voxels along %c, but the range is 1 to %" PRId64, count,
+                           "xyz"[i], TL_MAX_LENGTH);
+        to_old.rows[i][i] = voxel > 0 ? step : old_count / count;
+        to_old.rows[i][3] = ((old_count - 1) - (count - 1) * to_old.rows[i][i]) / 2;
+        space->size[i] = (int64_t)count;
+    }
+    space->placement = tl_affine_after(&space->placement, &to_old);
+    return check_size(space->size, "the output", error);
+}
+
+/* Quarter turns are exact, so that they only move voxels. */
+static tl_affine turn_about(int axis, double degrees)
+{
+    double radians = tl_radians(fmod(degrees, 360)), cosine = cos(radians), sine = sin(radians);
+    if (fmod(degrees, 90) == 0) {
+        cosine = round(cosine);
+        sine = round(sine);
+    }
+    int u = (axis + 1) % 3, v = (axis + 2) % 3;
+    tl_affine turn = tl_affine_identity();
+    turn.rows[u][u] = turn.rows[v][v] = cosine;
+    turn.rows[v][u] = sine;
+    turn.rows[u][v] = -sine;
+    return turn;
+}
+
+/* From where the turned object's points are to where they were. */
+static tl_affine undo_rotation(const tl_space *input, const double degrees[3])
+{
+    tl_affine undo = tl_affine_identity();
+    for (int axis = 0; axis < 3; axis++) {
+        tl_affine turn = turn_about(axis, -degrees[axis]);
+        undo = tl_affine_after(&undo, &turn);
+    }
+    const int64_t *size = input->size;
+    tl_vector last = {(double)size[0] - 1, (double)size[1] - 1, (double)size[2] - 1};
+    tl_vector centre = tl_affine_point(&input->placement, tl_scaled(last, 0.5));
+    tl_affine_set_column(&undo, 3, tl_moved(centre, -1, tl_affine_step(&undo, centre)));
+    return undo;
+}
+
+/* The output's cell spans `step` input samples along an axis. scikit-image shrinks with the same Gaussian. An
+ * output axis of one sample has no spacing to alias at. */
+static double smoothing_along(const tl_regridding *regridding, int axis)
+{
+    double squares = 0;
+    for (int j = 0; j < 3; j++)
+        if (regridding->output.size[j] > 1) squares += pow(regridding->matrix.rows[axis][j], 2);
+    double step = sqrt(squares);
+    return step > 1 + 1e-6 ? (step - 1) / 2 : 0;
+}
+
+tl_status tl_regrid(const tl_space *input, const tl_regrid_options *options, tl_regridding *regridding,
+                    tl_error *error)
+{
+    if (!input) return TL_FAIL(error, TL_ERROR_INPUT, "no space was given for the input");
+    tl_regrid_options given = tl_regrid_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    tl_regridding result = tl_regridding_defaults();
+    
+    TL_TRY(check_size(input->size, "the input", error));
+    TL_TRY(tl_check_affine(&input->placement, "the input's placement", error));
+    result.output = given.like ? *given.like : *input;
+    TL_TRY(check_size(result.output.size, "the output", error));
+    TL_TRY(tl_check_affine(&result.output.placement, "the output's placement", error));
+    TL_TRY(resize(&given, &result.output, error));
+
+    tl_affine to_index = tl_affine_inverse(&input->placement), undo = undo_rotation(input, given.rotate_degrees);
+    TL_TRY(tl_check_affine(&undo, "the rotation", error));
+    result.world_to_index = tl_affine_after(&to_index, &undo);
+    if (given.transform) {
+        TL_TRY(tl_check_affine(given.transform, "the transform", error));
+        result.world_to_index = tl_affine_after(&result.world_to_index, given.transform);
+    }
+    result.matrix = tl_affine_after(&result.world_to_index, &result.output.placement);
+    for (int axis = 0; axis < 3; axis++) if (input->size[axis] > 1) result.smoothing[axis] = smoothing_along(&result, axis);
+    tl_export_sized(regridding, &result);
+    return TL_OK;
+}
