@@ -5,6 +5,7 @@
 #include "backend/cpu/backprojector.h"
 #include "backend/cpu/filter.h"
 #include "backend/cpu/projector.h"
+#include "backend/cpu/sampler.h"
 
 /* What each instruction set's file makes of kernels/. */
 typedef struct tl_cpu_kernels {
@@ -12,6 +13,7 @@ typedef struct tl_cpu_kernels {
     const tl_brick_kernel *const *bricks; /* from the most special to the one that suits every problem */
     tl_row_filter filter_rows;
     const tl_pillar_kernel *slice_pair, *sheet_pair, *fan_pair;
+    const tl_sample_kernels *sampler;
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;
