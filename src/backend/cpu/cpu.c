@@ -60,7 +60,8 @@ static bool always(void) { return true; }
 #define TABLES                                                                                               \
     {                                                                                                        \
         .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
-        .projector = &tl_cpu_projector, .sampler = &tl_cpu_sampler, .gradient = &tl_host_gradient,           \
+        .projector = &tl_cpu_projector, .rebin = &tl_cpu_rebin, .sampler = &tl_cpu_sampler,                  \
+        .gradient = &tl_host_gradient,                                                                       \
     }
 
 /* The best comes first. */

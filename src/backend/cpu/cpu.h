@@ -6,6 +6,9 @@
 #include "backend/cpu/filter.h"
 #include "backend/cpu/projector.h"
 #include "backend/cpu/sampler.h"
+#include "backend/rebinning.h"
+
+enum { TL_HELIX_BRICK = 16 }; /* pillars along x and along y */
 
 /* What each instruction set's file makes of kernels/. */
 typedef struct tl_cpu_kernels {
@@ -14,6 +17,7 @@ typedef struct tl_cpu_kernels {
     tl_row_filter filter_rows;
     const tl_pillar_kernel *slice_pair, *sheet_pair, *fan_pair;
     const tl_sample_kernels *sampler;
+    tl_task helix_brick; /* its argument is a tl_helix_backprojection */
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;

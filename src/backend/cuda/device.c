@@ -2,6 +2,7 @@
 
 #include "backend/cuda/kernels.h"
 #include "backend/posing.h"
+#include "backend/rebinning.h"
 #include "core/memory.h"
 
 #include <stdio.h>
@@ -165,6 +166,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
         .filter = &tl_cuda_filter,
         .backprojector = &tl_cuda_backprojector,
         .projector = &tl_cuda_projector,
+        .rebin = &tl_cuda_rebin,
         .gradient = &tl_cuda_gradient,
         .use_stream = use_stream,
         .close = close_device,

@@ -1,6 +1,7 @@
 #include "backend/reference/reference.h"
 
 #include "backend/posing.h"
+#include "backend/rebinning.h"
 
 #include <stdio.h>
 
@@ -11,6 +12,7 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
         .filter = &tl_reference_filter,
         .backprojector = &tl_reference_backprojector,
         .projector = &tl_reference_projector,
+        .rebin = &tl_reference_rebin,
         .sampler = &tl_reference_sampler,
         .gradient = &tl_host_gradient,
     };

@@ -5,6 +5,7 @@
 #include "backend/cpu/kernels/fan_pair.h"
 #include "backend/cpu/kernels/filter_rows.h"
 #include "backend/cpu/kernels/general.h"
+#include "backend/cpu/kernels/helix.h"
 #include "backend/cpu/kernels/sample_lines.h"
 #include "backend/cpu/kernels/sample_tiles.h"
 #include "backend/cpu/kernels/sheet_pair.h"
@@ -23,4 +24,6 @@ static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_
 
 static const tl_sample_kernels sample_kernels = {locate_run, read_tile, filter_strip, lerp_range};
 
-const tl_cpu_kernels KERNELS = {LANES, brick_kernels, filter_rows, &slice_pair, &sheet_pair, &fan_pair, &sample_kernels};
+const tl_cpu_kernels KERNELS = {
+    LANES,       brick_kernels, filter_rows,     &slice_pair,
+    &sheet_pair, &fan_pair,     &sample_kernels, .helix_brick = backproject_helix};

@@ -1,0 +1,187 @@
+/* Rebinning, and the back projection of a helix's parallel fans. Both read through the caches. */
+#include "backend/cuda/brick.cuh"
+#include "backend/cuda/launch.cuh"
+#include "backend/rebinning.h"
+
+constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, HELIX_DEPTH = 8;
+
+/* A thread keeps one pixel's weights through several views. */
+__global__ static void __launch_bounds__(REBIN_THREADS) rebin_pixels(const __grid_constant__ tl_rebinning job)
+{
+    const int64_t pixels = job.rows * job.columns, frame_pixels = job.frame_rows * job.frame_columns;
+    const unsigned blocks = (unsigned)tl_ceil_div(pixels, REBIN_THREADS);
+    const int64_t pixel = (int64_t)(blockIdx.x % blocks) * REBIN_THREADS + threadIdx.x,
+                  first = (int64_t)(blockIdx.x / blocks) * REBIN_VIEWS;
+    if (pixel >= pixels) return;
+    const tl_place place = job.places[pixel];
+    float across[4], down[4];
+    tl_catmull_rom(place.right, across);
+    tl_catmull_rom(place.down, down);
+    int64_t rows[4];
+    int columns[4];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        rows[i] = tl_clamp(place.row - 1 + i, 0, job.frame_rows - 1) * job.frame_columns;
+        columns[i] = (int)tl_clamp(place.column - 1 + i, 0, job.frame_columns - 1);
+    }
+    auto value_in = [&](int64_t frame) {
+        float sum = 0;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const float *row = job.frames + frame * frame_pixels + rows[i];
+            float line = 0;
+#pragma unroll
+            for (int j = 0; j < 4; j++) line = fmaf(across[j], __ldg(row + columns[j]), line);
+            sum = fmaf(down[i], line, sum);
+        }
+        return sum;
+    };
+    const int64_t column = pixel % job.columns, end = tl_min(first + REBIN_VIEWS, job.count);
+    for (int64_t view = first; view < end; view++) {
+        tl_moment when = job.moments ? job.moments[view * job.columns + column] : tl_moment{(int32_t)view, 0};
+        float value = value_in(when.frame);
+        if (when.later > 0) value = blend(value, value_in(when.frame + 1), when.later);
+        job.views[view * pixels + pixel] = place.gain * value;
+    }
+}
+
+/* One angle, as functions of a pillar's place in its brick. Columns count from the axis, less `whole`. */
+struct HelixAngle {
+    float3 column, fan_sine, ahead;
+    int whole;
+};
+
+__device__ static float3 in_brick(const tl_helix_backprojection &job, double x, double y, double at_corner,
+                                  double scale)
+{
+    return make_float3((float)(x * job.voxel[0] * scale), (float)(y * job.voxel[1] * scale),
+                       (float)(at_corner * scale));
+}
+
+__device__ static HelixAngle localise(const tl_helix_backprojection &job, int angle, int3 corner)
+{
+    double sine, cosine;
+    sincos(job.first_radians + angle * job.step_radians, &sine, &cosine);
+    double x = job.corner[0] + corner.x * job.voxel[0], y = job.corner[1] + corner.y * job.voxel[1];
+    double across = x * cosine + y * sine, whole = rint(across / job.pixel[0]);
+    return {in_brick(job, cosine, sine, across - whole * job.pixel[0], 1 / job.pixel[0]),
+            in_brick(job, cosine, sine, across, job.curvature),
+            in_brick(job, -sine, cosine, y * cosine - x * sine, job.curvature), (int)whole};
+}
+
+__device__ static float at_pillar(float3 function, int2 at)
+{
+    return fmaf(function.x, at.x, fmaf(function.y, at.y, function.z));
+}
+
+/* The job's numbers as the inner loops take them. */
+struct HelixShape {
+    int rows, columns, pitch, axis_whole;
+    float axis_fraction, level_row, pixel_height, lift, slice;
+};
+
+/* A pillar's sums over the views of one angle. */
+struct HelixMeans {
+    float values[HELIX_DEPTH] = {}, weights[HELIX_DEPTH] = {};
+
+    __device__ void add(const HelixShape &shape, const float *pixels, float trust, int left, float share,
+                        float first_row, float slope)
+    {
+        const float half = 0.5F * shape.rows, per_row = reciprocal(TL_HELIX_TAPER * shape.rows);
+        const int last = shape.columns - 1, below = shape.rows > 1 ? shape.pitch : 0;
+        const float left_weight = left >= 0 && left <= last ? 1 - share : 0,
+                    right_weight = left >= -1 && left < last ? share : 0;
+        const float *lefts = pixels + min(max(left, 0), last), *rights = pixels + min(max(left + 1, 0), last);
+#pragma unroll
+        for (int k = 0; k < HELIX_DEPTH; k++) {
+            float row = fmaf(k, slope, first_row);
+            float rise = __saturatef((half - fabsf(row - (half - 0.5F))) * per_row);
+            float weight = rise * rise * fmaf(-2 * trust, rise, 3 * trust);
+            float biased = __fadd_rd(fmaxf(fminf(row, shape.rows - 2), 0), FLOOR_BIAS);
+            unsigned top = (__float_as_uint(biased) - FLOOR_BIAS_BITS) * shape.pitch, bottom = top + below;
+            float upper = fmaf(left_weight, __ldg(lefts + top), right_weight * __ldg(rights + top));
+            float lower = fmaf(left_weight, __ldg(lefts + bottom), right_weight * __ldg(rights + bottom));
+            values[k] =
+                fmaf(weight, blend(upper, lower, __saturatef(row - (biased - FLOOR_BIAS))), values[k]);
+            weights[k] += weight;
+        }
+    }
+};
+
+__global__ static void __launch_bounds__(BRICK_THREADS, 2)
+    backproject_helix(const __grid_constant__ tl_helix_backprojection job, const HelixShape shape,
+                      const tl_cuda_backprojection target)
+{
+    static_assert(TL_HELIX_ANGLES <= BRICK_THREADS, "a thread prepares each angle");
+    __shared__ HelixAngle angles[TL_HELIX_ANGLES];
+    const int3 corner = brick_corner(target, HELIX_DEPTH);
+    if (threadIdx.x < job.angles) angles[threadIdx.x] = localise(job, threadIdx.x, corner);
+    __syncthreads();
+    const int2 at = my_column();
+    if (corner.x + at.x >= target.size[0] || corner.y + at.y >= target.size[1]) return;
+    const float floor_height = (float)(corner.z * job.voxel[2]);
+    const int count = (int)job.angles, laps = (int)job.laps;
+    const tl_helix_view *views = job.views;
+    float sum[HELIX_DEPTH] = {};
+    for (int angle = 0; angle < count; angle++, views += laps) {
+        const HelixAngle &local = angles[angle];
+        float fan_sine = at_pillar(local.fan_sine, at), fan_cosine = sqrtf(fmaf(-fan_sine, fan_sine, 1));
+        float lift = shape.lift * asinf(fan_sine), ahead = at_pillar(local.ahead, at);
+        float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
+        float across = at_pillar(local.column, at);
+        HelixMeans means;
+        for (int lap = 0; lap < laps; lap++) {
+            const tl_helix_view view = views[lap];
+            float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
+            float slope = rows_per_mm * shape.slice,
+                  row = fmaf(floor_height - fmaf(view.side, lift, view.height), rows_per_mm, shape.level_row);
+            if (view.trust == 0 || row >= shape.rows - 0.5F || fmaf(HELIX_DEPTH - 1, slope, row) <= -0.5F)
+                continue;
+            float column = fmaf(view.side, across, shape.axis_fraction), left = floorf(column);
+            means.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.trust,
+                      shape.axis_whole + (view.side < 0 ? -local.whole : local.whole) + (int)left,
+                      column - left, row, slope);
+        }
+#pragma unroll
+        for (int k = 0; k < HELIX_DEPTH; k++)
+            sum[k] =
+                fmaf(means.values[k], reciprocal(fmaxf(means.weights[k], TL_HELIX_LEAST_WEIGHT)), sum[k]);
+    }
+#pragma unroll
+    for (int k = 0; k < HELIX_DEPTH; k++)
+        put_voxel(target, corner.x + at.x, corner.y + at.y, corner.z + k, sum[k]);
+}
+
+static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *error)
+{
+    int64_t blocks =
+        tl_ceil_div(job->rows * job->columns, REBIN_THREADS) * tl_ceil_div(job->count, REBIN_VIEWS);
+    return tl_cuda_check(
+        launch((const tl_cuda_device *)context->state, rebin_pixels, blocks, REBIN_THREADS, 0, *job), error);
+}
+
+static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
+{
+    if (job->rows >= FLOOR_BIAS || job->rows * job->pitch > UINT32_MAX)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a GPU takes a helix's views up to 2^23 rows and 2^32 pixels");
+    double axis_whole = floor(job->axis_column);
+    HelixShape shape = {(int)job->rows,
+                        (int)job->columns,
+                        (int)job->pitch,
+                        (int)axis_whole,
+                        (float)(job->axis_column - axis_whole),
+                        (float)job->level_row,
+                        (float)job->pixel[1],
+                        (float)job->lift,
+                        (float)job->voxel[2]};
+    tl_cuda_backprojection target = {};
+    target.volume = job->volume;
+    target.slice_stride = job->size[0] * job->size[1];
+    target.add = job->add;
+    for (int axis = 0; axis < 3; axis++) target.size[axis] = (int)job->size[axis];
+    return tl_cuda_check(launch((const tl_cuda_device *)context->state, backproject_helix,
+                                brick_count(&target, HELIX_DEPTH), BRICK_THREADS, 0, *job, shape, target),
+                         error);
+}
+
+const tl_rebin_table tl_cuda_rebin = {rebin, NULL, backproject};

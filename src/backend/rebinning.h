@@ -1,0 +1,103 @@
+/* Moves views onto other rays than were measured, and back projects the parallel fans of a helix.
+ * Every pointer is to device memory. */
+#pragma once
+
+#include "backend/backend.h"
+
+/* Where a rebinned pixel lies in a frame: at (column + right, row + down), which is within it. */
+typedef struct tl_place {
+    int32_t column, row;
+    float right, down; /* from 0 to 1 */
+    float gain;
+} tl_place;
+
+/* A time between two frames. The second is not read if `later` is 0. */
+typedef struct tl_moment {
+    int32_t frame;
+    float later;
+} tl_moment;
+
+/* Each pixel is its gain times the frames' value at its place and moment. That is linear in time, and
+ * Catmull and Rom's cubic along rows and columns, with the frame's edge repeated beyond it. */
+typedef struct tl_rebinning {
+    const float *frames; /* [frame][frame_rows][frame_columns] */
+    int64_t frame_rows, frame_columns;
+    const tl_place *places;   /* [rows][columns] */
+    const tl_moment *moments; /* [count][columns]; NULL: each view is of the frame with its own index */
+    float *views;             /* [count][rows][columns] */
+    int64_t count, rows, columns;
+} tl_rebinning;
+
+/* The weights of the samples at -1, 0, 1 and 2. */
+TL_INLINE void tl_catmull_rom(float t, float weights[4])
+{
+    float s = 1 - t;
+    weights[0] = -0.5F * t * s * s;
+    weights[1] = s * (1 + t * (1 - 1.5F * t));
+    weights[2] = t * (1 + s * (1 - 1.5F * s));
+    weights[3] = -0.5F * s * t * t;
+}
+
+enum {
+    TL_HELIX_ANGLES = 128, /* the most in one back projection */
+    TL_HELIX_SLICES = 64,  /* likewise */
+    TL_HELIX_SLACK = 32    /* floats after the last view, which a kernel may load but not use */
+};
+
+/* A row's weight rises as 3t^2 - 2t^3 over this share of the detector's height, from each edge. */
+#define TL_HELIX_TAPER 0.2F
+
+/* Weights are divided by their sum, or by this if the sum is smaller. */
+#define TL_HELIX_LEAST_WEIGHT 1e-6F
+
+/* Vertical fans, side by side. */
+typedef struct tl_helix_view {
+    float height; /* of the source of the fan through the axis, above slice 0 */
+    float trust;  /* multiplies its weight; 0 if there is no such view */
+    float side;   /* 1 if it looks along its angle, and -1 if against it */
+    int32_t slot; /* in `filtered` */
+} tl_helix_view;
+
+/* A voxel lies p from the axis along (cos a, sin a) and t along (-sin a, cos a), both times a view's side.
+ * Its fan has the angle g = asin(curvature * p), and it lands at
+ *
+ *   column = axis_column + p / pixel[0]
+ *   row = level_row + (z - height - lift * g) / (pixel[1] * (cos g + curvature * t) * (flat ? cos g : 1))
+ *
+ * For each angle, it adds the weighted mean of the views' bilinear values there. Beyond a view, columns are
+ * zero and rows repeat the edge. */
+typedef struct tl_helix_backprojection {
+    const float *filtered; /* [slot][rows][pitch], and then arranged */
+    int64_t rows, columns, pitch;
+    double axis_column, level_row, pixel[2];
+    double curvature; /* 1 over the source's distance from the axis; 0 for a parallel beam */
+    double lift;      /* of the source, for each radian */
+    bool flat;
+
+    const tl_helix_view *views; /* [angles][laps] */
+    int64_t angles, laps;
+    double first_radians, step_radians;
+
+    float *volume; /* contiguous */
+    int64_t size[3];
+    double corner[2], voxel[3]; /* `corner` is the x and y of voxel 0 */
+    bool add;
+} tl_helix_backprojection;
+
+typedef struct tl_rebin_table {
+    tl_status (*rebin)(tl_context *context, const tl_rebinning *job, tl_error *error);
+    /* Turns `count` of the job's views into the layout that its kernel reads, in place. May be NULL. */
+    tl_status (*arrange)(tl_context *context, const tl_helix_backprojection *job, float *views, int64_t count,
+                         tl_error *error);
+    tl_status (*backproject)(tl_context *context, const tl_helix_backprojection *job, tl_error *error);
+} tl_rebin_table;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const tl_rebin_table tl_reference_rebin, tl_cpu_rebin, tl_cuda_rebin;
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,92 @@
+#include "backend/rebinning.h"
+
+static double cubic(double distance)
+{
+    double d = fabs(distance);
+    if (d < 1) return 1 - 2.5 * d * d + 1.5 * d * d * d;
+    return d < 2 ? 2 - 4 * d + 2.5 * d * d - 0.5 * d * d * d : 0;
+}
+
+static double value_at(const tl_rebinning *job, int64_t frame, tl_place place)
+{
+    double sum = 0;
+    for (int down = -1; down <= 2; down++)
+        for (int right = -1; right <= 2; right++) {
+            int64_t row = tl_clamp(place.row + down, 0, job->frame_rows - 1),
+                    column = tl_clamp(place.column + right, 0, job->frame_columns - 1);
+            sum += job->frames[(frame * job->frame_rows + row) * job->frame_columns + column] *
+                   cubic(down - (double)place.down) * cubic(right - (double)place.right);
+        }
+    return place.gain * sum;
+}
+
+static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *error)
+{
+    (void)context;
+    (void)error;
+    int64_t pixels = job->rows * job->columns;
+    for (int64_t view = 0; view < job->count; view++)
+        for (int64_t pixel = 0; pixel < pixels; pixel++) {
+            tl_moment when = job->moments ? job->moments[view * job->columns + pixel % job->columns]
+                                          : (tl_moment){(int32_t)view, 0};
+            double value = value_at(job, when.frame, job->places[pixel]);
+            if (when.later > 0)
+                value += when.later * (value_at(job, when.frame + 1, job->places[pixel]) - value);
+            job->views[view * pixels + pixel] = (float)value;
+        }
+    return TL_OK;
+}
+
+static double bilinear(const tl_helix_backprojection *job, int64_t slot, double column, double row)
+{
+    double sum = 0;
+    int64_t left = (int64_t)floor(column), top = (int64_t)floor(row);
+    for (int64_t r = top; r <= top + 1; r++)
+        for (int64_t c = tl_max(left, 0); c <= tl_min(left + 1, job->columns - 1); c++)
+            sum += job->filtered[(slot * job->rows + tl_clamp(r, 0, job->rows - 1)) * job->pitch + c] *
+                   (1 - fabs(row - (double)r)) * (1 - fabs(column - (double)c));
+    return sum;
+}
+
+static double mean_of_laps(const tl_helix_backprojection *job, int64_t angle, double x, double y, double z)
+{
+    double radians = job->first_radians + (double)angle * job->step_radians, rows = (double)job->rows;
+    double across = x * cos(radians) + y * sin(radians), along = y * cos(radians) - x * sin(radians);
+    double sum = 0, weights = 0;
+    for (int64_t lap = 0; lap < job->laps; lap++) {
+        tl_helix_view view = job->views[angle * job->laps + lap];
+        double p = view.side * across, t = view.side * along, fan = asin(job->curvature * p);
+        double row_height = job->pixel[1] * (cos(fan) + job->curvature * t) * (job->flat ? cos(fan) : 1);
+        double row = job->level_row + (z - view.height - job->lift * fan) / row_height;
+        double rise = fmin(fmin(row + 0.5, rows - 0.5 - row) / (TL_HELIX_TAPER * rows), 1);
+        if (view.trust == 0 || rise <= 0) continue;
+        double weight = view.trust * rise * rise * (3 - 2 * rise);
+        sum += weight * bilinear(job, view.slot, job->axis_column + p / job->pixel[0], row);
+        weights += weight;
+    }
+    return sum / fmax(weights, TL_HELIX_LEAST_WEIGHT);
+}
+
+static void fill_line(void *argument, int64_t line, int worker)
+{
+    (void)worker;
+    const tl_helix_backprojection *job = argument;
+    int64_t y = line % job->size[1], z = line / job->size[1];
+    float *voxels = job->volume + line * job->size[0];
+    for (int64_t x = 0; x < job->size[0]; x++) {
+        double sum = job->add ? voxels[x] : 0;
+        for (int64_t angle = 0; angle < job->angles; angle++)
+            sum += mean_of_laps(job, angle, job->corner[0] + (double)x * job->voxel[0],
+                                job->corner[1] + (double)y * job->voxel[1], (double)z * job->voxel[2]);
+        voxels[x] = (float)sum;
+    }
+}
+
+static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
+{
+    (void)error;
+    tl_pool_run(context->pool, job->size[1] * job->size[2], fill_line, (void *)job);
+    return TL_OK;
+}
+
+const tl_rebin_table tl_reference_rebin = {rebin, NULL, backproject};
