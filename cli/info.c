@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
+#include "support/outputs.h"
 #include "support/report.h"
 
 static void print_file(const char *label, const tl_reader *reader)
@@ -11,6 +12,28 @@ static void print_file(const char *label, const tl_reader *reader)
             cli_bytes(cli_array_bytes(info.type, info.shape)).text, info.format);
 }
 
+static void print_values(const tl_file_info *info)
+{
+    const tl_value_scale *scale = &info->values;
+    if (scale->slope != 1 || scale->offset != 0)
+        cli_row(stdout, "Values", "%g x the stored %s + %g", scale->slope, tl_type_name(info->stored_type),
+                scale->offset);
+    if (scale->unit) cli_row(stdout, "Unit", "%s", scale->unit);
+    const char *version = NULL;
+    json_t *recipe = info->recipe ? json_loads(info->recipe, 0, NULL) : NULL;
+    if (json_unpack(recipe, "{s:s}", "version", &version) == 0)
+        cli_row(stdout, "Recipe", "stored by version %s; --json shows it", version);
+    else if (info->recipe)
+        cli_row(stdout, "Recipe", "%s", info->recipe);
+    json_decref(recipe);
+}
+
+static json_t *recipe_json(const char *recipe)
+{
+    json_t *parsed = recipe ? json_loads(recipe, 0, NULL) : NULL;
+    return parsed ? parsed : cli_string(recipe);
+}
+
 static tl_status describe_array(cli_run *run)
 {
     tl_reader *reader = NULL;
@@ -19,65 +42,76 @@ static tl_status describe_array(cli_run *run)
     if (!run->json) {
         print_file("Array", reader);
         if (info.has_grid) cli_print_grid(stdout, &info.grid);
+        print_values(&info);
     }
-    json_t *report = json_pack("{s:o, s:o}", "array", cli_reader_json(reader), "grid",
-                               info.has_grid ? cli_grid_json(&info.grid) : json_null());
+    json_t *report = json_pack("{s:o, s:o, s:{s:f, s:f, s:o}, s:o}", "array", cli_reader_json(reader), "grid",
+                               info.has_grid ? cli_grid_json(&info.grid) : json_null(), "values", "slope",
+                               info.values.slope, "offset", info.values.offset, "unit",
+                               cli_string(info.values.unit), "recipe", recipe_json(info.recipe));
     tl_reader_free(reader);
     return cli_print_json(run, report);
 }
 
-static tl_status describe_geometry(cli_run *run)
+static void print_dataset(const tl_dataset_info *data)
 {
-    tl_scan *scan = NULL;
-    tl_grid grid;
-    TRY(tl_scan_load(run->operand, &scan, &grid, &run->error));
-    if (!run->json) {
-        cli_print_scan(stdout, scan);
-        cli_print_grid(stdout, &grid);
-    }
-    json_t *report = json_pack("{s:o, s:o}", "scan", cli_scan_json(scan), "grid", cli_grid_json(&grid));
-    tl_scan_free(scan);
-    return cli_print_json(run, report);
+    static const char *const FLIPS[] = {NULL, "rows", "columns", "rows and columns"};
+    static const char *const SEARCHES[] = {NULL, "the axis column", "the roll",
+                                           "the axis column and the roll"};
+    const char *flips = FLIPS[data->flip_rows + 2 * data->flip_columns];
+    const char *searches = SEARCHES[data->auto_axis_column + 2 * data->auto_roll];
+    if (data->scan_file) cli_row(stdout, "Geometry", "from %s", data->scan_file);
+    cli_print_scan(stdout, data->scan);
+    if (searches) cli_row(stdout, "Automatic", "%s will be found from the projections", searches);
+    cli_print_grid(stdout, &data->grid);
+    if (data->projections_path)
+        cli_row(stdout, "Files", "%s%s", data->projections_path,
+                data->projections ? "" : ", which are missing");
+    print_file("Projections", data->projections);
+    if (flips) cli_row(stdout, "Flipped", "the files' %s", flips);
+    print_file("Flats", data->flats);
+    print_file("Darks", data->darks);
+    if (data->air > 0) cli_row(stdout, "Air", "reads %g", data->air);
+    cli_print_assumptions(stdout, data->assumptions);
 }
 
-static tl_status describe_dataset(cli_run *run, const tl_dataset_options *options)
+static tl_status describe_dataset(cli_run *run, const tl_dataset *dataset, const char *plot)
 {
-    tl_dataset *dataset = NULL;
-    TRY(tl_dataset_open(run->operand, options, &dataset, &run->error));
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(dataset, &data);
-    if (!run->json) {
-        cli_print_scan(stdout, data.scan);
-        cli_print_grid(stdout, &data.grid);
-        print_file("Projections", data.projections);
-        print_file("Flats", data.flats);
-        print_file("Darks", data.darks);
-        cli_print_assumptions(stdout, data.assumptions);
-    }
-    json_t *report = cli_dataset_json(&data);
-    tl_dataset_free(dataset);
-    return cli_print_json(run, report);
+    if (run->output) TRY(cli_check_output_as(run, run->output, ".toml", data.scan_file));
+    if (plot) TRY(cli_check_output_as(run, plot, ".png", data.scan_file));
+    if (run->output) TRY(tl_dataset_save(run->output, dataset, run->force, &run->error));
+    if (plot) TRY(tl_write_scan_plot(plot, data.scan, &data.grid, run->force, &run->error));
+    if (!run->json) print_dataset(&data);
+    return cli_print_json(run, cli_dataset_json(&data));
 }
 
 tl_status run_info(cli_run *run)
 {
     tl_dataset_options options = tl_dataset_defaults();
+    options.projections_optional = true;
+    const char *plot = NULL;
     const cli_flag flags[] = {
         {"scan", "FILE", "The scan file, where INPUT is not one", .text = &options.scan_file},
+        {"output", "TOML", "Write the scan as a scan file, to edit", .text = &run->output, .letter = 'o'},
+        {"plot", "PNG", "Draw the source, the detector and the volume", .text = &plot},
+        {"force", NULL, "Replace an output that exists", .set = &run->force},
     };
     const cli_usage usage = {
         .operand = "INPUT",
-        .details = "INPUT is a scan file, a Data Exchange or NeXus file, an array, a folder of TIFF\n"
-                   "files or a quoted pattern.",
-        .example = "tomolith info scan.toml",
+        .details = "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file,\n"
+                   "an array, a folder of images or a quoted pattern.",
+        .example = "tomolith info part.xtekct -o scan.toml --plot scan.png",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
         .shared = CLI_RAW | CLI_JSON,
     };
     TRY(cli_parse(run, &usage));
-    tl_status status = describe_dataset(run, &options);
-    /* Half of a dataset is worth describing. A broken one is an error, and only the sentence tells which. */
-    if (status == TL_OK || options.scan_file) return status;
-    if (strstr(run->error.message, "names no projections")) return describe_geometry(run);
-    return strstr(run->error.message, "is an array with no geometry") ? describe_array(run) : status;
+    tl_dataset *dataset = NULL;
+    tl_status status = tl_dataset_open(run->operand, &options, &dataset, &run->error);
+    if (status == TL_OK) status = describe_dataset(run, dataset, plot);
+    tl_dataset_free(dataset);
+    /* An array is worth describing. A broken dataset is an error, and only the sentence tells which. */
+    bool is_array = status != TL_OK && strstr(run->error.message, "is an array with no geometry");
+    return is_array && !run->output && !plot ? describe_array(run) : status;
 }

@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "reconstruct_output.h"
 #include "reconstruct_summary.h"
 #include "support/arrays.h"
 #include "support/model.h"
@@ -39,9 +40,10 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
     TRY(declare_parts(run, job));
     const cli_usage usage = {
         .operand = "INPUT",
-        .details = "INPUT is a scan file, a Data Exchange or NeXus file, or projections: an array,\n"
-                   "a folder of TIFF files or a quoted pattern. OUT ends in .npy, .tif, .h5 or .raw;\n"
-                   "slice_####.tif makes a series. It holds attenuation per mm, as float32.",
+        .details =
+            "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or\n"
+            "projections: an array, a folder of TIFF files or a quoted pattern. OUT ends in .npy,\n"
+            ".tif, .h5 or .raw; slice_####.tif makes a series. By default it holds attenuation per mm.",
         .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
         .flags = job->flags,
         .flag_count = job->flag_count,
@@ -76,7 +78,7 @@ static tl_status prepare(cli_run *run, reconstruct_job *job)
                    file_bytes(job->data.flats) + file_bytes(job->data.darks);
     TRY(cli_check_memory(run, bytes, "the projections and the volume"));
     if (job->preview) TRY(cli_check_output_as(run, job->preview, ".png", job->input.scan_file));
-    TRY(cli_open_writer(run, job->input.scan_file, TL_FLOAT32, shape, &job->grid, &job->writer));
+    TRY(check_output(run, job));
     return cli_allocate(run, TL_FLOAT32, shape, &job->volume);
 }
 
@@ -109,7 +111,7 @@ static tl_status compute(cli_run *run, reconstruct_job *job)
 /* The volume comes first, so that a preview that fails does not lose it. */
 static tl_status write_results(cli_run *run, reconstruct_job *job)
 {
-    TRY(cli_write(run, job->writer, &job->volume));
+    TRY(write_output(run, job, &job->volume));
     tl_preview_options preview = tl_preview_defaults();
     preview.grid = &job->grid;
     preview.overwrite = run->force;

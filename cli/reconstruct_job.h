@@ -7,6 +7,12 @@
 
 enum { MOST_RECONSTRUCT_FLAGS = 88, MOST_RECONSTRUCT_PARTS = 8 };
 
+typedef struct output_choices {
+    int type;
+    bool hounsfield, finds_window;
+    double water, window[2];
+} output_choices;
+
 typedef struct reconstruct_job {
     tl_dataset_options input;
     tl_dataset *dataset;
@@ -18,6 +24,7 @@ typedef struct reconstruct_job {
     tl_report report;
 
     const char *preview; /* or NULL */
+    output_choices output;
     tl_writer *writer;
     tl_array projections, flats, darks, volume;
     double read_seconds, reconstruct_seconds, write_seconds;

@@ -3,10 +3,12 @@
 
 #include <assert.h>
 
+extern const reconstruct_part OUTPUT_PART;
 extern const reconstruct_part FILTER_PART;
 
 const reconstruct_part *const RECONSTRUCT_PARTS[] = {
     &FILTER_PART,
+    &OUTPUT_PART,
     NULL,
 };
 

@@ -84,8 +84,10 @@ static json_t *times_json(const cli_run *run, const reconstruct_job *done)
                      report->transfer_seconds, "write", done->write_seconds);
 }
 
-static json_t *summary_json(const cli_run *run, const reconstruct_job *done, const tl_device_info *device)
+json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done)
 {
+    tl_device_info device = tl_device_info_defaults();
+    tl_context_describe(run->context, &device);
     const tl_report *report = &done->report;
     json_t *summary = cli_dataset_json(&done->data);
     json_object_set_new(summary, "values", json_string(CLI_VALUES_NAMES[report->values]));
@@ -98,7 +100,7 @@ static json_t *summary_json(const cli_run *run, const reconstruct_job *done, con
     for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
         if (RECONSTRUCT_PARTS[i]->describe) RECONSTRUCT_PARTS[i]->describe(done, done->states[i], summary);
     json_object_set_new(summary, "precision", json_string(CLI_PRECISION_NAMES[done->options.precision]));
-    json_object_set_new(summary, "device", cli_device_json(device));
+    json_object_set_new(summary, "device", cli_device_json(&device));
     json_object_set_new(summary, "kernel", cli_string(report->kernel));
     json_object_set_new(summary, "seconds", times_json(run, done));
     json_object_set_new(summary, "output", cli_string(run->output));
@@ -114,5 +116,5 @@ tl_status summarise_reconstruction(cli_run *run, const reconstruct_job *done)
     if (done->report.weighting == TL_WEIGHTING_LIMITED_ANGLE)
         cli_warn("the views cover only %.4g degrees, so some rays were never measured: expect streaks",
                  done->report.covered_degrees);
-    return cli_print_json(run, summary_json(run, done, &device));
+    return cli_print_json(run, describe_reconstruction(run, done));
 }

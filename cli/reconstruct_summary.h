@@ -6,4 +6,7 @@
 /* Indexed by the job's method, and ended by NULL. */
 extern const char *const METHOD_NAMES[];
 
+/* What --json prints. */
+json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done);
+
 tl_status summarise_reconstruction(cli_run *run, const reconstruct_job *done);

@@ -160,6 +160,11 @@ json_t *cli_dataset_json(const tl_dataset_info *data)
     json_object_set_new(report, "darks", cli_reader_json(data->darks));
     json_object_set_new(report, "values", json_string(CLI_VALUES_NAMES[data->values]));
     json_object_set_new(report, "air", data->air > 0 ? json_real(data->air) : json_null());
+    json_object_update_new(report, json_pack("{s:o, s:o, s:b, s:b, s:b, s:b}", "scan_file",
+                                             cli_string(data->scan_file), "projections_path",
+                                             cli_string(data->projections_path), "flip_rows", data->flip_rows,
+                                             "flip_columns", data->flip_columns, "auto_axis_column",
+                                             data->auto_axis_column, "auto_roll", data->auto_roll));
     json_object_set_new(report, "assumptions", assumptions_json(data->assumptions));
     return report;
 }

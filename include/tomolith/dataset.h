@@ -6,7 +6,8 @@
 #include "reconstruct.h"
 #include "scan.h"
 
-/* Reads a scan file's geometry. It opens the data only for what the file leaves out. `grid` may be NULL. */
+/* Reads the geometry in a scan file, or in a scanner's file or folder (docs/scanners.md). It opens the data
+ * only for what the file leaves out. `grid` may be NULL. */
 TL_API tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error);
 
 /* Only what a scan file states under [volume]. The rest is as in tl_grid_defaults. */
@@ -34,11 +35,12 @@ typedef struct tl_dataset_options {
     double axis_column;               /* replaces the scan file's, unless TL_UNSET */
     double roll_degrees;              /* likewise */
     bool auto_axis_column, auto_roll; /* as "auto" in a scan file; a number above wins */
+    bool projections_optional; /* a file that describes a scan opens even if it comes with no projections */
 } tl_dataset_options;
 
 static inline tl_dataset_options tl_dataset_defaults(void)
 {
-    tl_dataset_options options = {sizeof options, NULL, TL_UNSET, TL_UNSET, false, false};
+    tl_dataset_options options = {sizeof options, NULL, TL_UNSET, TL_UNSET, false, false, false};
     return options;
 }
 
@@ -47,13 +49,16 @@ typedef struct tl_dataset_info {
     size_t size;
     const tl_scan *scan;
     tl_grid grid;
-    tl_reader *projections;   /* [view][row][column], whose shape agrees with the scan */
+    tl_reader *projections; /* [view][row][column], whose shape agrees with the scan; NULL only if optional */
     tl_reader *flats, *darks; /* or NULL */
     tl_values values;
     double air;              /* or 0 */
     const char *assumptions; /* for people: what no file stated, a line each; or "" */
     /* Still to be found from the projections. Meanwhile the axis is in the middle and the roll is 0. */
     bool auto_axis_column, auto_roll;
+    bool flip_rows, flip_columns; /* the readers give them in the reverse of the files' order */
+    const char *scan_file;        /* the file that describes the scan; or NULL if the projections do */
+    const char *projections_path; /* their file, folder or pattern; or NULL */
 } tl_dataset_info;
 
 static inline tl_dataset_info tl_dataset_info_defaults(void)
@@ -66,10 +71,14 @@ static inline tl_dataset_info tl_dataset_info_defaults(void)
 
 typedef struct tl_dataset tl_dataset;
 
-/* `input` is a scan file, a Data Exchange or NeXus file, or anything that tl_reader_open takes. */
+/* `input` is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or anything that
+ * tl_reader_open takes. */
 TL_API tl_status tl_dataset_open(const char *input, const tl_dataset_options *options, tl_dataset **dataset,
                                  tl_error *error);
 TL_API void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info);
+/* Writes a scan file that opens as the same dataset, with "auto" for what is still to be found. */
+TL_API tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool overwrite,
+                                 tl_error *error);
 TL_API void tl_dataset_free(tl_dataset *dataset);
 
 #endif

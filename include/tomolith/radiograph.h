@@ -28,8 +28,14 @@ typedef enum tl_conversion {
 TL_API tl_status tl_convert_values(tl_context *context, tl_conversion conversion, double water,
                                    const tl_array *values, tl_error *error);
 
-/* From any type to uint8, in host memory. `window` has the values of black and white. Where it has TL_UNSET,
- * it gets the lowest or the highest finite value. */
+/* Replaces each end of `window` that is TL_UNSET, so that `clipped_share` of the finite values lie beyond it.
+ * The ends then differ. It looks at about a million values, in host memory, so a few slices may stand for a
+ * volume. */
+TL_API tl_status tl_find_window(const tl_array *values, double clipped_share, double window[2],
+                                tl_error *error);
+
+/* From any type to uint8 or uint16, in host memory. `window` has the values of black and white. Where it has
+ * TL_UNSET, it gets the lowest or the highest finite value. */
 TL_API tl_status tl_convert_to_greys(const tl_array *values, double window[2], const tl_array *greys,
                                      tl_error *error);
 

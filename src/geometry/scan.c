@@ -70,7 +70,7 @@ static void slide_centre(tl_view *view, tl_arc_shape arc, double columns)
     view->column_step = tl_moved(tl_scaled(view->column_step, cosine), sine, arc.inward);
 }
 
-static tl_view view_at(const tl_scan_options *options, double degrees, double height)
+tl_view tl_view_at(const tl_scan_options *options, double degrees, double height)
 {
     double angle = tl_radians(fmod(degrees, 360));
     double tilt = tl_radians(options->axis_tilt_degrees), roll = tl_radians(options->roll_degrees);
@@ -108,7 +108,7 @@ static tl_status lower_angles(tl_scan *scan, tl_error *error)
     double middle = middle_angle(options);
     for (int64_t view = 0; view < options->views; view++)
         scan->views[view] =
-            view_at(options, scan->degrees[view], options->feed * (scan->degrees[view] - middle) / 360);
+            tl_view_at(options, scan->degrees[view], options->feed * (scan->degrees[view] - middle) / 360);
     return TL_OK;
 }
 

@@ -22,6 +22,9 @@ typedef struct tl_ray {
 
 static inline bool tl_scan_is_cone(const tl_scan *scan) { return scan->options.beam == TL_BEAM_CONE; }
 
+/* One view of a scan given by angles, whose axis column and central row are set. */
+tl_view tl_view_at(const tl_scan_options *options, double degrees, double height);
+
 /* Radians from one column to the next, and a step as long as a column's towards the arc's axis. Zeros if
  * flat. */
 typedef struct tl_arc_shape {

@@ -22,12 +22,15 @@ add_io_sources(
     reader_values.c text.c writer.c
     transform/itk.c transform/load.c
     formats/npy.c formats/raw.c
-    preview/canvas.c preview/preview.c
-    scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
-    scan/save.c scan/settings.c scan/toml.cpp)
+    preview/canvas.c preview/preview.c preview/scan_plot.c
+    scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
+    scan/save.c scan/settings.c scan/spelling.c scan/toml.cpp
+    vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
 add_optional_format(HDF5 hdf5 formats/hdf5_file.c formats/hdf5_read.c formats/hdf5_scan.c formats/hdf5_write.c)
+add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
+add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/png.c)
 
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.

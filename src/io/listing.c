@@ -126,7 +126,10 @@ static size_t shared_prefix(const tl_listing *listing)
         while (same < length && tl_lower(first[same]) == tl_lower(listing->paths[i][same])) same++;
         length = same;
     }
-    while (length > 0 && tl_is_digit(first[length - 1])) length--;
+    /* A name may end in a date, with which the number would not fit 64 bits. */
+    enum { MOST_DIGITS = 18 };
+    while (length > 0 && tl_is_digit(first[length - 1]) && strspn(first + length, DIGITS) < MOST_DIGITS)
+        length--;
     return length;
 }
 

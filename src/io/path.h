@@ -15,5 +15,8 @@ bool tl_has_extension(const char *path, const char *extensions);
 /* `path` as seen from the folder of `file`, for free(). On failure it leaves a sentence and returns NULL. */
 char *tl_path_beside(const char *file, const char *path, tl_error *error);
 
+/* The reverse: how `file` can name `path`, for free(). It is relative if it lies below the file's folder. */
+tl_status tl_path_from(const char *file, const char *path, char **named, tl_error *error);
+
 bool tl_path_exists(const char *path);
 bool tl_is_folder(const char *path);

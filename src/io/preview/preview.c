@@ -4,6 +4,7 @@
 #include "io/preview/canvas.h"
 #include "io/text.h"
 #include "io/writer.h"
+#include <tomolith/radiograph.h>
 
 #include <inttypes.h>
 #include <math.h>
@@ -112,43 +113,14 @@ static void sample_panel(const preview *self, const panel *shown)
     }
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* Leaves out the darkest and brightest few pixels, unless nothing else differs. */
-static tl_status measure_window(const preview *self, double *low, double *high, tl_error *error)
-{
-    enum { ONE_OUTLIER_IN = 500 };
-    double *sorted = tl_allocate(self->value_count, sizeof *sorted, error);
-    if (!sorted) return TL_ERROR_MEMORY;
-    int64_t count = 0;
-    for (int64_t i = 0; i < self->value_count; i++)
-        if (isfinite(self->values[i])) sorted[count++] = self->values[i];
-    qsort(sorted, (size_t)count, sizeof *sorted, compare_values);
-    int64_t last = tl_max(count - 1, 0), outliers = count / ONE_OUTLIER_IN;
-    if (sorted[outliers] == sorted[last - outliers]) outliers = 0;
-    *low = sorted[outliers];
-    *high = sorted[last - outliers];
-    free(sorted);
-    return TL_OK;
-}
-
 static tl_status choose_window(preview *self, const double given[2], tl_error *error)
 {
-    self->black = given[0];
-    self->white = given[1];
-    if (given[0] != TL_UNSET && given[1] != TL_UNSET) return TL_OK;
-    double low = 0, high = 0;
-    TL_TRY(measure_window(self, &low, &high, error));
-    if (given[0] == TL_UNSET) self->black = low;
-    if (given[1] == TL_UNSET) self->white = high;
-    if (self->black < self->white) return TL_OK;
-    if (given[1] == TL_UNSET)
-        self->white = self->black + (self->black != 0 ? fabs(self->black) : 1);
-    else
-        self->black = self->white - (self->white != 0 ? fabs(self->white) : 1);
+    static const double CLIPPED_SHARE = 0.002;
+    double window[2] = {given[0], given[1]};
+    tl_array shown = tl_host_array(self->values, TL_FLOAT64, 1, 1, self->value_count);
+    TL_TRY(tl_find_window(&shown, CLIPPED_SHARE, window, error));
+    self->black = window[0];
+    self->white = window[1];
     return TL_OK;
 }
 
@@ -240,19 +212,6 @@ static tl_status draw(preview *self, tl_canvas *canvas, tl_error *error)
     return TL_OK;
 }
 
-static tl_status save(const char *path, bool overwrite, const tl_canvas *canvas, tl_error *error)
-{
-    tl_array picture = tl_host_array(canvas->pixels, TL_UINT8, 1, canvas->height, canvas->width);
-    tl_writer_options options = tl_writer_defaults();
-    options.overwrite = overwrite;
-    tl_writer *writer = NULL;
-    TL_TRY(tl_writer_open_one(path, picture.type, picture.shape, &options, &writer, error));
-    tl_status status = tl_writer_append(writer, &picture, error);
-    if (status == TL_OK) status = tl_writer_finish(writer, error);
-    tl_writer_free(writer);
-    return status;
-}
-
 static tl_status take_arguments(preview *self, const tl_array *volume, const tl_preview_options *options,
                                 tl_error *error)
 {
@@ -299,7 +258,7 @@ tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_pr
     tl_canvas canvas = {0};
     tl_status status = choose_window(&self, given.window, error);
     if (status == TL_OK) status = draw(&self, &canvas, error);
-    if (status == TL_OK) status = save(path, given.overwrite, &canvas, error);
+    if (status == TL_OK) status = tl_save_canvas(path, given.overwrite, &canvas, error);
     free(canvas.pixels);
     free(self.values);
     return status;

@@ -3,20 +3,12 @@
 
 #include "core/memory.h"
 #include "io/path.h"
+#include "io/scan/arrange.h"
 #include "io/scan/geometry.h"
+#include "io/vendor/vendor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-struct tl_dataset {
-    tl_stored_scan data;
-    tl_scan *scan;
-    tl_grid grid, stated_grid;
-    bool auto_axis_column, auto_roll;
-    tl_values values;
-    double air;
-    tl_notes assumptions;
-};
 
 static tl_reader_options raw_layout(const tl_settings *settings)
 {
@@ -46,8 +38,10 @@ static tl_status open_projections(const tl_settings *settings, const char *path,
     if (!data->projections) return TL_FAIL(error, TL_ERROR_INPUT, "%s holds no projections", path);
     /* An image is a sinogram, unless the scan file says that its rows are the detector's. */
     bool is_one_view = tl_setting_or(settings, TL_KEY_ROWS, 0, 0) == (double)data->projections->info.shape[1];
-    return data->projections->is_image && !is_one_view ? tl_reader_swap_axes(&data->projections, 0, 1, error)
-                                                       : TL_OK;
+    if (data->projections->is_image && !is_one_view)
+        TL_TRY(tl_reader_swap_axes(&data->projections, 0, 1, error));
+    TL_TRY(tl_choose_frames(settings, data, error));
+    return tl_flip_frames(settings, &data->projections, error);
 }
 
 /* Replaces `*frames` by what the scan file names: another scan's own flats or darks, or else its frames. */
@@ -77,7 +71,7 @@ static tl_status open_frames(const tl_settings *settings, tl_key key, const tl_r
     bool is_sinogram = expected[1] == 1 && (*frames)->info.shape[0] == 1;
     if (is_sinogram) TL_TRY(tl_reader_swap_axes(frames, 0, 1, error));
     const int64_t *shape = (*frames)->info.shape;
-    if (shape[1] == expected[1] && shape[2] == expected[2]) return TL_OK;
+    if (shape[1] == expected[1] && shape[2] == expected[2]) return tl_flip_frames(settings, frames, error);
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "the %s in %s have %" PRId64 " rows of %" PRId64 ", but the projections have %" PRId64
                    " rows of %" PRId64,
@@ -96,6 +90,7 @@ static tl_status open_corrections(tl_dataset *self, const tl_settings *settings,
         return TL_OK;
     }
     self->air = tl_setting_or(settings, TL_KEY_AIR, 0, 0);
+    if (!data->projections) return TL_OK;
     TL_TRY(open_frames(settings, TL_KEY_FLATS, data->projections, &data->flats, error));
     return open_frames(settings, TL_KEY_DARKS, data->projections, &data->darks, error);
 }
@@ -131,30 +126,58 @@ static tl_status choose_axis(tl_dataset *self, const tl_dataset_options *options
     return TL_OK;
 }
 
-static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_options *options,
-                          tl_settings *settings, tl_error *error)
+static tl_status load_settings(tl_dataset *self, const char *input, const char *scan_file, tl_error *error)
 {
-    const char *projections = input;
-    if (tl_has_extension(input, "toml")) {
-        if (options->scan_file)
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s is itself a scan file, so %s cannot be given with it",
-                           input, options->scan_file);
-        TL_TRY(tl_settings_load(input, settings, error));
-        projections = settings->of[TL_KEY_PROJECTIONS].path;
-        if (!projections)
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s names no projections under [data]", input);
-    } else if (options->scan_file) {
-        TL_TRY(tl_settings_load(options->scan_file, settings, error));
-    } else if (tl_has_extension(input, TL_RAW_EXTENSIONS)) {
-        return refuse_bare_array(input, error);
+    tl_settings *settings = &self->settings;
+    self->has_scan_file = true;
+    if (tl_has_extension(input, "toml") || tl_is_vendor_file(input)) {
+        if (!scan_file) return tl_settings_load(input, settings, error);
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s is itself a scan file, so %s cannot be given with it",
+                       input, scan_file);
     }
-    TL_TRY(open_projections(settings, projections, &self->data, error));
-    if (!settings->path && !self->data.is_scan) return refuse_bare_array(input, error);
-    if (!settings->path) settings->path = input;
-    if (tl_has_extension(projections, TL_RAW_EXTENSIONS) && !tl_has(settings, TL_KEY_RAW_TYPE))
+    if (!scan_file && tl_is_folder(input)) {
+        TL_TRY(tl_find_vendor_file(input, &settings->path, error));
+        if (settings->path) return tl_read_vendor_file(settings, error);
+    }
+    if (scan_file) {
+        settings->request.projections = input;
+        TL_TRY(tl_settings_load(scan_file, settings, error));
+    } else {
+        if (tl_has_extension(input, TL_RAW_EXTENSIONS)) return refuse_bare_array(input, error);
+        self->has_scan_file = false;
+        settings->path = tl_new_text(error, "%s", input);
+    }
+    tl_set_path(settings, TL_KEY_PROJECTIONS, tl_new_text(error, "%s", input));
+    return settings->path && settings->of[TL_KEY_PROJECTIONS].path ? TL_OK : TL_ERROR_MEMORY;
+}
+
+static tl_status open_data(tl_dataset *self, bool is_optional, tl_error *error)
+{
+    const tl_settings *settings = &self->settings;
+    const char *path = settings->of[TL_KEY_PROJECTIONS].path;
+    if (is_optional && (!path || settings->lacks_projections)) return TL_OK;
+    if (!path) return TL_FAIL(error, TL_ERROR_INPUT, "%s names no projections under [data]", settings->path);
+    if (settings->lacks_projections)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the projections of %s are missing: no file matches %s, where # is a number",
+                       settings->path, path);
+    TL_TRY(open_projections(settings, path, &self->data, error));
+    if (!self->has_scan_file && !self->data.is_scan) return refuse_bare_array(path, error);
+    if (tl_has_extension(path, TL_RAW_EXTENSIONS) && !tl_has(settings, TL_KEY_RAW_TYPE))
         tl_note(&self->assumptions, "the raw samples are float32");
+    return TL_OK;
+}
+
+static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_options *options,
+                          tl_error *error)
+{
+    tl_settings *settings = &self->settings;
+    settings->request.moves_axis = options->axis_column != TL_UNSET || options->roll_degrees != TL_UNSET ||
+                                   options->auto_axis_column || options->auto_roll;
+    TL_TRY(load_settings(self, input, options->scan_file, error));
+    tl_add_notes(&self->assumptions, &settings->notes);
+    TL_TRY(open_data(self, options->projections_optional, error));
     TL_TRY(choose_axis(self, options, settings, error));
-    tl_stated_grid(settings, &self->stated_grid);
     TL_TRY(tl_build_scan(settings, &self->data, &self->scan, &self->assumptions, error));
     TL_TRY(tl_build_grid(settings, self->scan, &self->grid, error));
     return open_corrections(self, settings, error);
@@ -169,9 +192,7 @@ tl_status tl_dataset_open(const char *input, const tl_dataset_options *options, 
     TL_TRY(tl_import_sized(&given, options, error));
     tl_dataset *made = tl_allocate(1, sizeof *made, error);
     if (!made) return TL_ERROR_MEMORY;
-    tl_settings settings = {0};
-    tl_status status = assemble(made, input, &given, &settings, error);
-    tl_settings_free(&settings);
+    tl_status status = assemble(made, input, &given, error);
     if (status == TL_OK)
         *dataset = made;
     else
@@ -192,6 +213,11 @@ void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info)
     ours.assumptions = dataset->assumptions.text;
     ours.auto_axis_column = dataset->auto_axis_column;
     ours.auto_roll = dataset->auto_roll;
+    const tl_settings *settings = &dataset->settings;
+    ours.flip_rows = tl_is_on(settings, TL_KEY_FLIP_ROWS);
+    ours.flip_columns = tl_is_on(settings, TL_KEY_FLIP_COLUMNS);
+    ours.scan_file = dataset->has_scan_file ? settings->path : NULL;
+    ours.projections_path = settings->of[TL_KEY_PROJECTIONS].path;
     tl_export_sized(info, &ours);
 }
 
@@ -206,8 +232,8 @@ tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double 
     if (roll_degrees != TL_UNSET) options.roll_degrees = roll_degrees;
     tl_scan *scan = NULL;
     TL_TRY(tl_scan_create(&options, &scan, error));
-    tl_grid grid = dataset->stated_grid;
-    tl_status status = tl_scan_fit_grid(scan, &grid, error);
+    tl_grid grid;
+    tl_status status = tl_build_grid(&dataset->settings, scan, &grid, error);
     tl_scan_free(status == TL_OK ? dataset->scan : scan);
     TL_TRY(status);
     dataset->scan = scan;
@@ -220,6 +246,7 @@ tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double 
 void tl_dataset_free(tl_dataset *dataset)
 {
     if (!dataset) return;
+    tl_settings_free(&dataset->settings);
     tl_stored_scan_free(&dataset->data);
     tl_scan_free(dataset->scan);
     free(dataset);
@@ -229,7 +256,7 @@ tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error
 {
     *scan = NULL;
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
-    tl_settings settings;
+    tl_settings settings = {0};
     tl_stored_scan data = {0};
     tl_notes unused = {""};
     tl_status status = tl_settings_load(path, &settings, error);
@@ -249,7 +276,7 @@ tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error
 tl_status tl_grid_load(const char *path, tl_grid *grid, tl_error *error)
 {
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
-    tl_settings settings;
+    tl_settings settings = {0};
     tl_status status = tl_settings_load(path, &settings, error);
     if (status == TL_OK) tl_stated_grid(&settings, grid);
     tl_settings_free(&settings);

@@ -36,7 +36,7 @@ static bool sets_angles(const tl_settings *settings)
 bool tl_geometry_needs_data(const tl_settings *settings)
 {
     const char *path = settings->of[TL_KEY_PROJECTIONS].path;
-    if (!path) return false;
+    if (!path || settings->lacks_projections) return false;
     bool has_shape = tl_has(settings, TL_KEY_COLUMNS) &&
                      (tl_has(settings, TL_KEY_ROWS) || is_fan(settings)) &&
                      (lists_views(settings) || tl_has(settings, TL_KEY_COUNT));

@@ -4,6 +4,7 @@
 #include "io/text.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define DEGREE_SIGN "\u00B0"
@@ -82,6 +83,15 @@ int64_t tl_count_words(const char *text)
 void tl_commas_to_points(char *text)
 {
     for (char *c = strchr(text, ','); c; c = strchr(c, ',')) *c = '.';
+}
+
+bool tl_parse_decimal(const char *text, double *number)
+{
+    char copy[200], *end = NULL;
+    if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy) return false;
+    tl_commas_to_points(copy);
+    *number = tl_parse_number(copy, &end);
+    return end > copy && !end[strspn(end, " \t\r\n")] && fabs(*number) < TL_UNSET;
 }
 
 tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,

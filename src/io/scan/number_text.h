@@ -25,6 +25,9 @@ typedef struct tl_comma_use {
 tl_comma_use tl_survey_commas(const char *text);
 void tl_commas_to_points(char *text);
 
+/* Whether `text` is one finite number, with a decimal point or comma, and nothing else but white space. */
+bool tl_parse_decimal(const char *text, double *number);
+
 int64_t tl_count_words(const char *text);
 
 /* Appends the numbers of one line of `text`. `wanted` ends the sentence "is not". */

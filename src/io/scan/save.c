@@ -1,7 +1,7 @@
 /* Writes a scan file that reads back to the same bits. */
-#include <tomolith/dataset.h>
-
 #include "geometry/grid.h"
+#include "io/path.h"
+#include "io/scan/dataset.h"
 #include "io/scan/geometry.h"
 #include "io/scan/toml.h"
 
@@ -96,7 +96,7 @@ static void put_vectors(FILE *out, const tl_scan_options *scan)
     fputs("]\n", out);
 }
 
-static void put_geometry(FILE *out, const tl_scan_options *scan)
+static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_dataset *dataset)
 {
     fprintf(out, "beam = \"%s\"\n", scan->beam == TL_BEAM_CONE ? "cone" : "parallel");
     if (scan->clip_rays) fputs("clip_rays = true\n", out);
@@ -114,9 +114,15 @@ static void put_geometry(FILE *out, const tl_scan_options *scan)
     if (scan->curved) fputs("curved = true\n", out);
     if (!scan->degrees) return;
     put_reals(out, "pixel", scan->pixel, scan->pixel[0] == scan->pixel[1] ? 1 : 2);
-    put_number(out, "axis_column", scan->axis_column);
+    if (dataset && dataset->auto_axis_column)
+        fputs("axis_column = \"auto\"\n", out);
+    else
+        put_number(out, "axis_column", scan->axis_column);
     put_number(out, "central_row", scan->central_row);
-    put_unless_zero(out, "roll", scan->roll_degrees);
+    if (dataset && dataset->auto_roll)
+        fputs("roll = \"auto\"\n", out);
+    else
+        put_unless_zero(out, "roll", scan->roll_degrees);
     put_angles(out, scan);
 }
 
@@ -129,18 +135,47 @@ static void put_volume(FILE *out, const tl_grid *grid)
     put_reals(out, "centre", grid->centre, 3);
 }
 
-static bool compose(const tl_scan *scan, const tl_scan_save_options *options, char **text, size_t *length)
+static void put_assumptions(FILE *out, const char *lines)
+{
+    for (size_t length = 0; (length = strcspn(lines, "\n")) > 0; lines += length + (lines[length] == '\n'))
+        fprintf(out, "# Assumed: %.*s\n", (int)length, lines);
+}
+
+static void put_data_keys(FILE *out, const tl_dataset *dataset)
+{
+    const tl_settings *settings = &dataset->settings;
+    if (tl_has(settings, TL_KEY_FRAMES))
+        fprintf(out, "frames = [%.0f, %.0f]\n", tl_setting_or(settings, TL_KEY_FRAMES, 0, 0),
+                tl_setting_or(settings, TL_KEY_FRAMES, 1, 0));
+    if (tl_is_on(settings, TL_KEY_FLIP_ROWS)) fputs("flip_rows = true\n", out);
+    if (tl_is_on(settings, TL_KEY_FLIP_COLUMNS)) fputs("flip_columns = true\n", out);
+    if (dataset->values != TL_VALUES_AUTO)
+        fprintf(out, "values = \"%s\"\n",
+                dataset->values == TL_VALUES_INTENSITIES ? "intensities" : "line_integrals");
+    put_unless_zero(out, "air", dataset->air);
+    if (tl_has(settings, TL_KEY_RAW_TYPE))
+        fprintf(out, "raw_type = \"%s\"\n",
+                tl_type_name((tl_type)tl_setting_or(settings, TL_KEY_RAW_TYPE, 0, 0)));
+    if (tl_has(settings, TL_KEY_RAW_HEADER))
+        fprintf(out, "raw_header = %.0f\n", tl_setting_or(settings, TL_KEY_RAW_HEADER, 0, 0));
+}
+
+/* `dataset` may be NULL. */
+static bool compose(const tl_scan *scan, const tl_scan_save_options *options, const tl_dataset *dataset,
+                    char **text, size_t *length)
 {
     FILE *out = open_memstream(text, length);
     if (!out) return false;
     tl_scan_options described = tl_scan_defaults();
     tl_scan_describe(scan, &described);
-    put_geometry(out, &described);
+    if (dataset) put_assumptions(out, dataset->assumptions.text);
+    put_geometry(out, &described, dataset);
     if (options->grid) put_volume(out, options->grid);
-    if (options->projections || options->flats || options->darks) fputs("\n[data]\n", out);
+    if (dataset || options->projections || options->flats || options->darks) fputs("\n[data]\n", out);
     put_path(out, "projections", options->projections);
     put_path(out, "flats", options->flats);
     put_path(out, "darks", options->darks);
+    if (dataset) put_data_keys(out, dataset);
     bool complete = !ferror(out);
     return fclose(out) == 0 && complete && *text;
 }
@@ -157,6 +192,22 @@ static tl_status check_loadable(const char *text, size_t length, tl_error *error
     return TL_OK;
 }
 
+static tl_status save(const char *path, const tl_scan *scan, const tl_scan_save_options *options,
+                      const tl_dataset *dataset, tl_error *error)
+{
+    char *text = NULL;
+    size_t length = 0;
+    tl_status status = TL_ERROR_MEMORY;
+    if (compose(scan, options, dataset, &text, &length))
+        status = check_loadable(text, length, error);
+    else
+        tl_set_message(error, "there is not enough memory");
+    status = status == TL_OK ? tl_save_bytes(path, options->overwrite, text, (int64_t)length, error)
+                             : tl_blame(error, status, path);
+    free(text);
+    return status;
+}
+
 tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_scan_save_options *options,
                        tl_error *error)
 {
@@ -164,15 +215,25 @@ tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_scan_save
     tl_scan_save_options given = tl_scan_save_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.grid) TL_TRY(tl_blame(error, tl_check_grid(given.grid, error), path));
-    char *text = NULL;
-    size_t length = 0;
-    tl_status status = TL_ERROR_MEMORY;
-    if (compose(scan, &given, &text, &length))
-        status = check_loadable(text, length, error);
-    else
-        tl_set_message(error, "there is not enough memory");
-    status = status == TL_OK ? tl_save_bytes(path, given.overwrite, text, (int64_t)length, error)
-                             : tl_blame(error, status, path);
-    free(text);
+    return save(path, scan, &given, NULL, error);
+}
+
+tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool overwrite, tl_error *error)
+{
+    if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
+    const tl_settings *settings = &dataset->settings;
+    static const tl_key KEYS[] = {TL_KEY_PROJECTIONS, TL_KEY_FLATS, TL_KEY_DARKS};
+    char *paths[TL_COUNT_OF(KEYS)] = {0};
+    tl_status status = TL_OK;
+    for (size_t i = 0; i < TL_COUNT_OF(KEYS) && status == TL_OK; i++)
+        if (settings->of[KEYS[i]].path)
+            status = tl_path_from(path, settings->of[KEYS[i]].path, &paths[i], error);
+    /* A grid that nobody stated is left out, so that it follows any edits. */
+    bool states_grid =
+        tl_has(settings, TL_KEY_SIZE) || tl_has(settings, TL_KEY_VOXEL) || tl_has(settings, TL_KEY_CENTRE);
+    tl_scan_save_options options = {
+        sizeof options, states_grid ? &dataset->grid : NULL, paths[0], paths[1], paths[2], overwrite};
+    if (status == TL_OK) status = save(path, dataset->scan, &options, dataset, error);
+    for (size_t i = 0; i < TL_COUNT_OF(KEYS); i++) free(paths[i]);
     return status;
 }

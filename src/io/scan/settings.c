@@ -3,8 +3,9 @@
 #include "core/array.h"
 #include "core/memory.h"
 #include "io/path.h"
+#include "io/scan/spelling.h"
 #include "io/scan/toml.h"
-#include "io/text.h"
+#include "io/vendor/vendor.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -84,6 +85,9 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_PROJECTIONS] = {"data", "projections", A_PATH},
     [TL_KEY_FLATS] = {"data", "flats", A_PATH},
     [TL_KEY_DARKS] = {"data", "darks", A_PATH},
+    [TL_KEY_FRAMES] = {"data", "frames", PAIR, BYTES, "[first, end], in whole numbers", NULL},
+    [TL_KEY_FLIP_ROWS] = {"data", "flip_rows", BOOLEAN, FINITE, "true or false", NULL},
+    [TL_KEY_FLIP_COLUMNS] = {"data", "flip_columns", BOOLEAN, FINITE, "true or false", NULL},
     [TL_KEY_VALUES] = {"data", "values", CHOICE, FINITE, "\"intensities\" or \"line_integrals\"",
                        values_name},
     [TL_KEY_AIR] = {"data", "air", A_POSITIVE_NUMBER},
@@ -99,32 +103,11 @@ tl_status tl_refuse_setting(const tl_settings *settings, tl_key key, tl_error *e
     va_start(arguments, format);
     vsnprintf(complaint.message, sizeof complaint.message, format, arguments);
     va_end(arguments);
+    if (settings->of[key].line < 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: %s %s", settings->path, RULES[key].name,
+                       complaint.message);
     return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: %s %s", settings->path, settings->of[key].line,
                    RULES[key].name, complaint.message);
-}
-
-/* The fewest letters to add, drop or change. `known` is one of our keys. */
-static int64_t edit_distance(const char *typed, const char *known)
-{
-    enum { LONGEST = 32 };
-    int64_t costs[LONGEST + 1], length = (int64_t)strnlen(known, LONGEST);
-    for (int64_t j = 0; j <= LONGEST; j++) costs[j] = j;
-    for (int64_t i = 0; typed[i] && i < LONGEST; i++) {
-        int64_t diagonal = costs[0]++;
-        for (int64_t j = 1; j <= length; j++) {
-            int64_t changed = diagonal + (tl_lower(typed[i]) != known[j - 1]);
-            diagonal = costs[j];
-            costs[j] = tl_min(changed, tl_min(costs[j], costs[j - 1]) + 1);
-        }
-    }
-    return costs[length];
-}
-
-/* Lower is nearer. A name inside the other, as in "pixel_size", is near however much is added. */
-static int64_t remoteness(const char *typed, const char *known)
-{
-    int64_t distance = edit_distance(typed, known);
-    return strstr(typed, known) || strstr(known, typed) ? tl_min(distance, 2) : distance;
 }
 
 static tl_status refuse_unknown(const tl_settings *settings, const tl_toml_entry *entry, tl_error *error)
@@ -135,8 +118,8 @@ static tl_status refuse_unknown(const tl_settings *settings, const tl_toml_entry
     for (const rule *known = RULES; known < RULES + TL_KEY_END; known++) {
         if (is_table && !*known->table) continue;
         /* Of two that are equally near, the one in the same table wins. */
-        int64_t score = 2 * remoteness(entry->key, is_table ? known->table : known->name) +
-                        (strcmp(known->table, entry->table) != 0);
+        int64_t score = 2 * tl_remoteness(entry->key, is_table ? known->table : known->name) +
+                        !tl_same_word(known->table, entry->table);
         if (score >= least) continue;
         least = score;
         nearest = known;
@@ -146,7 +129,7 @@ static tl_status refuse_unknown(const tl_settings *settings, const tl_toml_entry
                        "%s, line %d: unknown table [%.60s]; the nearest known one is [%s]", settings->path,
                        entry->line, entry->key, nearest->table);
     char place[64] = "";
-    if (strcmp(nearest->table, entry->table) != 0)
+    if (!tl_same_word(nearest->table, entry->table))
         snprintf(place, sizeof place, *nearest->table ? ", under [%s]" : ", above the first table%s",
                  nearest->table);
     return TL_FAIL(error, TL_ERROR_INPUT,
@@ -212,6 +195,11 @@ tl_status tl_set_numbers(tl_settings *settings, tl_key key, const double *number
 
 void tl_set_auto(tl_settings *settings, tl_key key) { replace_setting(settings, key)->is_auto = true; }
 
+void tl_set_path(tl_settings *settings, tl_key key, char *path)
+{
+    replace_setting(settings, key)->path = path;
+}
+
 static tl_status take_text(tl_settings *settings, tl_key key, const char *text, tl_error *error)
 {
     const rule *known = &RULES[key];
@@ -231,6 +219,8 @@ static tl_status take_text(tl_settings *settings, tl_key key, const char *text, 
 static tl_status take_value(tl_settings *settings, tl_key key, const tl_toml_entry *entry, tl_error *error)
 {
     const rule *known = &RULES[key];
+    if (tl_has(settings, key))
+        return tl_refuse_setting(settings, key, error, "is given again on line %d", entry->line);
     settings->of[key].line = entry->line;
     if (entry->kind == TL_TOML_STRING) return take_text(settings, key, entry->text, error);
     if (!(forms_of(entry) & known->forms))
@@ -248,9 +238,9 @@ static tl_status take_entry(void *user, const tl_toml_entry *entry, tl_error *er
     tl_settings *settings = user;
     for (tl_key key = 0; key < TL_KEY_END; key++) {
         const rule *known = &RULES[key];
-        if (strcmp(known->table, entry->table) == 0 && strcmp(known->name, entry->key) == 0)
+        if (tl_same_word(known->table, entry->table) && tl_same_word(known->name, entry->key))
             return take_value(settings, key, entry, error);
-        if (*entry->table || !*known->table || strcmp(known->table, entry->key) != 0) continue;
+        if (*entry->table || !*known->table || !tl_same_word(known->table, entry->key)) continue;
         if (entry->kind == TL_TOML_TABLE) return TL_OK;
         return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: %s must be a table, with its keys under [%s]",
                        settings->path, entry->line, entry->key, entry->key);
@@ -291,7 +281,16 @@ static tl_status check_beam(const tl_settings *settings, tl_error *error)
 
 tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error)
 {
-    *settings = (tl_settings){.path = path};
+    if (!tl_is_folder(path)) {
+        settings->path = tl_new_text(error, "%s", path);
+        if (!settings->path) return TL_ERROR_MEMORY;
+    } else {
+        TL_TRY(tl_find_vendor_file(path, &settings->path, error));
+        if (!settings->path)
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s is a folder with no .xtekct, .pca, SkyScan .log or RTK .xml file", path);
+    }
+    if (tl_is_vendor_file(settings->path)) return tl_read_vendor_file(settings, error);
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
     tl_status status = tl_toml_parse(text, path, take_entry, settings, error);
@@ -305,6 +304,7 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
 
 void tl_settings_free(tl_settings *settings)
 {
+    free(settings->path);
     for (tl_key key = 0; key < TL_KEY_END; key++) {
         free(settings->of[key].numbers);
         free(settings->of[key].path);

@@ -1,7 +1,7 @@
 /* What a scan file says, checked key by key and for contradictions. */
 #pragma once
 
-#include "core/status.h"
+#include "io/text.h"
 
 typedef enum tl_key {
     TL_KEY_BEAM,
@@ -30,6 +30,9 @@ typedef enum tl_key {
     TL_KEY_PROJECTIONS,
     TL_KEY_FLATS,
     TL_KEY_DARKS,
+    TL_KEY_FRAMES,
+    TL_KEY_FLIP_ROWS,
+    TL_KEY_FLIP_COLUMNS,
     TL_KEY_VALUES,
     TL_KEY_AIR,
     TL_KEY_RAW_TYPE,
@@ -50,13 +53,23 @@ typedef struct tl_setting {
     char *path; /* as seen from the working folder */
 } tl_setting;
 
+/* What the caller will replace, which a scanner's file then need not supply. */
+typedef struct tl_settings_request {
+    const char *projections; /* or NULL */
+    bool moves_axis;
+} tl_settings_request;
+
 /* Without a scan file, it is zeroed but for the path of the data. */
 typedef struct tl_settings {
-    const char *path; /* the caller's */
+    char *path;
     tl_setting of[TL_KEY_END];
+    tl_settings_request request;
+    bool lacks_projections; /* a scanner's file names some, but none are there */
+    tl_notes notes;
 } tl_settings;
 
-/* Free `settings` even if this fails. */
+/* `path` is a scan file, a scanner's file, or a folder with one of the latter. `settings` starts zeroed, but
+ * for its request. Free it even if this fails. */
 tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error);
 void tl_settings_free(tl_settings *settings);
 
@@ -68,10 +81,17 @@ static inline double tl_setting_or(const tl_settings *settings, tl_key key, int 
     return setting->numbers ? setting->numbers[setting->count == 1 ? 0 : index] : fallback;
 }
 
+static inline bool tl_is_on(const tl_settings *settings, tl_key key)
+{
+    return tl_setting_or(settings, key, 0, 0) != 0;
+}
+
 /* These replace what the file says of a key. */
 tl_status tl_set_numbers(tl_settings *settings, tl_key key, const double *numbers, int64_t count,
                          tl_error *error);
 void tl_set_auto(tl_settings *settings, tl_key key);
+/* The settings take `path` over. */
+void tl_set_path(tl_settings *settings, tl_key key, char *path);
 
 static inline tl_status tl_set_number(tl_settings *settings, tl_key key, double number, tl_error *error)
 {

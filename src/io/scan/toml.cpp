@@ -96,6 +96,23 @@ bool has_endless_key(const char *text)
     return false;
 }
 
+/* The likely cause of a fault on this line, or nothing. */
+const char *advice_for(std::string_view text, size_t number)
+{
+    for (; number > 1 && text.find('\n') != text.npos; number--) text.remove_prefix(text.find('\n') + 1);
+    std::string_view line = text.substr(0, text.find_first_of("#\n"));
+    if (line.find('\r') < line.find_last_not_of('\r') && line.find_last_not_of('\r') != line.npos)
+        return "; lines must end in LF or CRLF";
+    if (line.find_first_of("=[]") == line.npos) return "; a title or a remark must start with #";
+    if (line.find('\\') != line.npos) return "; write paths with / in place of backslashes";
+    size_t comma = line.find(',');
+    bool in_number = comma != line.npos && comma > 0 && line[comma - 1] >= '0' && line[comma - 1] <= '9';
+    if (in_number && line.find('[') > comma) return "; write decimals with a point, and lists in brackets";
+    if (line.find_first_of("\"'[") == line.npos)
+        return "; words go in quotes, and true and false in small letters";
+    return "";
+}
+
 } // namespace
 
 tl_status tl_toml_parse(const char *text, const char *name, tl_toml_visitor visit, void *user,
@@ -106,8 +123,8 @@ tl_status tl_toml_parse(const char *text, const char *name, tl_toml_visitor visi
         toml::table document = toml::parse(std::string_view(text));
         return visit ? visit_document(document, visit, user, error) : TL_OK;
     } catch (const toml::parse_error &fault) {
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %u: this is not valid TOML (%s)", name,
-                       fault.source().begin.line, fault.what());
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %u: this is not valid TOML (%s)%s", name,
+                       fault.source().begin.line, fault.what(), advice_for(text, fault.source().begin.line));
     } catch (const std::exception &) {
         return TL_FAIL(error, TL_ERROR_MEMORY, "%s: there is not enough memory to read it", name);
     }
