@@ -24,7 +24,6 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
     int precision = (int)job->options.precision;
     const cli_flag flags[] = {
         {"scan", "FILE", "The scan file, where INPUT is not one", .text = &job->input.scan_file},
-        {"axis-column", "C", "The detector column that the axis lands on", .reals = &job->input.axis_column},
         {"method", "NAME", "fbp (default), which is FDK for a cone", .choice = &job->method,
          .choices = METHOD_NAMES},
         {"size", "X,Y,Z", "Voxels along each axis", .integers = grid->size, .count = 3, .least = 1},

@@ -3,10 +3,12 @@
 
 #include <assert.h>
 
+extern const reconstruct_part AXIS_PART;
 extern const reconstruct_part OUTPUT_PART;
 extern const reconstruct_part FILTER_PART;
 
 const reconstruct_part *const RECONSTRUCT_PARTS[] = {
+    &AXIS_PART,
     &FILTER_PART,
     &OUTPUT_PART,
     NULL,

@@ -5,6 +5,7 @@ target_sources(tomolith_objects PRIVATE ${portable_sources})
 
 add_subdirectory(backend/cpu)
 add_subdirectory(backend/cuda)
+add_subdirectory(centre)
 add_subdirectory(io)
 add_subdirectory(phantom)
 add_subdirectory(radiograph)

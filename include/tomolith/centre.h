@@ -46,11 +46,13 @@ typedef struct tl_sweep_options {
     size_t size;
     int64_t slice; /* of the dataset's grid; -1: the middle one */
     bool overwrite;
+    tl_progress progress;
+    void *progress_user;
 } tl_sweep_options;
 
 static inline tl_sweep_options tl_sweep_defaults(void)
 {
-    tl_sweep_options options = {sizeof options, -1, false};
+    tl_sweep_options options = {sizeof options, -1, false, NULL, NULL};
     return options;
 }
 

@@ -1,0 +1,117 @@
+/* The public entries: they check the caller's arguments, and refuse scans that have no opposite rays. */
+#include "centre/estimate.h"
+#include "io/scan/dataset.h"
+
+#include <inttypes.h>
+
+enum { FEWEST_COLUMNS = 16, FEWEST_ROLL_ROWS = 8, STEEPEST_ROLL_DEGREES = 15 };
+
+static const char *fault_of_path(const tl_scan_options *scan)
+{
+    if (!scan->degrees) return "the scan is made of vectors, which place the detector themselves";
+    if (scan->feed != 0) return "a helical scan measures no ray from both sides";
+    if (scan->axis_tilt_degrees != 0) return "a scan with a tilted axis measures no ray from both sides";
+    return NULL;
+}
+
+static tl_status check_scan(const tl_centre_input *input, tl_error *error)
+{
+    const tl_scan_options *scan = &input->scan->options;
+    const char *fault = fault_of_path(scan);
+    if (fault) return TL_FAIL(error, TL_ERROR_INPUT, "%s", fault);
+    if (fabs(scan->roll_degrees) > STEEPEST_ROLL_DEGREES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the roll is %g degrees, and the search takes at most %d",
+                       scan->roll_degrees, STEEPEST_ROLL_DEGREES);
+    if (scan->columns < FEWEST_COLUMNS)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the search needs %d columns, and the detector has %" PRId64,
+                       FEWEST_COLUMNS, scan->columns);
+    if (input->find_roll && scan->rows < FEWEST_ROLL_ROWS)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a roll shows only in %d rows or more, and the detector has %" PRId64,
+                       FEWEST_ROLL_ROWS, scan->rows);
+    return TL_OK;
+}
+
+static tl_status find(const tl_centre_input *input, tl_centre_report *report, tl_error *error)
+{
+    tl_status status = check_scan(input, error);
+    tl_context_enter(input->context);
+    if (status == TL_OK) status = tl_estimate_axis(input, report, error);
+    tl_context_leave(input->context);
+    return tl_blame(error, status, input->find_roll ? "cannot find the axis and its roll" : "cannot find the axis");
+}
+
+static tl_status import_fields(const tl_context *context, const tl_scan *scan, const tl_array *theirs,
+                               const char *name, tl_array *ours, tl_error *error)
+{
+    if (!theirs) return TL_OK;
+    TL_TRY(tl_import_array(context, theirs, scan->options.rows == 1 ? 1 : 0, name, ours, error));
+    return tl_array_expect_shape(ours, (int64_t[]){ours->shape[0], scan->options.rows, scan->options.columns},
+                                 name, error);
+}
+
+static bool are_intensities(tl_values values, bool has_fields, tl_type type)
+{
+    return values == TL_VALUES_AUTO ? has_fields || tl_type_is_integer(type) : values == TL_VALUES_INTENSITIES;
+}
+
+tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_array *projections,
+                         const tl_centre_options *options, tl_centre_report *report, tl_error *error)
+{
+    if (!context || !scan || !report)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a search for the axis needs a context, a scan and a report");
+    tl_centre_options given = tl_centre_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    if ((unsigned)given.values > TL_VALUES_LINE_INTEGRALS)
+        return TL_FAIL(error, TL_ERROR_INPUT, "there is no kind of values number %d", (int)given.values);
+    tl_centre_input input = {.context = context, .scan = scan, .find_roll = given.find_roll};
+    const tl_scan_options *shape = &scan->options;
+    tl_array *frames = &input.projections.array;
+    TL_TRY(tl_import_array(context, projections, 1, "the projections", frames, error));
+    TL_TRY(tl_array_expect_shape(frames, (int64_t[]){shape->views, shape->rows, shape->columns},
+                                 "the projections", error));
+    TL_TRY(import_fields(context, scan, given.flats, "the flats", &input.flats.array, error));
+    TL_TRY(import_fields(context, scan, given.darks, "the darks", &input.darks.array, error));
+    input.intensities = are_intensities(given.values, given.flats || given.darks, frames->type);
+    tl_centre_report ours = tl_centre_report_defaults();
+    TL_TRY(find(&input, &ours, error));
+    tl_export_sized(report, &ours);
+    return TL_OK;
+}
+
+static tl_status find_in_files(tl_context *context, const tl_dataset_info *data, tl_centre_report *report,
+                               tl_error *error)
+{
+    tl_file_info file = tl_file_info_defaults();
+    tl_reader_describe(data->projections, &file);
+    const tl_centre_input input = {
+        .context = context,
+        .scan = data->scan,
+        .projections.reader = data->projections,
+        .flats.reader = data->flats,
+        .darks.reader = data->darks,
+        .intensities = are_intensities(data->values, data->flats || data->darks || data->air > 0, file.type),
+        .find_roll = data->auto_roll,
+    };
+    return find(&input, report, error);
+}
+
+tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_centre_report *report,
+                                 tl_error *error)
+{
+    if (!context || !dataset)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a search for the axis needs a context and a dataset");
+    tl_dataset_info data = tl_dataset_info_defaults();
+    tl_dataset_describe(dataset, &data);
+    tl_centre_report ours = tl_centre_report_defaults();
+    ours.roll_degrees = data.scan->options.roll_degrees;
+    ours.confidence = 1;
+    bool search = data.auto_axis_column || data.auto_roll;
+    if (search) TL_TRY(find_in_files(context, &data, &ours, error));
+    if (!data.auto_axis_column) {
+        ours.axis_column = data.scan->options.axis_column;
+        ours.axis_column_error = 0;
+    }
+    if (search) TL_TRY(tl_dataset_place_axis(dataset, ours.axis_column, ours.roll_degrees, error));
+    tl_export_sized(report, &ours);
+    return TL_OK;
+}
