@@ -91,7 +91,7 @@ static tl_status build_model(cli_run *run, phantom_job *job)
         model->grid = (tl_grid){{size, size, size}, {voxel, voxel, voxel}, {0, 0, 0}};
     }
     TRY(cli_apply_region(run, &job->region, &model->grid));
-    model->object = fit_phantom(job->name, &model->grid);
+    TRY(tl_phantom_fit((tl_phantom_name)job->name, &model->grid, &model->object, &run->error));
     if (model->scan || job->kind == FRAMES_OF_VOLUME) return TL_OK;
     return make_default_scan(run, (tl_beam)job->beam, job->views, &model->grid, &model->scan);
 }

@@ -6,7 +6,7 @@
 enum { DARK_COUNTS = 100 };
 
 typedef struct simulation {
-    phantom_object object;
+    tl_phantom object;
     tl_grid grid;
     tl_scan *scan;
     double photons;

@@ -7,38 +7,7 @@
 
 const char *const PHANTOM_NAMES[] = {"shepp-logan", "ball", NULL};
 
-/* Lengths are in half widths of the grid. */
-static const phantom_object OBJECTS[] = {
-    /* Shepp and Logan's head with Toft's contrast, in the usual extension to 3D. Values are a tenth of
-     * the table's, so that the brain attenuates like water. */
-    {{{0.10, {0, 0, 0}, {0.69, 0.92, 0.81}, 0},
-      {-0.08, {0, -0.0184, 0}, {0.6624, 0.874, 0.78}, 0},
-      {-0.02, {0.22, 0, 0}, {0.11, 0.31, 0.22}, -18},
-      {-0.02, {-0.22, 0, 0}, {0.16, 0.41, 0.28}, 18},
-      {0.01, {0, 0.35, -0.15}, {0.21, 0.25, 0.41}, 0},
-      {0.01, {0, 0.1, 0.25}, {0.046, 0.046, 0.05}, 0},
-      {0.01, {0, -0.1, 0.25}, {0.046, 0.046, 0.05}, 0},
-      {0.01, {-0.08, -0.605, 0}, {0.046, 0.023, 0.05}, 0},
-      {0.01, {0, -0.606, 0}, {0.023, 0.023, 0.02}, 0},
-      {0.01, {0.06, -0.605, 0}, {0.023, 0.046, 0.02}, 0}},
-     10},
-    {{{0.02, {0, 0, 0}, {0.8, 0.8, 0.8}, 0}}, 1},
-};
-
 static double extent(const tl_grid *grid, int axis) { return (double)grid->size[axis] * grid->voxel[axis]; }
-
-phantom_object fit_phantom(int name, const tl_grid *grid)
-{
-    phantom_object object = OBJECTS[name];
-    double half_width = fmin(extent(grid, 0), extent(grid, 1)) / 2;
-    for (int64_t i = 0; i < object.count; i++)
-        for (int axis = 0; axis < 3; axis++) {
-            tl_ellipsoid *ellipsoid = &object.ellipsoids[i];
-            ellipsoid->centre[axis] = grid->centre[axis] + half_width * ellipsoid->centre[axis];
-            ellipsoid->radii[axis] *= half_width;
-        }
-    return object;
-}
 
 static int64_t whole(double count) { return (int64_t)fmin(ceil(count - 1e-6), 1e18); }
 

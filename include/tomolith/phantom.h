@@ -14,6 +14,17 @@ typedef struct tl_ellipsoid {
     double degrees; /* turned about z, from x towards y */
 } tl_ellipsoid;
 
+typedef enum tl_phantom_name { TL_PHANTOM_SHEPP_LOGAN = 0, TL_PHANTOM_BALL = 1 } tl_phantom_name;
+
+typedef struct tl_phantom {
+    tl_ellipsoid ellipsoids[32];
+    int64_t count;
+} tl_phantom;
+
+/* A well-known object, centred in the grid and scaled to its width. */
+TL_API tl_status tl_phantom_fit(tl_phantom_name name, const tl_grid *grid, tl_phantom *phantom,
+                                tl_error *error);
+
 /* The mean of the ellipsoids over each voxel. */
 TL_API tl_status tl_phantom_volume(tl_context *context, const tl_ellipsoid *ellipsoids, int64_t count,
                                    const tl_grid *grid, const tl_array *volume, tl_error *error);

@@ -1,1 +1,1 @@
-target_sources(tomolith_objects PRIVATE ellipsoid.c expose.c project.c rows.c volume.c)
+target_sources(tomolith_objects PRIVATE ellipsoid.c expose.c named.c project.c rows.c volume.c)

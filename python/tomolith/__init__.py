@@ -1,0 +1,57 @@
+"""X-ray CT on GPUs and CPUs: reconstruction, projection and resampling.
+
+Volumes are (z, y, x), and projections are (views, rows, columns). Every other triple is x, y, z, in
+millimetres. Arrays may be NumPy's, PyTorch's, CuPy's or JAX's, and a result has the library and the device of
+its input.
+"""
+
+from ._affine import read_matrix
+from ._centre import Centre, find_centre
+from ._context import Device, devices
+from ._corrections import Corrections, prepare
+from ._dataset import Dataset
+from ._grid import Grid
+from ._lerp import lerp, lerp_series
+from ._library import version as __version__
+from ._phantom import Ellipsoid, Phantom, expose
+from ._projector import Projector
+from ._radiograph import radiograph, to_attenuation, to_hounsfield, to_intensities
+from ._reader import Reader, read
+from ._reconstruct import reconstruct
+from ._regrid import regrid
+from ._sampler import Sampler, resample, sample
+from ._scan import Scan
+from ._writer import write, write_preview
+
+__all__ = [
+    "Centre",
+    "Corrections",
+    "Dataset",
+    "Device",
+    "Ellipsoid",
+    "Grid",
+    "Phantom",
+    "Projector",
+    "Reader",
+    "Sampler",
+    "Scan",
+    "__version__",
+    "devices",
+    "expose",
+    "find_centre",
+    "lerp",
+    "lerp_series",
+    "prepare",
+    "radiograph",
+    "read",
+    "read_matrix",
+    "reconstruct",
+    "regrid",
+    "resample",
+    "sample",
+    "to_attenuation",
+    "to_hounsfield",
+    "to_intensities",
+    "write",
+    "write_preview",
+]

@@ -1,0 +1,48 @@
+"""Matrices of 3 x 4, which place voxels in the world or take one image's indices to another's."""
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_double
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._families import doubles
+from ._library import PathLike, Struct, declare, open_path
+
+Matrix = NDArray[np.float64]
+
+
+class CAffine(Struct):
+    c_name = "tl_affine"
+    _fields_ = (("rows", c_double * 4 * 3),)
+
+
+_load = declare("tl_affine_load", c_char_p, POINTER(CAffine))
+
+
+def to_c(matrix: Any) -> CAffine:
+    """Takes 3 x 4, 4 x 4 with a last row of 0 0 0 1, or 2 x 3 for a plane."""
+    given, full = doubles(matrix), np.eye(3, 4)
+    if given.shape == (2, 3):
+        full[:2, [0, 1, 3]] = given
+    elif given.shape == (3, 4) or (given.shape == (4, 4) and np.allclose(given[3], (0, 0, 0, 1))):
+        full[:] = given[:3]
+    else:
+        raise ValueError(f"a matrix is {given.shape}, but must be 3 x 4, 2 x 3, or 4 x 4 ending in 0 0 0 1")
+    return CAffine.from_buffer_copy(full)
+
+
+def pointer(matrix: Any) -> Any:
+    return None if matrix is None else ctypes.pointer(to_c(matrix))
+
+
+def from_c(affine: CAffine) -> Matrix:
+    return np.array(affine.rows, np.float64)
+
+
+def read_matrix(path: PathLike) -> Matrix:
+    """3 x 4, from text, a .npy file or an ITK transform file."""
+    affine = CAffine()
+    open_path(_load, path, affine)
+    return from_c(affine)

@@ -1,0 +1,222 @@
+"""One call into the library: its context, its stream, and its arrays of any family."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ._context import OWN_STREAM, Context, context_for, generation, wait
+from ._families import NUMPY, Family, family_of
+from ._library import Handle
+from ._view import FLOAT32, HOST, TYPE, Shape, View
+
+Array = TypeVar("Array")
+"""A NumPy, PyTorch, CuPy or JAX array."""
+
+Fit = Callable[[View], View | None]
+"""Gives a view as a C function takes it, or None if it needs a contiguous copy."""
+
+
+def as_it_is(view: View) -> View:
+    return view
+
+
+def packed_on_gpu(view: View) -> View | None:
+    return view if view.device == HOST or view.is_packed(len(view.shape)) else None
+
+
+def floats_on_gpu(view: View) -> View | None:
+    return packed_on_gpu(view) if view.device == HOST or view.type == FLOAT32 else None
+
+
+def _as_frames(view: View) -> View | None:
+    missing = max(0, 2 - len(view.shape))
+    return view.laid_out((1,) * missing + view.shape, (0,) * missing + view.strides).batched(2)
+
+
+def type_name(dtype: Any) -> str:
+    """NumPy's name for a type of any library."""
+    name = str(dtype)
+    return name.removeprefix("torch.") if name.startswith("torch.") else np.dtype(dtype).name
+
+
+def _type_of(array: Any, view: View | None) -> str:
+    return view.dtype if view else type_name(getattr(array, "dtype", "bool"))
+
+
+def _known(name: str) -> str:
+    return name if name in TYPE.words else "float64" if name == "float128" else "float32"
+
+
+def _repeats_itself(view: View) -> bool:
+    return all(view.shape) and any(
+        n > 1 and not step for n, step in zip(view.shape, view.strides, strict=True)
+    )
+
+
+class Call:
+    """Give it every array, take views of them, call the library under `with`, and return `result()`.
+
+    The result is like `first`. Without `device`, work goes to the GPU that holds an array, or else to "auto".
+    """
+
+    __slots__ = (
+        *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_result", "_stream"),
+        *("_views", "context", "place", "threads"),
+    )
+    context: Context
+
+    def __init__(
+        self, first: Any, *others: Any, device: Any = None, threads: int = 0, host_only: bool = False
+    ) -> None:
+        self._first, self._host_only, self.threads = first, host_only, threads
+        self._gpu_family: Family | None = None
+        self._stream, self._must_wait = OWN_STREAM, False
+        self._views: list[View] = []  # queued kernels may read a temporary until the call ends
+        self.place = "cpu" if host_only else "auto" if device is None else device
+        for array in () if host_only else (first, *others):
+            if array is not None and (gpu := (family := family_of(array)).device(array)) != HOST:
+                self._gpu_family, self._stream = family, family.stream(gpu)
+                self._must_wait = not family.knows_its_stream
+                if device is None or device in ("auto", "cuda"):
+                    self.place = gpu
+                break
+
+    def _view(self, family: Family, array: Any) -> View | None:
+        if family is self._gpu_family or self._gpu_family is None or family.device(array) == HOST:
+            return family.view(array, None)
+        self._must_wait = True  # a second library, on a stream of its own
+        return family.view(array, self._stream[0])
+
+    def _copy(self, array: Any, fit: Fit, dtype: str) -> tuple[Any, View]:
+        """A contiguous copy that fits: in `dtype`, or else in float32."""
+        for candidate in (dtype, "float32"):
+            copy = family_of(array).packed(array, candidate)
+            view = self._view(family_of(copy), copy)
+            if view and (view := fit(view)):
+                return copy, view
+        raise TypeError(f"an array of {array.dtype} does not suit this call")
+
+    def input(self, array: Any, fit: Fit = as_it_is, copy_as: str | None = None) -> View:
+        """A view of the array itself if that fits, and otherwise of a copy."""
+        family = family_of(array)
+        if self._host_only or family is NUMPY:
+            array, family = family.to_host(array), NUMPY
+        whole = self._view(family, array)
+        view = whole and fit(whole)
+        if view is None:
+            _, view = self._copy(array, fit, copy_as or _known(_type_of(array, whole)))
+        self._views.append(view)
+        return view
+
+    def pointer(self, array: Any, fit: Fit = as_it_is) -> Any:
+        """For an optional input among a struct's fields."""
+        return None if array is None else self.input(array, fit).pointer()
+
+    def output(self, out: Any, shape: Shape, fit: Fit = packed_on_gpu, dtype: str | None = "float32") -> View:
+        """A view of `out`, of a stand-in that starts with its values, or of a new array.
+
+        Without `dtype`, the C function writes any type: that of `out`, or else float32.
+        """
+        self._out = out
+        if out is not None:
+            view = self._given_output(out, shape, fit, dtype)
+        else:
+            family = NUMPY if self._host_only else family_of(self._first)
+            self._result = result = family.empty(self._first, shape, dtype or "float32")
+            whole = self._view(family_of(result), result)
+            if whole is None or fit(whole) is None:
+                raise TypeError(f"this call cannot give {dtype} on that device")
+            view = whole
+        self._views.append(view)
+        return view
+
+    def output_from(self, array: Any, out: Any) -> View:
+        """For a function of the host that works in place on frames: an output with the values of `array`."""
+        values = family_of(array).to_host(array)
+        view = self.output(out, values.shape, _as_frames)
+        np.copyto(family_of(self._result).to_host(self._result), values, casting="unsafe")
+        return _as_frames(view) or view
+
+    def _given_output(self, out: Any, shape: Shape, fit: Fit, dtype: str | None) -> View:
+        family = family_of(out)
+        if not family.mutable or (family is NUMPY and not isinstance(out, np.ndarray)):
+            raise TypeError(f"out is a {type(out).__name__}, which cannot be written in place")
+        whole = self._view(family, out)
+        found = whole.shape if whole else tuple(out.shape)
+        if found != shape:
+            raise ValueError(f"the shape of out is {found}, but the result's is {shape}")
+        if whole and (whole.read_only or (0 in whole.strides and _repeats_itself(whole))):
+            raise ValueError("out is read-only, or a broadcast view")
+        self._result, dtype = out, dtype or _known(_type_of(out, whole))
+        if whole and whole.dtype == dtype and (whole.device == HOST or not self._host_only):
+            if view := fit(whole):
+                return view
+        elif "float" in dtype and "float" not in _type_of(out, whole):
+            raise TypeError(f"out holds {_type_of(out, whole)}, but the result is {dtype}")
+        self._result, view = self._copy(family.to_host(out) if self._host_only else out, fit, dtype)
+        return view
+
+    def result(self) -> Any:
+        out, result = self._out, self._result
+        if out is None:
+            return family_of(self._first).from_host(self._first, result) if self._host_only else result
+        family = family_of(out)
+        if result is out:
+            family.note_change(out)
+        else:
+            family.assign(out, family.from_host(out, result) if self._host_only else result)
+        return out
+
+    def on(self, context: Context) -> "Call":
+        """Runs on a plan's context, in place of this thread's."""
+        self.context = context
+        return self
+
+    def __enter__(self) -> Context:
+        if not hasattr(self, "context"):
+            self.context = context_for(self.place, self.threads)
+        context = self.context
+        context.lock.acquire()
+        try:
+            self._outer = context.stream
+            context.use(self._stream)
+        except BaseException:
+            context.lock.release()
+            raise
+        context.depth += 1
+        return context
+
+    def __exit__(self, *failure: Any) -> None:
+        context = self.context
+        context.depth -= 1
+        try:
+            if self._must_wait:
+                wait(context)
+            if context.depth:  # inside another call's progress function
+                context.use(self._outer)
+        finally:
+            context.lock.release()
+        if context.garbage:
+            context.collect()
+
+
+Plan = TypeVar("Plan", bound=Handle)
+
+
+class Plans(Generic[Plan]):
+    """One plan for each device, made at its first use there. A forked child makes its own."""
+
+    def __init__(self) -> None:
+        self._made: dict[Any, tuple[Plan, Context]] = {}
+
+    def get(self, call: Call, make: Callable[[Context], Plan]) -> Plan:
+        """Also points `call` to the plan's context."""
+        entry = self._made.get(call.place)
+        if entry is None or entry[1].generation != generation():
+            with call as context:
+                same = (e for e in list(self._made.values()) if e[1].info == context.info)
+                entry = next((e for e in same if e[1].generation == generation()), None)
+                entry = self._made[call.place] = entry or (make(context), context)
+        call.on(entry[1])
+        return entry[0]

@@ -1,0 +1,72 @@
+"""Finds where the axis lands on the detector."""
+
+from ctypes import POINTER, c_bool, c_double, c_int, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+from ._call import Call
+from ._corrections import VALUES
+from ._library import Sized, declare, warn
+from ._scan import Scan, checked
+from ._view import CArray, View
+
+
+class _Options(Sized):
+    c_name = "tl_centre_options"
+    _fields_ = (
+        ("values", c_int),
+        ("find_roll", c_bool),
+        ("flats", POINTER(CArray)),
+        ("darks", POINTER(CArray)),
+    )
+
+
+class CReport(Sized):
+    c_name = "tl_centre_report"
+    _fields_ = tuple(
+        (name, c_double)
+        for name in ("axis_column", "roll_degrees", "axis_column_error", "roll_degrees_error", "confidence")
+    )
+
+
+_find = declare("tl_find_centre", c_void_p, c_void_p, View, POINTER(_Options), POINTER(CReport))
+
+
+@dataclass(frozen=True)
+class Centre:
+    """A scan's `axis_column` and `roll`, with their standard errors. `confidence` is from 0 to 1."""
+
+    axis_column: float
+    roll: float
+    axis_column_error: float
+    roll_error: float
+    confidence: float
+
+
+def from_c(report: CReport) -> Centre:
+    centre = Centre(*report.as_dict().values())
+    if centre.confidence < 0.5:
+        warn(f"the axis was found at column {centre.axis_column:.2f}, but with little confidence: check it")
+    return centre
+
+
+def find_centre(
+    projections: Any,
+    scan: Scan,
+    *,
+    roll: bool = False,
+    flats: Any = None,
+    darks: Any = None,
+    values: str = "auto",
+    device: Any = None,
+    threads: int = 0,
+) -> Centre:
+    """From rays that were measured from both sides. With `roll`, it finds that too."""
+    call, report = Call(projections, flats, darks, device=device, threads=threads), CReport()
+    source = call.input(projections)
+    options = _Options(
+        values=VALUES.number(values), find_roll=roll, flats=call.pointer(flats), darks=call.pointer(darks)
+    )
+    with call as context:
+        _find(context, checked(scan), source, options, report)
+    return from_c(report)

@@ -1,0 +1,125 @@
+"""Contexts, which users never see: each thread has its own for each device."""
+
+import os
+import threading
+from collections.abc import Callable
+from ctypes import POINTER, c_char, c_char_p, c_int32, c_int64, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+from ._library import Handle, NewHandle, Sized, declare, declare_plain, text
+from ._view import HOST
+
+
+class _Options(Sized):
+    c_name = "tl_context_options"
+    _fields_ = (("device", c_char_p), ("threads", c_int64))
+
+
+class _Info(Sized):
+    c_name = "tl_device_info"
+    _fields_ = (
+        ("name", c_char * 32),
+        ("description", c_char * 256),
+        ("memory", c_int64),
+        ("threads", c_int64),
+    )
+
+
+_create = declare("tl_context_create", POINTER(_Options), NewHandle)
+_free = declare_plain("tl_context_free", None, c_void_p)
+_describe = declare_plain("tl_context_describe", None, c_void_p, POINTER(_Info))
+_use_stream = declare("tl_context_use_stream", c_void_p, c_void_p)
+_gpu_count = declare_plain("tl_gpu_count", c_int32)
+wait = declare("tl_context_wait", c_void_p)
+
+Stream = tuple[int, Any]
+OWN_STREAM: Stream = (0, None)
+
+
+@dataclass(frozen=True)
+class Device:
+    """`name` is what device= takes. `memory` is in bytes, and `threads` are the host's."""
+
+    name: str
+    description: str
+    memory: int
+    threads: int
+
+
+class Context(Handle):
+    """Used only under `lock`, since a plan that one thread made may be applied by another."""
+
+    def __init__(self, device: str, threads: int) -> None:
+        super().__init__(_free)
+        self.lock, self.depth, self.stream = threading.RLock(), 0, OWN_STREAM
+        self.garbage: list[tuple[Callable[[c_void_p], None], c_void_p]] = []
+        _create(_Options(device=device.encode(), threads=threads), self.address)
+        info = _Info()
+        _describe(self, info)
+        self.info = Device(text(info.name), text(info.description), info.memory, info.threads)
+        self.device = int(self.info.name[5:]) if self.info.name.startswith("cuda:") else HOST
+        self.generation = _generation
+
+    def use(self, stream: Stream) -> None:
+        if stream[0] != self.stream[0]:
+            _use_stream(self, stream[0])
+            self.stream = stream
+
+    def collect(self) -> None:
+        """Frees dead plans, or leaves them to the call that is using the context."""
+        while self.garbage and self.lock.acquire(blocking=False):
+            try:
+                if self.depth:
+                    return
+                self.use(OWN_STREAM)  # the caller's may be gone
+                while self.garbage:
+                    free, pointer = self.garbage.pop()
+                    free(pointer)
+            finally:
+                self.lock.release()
+
+    def deferred(self, free: Callable[[c_void_p], None]) -> Callable[[c_void_p], None]:
+        """For a plan's Handle. It keeps this context alive, and the garbage collector never waits for it."""
+
+        def discard(pointer: c_void_p) -> None:
+            self.garbage.append((free, pointer))
+            self.collect()
+
+        return discard
+
+
+class _Contexts(threading.local):
+    def __init__(self) -> None:
+        self.by_key: dict[tuple[Any, int], Context] = {}
+
+
+_contexts, _generation = _Contexts(), 0
+
+
+def _start_afresh() -> None:
+    """A forked child cannot use its parent's GPU, nor a context that another thread had locked."""
+    global _contexts, _generation
+    _contexts, _generation = _Contexts(), _generation + 1
+
+
+os.register_at_fork(after_in_child=_start_afresh)
+
+
+def generation() -> int:
+    """Changes in a forked child. It is cheaper than os.getpid."""
+    return _generation
+
+
+def context_for(device: Any, threads: int) -> Context:
+    """`device` is a GPU's number, or a name such as "cpu", or an object that prints as one."""
+    context = _contexts.by_key.get((device, threads))
+    if context is None:
+        name = f"cuda:{device}" if isinstance(device, int) else str(device)
+        context = _contexts.by_key[device, threads] = Context(name, threads)
+    return context
+
+
+def devices() -> list[Device]:
+    """The GPUs, and then the CPU."""
+    return [context_for(device, 0).info for device in (*range(_gpu_count()), "cpu")]

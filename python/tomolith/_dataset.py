@@ -1,0 +1,167 @@
+"""Scans together with their data."""
+
+import functools
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from . import _centre, _grid, _scan
+from ._call import Call
+from ._corrections import VALUES
+from ._families import doubles
+from ._grid import CGrid
+from ._library import (
+    UNSET,
+    Handle,
+    NewHandle,
+    PathLike,
+    Sized,
+    c_path,
+    declare,
+    declare_plain,
+    open_path,
+    text,
+)
+from ._reader import Reader, Source, reader_within
+
+Setting = float | Literal["auto"] | None
+
+
+class _Options(Sized):
+    c_name = "tl_dataset_options"
+    defaults = {"axis_column": UNSET, "roll_degrees": UNSET}
+    _fields_ = (
+        ("scan_file", c_char_p),
+        ("axis_column", c_double),
+        ("roll_degrees", c_double),
+        ("auto_axis_column", c_bool),
+        ("auto_roll", c_bool),
+    )
+
+
+class CInfo(Sized):
+    c_name = "tl_dataset_info"
+    _fields_ = (
+        ("scan", c_void_p),
+        ("grid", CGrid),
+        *((name, c_void_p) for name in ("projections", "flats", "darks")),
+        ("values", c_int),
+        ("air", c_double),
+        ("assumptions", c_char_p),
+        ("auto_axis_column", c_bool),
+        ("auto_roll", c_bool),
+    )
+
+
+class _SweepOptions(Sized):
+    c_name = "tl_sweep_options"
+    defaults = {"slice": -1}
+    _fields_ = (("slice", c_int64), ("overwrite", c_bool))
+
+
+_open = declare("tl_dataset_open", c_char_p, POINTER(_Options), NewHandle)
+_describe = declare_plain("tl_dataset_describe", None, c_void_p, POINTER(CInfo))
+_free = declare_plain("tl_dataset_free", None, c_void_p)
+_find_centre = declare("tl_dataset_find_centre", c_void_p, c_void_p, POINTER(_centre.CReport))
+_write_sweep = declare(
+    "tl_write_centre_sweep", c_void_p, c_char_p, c_void_p, c_void_p, c_int64, POINTER(_SweepOptions)
+)
+
+
+def is_auto(setting: Setting) -> bool:
+    if isinstance(setting, str) and setting.lower() != "auto":
+        raise ValueError(f'{setting!r} is neither a number nor "auto"')
+    return isinstance(setting, str)
+
+
+def _open_dataset(path: PathLike, scan_file: PathLike | None, placing: dict[str, Setting]) -> Handle:
+    axis_column, roll = placing["axis_column"], placing["roll"]
+    options = _Options(
+        scan_file=c_path(scan_file),
+        axis_column=None if is_auto(axis_column) else axis_column,
+        roll_degrees=None if is_auto(roll) else roll,
+        auto_axis_column=is_auto(axis_column),
+        auto_roll=is_auto(roll),
+    )
+    handle = Handle(_free)
+    open_path(_open, path, options, handle.address)
+    return handle
+
+
+def describe(handle: Handle) -> CInfo:
+    info = CInfo()
+    _describe(handle, info)
+    return info
+
+
+def _reader(name: str, handle: Handle) -> Any:
+    return getattr(describe(handle), name)
+
+
+class Dataset:
+    """A scan file, a vendor's file or folder, an HDF5 scan, or an array with a scan file.
+
+    It has a `scan`, a `grid`, and Readers of `projections`, `flats` and `darks`. `assumptions` lists what no
+    file stated. `axis_column` and `roll` replace the files'. What is "auto" is found on opening, and `centre`
+    is then the outcome.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        scan_file: PathLike | None = None,
+        *,
+        axis_column: Setting = None,
+        roll: Setting = None,
+        device: Any = None,
+        threads: int = 0,
+    ) -> None:
+        placing = {"axis_column": axis_column, "roll": roll}
+        self._source = Source(_open_dataset, path, scan_file, placing)
+        self.centre: _centre.Centre | None = None
+        with self._source as handle:
+            info = describe(handle)
+            if info.auto_axis_column or info.auto_roll:
+                report = _centre.CReport()
+                with Call(None, device=device, threads=threads) as context:
+                    _find_centre(context, handle, report)
+                self.centre, info = _centre.from_c(report), describe(handle)
+                placing.update(axis_column=report.axis_column, roll=report.roll_degrees)  # for reopening
+        self.scan, self.grid = _scan.copy_of(info.scan), _grid.from_c(info.grid)
+        self.projections = self._part("projections")
+        self.flats = self._part("flats") if info.flats else None
+        self.darks = self._part("darks") if info.darks else None
+        self.values = VALUES.words[info.values]
+        self.air: float = info.air
+        self.assumptions = text(info.assumptions).splitlines()
+
+    def _part(self, name: str) -> Reader:
+        return reader_within(self._source, functools.partial(_reader, name))
+
+    def write_sweep(
+        self,
+        path: PathLike,
+        axis_columns: ArrayLike,
+        *,
+        slice: int | None = None,
+        overwrite: bool = False,
+        device: Any = None,
+        threads: int = 0,
+    ) -> None:
+        """A PNG of one slice, by default the middle one, reconstructed with each of the axis columns."""
+        trials, options = doubles(axis_columns), _SweepOptions(slice=slice, overwrite=overwrite)
+        with self._source as handle, Call(None, device=device, threads=threads) as context:
+            _write_sweep(context, c_path(path), handle, trials.ctypes.data, trials.size, options)
+
+    def close(self) -> None:
+        self._source.close()
+
+    def __enter__(self) -> "Dataset":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {self.projections.format}: {self.scan!r}>"

@@ -1,0 +1,225 @@
+"""What the binding needs from each array library. It imports none but NumPy."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _dlpack
+from ._view import HOST, TYPE, Shape, View
+
+DEFAULT_STREAM = 1  # cudaStreamLegacy, which is also DLPack's number for it
+
+
+class Family:
+    """Any producer of DLPack capsules. Results for it are NumPy's."""
+
+    knows_its_stream = False
+    mutable = True
+
+    def device(self, array: Any) -> int:
+        kind, number = array.__dlpack_device__()
+        return int(number) if kind in _dlpack.CUDA_DEVICES else HOST
+
+    def stream(self, device: int) -> tuple[int, Any]:
+        """The current stream, and whatever keeps it alive."""
+        return DEFAULT_STREAM, None
+
+    def view(self, array: Any, stream: int | None) -> View | None:
+        """Work on `stream` will follow the array's. None: it needs no such care."""
+        on_gpu = self.device(array) != HOST
+        return _dlpack.view_of(_dlpack.export(array, (stream or DEFAULT_STREAM) if on_gpu else None))
+
+    def packed(self, array: Any, dtype: str) -> Any:
+        """A contiguous array of that type on the same device, which may be `array` itself."""
+        return NUMPY.packed(self.to_host(array), dtype)
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        return np.empty(shape, dtype)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        if self.device(array) != HOST:
+            raise TypeError(f"a {type(array).__name__} on a GPU must be contiguous float32 for this call")
+        return np.from_dlpack(array)
+
+    def from_host(self, like: Any, array: NDArray[Any]) -> Any:
+        return array
+
+    def assign(self, target: Any, values: Any) -> None:
+        target[...] = values
+
+    def note_change(self, array: Any) -> None:
+        """Tells the library that the array was written behind its back."""
+
+
+class _NumPy(Family):
+    """Also whatever numpy.asarray takes. Before 2.1, NumPy's DLPack refuses read-only arrays."""
+
+    def __init__(self) -> None:
+        self._types = {np.dtype(word): number for number, word in enumerate(TYPE.words)}
+
+    def device(self, array: Any) -> int:
+        return HOST
+
+    def view(self, array: Any, stream: int | None) -> View | None:
+        array = self.to_host(array)
+        if array.dtype not in self._types or not array.flags.aligned:
+            return None
+        data, read_only = array.__array_interface__["data"]
+        strides = tuple([stride // array.itemsize for stride in array.strides])
+        return View(data, self._types[array.dtype], HOST, array.shape, strides, array, read_only)
+
+    def packed(self, array: Any, dtype: str) -> Any:
+        return np.require(array, dtype, ["C", "A", "E"])
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        values = np.asarray(array)
+        if values.dtype.kind in "cOSUMm" or values.dtype.names:
+            raise TypeError(
+                f"an array must hold real numbers, but this {type(array).__name__} holds {values.dtype}"
+            )
+        return values
+
+
+class _Torch(Family):
+    knows_its_stream = True
+
+    def __init__(self, torch: Any) -> None:
+        self._torch = torch
+        self._export = torch.utils.dlpack.to_dlpack
+
+    def device(self, array: Any) -> int:
+        return array.get_device() if array.is_cuda else HOST  # type: ignore[no-any-return]
+
+    def stream(self, device: int) -> tuple[int, Any]:
+        # What Triton calls. torch.cuda.current_stream makes a Python object each time.
+        return self._torch._C._cuda_getCurrentRawStream(device) or DEFAULT_STREAM, None
+
+    def _refuse_gradients(self, array: Any) -> None:
+        if self._torch.is_grad_enabled():
+            raise TypeError(
+                "a tensor requires a gradient: use tomolith.torch to keep it, or detach the tensor"
+            )
+
+    def view(self, array: Any, stream: int | None) -> View | None:
+        if array.requires_grad:
+            self._refuse_gradients(array)
+        if array.is_neg():
+            return None
+        return (
+            _dlpack.view_of(self._export(array)) if stream is None else super().view(array.detach(), stream)
+        )
+
+    def packed(self, array: Any, dtype: str) -> Any:
+        kind = getattr(self._torch, dtype)
+        return array.to(kind, memory_format=self._torch.contiguous_format).resolve_neg().contiguous()
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        return like.new_empty(shape, dtype=getattr(self._torch, dtype))
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        if array.requires_grad:
+            self._refuse_gradients(array)
+        if array.is_floating_point() and str(array.dtype).removeprefix("torch.") not in TYPE.words:
+            array = array.float()
+        return NUMPY.to_host(array.numpy(force=True))
+
+    def from_host(self, like: Any, array: NDArray[Any]) -> Any:
+        return self._torch.from_numpy(array).to(like.device)
+
+    def note_change(self, array: Any) -> None:
+        self._torch.autograd.graph.increment_version(array)
+
+
+class _CuPy(Family):
+    knows_its_stream = True
+
+    def __init__(self, cupy: Any) -> None:
+        self._cupy = cupy
+
+    def device(self, array: Any) -> int:
+        return array.device.id  # type: ignore[no-any-return]
+
+    def stream(self, device: int) -> tuple[int, Any]:
+        stream = self._cupy.cuda.get_current_stream(device)
+        return stream.ptr or DEFAULT_STREAM, stream
+
+    def view(self, array: Any, stream: int | None) -> View | None:
+        if stream is None:
+            return _dlpack.view_of(_dlpack.export(array, -1))
+        with array.device:
+            return super().view(array, stream)
+
+    def packed(self, array: Any, dtype: str) -> Any:
+        with array.device:
+            return array.astype(dtype, order="C", copy=False)
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        with like.device:
+            return self._cupy.empty(shape, dtype)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return NUMPY.to_host(array.get())
+
+    def from_host(self, like: Any, array: NDArray[Any]) -> Any:
+        with like.device:
+            return self._cupy.asarray(array)
+
+
+class _Jax(Family):
+    """JAX keeps its streams to itself, so calls wait. A result is filled before JAX has read it."""
+
+    mutable = False
+
+    def __init__(self, jax: Any) -> None:
+        self._jax = jax
+
+    def device(self, array: Any) -> int:
+        if isinstance(array, self._jax.core.Tracer):
+            raise TypeError("a JAX array is being traced: call tomolith through jax.pure_callback")
+        return super().device(array)
+
+    def view(self, array: Any, stream: int | None) -> View | None:
+        self.device(array)
+        return _dlpack.view_of(_dlpack.export(array.block_until_ready(), None))
+
+    def packed(self, array: Any, dtype: str) -> Any:
+        return array.astype(dtype).flatten().reshape(array.shape)
+
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        return self._jax.numpy.zeros(shape, dtype, device=like.device)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return NUMPY.to_host(array)
+
+    def from_host(self, like: Any, array: NDArray[Any]) -> Any:
+        return self._jax.device_put(array, like.device)
+
+
+NUMPY: Family = _NumPy()
+_OTHER = Family()
+_KNOWN = (("torch", "Tensor", _Torch), ("cupy", "ndarray", _CuPy), ("jax", "Array", _Jax))
+_by_module: dict[str, Family] = {}
+_by_type: dict[type, Family] = {np.ndarray: NUMPY}
+
+
+def _find_family(array: Any) -> Family:
+    for name, array_type, make in _KNOWN:
+        module = sys.modules.get(name)
+        if module is not None and isinstance(array, getattr(module, array_type)):
+            return _by_module.setdefault(name, make(module))
+    return _OTHER if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray) else NUMPY
+
+
+def family_of(array: Any) -> Family:
+    return _by_type.get(type(array)) or _by_type.setdefault(type(array), _find_family(array))
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    return family_of(array).to_host(array)
+
+
+def doubles(array: Any) -> NDArray[np.float64]:
+    """A few numbers, such as angles or a matrix, from any library and device."""
+    return np.require(to_host(array), np.float64, ["C", "A", "E"])

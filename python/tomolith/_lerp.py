@@ -1,0 +1,69 @@
+"""Linear interpolation between whole arrays."""
+
+from ctypes import c_double, c_void_p
+from numbers import Real
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from ._call import Array, Call, floats_on_gpu, packed_on_gpu, type_name
+from ._library import declare
+from ._sampler import fit_values
+from ._view import Shape, View
+
+_lerp = declare("tl_lerp", c_void_p, View, View, c_double, View, View)
+_lerp_series = declare("tl_lerp_series", c_void_p, View, c_double, View, View)
+
+
+def _fit(view: View) -> View | None:
+    return fit_values(view) and packed_on_gpu(view)
+
+
+def _position(call: Call, at: Any) -> tuple[float, View | None]:
+    return (float(at), None) if isinstance(at, Real) else (0, call.input(at, floats_on_gpu, "float32"))
+
+
+def _output(call: Call, out: Any, shape: Shape, dtype: DTypeLike | None) -> View:
+    return call.output(out, shape, _fit, None if out is not None or dtype is None else type_name(dtype))
+
+
+def lerp(
+    a: Array,
+    b: Any,
+    at: Any,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    device: Any = None,
+    threads: int = 0,
+) -> Array:
+    """a + at * (b - a), which is exactly a at 0 and b at 1. `at` is a number, or an array of their shape.
+
+    The result is float32, unless `dtype` or `out` has another type. `out` may be a or b.
+    """
+    call = Call(a, b, at, out, device=device, threads=threads)
+    first, second = call.input(a, _fit), call.input(b, _fit)
+    if first.type != second.type:
+        first, second = call.input(a, floats_on_gpu, "float32"), call.input(b, floats_on_gpu, "float32")
+    position, target = _position(call, at), _output(call, out, first.shape, dtype)
+    with call as context:
+        _lerp(context, first, second, *position, target)
+    return call.result()  # type: ignore[no-any-return]
+
+
+def lerp_series(
+    series: Array,
+    at: Any,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    device: Any = None,
+    threads: int = 0,
+) -> Array:
+    """The same along the first axis, whose item k lies at k. The end pairs extrapolate."""
+    call = Call(series, at, out, device=device, threads=threads)
+    items = call.input(series, _fit)
+    position, target = _position(call, at), _output(call, out, items.shape[1:], dtype)
+    with call as context:
+        _lerp_series(context, items, *position, target)
+    return call.result()  # type: ignore[no-any-return]

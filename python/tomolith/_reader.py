@@ -1,0 +1,221 @@
+"""Reads arrays from files of every format."""
+
+import math
+import operator
+import os
+import threading
+from collections.abc import Callable
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _affine, _grid
+from ._affine import CAffine
+from ._call import Call, type_name
+from ._grid import CGrid, several
+from ._library import Handle, NewHandle, PathLike, Sized, Struct, declare, declare_plain, open_path, text
+from ._progress import Progress, Watch
+from ._view import TYPE, Shape, View
+
+
+class CValueScale(Struct):
+    c_name = "tl_value_scale"
+    _fields_ = (("slope", c_double), ("offset", c_double), ("unit", c_char_p))
+
+
+class _Options(Sized):
+    c_name = "tl_reader_options"
+    _fields_ = (
+        ("raw_type", c_int),
+        *((name, c_int64) for name in ("raw_rows", "raw_columns", "raw_header")),
+        ("stored_values", c_bool),
+    )
+
+
+class _Info(Sized):
+    c_name = "tl_file_info"
+    _fields_ = (
+        ("format", c_char_p),
+        ("type", c_int),
+        ("has_grid", c_bool),
+        ("shape", c_int64 * 3),
+        ("grid", CGrid),
+        ("placement", CAffine),
+        ("channels", c_int32),
+        ("stored_type", c_int),
+        ("values", CValueScale),
+        ("recipe", c_char_p),
+    )
+
+
+_open = declare("tl_reader_open", c_char_p, POINTER(_Options), NewHandle)
+_describe = declare_plain("tl_reader_describe", None, c_void_p, POINTER(_Info))
+_read = declare("tl_reader_read", c_void_p, POINTER(c_int64), View)
+_free = declare_plain("tl_reader_free", None, c_void_p)
+
+_SAMPLES_IN_A_RUN = 2**26  # between runs, Ctrl-C is heard
+
+
+def frames_in_a_run(shape: Shape) -> int:
+    return max(1, _SAMPLES_IN_A_RUN // max(1, math.prod(shape[1:])))
+
+
+class Source:
+    """An open file, for one thread at a time. A forked child, or a pickled copy, opens it again."""
+
+    def __init__(self, open_file: Callable[..., Handle], *arguments: Any) -> None:
+        self._open, self._arguments, self._folder = open_file, arguments, os.getcwd()
+        self._handle, self._lock = open_file(*arguments), threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self._open, *self._anchored())
+
+    def _anchored(self) -> list[Any]:
+        return [
+            os.path.join(self._folder, a) if isinstance(a, str | os.PathLike) else a for a in self._arguments
+        ]
+
+    def __enter__(self) -> Handle:
+        if self._handle.inherited:
+            self._handle, self._lock = self._open(*self._anchored()), threading.RLock()
+        self._lock.acquire()
+        if not self._handle._as_parameter_:
+            self._lock.release()
+            raise ValueError(f"{os.fspath(self._arguments[0])} is closed")
+        return self._handle
+
+    def __exit__(self, *_: Any) -> None:
+        self._lock.release()
+
+    def close(self) -> None:
+        if not self._handle.inherited:
+            with self._lock:
+                self._handle.free()
+
+
+def _open_reader(path: PathLike, options: dict[str, Any]) -> Handle:
+    handle = Handle(_free)
+    open_path(_open, path, _Options(**options), handle.address)
+    return handle
+
+
+def _itself(handle: Handle) -> Any:
+    return handle
+
+
+class Reader:
+    """An array in a file, a folder, or the files that match a pattern. Slice it to read a part.
+
+    `shape` is (frames, rows, columns), and then channels in a vector image. `placement` takes a voxel's x, y,
+    z index to LPS millimetres, and `grid` has its spacing and centre; both are None unless the file states
+    them. Reading gives real values, slope * stored + offset, unless `stored_values` is set.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        stored_values: bool = False,
+        raw_type: DTypeLike = "float32",
+        raw_shape: tuple[int, int] = (0, 0),
+        raw_header: int = 0,
+    ) -> None:
+        """A raw file needs its type, the rows and columns of a frame, and the bytes to skip."""
+        rows, columns = several(raw_shape, 2, operator.index, "raw_shape")
+        options = {"raw_rows": rows, "raw_columns": columns, "raw_header": raw_header}
+        options.update(raw_type=TYPE.number(type_name(raw_type)), stored_values=stored_values)
+        self._attach(Source(_open_reader, path, options), _itself)
+
+    def _attach(self, source: Source, find: Callable[[Handle], Any]) -> None:
+        self._source, self._find = source, find
+        info = _Info()
+        with source as handle:
+            _describe(find(handle), info)
+        self.format = text(info.format)
+        self.shape: Shape = (*info.shape, info.channels) if info.channels > 1 else tuple(info.shape)
+        self.dtype = np.dtype(TYPE.words[info.type])
+        self.stored_dtype = np.dtype(TYPE.words[info.stored_type])
+        self.grid = _grid.from_c(info.grid) if info.has_grid else None
+        self.placement = _affine.from_c(info.placement) if info.has_grid else None
+        self.slope: float = info.values.slope
+        self.offset: float = info.values.offset
+        self.unit, self.recipe = text(info.values.unit) or None, text(info.recipe) or None
+
+    def _read_into(self, start: list[int], into: View, progress: Progress) -> None:
+        frames, run = into.shape[0], frames_in_a_run(into.shape)
+        with self._source as handle, Watch(progress, "Reading") as watch:
+            for first in range(0, frames if all(into.shape) else 0, run):
+                count = min(run, frames - first)
+                _read(
+                    self._find(handle),
+                    (c_int64 * 3)(start[0] + first, *start[1:]),
+                    into.part(0, first, count),
+                )
+                watch((first + count) / frames)
+
+    def read(self, *, dtype: DTypeLike | None = None, out: Any = None, progress: Progress = None) -> Any:
+        """All of it: a NumPy array, or `out`. Integer types round and saturate."""
+        call = Call(None, host_only=True)
+        wanted = None if out is not None else type_name(self.dtype if dtype is None else dtype)
+        self._read_into([0, 0, 0], call.output(out, self.shape, dtype=wanted), progress)
+        return call.result()
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        """Takes numbers and slices, and reads only the box around them."""
+        parts = list(key) if isinstance(key, tuple) else [key]
+        if Ellipsis in parts:
+            at = parts.index(Ellipsis)
+            parts[at : at + 1] = [slice(None)] * (len(self.shape) - len(parts) + 1)
+        parts += [slice(None)] * (3 - len(parts))
+        start, shape = [0, 0, 0], list(self.shape)
+        for axis, part in enumerate(parts[:3]):
+            chosen = range(shape[axis])[part]
+            if isinstance(chosen, int):
+                start[axis], shape[axis], parts[axis] = chosen, 1, 0
+            else:
+                start[axis] = min(chosen[0], chosen[-1]) if chosen else 0
+                shape[axis] = abs(chosen[-1] - chosen[0]) + 1 if chosen else 0
+                parts[axis] = slice(None, None, chosen.step)
+        call = Call(None, host_only=True)
+        self._read_into(start, call.output(None, tuple(shape), dtype=self.dtype.name), None)
+        return call.result()[tuple(parts)]  # type: ignore[no-any-return]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.read(), dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def close(self) -> None:
+        self._source.close()
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Reader of {self.format}: {self.shape} {self.dtype}>"
+
+
+def reader_within(source: Source, find: Callable[[Handle], Any]) -> Reader:
+    """For a tl_reader that belongs to something else."""
+    reader = object.__new__(Reader)
+    reader._attach(source, find)
+    return reader
+
+
+def read(
+    path: PathLike,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    progress: Progress = None,
+    **options: Any,
+) -> Any:
+    """The whole array, as (frames, rows, columns). `options` are those of Reader."""
+    with Reader(path, **options) as reader:
+        return reader.read(dtype=dtype, out=out, progress=progress)

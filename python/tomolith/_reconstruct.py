@@ -1,0 +1,175 @@
+"""Reconstruction, from arrays or from files."""
+
+import os
+from contextlib import ExitStack
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
+from typing import TYPE_CHECKING, Any
+
+from . import _corrections, _dataset, _grid, _progress
+from ._call import Call
+from ._centre import find_centre
+from ._corrections import VALUES, CCorrections, Corrections
+from ._dataset import Dataset, Setting, is_auto
+from ._grid import CGrid, Grid
+from ._library import Choice, PathLike, Sized, declare, text, warn
+from ._progress import Progress, Watch
+from ._projector import PRECISION
+from ._reader import read
+from ._scan import Scan, checked
+from ._view import CArray, View
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+FILTER = Choice("the filter", "TL_FILTER_", "ramp shepp-logan cosine hamming hann parzen")
+PADDING = Choice("the padding", "TL_PADDING_", "edge zero")
+WEIGHTING = Choice(
+    "the weighting", "TL_WEIGHTING_", "full_turn half_turn short_scan offset_detector limited_angle"
+)
+
+
+class _Options(Sized):
+    c_name = "tl_reconstruct_options"
+    defaults = {"cutoff": 1}
+    _fields_ = (
+        *((name, c_int) for name in ("filter", "padding", "precision", "values")),
+        ("cutoff", c_double),
+        ("flats", POINTER(CArray)),
+        ("darks", POINTER(CArray)),
+        ("air", c_double),
+        *_progress.FIELDS,
+        ("corrections", POINTER(CCorrections)),
+    )
+
+
+class _Report(Sized):
+    c_name = "tl_report"
+    _fields_ = (
+        ("values", c_int),
+        ("weighting", c_int),
+        ("covered_degrees", c_double),
+        ("air", c_double),
+        ("repaired_pixels", c_int64),
+        ("kernel", c_char_p),
+        *((name, c_double) for name in ("filter_seconds", "backproject_seconds", "transfer_seconds")),
+        ("outliers", c_int64),
+        *((name, c_double) for name in ("read_seconds", "correct_seconds")),
+    )
+
+
+_TAIL = POINTER(_Options), POINTER(_Report)
+_from_arrays = declare("tl_reconstruct", c_void_p, c_void_p, POINTER(CGrid), View, View, *_TAIL)
+_from_dataset = declare(
+    "tl_reconstruct_dataset", c_void_p, POINTER(_dataset.CInfo), POINTER(CGrid), View, *_TAIL
+)
+
+
+def _loaded(array: Any) -> Any:
+    return read(array) if isinstance(array, str | os.PathLike) else array
+
+
+def _placed(
+    projections: Any, scan: Scan, axis_column: Setting, roll: Setting, **search: Any
+) -> tuple[Scan, Any]:
+    stated = {"axis_column": axis_column, "roll": roll}
+    numbers = {key: value for key, value in stated.items() if value is not None and not is_auto(value)}
+    scan = scan.replace(**numbers) if numbers else scan
+    if not (is_auto(axis_column) or is_auto(roll)):
+        return scan, None
+    centre = find_centre(projections, scan, roll=is_auto(roll), **search)
+    return scan.replace(**{key: getattr(centre, key) for key in stated if is_auto(stated[key])}), centre
+
+
+def _describe(found: _Report) -> dict[str, Any]:
+    words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
+    if words["weighting"] == "limited_angle":
+        warn(f"the views cover only {found.covered_degrees:.4g} degrees, so expect streaks")
+    return {**found.as_dict(), **words, "kernel": text(found.kernel)}
+
+
+def reconstruct(
+    projections: Any,
+    scan: Scan | PathLike | None = None,
+    grid: Grid | None = None,
+    *,
+    method: str = "fbp",
+    filter: str = "ramp",
+    cutoff: float = 1.0,
+    padding: str = "edge",
+    precision: str = "exact",
+    flats: Any = None,
+    darks: Any = None,
+    air: float = 0.0,
+    values: str = "auto",
+    axis_column: Setting = None,
+    roll: Setting = None,
+    out: Any = None,
+    device: Any = None,
+    threads: int = 0,
+    progress: Progress = None,
+    report: dict[str, Any] | None = None,
+    **corrections: "Unpack[Corrections]",
+) -> Any:
+    """Attenuation per millimetre, as float32 in the shape of `grid`, which by default covers the field of view.
+
+    `projections` is an array of (views, rows, columns), a sinogram of (views, columns), a Dataset, or the
+    path of one. They are intensities if there are flats, darks or `air`, or if their type is an integer,
+    unless `values` says otherwise. `axis_column` and `roll` replace the scan's, and may be "auto".
+
+    `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
+    """
+    if method.lower() not in ("fbp", "fdk"):
+        raise ValueError(f"the method is {method!r}, but must be fbp")
+    steps, found = _corrections.pointer(corrections), _Report()
+    where: dict[str, Any] = {"device": device, "threads": threads}
+    flats, darks = _loaded(flats), _loaded(darks)
+    with ExitStack() as stack:
+        if isinstance(projections, str | os.PathLike) and not isinstance(scan, Scan):
+            opened = Dataset(projections, scan, axis_column=axis_column, roll=roll, **where)
+            projections, scan, axis_column, roll = stack.enter_context(opened), None, None, None
+        if isinstance(projections, Dataset):
+            if any(given is not None for given in (scan, flats, darks, axis_column, roll)):
+                raise TypeError(
+                    "a dataset brings its own scan, flats and darks: to replace them, pass arrays"
+                )
+            data, call = projections, Call(None, out, **where)
+            scan, usual, centre, assumptions = data.scan, data.grid, data.centre, data.assumptions
+            info, planar = _dataset.describe(stack.enter_context(data._source)), False
+            info.values, info.air = VALUES.number(values) or info.values, air or info.air
+        else:
+            stated = Grid.load(scan) if isinstance(scan, str | os.PathLike) and grid is None else None
+            scan = checked(Scan.load(scan) if isinstance(scan, str | os.PathLike) else scan)
+            projections, info, assumptions = _loaded(projections), None, []
+            search = {"flats": flats, "darks": darks, "values": values, **where}
+            scan, centre = _placed(projections, scan, axis_column, roll, **search)
+            usual, call = grid or stated or scan.fit_grid(), Call(projections, flats, darks, out, **where)
+            source = call.input(projections)
+            planar = len(source.shape) == 2
+        grid = _corrections.corrected(scan, usual, steps)[1] if grid is None else _grid.checked(grid)
+        target = call.output(out, grid.shape[1:] if planar and grid.size[2] == 1 else grid.shape)
+        fields = {
+            "flats": call.pointer(flats),
+            "darks": call.pointer(darks),
+            "air": air,
+            "corrections": steps,
+        }
+        with call as context, Watch(progress, "Reconstructing") as watch:
+            options = _Options(
+                filter=FILTER.number(filter),
+                padding=PADDING.number(padding),
+                precision=PRECISION.number(precision),
+                values=VALUES.number(values),
+                cutoff=cutoff,
+                **fields,
+                **watch.fields,
+            )
+            if info is None:
+                _from_arrays(context, scan, _grid.to_c(grid), source, target, options, found)
+            else:
+                _from_dataset(context, info, _grid.to_c(grid), target, options, found)
+    summary = _describe(found)
+    if report is not None:
+        report.update(
+            summary, scan=scan, grid=grid, centre=centre, assumptions=assumptions, device=context.info
+        )
+    return call.result()

@@ -1,0 +1,101 @@
+"""Resampling that is described in millimetres."""
+
+import ctypes
+import operator
+from collections.abc import Sequence
+from ctypes import POINTER, c_double, c_int64
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _affine
+from ._affine import CAffine, Matrix
+from ._call import Array
+from ._grid import Integers, Reals, several
+from ._library import Sized, Struct, declare
+from ._sampler import Sampler
+
+
+class _Space(Struct):
+    c_name = "tl_space"
+    _fields_ = (("size", c_int64 * 3), ("placement", CAffine))
+
+
+class _Options(Sized):
+    c_name = "tl_regrid_options"
+    _fields_ = (
+        ("like", POINTER(_Space)),
+        ("voxel", c_double * 3),
+        ("counts", c_int64 * 3),
+        ("rotate_degrees", c_double * 3),
+        ("transform", POINTER(CAffine)),
+    )
+
+
+class _Regridding(Sized):
+    c_name = "tl_regridding"
+    _fields_ = (
+        ("output", _Space),
+        ("matrix", CAffine),
+        ("world_to_index", CAffine),
+        ("smoothing", c_double * 3),
+    )
+
+
+_regrid = declare("tl_regrid", POINTER(_Space), POINTER(_Options), POINTER(_Regridding))
+
+
+def _space(shape: Sequence[int], placement: Any) -> _Space:
+    if len(shape) != 3:
+        raise ValueError(f"the shape of a volume is {tuple(shape)}, but must be (z, y, x)")
+    return _Space(tuple(shape)[::-1], _affine.to_c(placement))
+
+
+def regrid(
+    volume: Array,
+    placement: ArrayLike,
+    *,
+    like: Any = None,
+    voxel: Reals = 0.0,
+    size: Integers = 0,
+    rotate_degrees: Sequence[float] = (0, 0, 0),
+    transform: ArrayLike | None = None,
+    displacement: Any = None,
+    antialias: bool = True,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    **options: Any,
+) -> tuple[Array, Matrix]:
+    """The volume on other voxels, and their placement. `options` are the Sampler's.
+
+    The voxels are the volume's own, or those of `like`, a Grid or a Reader. `voxel` or `size` alone then
+    keeps their extent, and both keep their centre. `rotate_degrees` turns the object about x, then y, then z.
+    `transform` takes the output's world to the input's, as in ITK, and `displacement` is in millimetres.
+    """
+    whole: Any = volume
+    given = _Options(
+        like=None if like is None else ctypes.pointer(_space(like.shape[:3], _placement_of(like))),
+        voxel=several(voxel, 3, float, "voxel"),
+        counts=several(size, 3, operator.index, "size"),
+        rotate_degrees=several(rotate_degrees, 3, float, "rotate_degrees"),
+        transform=_affine.pointer(transform),
+    )
+    found = _Regridding()
+    _regrid(_space(np.shape(whole)[bool(options.get("channels")) :], placement), given, found)
+    usual = {"boundary": "box", "smoothing": found.smoothing[:] if antialias else 0}
+    values = Sampler(volume, **{**usual, **options}).resample(
+        _affine.from_c(found.matrix),
+        shape=found.output.size[::-1],
+        displacement=displacement,
+        displacement_to_index=_affine.from_c(found.world_to_index),
+        dtype=dtype,
+        out=out,
+    )
+    return values, _affine.from_c(found.output.placement)
+
+
+def _placement_of(like: Any) -> Any:
+    if like.placement is None:
+        raise ValueError("like= is a file that does not state where its voxels lie")
+    return like.placement

@@ -1,0 +1,245 @@
+"""Reads an image between its samples."""
+
+import math
+from collections.abc import Sequence
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _affine
+from ._affine import CAffine
+from ._call import Array, Call, Fit, Plans, as_it_is, type_name
+from ._context import Context
+from ._grid import Reals, several
+from ._library import Choice, Handle, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
+from ._projector import INTERPOLATION, PRECISION
+from ._view import HOST, CArray, Shape, View
+
+BOUNDARY = Choice("the boundary", "TL_BOUNDARY_", "constant clamp mirror reflect wrap box")
+COORDINATES = Choice("coordinates", "TL_COORDINATES_", "index world normalized")
+_GPU_IMAGE_TYPES = ("uint8", "int16", "uint16", "float16", "float32")
+
+
+class _Options(Sized):
+    c_name = "tl_sampler_options"
+    _fields_ = (
+        *((name, c_int) for name in ("interpolation", "boundary", "precision")),
+        ("channels", c_bool),
+        ("tune", c_bool),
+        ("fill", c_double),
+        ("smoothing", c_double * 3),
+        ("layout", c_char_p),
+        ("tune_cache", c_char_p),
+    )
+
+
+class CSampleOptions(Sized):
+    c_name = "tl_sample_options"
+    _fields_ = (("coordinates", c_int), ("placement", POINTER(CAffine)), ("gradients", POINTER(CArray)))
+
+
+class CResampleOptions(Sized):
+    c_name = "tl_resample_options"
+    _fields_ = (
+        ("matrix", POINTER(CAffine)),
+        ("displacement", POINTER(CArray)),
+        ("displacement_to_index", POINTER(CAffine)),
+    )
+
+
+_create = declare("tl_sampler_create", c_void_p, View, POINTER(_Options), NewHandle)
+_free = declare_plain("tl_sampler_free", None, c_void_p)
+_update = declare("tl_sampler_update", c_void_p, View)
+_sample = declare("tl_sample", c_void_p, View, View, POINTER(CSampleOptions))
+_resample = declare("tl_resample", c_void_p, View, POINTER(CResampleOptions))
+
+
+def fit_values(view: View) -> View | None:
+    return view if view.device == HOST or view.dtype in _GPU_IMAGE_TYPES else None
+
+
+def fit_positions(view: View) -> View | None:
+    return view if view.device == HOST or view.dtype in ("float32", "float64") else None
+
+
+def _as_list(kept_before: int, kept_after: int, fit: Fit) -> Fit:
+    """The library takes points on one to three axes, so any other number becomes one."""
+
+    def listed(view: View) -> View | None:
+        end = len(view.shape) - kept_after
+        if 1 <= end - kept_before <= 3 or end < kept_before:
+            return fit(view)
+        if not view.is_packed(len(view.shape)):
+            return None
+        count, width = math.prod(view.shape[kept_before:end]), math.prod(view.shape[end:])
+        shape = (*view.shape[:kept_before], count, *view.shape[end:])
+        return fit(view.laid_out(shape, (count,) * kept_before + (width,) + (1,) * kept_after))
+
+    return listed
+
+
+class _Plan(Handle):
+    image: View  # which the plan may read in place
+    version: int
+
+
+class Sampler:
+    """Keeps an image ready for many reads: on the GPU, and with its spline's coefficients.
+
+    The image is (x), (y, x) or (z, y, x), and with `channels` it has one more axis in front, as its values
+    do. Positions are x first, and sample i lies at index i. Results are float32, or for "nearest" of the
+    image's type, unless `dtype` or `out` has another. `placement` takes indices to millimetres, for world
+    coordinates.
+    """
+
+    def __init__(
+        self,
+        image: Any,
+        *,
+        interpolation: str = "linear",
+        boundary: str = "constant",
+        fill: float = 0.0,
+        channels: bool = False,
+        smoothing: Reals = 0.0,
+        placement: ArrayLike | None = None,
+        precision: str = "exact",
+        layout: str | None = None,
+        tune: bool = False,
+        tune_cache: PathLike | None = None,
+        device: Any = None,
+        threads: int = 0,
+    ) -> None:
+        self._options = {
+            "interpolation": INTERPOLATION.number(interpolation),
+            "boundary": BOUNDARY.number("constant" if boundary == "zero" else boundary),
+            "precision": PRECISION.number(precision),
+            "channels": channels,
+            "tune": tune,
+            "fill": fill,
+            "smoothing": several(smoothing, 3, float, "smoothing"),
+            "layout": c_text(layout),
+            "tune_cache": c_path(tune_cache),
+        }
+        self._image, self._version, self._channel_axes = image, 0, int(channels)
+        self._nearest = self._options["interpolation"] == INTERPOLATION.number("nearest")
+        self._placement = None if placement is None else _affine.from_c(_affine.to_c(placement))
+        self._device, self._threads = device, threads
+        self._plans: Plans[_Plan] = Plans()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_plans": Plans()}
+
+    def update(self, image: Any = None) -> None:
+        """Takes another image of the same shape. Without one, it notes that the image has changed in place."""
+        self._image = self._image if image is None else image
+        self._version += 1
+
+    def _view_image(self, call: Call) -> View:
+        return call.input(self._image, as_it_is if self._nearest else fit_values)
+
+    def _start(self, *arrays: Any) -> tuple[Call, _Plan]:
+        call = Call(self._image, *arrays, device=self._device, threads=self._threads)
+
+        def make(context: Context) -> _Plan:
+            plan = _Plan(context.deferred(_free))
+            plan.image, plan.version = self._view_image(call), self._version
+            _create(context, plan.image, _Options(**self._options), plan.address)
+            return plan
+
+        plan = self._plans.get(call, make)
+        if plan.version != self._version:
+            with call:
+                image, version = self._view_image(call), self._version
+                _update(plan, image)
+                plan.image, plan.version = image, version
+        return call, plan
+
+    def _values(
+        self, call: Call, image: View, shape: Shape, dtype: DTypeLike | None, out: Any, fit: Fit
+    ) -> View:
+        usual = image.dtype if self._nearest else None
+        wanted = None if out is not None else usual if dtype is None else type_name(dtype)
+        return call.output(out, image.shape[: self._channel_axes] + shape, fit, wanted)
+
+    def sample(
+        self, points: Any, *, coordinates: str = "index", dtype: DTypeLike | None = None, out: Any = None
+    ) -> Any:
+        """`points` is (..., dimensions), and the result is (...).
+
+        `coordinates` may also be "world", or "normalized", where -1 and 1 are the image's outer faces.
+        """
+        call, plan = self._start(points, out)
+        positions = call.input(points, fit_positions)
+        listed = _as_list(self._channel_axes, 0, as_it_is if self._nearest else fit_values)
+        values = self._values(call, plan.image, positions.shape[:-1], dtype, out, listed)
+        if not 2 <= len(positions.shape) <= 4:
+            positions, values = call.input(points, _as_list(0, 1, fit_positions)), listed(values) or values
+        options = None
+        if coordinates != "index":
+            kind = COORDINATES.number(coordinates)
+            options = CSampleOptions(coordinates=kind, placement=_affine.pointer(self._placement))
+        if all(positions.shape[:-1]):
+            with call:
+                _sample(plan, positions, values, options)
+        return call.result()
+
+    def resample(
+        self,
+        matrix: ArrayLike | None = None,
+        *,
+        shape: Sequence[int] | None = None,
+        displacement: Any = None,
+        displacement_to_index: ArrayLike | None = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+    ) -> Any:
+        """Output sample i is read at the index matrix @ (i, 1) + displacement[i], all x first.
+
+        `shape` leaves out the channels. By default it is that of `out`, the displacement, or the image.
+        """
+        call, plan = self._start(displacement, out)
+        field = None if displacement is None else call.input(displacement, fit_positions)
+        if shape is None:
+            whole = plan.image.shape if out is None else np.shape(out)
+            shape = field.shape[:-1] if field else whole[self._channel_axes :]
+        fit = as_it_is if self._nearest else fit_values
+        values = self._values(call, plan.image, tuple(int(length) for length in shape), dtype, out, fit)
+        options = CResampleOptions(
+            matrix=_affine.pointer(matrix),
+            displacement=field and field.pointer(),
+            displacement_to_index=_affine.pointer(displacement_to_index),
+        )
+        with call:
+            _resample(plan, values, options)
+        return call.result()
+
+
+def sample(
+    image: Array,
+    points: Any,
+    *,
+    coordinates: str = "index",
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    **options: Any,
+) -> Array:
+    """Sampler.sample, for one use. `options` are the Sampler's."""
+    sampler = Sampler(image, **options)
+    return sampler.sample(points, coordinates=coordinates, dtype=dtype, out=out)  # type: ignore[no-any-return]
+
+
+def resample(
+    image: Array,
+    matrix: ArrayLike | None = None,
+    *,
+    shape: Sequence[int] | None = None,
+    displacement: Any = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    **options: Any,
+) -> Array:
+    """Sampler.resample, for one use. `options` are the Sampler's."""
+    sampler = Sampler(image, **options)
+    return sampler.resample(matrix, shape=shape, displacement=displacement, dtype=dtype, out=out)  # type: ignore[no-any-return]

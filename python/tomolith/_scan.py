@@ -1,0 +1,348 @@
+"""The geometry of a scan."""
+
+import ctypes
+import operator
+from collections.abc import Mapping
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _grid
+from ._families import doubles
+from ._grid import CGrid, Grid, Integers, Reals, several
+from ._library import (
+    UNSET,
+    Choice,
+    Handle,
+    NewHandle,
+    PathLike,
+    Sized,
+    c_path,
+    declare,
+    declare_plain,
+    open_path,
+)
+
+BEAM = Choice("the beam", "TL_BEAM_", "parallel cone")
+
+
+class _Options(Sized):
+    c_name = "tl_scan_options"
+    defaults = {"pixel": (1, 1), "axis_column": UNSET, "central_row": UNSET}
+    _fields_ = (
+        ("beam", c_int),
+        *((name, c_int64) for name in ("views", "rows", "columns")),
+        ("vectors", c_void_p),
+        ("degrees", c_void_p),
+        ("source_to_axis", c_double),
+        ("source_to_detector", c_double),
+        ("pixel", c_double * 2),
+        *((name, c_double) for name in ("axis_column", "central_row", "roll_degrees", "feed")),
+        ("axis_tilt_degrees", c_double),
+        ("curved", c_bool),
+        ("clip_rays", c_bool),
+    )
+
+
+class _SaveOptions(Sized):
+    c_name = "tl_scan_save_options"
+    _fields_ = (
+        ("grid", POINTER(CGrid)),
+        *((name, c_char_p) for name in ("projections", "flats", "darks")),
+        ("overwrite", c_bool),
+    )
+
+
+_create = declare("tl_scan_create", POINTER(_Options), NewHandle)
+_describe = declare_plain("tl_scan_describe", None, c_void_p, POINTER(_Options))
+_fit_grid = declare("tl_scan_fit_grid", c_void_p, POINTER(CGrid))
+_save = declare("tl_scan_save", c_char_p, c_void_p, POINTER(_SaveOptions))
+_from_poses = declare(
+    "tl_scan_from_poses", c_void_p, POINTER(c_double), c_void_p, c_int64, c_int32, NewHandle
+)
+_load_poses = declare("tl_scan_load_poses", c_void_p, POINTER(c_double), c_char_p, NewHandle)
+
+_FIELD_OF_KEY = {"roll": "roll_degrees", "axis_tilt": "axis_tilt_degrees"}
+_COMMON_KEYS = ("columns", "rows", "curved", "clip_rays")
+_ANGLE_KEYS = (
+    "source_to_axis",
+    "source_to_detector",
+    "axis_column",
+    "central_row",
+    "roll",
+    "feed",
+    "axis_tilt",
+)
+
+
+def _frozen_copy(address: int, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    return np.frombuffer(ctypes.string_at(address, 8 * int(np.prod(shape))), np.float64).reshape(shape)
+
+
+def _keys_of(scan: Any) -> dict[str, Any]:
+    """What makes the same scan again."""
+    options = _Options()
+    _describe(scan, options)
+    names = _COMMON_KEYS + (_ANGLE_KEYS if options.degrees else ())
+    keys = {name: getattr(options, _FIELD_OF_KEY.get(name, name)) for name in names}
+    if options.degrees:
+        keys.update(pixel=tuple(options.pixel), degrees=_frozen_copy(options.degrees, (options.views,)))
+    else:
+        keys.update(vectors=_frozen_copy(options.vectors, (options.views, 12)))
+    return {"beam": BEAM.words[options.beam], **keys}
+
+
+def _make(keys: Mapping[str, Any]) -> "Scan":
+    fields = {_FIELD_OF_KEY.get(name, name): value for name, value in keys.items()}
+    if "vectors" in fields:
+        name, views = "vectors", doubles(fields["vectors"])
+        if views.shape[1:] not in ((12,), (4, 3)):
+            raise ValueError(f"the shape of the vectors is {views.shape}, but must be (views, 12)")
+    else:
+        degrees, radians = fields.get("degrees"), fields.pop("radians", None)
+        if (degrees is None) == (radians is None):
+            raise TypeError("give the angles as either degrees= or radians=")
+        angles = doubles(degrees) if radians is None else np.degrees(doubles(radians))
+        name, views = "degrees", np.atleast_1d(angles)
+        if views.ndim != 1:
+            raise ValueError(f"the shape of the angles is {views.shape}, but must be (views,)")
+        fields["pixel"] = several(fields["pixel"], 2, float, "pixel")
+        if any(isinstance(fields.get(field), str) for field in ("axis_column", "roll_degrees")):
+            raise TypeError(
+                'a Scan holds only numbers: give "auto" to reconstruct, which has the projections'
+            )
+    fields.update({name: views.ctypes.data, "views": len(views), "beam": BEAM.number(fields["beam"])})
+    handle = Handle(_grid.free_scan)
+    _create(_Options(**fields), handle.address)
+    return Scan(handle)
+
+
+def copy_of(scan: Any) -> "Scan":
+    """Of a tl_scan that something else owns."""
+    return _make(_keys_of(scan))
+
+
+class Scan:
+    """Where the source and the detector are in each view. It never changes, and it pickles.
+
+    Keywords and attributes are the scan file's keys, so lengths are millimetres, and `roll` and `axis_tilt`
+    are degrees. A scan that was made from vectors has no distances, `degrees` or `pixel`.
+    """
+
+    beam: str
+    columns: int
+    rows: int
+    curved: bool
+    clip_rays: bool
+    degrees: NDArray[np.float64]
+    source_to_axis: float
+    source_to_detector: float
+    pixel: tuple[float, float]
+    axis_column: float
+    central_row: float
+    roll: float
+    feed: float
+    axis_tilt: float
+    _as_parameter_: Handle
+    _keys: dict[str, Any]
+
+    def __init__(self, handle: Handle) -> None:
+        """Use Scan.cone, Scan.parallel, Scan.from_vectors or Scan.load."""
+        keys = _keys_of(handle)
+        vars(self).update(keys, _keys=keys, _as_parameter_=handle)
+
+    @staticmethod
+    def cone(
+        *,
+        degrees: ArrayLike | None = None,
+        radians: ArrayLike | None = None,
+        source_to_axis: float,
+        source_to_detector: float,
+        columns: int,
+        rows: int = 1,
+        pixel: Reals = 1.0,
+        axis_column: float | None = None,
+        central_row: float | None = None,
+        roll: float = 0.0,
+        feed: float = 0.0,
+        axis_tilt: float = 0.0,
+        curved: bool = False,
+        clip_rays: bool = False,
+    ) -> "Scan":
+        """A cone beam, or with one row a fan beam. By default the central ray lands in the middle."""
+        return _make({**locals(), "beam": "cone"})
+
+    @staticmethod
+    def parallel(
+        *,
+        degrees: ArrayLike | None = None,
+        radians: ArrayLike | None = None,
+        columns: int,
+        rows: int = 1,
+        pixel: Reals = 1.0,
+        axis_column: float | None = None,
+        central_row: float | None = None,
+        roll: float = 0.0,
+        feed: float = 0.0,
+        axis_tilt: float = 0.0,
+        clip_rays: bool = False,
+    ) -> "Scan":
+        """A parallel beam."""
+        return _make({**locals(), "beam": "parallel"})
+
+    @staticmethod
+    def from_vectors(
+        vectors: ArrayLike,
+        *,
+        beam: str,
+        columns: int,
+        rows: int = 1,
+        curved: bool = False,
+        clip_rays: bool = False,
+    ) -> "Scan":
+        """Each view is the source (or the rays' direction), the detector's centre, and its two steps."""
+        return _make(locals())
+
+    @staticmethod
+    def load(path: PathLike) -> "Scan":
+        """The geometry in a scan file. Grid.load gives its volume."""
+        handle = Handle(_grid.free_scan)
+        open_path(_grid.load_scan, path, handle.address, None)
+        return Scan(handle)
+
+    @staticmethod
+    def from_astra(geometry: Mapping[str, Any]) -> "Scan":
+        """From what astra.create_proj_geom returns. ASTRA's 3D projections need swapaxes(0, 1)."""
+        from . import _astra
+
+        return _astra.scan(geometry)
+
+    @staticmethod
+    def from_tigre(geometry: Any, radians: ArrayLike) -> "Scan":
+        """From the geometry and the angles that tigre.Ax takes."""
+        from . import _tigre
+
+        return _tigre.scan(geometry, radians)
+
+    @staticmethod
+    def from_rtk(
+        geometry: Any, *, columns: int, rows: int, pixel: Reals, origin: Reals | None = None
+    ) -> "Scan":
+        """From a ThreeDCircularProjectionGeometry, or the path of its XML file.
+
+        The keywords are the projections' size, spacing and origin, which by default centres them.
+        RTK's x, y and z are our x, z and -y.
+        """
+        from . import _rtk
+
+        return _rtk.scan(geometry, columns, rows, pixel, origin)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of the projections: (views, rows, columns)."""
+        return len(self._keys.get("degrees", self._keys.get("vectors"))), self.rows, self.columns
+
+    @property
+    def vectors(self) -> NDArray[np.float64]:
+        """(views, 12), as from_vectors takes them."""
+        options = _Options()
+        _describe(self, options)
+        return _frozen_copy(options.vectors, (options.views, 12))
+
+    def replace(self, **changes: Any) -> "Scan":
+        """The same scan with other values for some keys. A central ray in the middle stays there."""
+        keys = dict(self._keys)
+        for count, landing in (("columns", "axis_column"), ("rows", "central_row")):
+            if keys.get(landing) == (keys[count] - 1) / 2:
+                keys[landing] = None
+        if "radians" in changes and "degrees" in keys:
+            keys.update(degrees=None, radians=None)
+        if unknown := changes.keys() - keys.keys():
+            raise TypeError(f"this scan has no {', '.join(sorted(unknown))}: its keys are {', '.join(keys)}")
+        return _make({**keys, **changes})
+
+    def fit_grid(
+        self, size: Integers | None = None, voxel: Reals | None = None, centre: Reals | None = None
+    ) -> Grid:
+        """What is left out covers the field of view, at the size of a pixel on the axis."""
+        grid = CGrid(
+            several(0 if size is None else size, 3, operator.index, "size"),
+            several(0 if voxel is None else voxel, 3, float, "voxel"),
+            several(UNSET if centre is None else centre, 3, float, "centre"),
+        )
+        _fit_grid(self, grid)
+        return _grid.from_c(grid)
+
+    def at_poses(self, poses: ArrayLike | PathLike, centre: Reals = 0.0) -> "Scan":
+        """One view for each pose of a volume that stands before this scan's view 0, and turns about `centre`.
+
+        A pose is degrees about x, then y, then z, and a shift; or a rigid 3 x 4 or 4 x 4 matrix.
+        """
+        handle, middle = Handle(_grid.free_scan), (c_double * 3)(*several(centre, 3, float, "centre"))
+        if isinstance(poses, str) or hasattr(poses, "__fspath__"):
+            path: Any = poses
+            open_path(lambda name: _load_poses(self, middle, name, handle.address), path)
+            return Scan(handle)
+        table = doubles(poses)
+        if table.shape[-2:] == (3, 4) or (
+            table.shape[-2:] == (4, 4) and (table[..., 3, :] == (0, 0, 0, 1)).all()
+        ):
+            table = doubles(table[..., :3, :].reshape(-1, 12))
+        if table.ndim not in (1, 2) or table.shape[-1] not in (6, 12):
+            raise ValueError(
+                f"the shape of the poses is {table.shape}, but each is 6 numbers or a rigid matrix"
+            )
+        numbers = table.shape[-1]
+        _from_poses(self, middle, table.ctypes.data, table.size // numbers, numbers, handle.address)
+        return Scan(handle)
+
+    def save(
+        self,
+        path: PathLike,
+        grid: Grid | None = None,
+        *,
+        projections: PathLike | None = None,
+        flats: PathLike | None = None,
+        darks: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Writes a scan file. The paths of the data are relative to it."""
+        options = _SaveOptions(
+            grid=grid and ctypes.pointer(_grid.to_c(grid)),
+            projections=c_path(projections),
+            flats=c_path(flats),
+            darks=c_path(darks),
+            overwrite=overwrite,
+        )
+        _save(c_path(path), self, options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a Scan never changes: use replace({name}=...)")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _make, (self._keys,)
+
+    def _identity(self) -> tuple[Any, ...]:
+        return tuple(
+            value.tobytes() if isinstance(value, np.ndarray) else value for value in self._keys.values()
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scan) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        stated = (f"{name}={value!r}" for name, value in self._keys.items() if np.ndim(value) == 0 and value)
+        pixel = f", pixel={self.pixel}" if "pixel" in self._keys else ""
+        return f"<Scan of {self.shape[0]} views: {', '.join(stated)}{pixel}>"
+
+
+def checked(scan: Any) -> Scan:
+    """ctypes would take a number or a string for a pointer."""
+    if not isinstance(scan, Scan):
+        raise TypeError(f"the scan must be a tomolith.Scan, not a {type(scan).__name__}")
+    return scan

@@ -1,0 +1,119 @@
+"""Writes arrays to files of every format, and previews of volumes."""
+
+import ctypes
+import operator
+from collections.abc import Sequence
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
+from typing import Any
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _affine, _grid
+from ._affine import CAffine
+from ._call import Call, type_name
+from ._grid import CGrid, Grid, several
+from ._library import UNSET, Handle, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
+from ._progress import Progress, Watch
+from ._reader import CValueScale, frames_in_a_run
+from ._view import TYPE, View
+
+
+class _Options(Sized):
+    c_name = "tl_writer_options"
+    defaults = {"values": (1, 0, None), "channels": 1}
+    _fields_ = (
+        ("grid", POINTER(CGrid)),
+        ("overwrite", c_bool),
+        ("placement", POINTER(CAffine)),
+        ("recipe", c_char_p),
+        ("values", CValueScale),
+        ("channels", c_int32),
+    )
+
+
+class _PreviewOptions(Sized):
+    c_name = "tl_preview_options"
+    defaults = {"window": (UNSET, UNSET), "through": (-1, -1, -1)}
+    _fields_ = (
+        ("grid", POINTER(CGrid)),
+        ("window", c_double * 2),
+        ("through", c_int64 * 3),
+        ("overwrite", c_bool),
+    )
+
+
+_open = declare("tl_writer_open", c_char_p, c_int, POINTER(c_int64), POINTER(_Options), NewHandle)
+_append = declare("tl_writer_append", c_void_p, View)
+_finish = declare("tl_writer_finish", c_void_p)
+_free = declare_plain("tl_writer_free", None, c_void_p)
+_write_preview = declare("tl_write_preview", c_char_p, View, POINTER(_PreviewOptions))
+
+
+def _frames(array: Any) -> View:
+    view = Call(array, host_only=True).input(array)
+    if not 2 <= len(view.shape) <= 4:
+        raise ValueError(f"the shape of the array is {view.shape}, but a file holds two or three axes")
+    return view.laid_out((1, *view.shape), (0, *view.strides)) if len(view.shape) == 2 else view
+
+
+def write(
+    path: PathLike,
+    array: Any,
+    grid: Grid | None = None,
+    *,
+    placement: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
+    slope: float = 1.0,
+    offset: float = 0.0,
+    unit: str | None = None,
+    recipe: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = None,
+) -> None:
+    """The extension picks the format, and a run of # in the name makes a series. A fourth axis is channels.
+
+    The file appears only when it is whole. An integer `dtype` rounds and saturates. The rest is recorded
+    where the format has room for it: `slope` and `offset` say how readers get real values from those in
+    `array`.
+    """
+    frames, writer = _frames(array), Handle(_free)
+    if grid is not None and _grid.checked(grid).shape != frames.shape[:3]:
+        raise ValueError(f"the shape of the array is {frames.shape}, but the grid's is {grid.shape}")
+    options = _Options(
+        grid=grid and ctypes.pointer(_grid.to_c(grid)),
+        overwrite=overwrite,
+        placement=_affine.pointer(placement),
+        recipe=c_text(recipe),
+        values=(slope, offset, c_text(unit)),
+        channels=frames.shape[3] if len(frames.shape) == 4 else 1,
+    )
+    stored = frames.type if dtype is None else TYPE.number(type_name(dtype))
+    count, run = frames.shape[0], frames_in_a_run(frames.shape)
+    try:
+        _open(c_path(path), stored, (c_int64 * 3)(*frames.shape[:3]), options, writer.address)
+        with Watch(progress, "Writing") as watch:
+            for first in range(0, count, run):
+                _append(writer, frames.part(0, first, min(run, count - first)))
+                watch(min(1, (first + run) / count))
+        _finish(writer)
+    finally:
+        writer.free()
+
+
+def write_preview(
+    path: PathLike,
+    volume: Any,
+    grid: Grid | None = None,
+    *,
+    window: Sequence[float] | None = None,
+    through: Sequence[int] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """A PNG of three slices through the voxel (x, y, z). `window` is the values of black and white."""
+    options = _PreviewOptions(
+        grid=grid and ctypes.pointer(_grid.to_c(grid)),
+        window=None if window is None else several(window, 2, float, "window"),
+        through=None if through is None else several(through, 3, operator.index, "through"),
+        overwrite=overwrite,
+    )
+    _write_preview(c_path(path), _frames(volume), options)

@@ -1,0 +1,85 @@
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import GRID, noise
+
+import tomolith as tl
+from tomolith import _reader
+
+VALUES = noise(GRID.shape)
+
+
+def test_other_programs_read_what_it_writes(library):
+    tifffile, h5py = pytest.importorskip("tifffile"), pytest.importorskip("h5py")
+    for name in ("a.npy", "a.tif", "a.h5"):
+        tl.write(name, library.put(VALUES), GRID, dtype=np.uint16)
+    with h5py.File("a.h5") as file:
+        found = []
+        file.visititems(lambda _, item: found.append(item[:]) if getattr(item, "ndim", 0) == 3 else None)
+    for array in (np.load("a.npy"), tifffile.imread("a.tif"), *found):
+        assert array.dtype == np.uint16
+        assert np.array_equal(array, VALUES)
+    assert len(found) == 1
+    if library.name != "jax":
+        assert np.array_equal(library.get(tl.read("a.tif", out=library.put(0 * VALUES))), VALUES)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.h5", "größe_##.tif"])
+def test_values_and_voxels_come_back(name, monkeypatch):
+    monkeypatch.setattr(_reader, "_SAMPLES_IN_A_RUN", 4 * 12 * 14)
+    shares = []
+    tl.write(name, VALUES[::-1], GRID, progress=shares.append)
+    reader = tl.Reader(name.replace("##", "*"))
+    assert np.array_equal(reader.read(progress=shares.append), VALUES[::-1])
+    assert reader.grid.voxel == pytest.approx(GRID.voxel)
+    assert shares == pytest.approx([2 / 3, 1] * 2)
+
+
+def test_slices_are_numpys():
+    np.save("a.npy", VALUES)
+    reader = tl.Reader("a.npy")
+    os.chdir("..")
+    reader = pickle.loads(pickle.dumps(reader))
+    for key in np.s_[2, -1, 1:4, ::-2, 4:2, ..., (1, 2, 3), (..., 5)], np.s_[:, 9:2:-3, -4:], np.s_[:, 3]:
+        for part in key if len(key) > 3 else [key]:
+            assert np.array_equal(reader[part], VALUES[part]), part
+    assert (len(reader), reader.grid, reader.placement) == (6, None, None)
+    with pytest.raises(IndexError):
+        reader[6]
+
+
+def test_raw_files_pictures_and_channels():
+    Path("a.raw").write_bytes(b"head" + VALUES.astype("i2").tobytes())
+    assert np.array_equal(tl.read("a.raw", raw_type="int16", raw_shape=(12, 14), raw_header=4), VALUES)
+    tl.write("field.npy", noise((2, 3, 4, 3)))
+    assert np.array_equal(tl.read("field.npy", dtype=float), noise((2, 3, 4, 3)))
+    image = pytest.importorskip("PIL.Image")
+    tl.write("a.png", VALUES[0], dtype="uint8")
+    assert np.array_equal(image.open("a.png"), VALUES[0])
+    tl.write_preview("preview.png", VALUES, GRID, window=(0, 100), through=(1, 2, 3))
+    assert np.ptp(np.asarray(image.open("preview.png"))) > 200
+
+
+def test_matrices_are_read():
+    np.savetxt("matrix.txt", np.eye(4) * [2, 3, 4, 1])
+    assert np.array_equal(tl.read_matrix("matrix.txt"), np.eye(3, 4) * [2, 3, 4, 1])
+
+
+def test_nothing_is_lost():
+    tl.write("a.npy", VALUES)
+    with pytest.raises(FileExistsError, match=r"a\.npy.*overwrite=True"):
+        tl.write("a.npy", VALUES + 1)
+    with pytest.raises(ZeroDivisionError):
+        tl.write("a.npy", VALUES + 1, overwrite=True, progress=lambda done: 1 / 0)
+    assert os.listdir() == ["a.npy"]
+    assert np.array_equal(tl.read("a.npy"), VALUES)
+    with pytest.raises(FileNotFoundError, match=r"b\.npy"):
+        tl.read("b.npy")
+    Path("b.npy").write_bytes(Path("a.npy").read_bytes()[:-4])
+    with pytest.raises(ValueError, match=r"b\.npy"):
+        tl.read("b.npy")
+    with pytest.raises(ValueError, match="the grid's is"):
+        tl.write("c.npy", VALUES.T, GRID)

@@ -1,0 +1,109 @@
+"""The binding's declarations against the C headers, by way of a compiler."""
+
+import ctypes
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tomolith import _library, _view
+
+INCLUDE = Path(__file__).resolve().parents[2] / "include"
+COMPILER = os.environ.get("CXX", "c++")
+pytestmark = pytest.mark.skipif(
+    not (INCLUDE.is_dir() and shutil.which(COMPILER)), reason="it needs the headers"
+)
+
+PRELUDE = r"""
+#include <tomolith/tomolith.h>
+#include <cstdio>
+#include <string>
+#include <type_traits>
+template <class T> std::string kind() {
+    using namespace std;
+    if constexpr (is_void_v<T>) return "void";
+    else if constexpr (is_array_v<T>) return to_string(extent_v<T>) + " " + kind<remove_extent_t<T>>();
+    else if constexpr (is_pointer_v<T>) return "pointer";
+    else if constexpr (is_class_v<T>) return "struct" + to_string(sizeof(T));
+    else return (is_floating_point_v<T> ? "real" : "integer") + to_string(sizeof(T));
+}
+template <class R, class... A> std::string signature(R (*)(A...)) {
+    return (kind<R>() + ... + (", " + kind<A>()));
+}
+std::string bytes(const void *start, size_t count) {
+    std::string text;
+    for (size_t i = 0; i < count; i++) text += std::to_string(((const unsigned char *)start)[i]) + " ";
+    return text;
+}
+#define SHOW(text) std::puts(std::string(text).c_str());
+using std::to_string;
+"""
+
+
+def kind(c_type):
+    if c_type is None:
+        return "void"
+    if issubclass(c_type, ctypes.Array):
+        return f"{c_type._length_} {kind(c_type._type_)}"
+    if issubclass(c_type, ctypes._Pointer | ctypes.c_void_p | ctypes.c_char_p | _view.View):
+        return "pointer"
+    word = (
+        "struct" if issubclass(c_type, ctypes.Structure) else "real" if c_type._type_ in "fd" else "integer"
+    )
+    return f"{word}{ctypes.sizeof(c_type)}"
+
+
+def descendants(base):
+    return [found for child in base.__subclasses__() for found in (child, *descendants(child))]
+
+
+def struct_facts(struct, headers):
+    name, sized = struct.c_name, issubclass(struct, _library.Sized)
+    # A sized struct may have gained fields at its end.
+    yield f"to_string(sizeof({name}) {'>=' if sized else '=='} {ctypes.sizeof(struct)})", "1"
+    for field, c_type in struct._fields_:
+        offset = getattr(struct, field).offset
+        yield f"to_string(offsetof({name}, {field}))", str(offset)
+        yield f"kind<decltype({name}::{field})>()", kind(c_type)
+        if issubclass(c_type, ctypes._Pointer) and hasattr(c_type._type_, "c_name"):
+            target = f"std::remove_cv_t<std::remove_pointer_t<decltype({name}::{field})>>"
+            yield f"to_string(std::is_same_v<{target}, {c_type._type_.c_name}>)", "1"
+        if sized:
+            defaults = re.search(rf"static inline {name} (\w+_defaults)", headers)[1]
+            ours = bytes(struct())[offset : offset + ctypes.sizeof(c_type)]
+            theirs = f"[] {{ auto s = {defaults}(); return bytes(&s.{field}, sizeof s.{field}); }}()"
+            yield theirs, "".join(f"{byte} " for byte in ours)
+
+
+def facts():
+    headers = "".join(path.read_text() for path in INCLUDE.glob("tomolith/*.h"))
+    for struct in descendants(_library.Struct):
+        if struct is not _library.Sized:
+            yield from struct_facts(struct, headers)
+    for function in _library.functions:
+        expected = ", ".join(map(kind, (function.restype, *function.argtypes)))
+        yield f"signature(decltype(&{function.__name__}){{}})", expected
+    for choice in _library.choices:
+        for number, word in enumerate(choice.words):
+            yield f"to_string({choice.prefix}{word.upper().replace('-', '_')})", str(number)
+    yield "to_string(sizeof(tl_error))", str(ctypes.sizeof(_library._Message))
+    yield "to_string(TL_HOST) + to_string(TL_MAX_AXES)", f"{_view.HOST}{_view.MAX_AXES}"
+    yield "to_string(TL_UNSET)", f"{_library.UNSET:f}"
+
+
+def test_layouts_defaults_signatures_and_constants_are_the_headers():
+    expected = dict(facts())
+    Path("facts.cpp").write_text(PRELUDE + "int main() {" + "".join(f"SHOW(({e}))\n" for e in expected) + "}")
+    subprocess.run([COMPILER, "-std=c++17", f"-I{INCLUDE}", "facts.cpp", "-o", "facts"], check=True)
+    lines = subprocess.check_output(["./facts"], text=True).splitlines()
+    assert len(expected) > 400
+    assert dict(zip(expected, lines, strict=True)) == expected
+
+
+def test_a_packed_view_is_a_tl_array():
+    array = _view.View(4096, 3, 2, (5, 6, 7), (-42, 7, 1), None, False).pointer().contents
+    assert (array.data, array.type, array.device, array.axes) == (4096, 3, 2, 3)
+    assert (array.shape[:], array.strides[:]) == ([5, 6, 7, 0, 0, 0], [-42, 7, 1, 0, 0, 0])
