@@ -33,8 +33,15 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")
 add_compile_definitions(_GNU_SOURCE)
 
+# Under pip, a missing library costs only its feature, which then says what to install.
+if(SKBUILD)
+    set(missing_library WARNING)
+else()
+    set(missing_library FATAL_ERROR)
+endif()
+
 include(GNUInstallDirs)
-find_package(PkgConfig REQUIRED)
+find_package(PkgConfig)
 include(src/backend/cuda/language.cmake) # before any target, since targets copy its settings
 
 # Both libraries are made of these objects. Each folder adds its sources and the libraries that it needs.
@@ -47,6 +54,9 @@ include(cmake/libraries.cmake)
 
 if(TOMOLITH_COMMAND)
     add_subdirectory(cli)
+endif()
+if(SKBUILD)
+    add_subdirectory(python)
 endif()
 if(TOMOLITH_TESTS)
     enable_testing()

@@ -4,15 +4,22 @@
 #   make setup    * only install what the build needs
 #   make demo     * simulate a scan and reconstruct it
 #   make test     * every test
-#   make sanitize * the tests under the address and undefined-behaviour sanitizers, without CUDA
+#   make examples * run the Python examples
+#   make wheel    * the self-contained Python wheel, in build-wheel/dist
+#   make sanitize * the tests of the library and the command under the sanitizers, without CUDA
 #   make lint     * the formatters' checks and the analysers
 #   make format   * rewrite the sources in the project's layout
 #   make install    into PREFIX
 #   make clean
+#
+# Python packages go into build/venv, unless PYTHON names an interpreter that has them already.
 
 BUILD ?= build
 PREFIX ?= /usr/local
-PYTHON ?= /usr/bin/python3
+VENV ?= $(BUILD)/venv
+PYTHON ?= $(abspath $(VENV))/bin/python
+REQUIREMENTS ?= tests/requirements.txt
+PYTEST_FLAGS ?=
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 
@@ -24,8 +31,11 @@ configure = $(if $(shell command -v ninja),CMAKE_GENERATOR=Ninja) \
 	cmake -B $(BUILD) --log-level=NOTICE $(1) $(CMAKE_FLAGS) || \
 	{ echo '"make setup" installs what the build needs.' >&2; exit 1; }
 compile = cmake --build $(BUILD) --parallel $(JOBS)
+packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --requirement $(REQUIREMENTS))
+python = PYTHONPATH=$(abspath python) TOMOLITH=$(abspath $(BUILD))/tomolith \
+	TOMOLITH_LIBRARY=$(abspath $(BUILD))/libtomolith.so $(PYTHON)
 
-.PHONY: all setup demo test sanitize lint format install clean
+.PHONY: all setup demo test examples wheel sanitize lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -42,27 +52,42 @@ demo: setup all
 
 test:
 	@scripts/setup build test
+	@$(packages)
 	@$(call configure,-DTOMOLITH_TESTS=ON)
 	@$(compile)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
 	@awk -f scripts/skipped.awk $(BUILD)/Testing/Temporary/LastTest.log
-	TOMOLITH=$(abspath $(BUILD))/tomolith $(PYTHON) -m pytest
+	$(python) -m pytest $(PYTEST_FLAGS)
+
+examples: REQUIREMENTS = tests/requirements-all.txt
+examples: setup all
+	@scripts/setup test
+	@$(packages)
+	@rm -rf $(BUILD)/examples && mkdir $(BUILD)/examples
+	@cd $(BUILD)/examples && for example in $(abspath $(wildcard examples/*.py)); do \
+		echo "$$example" && $(python) "$$example" || exit; done
+
+wheel:
+	@scripts/setup build wheel
+	@JOBS=$(JOBS) CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/wheel $(BUILD)-wheel
 
 sanitize:
-	@$(MAKE) test BUILD=$(BUILD)-sanitize \
+	@$(MAKE) test BUILD=$(BUILD)-sanitize VENV=$(VENV) PYTEST_FLAGS=tests/cli \
 		CMAKE_FLAGS="$(CMAKE_FLAGS) -DTOMOLITH_CUDA=OFF -DTOMOLITH_SANITIZE=address,undefined"
 
+lint: REQUIREMENTS = tests/requirements-all.txt
 lint:
 	@scripts/setup build test lint
 	@$(call configure,-DTOMOLITH_TESTS=ON)
+	@$(packages)
 	@PYTHON=$(PYTHON) scripts/lint check $(BUILD)
 
 format:
 	@scripts/setup lint
-	@PYTHON=$(PYTHON) scripts/lint format $(BUILD)
+	@scripts/lint format $(BUILD)
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-wheel

@@ -1,5 +1,9 @@
+pkg_check_modules(command_libraries IMPORTED_TARGET GLOBAL popt jansson)
+if(NOT command_libraries_FOUND)
+    message(${missing_library} "The command needs popt, Jansson and pkg-config")
+    return()
+endif()
 add_subdirectory(../bench bench)
-pkg_check_modules(command_libraries REQUIRED IMPORTED_TARGET popt jansson)
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.c support/*.c)
 add_executable(tomolith_command ${command_sources})

@@ -37,6 +37,7 @@ class _Options(Sized):
         ("roll_degrees", c_double),
         ("auto_axis_column", c_bool),
         ("auto_roll", c_bool),
+        ("projections_optional", c_bool),
     )
 
 
@@ -50,7 +51,9 @@ class CInfo(Sized):
         ("air", c_double),
         ("assumptions", c_char_p),
         ("auto_axis_column", c_bool),
-        ("auto_roll", c_bool),
+        *((name, c_bool) for name in ("auto_roll", "flip_rows", "flip_columns")),
+        ("scan_file", c_char_p),
+        ("projections_path", c_char_p),
     )
 
 
@@ -63,6 +66,7 @@ class _SweepOptions(Sized):
 _open = declare("tl_dataset_open", c_char_p, POINTER(_Options), NewHandle)
 _describe = declare_plain("tl_dataset_describe", None, c_void_p, POINTER(CInfo))
 _free = declare_plain("tl_dataset_free", None, c_void_p)
+_save = declare("tl_dataset_save", c_char_p, c_void_p, c_bool)
 _find_centre = declare("tl_dataset_find_centre", c_void_p, c_void_p, POINTER(_centre.CReport))
 _write_sweep = declare(
     "tl_write_centre_sweep", c_void_p, c_char_p, c_void_p, c_void_p, c_int64, POINTER(_SweepOptions)
@@ -138,6 +142,11 @@ class Dataset:
 
     def _part(self, name: str) -> Reader:
         return reader_within(self._source, functools.partial(_reader, name))
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes a scan file that opens as the same dataset, with the axis that was found."""
+        with self._source as handle:
+            _save(c_path(path), handle, overwrite)
 
     def write_sweep(
         self,

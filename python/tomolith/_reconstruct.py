@@ -110,7 +110,7 @@ def reconstruct(
     report: dict[str, Any] | None = None,
     **corrections: "Unpack[Corrections]",
 ) -> Any:
-    """Attenuation per millimetre, as float32 in the shape of `grid`, which by default covers the field of view.
+    """Attenuation per millimetre, as float32 on `grid`, which by default covers the field of view.
 
     `projections` is an array of (views, rows, columns), a sinogram of (views, columns), a Dataset, or the
     path of one. They are intensities if there are flats, darks or `air`, or if their type is an integer,

@@ -132,7 +132,7 @@ class Sampler:
         return {**vars(self), "_plans": Plans()}
 
     def update(self, image: Any = None) -> None:
-        """Takes another image of the same shape. Without one, it notes that the image has changed in place."""
+        """Takes another image of the same shape. Without one, it notes a change in place."""
         self._image = self._image if image is None else image
         self._version += 1
 

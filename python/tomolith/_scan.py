@@ -59,6 +59,7 @@ _create = declare("tl_scan_create", POINTER(_Options), NewHandle)
 _describe = declare_plain("tl_scan_describe", None, c_void_p, POINTER(_Options))
 _fit_grid = declare("tl_scan_fit_grid", c_void_p, POINTER(CGrid))
 _save = declare("tl_scan_save", c_char_p, c_void_p, POINTER(_SaveOptions))
+_write_plot = declare("tl_write_scan_plot", c_char_p, c_void_p, POINTER(CGrid), c_bool)
 _from_poses = declare(
     "tl_scan_from_poses", c_void_p, POINTER(c_double), c_void_p, c_int64, c_int32, NewHandle
 )
@@ -207,7 +208,7 @@ class Scan:
 
     @staticmethod
     def load(path: PathLike) -> "Scan":
-        """The geometry in a scan file. Grid.load gives its volume."""
+        """The geometry in a scan file, or in a scanner's file or folder. Grid.load gives its volume."""
         handle = Handle(_grid.free_scan)
         open_path(_grid.load_scan, path, handle.address, None)
         return Scan(handle)
@@ -230,7 +231,7 @@ class Scan:
     def from_rtk(
         geometry: Any, *, columns: int, rows: int, pixel: Reals, origin: Reals | None = None
     ) -> "Scan":
-        """From a ThreeDCircularProjectionGeometry, or the path of its XML file.
+        """From a ThreeDCircularProjectionGeometry. Dataset opens RTK's files.
 
         The keywords are the projections' size, spacing and origin, which by default centres them.
         RTK's x, y and z are our x, z and -y.
@@ -317,6 +318,10 @@ class Scan:
             overwrite=overwrite,
         )
         _save(c_path(path), self, options)
+
+    def write_plot(self, path: PathLike, grid: Grid | None = None, *, overwrite: bool = False) -> None:
+        """A PNG of the source, the detector and the volume: from above, from the side and in view 0."""
+        _write_plot(c_path(path), self, _grid.to_c(grid or self.fit_grid()), overwrite)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Scan never changes: use replace({name}=...)")

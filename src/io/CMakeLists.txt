@@ -24,7 +24,7 @@ add_io_sources(
     formats/npy.c formats/raw.c
     preview/canvas.c preview/preview.c preview/scan_plot.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
-    scan/save.c scan/settings.c scan/spelling.c scan/toml.cpp
+    scan/save.c scan/settings.c scan/spelling.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
@@ -34,8 +34,14 @@ add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/png.c)
 
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.
-find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
-target_include_directories(tomolith_objects SYSTEM PRIVATE ${TOMOLITH_TOML_INCLUDE_DIR})
+find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h)
+if(TOMOLITH_TOML_INCLUDE_DIR)
+    add_io_sources(scan/toml.cpp)
+    target_include_directories(tomolith_objects SYSTEM PRIVATE ${TOMOLITH_TOML_INCLUDE_DIR})
+else()
+    message(${missing_library} "Scan files need toml++")
+    add_io_sources(scan/toml_absent.c)
+endif()
 target_link_libraries(tomolith_objects PUBLIC stdc++)
 # This also puts -std=c++17 on the command line, where clang-tidy needs it.
 set_target_properties(tomolith_objects PROPERTIES CXX_EXTENSIONS OFF)

@@ -96,8 +96,6 @@ def test_rtk(source_to_detector, record_property):
     error = relative_error(ours, itk.array_from_image(projector.GetOutput()))
     record_property("relative error", error)
     assert error < 0.005  # RTK ends its rays at the outer voxels' centres
-    rtk.write_geometry(geometry, "geometry.xml")
-    assert np.allclose(tl.Scan.from_rtk("geometry.xml", **detector).vectors, scan.vectors)
 
 
 def tigre_geometry(**more):
