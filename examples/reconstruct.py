@@ -12,7 +12,12 @@ if len(sys.argv) > 1:
     volume = tl.reconstruct(data, filter="hann", progress=True)
 else:
     scan = tl.Scan.cone(
-        degrees=np.arange(240) * 1.5, source_to_axis=400, source_to_detector=600, columns=128, rows=128, pixel=1.5
+        degrees=np.arange(240) * 1.5,
+        source_to_axis=400,
+        source_to_detector=600,
+        columns=128,
+        rows=128,
+        pixel=1.5,
     )
     grid = tl.Grid(size=96, voxel=1.0)
     head = tl.Phantom.named("shepp-logan", grid)

@@ -4,8 +4,9 @@ import ctypes
 import operator
 from collections.abc import Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _affine, _grid
@@ -47,6 +48,24 @@ _append = declare("tl_writer_append", c_void_p, View)
 _finish = declare("tl_writer_finish", c_void_p)
 _free = declare_plain("tl_writer_free", None, c_void_p)
 _write_preview = declare("tl_write_preview", c_char_p, View, POINTER(_PreviewOptions))
+_find_window = declare("tl_find_window", View, c_double, POINTER(c_double))
+_to_greys = declare("tl_convert_to_greys", View, POINTER(c_double), View)
+
+_CLIPPED_SHARE = 1e-4  # beyond each end of an automatic window
+
+
+def _ends(frames: View, window: Any) -> Any:
+    if isinstance(window, str) and window.lower() == "auto":
+        ends = (c_double * 2)(UNSET, UNSET)
+        _find_window(frames, _CLIPPED_SHARE, ends)
+        return ends
+    return (c_double * 2)(*several(window, 2, float, "window"))
+
+
+def _greys(frames: View, ends: Any, dtype: str) -> View:
+    greys = Call(None, host_only=True).output(None, frames.shape, dtype=dtype)
+    _to_greys(frames, ends, greys)
+    return greys
 
 
 def _frames(array: Any) -> View:
@@ -63,6 +82,7 @@ def write(
     *,
     placement: ArrayLike | None = None,
     dtype: DTypeLike | None = None,
+    window: Sequence[float] | Literal["auto"] | None = None,
     slope: float = 1.0,
     offset: float = 0.0,
     unit: str | None = None,
@@ -72,13 +92,24 @@ def write(
 ) -> None:
     """The extension picks the format, and a run of # in the name makes a series. A fourth axis is channels.
 
-    The file appears only when it is whole. An integer `dtype` rounds and saturates. The rest is recorded
-    where the format has room for it: `slope` and `offset` say how readers get real values from those in
-    `array`.
+    The file appears only when it is whole. An integer `dtype` rounds and saturates. With a `window`, its two
+    values become the ends of uint8 or uint16, and "auto" takes them from the array.
+
+    The rest is recorded where the format has room for it. `slope` and `offset` say how readers get real
+    values from the stored ones, and a window sets them.
     """
     frames, writer = _frames(array), Handle(_free)
     if grid is not None and _grid.checked(grid).shape != frames.shape[:3]:
         raise ValueError(f"the shape of the array is {frames.shape}, but the grid's is {grid.shape}")
+    stored = frames.type if dtype is None else TYPE.number(type_name(dtype))
+    if window is not None:
+        if TYPE.words[stored] not in ("uint8", "uint16"):
+            raise ValueError('a window needs dtype="uint8" or "uint16"')
+        ends = _ends(frames, window)
+        slope, offset = (
+            slope * (ends[1] - ends[0]) / np.iinfo(TYPE.words[stored]).max,
+            offset + slope * ends[0],
+        )
     options = _Options(
         grid=grid and ctypes.pointer(_grid.to_c(grid)),
         overwrite=overwrite,
@@ -87,13 +118,13 @@ def write(
         values=(slope, offset, c_text(unit)),
         channels=frames.shape[3] if len(frames.shape) == 4 else 1,
     )
-    stored = frames.type if dtype is None else TYPE.number(type_name(dtype))
     count, run = frames.shape[0], frames_in_a_run(frames.shape)
     try:
         _open(c_path(path), stored, (c_int64 * 3)(*frames.shape[:3]), options, writer.address)
         with Watch(progress, "Writing") as watch:
             for first in range(0, count, run):
-                _append(writer, frames.part(0, first, min(run, count - first)))
+                part = frames.part(0, first, min(run, count - first))
+                _append(writer, part if window is None else _greys(part, ends, TYPE.words[stored]))
                 watch(min(1, (first + run) / count))
         _finish(writer)
     finally:

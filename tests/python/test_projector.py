@@ -60,7 +60,8 @@ def test_scipy_solves_with_it():
     linalg = pytest.importorskip("scipy.sparse.linalg")
     grid = tl.Grid((16, 16, 1))
     A, x = tl.Projector(tl.Scan.parallel(degrees=np.arange(45) * 4, columns=24), grid), blobs(grid).ravel()
-    assert relative_error(linalg.lsqr(A, A @ x, iter_lim=60)[0], x) < 1e-3
+    matrix = A(np.eye(256).reshape(-1, *grid.shape)).reshape(256, -1).T
+    assert relative_error(*(linalg.lsqr(B, matrix @ x, iter_lim=3)[0] for B in (A, matrix))) < 1e-4
     operator = linalg.aslinearoperator(A)
     assert np.allclose((operator.T @ operator @ np.c_[x, 2 * x])[:, 1], A.T @ (A @ (2 * x)))
 

@@ -1,0 +1,54 @@
+"""Measures what a call from Python costs beyond its kernels, on a GPU. It needs PyTorch.
+
+Each call is on a problem so small that the GPU keeps up. "Host" is the time that the caller spends in a call,
+launches included. "Latency" is that of a call and a wait, less that of the same kernels replayed from a
+graph.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+import tomolith as tl
+
+
+def microseconds(work: Callable[[], object], wait: bool) -> float:
+    times = []
+    for _ in range(1000):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        work()
+        if wait:
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e6
+
+
+def measure(name: str, call: Callable[[], object]) -> None:
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    latency = microseconds(call, True) - microseconds(graph.replay, True)
+    print(f"{name:24} host {microseconds(call, False):5.1f} µs, latency {latency:5.1f} µs", flush=True)
+
+
+def main() -> None:
+    scan = tl.Scan.cone(
+        degrees=np.arange(32) * 11.25, source_to_axis=200, source_to_detector=300, columns=32, rows=32
+    )
+    A = tl.Projector(scan, tl.Grid(32))
+    x, y, points = torch.ones(32, 32, 32).cuda(), torch.ones(scan.shape).cuda(), torch.rand(1000, 3).cuda()
+    sampler = tl.Sampler(x)
+    measure("A(x)", lambda: A(x))
+    measure("A(x, out=y)", lambda: A(x, out=y))
+    measure("A.T(y)", lambda: A.T(y))
+    measure("sampler.sample(points)", lambda: sampler.sample(points))
+    measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
+
+
+if __name__ == "__main__":
+    main()
