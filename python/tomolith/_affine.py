@@ -30,7 +30,7 @@ def to_c(matrix: Any) -> CAffine:
         full[:] = given[:3]
     else:
         raise ValueError(f"a matrix is {given.shape}, but must be 3 x 4, 2 x 3, or 4 x 4 ending in 0 0 0 1")
-    return CAffine.from_buffer_copy(full)
+    return CAffine.from_buffer_copy(full.tobytes())
 
 
 def pointer(matrix: Any) -> Any:

@@ -90,7 +90,7 @@ class _Torch(Family):
         self._export = torch.utils.dlpack.to_dlpack
 
     def device(self, array: Any) -> int:
-        return array.get_device() if array.is_cuda else HOST  # type: ignore[no-any-return]
+        return array.get_device() if array.is_cuda else HOST
 
     def stream(self, device: int) -> tuple[int, Any]:
         # What Triton calls. torch.cuda.current_stream makes a Python object each time.

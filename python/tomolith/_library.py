@@ -60,7 +60,7 @@ class Sized(Struct):
     """A struct that starts with its size. `defaults` has what its _defaults() function does not zero."""
 
     defaults: ClassVar[dict[str, Any]] = {}
-    _fields_ = (("size", c_size_t),)
+    _fields_: ClassVar[Any] = (("size", c_size_t),)
 
     def __init__(self, **fields: Any) -> None:
         """A field that is given as None keeps its default."""

@@ -57,7 +57,9 @@ class Phantom:
 
     def _fill(self, function: Any, geometry: Any, shape: tuple[int, ...], out: Any, threads: int) -> Any:
         parts = [
-            (e.value, several(e.centre, 3, float, "centre"), several(e.radii, 3, float, "radii"), e.degrees)
+            _Ellipsoid(
+                e.value, several(e.centre, 3, float, "centre"), several(e.radii, 3, float, "radii"), e.degrees
+            )
             for e in self.ellipsoids
         ]
         call = Call(None, threads=threads, host_only=True)

@@ -213,7 +213,7 @@ class Projector:
 
     def __matmul__(self, array: Array) -> Array:
         """As matvec for a flat vector, and as a call otherwise."""
-        return self.matvec(array) if np.ndim(array) == 1 else self(array)  # type: ignore[arg-type,no-any-return]
+        return self.matvec(array) if np.ndim(array) == 1 else self(array)  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
         name = "Transpose of a Projector" if self.transposed else "Projector"

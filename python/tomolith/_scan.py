@@ -243,7 +243,7 @@ class Scan:
     @property
     def shape(self) -> tuple[int, int, int]:
         """Of the projections: (views, rows, columns)."""
-        return len(self._keys.get("degrees", self._keys.get("vectors"))), self.rows, self.columns
+        return len(self._keys["degrees" if "degrees" in self._keys else "vectors"]), self.rows, self.columns
 
     @property
     def vectors(self) -> NDArray[np.float64]:
