@@ -16,7 +16,7 @@ static tl_status bring_gradients(tl_sampler *plan, const tl_array *values, const
     tl_array expected = *values;
     expected.shape[expected.axes++] = plan->problem.dimensions;
     TL_TRY(tl_check_operand_like(plan->context, given, &expected, "the gradients", error));
-    TL_TRY(tl_stage_begin(plan->context, &plan->derivatives, given, TL_FLOAT32, 0, "the gradients", error));
+    TL_TRY(tl_operand_begin(plan->context, &plan->derivatives, given, TL_FLOAT32, 0, "the gradients", error));
     tl_array first_component = plan->derivatives.on_device;
     gradients->component_step = first_component.strides[--first_component.axes];
     gradients->field = tl_sampler_field(plan, &first_component);
@@ -29,15 +29,15 @@ static tl_status read_values(tl_sampler *plan, const tl_positions *positions, co
     tl_context *context = plan->context;
     tl_gradients gradients;
     if (given_gradients) TL_TRY(bring_gradients(plan, values, given_gradients, &gradients, error));
-    TL_TRY(tl_stage_begin(context, &plan->values, values, tl_sampler_type(plan, values->type), 0, "the output",
+    TL_TRY(tl_operand_begin(context, &plan->values, values, tl_sampler_type(plan, values->type), 0, "the output",
                           error));
     if (!plan->filters.count && plan->values.on_device.data == plan->image.on_device.data)
         return TL_FAIL(error, TL_ERROR_INPUT, "the output cannot be the image itself");
     tl_field field = tl_sampler_field(plan, &plan->values.on_device);
     TL_TRY(context->backend->sampler->read(plan->state, positions, &field, given_gradients ? &gradients : NULL,
                                            error));
-    if (given_gradients) TL_TRY(tl_stage_finish(context, &plan->derivatives, error));
-    return tl_stage_finish(context, &plan->values, error);
+    if (given_gradients) TL_TRY(tl_operand_finish(context, &plan->derivatives, error));
+    return tl_operand_finish(context, &plan->values, error);
 }
 
 static tl_status spread_values(tl_sampler *plan, const tl_positions *positions, const call *use, tl_error *error)
@@ -46,14 +46,14 @@ static tl_status spread_values(tl_sampler *plan, const tl_positions *positions, 
     TL_TRY(tl_check_operand_like(context, use->image, &plan->shape, "the image", error));
     if (use->image->data == use->values->data)
         return TL_FAIL(error, TL_ERROR_INPUT, "a transpose cannot write over its own input");
-    TL_TRY(tl_stage_begin(context, &plan->values, use->values, TL_FLOAT32, TL_STAGE_READ, "the values", error));
-    TL_TRY(tl_stage_begin(context, &plan->transposed, use->image, TL_FLOAT32, TL_STAGE_PACKED, "the image", error));
+    TL_TRY(tl_operand_begin(context, &plan->values, use->values, TL_FLOAT32, TL_OPERAND_READ, "the values", error));
+    TL_TRY(tl_operand_begin(context, &plan->transposed, use->image, TL_FLOAT32, TL_OPERAND_PACKED, "the image", error));
     tl_field values = tl_sampler_field(plan, &plan->values.on_device);
     tl_field image = tl_sampler_field(plan, &plan->transposed.on_device), sums;
     TL_TRY(tl_filters_transpose_input(&plan->filters, &image, &sums, error));
     TL_TRY(context->backend->sampler->spread(plan->state, positions, &values, sums.data, error));
     TL_TRY(tl_filters_transpose(&plan->filters, &sums, &image, error));
-    return tl_stage_finish(context, &plan->transposed, error);
+    return tl_operand_finish(context, &plan->transposed, error);
 }
 
 static tl_status differentiate(tl_sampler *plan, const tl_positions *positions, const call *use, tl_error *error)
@@ -64,22 +64,22 @@ static tl_status differentiate(tl_sampler *plan, const tl_positions *positions, 
         const char *name = "the displacement's gradient";
         if (!positions->vectors.data) return TL_FAIL(error, TL_ERROR_INPUT, "%s needs a displacement", name);
         TL_TRY(tl_check_operand_like(context, use->by_vectors, &plan->vectors.given, name, error));
-        TL_TRY(tl_stage_begin(context, &plan->derivatives, use->by_vectors, TL_FLOAT32, 0, name, error));
+        TL_TRY(tl_operand_begin(context, &plan->derivatives, use->by_vectors, TL_FLOAT32, 0, name, error));
         by_vectors = tl_vector_field(&plan->derivatives.on_device);
     }
     if (use->by_matrix) {
         const char *name = "the matrix's gradient";
         TL_TRY(tl_check_operand_like(context, use->by_matrix, &(tl_array){.axes = 2, .shape = {3, 4}}, name, error));
-        TL_TRY(tl_stage_begin(context, &plan->matrix_gradient, use->by_matrix, TL_FLOAT64, TL_STAGE_PACKED, name,
+        TL_TRY(tl_operand_begin(context, &plan->matrix_gradient, use->by_matrix, TL_FLOAT64, TL_OPERAND_PACKED, name,
                               error));
     }
-    TL_TRY(tl_stage_begin(context, &plan->values, use->values, TL_FLOAT32, TL_STAGE_READ, "the weights", error));
+    TL_TRY(tl_operand_begin(context, &plan->values, use->values, TL_FLOAT32, TL_OPERAND_READ, "the weights", error));
     tl_field weights = tl_sampler_field(plan, &plan->values.on_device);
     TL_TRY(context->backend->sampler->differentiate(plan->state, positions, &weights,
                                                     use->by_matrix ? plan->matrix_gradient.on_device.data : NULL,
                                                     use->by_vectors ? &by_vectors : NULL, error));
-    if (use->by_vectors) TL_TRY(tl_stage_finish(context, &plan->derivatives, error));
-    return use->by_matrix ? tl_stage_finish(context, &plan->matrix_gradient, error) : TL_OK;
+    if (use->by_vectors) TL_TRY(tl_operand_finish(context, &plan->derivatives, error));
+    return use->by_matrix ? tl_operand_finish(context, &plan->matrix_gradient, error) : TL_OK;
 }
 
 static tl_status apply_in_context(tl_sampler *plan, const call *use, tl_error *error)

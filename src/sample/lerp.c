@@ -1,11 +1,11 @@
 #include "backend/sampling.h"
 #include "sample/staging.h"
 
-typedef struct lerp_stages {
-    tl_stage first, second, at_each, output;
-} lerp_stages;
+typedef struct lerp_operands {
+    tl_operand first, second, at_each, output;
+} lerp_operands;
 
-enum { INPUT = TL_STAGE_READ | TL_STAGE_PACKED };
+enum { INPUT = TL_OPERAND_READ | TL_OPERAND_PACKED };
 
 /* `second` is NULL where `first` is a whole series of `items`. */
 typedef struct lerp_call {
@@ -15,45 +15,45 @@ typedef struct lerp_call {
     double at;
 } lerp_call;
 
-static tl_status run(tl_context *context, const lerp_call *use, lerp_stages *stages, tl_error *error)
+static tl_status run(tl_context *context, const lerp_call *use, lerp_operands *operands, tl_error *error)
 {
     tl_type type = use->first.type;
     if (use->second && use->second->type != type && use->first.device == TL_HOST)
         type = use->second->device == TL_HOST ? TL_FLOAT64 : use->second->type;
     tl_lerping problem = {.type = type, .items = use->items, .at = use->at, .output_type = use->output->type};
     TL_TRY(tl_check_axes(use->output, &problem.count, error));
-    TL_TRY(tl_stage_begin(context, &stages->first, &use->first, type, INPUT, use->second ? "a" : "the series",
+    TL_TRY(tl_operand_begin(context, &operands->first, &use->first, type, INPUT, use->second ? "a" : "the series",
                           error));
-    problem.first = stages->first.on_device.data;
+    problem.first = operands->first.on_device.data;
     if (use->second) {
-        TL_TRY(tl_stage_begin(context, &stages->second, use->second, type, INPUT, "b", error));
-        problem.second = stages->second.on_device.data;
+        TL_TRY(tl_operand_begin(context, &operands->second, use->second, type, INPUT, "b", error));
+        problem.second = operands->second.on_device.data;
     } else {
         problem.second = (const char *)problem.first + problem.count * (int64_t)tl_type_size(type);
     }
     if (use->at_each) {
         TL_TRY(tl_check_operand_like(context, use->at_each, use->output, "the weights", error));
-        TL_TRY(tl_stage_begin(context, &stages->at_each, use->at_each, TL_FLOAT32, INPUT, "the weights", error));
-        problem.at_each = stages->at_each.on_device.data;
+        TL_TRY(tl_operand_begin(context, &operands->at_each, use->at_each, TL_FLOAT32, INPUT, "the weights", error));
+        problem.at_each = operands->at_each.on_device.data;
     } else if (!isfinite(use->at)) {
         return TL_FAIL(error, TL_ERROR_INPUT, "the weight is %g, but it must be finite", use->at);
     }
-    TL_TRY(tl_stage_begin(context, &stages->output, use->output, problem.output_type, TL_STAGE_PACKED,
+    TL_TRY(tl_operand_begin(context, &operands->output, use->output, problem.output_type, TL_OPERAND_PACKED,
                           "the output", error));
-    problem.output = stages->output.on_device.data;
+    problem.output = operands->output.on_device.data;
     TL_TRY(context->backend->sampler->lerp(context, &problem, error));
-    return tl_stage_finish(context, &stages->output, error);
+    return tl_operand_finish(context, &operands->output, error);
 }
 
 static tl_status run_in_context(tl_context *context, lerp_call use, tl_error *error)
 {
-    lerp_stages stages = {0};
+    lerp_operands operands = {0};
     tl_context_enter(context);
-    tl_status status = run(context, &use, &stages, error);
-    tl_stage_free(context, &stages.first);
-    tl_stage_free(context, &stages.second);
-    tl_stage_free(context, &stages.at_each);
-    tl_stage_free(context, &stages.output);
+    tl_status status = run(context, &use, &operands, error);
+    tl_operand_free(context, &operands.first);
+    tl_operand_free(context, &operands.second);
+    tl_operand_free(context, &operands.at_each);
+    tl_operand_free(context, &operands.output);
     tl_context_leave(context);
     return status;
 }

@@ -19,7 +19,7 @@ static tl_status bring_vectors(tl_sampler *plan, const tl_array *vectors, const 
                                tl_positions *positions, tl_error *error)
 {
     tl_type type = vectors->type == TL_FLOAT64 ? TL_FLOAT64 : TL_FLOAT32;
-    TL_TRY(tl_stage_begin(plan->context, &plan->vectors, vectors, type, TL_STAGE_READ, name, error));
+    TL_TRY(tl_operand_begin(plan->context, &plan->vectors, vectors, type, TL_OPERAND_READ, name, error));
     positions->vectors = tl_vector_field(&plan->vectors.on_device);
     return TL_OK;
 }

@@ -81,7 +81,7 @@ static tl_status load(tl_sampler *plan, const tl_array *image, tl_error *error)
     tl_context *context = plan->context;
     TL_TRY(tl_check_operand_like(context, image, &plan->shape, "the image", error));
     plan->loaded = false;
-    TL_TRY(tl_stage_begin(context, &plan->image, image, tl_sampler_type(plan, image->type), TL_STAGE_READ,
+    TL_TRY(tl_operand_begin(context, &plan->image, image, tl_sampler_type(plan, image->type), TL_OPERAND_READ,
                           "the image", error));
     tl_field field = tl_sampler_field(plan, &plan->image.on_device);
     TL_TRY(tl_filters_apply(&plan->filters, &field, error));
@@ -134,13 +134,13 @@ void tl_sampler_free(tl_sampler *sampler)
 {
     if (!sampler) return;
     tl_context *context = sampler->context;
-    tl_stage *stages[] = {&sampler->image,       &sampler->vectors,         &sampler->values,
+    tl_operand *operands[] = {&sampler->image,       &sampler->vectors,         &sampler->values,
                           &sampler->derivatives, &sampler->matrix_gradient, &sampler->transposed};
     tl_context_enter(context);
     context->backend->memory->wait(context, NULL);
     context->backend->sampler->destroy(sampler->state);
     tl_filters_free(&sampler->filters);
-    for (size_t i = 0; i < TL_COUNT_OF(stages); i++) tl_stage_free(context, stages[i]);
+    for (size_t i = 0; i < TL_COUNT_OF(operands); i++) tl_operand_free(context, operands[i]);
     tl_context_leave(context);
     free(sampler);
 }

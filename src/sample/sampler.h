@@ -12,7 +12,7 @@ struct tl_sampler {
     tl_filters filters;
     void *state;
     tl_sampler_info info;
-    tl_stage image, vectors, values, derivatives, matrix_gradient, transposed;
+    tl_operand image, vectors, values, derivatives, matrix_gradient, transposed;
 };
 
 /* An image, or an array of values, as the kernels see it. */

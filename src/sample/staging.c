@@ -61,11 +61,11 @@ static tl_status copy(tl_context *context, tl_array to, tl_array from, tl_error 
     return tl_copy_array(context, &to, &from, error);
 }
 
-tl_status tl_stage_begin(tl_context *context, tl_stage *stage, const tl_array *array, tl_type type, int needs,
+tl_status tl_operand_begin(tl_context *context, tl_operand *operand, const tl_array *array, tl_type type, int needs,
                          const char *name, tl_error *error)
 {
-    bool scattered = (needs & TL_STAGE_PACKED) && !tl_is_packed(array), read = needs & TL_STAGE_READ;
-    stage->given = stage->converted = stage->on_device = *array;
+    bool scattered = (needs & TL_OPERAND_PACKED) && !tl_is_packed(array), read = needs & TL_OPERAND_READ;
+    operand->given = operand->converted = operand->on_device = *array;
     if (array->device != TL_HOST) {
         if (array->type != type)
             return TL_FAIL(error, TL_ERROR_INPUT, "on a GPU, the array for %s cannot be %s: convert it to %s",
@@ -74,31 +74,31 @@ tl_status tl_stage_begin(tl_context *context, tl_stage *stage, const tl_array *a
         return TL_OK;
     }
     if (array->type != type || (scattered && context->device == TL_HOST)) {
-        stage->converted.type = type;
-        TL_TRY(hold(context, TL_HOST, &stage->host, &stage->converted, error));
-        if (read) TL_TRY(copy(context, stage->converted, *array, error));
-        stage->on_device = stage->converted;
+        operand->converted.type = type;
+        TL_TRY(hold(context, TL_HOST, &operand->host, &operand->converted, error));
+        if (read) TL_TRY(copy(context, operand->converted, *array, error));
+        operand->on_device = operand->converted;
     }
     if (context->device == TL_HOST) return TL_OK;
     TL_TRY(context->backend->memory->wait(context, error)); /* earlier kernels may still use the buffer */
-    TL_TRY(hold(context, context->device, &stage->device, &stage->on_device, error));
-    return read ? copy(context, stage->on_device, stage->converted, error) : TL_OK;
+    TL_TRY(hold(context, context->device, &operand->device, &operand->on_device, error));
+    return read ? copy(context, operand->on_device, operand->converted, error) : TL_OK;
 }
 
-tl_status tl_stage_finish(tl_context *context, const tl_stage *stage, tl_error *error)
+tl_status tl_operand_finish(tl_context *context, const tl_operand *operand, tl_error *error)
 {
-    if (stage->on_device.device != stage->converted.device)
-        TL_TRY(copy(context, stage->converted, stage->on_device, error));
-    return stage->converted.data == stage->given.data ? TL_OK
-                                                      : copy(context, stage->given, stage->converted, error);
+    if (operand->on_device.device != operand->converted.device)
+        TL_TRY(copy(context, operand->converted, operand->on_device, error));
+    return operand->converted.data == operand->given.data ? TL_OK
+                                                      : copy(context, operand->given, operand->converted, error);
 }
 
-void tl_stage_free(tl_context *context, tl_stage *stage)
+void tl_operand_free(tl_context *context, tl_operand *operand)
 {
-    if (stage->device.memory) {
+    if (operand->device.memory) {
         context->backend->memory->wait(context, NULL);
-        context->backend->memory->release(context, stage->device.memory);
+        context->backend->memory->release(context, operand->device.memory);
     }
-    free(stage->host.memory);
-    *stage = (tl_stage){0};
+    free(operand->host.memory);
+    *operand = (tl_operand){0};
 }

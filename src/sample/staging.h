@@ -5,12 +5,12 @@
 #include "backend/buffer.h"
 
 /* One array of a call. The buffers last from call to call. */
-typedef struct tl_stage {
+typedef struct tl_operand {
     tl_array given, converted, on_device;
     tl_buffer host, device;
-} tl_stage;
+} tl_operand;
 
-enum { TL_STAGE_READ = 1, TL_STAGE_PACKED = 2 }; /* the kernels need its values; or need it contiguous */
+enum { TL_OPERAND_READ = 1, TL_OPERAND_PACKED = 2 }; /* the kernels need its values; or need it contiguous */
 
 /* Checks an array's type, axes, alignment and device. `name` is such as "the points". */
 tl_status tl_check_operand(const tl_context *context, const tl_array *array, const char *name, tl_error *error);
@@ -21,10 +21,10 @@ tl_status tl_check_operand_like(const tl_context *context, const tl_array *array
 
 /* Sets `on_device` to the checked `array` as `type`: the array itself where that will do. An array on a GPU is
  * refused if it will not. */
-tl_status tl_stage_begin(tl_context *context, tl_stage *stage, const tl_array *array, tl_type type, int needs,
+tl_status tl_operand_begin(tl_context *context, tl_operand *operand, const tl_array *array, tl_type type, int needs,
                          const char *name, tl_error *error);
 
 /* Returns a result to the caller's array. */
-tl_status tl_stage_finish(tl_context *context, const tl_stage *stage, tl_error *error);
+tl_status tl_operand_finish(tl_context *context, const tl_operand *operand, tl_error *error);
 
-void tl_stage_free(tl_context *context, tl_stage *stage);
+void tl_operand_free(tl_context *context, tl_operand *operand);
