@@ -6,6 +6,7 @@
 #include "support/outputs.h"
 #include "support/progress.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static tl_status declare_parts(cli_run *run, reconstruct_job *job)
@@ -73,37 +74,25 @@ static tl_status prepare(cli_run *run, reconstruct_job *job)
     job->grid = job->data.grid;
     TRY(cli_apply_region(run, &job->region, &job->grid));
     const int64_t shape[3] = {job->grid.size[2], job->grid.size[1], job->grid.size[0]};
-    double bytes = cli_array_bytes(TL_FLOAT32, shape) + file_bytes(job->data.projections) +
-                   file_bytes(job->data.flats) + file_bytes(job->data.darks);
+    double share = fmin(1, (double)shape[0] * job->grid.voxel[2] /
+                               ((double)job->data.grid.size[2] * job->data.grid.voxel[2]));
+    double bytes = cli_array_bytes(TL_FLOAT32, shape) +
+                   share * (file_bytes(job->data.projections) + file_bytes(job->data.flats) +
+                            file_bytes(job->data.darks));
     TRY(cli_check_memory(run, bytes, "the projections and the volume"));
     if (job->preview) TRY(cli_check_output_as(run, job->preview, ".png", job->input.scan_file));
     TRY(check_output(run, job));
     return cli_allocate(run, TL_FLOAT32, shape, &job->volume);
 }
 
-static tl_status read_data(cli_run *run, reconstruct_job *job)
-{
-    const tl_dataset_info *data = &job->data;
-    double started = cli_now();
-    if (data->flats) TRY(cli_read(run, data->flats, "Reading flats", &job->flats));
-    if (data->darks) TRY(cli_read(run, data->darks, "Reading darks", &job->darks));
-    TRY(cli_read(run, data->projections, "Reading", &job->projections));
-    job->read_seconds = cli_now() - started;
-    return TL_OK;
-}
-
 static tl_status compute(cli_run *run, reconstruct_job *job)
 {
-    job->options.values = job->data.values;
-    job->options.air = job->data.air;
-    job->options.flats = job->data.flats ? &job->flats : NULL;
-    job->options.darks = job->data.darks ? &job->darks : NULL;
     job->options.progress = cli_progress;
     job->options.progress_user = run;
     cli_begin_stage(run, "Reconstructing");
-    TRY(tl_reconstruct(run->context, job->data.scan, &job->grid, &job->projections, &job->volume,
-                       &job->options, &job->report, &run->error));
-    job->reconstruct_seconds = cli_end_stage(run);
+    TRY(tl_reconstruct_dataset(run->context, &job->data, &job->grid, &job->volume, &job->options,
+                               &job->report, &run->error));
+    job->reconstruct_seconds = cli_end_stage(run) - job->report.read_seconds;
     return TL_OK;
 }
 
@@ -125,7 +114,6 @@ static tl_status reconstruct(cli_run *run, reconstruct_job *job)
 {
     TRY(parse(run, job));
     TRY(prepare(run, job));
-    TRY(read_data(run, job));
     TRY(compute(run, job));
     TRY(write_results(run, job));
     return summarise_reconstruction(run, job);
@@ -147,9 +135,6 @@ tl_status run_reconstruct(cli_run *run)
     }
     tl_writer_free(job.writer);
     tl_dataset_free(job.dataset);
-    free(job.projections.data);
-    free(job.flats.data);
-    free(job.darks.data);
     free(job.volume.data);
     return status;
 }

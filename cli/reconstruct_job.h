@@ -26,8 +26,8 @@ typedef struct reconstruct_job {
     const char *preview; /* or NULL */
     output_choices output;
     tl_writer *writer;
-    tl_array projections, flats, darks, volume;
-    double read_seconds, reconstruct_seconds, write_seconds;
+    tl_array volume;
+    double reconstruct_seconds, write_seconds;
 
     cli_flag flags[MOST_RECONSTRUCT_FLAGS];
     size_t flag_count;

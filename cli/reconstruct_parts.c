@@ -6,9 +6,11 @@
 extern const reconstruct_part AXIS_PART;
 extern const reconstruct_part OUTPUT_PART;
 extern const reconstruct_part FILTER_PART;
+extern const reconstruct_part CORRECTIONS_PART;
 
 const reconstruct_part *const RECONSTRUCT_PARTS[] = {
     &AXIS_PART,
+    &CORRECTIONS_PART,
     &FILTER_PART,
     &OUTPUT_PART,
     NULL,

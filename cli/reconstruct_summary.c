@@ -43,12 +43,14 @@ static void print_times(const cli_run *run, const reconstruct_job *done)
 {
     const tl_report *report = &done->report;
     cli_row(stderr, "Time", "%s: reading %s, reconstructing %s, writing %s",
-            cli_seconds(cli_now() - run->started).text, cli_seconds(done->read_seconds).text,
+            cli_seconds(cli_now() - run->started).text, cli_seconds(report->read_seconds).text,
             cli_seconds(done->reconstruct_seconds).text, cli_seconds(done->write_seconds).text);
-    cli_text copies = {""};
+    cli_text corrections = {""}, copies = {""};
+    if (report->correct_seconds > 0)
+        corrections = cli_format("correcting %s, ", cli_seconds(report->correct_seconds).text);
     if (report->transfer_seconds >= 0.005)
         copies = cli_format(", copying %s", cli_seconds(report->transfer_seconds).text);
-    cli_row(stderr, "", "of which filtering %s, back projecting %s%s",
+    cli_row(stderr, "", "of which %sfiltering %s, back projecting %s%s", corrections.text,
             cli_seconds(report->filter_seconds).text, cli_seconds(report->backproject_seconds).text,
             copies.text);
 }
@@ -78,10 +80,11 @@ static void print_summary(const cli_run *run, const reconstruct_job *done, const
 static json_t *times_json(const cli_run *run, const reconstruct_job *done)
 {
     const tl_report *report = &done->report;
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",
-                     done->read_seconds, "reconstruct", done->reconstruct_seconds, "filter",
-                     report->filter_seconds, "backproject", report->backproject_seconds, "transfer",
-                     report->transfer_seconds, "write", done->write_seconds);
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",
+                     report->read_seconds, "reconstruct", done->reconstruct_seconds, "correct",
+                     report->correct_seconds, "filter", report->filter_seconds, "backproject",
+                     report->backproject_seconds, "transfer", report->transfer_seconds, "write",
+                     done->write_seconds);
 }
 
 json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done)

@@ -19,21 +19,35 @@ void tl_stage_free(tl_stage *stage)
     *stage = (tl_stage){.context = stage->context};
 }
 
-tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error)
+tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean, tl_error *error)
 {
     enum { BATCH_PIXELS = 1 << 24 };
     tl_context *context = stage->context;
     const tl_backend *backend = context->backend;
     int64_t count = frames->shape[0], pixels = frames->shape[1] * frames->shape[2],
             batch = tl_ceil_div(BATCH_PIXELS, pixels);
-    TL_TRY(backend->memory->allocate(context, pixels * (int64_t)sizeof(float), mean, error));
     for (int64_t first = 0; first < count; first += batch) {
         tl_array part = tl_array_slice(frames, 0, first, tl_min(batch, count - first)), staged;
         TL_TRY(tl_stage_frames(stage, &part, &staged, error));
-        TL_TRY(backend->filter->sum_frames(context, &staged, 1 / (float)count, *mean, first > 0, error));
+        TL_TRY(backend->filter->sum_frames(context, &staged, 1 / (float)count, mean, first > 0, error));
         TL_TRY(backend->memory->wait(context, error));
     }
     return TL_OK;
+}
+
+tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error)
+{
+    int64_t bytes = frames->shape[1] * frames->shape[2] * (int64_t)sizeof(float);
+    TL_TRY(stage->context->backend->memory->allocate(stage->context, bytes, mean, error));
+    return tl_average_frames(stage, frames, *mean, error);
+}
+
+enum { SAMPLE_LINES = 128, SAMPLE_ROWS = 16, SAMPLE_COLUMNS = 256 };
+
+int64_t tl_air_view_step(const int64_t shape[3])
+{
+    int64_t rows = tl_ceil_div(shape[1], tl_ceil_div(shape[1], SAMPLE_ROWS));
+    return tl_ceil_div(shape[0], SAMPLE_LINES / rows);
 }
 
 /* At most `most` evenly spread indices along the axis. */
@@ -83,12 +97,11 @@ static double brightest_plateau(float *values, int64_t count)
 
 tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error)
 {
-    enum { SAMPLE_LINES = 128, SAMPLE_ROWS = 16, SAMPLE_COLUMNS = 256 };
     tl_context *context = stage->context;
     tl_array sample = *frames;
     thin_out(&sample, 2, SAMPLE_COLUMNS);
     thin_out(&sample, 1, SAMPLE_ROWS);
-    thin_out(&sample, 0, SAMPLE_LINES / sample.shape[1]);
+    thin_out(&sample, 0, tl_ceil_div(frames->shape[0], tl_air_view_step(frames->shape)));
     int64_t count = tl_element_count(sample.shape);
     float *values = tl_allocate(count, sizeof *values, error);
     if (!values) return TL_ERROR_MEMORY;

@@ -14,8 +14,14 @@ typedef struct tl_stage {
 tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *staged, tl_error *error);
 void tl_stage_free(tl_stage *stage);
 
+/* Fills `mean`, [rows][columns], on the device. */
+tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean, tl_error *error);
+
 /* Allocates `mean`, [rows][columns], on the device. Release it even if this fails. */
 tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error);
 
 /* The level of the brightest part of the frames that is not a stray pixel. */
 tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error);
+
+/* The estimate looks only at views this far apart, and gives the same when handed just those. */
+int64_t tl_air_view_step(const int64_t shape[3]);

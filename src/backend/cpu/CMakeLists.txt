@@ -1,4 +1,4 @@
-target_sources(tomolith_objects PRIVATE backprojector.c cpu.c filter.c pillar_projector.c projector.c rebin.c repair.c sampler.c
+target_sources(tomolith_objects PRIVATE backprojector.c correct.c cpu.c filter.c pillar_projector.c projector.c rebin.c repair.c sampler.c
     spectrum.c traced_projector.c)
 
 # Each variant compiles the bodies in kernels/ for one instruction set. Only cpu.c decides which may run.

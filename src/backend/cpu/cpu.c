@@ -61,7 +61,7 @@ static bool always(void) { return true; }
     {                                                                                                        \
         .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
         .projector = &tl_cpu_projector, .rebin = &tl_cpu_rebin, .sampler = &tl_cpu_sampler,                  \
-        .gradient = &tl_host_gradient,                                                                       \
+        .gradient = &tl_host_gradient, .correction = &tl_cpu_correction,                                     \
     }
 
 /* The best comes first. */

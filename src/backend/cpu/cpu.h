@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/backprojector.h"
+#include "backend/cpu/correct.h"
 #include "backend/cpu/filter.h"
 #include "backend/cpu/projector.h"
 #include "backend/cpu/sampler.h"
@@ -18,6 +19,7 @@ typedef struct tl_cpu_kernels {
     const tl_pillar_kernel *slice_pair, *sheet_pair, *fan_pair;
     const tl_sample_kernels *sampler;
     tl_task helix_brick; /* its argument is a tl_helix_backprojection */
+    const tl_correction_kernels *correction;
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;

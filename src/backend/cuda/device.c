@@ -1,5 +1,6 @@
 #include "backend/cuda/device.h"
 
+#include "backend/correcting.h"
 #include "backend/cuda/kernels.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
@@ -163,6 +164,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
     static const tl_memory_table memory = {tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use};
     static const tl_backend backend = {
         .memory = &memory,
+        .correction = &tl_cuda_correction,
         .filter = &tl_cuda_filter,
         .backprojector = &tl_cuda_backprojector,
         .projector = &tl_cuda_projector,

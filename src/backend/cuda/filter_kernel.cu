@@ -1,15 +1,9 @@
 /* From raw frames to filtered views in one kernel. A block takes two rows, as one complex row. */
 #include "backend/cuda/fft.cuh"
+#include "backend/cuda/integral.cuh"
 #include "backend/cuda/launch.cuh"
 
 constexpr int MAX_THREADS = 512;
-
-__device__ static float element(const tl_array &array, int64_t index)
-{
-    if (array.type == TL_FLOAT32) return ((const float *)array.data)[index];
-    if (array.type == TL_UINT16) return ((const uint16_t *)array.data)[index];
-    return (float)tl_element(array.data, array.type, index);
-}
 
 /* One row of one frame. */
 struct Line {
@@ -20,12 +14,10 @@ struct Line {
     {
         const tl_filtering &problem = job.problem;
         float value = element(job.batch.frames, tl_array_offset(&job.batch.frames, view, row, column));
-        if (!problem.intensities) return fabsf(value) <= TL_LARGEST_INTEGRAL ? value : NAN;
+        if (!problem.intensities) return screened(value);
         int64_t pixel = row * problem.columns + column;
-        float dark = problem.dark ? problem.dark[pixel] : 0;
-        float open = (problem.flat ? problem.flat[pixel] : problem.air) - dark, signal = value - dark;
-        if (!(open > 0 && isfinite(open) && isfinite(signal))) return NAN;
-        return signal > 0 ? logf(open / signal) : INFINITY;
+        return integral_of(value, problem.flat ? problem.flat[pixel] : problem.air,
+                           problem.dark ? problem.dark[pixel] : 0);
     }
 
     __device__ float weight(const tl_cuda_filtering &job, const tl_view_weights &weights, int column) const
@@ -53,21 +45,6 @@ struct Line {
 
 __device__ static float &part(float2 &pair, int which) { return which ? pair.y : pair.x; }
 
-__device__ static float repair(Row row, int start, int columns, int column, int which)
-{
-    float sum = 0, found = 0;
-    for (int side = -1; side <= 1; side += 2)
-        for (int at = column + side; at >= 0 && at < columns && abs(at - column) <= TL_REPAIR_REACH;
-             at += side)
-            if (isfinite(part(row[start + at], which))) {
-                sum += part(row[start + at], which);
-                found++;
-                break;
-            }
-    if (found > 0) return sum / found;
-    return isnan(part(row[start + column], which)) ? 0 : TL_STARVED_INTEGRAL;
-}
-
 /* The line integrals wait in the circle's second half, where repairs can read their neighbours. */
 __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, const Line *lines, int count)
 {
@@ -84,7 +61,9 @@ __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, co
         const tl_view_weights weights = job.batch.weights[lines[which].view];
         for (int column = threadIdx.x; column < columns; column += blockDim.x) {
             float value = part(row[waiting + column], which);
-            if (!isfinite(value)) value = repair(row, waiting, columns, column, which), repaired++;
+            if (!isfinite(value))
+                value = repair(columns, column, [&](int at) { return part(row[waiting + at], which); }),
+                repaired++;
             part(row[column], which) = value * lines[which].weight(job, weights, column);
         }
     }

@@ -43,17 +43,15 @@ static tl_status create(tl_context *context, const tl_filtering *problem, void *
     return TL_OK;
 }
 
-/* Infinite for a pixel that no photon reached, and NaN for any other bad one. */
-static double line_integral(const tl_filtering *problem, double value, int64_t pixel)
+double tl_reference_integral(bool intensities, double value, double flat, double dark)
 {
-    if (!problem->intensities) return fabs(value) <= TL_LARGEST_INTEGRAL ? value : NAN;
-    double dark = problem->dark ? problem->dark[pixel] : 0;
-    double open = (problem->flat ? problem->flat[pixel] : problem->air) - dark, signal = value - dark;
+    if (!intensities) return fabs(value) <= TL_LARGEST_INTEGRAL ? value : NAN;
+    double open = flat - dark, signal = value - dark;
     if (!(open > 0 && open <= FLT_MAX && fabs(signal) <= FLT_MAX)) return NAN;
     return signal > 0 ? log(open / signal) : INFINITY;
 }
 
-static double repaired(const double *integrals, int64_t columns, int64_t column)
+double tl_reference_repair(const double *integrals, int64_t columns, int64_t column)
 {
     double sum = 0, found = 0;
     for (int64_t side = -1; side <= 1; side += 2)
@@ -91,16 +89,18 @@ static void filter_row(filter *self, const tl_filter_batch *batch, int64_t view,
     const tl_array *frames = &batch->frames;
     int64_t columns = problem->columns, taper = problem->taper;
     for (int64_t c = 0; c < columns; c++)
-        self->integrals[c] = line_integral(
-            problem, tl_element(frames->data, frames->type, tl_array_offset(frames, view, row, c)),
-            row * columns + c);
+        self->integrals[c] = tl_reference_integral(
+            problem->intensities,
+            tl_element(frames->data, frames->type, tl_array_offset(frames, view, row, c)),
+            problem->flat ? problem->flat[row * columns + c] : problem->air,
+            problem->dark ? problem->dark[row * columns + c] : 0);
 
     double *values = self->padded + taper;
     const float *shares = batch->redundancy ? batch->redundancy + view * columns : NULL;
     for (int64_t c = 0; c < columns; c++) {
         bool good = isfinite(self->integrals[c]);
         self->repaired += !good;
-        values[c] = (good ? self->integrals[c] : repaired(self->integrals, columns, c)) *
+        values[c] = (good ? self->integrals[c] : tl_reference_repair(self->integrals, columns, c)) *
                     weight(&batch->weights[view], shares, columns, (double)c, (double)row);
     }
     for (int64_t distance = 1; distance <= taper; distance++) {

@@ -1,5 +1,6 @@
 #include "backend/reference/reference.h"
 
+#include "backend/correcting.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
 
@@ -9,6 +10,7 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
 {
     static const tl_backend backend = {
         .memory = &tl_host_memory,
+        .correction = &tl_reference_correction,
         .filter = &tl_reference_filter,
         .backprojector = &tl_reference_backprojector,
         .projector = &tl_reference_projector,

@@ -8,6 +8,11 @@ extern const tl_backprojector_table tl_reference_backprojector;
 extern const tl_projector_table tl_reference_projector;
 extern const struct tl_sampler_table tl_reference_sampler;
 
+/* Steps 1 and 2 of filtering.h. The first is infinite for a pixel that no photon reached, and NaN for any
+ * other bad one. */
+double tl_reference_integral(bool intensities, double value, double flat, double dark);
+double tl_reference_repair(const double *integrals, int64_t columns, int64_t column);
+
 /* One voxel's sum over a batch in host memory. */
 double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch *batch, int64_t x, int64_t y,
                           int64_t z);

@@ -126,16 +126,22 @@ static void weigh_by_share(const tl_view_weights *view, const float *shares, int
 }
 
 /* Returns how many pixels it repaired. */
-static int64_t prepare_row(const tl_filtering *problem, const tl_filter_batch *batch, int64_t view,
-                           int64_t row, float *values)
+static int64_t row_integrals(const tl_filtering *problem, const tl_array *frames, int64_t view, int64_t row,
+                             float *values)
 {
     int64_t columns = problem->columns;
     const float *flat = problem->intensities && problem->flat ? problem->flat + row * columns : NULL;
     const float *dark = problem->intensities && problem->dark ? problem->dark + row * columns : NULL;
-    read_row(&batch->frames, view, row, dark, values);
+    read_row(frames, view, row, dark, values);
     bool doubted = problem->intensities ? take_logarithms(problem, flat, dark, values)
                                         : screen_integrals(columns, values);
-    int64_t repaired = doubted ? tl_repair_row(problem, &batch->frames, view, row, values) : 0;
+    return doubted ? tl_repair_row(problem, frames, view, row, values) : 0;
+}
+
+static int64_t prepare_row(const tl_filtering *problem, const tl_filter_batch *batch, int64_t view,
+                           int64_t row, float *values)
+{
+    int64_t columns = problem->columns, repaired = row_integrals(problem, &batch->frames, view, row, values);
     weigh_by_cosine(&batch->weights[view], row, columns, values);
     if (batch->redundancy)
         weigh_by_share(&batch->weights[view], batch->redundancy + view * columns, row, (int32_t)columns,

@@ -6,11 +6,13 @@
 #include "backend/cpu/kernels/filter_rows.h"
 #include "backend/cpu/kernels/general.h"
 #include "backend/cpu/kernels/helix.h"
+#include "backend/cpu/kernels/phase_rows.h"
 #include "backend/cpu/kernels/sample_lines.h"
 #include "backend/cpu/kernels/sample_tiles.h"
 #include "backend/cpu/kernels/sheet_pair.h"
 #include "backend/cpu/kernels/slice_pair.h"
 #include "backend/cpu/kernels/slices.h"
+#include "backend/cpu/kernels/stripe_rows.h"
 
 #ifdef HAS_PERMUTE
 #include "backend/cpu/kernels/planar.h"
@@ -24,6 +26,15 @@ static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_
 
 static const tl_sample_kernels sample_kernels = {locate_run, read_tile, filter_strip, lerp_range};
 
-const tl_cpu_kernels KERNELS = {
-    LANES,       brick_kernels, filter_rows,     &slice_pair,
-    &sheet_pair, &fan_pair,     &sample_kernels, .helix_brick = backproject_helix};
+static const tl_correction_kernels correction_kernels = {row_integrals,    replace_in_row, find_row_stripes,
+                                                         subtract_stripes, to_spectrum,    from_spectra};
+
+const tl_cpu_kernels KERNELS = {LANES,
+                                brick_kernels,
+                                filter_rows,
+                                &slice_pair,
+                                &sheet_pair,
+                                &fan_pair,
+                                &sample_kernels,
+                                .helix_brick = backproject_helix,
+                                .correction = &correction_kernels};

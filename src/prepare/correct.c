@@ -1,0 +1,248 @@
+/* Rings need a row's every view, and phase retrieval a view's every row. So the first pass takes chunks of
+ * rows, and the second, which only phase retrieval needs, chunks of views. */
+#include "prepare/correct.h"
+
+#include "prepare/tables.h"
+
+enum { CHUNK_PIXELS = 1 << 25 };
+
+typedef struct worker {
+    tl_context *context;
+    const tl_correction_job *job;
+    const tl_correction_table *kernels;
+    tl_measurement measured; /* just what the window needs */
+    int64_t chunk_pixels;
+    tl_correction_tables tables;
+    tl_stage stages[2]; /* one chunk travels while the kernels read the other */
+    tl_buffer raw, cleaned, result, work;
+} worker;
+
+bool tl_report_span(void *span, double done)
+{
+    const tl_progress_span *self = span;
+    return !self->progress || self->progress(self->user, self->from * (1 - done) + self->to * done);
+}
+
+static tl_status hold_floats(worker *self, tl_buffer *buffer, const int64_t shape[3], tl_array *array,
+                             tl_error *error)
+{
+    *array = tl_contiguous_array(NULL, TL_FLOAT32, self->context->device, shape);
+    return tl_buffer_hold(self->context, self->context->device, buffer, array, error);
+}
+
+static tl_status hold_work(worker *self, int64_t count, float **work, tl_error *error)
+{
+    tl_array array;
+    TL_TRY(hold_floats(self, &self->work, (int64_t[]){1, 1, count}, &array, error));
+    *work = array.data;
+    return TL_OK;
+}
+
+/* The part itself, if the kernels can work in it, or else memory of its shape. */
+static tl_status lines_for(worker *self, const tl_array *part, tl_array *lines, tl_error *error)
+{
+    *lines = *part;
+    if (part->device == self->context->device && part->strides[2] == 1 && part->strides[1] == part->shape[2])
+        return TL_OK;
+    return hold_floats(self, &self->result, part->shape, lines, error);
+}
+
+static tl_status move(worker *self, const tl_array *to, const tl_array *from, tl_error *error)
+{
+    tl_context *context = self->context;
+    if (to->data == from->data) return TL_OK;
+    if (to->device != TL_HOST && from->device != TL_HOST)
+        return self->kernels->bin(context, (int64_t[]){1, 1}, from, to, error);
+    TL_TRY(context->backend->memory->wait(context, error));
+    return context->backend->memory->copy(context, to, from, error);
+}
+
+/* Rows of the measurement's arrays. */
+typedef struct raw_rows {
+    int64_t first, count;  /* with the margin */
+    int64_t before, inner; /* rows of margin at the start, and rows without any */
+} raw_rows;
+
+static raw_rows raw_rows_of(const worker *self, int64_t first, int64_t count)
+{
+    const tl_correction_plan *plan = self->job->plan;
+    int64_t start = (self->job->window.first_row + first) * plan->bin[1] - self->measured.first_row;
+    int64_t margin = tl_replaces_outliers(plan), inner = count * plan->bin[1], before = tl_min(margin, start);
+    int64_t end = tl_min(start + inner + margin, self->measured.projections.shape[1]);
+    return (raw_rows){start - before, end - start + before, before, inner};
+}
+
+/* The margins' repairs are counted with their own chunks. */
+static tl_status take_integrals(worker *self, raw_rows rows, const tl_array *frames, const tl_array *lines,
+                                tl_error *error)
+{
+    const int64_t edges[] = {0, rows.before, rows.before + rows.inner, rows.count};
+    for (int part = 0; part < 3; part++) {
+        int64_t first = edges[part], count = edges[part + 1] - first,
+                skipped = (rows.first + first) * lines->shape[2];
+        if (count == 0) continue;
+        tl_levels levels = self->tables.levels;
+        if (levels.flat) levels.flat += skipped;
+        if (levels.dark) levels.dark += skipped;
+        tl_array from = tl_array_slice(frames, 1, first, count), to = tl_array_slice(lines, 1, first, count);
+        TL_TRY(self->kernels->integrals(self->context, &levels, &from, &to,
+                                        part == 1 ? self->tables.counters + TL_REPAIRED : NULL, error));
+    }
+    return TL_OK;
+}
+
+/* The steps up to binning. The last that moves the values puts them in `lines`. */
+static tl_status correct_pixels(worker *self, raw_rows rows, const tl_array *frames, const tl_array *lines,
+                                tl_error *error)
+{
+    const tl_correction_plan *plan = self->job->plan;
+    const tl_corrections *settings = &plan->settings;
+    tl_array cleaned = *lines;
+    if (settings->bin > 1)
+        TL_TRY(hold_floats(self, &self->cleaned, (int64_t[]){frames->shape[0], rows.inner, frames->shape[2]},
+                           &cleaned, error));
+    tl_array raw = cleaned;
+    if (tl_replaces_outliers(plan)) TL_TRY(hold_floats(self, &self->raw, frames->shape, &raw, error));
+    TL_TRY(take_integrals(self, rows, frames, &raw, error));
+    if (tl_replaces_outliers(plan)) {
+        tl_outliers outliers = {settings->zingers > 0 ? (float)settings->zingers : INFINITY,
+                                settings->dead_pixels > 0 ? (float)settings->dead_pixels : INFINITY,
+                                rows.before};
+        TL_TRY(self->kernels->replace_outliers(self->context, &outliers, &raw, &cleaned,
+                                               self->tables.counters + TL_REPLACED, error));
+    }
+    if (settings->air_columns[0] || settings->air_columns[1])
+        TL_TRY(self->kernels->level_air(self->context, settings->air_columns, &cleaned, error));
+    return settings->bin > 1 ? self->kernels->bin(self->context, plan->bin, &cleaned, lines, error) : TL_OK;
+}
+
+static tl_status harden(worker *self, const tl_array *lines, tl_error *error)
+{
+    if (!self->job->plan->settings.hardening_terms) return TL_OK;
+    return self->kernels->apply_polynomial(self->context, &self->tables.polynomial, lines, error);
+}
+
+static tl_status correct_rows(worker *self, int64_t first, const tl_array *frames, const tl_array *lines,
+                              tl_error *error)
+{
+    TL_TRY(correct_pixels(self, raw_rows_of(self, first, lines->shape[1]), frames, lines, error));
+    if (self->job->plan->settings.rings) {
+        tl_stripes stripes = self->tables.stripes;
+        stripes.axes += first;
+        TL_TRY(hold_work(self, lines->shape[1] * TL_STRIPE_PLANES * lines->shape[2], &stripes.work, error));
+        TL_TRY(self->kernels->remove_stripes(self->context, &stripes, lines, error));
+    }
+    return self->tables.phase.length ? TL_OK : harden(self, lines, error);
+}
+
+static tl_status finish_chunk(worker *self, double done, tl_error *error)
+{
+    tl_progress_span span = self->job->progress;
+    TL_TRY(self->context->backend->memory->wait(self->context, error));
+    return tl_report_span(&span, done) ? TL_OK : TL_FAIL(error, TL_CANCELLED, "the corrections were stopped");
+}
+
+static tl_status stage_rows(worker *self, int64_t first, int64_t step, tl_array *frames, tl_error *error)
+{
+    raw_rows rows = raw_rows_of(self, first, tl_min(step, self->job->window.rows - first));
+    tl_array part = tl_array_slice(&self->measured.projections, 1, rows.first, rows.count);
+    return tl_stage_frames(&self->stages[first / step % 2], &part, frames, error);
+}
+
+static tl_status pass_over_rows(worker *self, double share, tl_error *error)
+{
+    const int64_t *raw = self->measured.projections.shape, rows = self->job->window.rows;
+    /* A CPU's threads each judge the stripes of one row. */
+    int64_t least =
+        self->context->device == TL_HOST && self->job->plan->settings.rings && !self->job->chunk_pixels
+            ? tl_pool_size(self->context->pool)
+            : 1;
+    int64_t step =
+        tl_round_up(tl_max(self->chunk_pixels / (raw[0] * raw[2] * self->job->plan->bin[1]), 1), least);
+    tl_array frames;
+    TL_TRY(stage_rows(self, 0, step, &frames, error));
+    for (int64_t first = 0; first < rows; first += step) {
+        tl_array part = tl_array_slice(&self->job->integrals, 1, first, tl_min(step, rows - first)), lines;
+        TL_TRY(lines_for(self, &part, &lines, error));
+        TL_TRY(correct_rows(self, first, &frames, &lines, error));
+        if (first + step < rows) TL_TRY(stage_rows(self, first + step, step, &frames, error));
+        TL_TRY(move(self, &part, &lines, error));
+        TL_TRY(finish_chunk(self, share * (double)(first + part.shape[1]) / (double)rows, error));
+    }
+    return TL_OK;
+}
+
+static tl_status pass_over_views(worker *self, double done_before, tl_error *error)
+{
+    const tl_array *integrals = &self->job->integrals;
+    tl_phase phase = self->tables.phase;
+    int64_t views = integrals->shape[0], pair_floats = 4 * phase.length * integrals->shape[1];
+    int64_t pairs = tl_clamp(self->chunk_pixels / pair_floats, 1, tl_ceil_div(views, 2));
+    TL_TRY(hold_work(self, pairs * pair_floats, &phase.work, error));
+    for (int64_t first = 0; first < views; first += 2 * pairs) {
+        tl_array part = tl_array_slice(integrals, 0, first, tl_min(2 * pairs, views - first)), lines;
+        TL_TRY(lines_for(self, &part, &lines, error));
+        TL_TRY(move(self, &lines, &part, error));
+        TL_TRY(self->kernels->retrieve_phase(self->context, &phase, &lines, error));
+        TL_TRY(harden(self, &lines, error));
+        TL_TRY(move(self, &part, &lines, error));
+        TL_TRY(finish_chunk(
+            self, 1 - (1 - done_before) * (double)(views - first - part.shape[0]) / (double)views, error));
+    }
+    return TL_OK;
+}
+
+static void narrow_to_window(worker *self)
+{
+    tl_measurement *measured = &self->measured;
+    tl_scan_window window = self->job->window;
+    raw_rows rows = raw_rows_of(self, 0, window.rows);
+    tl_array *stacks[] = {&measured->projections, &measured->flats, &measured->darks};
+    for (size_t i = 0; i < TL_COUNT_OF(stacks); i++)
+        if (stacks[i]->data) *stacks[i] = tl_array_slice(stacks[i], 1, rows.first, rows.count);
+    measured->projections =
+        tl_array_slice(&measured->projections, 0, window.first_view - measured->first_view, window.views);
+    measured->first_row += rows.first;
+    measured->first_view = window.first_view;
+}
+
+static tl_status run(worker *self, tl_prepare_report *report, tl_error *error)
+{
+    tl_context *context = self->context;
+    narrow_to_window(self);
+    TL_TRY(
+        context->backend->memory->wait(context, error)); /* the caller's kernels may be writing the arrays */
+    TL_TRY(tl_make_correction_tables(&self->stages[0], self->job->plan, &self->measured, self->job->window,
+                                     &self->tables, error));
+    double share = self->tables.phase.length ? 0.4 : 1;
+    TL_TRY(pass_over_rows(self, share, error));
+    if (self->tables.phase.length) TL_TRY(pass_over_views(self, share, error));
+
+    int64_t counts[TL_COUNTERS];
+    tl_array to = tl_host_array(counts, TL_INT64, 1, 1, TL_COUNTERS);
+    tl_array from = tl_contiguous_array(self->tables.counters, TL_INT64, context->device, to.shape);
+    TL_TRY(context->backend->memory->copy(context, &to, &from, error));
+    *report = (tl_prepare_report){sizeof *report, self->measured.values, self->measured.air,
+                                  counts[TL_REPAIRED], counts[TL_REPLACED]};
+    return TL_OK;
+}
+
+tl_status tl_correct(tl_context *context, const tl_correction_job *job, tl_prepare_report *report,
+                     tl_error *error)
+{
+    worker self = {.context = context,
+                   .job = job,
+                   .kernels = context->backend->correction,
+                   .measured = job->measured,
+                   .chunk_pixels = job->chunk_pixels ? job->chunk_pixels : CHUNK_PIXELS,
+                   .stages = {{.context = context}, {.context = context}}};
+    tl_context_enter(context);
+    tl_status status = run(&self, report, error);
+    context->backend->memory->wait(context, NULL);
+    void *buffers[] = {self.raw.memory, self.cleaned.memory, self.result.memory, self.work.memory};
+    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) context->backend->memory->release(context, buffers[i]);
+    for (int i = 0; i < 2; i++) tl_stage_free(&self.stages[i]);
+    tl_correction_tables_free(context, &self.tables);
+    tl_context_leave(context);
+    return status;
+}

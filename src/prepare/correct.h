@@ -1,0 +1,26 @@
+/* Runs the corrections on any back end, a chunk at a time. */
+#pragma once
+
+#include "prepare/plan.h"
+
+/* One part of a longer job, which reports its progress as the whole job's. */
+typedef struct tl_progress_span {
+    tl_progress progress; /* or NULL */
+    void *user;
+    double from, to;
+} tl_progress_span;
+
+/* A tl_progress whose `user` is a span. */
+bool tl_report_span(void *span, double done);
+
+typedef struct tl_correction_job {
+    const tl_correction_plan *plan;
+    tl_measurement measured; /* cropped, with its air settled; it holds at least tl_window_to_read's */
+    tl_scan_window window;   /* from tl_window_to_correct */
+    tl_array integrals;      /* float32 for that window, on the host or the device, with any strides */
+    tl_progress_span progress;
+    int64_t chunk_pixels; /* for tests; or 0 */
+} tl_correction_job;
+
+tl_status tl_correct(tl_context *context, const tl_correction_job *job, tl_prepare_report *report,
+                     tl_error *error);

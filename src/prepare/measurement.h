@@ -1,0 +1,33 @@
+/* What the detector recorded, checked against its scan. */
+#pragma once
+
+#include "backend/backend.h"
+#include "reconstruct/window.h"
+
+typedef struct tl_measurement {
+    tl_array projections;
+    tl_array flats, darks;         /* absent if their data is NULL */
+    int64_t first_view, first_row; /* where the arrays begin in the scan */
+    tl_values values;              /* decided */
+    double air;                    /* as given, until tl_settle_air */
+} tl_measurement;
+
+tl_scan_window tl_whole_window(const tl_scan *scan);
+
+/* The arrays hold `window` of the scan. Of the options, this reads values, flats, darks and air. */
+tl_status tl_import_measurement(const tl_context *context, const tl_scan *scan, tl_scan_window window,
+                                const tl_array *projections, const tl_prepare_options *options,
+                                tl_measurement *measured, tl_error *error);
+
+/* What `values` stands for, if it is TL_VALUES_AUTO. `has_levels`: there are flats, darks or an air level. */
+tl_values tl_decide_values(tl_values values, bool has_levels, tl_type type);
+
+/* Leaves the level that stands in for flats, which it estimates if none was given; or 0 if none is needed. */
+tl_status tl_settle_air(tl_context *context, tl_measurement *measured, tl_error *error);
+
+/* Checks an array that a call fills: float32, of this shape, and contiguous if it is on a GPU. */
+tl_status tl_import_result(const tl_context *context, const tl_array *theirs, int new_axis,
+                           const int64_t shape[3], const char *name, tl_array *ours, tl_error *error);
+
+/* The same frames with rows and columns swapped. */
+tl_array tl_transposed_frames(const tl_array *frames);
