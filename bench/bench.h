@@ -1,7 +1,7 @@
 /* The named workloads, and how they are measured. docs/performance.md has the method. */
 #pragma once
 
-#include <tomolith/tomolith.h>
+#include "probe.h"
 
 /* Where a workload runs when none is named. */
 typedef enum bench_suite { BENCH_ON_CPU, BENCH_ON_GPU, BENCH_BY_NAME } bench_suite;
@@ -22,6 +22,10 @@ extern const bench_workload BENCH_WORKLOADS[];
 
 tl_status bench_scan(const bench_workload *workload, tl_scan **scan, tl_error *error);
 
+/* Holds a projection kernel's rate, in either direction, against the unit that does its work. */
+tl_status bench_share_of_updates(tl_context *context, const bench_workload *workload, const char *kernel,
+                                 double gups, bench_share *share, tl_error *error);
+
 typedef enum bench_task {
     BENCH_EXACT,   /* back projection alone */
     BENCH_TEXTURE, /* the same, through a GPU's texture unit */
@@ -34,6 +38,7 @@ typedef struct bench_result {
     const char *kernel; /* NULL if the task was not run */
     double seconds, gups;
     double error; /* of a back projection */
+    bench_share share;
     /* Of a reconstruction: its stages, and the most memory in use, arrays and all. */
     tl_report report;
     int64_t device_bytes, host_bytes;
@@ -55,6 +60,7 @@ enum { BENCH_BINS = 24, BENCH_MOST_SHAPES = 64 };
 typedef struct bench_direction {
     const char *kernel; /* NULL if it was not run */
     double seconds, gups, error;
+    bench_share share;
     double samples_per_second; /* inside the volume; 0 unless the model is sampled */
 
     int bin_count;

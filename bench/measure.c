@@ -106,6 +106,19 @@ static tl_status measure_error(trial *self, tl_error *error)
     return TL_OK;
 }
 
+tl_status bench_share_of_updates(tl_context *context, const bench_workload *workload, const char *kernel,
+                                 double gups, bench_share *share, tl_error *error)
+{
+    /* Multiply-adds in an update. The tensor cores take three products of halves over a run of 8 pixels. */
+    enum { ALONG_A_ROW = 2, BETWEEN_ROWS = 4, AS_MATRICES = 3 * 8 };
+    const double rate = gups * 1e9;
+    if (strstr(kernel, "texture")) return bench_share_of(context, BENCH_BILINEAR, rate, share, error);
+    if (strstr(kernel, "tensor"))
+        return bench_share_of(context, BENCH_TENSOR, rate * AS_MATRICES, share, error);
+    return bench_share_of(context, BENCH_ARITHMETIC,
+                          rate * (workload->source_to_axis > 0 ? BETWEEN_ROWS : ALONG_A_ROW), share, error);
+}
+
 static tl_status measure_backprojection(trial *self, bench_task task, bench_result *results, tl_error *error)
 {
     tl_status status =
@@ -115,6 +128,9 @@ static tl_status measure_backprojection(trial *self, bench_task task, bench_resu
             &self->plan, task == BENCH_TEXTURE ? TL_PRECISION_TEXTURE : TL_PRECISION_EXACT, error);
     if (status == TL_OK) status = time_task(self, task, results, error);
     if (status == TL_OK) status = measure_error(self, error);
+    if (status == TL_OK)
+        status = bench_share_of_updates(self->context, self->workload, self->plan.kernel, results[task].gups,
+                                        &results[task].share, error);
     tl_backprojector_free(&self->plan);
     return status;
 }

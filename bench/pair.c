@@ -1,16 +1,13 @@
 /* Times both directions of a matched pair, between arrays on the device. */
 #include "arrays.h"
-#include "core/clock.h"
 #include "pair_checks.h"
 #include "project/projector.h"
+#include "timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RUNS = 5, NEIGHBOURS = 16, BIN_VIEWS = 256 };
-
-/* A timing takes no more runs after this many seconds. */
-static const double PATIENCE = 3;
+enum { NEIGHBOURS = 16, BIN_VIEWS = 256 };
 
 static const uint64_t VIEWS_SEED = 0, VOLUME_SEED = UINT64_C(1) << 48;
 
@@ -22,43 +19,27 @@ typedef struct trial {
     tl_projector *plan;
     bench_arrays arrays;
     bool forward;
+    tl_apply_options subset;
     tl_error *error;
 } trial;
 
-static tl_status run_once(trial *self, const int64_t *list, int64_t count, double *seconds)
+static tl_status run_once(void *argument, tl_error *error)
 {
-    tl_apply_options subset = tl_apply_defaults();
-    subset.views = list;
-    subset.view_count = count;
+    trial *self = argument;
     tl_array views = self->arrays.views;
-    views.shape[0] = count;
+    views.shape[0] = self->subset.view_count;
     if (!self->options->progress(self->options->progress_user, self->forward ? 0.25 : 0.75))
-        return TL_FAIL(self->error, TL_CANCELLED, "the benchmark was stopped");
-    double start = tl_now();
-    TL_TRY(self->forward ? tl_project(self->plan, &self->arrays.volume, &views, &subset, self->error)
-                         : tl_backproject(self->plan, &views, &self->arrays.volume, &subset, self->error));
-    TL_TRY(tl_context_wait(self->context, self->error));
-    *seconds = tl_now() - start;
-    return TL_OK;
+        return TL_FAIL(error, TL_CANCELLED, "the benchmark was stopped");
+    return self->forward ? tl_project(self->plan, &self->arrays.volume, &views, &self->subset, error)
+                         : tl_backproject(self->plan, &views, &self->arrays.volume, &self->subset, error);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
-/* The median, after a run to warm up. Where that run alone outlasts all patience, it is the result. */
 static tl_status time_views(trial *self, const int64_t *list, int64_t count, double *seconds)
 {
-    double runs[RUNS], start = tl_now();
-    TL_TRY(run_once(self, list, count, seconds));
-    size_t done = 0;
-    for (; done < RUNS && tl_now() - start < PATIENCE; done++)
-        TL_TRY(run_once(self, list, count, &runs[done]));
-    qsort(runs, done, sizeof *runs, ascending);
-    if (done > 0) *seconds = runs[done / 2];
-    return TL_OK;
+    self->subset = tl_apply_defaults();
+    self->subset.views = list;
+    self->subset.view_count = count;
+    return bench_time(self->context, run_once, self, seconds, self->error);
 }
 
 static tl_status time_all(trial *self, double *seconds, double *gups)
@@ -105,6 +86,20 @@ static tl_status time_shapes(trial *self, bench_direction *result)
     return TL_OK;
 }
 
+static tl_status find_share(const trial *self, bench_direction *result)
+{
+    /* Poses, and samples along rays, do not make one update for each voxel. */
+    if (strstr(result->kernel, "texture"))
+        return bench_share_of(self->context, BENCH_TRILINEAR, result->samples_per_second, &result->share,
+                              self->error);
+    if (result->samples_per_second > 0)
+        return bench_share_of(self->context, BENCH_CACHE, result->samples_per_second * 8 * sizeof(float),
+                              &result->share, self->error);
+    if (self->workload->posed) return TL_OK;
+    return bench_share_of_updates(self->context, self->workload, result->kernel, result->gups, &result->share,
+                                  self->error);
+}
+
 /* Leaves the result of the best shape over all views on the host. */
 static tl_status time_direction(trial *self, bool forward, bench_direction *result)
 {
@@ -119,6 +114,7 @@ static tl_status time_direction(trial *self, bool forward, bench_direction *resu
     result->kernel = forward ? self->plan->info.forward_kernel : self->plan->info.back_kernel;
     if (self->plan->info.model == TL_MODEL_SAMPLED)
         result->samples_per_second = bench_samples_inside(&self->plan->problem) / result->seconds;
+    TL_TRY(find_share(self, result));
     return bench_copy(self->context, forward ? &arrays->host_views : &arrays->host_volume,
                       forward ? &arrays->views : &arrays->volume, self->error);
 }

@@ -1,4 +1,5 @@
 #include "bench_pair.h"
+#include "bench_share.h"
 #include "commands.h"
 #include "support/model.h"
 #include "support/progress.h"
@@ -14,7 +15,7 @@ static void print_result(const char *workload, bench_task task, const bench_resu
     const tl_report *report = &result->report;
     printf("%-14s %-22s %9.1f %7.1f  ", workload, TASK_NAMES[task], result->seconds * 1e3, result->gups);
     if (task < BENCH_FBP)
-        printf("error %.1e; %s\n", result->error, result->kernel);
+        printf("error %.1e; %s%s\n", result->error, bench_share_text(result->share).text, result->kernel);
     else
         printf("filter %.1f ms, copies %.1f ms; device %s, host %s\n", report->filter_seconds * 1e3,
                report->transfer_seconds * 1e3, cli_bytes((double)result->device_bytes).text,
@@ -28,6 +29,7 @@ static json_t *result_json(const char *workload, bench_task task, const bench_re
                             "kernel", result->kernel, "seconds", result->seconds, "gups", result->gups);
     if (task < BENCH_FBP) {
         json_object_set_new(row, "error", json_real(result->error));
+        bench_share_json(result->share, row);
     } else {
         json_object_set_new(row, "device_bytes", json_integer(result->device_bytes));
         json_object_set_new(row, "host_bytes", json_integer(result->host_bytes));

@@ -1,5 +1,6 @@
 #include "bench_pair.h"
 
+#include "bench_share.h"
 #include "support/model.h"
 #include "support/progress.h"
 
@@ -12,7 +13,7 @@ static void print_direction(const bench_workload *workload, const char *task, tl
            result->error);
     if (workload->posed) printf("%.1f microseconds each; ", result->seconds * 1e6 / (double)workload->views);
     if (result->samples_per_second > 0) printf("%.4g G samples/s; ", result->samples_per_second * 1e-9);
-    printf("%s; %s\n", CLI_MODEL_NAMES[model], result->kernel);
+    printf("%s%s; %s\n", bench_share_text(result->share).text, CLI_MODEL_NAMES[model], result->kernel);
     for (int i = 0; i < result->shape_count; i++)
         printf("  shape %-29s %9.1f %7.1f\n", result->shapes[i].name, result->shapes[i].seconds * 1e3,
                result->shapes[i].gups);
@@ -37,6 +38,7 @@ static json_t *direction_json(const bench_workload *workload, const char *task, 
         json_pack("{s:s, s:s, s:s, s:s, s:f, s:f, s:o}", "workload", workload->name, "task", task, "model",
                   CLI_MODEL_NAMES[model], "kernel", result->kernel, "seconds", result->seconds, "gups",
                   result->gups, "error", isfinite(result->error) ? json_real(result->error) : json_null());
+    bench_share_json(result->share, row);
     if (result->samples_per_second > 0)
         json_object_set_new(row, "samples_per_second", json_real(result->samples_per_second));
     if (workload->posed)

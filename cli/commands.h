@@ -10,5 +10,6 @@ tl_status run_drr(cli_run *run);
 tl_status run_phantom(cli_run *run);
 tl_status run_view(cli_run *run);
 tl_status run_info(cli_run *run);
+tl_status run_probe(cli_run *run);
 tl_status run_bench(cli_run *run);
 tl_status run_devices(cli_run *run);

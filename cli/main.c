@@ -14,6 +14,7 @@ static const cli_command COMMANDS[] = {
     {"view", "Draw three orthogonal slices of a volume", run_view},
     {"info", "Describe a scan or an array", run_info},
     {"devices", "List the devices that can compute", run_devices},
+    {"probe", "Measure what a device can deliver", run_probe},
     {"bench", "Time the named workloads", run_bench},
 };
 
