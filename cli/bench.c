@@ -1,4 +1,5 @@
 #include "bench_pair.h"
+#include "bench_sampling.h"
 #include "bench_share.h"
 #include "commands.h"
 #include "support/model.h"
@@ -52,9 +53,14 @@ static tl_status measure(cli_run *run, const bench_workload *workload, bool whol
     return TL_OK;
 }
 
-static tl_status find_workload(cli_run *run, const bench_workload **found)
+static tl_status find_workload(cli_run *run, const bench_workload **found, const bench_sampling **sampling)
 {
     cli_text names = {""};
+    for (const bench_sampling *each = BENCH_SAMPLINGS; each->name; each++) {
+        if (strcasecmp(each->name, run->operand) == 0) *sampling = each;
+        names = cli_format("%s %s", names.text, each->name);
+    }
+    if (*sampling) return TL_OK;
     for (*found = BENCH_WORKLOADS; (*found)->name; ++*found) {
         if (strcasecmp((*found)->name, run->operand) == 0) return TL_OK;
         names = cli_format("%s %s", names.text, (*found)->name);
@@ -69,7 +75,8 @@ tl_status run_bench(cli_run *run)
     cli_flag flags[] = {
         [CLI_MODEL_FLAG_COUNT] = {"angles", .help = "With --model: also time each range of view angles",
                                   .set = &pair.angles},
-        {"sweep", .help = "With --model: also time each block shape", .set = &pair.sweep},
+        {"sweep", .help = "Also time each block shape of a pair, or each layout of the sampler",
+         .set = &pair.sweep},
         {"reconstruct", .help = "Also time the whole reconstruction, with its memory", .set = &whole},
     };
     cli_model model;
@@ -77,9 +84,10 @@ tl_status run_bench(cli_run *run)
     const cli_usage usage = {
         .operand = "WORKLOAD",
         .operand_is_optional = true,
-        .details = "Times back projection of white noise, or with --model both directions of a matched\n"
-                   "pair, and checks them against the reference. Without a workload, it runs all those\n"
-                   "that are sized for the device.",
+        .details =
+            "Times back projection of white noise, or with --model both directions of a matched\n"
+            "pair, and checks them against the reference. The workloads rotate-512, points-512 and\n"
+            "lerp time the sampler. Without a workload, it runs all those that are sized for the device.",
         .example = "tomolith bench cone-512 --reconstruct",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
@@ -87,12 +95,16 @@ tl_status run_bench(cli_run *run)
     };
     TRY(cli_parse(run, &usage));
     const bench_workload *named = NULL;
-    if (run->operand) TRY(find_workload(run, &named));
+    const bench_sampling *sampling = NULL;
+    if (run->operand) TRY(find_workload(run, &named, &sampling));
+    if (sampling && (whole || pair.angles || model.model != CLI_NOT_GIVEN))
+        return cli_refuse(run, "%s has no projector, so it takes none of --model, --angles and --reconstruct",
+                          sampling->name);
     bool posed = named && named->posed, paired = posed || model.model != CLI_NOT_GIVEN;
     TRY(cli_model_options(run, &model, posed ? CLI_RADIOGRAPH_MODEL : TL_MODEL_AUTO, &pair.projector));
     if (posed && pair.angles)
         return cli_refuse(run, "--angles needs an orbit, and %s has poses", named->name);
-    if (!paired && (pair.angles || pair.sweep))
+    if (!paired && !sampling && (pair.angles || pair.sweep))
         return cli_refuse(run, "%s needs --model", pair.angles ? "--angles" : "--sweep");
     if (paired && whole) return cli_refuse(run, "--reconstruct does not go with a projector's model");
     TRY(cli_open_context(run));
@@ -105,9 +117,13 @@ tl_status run_bench(cli_run *run)
     json_t *rows = json_array();
     tl_status status = TL_OK;
     for (const bench_workload *workload = BENCH_WORKLOADS; workload->name && status == TL_OK; workload++)
-        if (named ? workload == named : workload->suite == suite)
+        if (run->operand ? workload == named : workload->suite == suite)
             status =
                 paired ? run_bench_pair(run, workload, &pair, rows) : measure(run, workload, whole, rows);
+    const bool all = suite == BENCH_ON_GPU && !paired && !run->operand;
+    for (const bench_sampling *each = BENCH_SAMPLINGS; each->name && status == TL_OK; each++)
+        if (each == sampling || (all && each->by_default))
+            status = run_bench_sampling(run, each, pair.sweep, rows);
     if (status == TL_OK)
         return cli_print_json(run,
                               json_pack("{s:o, s:o}", "device", cli_device_json(&device), "results", rows));

@@ -29,3 +29,14 @@ def test_bench_names_each_kernels_ceiling(model, ceiling):
     for row in report("bench", "tiny", "--model", model, "--device", "cpu")["results"]:
         assert row["ceiling"] == ceiling
         assert row["share"] > 0
+
+
+@pytest.mark.parametrize(("workload", "samples"), [("rotate-32", 32**3), ("points-32", 32**3 // 2)])
+def test_bench_times_and_checks_the_sampler(device, workload, samples):
+    rows = report("bench", workload, "--sweep", "--device", device)["results"]
+    assert {"linear", "cubic", "nearest"} <= {row["task"] for row in rows}
+    for row in rows:
+        low, high = (1e-4, 2e-2) if row["task"] == "linear-texture" else (0, 1e-5)
+        assert low <= row["error"] < high
+        assert row["samples_per_second"] == pytest.approx(samples / row["seconds"])
+        assert row["ceiling"] == "memory"

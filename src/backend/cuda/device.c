@@ -170,6 +170,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
         .projector = &tl_cuda_projector,
         .rebin = &tl_cuda_rebin,
         .gradient = &tl_cuda_gradient,
+        .sampler = &tl_cuda_sampler,
         .use_stream = use_stream,
         .close = close_device,
     };

@@ -51,6 +51,7 @@ void tl_cuda_close_lane(tl_cuda_lane *lane);
 extern const tl_filter_table tl_cuda_filter;
 extern const tl_backprojector_table tl_cuda_backprojector;
 extern const tl_projector_table tl_cuda_projector;
+extern const struct tl_sampler_table tl_cuda_sampler;
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,123 @@
+/* Shapes the boxes of sample_box_kernel.cu. */
+#include "backend/cuda/sample_kernels.h"
+#include "geometry/affine.h"
+
+enum { SIDE = 16, WARP = 32, BANKS = 32, PIECE = 4, TRIALS = 4, STATIC_BYTES = 4096 };
+/* Positions in a box have 8 whole bits. Beyond the farthest, an int would not hold its corner. */
+static const double LONGEST_BOX = 240, FARTHEST = 0x1p30, SLACK = 0.01;
+
+/* The cells that one warp reads, from a few starting points. */
+typedef struct warp_reads {
+    int counts[TRIALS], cells[TRIALS][WARP][3];
+} warp_reads;
+
+static void find_warp_reads(const tl_affine *matrix, warp_reads *reads)
+{
+    for (int trial = 0; trial < TRIALS; trial++) {
+        int count = 0;
+        for (int lane = 0; lane < WARP; lane++) {
+            const int x = lane % SIDE, y = lane / SIDE;
+            int *cell = reads->cells[trial][count];
+            for (int i = 0; i < 3; i++)
+                cell[i] = (int)(LONGEST_BOX + tl_uniform(3 * (uint64_t)trial + (uint64_t)i) +
+                                matrix->rows[i][0] * x + matrix->rows[i][1] * y);
+            int earlier = 0;
+            while (memcmp(reads->cells[trial][earlier], cell, 3 * sizeof *cell) != 0) earlier++;
+            count += earlier == count; /* lanes that read one word do not conflict */
+        }
+        reads->counts[trial] = count;
+    }
+}
+
+static int count_passes(const warp_reads *reads, int pitch, int plane)
+{
+    int passes = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        int64_t in_bank[BANKS] = {0}, most = 0;
+        for (int i = 0; i < reads->counts[trial]; i++) {
+            const int *cell = reads->cells[trial][i];
+            most = tl_max(most, ++in_bank[(cell[0] + cell[1] * pitch + cell[2] * plane) % BANKS]);
+        }
+        passes += (int)most;
+    }
+    return passes;
+}
+
+/* Pads rows and planes so that a warp's reads meet in the fewest banks. False if the box does not fit. */
+static bool choose_pitches(const tl_affine *matrix, int room, tl_box_tiling *tiling)
+{
+    const int *box = tiling->box;
+    if (box[0] * box[1] * box[2] > room) return false;
+    warp_reads reads;
+    find_warp_reads(matrix, &reads);
+    int fewest = INT32_MAX;
+    for (int pitch = box[0]; pitch <= box[0] + PIECE; pitch += PIECE)
+        for (int plane = pitch * box[1]; plane < pitch * box[1] + BANKS && plane * box[2] <= room;
+             plane += PIECE) {
+            int passes = count_passes(&reads, pitch, plane);
+            if (passes < fewest) fewest = passes, tiling->pitch = pitch, tiling->plane = plane;
+        }
+    return true;
+}
+
+static bool measure_box(const tl_affine *matrix, int radius, tl_box_tiling *tiling)
+{
+    const int last[3] = {SIDE - 1, SIDE - 1, tiling->depth - 1};
+    for (int i = 0; i < 3; i++) {
+        double low = -SLACK, high = SLACK;
+        for (int j = 0; j < 3; j++) *(matrix->rows[i][j] < 0 ? &low : &high) += matrix->rows[i][j] * last[j];
+        if (high - low > LONGEST_BOX) return false;
+        tiling->low[i] = low - (radius - 1);
+        tiling->box[i] = (int)(high - low) + 1 + 2 * radius;
+    }
+    tiling->box[0] =
+        (int)tl_round_up(tiling->box[0] + PIECE - 1, PIECE); /* its corner moves to a whole piece */
+    return true;
+}
+
+static void set_reach(const tl_affine *matrix, int radius, tl_box_tiling *tiling)
+{
+    const double least = 1e-6, most = 1e3;
+    const tl_affine inverse = tl_affine_inverse(matrix);
+    for (int i = 0; i < 3; i++) {
+        const double *row = inverse.rows[i], sum = fabs(row[0]) + fabs(row[1]) + fabs(row[2]);
+        bool flattened = !(sum < most); /* then this axis rules nothing out */
+        for (int j = 0; j < 3; j++)
+            flattened |= fabs(row[0] * matrix->rows[0][j] + row[1] * matrix->rows[1][j] +
+                              row[2] * matrix->rows[2][j] - (i == j)) > least;
+        for (int j = 0; j < 3; j++) tiling->inverse[i][j] = flattened ? 0 : (float)row[j];
+        if (fabsf(tiling->inverse[i][2]) < least) tiling->inverse[i][2] = (float)least; /* it is a divisor */
+        double reach = ((i < 2 ? SIDE : tiling->depth) - 1) / 2. + sum * (radius + SLACK) +
+                       fabs(row[0]) * (PIECE - 1) / 2;
+        tiling->reach[i] = (float)(flattened ? most : reach + SLACK);
+    }
+}
+
+bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box_tiling *tiling)
+{
+    const tl_affine *matrix = &job->positions.matrix;
+    const int64_t *size = job->positions.size;
+    const int radius = tl_tap_count(job->problem.interpolation) / 2;
+    if (job->positions.vectors.data || job->gradients.field.data || job->problem.dimensions < 3 ||
+        radius == 0)
+        return false;
+    for (int i = 0; i < 3; i++) {
+        double farthest = fabs(matrix->rows[i][3]);
+        for (int j = 0; j < 3; j++) farthest += fabs(matrix->rows[i][j]) * (double)(size[j] + SIDE);
+        if (farthest > FARTHEST || size[i] > TL_MAX_LENGTH) return false;
+    }
+    /* While one block stages, others must have something to compute. Failing that, deeper tiles waste less.
+     */
+    for (int blocks = 3; blocks > 0; blocks--) {
+        const int room =
+            ((int)tl_min(gpu->shared_per_block, gpu->shared_per_multiprocessor / blocks) - STATIC_BYTES) /
+            (int)sizeof(float);
+        for (tiling->depth = SIDE; tiling->depth >= 4; tiling->depth /= 2)
+            if (tiling->depth < 2 * size[2] && measure_box(matrix, radius, tiling) &&
+                choose_pitches(matrix, room, tiling)) {
+                set_reach(matrix, radius, tiling);
+                return true;
+            }
+    }
+    return false;
+}

@@ -1,0 +1,199 @@
+/* Affine reads of a volume from shared memory.
+ *
+ * A block owns a tile of the output, and stages the box around what the tile reads, with the boundary in
+ * place. A turned tile fills about a quarter of its box, and the L2 cache bounds the kernel, so only the
+ * pieces that the tile touches are copied. */
+#include "backend/cuda/elements.cuh"
+#include "backend/cuda/launch.cuh"
+#include "backend/cuda/sample_kernels.h"
+
+#include <cuda_pipeline_primitives.h>
+
+constexpr int SIDE = 16, THREADS = SIDE * SIDE, PIECE = 4;
+constexpr int FRACTION_BITS = 23; /* of a position in the box: as many as a float's */
+constexpr int64_t NOWHERE = INT64_MIN;
+
+struct box_job {
+    tl_cuda_sampling sampling;
+    tl_box_tiling tiling;
+    unsigned tiles[3];
+    bool aligned; /* each piece is 16 bytes of floats, on such a boundary */
+};
+
+/* The planes, from `first` to before `end`, in which the tile needs the piece at x, y of its box. */
+__device__ static void find_planes(const tl_box_tiling &tiling, const float middle[3], int x, int y,
+                                   int *first, int *end)
+{
+    float low = 0, high = tiling.box[2] - 1;
+    for (int i = 0; i < 3; i++) {
+        const float *row = tiling.inverse[i], per_plane = __fdividef(1, row[2]);
+        const float centre =
+            middle[2] - (row[0] * (x + (PIECE - 1) / 2.F - middle[0]) + row[1] * (y - middle[1])) * per_plane;
+        const float half = tiling.reach[i] * fabsf(per_plane);
+        low = fmaxf(low, centre - half);
+        high = fminf(high, centre + half);
+    }
+    *first = __float2int_ru(low);
+    *end = __float2int_rd(high) + 1;
+}
+
+/* `planes` leads from the channel's start to each plane of the box. */
+__device__ static void stage_box(const box_job &job, int channel, const int corner[3], const float middle[3],
+                                 const int64_t *planes, float *box)
+{
+    const tl_box_tiling &tiling = job.tiling;
+    const tl_field &image = job.sampling.image;
+    const tl_boundary boundary = job.sampling.problem.boundary;
+    const float fill = job.sampling.fill;
+    const int across = tiling.box[0] / PIECE, in_plane = across * tiling.box[1],
+              teams = max(1, THREADS / in_plane);
+    for (int task = threadIdx.x; task < in_plane * teams; task += THREADS) {
+        const int x = task % across * PIECE, y = task % in_plane / across, left = corner[0] + x;
+        int z, end;
+        find_planes(tiling, middle, x, y, &z, &end);
+        if (z >= end) continue;
+        z += (task / in_plane + teams - z % teams) % teams;
+        const int row = fold(corner[1] + y, (int)image.size[1], boundary);
+        const int64_t start = channel * image.channel_step + row * image.step[1];
+        float *piece = box + y * tiling.pitch + x;
+        if (job.aligned && row >= 0 && left >= 0 && left + PIECE <= image.size[0]) {
+            const float *from = (const float *)image.data + start + left;
+            for (; z < end; z += teams) {
+                float4 *to = (float4 *)(piece + z * tiling.plane);
+                if (planes[z] == NOWHERE)
+                    *to = {fill, fill, fill, fill};
+                else
+                    __pipeline_memcpy_async(to, from + planes[z], sizeof *to);
+            }
+            continue;
+        }
+        int columns[PIECE];
+        for (int i = 0; i < PIECE; i++)
+            columns[i] = row < 0 ? -1 : fold(left + i, (int)image.size[0], boundary);
+        with_elements(image.data, image.type, [&](auto *data) {
+#pragma unroll 4
+            for (; z < end; z += teams) {
+                float taps[PIECE];
+                for (int i = 0; i < PIECE; i++)
+                    taps[i] = columns[i] < 0 || planes[z] == NOWHERE
+                                  ? fill
+                                  : (float)__ldg(data + start + planes[z] + columns[i] * image.step[0]);
+                *(float4 *)(piece + z * tiling.plane) = {taps[0], taps[1], taps[2], taps[3]};
+            }
+        });
+    }
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+}
+
+template <int TAPS>
+__device__ static float interpolate(const tl_box_tiling &tiling, const float *box, const int at[3])
+{
+    float t[3];
+    for (int i = 0; i < 3; i++)
+        t[i] = __int_as_float((at[i] & ((1 << FRACTION_BITS) - 1)) | __float_as_int(1)) - 1;
+    const float *cell = box + (at[0] >> FRACTION_BITS) + (at[1] >> FRACTION_BITS) * tiling.pitch +
+                        (at[2] >> FRACTION_BITS) * tiling.plane;
+    if (TAPS == 2)
+        return mix(mix_square(cell, 1, tiling.pitch, t), mix_square(cell + tiling.plane, 1, tiling.pitch, t),
+                   t[2]);
+    float weights[3][4], sum = 0;
+    for (int i = 0; i < 3; i++) TL_CUBIC_WEIGHTS(float, t[i], weights[i]);
+    for (int k = 0; k < 4; k++) {
+        float plane = 0;
+        for (int j = 0; j < 4; j++) {
+            const float *row = cell + (k - 1) * tiling.plane + (j - 1) * tiling.pitch;
+            const float *w = weights[0];
+            plane =
+                fmaf(weights[1][j], w[0] * row[-1] + w[1] * row[0] + w[2] * row[1] + w[3] * row[2], plane);
+        }
+        sum = fmaf(weights[2][k], plane, sum);
+    }
+    return sum;
+}
+
+/* Bit z is set where the column's sample z lies in the image's box. */
+__device__ static unsigned find_inside(const box_job &job, const double first[3])
+{
+    unsigned inside = 0;
+    for (int z = 0; z < job.tiling.depth; z++) {
+        bool within = true;
+        for (int i = 0; i < 3; i++)
+            within &= tl_is_in_box(first[i] + job.sampling.positions.matrix.rows[i][2] * z,
+                                   job.sampling.problem.size[i]);
+        inside |= (unsigned)within << z;
+    }
+    return inside;
+}
+
+template <int TAPS> __global__ static void __launch_bounds__(THREADS, 4) read_boxes(box_job job)
+{
+    extern __shared__ __align__(16) float box[];
+    __shared__ int64_t planes[THREADS];
+    const tl_cuda_sampling &sampling = job.sampling;
+    const tl_sampling &problem = sampling.problem;
+    const tl_box_tiling &tiling = job.tiling;
+    unsigned rest = blockIdx.x;
+    int origin[3];
+    for (int i = 0; i < 3; i++)
+        origin[i] = rest % job.tiles[i] * (i < 2 ? SIDE : tiling.depth), rest /= job.tiles[i];
+    const int channel = rest, x = threadIdx.x % SIDE, y = threadIdx.x / SIDE;
+
+    int corner[3], at[3], step[3];
+    float middle[3];
+    double first[3];
+    bool apart = false, on_edge = false;
+    for (int i = 0; i < 3; i++) {
+        const double *row = sampling.positions.matrix.rows[i];
+        const double start = row[0] * origin[0] + row[1] * origin[1] + row[2] * origin[2] + row[3];
+        corner[i] = __double2int_rd(start + tiling.low[i]) & (i == 0 ? -PIECE : -1);
+        middle[i] = (float)(start - corner[i] + (row[0] + row[1]) * ((SIDE - 1) / 2.) +
+                            row[2] * (tiling.depth - 1) / 2);
+        first[i] = start + row[0] * x + row[1] * y;
+        at[i] = __double2int_rn((first[i] - corner[i]) * (1 << FRACTION_BITS));
+        step[i] = __double2int_rn(row[2] * (1 << FRACTION_BITS));
+        apart |= corner[i] >= (int)problem.size[i] || corner[i] + tiling.box[i] <= 0;
+        on_edge |= corner[i] < 0 || corner[i] + tiling.box[i] > (int)problem.size[i];
+    }
+    unsigned inside = 0;
+    if (!apart || !(problem.boxed || problem.boundary == TL_BOUNDARY_CONSTANT)) {
+        if (threadIdx.x < tiling.box[2]) {
+            const int plane = fold(corner[2] + (int)threadIdx.x, (int)problem.size[2], problem.boundary);
+            planes[threadIdx.x] = plane < 0 ? NOWHERE : plane * sampling.image.step[2];
+        }
+        inside = problem.boxed && on_edge ? find_inside(job, first) : ~0U;
+        __syncthreads();
+        stage_box(job, channel, corner, middle, planes, box);
+        __syncthreads();
+    }
+
+    const tl_field &values = sampling.values;
+    if (origin[0] + x >= values.size[0] || origin[1] + y >= values.size[1]) return;
+    const int depth = min(tiling.depth, (int)values.size[2] - origin[2]);
+    with_elements(values.data, values.type, [&](auto *data) {
+        auto *to =
+            writable(data) + tl_field_offset(&values, channel, origin[0] + x, origin[1] + y, origin[2]);
+#pragma unroll(TAPS == 2 ? 4 : 1)
+        for (int z = 0; z < depth; z++, to += values.step[2]) {
+            const float value = inside ? interpolate<TAPS>(tiling, box, at) : 0;
+            narrow(inside >> z & 1 ? value : sampling.fill, to);
+            for (int i = 0; i < 3; i++) at[i] += step[i];
+        }
+    });
+}
+
+cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *sampling,
+                            const tl_box_tiling *tiling)
+{
+    const tl_field &image = sampling->image;
+    box_job job = {*sampling, *tiling, {}, false};
+    job.aligned = image.type == TL_FLOAT32 && image.step[0] == 1 &&
+                  (uintptr_t)image.data % sizeof(float4) == 0 &&
+                  (image.step[1] | image.step[2] | image.channel_step) % PIECE == 0;
+    int64_t blocks = image.channels;
+    for (int i = 0; i < 3; i++)
+        blocks *= job.tiles[i] = tl_ceil_div(sampling->positions.size[i], i < 2 ? SIDE : tiling->depth);
+    return launch(gpu,
+                  sampling->problem.interpolation == TL_INTERPOLATION_CUBIC ? read_boxes<4> : read_boxes<2>,
+                  blocks, THREADS, tiling->plane * tiling->box[2] * (int)sizeof(float), job);
+}
