@@ -282,6 +282,48 @@ static void an_automatic_axis_is_placed_later(void **state)
     tl_dataset_free(dataset);
 }
 
+static void chosen_frames_are_flipped_in_any_region(void **state)
+{
+    (void)state;
+    enum { FRAMES = 6, ROWS = 7, COLUMNS = 5 };
+    for (int flips = 0; flips < 4; flips++) {
+        bool rows = flips & 1, columns = flips & 2;
+        uint16_t stored[1 + FRAMES + 1][ROWS][COLUMNS] = {0};
+        for (int frame = 0; frame < FRAMES; frame++)
+            for (int row = 0; row < ROWS; row++)
+                for (int column = 0; column < COLUMNS; column++)
+                    stored[1 + frame][rows ? ROWS - 1 - row : row][columns ? COLUMNS - 1 - column : column] =
+                        ramp_value(frame, row, column);
+        write_npy("p.npy", "'<u2'", "8, 7, 5", stored, sizeof stored);
+        write_npy("f.npy", "'<u2'", "2, 7, 5", stored + 1, 2 * sizeof *stored);
+        write_text("s.toml",
+                   formatted("[data]\nflats = 'f.npy'\nframes = [1, 7]\nflip_rows = %s\nflip_columns = %s",
+                             rows ? "true" : "false", columns ? "true" : "false"));
+        tl_dataset_info info = open_dataset("p.npy", "s.toml");
+        expect_ramp(info.projections, FRAMES, ROWS, COLUMNS);
+        expect_ramp(info.flats, 2, ROWS, COLUMNS);
+    }
+    write_text("s.toml", "[data]\nframes = [1, 9]");
+    expect_dataset_refused("p.npy", "s.toml", "line 2: frames must be [first, end] with first < end <= 8");
+}
+
+static void a_scanners_file_loads_without_its_projections(void **state)
+{
+    (void)state;
+#ifndef TL_HAVE_INI
+    skip();
+#endif
+    write_text("a.pca", "[Geometry]\nFDD=800\nFOD=200\nVoxelSizeX=0,05\nVoxelSizeY=0.05\nCalibValue=-1\n"
+                        "[CT]\nNumberImages=4\nRotationSector=360\n[Image]\nDimX=9\nDimY=3");
+    tl_scan *scan = NULL;
+    ASSERT_OK(tl_scan_load(".", &scan, NULL, &test_error));
+    ASSERT_NEAR(options_of(scan).pixel[0], 0.2, 1e-15);
+    ASSERT_NEAR(options_of(scan).axis_column, 3, 1e-12);
+    ASSERT_NEAR(options_of(scan).degrees[3], 270, 0);
+    tl_scan_free(scan);
+    expect_dataset_refused("a.pca", NULL, "no file matches a#.tif");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -295,6 +337,8 @@ int main(void)
         SCRATCH_TEST(raw_frames_and_vector_files_are_read),
         SCRATCH_TEST(the_callers_axis_replaces_the_files),
         SCRATCH_TEST(an_automatic_axis_is_placed_later),
+        SCRATCH_TEST(chosen_frames_are_flipped_in_any_region),
+        SCRATCH_TEST(a_scanners_file_loads_without_its_projections),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,6 +91,21 @@ static void a_window_comes_from_the_finite_values(void **state)
     assert_memory_equal(greys, ((uint8_t[]){0, 255, 0, 51, 255}), sizeof greys);
 }
 
+/* Each value is its column, so a sample that kept to some columns would miss the ends. */
+static void a_found_window_clips_its_share_of_a_large_array(void **state)
+{
+    (void)state;
+    enum { COLUMNS = 64 };
+    float row[COLUMNS];
+    for (int column = 0; column < COLUMNS; column++) row[column] = (float)column;
+    tl_array values = tl_host_array(row, TL_FLOAT32, 1024, 1024, COLUMNS);
+    values.strides[0] = values.strides[1] = 0;
+    double window[] = {TL_UNSET, TL_UNSET};
+    ASSERT_OK(tl_find_window(&values, 2.5 / COLUMNS, window, &test_error));
+    assert_true(window[0] == 2 && window[1] == COLUMNS - 3);
+    ASSERT_FAILS(tl_find_window(&values, 0.5, window, &test_error), TL_ERROR_INPUT, "below 0.5");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -98,6 +113,7 @@ int main(void)
         cmocka_unit_test(bad_lists_are_refused),
         cmocka_unit_test(conversions_follow_strides),
         cmocka_unit_test(a_window_comes_from_the_finite_values),
+        cmocka_unit_test(a_found_window_clips_its_share_of_a_large_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

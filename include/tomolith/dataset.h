@@ -7,7 +7,8 @@
 #include "scan.h"
 
 /* Reads the geometry in a scan file, or in a scanner's file or folder (docs/scanners.md). It opens the data
- * only for what the file leaves out. `grid` may be NULL. */
+ * only for what the file leaves out. What is "auto" keeps its default, and flips are not applied: a dataset
+ * does both. `grid` may be NULL. */
 TL_API tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error);
 
 /* Only what a scan file states under [volume]. The rest is as in tl_grid_defaults. */
