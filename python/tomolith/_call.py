@@ -5,9 +5,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ._context import OWN_STREAM, Context, context_for, generation, wait
+from ._context import OWN_STREAM, Context, Plan, context_for, generation, wait
 from ._families import NUMPY, Family, family_of
-from ._library import Handle
 from ._view import FLOAT32, HOST, TYPE, Shape, View
 
 Array = TypeVar("Array")
@@ -168,11 +167,6 @@ class Call:
             family.assign(out, family.from_host(out, result) if self._host_only else result)
         return out
 
-    def on(self, context: Context) -> "Call":
-        """Runs on a plan's context, in place of this thread's."""
-        self.context = context
-        return self
-
     def __enter__(self) -> Context:
         if not hasattr(self, "context"):
             self.context = context_for(self.place, self.threads)
@@ -201,22 +195,27 @@ class Call:
             context.collect()
 
 
-Plan = TypeVar("Plan", bound=Handle)
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 
-class Plans(Generic[Plan]):
-    """One plan for each device, made at its first use there. A forked child makes its own."""
+class Plans(Generic[AnyPlan]):
+    """One plan for each device, made at its first use there. A forked child, or a copy, makes its own."""
 
     def __init__(self) -> None:
-        self._made: dict[Any, tuple[Plan, Context]] = {}
+        self._made: dict[Any, AnyPlan] = {}
 
-    def get(self, call: Call, make: Callable[[Context], Plan]) -> Plan:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plans, ()
+
+    def get(self, call: Call, make: Callable[[Context], AnyPlan]) -> AnyPlan:
         """Also points `call` to the plan's context."""
-        entry = self._made.get(call.place)
-        if entry is None or entry[1].generation != generation():
+        plan = self._made.get(call.place)
+        if plan is None or plan.context.generation != generation():
             with call as context:
-                same = (e for e in list(self._made.values()) if e[1].info == context.info)
-                entry = next((e for e in same if e[1].generation == generation()), None)
-                entry = self._made[call.place] = entry or (make(context), context)
-        call.on(entry[1])
-        return entry[0]
+                usable = [old for old in list(self._made.values()) if not old.context.inherited]
+                plan = next((old for old in usable if old.context.info == context.info), None) or make(
+                    context
+                )
+                self._made[call.place] = plan
+        call.context = plan.context
+        return plan

@@ -2,8 +2,9 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable
-from ctypes import POINTER, c_char, c_char_p, c_int32, c_int64, c_void_p
+from ctypes import POINTER, byref, c_char, c_char_p, c_int32, c_int64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,14 +80,21 @@ class Context(Handle):
             finally:
                 self.lock.release()
 
-    def deferred(self, free: Callable[[c_void_p], None]) -> Callable[[c_void_p], None]:
-        """For a plan's Handle. It keeps this context alive, and the garbage collector never waits for it."""
-
-        def discard(pointer: c_void_p) -> None:
-            self.garbage.append((free, pointer))
+    def discard(self, free: Callable[[c_void_p], None], plan: c_void_p) -> None:
+        """For the garbage collector, so it never waits."""
+        if plan and not self.inherited:
+            self.garbage.append((free, plan))
             self.collect()
 
-        return discard
+
+class Plan:
+    """Like a Handle, for an object that needs its context for as long as it lives."""
+
+    def __init__(self, context: Context, free: Callable[[c_void_p], None]) -> None:
+        self._as_parameter_ = c_void_p()
+        self.context, self.address = context, byref(self._as_parameter_)
+        # With __del__, the two could be collected in one cycle, and the context first.
+        weakref.finalize(self, context.discard, free, self._as_parameter_).atexit = False
 
 
 class _Contexts(threading.local):

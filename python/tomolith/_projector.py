@@ -1,6 +1,5 @@
 """Forward projection, and its exact transpose."""
 
-import copy
 import math
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any
@@ -10,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _grid
 from ._call import Array, Call, Plans
-from ._context import Context
+from ._context import Context, Plan
 from ._families import to_host
 from ._grid import CGrid, Grid
-from ._library import Choice, Handle, NewHandle, Sized, declare, declare_plain
+from ._library import Choice, NewHandle, Sized, declare, declare_plain
 from ._progress import Progress, Watch
 from ._scan import Scan, checked
 from ._view import FLOAT32, HOST, Shape, View
@@ -98,7 +97,7 @@ class Projector:
             "samples_per_voxel": samples_per_voxel,
             "maximum": maximum,
         }
-        self._plans: Plans[Handle] = Plans()
+        self._plans: Plans[Plan] = Plans()
         self._shapes: tuple[Shape, Shape] = _grid.checked(self.grid).shape, scan.shape
         # Faults show now, on the CPU if no device is named, so as not to start a GPU that may never be used.
         first = device if device is not None else "auto" if self._options["precision"] else "cpu"
@@ -106,13 +105,10 @@ class Projector:
         _describe(self._plans.get(Call(None, device=first, threads=threads), self._make_plan), info)
         self.model = MODEL.words[info.model]
 
-    def _make_plan(self, context: Context) -> Handle:
-        plan = Handle(context.deferred(_free))
+    def _make_plan(self, context: Context) -> Plan:
+        plan = Plan(context, _free)
         _create(context, self.scan, _grid.to_c(self.grid), _Options(**self._options), plan.address)
         return plan
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_plans": Plans()}
 
     def _variant(self, **changes: Any) -> "Projector":
         variant = object.__new__(type(self))
@@ -130,7 +126,7 @@ class Projector:
         if chosen.ndim != 1 or not chosen.size:
             raise ValueError("a subset needs a list of one or more views")
         shapes = self.grid.shape, (len(chosen), *self.scan.shape[1:])
-        return self._variant(views=copy.copy(chosen), _shapes=shapes[::-1] if self.transposed else shapes)
+        return self._variant(views=chosen.copy(), _shapes=shapes[::-1] if self.transposed else shapes)
 
     def _all_views(self) -> NDArray[np.int64]:
         return np.arange(self.scan.shape[0], dtype=np.int64) if self.views is None else self.views
@@ -175,7 +171,7 @@ class Projector:
         return call.result()  # type: ignore[no-any-return]
 
     def _apply(
-        self, plan: Handle, source: View, target: View, views: NDArray[np.int64] | None, add: bool
+        self, plan: Plan, source: View, target: View, views: NDArray[np.int64] | None, add: bool
     ) -> None:
         use = _Use(add=add) if add or views is not None else None
         if use and views is not None:
@@ -183,7 +179,7 @@ class Projector:
         (_backproject if self.transposed else _project)(plan, source, target, use)
 
     def _apply_in_runs(
-        self, context: Context, plan: Handle, source: View, target: View, add: bool, progress: Progress
+        self, context: Context, plan: Plan, source: View, target: View, add: bool, progress: Progress
     ) -> None:
         views, volume = self._all_views(), target if self.transposed else source
         run = max(_UPDATES_IN_A_RUN * context.info.threads // math.prod(volume.shape), _FEWEST_VIEWS_IN_A_RUN)
@@ -193,7 +189,9 @@ class Projector:
         with Watch(progress, "Back projecting" if self.transposed else "Projecting") as watch:
             for first in range(0, len(views), run):
                 part = views[first : first + run]
-                if self.transposed:
+                if len(part) == len(views):
+                    self._apply(plan, source, target, self.views, add)
+                elif self.transposed:
                     self._apply(plan, source.part(axis, first, len(part)), target, part, add or first > 0)
                 else:
                     self._apply(plan, source, target.part(axis, first, len(part)), part, add)

@@ -1,21 +1,18 @@
 """Reconstruction, from arrays or from files."""
 
-import os
-from contextlib import ExitStack
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any
 
 from . import _corrections, _dataset, _grid, _progress
 from ._call import Call
-from ._centre import find_centre
 from ._corrections import VALUES, CCorrections, Corrections
-from ._dataset import Dataset, Setting, is_auto
+from ._dataset import Setting
 from ._grid import CGrid, Grid
+from ._inputs import open_input
 from ._library import Choice, PathLike, Sized, declare, text, warn
 from ._progress import Progress, Watch
 from ._projector import PRECISION
-from ._reader import read
-from ._scan import Scan, checked
+from ._scan import Scan
 from ._view import CArray, View
 
 if TYPE_CHECKING:
@@ -64,22 +61,6 @@ _from_dataset = declare(
 )
 
 
-def _loaded(array: Any) -> Any:
-    return read(array) if isinstance(array, str | os.PathLike) else array
-
-
-def _placed(
-    projections: Any, scan: Scan, axis_column: Setting, roll: Setting, **search: Any
-) -> tuple[Scan, Any]:
-    stated = {"axis_column": axis_column, "roll": roll}
-    numbers = {key: value for key, value in stated.items() if value is not None and not is_auto(value)}
-    scan = scan.replace(**numbers) if numbers else scan
-    if not (is_auto(axis_column) or is_auto(roll)):
-        return scan, None
-    centre = find_centre(projections, scan, roll=is_auto(roll), **search)
-    return scan.replace(**{key: getattr(centre, key) for key in stated if is_auto(stated[key])}), centre
-
-
 def _describe(found: _Report) -> dict[str, Any]:
     words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
     if words["weighting"] == "limited_angle":
@@ -121,38 +102,13 @@ def reconstruct(
     if method.lower() not in ("fbp", "fdk"):
         raise ValueError(f"the method is {method!r}, but must be fbp")
     steps, found = _corrections.pointer(corrections), _Report()
-    where: dict[str, Any] = {"device": device, "threads": threads}
-    flats, darks = _loaded(flats), _loaded(darks)
-    with ExitStack() as stack:
-        if isinstance(projections, str | os.PathLike) and not isinstance(scan, Scan):
-            opened = Dataset(projections, scan, axis_column=axis_column, roll=roll, **where)
-            projections, scan, axis_column, roll = stack.enter_context(opened), None, None, None
-        if isinstance(projections, Dataset):
-            if any(given is not None for given in (scan, flats, darks, axis_column, roll)):
-                raise TypeError(
-                    "a dataset brings its own scan, flats and darks: to replace them, pass arrays"
-                )
-            data, call = projections, Call(None, out, **where)
-            scan, usual, centre, assumptions = data.scan, data.grid, data.centre, data.assumptions
-            info, planar = _dataset.describe(stack.enter_context(data._source)), False
-            info.values, info.air = VALUES.number(values) or info.values, air or info.air
-        else:
-            stated = Grid.load(scan) if isinstance(scan, str | os.PathLike) and grid is None else None
-            scan = checked(Scan.load(scan) if isinstance(scan, str | os.PathLike) else scan)
-            projections, info, assumptions = _loaded(projections), None, []
-            search = {"flats": flats, "darks": darks, "values": values, **where}
-            scan, centre = _placed(projections, scan, axis_column, roll, **search)
-            usual, call = grid or stated or scan.fit_grid(), Call(projections, flats, darks, out, **where)
-            source = call.input(projections)
-            planar = len(source.shape) == 2
-        grid = _corrections.corrected(scan, usual, steps)[1] if grid is None else _grid.checked(grid)
-        target = call.output(out, grid.shape[1:] if planar and grid.size[2] == 1 else grid.shape)
-        fields = {
-            "flats": call.pointer(flats),
-            "darks": call.pointer(darks),
-            "air": air,
-            "corrections": steps,
-        }
+    with open_input(projections, scan, flats, darks, values, axis_column, roll, device, threads) as given:
+        call = Call(given.projections, given.flats, given.darks, out, device=device, threads=threads)
+        source = None if given.projections is None else call.input(given.projections)
+        if grid is None:
+            grid = _corrections.corrected(given.scan, given.grid or given.scan.fit_grid(), steps)[1]
+        planar = _grid.checked(grid).size[2] == 1 and source and len(source.shape) == 2
+        target = call.output(out, grid.shape[1:] if planar else grid.shape)
         with call as context, Watch(progress, "Reconstructing") as watch:
             options = _Options(
                 filter=FILTER.number(filter),
@@ -160,16 +116,19 @@ def reconstruct(
                 precision=PRECISION.number(precision),
                 values=VALUES.number(values),
                 cutoff=cutoff,
-                **fields,
+                flats=call.pointer(given.flats),
+                darks=call.pointer(given.darks),
+                air=air,
+                corrections=steps,
                 **watch.fields,
             )
-            if info is None:
-                _from_arrays(context, scan, _grid.to_c(grid), source, target, options, found)
-            else:
+            if info := given.dataset:
+                info.values, info.air = options.values or info.values, air or info.air
                 _from_dataset(context, info, _grid.to_c(grid), target, options, found)
+            else:
+                _from_arrays(context, given.scan, _grid.to_c(grid), source, target, options, found)
     summary = _describe(found)
     if report is not None:
-        report.update(
-            summary, scan=scan, grid=grid, centre=centre, assumptions=assumptions, device=context.info
-        )
+        report.update(summary, scan=given.scan, grid=grid, device=context.info)
+        report.update(centre=given.centre, assumptions=given.assumptions)
     return call.result()

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _affine
 from ._affine import CAffine
 from ._call import Array, Call, Fit, Plans, as_it_is, type_name
-from ._context import Context
+from ._context import Context, Plan
 from ._grid import Reals, several
-from ._library import Choice, Handle, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
+from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
 from ._projector import INTERPOLATION, PRECISION
 from ._view import HOST, CArray, Shape, View
 
@@ -80,7 +80,7 @@ def _as_list(kept_before: int, kept_after: int, fit: Fit) -> Fit:
     return listed
 
 
-class _Plan(Handle):
+class _Plan(Plan):
     image: View  # which the plan may read in place
     version: int
 
@@ -128,9 +128,6 @@ class Sampler:
         self._device, self._threads = device, threads
         self._plans: Plans[_Plan] = Plans()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_plans": Plans()}
-
     def update(self, image: Any = None) -> None:
         """Takes another image of the same shape. Without one, it notes a change in place."""
         self._image = self._image if image is None else image
@@ -143,7 +140,7 @@ class Sampler:
         call = Call(self._image, *arrays, device=self._device, threads=self._threads)
 
         def make(context: Context) -> _Plan:
-            plan = _Plan(context.deferred(_free))
+            plan = _Plan(context, _free)
             plan.image, plan.version = self._view_image(call), self._version
             _create(context, plan.image, _Options(**self._options), plan.address)
             return plan

@@ -208,7 +208,10 @@ class Scan:
 
     @staticmethod
     def load(path: PathLike) -> "Scan":
-        """The geometry in a scan file, or in a scanner's file or folder. Grid.load gives its volume."""
+        """The geometry in a scan file, or in a scanner's file or folder. Grid.load gives its volume.
+
+        An axis that is "auto" is left in the middle: a Dataset finds it.
+        """
         handle = Handle(_grid.free_scan)
         open_path(_grid.load_scan, path, handle.address, None)
         return Scan(handle)

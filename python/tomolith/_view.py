@@ -6,6 +6,8 @@ import struct
 from ctypes import c_int, c_int32, c_int64, c_void_p
 from typing import Any
 
+import numpy as np
+
 from ._library import Choice, Struct
 
 Shape = tuple[int, ...]
@@ -71,7 +73,7 @@ class View:
 
     def part(self, axis: int, first: int, count: int) -> "View":
         shape = (*self.shape[:axis], count, *self.shape[axis:][1:])
-        item_bytes = int(self.dtype.lstrip("floatuin")) // 8
+        item_bytes = np.dtype(self.dtype).itemsize
         return self.laid_out(shape, self.strides, first * self.strides[axis] * item_bytes)
 
     def is_packed(self, last_axes: int) -> bool:

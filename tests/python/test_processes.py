@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -31,6 +32,18 @@ def test_threads_share_a_projector(device):
 
     with ThreadPoolExecutor(6) as pool:
         assert np.array_equal(list(pool.map(work, inputs)), [work(x) for x in inputs])
+
+
+def test_a_plan_outlives_the_thread_that_made_it_and_dies_in_a_cycle(device):
+    with ThreadPoolExecutor(1) as pool:
+        A = pool.submit(tl.Projector, CONE, GRID, device=device).result()
+    context = weakref.ref(next(iter(A._plans._made.values())).context)
+    assert A(noise(GRID.shape)).any()
+    A.itself = A
+    del A
+    gc.collect()
+    gc.collect()
+    assert context() is None
 
 
 def test_other_threads_run_during_a_call():

@@ -63,6 +63,14 @@ def test_files_give_what_their_arrays_give(files, device):
     assert relative_error(tl.reconstruct(files, grid=GRID.slab(1, 3), device=device), expected[1:3]) < 1e-5
 
 
+def test_an_hdf5_scan_keeps_its_flats_beside_a_scan_of_ours():
+    with pytest.importorskip("h5py").File("scan.h5", "w") as file:
+        file["exchange/data"], file["exchange/theta"] = counts(BALL) // 2, DEGREES[::-1]
+        file["exchange/data_white"], file["exchange/data_dark"] = FIELDS["flats"], FIELDS["darks"][None] // 2
+    expected = tl.reconstruct(counts(BALL) // 2, SCAN, flats=FIELDS["flats"], darks=FIELDS["darks"] // 2)
+    assert relative_error(tl.reconstruct("scan.h5", SCAN), expected) < 1e-6
+
+
 def test_a_dataset_has_its_parts(files):
     with tl.Dataset(files, axis_column=20) as data:
         assert (data.scan, data.centre, data.darks.shape) == (SCAN.replace(axis_column=20), None, (1, 6, 48))

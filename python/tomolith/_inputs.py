@@ -1,0 +1,81 @@
+"""Brings every way of giving a scan and its data to one form."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._centre import Centre, find_centre
+from ._dataset import CInfo, Dataset, Setting, describe, is_auto
+from ._grid import Grid
+from ._reader import read
+from ._scan import Scan, checked
+
+
+@dataclass
+class Input:
+    """Either arrays, or a `dataset` that the library reads, with the grid that its files state."""
+
+    scan: Scan
+    centre: Centre | None = None
+    projections: Any = None
+    flats: Any = None
+    darks: Any = None
+    dataset: CInfo | None = None
+    grid: Grid | None = None
+    assumptions: list[str] = field(default_factory=list)
+
+
+def _is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def _from_arrays(arrays: list[Any], scan: Scan, placing: dict[str, Setting], **search: Any) -> Input:
+    projections, flats, darks = (read(array) if _is_path(array) else array for array in arrays)
+    numbers = {key: value for key, value in placing.items() if value is not None and not is_auto(value)}
+    scan, centre = scan.replace(**numbers) if numbers else scan, None
+    if wanted := [key for key, value in placing.items() if is_auto(value)]:
+        centre = find_centre(projections, scan, roll="roll" in wanted, flats=flats, darks=darks, **search)
+        scan = scan.replace(**{key: getattr(centre, key) for key in wanted})
+    return Input(scan, centre, projections, flats, darks)
+
+
+@contextmanager
+def open_input(
+    projections: Any,
+    scan: Any,
+    flats: Any,
+    darks: Any,
+    values: str,
+    axis_column: Setting,
+    roll: Setting,
+    device: Any,
+    threads: int,
+) -> Iterator[Input]:
+    placing: dict[str, Any] = {"axis_column": axis_column, "roll": roll}
+    has_fields = flats is not None or darks is not None
+    with ExitStack() as stack:
+        if _is_path(projections) and not (has_fields and isinstance(scan, Scan)):
+            if isinstance(scan, Scan):  # by way of a file, so that an HDF5 scan keeps its flats
+                scan, stated = (
+                    os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "scan.toml"),
+                    scan,
+                )
+                stated.save(scan)
+            projections = stack.enter_context(
+                Dataset(projections, scan, **placing, device=device, threads=threads)
+            )
+        elif not isinstance(projections, Dataset):
+            search = {"values": values, "device": device, "threads": threads}
+            yield _from_arrays([projections, flats, darks], checked(scan), placing, **search)
+            return
+        elif any(given is not None for given in (scan, axis_column, roll)):
+            raise TypeError(
+                "a Dataset has its scan already: give scan, axis_column and roll when you open it"
+            )
+        if has_fields:
+            raise TypeError("a dataset brings its own flats and darks: to replace them, give a Scan too")
+        data, info = projections, describe(stack.enter_context(projections._source))
+        yield Input(data.scan, data.centre, dataset=info, grid=data.grid, assumptions=data.assumptions)
