@@ -16,6 +16,7 @@ static const struct {
     [TL_WEIGHTING_SHORT_SCAN] = {"short_scan", "a short scan"},
     [TL_WEIGHTING_OFFSET_DETECTOR] = {"offset_detector", "a full turn with an offset detector"},
     [TL_WEIGHTING_LIMITED_ANGLE] = {"limited_angle", "a limited angle"},
+    [TL_WEIGHTING_HELICAL] = {"helical", "a helix"},
 };
 
 static cli_text frames_text(const tl_reader *reader, const char *noun)

@@ -226,9 +226,13 @@ static void assert_refused(tl_scan *scan, tl_grid grid, const tl_reconstruct_opt
 DEVICE_TEST(bad_arguments_name_their_cause)
 {
     const tl_grid grid = {{4, 4, 4}, {1, 1, 1}, {0}};
-    tl_scan_options good = cone_beam(10, 4, 8), helical = good, rolled = good;
-    helical.feed = 1;
-    rolled.roll_degrees = 30;
+    tl_scan_options good = cone_beam(10, 4, 8), along_z = good, wide = good, sideways = good;
+    along_z.axis_tilt_degrees = 90;
+    along_z.beam = TL_BEAM_PARALLEL;
+    wide.curved = sideways.curved = true;
+    wide.pixel[0] = 100;
+    wide.axis_column = 0.5;
+    sideways.roll_degrees = 90;
     assert_refused(even_scan(cone_beam(11, 4, 8), 0, 360), grid, NULL,
                    "10 x 4 x 8, but the geometry needs 11 x 4 x 8");
     assert_refused(even_scan(good, 0, 360), (tl_grid){{4, 4, 5}, {1, 1, 1}, {0}}, NULL,
@@ -237,8 +241,9 @@ DEVICE_TEST(bad_arguments_name_their_cause)
                    "source is inside the volume");
     assert_refused(even_scan(good, 0, 360), (tl_grid){{4, 4, 4}, {1, NAN, 1}, {0}}, NULL,
                    "voxel size along y");
-    assert_refused(even_scan(helical, 0, 360), grid, NULL, "helical");
-    assert_refused(even_scan(rolled, 0, 360), grid, NULL, "rolled by at most 10");
+    assert_refused(even_scan(along_z, 0, 360), grid, NULL, "rays run along z");
+    assert_refused(even_scan(wide, 0, 360), grid, NULL, "reaches 82.8 degrees");
+    assert_refused(even_scan(sideways, 0, 360), grid, NULL, "arc to run around the axis");
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.cutoff = 0;
     assert_refused(even_scan(good, 0, 360), grid, &options, "cut-off");

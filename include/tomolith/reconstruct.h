@@ -1,4 +1,4 @@
-/* Filtered back projection: FBP for parallel and fan beams, and FDK for cones. */
+/* Filtered back projection: FBP for parallel and fan beams, FDK for cones, and weighted FBP for helices. */
 #ifndef TOMOLITH_RECONSTRUCT_H
 #define TOMOLITH_RECONSTRUCT_H
 
@@ -55,7 +55,8 @@ typedef enum tl_weighting {
     TL_WEIGHTING_HALF_TURN = 1,       /* a parallel beam over at least 180 degrees */
     TL_WEIGHTING_SHORT_SCAN = 2,      /* a cone over at least 180 degrees plus its fan */
     TL_WEIGHTING_OFFSET_DETECTOR = 3, /* a full turn with the axis off the detector's middle */
-    TL_WEIGHTING_LIMITED_ANGLE = 4    /* some rays were never measured, so expect streaks */
+    TL_WEIGHTING_LIMITED_ANGLE = 4,   /* some rays were never measured, so expect streaks */
+    TL_WEIGHTING_HELICAL = 5          /* each voxel shares its weight among the turns that see it */
 } tl_weighting;
 
 /* What a reconstruction assumed, and where its time went. */

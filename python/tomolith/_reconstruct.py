@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FILTER = Choice("the filter", "TL_FILTER_", "ramp shepp-logan cosine hamming hann parzen")
 PADDING = Choice("the padding", "TL_PADDING_", "edge zero")
 WEIGHTING = Choice(
-    "the weighting", "TL_WEIGHTING_", "full_turn half_turn short_scan offset_detector limited_angle"
+    "the weighting", "TL_WEIGHTING_", "full_turn half_turn short_scan offset_detector limited_angle helical"
 )
 
 

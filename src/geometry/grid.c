@@ -1,6 +1,7 @@
 #include "geometry/grid.h"
 
 #include "core/array.h"
+#include "geometry/helix.h"
 #include "geometry/orbit.h"
 
 tl_status tl_check_grid(const tl_grid *grid, tl_error *error)
@@ -18,12 +19,12 @@ tl_status tl_check_grid(const tl_grid *grid, tl_error *error)
     return tl_check_shape(grid->size, "the volume (x, y, z)", error);
 }
 
-/* The height at which the ray through the detector's middle passes the axis, and the ray's parameter there.
- */
+/* The height at which a ray of the detector's middle row passes the axis, and the ray's parameter there. */
 static double height_at_axis(const tl_scan *scan, int64_t view, double *shrink)
 {
-    tl_ray ray = tl_scan_ray(scan, view, (double)(scan->options.columns - 1) / 2,
-                             (double)(scan->options.rows - 1) / 2);
+    double column =
+        scan->options.curved ? tl_fan_column(scan, view, 0) : (double)(scan->options.columns - 1) / 2;
+    tl_ray ray = tl_scan_ray(scan, view, column, (double)(scan->options.rows - 1) / 2);
     tl_vector tangent = tl_view_tangent(scan, view), inward = {-tangent.y, tangent.x, 0};
     double along = -tl_dot(ray.origin, inward) / tl_dot(ray.direction, inward);
     if (!isfinite(along) || (tl_scan_is_cone(scan) && along <= 0)) along = 1;
@@ -38,11 +39,8 @@ typedef struct field {
 
 static tl_status measure_field(const tl_scan *scan, field *seen, tl_error *error)
 {
-    tl_coverage coverage;
-    tl_status status = tl_measure_coverage(scan, 2 * TL_PI, &coverage, error);
-    bool full_turn = tl_nearly_full_turn(&coverage);
-    tl_coverage_free(&coverage);
-    TL_TRY(status);
+    bool full_turn;
+    TL_TRY(tl_turns_fully(scan, &full_turn, error));
 
     double shrink = 1, lowest = INFINITY, highest = -INFINITY;
     for (int64_t view = scan->options.views - 1; view >= 0; view--) {
@@ -56,11 +54,36 @@ static tl_status measure_field(const tl_scan *scan, field *seen, tl_error *error
     /* Over a full turn, the wider side of an offset detector sweeps both sides of the axis. */
     double off_centre = fabs(tl_fan_column(scan, 0, 0) - (columns - 1) / 2);
     if (full_turn && off_centre < columns) columns += 2 * floor(off_centre + 1e-6);
+    double bend = tl_detector_arc(scan, 0).bend;
+    if (bend != 0) columns = 2 * sin(fmin(columns / 2 * bend, TL_PI / 2)) / bend;
     *seen = (field){{columns, columns, rows + (highest - lowest) / height},
                     {width, width, height},
                     {0, 0, (lowest + highest) / 2}};
-    if (fabs(seen->centre[2]) < 1e-9 * height) seen->centre[2] = 0;
     return TL_OK;
+}
+
+/* Of a helix, only the part that is seen from every direction. One that cannot be rebinned keeps all that it
+ * touches, for the projectors. */
+static void narrow_to_helix(const tl_scan *scan, field *seen)
+{
+    tl_helix helix;
+    if (tl_helix_init(&helix, scan, NULL) == TL_OK && helix.scan) {
+        tl_range heights = tl_helix_heights(&helix);
+        seen->size[0] = seen->size[1] = round(2 * helix.field_radius / seen->voxel[0]) + 1;
+        if (heights.high > heights.low) {
+            seen->size[2] = (heights.high - heights.low) / seen->voxel[2];
+            seen->centre[2] = (heights.low + heights.high) / 2;
+        }
+    }
+    tl_helix_free(&helix);
+}
+
+/* The corners of a square around a very wide fan would reach the source. */
+static void keep_from_source(const tl_scan *scan, field *seen)
+{
+    if (!tl_scan_is_cone(scan) || tl_is_laminography(scan)) return;
+    double widest = 0.95 * sqrt(2) * hypot(scan->views[0].source.x, scan->views[0].source.y) / seen->voxel[0];
+    if (widest >= 1) seen->size[0] = seen->size[1] = fmin(seen->size[0], widest);
 }
 
 tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
@@ -69,8 +92,13 @@ tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
     if (tl_detector_is_sideways(scan)) TL_TRY(tl_scan_transpose(scan, &upright, error));
     field seen;
     tl_status status = measure_field(upright ? upright : scan, &seen, error);
+    if (status == TL_OK) {
+        narrow_to_helix(upright ? upright : scan, &seen);
+        keep_from_source(upright ? upright : scan, &seen);
+    }
     tl_scan_free(upright);
     TL_TRY(status);
+    if (fabs(seen.centre[2]) < 1e-9 * seen.voxel[2]) seen.centre[2] = 0;
     for (int axis = 0; axis < 3; axis++) {
         if (grid->voxel[axis] == 0) grid->voxel[axis] = seen.voxel[axis];
         if (grid->centre[axis] == TL_UNSET) grid->centre[axis] = seen.centre[axis];

@@ -44,14 +44,25 @@ double tl_fan_column(const tl_scan *scan, int64_t view, double position)
     tl_ray first = tl_tangent_ray(scan, view, 0, (double)(scan->options.rows - 1) / 2);
     if (!tl_scan_is_cone(scan)) return (position - tl_dot(first.origin, tangent)) / tl_dot(step, tangent);
     tl_vector normal = tl_moved(tl_scaled(tangent, cos(position)), -sin(position), inward_of(tangent));
-    return -tl_dot(first.direction, normal) / tl_dot(step, normal);
+    double column = -tl_dot(first.direction, normal) / tl_dot(step, normal);
+    double bend = tl_detector_arc(scan, view).bend, middle = (double)(scan->options.columns - 1) / 2;
+    return bend == 0 ? column : middle + atan((column - middle) * bend) / bend;
 }
 
 bool tl_detector_is_sideways(const tl_scan *scan)
 {
+    if (scan->options.curved) return false;
     tl_vector tangent = tl_view_tangent(scan, 0);
     return fabs(tl_dot(tl_unit(scan->views[0].row_step), tangent)) >
            fabs(tl_dot(tl_unit(scan->views[0].column_step), tangent));
+}
+
+bool tl_is_laminography(const tl_scan *scan)
+{
+    double least = sin(tl_radians(2)), column = (double)(scan->options.columns - 1) / 2;
+    double one = tl_unit(tl_scan_ray(scan, 0, column, 0).direction).z,
+           other = tl_unit(tl_scan_ray(scan, 0, column, (double)(scan->options.rows - 1)).direction).z;
+    return fmin(one, other) > least || fmax(one, other) < -least;
 }
 
 typedef struct sorted_view {
@@ -98,9 +109,6 @@ static double usual_gap(const sorted_view *sorted, int64_t count, double period,
     return gaps[(distinct - 1) * 19 / 20];
 }
 
-/* A few dropped frames are bridged by their neighbours; a wedge is not. */
-static bool is_hole(double gap, double usual) { return gap > 3.5 * usual && gap > tl_radians(5); }
-
 static void share_circle(const sorted_view *sorted, int64_t count, double period, double usual,
                          tl_coverage *coverage)
 {
@@ -111,11 +119,11 @@ static void share_circle(const sorted_view *sorted, int64_t count, double period
         double low = sorted[first].angle, high = sorted[end - 1].angle;
         double before = low - previous,
                after = (end < count ? sorted[end].angle : sorted[0].angle + period) - high;
-        if (is_hole(before, usual)) {
+        if (tl_is_wedge(before, usual)) {
             before = usual;
             coverage->arcs[coverage->arc_count++] = (tl_arc){low - before / 2, 0};
         }
-        if (is_hole(after, usual)) after = usual;
+        if (tl_is_wedge(after, usual)) after = usual;
         double cell = before / 2 + (high - low) + after / 2;
         for (int64_t i = first; i < end; i++) coverage->cells[sorted[i].view] = cell / (double)(end - first);
         if (coverage->arc_count) coverage->arcs[coverage->arc_count - 1].length += cell;
@@ -144,6 +152,15 @@ void tl_coverage_free(tl_coverage *coverage)
     free(coverage->cells);
     free(coverage->arcs);
     *coverage = (tl_coverage){0};
+}
+
+tl_status tl_turns_fully(const tl_scan *scan, bool *full_turn, tl_error *error)
+{
+    tl_coverage coverage;
+    tl_status status = tl_measure_coverage(scan, 2 * TL_PI, &coverage, error);
+    *full_turn = tl_nearly_full_turn(&coverage);
+    tl_coverage_free(&coverage);
+    return status;
 }
 
 double tl_depth_in_coverage(const tl_coverage *coverage, double angle)

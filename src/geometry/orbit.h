@@ -20,8 +20,11 @@ double tl_fan_position(const tl_scan *scan, int64_t view, double column, double 
 /* The column of the middle row whose ray has this fan position. */
 double tl_fan_column(const tl_scan *scan, int64_t view, double position);
 
-/* Whether the detector lies on its side, so that the axis runs along its rows. */
+/* Whether a flat detector lies on its side, so that the axis runs along its rows. */
 bool tl_detector_is_sideways(const tl_scan *scan);
+
+/* Whether no ray is near square to the axis, so that opposite views do not measure the same lines. */
+bool tl_is_laminography(const tl_scan *scan);
 
 /* Angles that were measured without a break. In radians. */
 typedef struct tl_arc {
@@ -35,6 +38,12 @@ typedef struct tl_coverage {
     double covered; /* radians */
 } tl_coverage;
 
+/* A few dropped frames are bridged by their neighbours; a wedge is not. In radians. */
+static inline bool tl_is_wedge(double gap, double usual_gap)
+{
+    return gap > 3.5 * usual_gap && gap > tl_radians(5);
+}
+
 /* Shares a circle of `period` radians between the views. Free the result even if this fails. */
 tl_status tl_measure_coverage(const tl_scan *scan, double period, tl_coverage *coverage, tl_error *error);
 void tl_coverage_free(tl_coverage *coverage);
@@ -47,3 +56,6 @@ static inline bool tl_nearly_full_turn(const tl_coverage *coverage)
 {
     return coverage->covered > tl_radians(330);
 }
+
+/* The same, of a scan. */
+tl_status tl_turns_fully(const tl_scan *scan, bool *full_turn, tl_error *error);

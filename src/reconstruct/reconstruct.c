@@ -117,8 +117,6 @@ tl_status tl_reconstruct_window(tl_context *context, const tl_scan *scan, const 
                                 tl_scan_window window, const tl_array *projections, const tl_array *volume,
                                 const tl_reconstruct_options *options, tl_report *report, tl_error *error)
 {
-    if (scan->options.curved)
-        return TL_FAIL(error, TL_ERROR_INPUT, "filtered back projection needs a flat detector");
     tl_fbp_input input = {.grid = grid, .options = tl_reconstruct_defaults()};
     const tl_reconstruct_options *given = &input.options;
     TL_TRY(tl_import_sized(&input.options, options, error));

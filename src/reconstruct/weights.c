@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 static const double MAX_ROLL_DEGREES = 10;
+static const double STEEPEST_RAYS = 1000; /* rise over run */
 static const double SCAN_END_RISE_DEGREES = 30;
 
 static double middle_row(const tl_scan *scan) { return (double)(scan->options.rows - 1) / 2; }
@@ -18,20 +19,23 @@ static tl_status check_orbit(const tl_scan *scan, tl_error *error)
         double elevation = view->source.z / hypot(view->source.x, view->source.y);
         lowest = fmin(lowest, elevation);
         highest = fmax(highest, elevation);
-        if (!(isfinite(elevation) && highest - lowest < 0.02) || scan->options.feed != 0)
+        if (!(fabs(elevation) < STEEPEST_RAYS && highest - lowest < 0.02 * (1 + elevation * elevation)))
             return TL_FAIL(
                 error, TL_ERROR_INPUT,
-                "filtered back projection needs a scan that turns about z in one plane, but this one "
-                "is helical, or its %s",
-                cone ? "source leaves the plane" : "rays turn about another axis");
+                "filtered back projection needs a scan that turns about z, in one plane or along an "
+                "even helix, but this one's %s",
+                !(fabs(elevation) < STEEPEST_RAYS) ? "rays run along z"
+                : cone                             ? "source does neither"
+                                                   : "rays turn about another axis");
         tl_vector along = tl_unit(view->column_step);
         if (fabs(along.z) > sin(tl_radians(MAX_ROLL_DEGREES + 1e-6)) ||
             fabs(tl_dot(along, tl_view_tangent(scan, index))) < 0.2)
-            return TL_FAIL(
-                error, TL_ERROR_INPUT,
-                "filtered back projection needs a detector that faces the axis, rolled by at most %g "
-                "degrees from upright or from its side, but in view %" PRId64 " it is not",
-                MAX_ROLL_DEGREES, index);
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "filtered back projection needs a detector that faces the axis, and whose roll "
+                           "stays within %g "
+                           "degrees of its mean, or of 0 if it has one row, but in view %" PRId64
+                           " it does not",
+                           MAX_ROLL_DEGREES, index);
     }
     return TL_OK;
 }
@@ -64,12 +68,14 @@ static void widen_rows(tl_weights *weights, double reach)
     weights->width = weights->lead + (int64_t)fmin(last + 1, 3 * columns);
 }
 
-/* An axis within a pixel of the middle leaves nothing to gain from the wider side. */
+/* An axis within a pixel of the middle leaves nothing to gain from the wider side. In laminography a ray's
+ * opposite only resembles it, so the gain must be large. */
 static void find_offset(tl_weights *weights, tl_range fan)
 {
     double pixel = (fan.high - fan.low) / (double)weights->scan->options.columns,
            wing = fabs(fan.high + fan.low);
     if (!tl_nearly_full_turn(&weights->coverage) || !(pixel > 0) || wing < 2 * pixel) return;
+    if (tl_is_laminography(weights->scan) && wing < fmin(-fan.low, fan.high)) return;
     weights->wide_side = fan.high + fan.low > 0 ? 1 : -1;
     weights->overlap = fmin(-fan.low, fan.high);
     weights->rise = fmin(2 * weights->overlap, fmax(wing, 0.2 * weights->overlap));
@@ -87,7 +93,8 @@ tl_status tl_weights_init(tl_weights *weights, const tl_scan *scan, tl_error *er
     tl_range fan = common_fan(scan);
     find_offset(weights, fan);
 
-    bool complete = fan.low <= 0 && fan.high >= 0;
+    bool tilted = tl_is_laminography(scan);
+    bool complete = fan.low <= 0 && fan.high >= 0 && (!tilted || tl_nearly_full_turn(coverage));
     if (weights->wide_side != 0) {
         weights->weighting = TL_WEIGHTING_OFFSET_DETECTOR;
         weights->shared = true;
@@ -95,6 +102,9 @@ tl_status tl_weights_init(tl_weights *weights, const tl_scan *scan, tl_error *er
         weights->weighting = full_turn ? TL_WEIGHTING_FULL_TURN : TL_WEIGHTING_SHORT_SCAN;
         weights->shared = !full_turn;
         complete &= coverage->covered + 1e-6 >= TL_PI + 2 * fmin(-fan.low, fan.high);
+    } else if (tilted && full_turn) {
+        weights->weighting = TL_WEIGHTING_FULL_TURN;
+        for (int64_t view = 0; view < scan->options.views; view++) coverage->cells[view] /= 2;
     } else {
         /* Opposite parallel views hold the same rays, so they share one half circle. */
         weights->weighting = full_turn ? TL_WEIGHTING_FULL_TURN : TL_WEIGHTING_HALF_TURN;

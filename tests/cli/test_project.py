@@ -156,13 +156,6 @@ def test_refusals(line, words):
     refused(*line.split(), words=words)
 
 
-def test_reconstruct_needs_a_flat_detector():
-    scan(detector=f"{PIXELS}\ncurved = true")
-    noise("y.npy", 7, 14, 20)
-    assert "curved" in run("info", "scan.toml").stdout
-    refused("reconstruct", "y.npy", "--scan", "scan.toml", "-o", "v.npy", words=["flat detector"])
-
-
 @pytest.mark.parametrize("model", MODELS)
 def test_bench_times_and_checks_both_directions(device, model):
     forward, back = report("bench", "tiny", "--model", model, "--angles", "--sweep", "--device", device)[

@@ -1,6 +1,8 @@
 #include "support/balls.h"
 
 #include "geometry/grid.h"
+#include "reconstruct/fbp.h"
+#include "reconstruct/window.h"
 
 #include <stdlib.h>
 
@@ -49,6 +51,28 @@ tl_array reconstruct_on_device(const tl_scan *scan, const tl_grid *grid, const t
     tl_array volume = new_volume(grid);
     ASSERT_OK(tl_reconstruct(device, scan, grid, projections, &volume, options, report, &test_error));
     return volume;
+}
+
+void reconstruct_window(const tl_scan *scan, const tl_grid *grid, const tl_array *projections,
+                        const tl_array *volume)
+{
+    tl_scan_window window;
+    ASSERT_OK(tl_fbp_window(scan, grid, &window, &test_error));
+    tl_array part = tl_array_slice(projections, 0, window.first_view, window.views);
+    part = tl_array_slice(&part, 1, window.first_row, window.rows);
+    tl_fbp_input input = {.scan = scan,
+                          .grid = grid,
+                          .projections = tl_contiguous_array(new_floats(tl_element_count(part.shape)),
+                                                             TL_FLOAT32, TL_HOST, part.shape),
+                          .volume = *volume,
+                          .options = tl_reconstruct_defaults(),
+                          .first_view = window.first_view,
+                          .first_row = window.first_row};
+    input.options.values = TL_VALUES_LINE_INTEGRALS;
+    tl_array_copy(NULL, &input.projections, &part);
+    tl_report report = tl_report_defaults();
+    ASSERT_OK(tl_fbp(device, &input, &report, &test_error));
+    free(input.projections.data);
 }
 
 typedef struct moments {

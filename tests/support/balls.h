@@ -20,6 +20,10 @@ tl_array project_ball(const tl_scan *scan, tl_ellipsoid ball);
 tl_array reconstruct_on_device(const tl_scan *scan, const tl_grid *grid, const tl_array *projections,
                                const tl_reconstruct_options *options, tl_report *report);
 
+/* Fills `volume` from a copy of only the views and rows that tl_fbp_window names. */
+void reconstruct_window(const tl_scan *scan, const tl_grid *grid, const tl_array *projections,
+                        const tl_array *volume);
+
 /* Over the voxels within half the radius of the ball's centre. */
 double inner_mean(const tl_array *volume, const tl_grid *grid, tl_ellipsoid ball);
 

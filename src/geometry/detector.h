@@ -1,0 +1,35 @@
+/* One view's detector as a frame of reference: the way back from a point to its pixel. */
+#pragma once
+
+#include "geometry/scan.h"
+
+/* A detector counts as fixed if no pixel strays by more than this share of its size. */
+#define TL_RIGID_PIXELS 0.1
+
+typedef struct tl_detector {
+    bool cone;
+    tl_vector origin; /* the source; for a parallel beam, the detector's centre */
+    /* The column step, the row step, and the ray to the centre. `duals` measure a vector in them. */
+    tl_vector axes[3], duals[3];
+    double middle[2]; /* column, row */
+    /* If curved: radians between columns, and rows from the source's own plane to the centre. */
+    double bend, rise;
+} tl_detector;
+
+tl_detector tl_detector_of(const tl_scan *scan, int64_t view);
+
+/* The flat detector of `view`, whose centre counts as pixel (0, 0). */
+tl_detector tl_plane_of(const tl_view *view, bool cone);
+
+typedef struct tl_pixel {
+    double column, row;
+} tl_pixel;
+
+/* Where the ray through a point lands, which may be beyond the detector. */
+tl_pixel tl_locate(const tl_detector *detector, tl_vector point);
+
+/* The vector that is to `to` as `step` is to `from`. */
+tl_vector tl_carry(const tl_detector *from, const tl_detector *to, tl_vector step);
+
+/* A pixel's own position. */
+tl_vector tl_pixel_point(const tl_scan *scan, int64_t view, double column, double row);
