@@ -78,11 +78,12 @@ typedef struct tl_writer_options {
     const char *recipe;         /* how the array was made: any text up to 1 MiB */
     tl_value_scale values;      /* is only recorded, so append the stored values */
     int32_t channels;           /* 2 to 4 make a vector image */
+    bool compress; /* for NRRD and MetaImage; NIfTI goes by its extension */
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false, NULL, NULL, {1, 0, NULL}, 1};
+    tl_writer_options options = {sizeof options, NULL, false, NULL, NULL, {1, 0, NULL}, 1, false};
     return options;
 }
 

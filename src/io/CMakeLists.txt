@@ -17,11 +17,19 @@ function(add_optional_format name module)
     set_property(GLOBAL APPEND PROPERTY TOMOLITH_PKG_MODULES ${module})
 endfunction()
 
+# The arguments after the folder of headers are the libraries' paths.
+function(link_found_libraries include_dir)
+    target_include_directories(tomolith_objects SYSTEM PRIVATE ${include_dir})
+    target_link_libraries(tomolith_objects PUBLIC ${ARGN})
+    set_property(GLOBAL APPEND PROPERTY TOMOLITH_LINK_ITEMS ${ARGN})
+endfunction()
+
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
     reader_values.c text.c writer.c
     transform/itk.c transform/load.c
-    formats/npy.c formats/raw.c
+    formats/annotations.c formats/header_text.c formats/npy.c formats/raw.c
+    formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     preview/canvas.c preview/preview.c preview/scan_plot.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
     scan/save.c scan/settings.c scan/spelling.c
@@ -32,6 +40,35 @@ add_optional_format(HDF5 hdf5 formats/hdf5_file.c formats/hdf5_read.c formats/hd
 add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
 add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/png.c)
+add_optional_format(NRRD zlib body.c inflate.c formats/nrrd.c)
+add_optional_format(METAIMAGE zlib body.c inflate.c formats/metaimage.c)
+
+# nifticlib and GDCM have no pkg-config files, and Debian's CMake files for them name programs of other packages.
+find_path(TOMOLITH_NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti)
+find_library(TOMOLITH_NIFTI_LIBRARY nifti2)
+if(TOMOLITH_NIFTI_INCLUDE_DIR AND TOMOLITH_NIFTI_LIBRARY)
+    add_optional_format(NIFTI zlib body.c inflate.c formats/nifti_read.c formats/nifti_write.c)
+else()
+    message(STATUS "NIFTI files: off")
+endif()
+if(TOMOLITH_NIFTI AND TOMOLITH_NIFTI_INCLUDE_DIR AND TOMOLITH_NIFTI_LIBRARY)
+    link_found_libraries(${TOMOLITH_NIFTI_INCLUDE_DIR} ${TOMOLITH_NIFTI_LIBRARY})
+endif()
+
+option(TOMOLITH_GDCM "Decode compressed DICOM files if GDCM is found" ON)
+find_path(TOMOLITH_GDCM_INCLUDE_DIR gdcmJPEGCodec.h PATH_SUFFIXES gdcm-3.2 gdcm-3.1 gdcm-3.0 gdcm)
+foreach(part MSFF DSED Common)
+    find_library(TOMOLITH_GDCM_${part}_LIBRARY gdcm${part})
+    list(APPEND gdcm_libraries ${TOMOLITH_GDCM_${part}_LIBRARY})
+endforeach()
+if(TOMOLITH_GDCM AND TOMOLITH_GDCM_INCLUDE_DIR AND NOT gdcm_libraries MATCHES NOTFOUND)
+    message(STATUS "Compressed DICOM files: GDCM")
+    add_io_sources(formats/dicom/codec.cpp)
+    target_compile_definitions(tomolith_objects PUBLIC TL_HAVE_GDCM)
+    link_found_libraries(${TOMOLITH_GDCM_INCLUDE_DIR} ${gdcm_libraries})
+else()
+    message(STATUS "Compressed DICOM files: off")
+endif()
 
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.
 find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h)

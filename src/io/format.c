@@ -38,6 +38,36 @@ static const tl_format FORMATS[] = {
 #endif
     },
     {
+        .name = "NIfTI",
+        .extensions = "nii",
+#ifdef TL_HAVE_NIFTI
+        .open_reader = tl_nifti_open,
+        .start_writer = tl_nifti_start,
+        .writes_channels = true,
+        .compresses = true,
+#endif
+    },
+    {
+        .name = "NRRD",
+        .extensions = "nrrd nhdr",
+#ifdef TL_HAVE_NRRD
+        .open_reader = tl_nrrd_open,
+        .start_writer = tl_nrrd_start,
+        .writes_channels = true,
+        .compresses = true,
+#endif
+    },
+    {
+        .name = "MetaImage",
+        .extensions = "mha mhd",
+#ifdef TL_HAVE_METAIMAGE
+        .open_reader = tl_metaimage_open,
+        .start_writer = tl_metaimage_start,
+        .writes_channels = true,
+        .compresses = true,
+#endif
+    },
+    {
         .name = "PNG",
         .extensions = "png",
 #ifdef TL_HAVE_PNG
@@ -58,23 +88,33 @@ const char *tl_find_dataset_colon(const char *path)
     return NULL;
 }
 
+static const tl_format *format_named(const char *name)
+{
+    const size_t length = strlen(name), tail = strlen(".nii.gz");
+    if (length >= tail && tl_same_word(name + length - tail, ".nii.gz")) name = ".nii";
+    for (size_t i = 0; i < TL_COUNT_OF(FORMATS); i++)
+        if (tl_has_extension(name, FORMATS[i].extensions)) return &FORMATS[i];
+    return NULL;
+}
+
+bool tl_names_format(const char *path) { return format_named(path) != NULL; }
+
 /* `name` is the part of `path` whose extension counts. */
 static tl_status find(const char *path, const char *name, const tl_format **format, tl_error *error)
 {
-    for (size_t i = 0; i < TL_COUNT_OF(FORMATS); i++) {
-        if (!tl_has_extension(name, FORMATS[i].extensions)) continue;
-        if (!FORMATS[i].start_writer)
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support",
-                           path, FORMATS[i].name);
-        *format = &FORMATS[i];
-        return TL_OK;
-    }
-    return TL_FAIL(error, TL_ERROR_INPUT,
-                   "%s: the extension names no format for arrays, such as .npy, .tif, .h5 or .raw", path);
+    *format = format_named(name);
+    if (!*format)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s: the extension names no format for arrays, such as .npy, .tif, .h5, .nii.gz, .nrrd, .mha or .raw", path);
+    if ((*format)->start_writer) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support", path,
+                   (*format)->name);
 }
 
 tl_status tl_find_output_format(const char *path, const tl_format **format, tl_error *error)
 {
+    if (tl_has_extension(path, TL_DICOM_EXTENSIONS))
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: DICOM files are read but not written, so use .nii.gz, .nrrd or .mha", path);
     return find(path, path, format, error);
 }
 

@@ -31,14 +31,23 @@ typedef struct tl_format {
     tl_start_writer_function *start_writer; /* NULL if the build lacks the format's library */
     tl_open_scan_function *open_scan;       /* or NULL */
     bool writes_series;                     /* its file is whole as soon as the last frame is appended */
-    bool writes_channels;
+    bool writes_channels, compresses;
 } tl_format;
 
 #define TL_TIFF_EXTENSIONS "tif tiff btf tf8"
+#define TL_DICOM_EXTENSIONS "dcm dicom ima"
 #define TL_RAW_EXTENSIONS "raw bin"
 
 tl_status tl_find_input_format(const char *path, const tl_format **format, tl_error *error);
 tl_status tl_find_output_format(const char *path, const tl_format **format, tl_error *error);
+
+/* Whether the extension is that of a format in the table. */
+bool tl_names_format(const char *path);
+
+/* DICOM is known by its contents, and is only read. `path` is a file, a folder without TIFF files or a pattern,
+ * and may end in a colon and the number of a series. */
+bool tl_names_dicom(const char *path);
+tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error);
 
 /* In "file.h5:/dataset", the colon; or NULL. */
 const char *tl_find_dataset_colon(const char *path);
@@ -48,4 +57,6 @@ const tl_format *tl_find_scan_format(const char *path);
 
 tl_open_reader_function tl_npy_open, tl_raw_open, tl_tiff_open, tl_hdf5_open;
 tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_start, tl_png_start;
+tl_open_reader_function tl_nifti_open, tl_nrrd_open, tl_metaimage_open;
+tl_start_writer_function tl_nifti_start, tl_nrrd_start, tl_metaimage_start;
 tl_open_scan_function tl_hdf5_open_scan;

@@ -101,8 +101,8 @@ tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_n
                         tl_reader **reader, tl_error *error)
 {
     *reader = NULL;
-    tl_status status = tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error)
-                                             : open_file(path, options, reader, error);
+    tl_status status = tl_names_dicom(path) ? tl_open_dicom(path, reader, error)
+        : tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error) : open_file(path, options, reader, error);
     if (status != TL_OK) {
         tl_reader_free(*reader);
         *reader = NULL;

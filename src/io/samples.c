@@ -12,7 +12,7 @@
 tl_status tl_input_open(const char *path, tl_input *input, tl_error *error)
 {
     /* Without O_NONBLOCK, opening a pipe would wait for its writer. */
-    *input = (tl_input){open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0};
+    *input = (tl_input){open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0, NULL};
     if (input->descriptor < 0 && errno == ENOENT)
         return TL_FAIL(error, TL_ERROR_INPUT, "there is no such file");
     struct stat entry;
@@ -26,6 +26,7 @@ tl_status tl_input_open(const char *path, tl_input *input, tl_error *error)
 
 tl_status tl_input_read(const tl_input *input, int64_t offset, void *into, int64_t bytes, tl_error *error)
 {
+    if (input->decoder) return input->decoder->read(input->decoder, offset, into, bytes, error);
     for (int64_t done = 0; done < bytes;) {
         ssize_t got = pread(input->descriptor, (char *)into + done, (size_t)(bytes - done), offset + done);
         if (got == 0) return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short");
@@ -39,12 +40,15 @@ tl_status tl_input_read(const tl_input *input, int64_t offset, void *into, int64
 
 void tl_input_close(tl_input *input)
 {
+    if (input->decoder) input->decoder->release(input->decoder);
+    input->decoder = NULL;
     if (input->descriptor >= 0) close(input->descriptor);
     input->descriptor = -1;
 }
 
 tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error)
 {
+    if (input->decoder) return input->decoder->expect(input->decoder, bytes, error);
     if (bytes <= input->bytes) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "the file is cut short, with %" PRId64 " bytes where its header promises %" PRId64,

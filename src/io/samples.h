@@ -6,9 +6,18 @@
 
 #define TL_LITTLE_ENDIAN (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
 
+/* Stands between an input and a compressed file. */
+typedef struct tl_decoder tl_decoder;
+struct tl_decoder {
+    tl_status (*read)(tl_decoder *decoder, int64_t offset, void *into, int64_t bytes, tl_error *error);
+    tl_status (*expect)(tl_decoder *decoder, int64_t bytes, tl_error *error);
+    void (*release)(tl_decoder *decoder);
+};
+
 typedef struct tl_input {
     int descriptor; /* or -1 */
     int64_t bytes;
+    tl_decoder *decoder; /* or NULL */
 } tl_input;
 
 /* Opens a regular file that is not empty. Close `input` even if this fails. */

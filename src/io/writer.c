@@ -38,6 +38,9 @@ static tl_status start(tl_writer *writer, const char *path, bool may_be_series, 
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s: a vector image cannot be written as %s, so use .npy, .nii, .nrrd or .mha", path,
                        format->name);
+    if (writer->compress && !format->compresses)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path,
+                       format->name);
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
     if (may_be_series && format->writes_series && strchr(tl_base_name(path), '#'))
@@ -76,6 +79,7 @@ static tl_status keep_placement(tl_writer *writer, const tl_writer_options *give
 
 static tl_status keep_description(tl_writer *writer, const tl_writer_options *given, tl_error *error)
 {
+    writer->compress = given->compress;
     writer->channels = given->channels;
     writer->slope = given->values.slope;
     writer->offset = given->values.offset;

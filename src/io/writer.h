@@ -26,7 +26,7 @@ struct tl_writer {
     tl_affine placement; /* these two agree, and are the defaults unless `has_grid` */
     double slope, offset;
     char *recipe, *unit; /* or NULL */
-    bool has_grid, overwrite;
+    bool has_grid, overwrite, compress;
     bool ended;       /* by tl_writer_finish, or by a failed write */
     tl_output output; /* open before a format starts; a series has its own */
 };

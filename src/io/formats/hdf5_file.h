@@ -14,6 +14,11 @@
 
 #define TL_HDF5_VOXEL_ATTRIBUTE "voxel_size_mm"
 #define TL_HDF5_CENTRE_ATTRIBUTE "centre_mm"
+#define TL_HDF5_PLACEMENT_ATTRIBUTE "placement_lps_mm"
+#define TL_HDF5_SLOPE_ATTRIBUTE "value_slope"
+#define TL_HDF5_OFFSET_ATTRIBUTE "value_offset"
+#define TL_HDF5_UNIT_ATTRIBUTE "value_unit"
+#define TL_HDF5_RECIPE_ATTRIBUTE "recipe"
 
 typedef struct tl_hdf5_text {
     char text[200];

@@ -1,4 +1,5 @@
 /* One HDF5 dataset as an array. */
+#include "io/formats/annotations.h"
 #include "io/formats/hdf5_file.h"
 #include "io/path.h"
 
@@ -110,13 +111,43 @@ static tl_status check_storage(hid_t dataset, const char *name, tl_error *error)
     return status;
 }
 
-static bool read_triple(hid_t dataset, const char *attribute, double values[3])
+static bool read_numbers(hid_t dataset, const char *attribute, hssize_t count, void *values)
 {
     hid_t id = H5Aopen(dataset, attribute, H5P_DEFAULT), space = H5Aget_space(id);
-    bool found = H5Sget_simple_extent_npoints(space) == 3 && H5Aread(id, H5T_NATIVE_DOUBLE, values) >= 0;
+    bool found = H5Sget_simple_extent_npoints(space) == count && H5Aread(id, H5T_NATIVE_DOUBLE, values) >= 0;
     tl_hdf5_release(space);
     tl_hdf5_release(id);
     return found;
+}
+
+/* A string of variable length, for free(); or NULL. */
+static char *read_text(hid_t dataset, const char *attribute)
+{
+    hid_t id = H5Aopen(dataset, attribute, H5P_DEFAULT), type = H5Aget_type(id), space = H5Aget_space(id);
+    char *stored = NULL;
+    if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1) H5Aread(id, type, &stored);
+    char *text = stored ? strdup(stored) : NULL;
+    H5free_memory(stored);
+    tl_hdf5_release(space);
+    tl_hdf5_release(type);
+    tl_hdf5_release(id);
+    return text;
+}
+
+static tl_status read_description(tl_reader *reader, hid_t dataset, tl_error *error)
+{
+    double voxel[3], centre[3] = {0, 0, 0}, slope = 1, offset = 0;
+    read_numbers(dataset, TL_HDF5_CENTRE_ATTRIBUTE, 3, centre);
+    if (read_numbers(dataset, TL_HDF5_VOXEL_ATTRIBUTE, 3, voxel)) tl_reader_set_grid(reader, voxel, centre);
+    read_numbers(dataset, TL_HDF5_SLOPE_ATTRIBUTE, 1, &slope);
+    read_numbers(dataset, TL_HDF5_OFFSET_ATTRIBUTE, 1, &offset);
+    tl_reader_set_scale(reader, slope, offset);
+    reader->info.values.unit = reader->unit = read_text(dataset, TL_HDF5_UNIT_ATTRIBUTE);
+    reader->info.recipe = reader->recipe = read_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE);
+    tl_affine placement;
+    return read_numbers(dataset, TL_HDF5_PLACEMENT_ATTRIBUTE, 12, &placement)
+               ? tl_reader_set_placement(reader, &placement, error)
+               : TL_OK;
 }
 
 tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, const char *format,
@@ -140,10 +171,7 @@ tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, c
         return TL_FAIL(error, TL_ERROR_INPUT, "%s does not hold real numbers", name);
     TL_TRY(tl_reader_set_array(*reader, format, type, shape, error));
     (*reader)->is_image = self->axes < 3;
-    double voxel[3], centre[3] = {0, 0, 0};
-    read_triple(self->dataset, TL_HDF5_CENTRE_ATTRIBUTE, centre);
-    if (read_triple(self->dataset, TL_HDF5_VOXEL_ATTRIBUTE, voxel))
-        tl_reader_set_grid(*reader, voxel, centre);
+    TL_TRY(read_description(*reader, self->dataset, error));
     return check_storage(self->dataset, name, error);
 }
 

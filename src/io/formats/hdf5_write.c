@@ -2,6 +2,7 @@
  *
  * HDF5 cannot recover from a write that fails as it closes a file: the file stays half open, and the process
  * may crash at exit. So it is given only room that is already claimed, and the samples go in without it. */
+#include "geometry/affine.h"
 #include "io/formats/hdf5_file.h"
 
 #include <fcntl.h>
@@ -29,14 +30,42 @@ static tl_status write_empty_file(tl_writer *writer, tl_error *error)
     return status;
 }
 
-static bool write_triple(hid_t dataset, const char *name, const double values[3])
+/* `shape` has `axes` lengths, and there may be none. */
+static bool write_attribute(hid_t dataset, const char *name, hid_t type, int axes, const hsize_t *shape,
+                            const void *values)
 {
-    hid_t space = H5Screate_simple(1, (hsize_t[]){3}, NULL);
-    hid_t attribute = H5Acreate2(dataset, name, H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, H5P_DEFAULT);
-    bool written = H5Awrite(attribute, H5T_NATIVE_DOUBLE, values) >= 0;
+    hid_t space = H5Screate_simple(axes, shape, NULL);
+    hid_t attribute = H5Acreate2(dataset, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = H5Awrite(attribute, type, values) >= 0;
     tl_hdf5_release(attribute);
     tl_hdf5_release(space);
     return written;
+}
+
+static bool write_text(hid_t dataset, const char *name, const char *text)
+{
+    if (!text) return true;
+    hid_t type = H5Tcopy(H5T_C_S1);
+    bool written = H5Tset_size(type, H5T_VARIABLE) >= 0 && H5Tset_cset(type, H5T_CSET_UTF8) >= 0 &&
+                   write_attribute(dataset, name, type, 0, NULL, &text);
+    tl_hdf5_release(type);
+    return written;
+}
+
+static bool describe(const tl_writer *writer, hid_t dataset)
+{
+    const hsize_t shape[2] = {3, 4};
+    const hid_t real = H5T_NATIVE_DOUBLE;
+    bool good = !writer->has_grid ||
+                (write_attribute(dataset, TL_HDF5_VOXEL_ATTRIBUTE, real, 1, shape, writer->grid.voxel) &&
+                 write_attribute(dataset, TL_HDF5_CENTRE_ATTRIBUTE, real, 1, shape, writer->grid.centre));
+    if (good && !tl_affine_is_upright(&writer->placement))
+        good = write_attribute(dataset, TL_HDF5_PLACEMENT_ATTRIBUTE, real, 2, shape, writer->placement.rows);
+    if (good && tl_writer_is_scaled(writer))
+        good = write_attribute(dataset, TL_HDF5_SLOPE_ATTRIBUTE, real, 0, NULL, &writer->slope) &&
+               write_attribute(dataset, TL_HDF5_OFFSET_ATTRIBUTE, real, 0, NULL, &writer->offset);
+    return good && write_text(dataset, TL_HDF5_UNIT_ATTRIBUTE, writer->unit) &&
+           write_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE, writer->recipe);
 }
 
 /* Returns where its samples go, or HADDR_UNDEF. */
@@ -49,10 +78,7 @@ static haddr_t add_dataset(const tl_writer *writer, hid_t file)
     if (H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY) >= 0 &&
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER) >= 0 && H5Pset_obj_track_times(creation, false) >= 0)
         dataset = H5Dcreate2(file, "data", type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    bool described =
-        !writer->has_grid || (write_triple(dataset, TL_HDF5_VOXEL_ATTRIBUTE, writer->grid.voxel) &&
-                              write_triple(dataset, TL_HDF5_CENTRE_ATTRIBUTE, writer->grid.centre));
-    haddr_t offset = described ? H5Dget_offset(dataset) : HADDR_UNDEF;
+    haddr_t offset = describe(writer, dataset) ? H5Dget_offset(dataset) : HADDR_UNDEF;
     tl_hdf5_release(dataset);
     tl_hdf5_release(type);
     tl_hdf5_release(creation);
@@ -63,8 +89,10 @@ static haddr_t add_dataset(const tl_writer *writer, hid_t file)
 static tl_status start(tl_writer *writer, tl_error *error)
 {
     TL_TRY(write_empty_file(writer, error));
+    /* HDF5 may double a heap to fit a text. */
+    const int64_t text_bytes = writer->recipe ? 2 * (int64_t)strlen(writer->recipe) : 0;
     int fault = posix_fallocate(writer->output.descriptor, 0,
-                                METADATA_BYTES + tl_byte_count(writer->shape, writer->type));
+                                METADATA_BYTES + text_bytes + tl_byte_count(writer->shape, writer->type));
     if (fault) return tl_output_failure(&writer->output, strerror(fault), error);
     hid_t file = H5Fopen(writer->output.temporary, H5F_ACC_RDWR, H5P_DEFAULT);
     if (file < 0) return refuse(writer, error);

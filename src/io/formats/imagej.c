@@ -1,10 +1,15 @@
 #include "io/formats/imagej.h"
 
+#include "geometry/affine.h"
+#include "io/formats/annotations.h"
+#include "io/formats/header_text.h"
 #include "io/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+
+#define PLACEMENT_KEY "tomolith_placement"
 
 bool tl_is_imagej_description(const char *description) { return tl_starts_with(description, "ImageJ="); }
 
@@ -51,20 +56,64 @@ bool tl_imagej_read_grid(const char *description, const float resolution[2], tl_
     return unit > 0;
 }
 
-tl_imagej_description tl_imagej_describe(const tl_grid *grid)
+/* ImageJ shifts signed samples before it calibrates them, and does not calibrate wider ones. */
+static bool takes_calibration(tl_type type) { return type == TL_UINT8 || type == TL_UINT16; }
+
+tl_status tl_imagej_read_extras(const char *description, tl_reader *reader, tl_error *error)
 {
+    enum { STRAIGHT_LINE = 0 };
+    if (takes_calibration(reader->info.type) && tl_imagej_number(description, "cf", -1) == STRAIGHT_LINE)
+        tl_reader_set_scale(reader, tl_imagej_number(description, "c1", 1), tl_imagej_number(description, "c0", 0));
+    TL_TRY(tl_read_annotations(reader, description, error));
+    const char *numbers = value_of(description, PLACEMENT_KEY);
+    if (!numbers) return TL_OK;
+    tl_affine placement;
+    for (int row = 0; row < 3 && numbers; row++) numbers = tl_take_numbers(numbers, placement.rows[row], 4);
+    return numbers ? tl_reader_set_placement(reader, &placement, error)
+                   : TL_FAIL(error, TL_ERROR_INPUT, "the description's " PLACEMENT_KEY " is not 12 numbers");
+}
+
+/* The pixel's width and height are our own keys, as the resolution tags keep only 7 digits. */
+static void print_grid(FILE *stream, const tl_writer *writer)
+{
+    const tl_grid *grid = &writer->grid;
     tl_number_text voxel[3], origin[3];
     for (int axis = 0; axis < 3; axis++) {
         voxel[axis] = tl_exact_number(grid->voxel[axis]);
         origin[axis] = tl_exact_number(middle_index(grid, axis) - grid->centre[axis] / grid->voxel[axis]);
     }
+    fprintf(stream, "unit=mm\nspacing=%s\nxorigin=%s\nyorigin=%s\nzorigin=%s\npixel_width=%s\npixel_height=%s\n",
+            voxel[2].text, origin[0].text, origin[1].text, origin[2].text, voxel[0].text, voxel[1].text);
+    if (tl_affine_is_upright(&writer->placement)) return;
+    fputs(PLACEMENT_KEY "=", stream);
+    for (int row = 0; row < 3; row++) {
+        tl_print_numbers(stream, writer->placement.rows[row], 4, " ");
+        fputc(row < 2 ? ' ' : '\n', stream);
+    }
+}
+
+static void print_calibration(FILE *stream, const tl_writer *writer)
+{
+    fprintf(stream, "cf=0\nc0=%s\nc1=%s\nvunit=", tl_exact_number(writer->offset).text,
+            tl_exact_number(writer->slope).text);
+    /* ImageJ only shows this one. The annotations keep the unit as it was given. */
+    for (const char *c = writer->unit ? writer->unit : "Value"; *c; c++)
+        fputc(*c < ' ' || *c > '~' || strchr("=\\", *c) ? '?' : *c, stream);
+    fputc('\n', stream);
+}
+
+tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_error *error)
+{
+    tl_draft draft;
+    *description = NULL;
+    TL_TRY(tl_open_draft(&draft, error));
     /* No "images" key: with it, ImageJ takes the pages to lie end to end, and libtiff puts a directory after
-     * each. The pixel's width and height are our own keys, as the resolution tags keep only 7 digits. */
-    tl_imagej_description description;
-    snprintf(description.text, sizeof description.text,
-             "ImageJ=1.11a\nslices=%" PRId64 "\nunit=mm\nspacing=%s\nxorigin=%s\nyorigin=%s\nzorigin=%s\n"
-             "pixel_width=%s\npixel_height=%s\n",
-             grid->size[2], voxel[2].text, origin[0].text, origin[1].text, origin[2].text, voxel[0].text,
-             voxel[1].text);
-    return description;
+     * each. */
+    fprintf(draft.stream, "ImageJ=1.11a\nslices=%" PRId64 "\n", writer->shape[0]);
+    if (writer->has_grid) print_grid(draft.stream, writer);
+    if (tl_writer_is_scaled(writer) && takes_calibration(writer->type)) print_calibration(draft.stream, writer);
+    tl_print_annotations(draft.stream, writer, &(tl_annotation_style){.separator = "="});
+    tl_status status = tl_close_draft(&draft, error);
+    *description = draft.text;
+    return status;
 }

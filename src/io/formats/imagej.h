@@ -1,7 +1,8 @@
 /* ImageJ's description of a TIFF file: lines of key=value that give the stack's length and scale. */
 #pragma once
 
-#include <tomolith/scan.h>
+#include "io/reader.h"
+#include "io/writer.h"
 
 bool tl_is_imagej_description(const char *description);
 
@@ -12,9 +13,8 @@ double tl_imagej_number(const char *description, const char *key, double fallbac
  * along x and y. Returns false if there is no unit of length. */
 bool tl_imagej_read_grid(const char *description, const float resolution[2], tl_grid *grid);
 
-typedef struct tl_imagej_description {
-    char text[512];
-} tl_imagej_description;
+/* Takes the direction, the value scale and the recipe, after the grid. */
+tl_status tl_imagej_read_extras(const char *description, tl_reader *reader, tl_error *error);
 
-/* In millimetres, which the file's resolution must then be in too. */
-tl_imagej_description tl_imagej_describe(const tl_grid *grid);
+/* For free(), even if this fails. It is in millimetres, which the file's resolution must then be in too. */
+tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_error *error);

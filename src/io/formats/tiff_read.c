@@ -292,7 +292,7 @@ static tl_status survey(stack *self, tl_error *error)
     if (TIFFCurrentDirOffset(handle) != self->pages[0].directory)
         TL_TRY(turn_to(self, &self->pages[0], error));
     read_grid(self);
-    return TL_OK;
+    return tl_imagej_read_extras(imagej_description(handle), &self->reader, error);
 }
 
 tl_status tl_tiff_open(const char *path, const tl_reader_options *options, tl_reader **reader,

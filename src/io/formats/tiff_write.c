@@ -9,10 +9,21 @@
 
 static bool describe_grid(TIFF *handle, const tl_grid *grid)
 {
-    return TIFFSetField(handle, TIFFTAG_IMAGEDESCRIPTION, tl_imagej_describe(grid).text) &&
-           TIFFSetField(handle, TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE) &&
+    return TIFFSetField(handle, TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE) &&
            TIFFSetField(handle, TIFFTAG_XRESOLUTION, 1 / grid->voxel[0]) &&
            TIFFSetField(handle, TIFFTAG_YRESOLUTION, 1 / grid->voxel[1]);
+}
+
+static tl_status describe(tl_writer *writer, tl_tiff *tiff, tl_error *error)
+{
+    if (!writer->has_grid && !writer->recipe && !writer->unit && !tl_writer_is_scaled(writer)) return TL_OK;
+    char *description = NULL;
+    tl_status status = tl_imagej_describe(writer, &description, error);
+    if (status == TL_OK && !(TIFFSetField(tiff->handle, TIFFTAG_IMAGEDESCRIPTION, description) &&
+                             (!writer->has_grid || describe_grid(tiff->handle, &writer->grid))))
+        status = tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
+    free(description);
+    return status;
 }
 
 static bool write_page(TIFF *handle, const tl_array *frame)
@@ -34,7 +45,7 @@ static bool write_page(TIFF *handle, const tl_array *frame)
 static tl_status append_pages(tl_writer *writer, const tl_array *frames, tl_error *error)
 {
     tl_tiff *tiff = writer->state;
-    bool good = writer->written > 0 || !writer->has_grid || describe_grid(tiff->handle, &writer->grid);
+    bool good = true;
     for (int64_t i = 0; i < frames->shape[0] && good; i++) {
         tl_array frame = tl_array_slice(frames, 0, i, 1);
         good = write_page(tiff->handle, &frame);
@@ -53,13 +64,13 @@ static void close_tiff(tl_writer *writer)
 tl_status tl_tiff_start(tl_writer *writer, tl_error *error)
 {
     static const tl_writer_kind KIND = {append_pages, tl_commit_file, close_tiff};
-    enum { HEADER_BYTES = 4096, DIRECTORY_BYTES = 256 }; /* upper bounds */
+    enum { HEADER_BYTES = 4 * TL_MAX_RECIPE_BYTES, DIRECTORY_BYTES = 256 }; /* upper bounds */
     tl_tiff *tiff = writer->state = tl_allocate(1, sizeof *tiff, error);
     if (!tiff) return TL_ERROR_MEMORY;
     writer->kind = &KIND;
     int64_t bytes =
         HEADER_BYTES + writer->shape[0] * DIRECTORY_BYTES + tl_byte_count(writer->shape, writer->type);
     bool big = bytes > UINT32_MAX || tl_has_extension(writer->name, "btf tf8");
-    if (tl_tiff_attach(tiff, writer->output.descriptor, big ? "w8" : "w")) return TL_OK;
+    if (tl_tiff_attach(tiff, writer->output.descriptor, big ? "w8" : "w")) return describe(writer, tiff, error);
     return tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
 }

@@ -1,0 +1,354 @@
+#include "io/formats/dicom/file.h"
+
+#include "io/formats/header_text.h"
+#include "io/scan/number_text.h"
+#include "io/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define ITEM 0xFFFEE000U
+#define ITEM_END 0xFFFEE00DU
+#define SEQUENCE_END 0xFFFEE0DDU
+#define UNDEFINED_LENGTH 0xFFFFFFFFU
+
+enum {
+    TRANSFER_SYNTAX = 0x00020010,
+    SOP_CLASS = 0x00080016,
+    MODALITY = 0x00080060,
+    SERIES_DESCRIPTION = 0x0008103E,
+    SLICE_THICKNESS = 0x00180050,
+    SERIES_UID = 0x0020000E,
+    SERIES_NUMBER = 0x00200011,
+    POSITION = 0x00200032,
+    ORIENTATION = 0x00200037,
+    PLANE_POSITION = 0x00209113,
+    PLANE_ORIENTATION = 0x00209116,
+    SAMPLES_PER_PIXEL = 0x00280002,
+    PHOTOMETRIC = 0x00280004,
+    NUMBER_OF_FRAMES = 0x00280008,
+    ROWS = 0x00280010,
+    COLUMNS = 0x00280011,
+    PIXEL_SPACING = 0x00280030,
+    BITS_ALLOCATED = 0x00280100,
+    BITS_STORED = 0x00280101,
+    PIXEL_REPRESENTATION = 0x00280103,
+    RESCALE_INTERCEPT = 0x00281052,
+    RESCALE_SLOPE = 0x00281053,
+    PIXEL_MEASURES = 0x00289110,
+    VALUE_TRANSFORMATION = 0x00289145,
+    SHARED_GROUPS = 0x52009229,
+    PER_FRAME_GROUPS = 0x52009230,
+    PIXEL_DATA = 0x7FE00010
+};
+
+enum { PREAMBLE_BYTES = 128, MAGIC_BYTES = 4, MOST_DEPTH = 32, MAX_SLICES = 1 << 20 };
+
+typedef struct walk {
+    tl_input input;
+    int64_t at, window_start, window_bytes;
+    uint8_t window[16 << 10];
+    bool explicit_types, big_endian;
+    double frames;
+    tl_dicom_text sop_class;
+    tl_dicom_slices *slices;
+} walk;
+
+typedef struct element {
+    uint32_t tag, length;
+    bool unknown_type; /* its contents are then implicit and little endian */
+} element;
+
+static tl_status refuse_damaged(const walk *self, tl_error *error)
+{
+    return TL_FAIL(error, TL_ERROR_INPUT, "the DICOM data are damaged near byte %" PRId64, self->at);
+}
+
+/* Points at the next `bytes` of the file, without moving on. */
+static tl_status peek(walk *self, int64_t bytes, const uint8_t **data, tl_error *error)
+{
+    if (self->at < self->window_start || self->at + bytes > self->window_start + self->window_bytes) {
+        self->window_start = self->at;
+        self->window_bytes = tl_clamp(self->input.bytes - self->at, bytes, sizeof self->window);
+        TL_TRY(tl_input_read(&self->input, self->at, self->window, self->window_bytes, error));
+    }
+    *data = self->window + (self->at - self->window_start);
+    return TL_OK;
+}
+
+static uint32_t number(const walk *self, const uint8_t *data, int bytes)
+{
+    uint32_t value = 0;
+    for (int i = 0; i < bytes; i++) value = value << 8 | data[self->big_endian ? i : bytes - 1 - i];
+    return value;
+}
+
+/* Moves to the element's value, and checks that the file holds it. */
+static tl_status next_element(walk *self, element *found, tl_error *error)
+{
+    const uint8_t *data = NULL;
+    TL_TRY(peek(self, 8, &data, error));
+    const char type[3] = {(char)data[4], (char)data[5], 0};
+    *found = (element){number(self, data, 2) << 16 | number(self, data + 2, 2), number(self, data + 4, 4), false};
+    self->at += 8;
+    if (self->explicit_types && found->tag < ITEM) {
+        found->length = number(self, data + 6, 2);
+        found->unknown_type = strcmp(type, "UN") == 0;
+        if (tl_word_is_among(type, "OB OD OF OL OV OW SQ SV UC UN UR UT UV")) {
+            TL_TRY(peek(self, 4, &data, error));
+            found->length = number(self, data, 4);
+            self->at += 4;
+        }
+    }
+    return found->length == UNDEFINED_LENGTH ? TL_OK : tl_input_expect(&self->input, self->at + found->length, error);
+}
+
+static void keep_text(tl_dicom_text into, const char *value)
+{
+    snprintf(into, sizeof(tl_dicom_text), "%.64s", value);
+}
+
+static tl_status keep_numbers(char *value, const char *name, double *numbers, int count, tl_error *error)
+{
+    if (!*value) return TL_OK;
+    for (char *c = strchr(value, '\\'); c; c = strchr(c, '\\')) *c = ' ';
+    tl_commas_to_points(value); /* which some writers take from their locale */
+    const char *rest = tl_take_numbers(value, numbers, count);
+    bool good = rest && !*rest;
+    for (int i = 0; i < count && good; i++) good = isfinite(numbers[i]);
+    return good ? TL_OK
+                : TL_FAIL(error, TL_ERROR_INPUT, "its %s is \"%.80s\", but must be %d finite numbers", name, value, count);
+}
+
+static void keep_short(const walk *self, uint32_t tag, const uint8_t *data, tl_dicom_pixels *pixels)
+{
+    const int32_t value = (int32_t)number(self, data, 2);
+    if (tag == SAMPLES_PER_PIXEL) pixels->samples = value;
+    if (tag == ROWS) pixels->rows = value;
+    if (tag == COLUMNS) pixels->columns = value;
+    if (tag == BITS_ALLOCATED) pixels->bits_allocated = value;
+    if (tag == BITS_STORED) pixels->bits_stored = value;
+    if (tag == PIXEL_REPRESENTATION) pixels->is_signed = value;
+}
+
+static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *slice, tl_error *error)
+{
+    char value[256];
+    const uint8_t *data = NULL;
+    size_t length = (size_t)tl_min(given->length, sizeof value - 1);
+    TL_TRY(peek(self, (int64_t)length, &data, error));
+    if (length == 2) keep_short(self, given->tag, data, &slice->pixels);
+    memcpy(value, data, length);
+    while (length > 0 && (value[length - 1] == ' ' || value[length - 1] == 0)) length--;
+    value[length] = 0;
+    char *text = value + strspn(value, " ");
+    const uint32_t tag = given->tag;
+    if (tag == TRANSFER_SYNTAX) keep_text(slice->pixels.syntax, text);
+    if (tag == SOP_CLASS) keep_text(self->sop_class, text);
+    if (tag == MODALITY) keep_text(slice->modality, text);
+    if (tag == SERIES_DESCRIPTION) keep_text(slice->description, text);
+    if (tag == SERIES_UID) keep_text(slice->series_uid, text);
+    if (tag == SERIES_NUMBER) keep_text(slice->series_number, text);
+    if (tag == PHOTOMETRIC) keep_text(slice->photometric, text);
+    if (tag == SLICE_THICKNESS) slice->thickness = tl_parse_number(text, NULL);
+    if (tag == NUMBER_OF_FRAMES) return keep_numbers(text, "NumberOfFrames", &self->frames, 1, error);
+    if (tag == POSITION) return keep_numbers(text, "ImagePositionPatient", slice->position, 3, error);
+    if (tag == ORIENTATION) return keep_numbers(text, "ImageOrientationPatient", slice->orientation, 6, error);
+    if (tag == PIXEL_SPACING) return keep_numbers(text, "PixelSpacing", slice->spacing, 2, error);
+    if (tag == RESCALE_SLOPE) return keep_numbers(text, "RescaleSlope", &slice->slope, 1, error);
+    if (tag == RESCALE_INTERCEPT) return keep_numbers(text, "RescaleIntercept", &slice->intercept, 1, error);
+    return TL_OK;
+}
+
+static tl_status add_slice(tl_dicom_slices *slices, const tl_dicom_slice *slice, tl_error *error)
+{
+    if (slices->count == MAX_SLICES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the series is past the limit of %d slices", MAX_SLICES);
+    if (slices->count == slices->room) {
+        tl_dicom_slice *grown = reallocarray(slices->items, (size_t)(2 * slices->room + 1), sizeof *grown);
+        if (!grown) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+        slices->items = grown;
+        slices->room = 2 * slices->room + 1;
+    }
+    slices->items[slices->count++] = *slice;
+    return TL_OK;
+}
+
+/* A sequence or an item that is being walked. */
+typedef struct level {
+    int64_t end;           /* or INT64_MAX, where a delimiter ends it */
+    tl_dicom_slice *slice; /* takes the values in it; or NULL */
+    bool holds_frames, is_frame;
+    bool explicit_types, big_endian; /* around it */
+} level;
+
+static bool describes_slices(uint32_t tag)
+{
+    return tag == SHARED_GROUPS || tag == PER_FRAME_GROUPS || tag == PLANE_POSITION || tag == PLANE_ORIENTATION ||
+           tag == PIXEL_MEASURES || tag == VALUE_TRANSFORMATION;
+}
+
+static level enter(walk *self, const level *outer, const element *given, tl_dicom_slice *frame)
+{
+    level inner = {
+        .end = given->length == UNDEFINED_LENGTH ? INT64_MAX : self->at + given->length,
+        .slice = given->tag == ITEM || describes_slices(given->tag) ? outer->slice : NULL,
+        .explicit_types = self->explicit_types,
+        .big_endian = self->big_endian,
+    };
+    inner.holds_frames = inner.slice && inner.slice != frame && given->tag == PER_FRAME_GROUPS;
+    inner.is_frame = inner.slice && outer->holds_frames && given->tag == ITEM;
+    if (inner.is_frame) {
+        *frame = *inner.slice; /* what the frames share comes before them */
+        inner.slice = frame;
+    }
+    if (given->unknown_type) self->explicit_types = self->big_endian = false;
+    return inner;
+}
+
+static tl_status leave(walk *self, const level *inner, tl_error *error)
+{
+    self->explicit_types = inner->explicit_types;
+    self->big_endian = inner->big_endian;
+    return inner->is_frame ? add_slice(self->slices, inner->slice, error) : TL_OK;
+}
+
+/* Stops at the value of the file's pixel data, which `last` then is, or else at the file's end. */
+static tl_status walk_elements(walk *self, tl_dicom_slice *common, element *last, tl_error *error)
+{
+    tl_dicom_slice frame;
+    level levels[MOST_DEPTH] = {{.end = self->input.bytes, .slice = common}}, *now = levels;
+    while (now > levels || self->at < now->end) {
+        if (self->at >= now->end) {
+            TL_TRY(leave(self, now--, error));
+            continue;
+        }
+        TL_TRY(next_element(self, last, error));
+        if (last->tag == PIXEL_DATA && now == levels) return TL_OK;
+        if (last->tag == ITEM_END || last->tag == SEQUENCE_END) {
+            if (now->end == INT64_MAX) TL_TRY(leave(self, now--, error));
+        } else if (last->length == UNDEFINED_LENGTH ||
+                   (now->slice && (last->tag == ITEM || describes_slices(last->tag)))) {
+            if (now == levels + MOST_DEPTH - 1) return refuse_damaged(self, error);
+            now[1] = enter(self, now, last, &frame);
+            now++;
+        } else {
+            if (now->slice) TL_TRY(keep_value(self, last, now->slice, error));
+            self->at += last->length;
+        }
+    }
+    last->tag = 0;
+    return TL_OK;
+}
+
+/* Where the elements start; or -1. Old files have no preamble, and begin with an early tag of group 8. */
+static int64_t find_start(const tl_input *input)
+{
+    uint8_t head[PREAMBLE_BYTES + MAGIC_BYTES];
+    if (tl_input_read(input, 0, head, sizeof head, NULL) != TL_OK) return -1;
+    if (memcmp(head + PREAMBLE_BYTES, "DICM", MAGIC_BYTES) == 0) return sizeof head;
+    return head[0] == 8 && head[1] == 0 && head[2] <= 0x16 && head[3] == 0 && head[7] == 0 ? 0 : -1;
+}
+
+/* Group 2 is always explicit and little endian, and says how the rest is written. */
+static tl_status read_syntax(walk *self, tl_dicom_slice *common, tl_error *error)
+{
+    const uint8_t *data = NULL;
+    self->explicit_types = true;
+    for (;;) {
+        TL_TRY(peek(self, 8, &data, error));
+        if (number(self, data, 2) != 2) break;
+        element found;
+        TL_TRY(next_element(self, &found, error));
+        TL_TRY(keep_value(self, &found, common, error));
+        self->at += found.length;
+    }
+    const char *syntax = common->pixels.syntax;
+    if (strcmp(syntax, "1.2.840.10008.1.2.1.99") == 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "its transfer syntax deflates the whole file, which cannot be read");
+    self->big_endian = strcmp(syntax, "1.2.840.10008.1.2.2") == 0;
+    self->explicit_types = data[4] >= 'A' && data[4] <= 'Z' && data[5] >= 'A' && data[5] <= 'Z';
+    return TL_OK;
+}
+
+/* The first item is a table of offsets, which is often empty. Each of the others is a frame or a part of one. */
+static tl_status locate_compressed(walk *self, tl_dicom_slice *frames, int64_t count, tl_error *error)
+{
+    int64_t fragments = -1;
+    for (;; fragments++) {
+        const int64_t start = self->at;
+        element item;
+        TL_TRY(next_element(self, &item, error));
+        if (item.tag == SEQUENCE_END) break;
+        if (item.tag != ITEM || item.length == UNDEFINED_LENGTH) return refuse_damaged(self, error);
+        self->at += item.length;
+        if (fragments < 0) continue;
+        tl_dicom_pixels *pixels = &frames[tl_min(fragments, count - 1)].pixels;
+        if (fragments < count) pixels->offset = start;
+        pixels->bytes = self->at - pixels->offset;
+        pixels->compressed = true;
+    }
+    if (fragments == count || (count == 1 && fragments > 1)) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "it has %" PRId64 " compressed fragments for %" PRId64 " frames, and each frame needs one",
+                   tl_max(fragments, 0), count);
+}
+
+static tl_status locate_plain(const walk *self, int64_t length, tl_dicom_slice *frames, int64_t count,
+                              tl_error *error)
+{
+    int64_t used = 0;
+    for (tl_dicom_slice *frame = frames; frame < frames + count; frame++) {
+        tl_dicom_pixels *pixels = &frame->pixels;
+        pixels->offset = self->at + used;
+        pixels->bytes = (int64_t)pixels->rows * pixels->columns * tl_min(pixels->bits_allocated, 64) / 8;
+        pixels->big_endian = self->big_endian;
+        used += pixels->bytes;
+    }
+    if (used <= length) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "it has %" PRId64 " bytes of pixels where its header promises %" PRId64,
+                   length, used);
+}
+
+static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
+{
+    tl_dicom_slices *slices = self->slices;
+    const int64_t first = slices->count;
+    self->at = find_start(&self->input);
+    if (self->at < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or is not DICOM");
+    element last = {0};
+    TL_TRY(read_syntax(self, common, error));
+    TL_TRY(walk_elements(self, common, &last, error));
+    if (last.tag != PIXEL_DATA) {
+        slices->count = first;
+        const bool is_image = common->pixels.rows > 0 || strcmp(self->sop_class, "1.2.840.10008.5.1.4.1.1.2") == 0;
+        return is_image ? TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or has no integer pixels") : TL_OK;
+    }
+    if (slices->count == first) TL_TRY(add_slice(slices, common, error));
+    const int64_t count = slices->count - first;
+    if ((double)count != self->frames)
+        return TL_FAIL(error, TL_ERROR_INPUT, "it has %g frames, but gives the positions of %" PRId64, self->frames,
+                       count);
+    return last.length == UNDEFINED_LENGTH ? locate_compressed(self, slices->items + first, count, error)
+                                           : locate_plain(self, last.length, slices->items + first, count, error);
+}
+
+tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error *error)
+{
+    walk self = {.frames = 1, .slices = slices};
+    tl_dicom_slice common = {
+        .path = path, .position = {NAN}, .orientation = {NAN}, .spacing = {NAN}, .slope = 1, .pixels.samples = 1};
+    tl_status status = tl_input_open(path, &self.input, error);
+    if (status == TL_OK) status = read_file(&self, &common, error);
+    tl_input_close(&self.input);
+    return status;
+}
+
+bool tl_is_dicom_file(const char *path)
+{
+    tl_input input;
+    bool found = tl_input_open(path, &input, NULL) == TL_OK && find_start(&input) >= 0;
+    tl_input_close(&input);
+    return found;
+}

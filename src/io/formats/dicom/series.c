@@ -1,0 +1,178 @@
+/* A DICOM series as one array of rescaled values. */
+#include "core/memory.h"
+#include "io/format.h"
+#include "io/formats/dicom/stack.h"
+#include "io/listing.h"
+#include "io/path.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct series {
+    tl_reader reader;
+    char *source; /* the reader's name, without the number of a series */
+    tl_listing files;
+    tl_dicom_slices slices;
+    tl_array stored; /* the pixels of the slice that was read last */
+    const tl_dicom_slice *loaded;
+    double *row;
+} series;
+
+/* In "folder:3", the number; or an empty string. */
+static const char *series_number(const char *path)
+{
+    const char *colon = strrchr(path, ':'), *end = path + strlen(path);
+    return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && !tl_path_exists(path) ? colon + 1 : end;
+}
+
+static char *without_number(const char *path, tl_error *error)
+{
+    const char *number = series_number(path);
+    return tl_new_text(error, "%.*s", (int)(number - path) - (*number != 0), path);
+}
+
+static tl_status list_files(const char *source, tl_listing *files, tl_error *error)
+{
+    if (!tl_is_folder(source)) return tl_list_series(source, files, error);
+    char *pattern = tl_new_text(error, "%s%s*", source, *tl_base_name(source) ? "/" : "");
+    tl_status status = pattern ? tl_list_series(pattern, files, error) : TL_ERROR_MEMORY;
+    free(pattern);
+    return status;
+}
+
+static bool is_member(const char *path)
+{
+    return tl_has_extension(path, TL_DICOM_EXTENSIONS) || (!tl_names_format(path) && tl_is_dicom_file(path));
+}
+
+static bool lists_dicom(const char *source)
+{
+    tl_listing files = {0};
+    bool has_tiff = false, has_dicom = false;
+    if (list_files(source, &files, NULL) == TL_OK) {
+        for (int64_t i = 0; i < files.count && !has_tiff; i++)
+            has_tiff = tl_has_extension(files.paths[i], TL_TIFF_EXTENSIONS);
+        for (int64_t i = 0; i < files.count && !has_tiff && !has_dicom; i++) has_dicom = is_member(files.paths[i]);
+    }
+    tl_listing_free(&files);
+    return has_dicom;
+}
+
+bool tl_names_dicom(const char *path)
+{
+    char *source = without_number(path, NULL);
+    bool found = source && (tl_names_series(source) ? lists_dicom(source) : is_member(source));
+    free(source);
+    return found;
+}
+
+static tl_status load(series *self, const tl_dicom_slice *slice, tl_error *error)
+{
+    if (self->loaded == slice) return TL_OK;
+    const int64_t *shape = self->reader.info.shape;
+    if (!self->stored.data) {
+        void *room = tl_allocate_aligned(shape[1] * shape[2], sizeof(uint32_t), error);
+        self->stored = tl_host_array(room, TL_UINT32, 1, shape[1], shape[2]);
+        if (!room) return TL_ERROR_MEMORY;
+    }
+    self->loaded = NULL;
+    TL_TRY(tl_dicom_stored_type(slice, &self->stored.type, error));
+    TL_TRY(tl_read_dicom_pixels(slice, &self->stored, error));
+    self->loaded = slice;
+    return TL_OK;
+}
+
+/* Bits above the stored ones may hold anything, such as an overlay. */
+static void rescale_row(const series *self, int64_t first, int64_t count)
+{
+    const tl_dicom_slice *slice = self->loaded;
+    const int64_t span = (int64_t)1 << slice->pixels.bits_stored, sign = slice->pixels.is_signed ? span / 2 : 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t bits = (int64_t)tl_element(self->stored.data, self->stored.type, first + i) & (span - 1);
+        self->row[i] = slice->slope * (double)((bits ^ sign) - sign) + slice->intercept;
+    }
+}
+
+static tl_status read_series(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
+{
+    series *self = (series *)reader;
+    const tl_array values = tl_host_array(self->row, TL_FLOAT64, 1, 1, into->shape[2]);
+    for (int64_t frame = 0; frame < into->shape[0]; frame++) {
+        const tl_dicom_slice *slice = &self->slices.items[start[0] + frame];
+        TL_TRY(tl_blame(error, load(self, slice, error), slice->path));
+        const tl_array plane = tl_array_slice(into, 0, frame, 1);
+        for (int64_t row = 0; row < into->shape[1]; row++) {
+            const tl_array line = tl_array_slice(&plane, 1, row, 1);
+            rescale_row(self, tl_array_offset(&self->stored, 0, start[1] + row, start[2]), into->shape[2]);
+            tl_array_copy(NULL, &line, &values);
+        }
+    }
+    return TL_OK;
+}
+
+static void close_series(tl_reader *reader)
+{
+    series *self = (series *)reader;
+    tl_listing_free(&self->files);
+    free(self->slices.items);
+    free(self->stored.data);
+    free(self->row);
+    free(self->source);
+}
+
+static tl_status collect_slices(series *self, tl_error *error)
+{
+    if (!tl_names_series(self->source))
+        return tl_blame(error, tl_read_dicom_file(self->source, &self->slices, error), self->source);
+    TL_TRY(list_files(self->source, &self->files, error));
+    for (char **path = self->files.paths; path < self->files.paths + self->files.count; path++)
+        if (is_member(*path)) TL_TRY(tl_blame(error, tl_read_dicom_file(*path, &self->slices, error), *path));
+    return TL_OK;
+}
+
+/* Each slice has a scale of its own. */
+static tl_status find_type(const tl_dicom_slices *slices, tl_type *type, tl_error *error)
+{
+    for (const tl_dicom_slice *slice = slices->items; slice < slices->items + slices->count; slice++) {
+        tl_type own = TL_UINT8;
+        TL_TRY(tl_blame(error, tl_dicom_stored_type(slice, &own, error), slice->path));
+        const double span = ldexp(1, slice->pixels.bits_stored), lowest = slice->pixels.is_signed ? -span / 2 : 0;
+        if (slice->slope != 1 || slice->intercept != 0)
+            own = tl_type_for_scale(&(tl_value_scale){slice->slope, slice->intercept, NULL}, lowest, lowest + span - 1);
+        if (slice == slices->items || own == *type)
+            *type = own;
+        else
+            *type = own == TL_FLOAT64 || *type == TL_FLOAT64 || slice->pixels.bits_stored > 24 ? TL_FLOAT64 : TL_FLOAT32;
+    }
+    return TL_OK;
+}
+
+static tl_status make_volume(series *self, tl_type type, tl_error *error)
+{
+    tl_affine placement;
+    bool is_stated = false;
+    TL_TRY(tl_stack_dicom_slices(&self->slices, &placement, &is_stated, error));
+    const tl_dicom_slice *first = self->slices.items;
+    const int64_t shape[3] = {self->slices.count, first->pixels.rows, first->pixels.columns};
+    TL_TRY(tl_reader_set_array(&self->reader, "DICOM", type, shape, error));
+    if (strcmp(first->modality, "CT") == 0) self->reader.info.values.unit = "HU";
+    self->reader.is_image = shape[0] == 1;
+    self->row = tl_allocate(shape[2], sizeof *self->row, error);
+    if (!self->row) return TL_ERROR_MEMORY;
+    return is_stated ? tl_reader_set_placement(&self->reader, &placement, error) : TL_OK;
+}
+
+tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error)
+{
+    static const tl_reader_kind KIND = {read_series, close_series, true};
+    *reader = tl_reader_new(&KIND, sizeof(series), path, error);
+    if (!*reader) return TL_ERROR_MEMORY;
+    series *self = (series *)*reader;
+    self->source = without_number(path, error);
+    if (!self->source) return TL_ERROR_MEMORY;
+    tl_type type = TL_INT16;
+    TL_TRY(collect_slices(self, error));
+    TL_TRY(tl_blame(error, tl_choose_dicom_series(&self->slices, self->source, series_number(path), error), path));
+    TL_TRY(find_type(&self->slices, &type, error));
+    return tl_blame(error, make_volume(self, type, error), path);
+}
