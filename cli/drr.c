@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum { LINE_INTEGRALS, INTENSITIES, MAXIMUM };
 static const char *const KIND_NAMES[] = {"line-integrals", "intensities", "maximum", NULL};
@@ -123,7 +124,8 @@ static tl_status place_volume(cli_run *run, drr_job *job)
     tl_grid stated = tl_grid_defaults();
     if (scan_file) TRY(tl_grid_load(scan_file, &stated, &run->error));
     if (job->voxel[0] > 0) {
-        *space = (volume_grid){cli_describe(job->reader).grid, GRID_FROM_FLAG};
+        TRY(stated_grid(run, NULL, run->operand, job->reader, space));
+        space->source = GRID_FROM_FLAG;
         memcpy(space->grid.voxel, job->voxel, sizeof job->voxel);
     } else {
         TRY(stated_grid(run, scan_file, run->operand, job->reader, space));
@@ -139,6 +141,9 @@ static tl_status prepare(cli_run *run, drr_job *job)
 {
     projection *work = &job->work;
     TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
+    const char *unit = cli_describe(job->reader).values.unit;
+    if (unit && strcasecmp(unit, "HU") != 0)
+        cli_warn("the values of %s are in %s, but are taken as Hounsfield units", run->operand, unit);
     TRY(make_camera(run, job));
     TRY(place_volume(run, job));
     const double *centre = work->space.grid.centre, unmoved[6] = {0};

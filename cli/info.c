@@ -42,6 +42,7 @@ static tl_status describe_array(cli_run *run)
     if (!run->json) {
         print_file("Array", reader);
         if (info.has_grid) cli_print_grid(stdout, &info.grid);
+        cli_print_placement(stdout, &info);
         print_values(&info);
     }
     json_t *report = json_pack("{s:o, s:o, s:{s:f, s:f, s:o}, s:o}", "array", cli_reader_json(reader), "grid",

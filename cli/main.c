@@ -11,6 +11,7 @@ static const cli_command COMMANDS[] = {
     {"backproject", "Apply the exact transpose of project", run_backproject},
     {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},
     {"phantom", "Write a test object, or simulate its scan", run_phantom},
+    {"convert", "Copy an array into another format or type", run_convert},
     {"view", "Draw three orthogonal slices of a volume", run_view},
     {"info", "Describe a scan or an array", run_info},
     {"devices", "List the devices that can compute", run_devices},

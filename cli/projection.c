@@ -23,6 +23,28 @@ static tl_device_info device_of(const cli_run *run)
     return device;
 }
 
+static tl_status open_output(cli_run *run, projection *work, tl_type type, const int64_t shape[3])
+{
+    tl_writer_options options = tl_writer_defaults();
+    tl_affine placement;
+    if (!work->forward) options.grid = &work->space.grid;
+    if (!work->forward && work->space.has_directions) {
+        placement = placement_of(&work->space);
+        options.placement = &placement;
+    }
+    return cli_open_writer_with(run, work->scan_file, type, shape, options, &work->writer);
+}
+
+static tl_status make_plan(cli_run *run, projection *work)
+{
+    const volume_grid *space = &work->space;
+    if (space->has_directions)
+        TRY(tl_scan_in_volume_axes(work->scan, &space->directions, space->grid.centre, &work->carried,
+                                   &run->error));
+    return tl_projector_create(run->context, work->carried ? work->carried : work->scan, &space->grid,
+                               &work->options, &work->plan, &run->error);
+}
+
 tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
 {
     const tl_grid *grid = &work->space.grid;
@@ -32,11 +54,9 @@ tl_status prepare_projection(cli_run *run, projection *work, const char *geometr
                   views[3] = {scan.views, scan.rows, scan.columns};
     TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, volume) + cli_array_bytes(TL_FLOAT32, views),
                          "the projections and the volume"));
-    TRY(cli_open_writer(run, work->scan_file, output_type, work->forward ? views : volume,
-                        work->forward ? NULL : grid, &work->writer));
+    TRY(open_output(run, work, output_type, work->forward ? views : volume));
     TRY(cli_open_context(run));
-    tl_status status =
-        tl_projector_create(run->context, work->scan, grid, &work->options, &work->plan, &run->error);
+    tl_status status = make_plan(run, work);
     if (status == TL_ERROR_INPUT && geometry_file)
         return cli_refuse(run, "cannot project with %s: %s", geometry_file, run->error.message);
     TRY(status);
@@ -83,13 +103,22 @@ static tl_status apply_subsets(cli_run *run, const projection *work, int64_t *in
     return TL_OK;
 }
 
+static tl_status restore_lengths(cli_run *run, const projection *work)
+{
+    if (!work->carried || work->options.maximum) return TL_OK;
+    return tl_restore_ray_lengths(run->context, work->scan, &work->space.directions, &work->views,
+                                  &run->error);
+}
+
 tl_status compute_projection(cli_run *run, projection *work)
 {
     int64_t size = subset_size(run, work);
     tl_array indices;
     TRY(cli_allocate(run, TL_INT64, (int64_t[]){size, 1, 1}, &indices));
     cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
-    tl_status status = apply_subsets(run, work, indices.data, size);
+    tl_status status = work->forward ? TL_OK : restore_lengths(run, work);
+    if (status == TL_OK) status = apply_subsets(run, work, indices.data, size);
+    if (status == TL_OK && work->forward) status = restore_lengths(run, work);
     work->project_seconds = cli_end_stage(run);
     free(indices.data);
     return status;
@@ -158,6 +187,7 @@ tl_status summarise_projection(cli_run *run, const projection *work, json_t *mor
 void free_projection(projection *work)
 {
     tl_projector_free(work->plan);
+    tl_scan_free(work->carried);
     tl_writer_free(work->writer);
     free(work->volume.data);
     free(work->views.data);

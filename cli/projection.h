@@ -12,6 +12,7 @@ typedef struct projection {
     volume_grid space;
     tl_projector_options options;
 
+    tl_scan *carried; /* `scan` in the volume's own axes; or NULL */
     tl_projector *plan;
     tl_writer *writer;
     tl_array volume, views; /* float32 */

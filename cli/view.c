@@ -21,7 +21,8 @@ static tl_status parse(cli_run *run, tl_preview_options *options)
     };
     const cli_usage usage = {
         .operand = "VOLUME",
-        .details = "VOLUME is an array, a folder of TIFF files or a quoted pattern. OUT ends in .png.",
+        .details =
+            "VOLUME is an array, a folder of TIFF or DICOM files, or a quoted pattern. OUT ends in .png.",
         .example = "tomolith view volume.tif -o volume.png --window 0,0.04",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
@@ -36,10 +37,11 @@ static tl_status view(cli_run *run, view_job *job)
     TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
     TRY(cli_check_output_as(run, run->output, ".png", NULL));
     tl_file_info info = cli_describe(job->reader);
+    TRY(cli_expect_one_channel(run, run->operand, job->reader));
     TRY(cli_check_memory(run, cli_array_bytes(info.type, info.shape), "the volume"));
     TRY(cli_read(run, job->reader, "Reading", &job->volume));
     tl_preview_options options = job->options;
-    options.grid = info.has_grid ? &info.grid : NULL;
+    options.placement = info.has_grid ? &info.placement : NULL;
     options.overwrite = run->force;
     return tl_write_preview(run->output, &job->volume, &options, &run->error);
 }

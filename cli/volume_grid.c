@@ -32,6 +32,22 @@ bool same_grid(const tl_grid *a, const tl_grid *b)
     return same_size(a, b) && same_voxel(a, b) && same_centre(a, b);
 }
 
+tl_affine placement_of(const volume_grid *space)
+{
+    const tl_grid *grid = &space->grid;
+    const tl_affine *own = &space->directions;
+    tl_affine placement = {
+        {{0, 0, 0, grid->centre[0]}, {0, 0, 0, grid->centre[1]}, {0, 0, 0, grid->centre[2]}}};
+    for (int axis = 0; axis < 3; axis++) {
+        double length = hypot(hypot(own->rows[0][axis], own->rows[1][axis]), own->rows[2][axis]);
+        for (int row = 0; row < 3; row++) {
+            placement.rows[row][axis] = own->rows[row][axis] / length * grid->voxel[axis];
+            placement.rows[row][3] -= placement.rows[row][axis] * (double)(grid->size[axis] - 1) / 2;
+        }
+    }
+    return placement;
+}
+
 /* A file that states only its voxel size reads as centred on the origin. */
 static bool is_placed(const tl_grid *own)
 {
@@ -70,6 +86,9 @@ tl_status stated_grid(cli_run *run, const char *scan_file, const char *volume_fi
     found->source = grid->voxel[0] > 0 ? GRID_FROM_SCAN_FILE : GRID_BY_DEFAULT;
     if (!reader) return TL_OK;
     tl_file_info file = cli_describe(reader);
+    TRY(cli_expect_one_channel(run, volume_file, reader));
+    found->has_directions = file.has_grid;
+    found->directions = file.placement;
     TRY(check_agreement(run, scan_file, grid, volume_file, &file));
     memcpy(grid->size, file.grid.size, sizeof grid->size);
     if (file.has_grid && grid->voxel[0] == 0) {

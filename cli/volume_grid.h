@@ -13,6 +13,8 @@ typedef enum grid_source {
 typedef struct volume_grid {
     tl_grid grid;
     grid_source source; /* of the voxel size */
+    bool has_directions;
+    tl_affine directions; /* the volume file's placement, whose spacing and origin `grid` overrides */
 } volume_grid;
 
 /* What neither file states is left as in tl_grid_defaults. `scan_file` and `reader` may be NULL. */
@@ -22,5 +24,8 @@ tl_status stated_grid(cli_run *run, const char *scan_file, const char *volume_fi
 /* The same, completed from the scan. */
 tl_status fitted_grid(cli_run *run, const char *scan_file, const tl_scan *scan, const char *volume_file,
                       const tl_reader *reader, volume_grid *found);
+
+/* The grid with its directions. */
+tl_affine placement_of(const volume_grid *space);
 
 bool same_grid(const tl_grid *a, const tl_grid *b);

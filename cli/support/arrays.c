@@ -81,6 +81,14 @@ tl_file_info cli_describe(const tl_reader *reader)
     return info;
 }
 
+tl_status cli_expect_one_channel(cli_run *run, const char *path, const tl_reader *reader)
+{
+    int channels = cli_describe(reader).channels;
+    if (channels == 1) return TL_OK;
+    return cli_refuse(run, "%s has %d channels for each voxel, but %s takes only one", path, channels,
+                      run->command->name);
+}
+
 tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array)
 {
     tl_file_info info = cli_describe(reader);

@@ -22,6 +22,9 @@ tl_array cli_frames(const tl_array *array, int64_t first, int64_t count);
 
 tl_file_info cli_describe(const tl_reader *reader);
 
+/* Refuses a vector image. */
+tl_status cli_expect_one_channel(cli_run *run, const char *path, const tl_reader *reader);
+
 /* Allocates `array` and reads all of the file into it, in the file's own type and channels. */
 tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array *array);
 

@@ -85,7 +85,13 @@ tl_status cli_open_writer_with(cli_run *run, const char *scan_file, tl_type type
     TRY(cli_check_output(run, run->output, scan_file));
     TRY(check_series(run, run->output, shape[0]));
     options.overwrite = run->force;
-    return tl_writer_open(run->output, type, shape, &options, writer, &run->error);
+    TRY(tl_writer_open(run->output, type, shape, &options, writer, &run->error));
+    bool is_nifti = cli_ends_with(run->output, ".nii") || cli_ends_with(run->output, ".nii.gz");
+    if (is_nifti && options.placement && tl_affine_is_sheared(options.placement))
+        cli_warn("the grid of %s is sheared, and ITK's programs refuse such NIfTI files; they read it from "
+                 ".nrrd or .mha",
+                 run->output);
+    return TL_OK;
 }
 
 tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],

@@ -59,6 +59,42 @@ json_t *cli_grid_json(const tl_grid *grid)
                      grid->centre[2]);
 }
 
+static double cosine(const tl_file_info *file, int row, int axis)
+{
+    return file->placement.rows[row][axis] / file->grid.voxel[axis] + 0.0; /* which is never -0 */
+}
+
+static cli_text direction_text(const tl_file_info *file, int axis)
+{
+    double rounded[3];
+    for (int row = 0; row < 3; row++) rounded[row] = round(cosine(file, row, axis) * 1e5) / 1e5 + 0.0;
+    return cli_format("%c (%g, %g, %g)", 'x' + axis, rounded[0], rounded[1], rounded[2]);
+}
+
+void cli_print_placement(FILE *stream, const tl_file_info *file)
+{
+    if (file->channels > 1) cli_row(stream, "Channels", "%d", (int)file->channels);
+    if (!file->has_grid) return;
+    const tl_affine *placement = &file->placement;
+    cli_row(stream, "Origin", "the first voxel is at (%g, %g, %g) mm, in LPS", placement->rows[0][3] + 0.0,
+            placement->rows[1][3] + 0.0, placement->rows[2][3] + 0.0);
+    cli_row(stream, "Direction", "%s, %s, %s%s", direction_text(file, 0).text, direction_text(file, 1).text,
+            direction_text(file, 2).text, tl_affine_is_sheared(placement) ? ", which is sheared" : "");
+}
+
+static json_t *placement_json(const tl_file_info *file)
+{
+    const double *voxel = file->grid.voxel;
+    json_t *origin = json_array(), *direction = json_array();
+    for (int row = 0; row < 3; row++) {
+        json_array_append_new(origin, json_real(file->placement.rows[row][3] + 0.0));
+        json_array_append_new(
+            direction, json_pack("[fff]", cosine(file, row, 0), cosine(file, row, 1), cosine(file, row, 2)));
+    }
+    return json_pack("{s:[fff], s:o, s:o, s:b}", "spacing", voxel[0], voxel[1], voxel[2], "origin", origin,
+                     "direction", direction, "sheared", tl_affine_is_sheared(&file->placement));
+}
+
 typedef struct span {
     double lowest, highest;
 } span;
@@ -123,8 +159,11 @@ json_t *cli_reader_json(const tl_reader *reader)
 {
     if (!reader) return json_null();
     tl_file_info info = cli_describe(reader);
-    return json_pack("{s:s, s:s, s:o}", "format", info.format, "type", tl_type_name(info.type), "shape",
-                     cli_shape_json(info.shape));
+    json_t *file = json_pack("{s:s, s:s, s:o}", "format", info.format, "type", tl_type_name(info.type),
+                             "shape", cli_shape_json(info.shape));
+    if (info.channels > 1) json_object_set_new(file, "channels", json_integer(info.channels));
+    if (info.has_grid) json_object_set_new(file, "placement", placement_json(&info));
+    return file;
 }
 
 static bool next_line(const char **lines, char line[static LINE_MAX])

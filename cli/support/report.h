@@ -18,13 +18,16 @@ json_t *cli_device_json(const tl_device_info *device);
 void cli_print_grid(FILE *stream, const tl_grid *grid);
 json_t *cli_grid_json(const tl_grid *grid);
 
+/* A file's channels if it has several, and its origin and direction if it states them. */
+void cli_print_placement(FILE *stream, const tl_file_info *file);
+
 void cli_print_scan(FILE *stream, const tl_scan *scan);
 json_t *cli_scan_json(const tl_scan *scan);
 
 extern const char *const CLI_BEAM_NAMES[];
 extern const char *const CLI_VALUES_NAMES[];
 
-/* The type, shape and format of a file; JSON's null for a NULL reader. */
+/* The type, shape, format and placement of a file; JSON's null for a NULL reader. */
 json_t *cli_reader_json(const tl_reader *reader);
 
 /* A dataset's assumptions, which are a line each. */

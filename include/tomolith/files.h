@@ -40,6 +40,7 @@ typedef struct tl_file_info {
      */
     tl_affine placement;
     int32_t channels; /* 1, or 2 to 4 in a vector image */
+    int32_t axes;     /* that the file has, without its channels; `shape` has ones before fewer than 3 */
     tl_type stored_type;
     tl_value_scale values; /* its unit, like the recipe, points into the reader */
     const char *recipe;    /* or NULL */
@@ -69,6 +70,9 @@ TL_API void tl_reader_free(tl_reader *reader);
  * point of the output to a point of the input, in LPS millimetres. A singular matrix is an error. */
 TL_API tl_status tl_affine_load(const char *path, tl_affine *affine, tl_error *error);
 
+/* Whether the placement's axes miss right angles, as a tilted gantry's do, by more than a file's rounding. */
+TL_API bool tl_affine_is_sheared(const tl_affine *placement);
+
 /* What describes the array is stored where the format has room for it. Each pointer may be NULL. */
 typedef struct tl_writer_options {
     size_t size;
@@ -78,12 +82,13 @@ typedef struct tl_writer_options {
     const char *recipe;         /* how the array was made: any text up to 1 MiB */
     tl_value_scale values;      /* is only recorded, so append the stored values */
     int32_t channels;           /* 2 to 4 make a vector image */
+    int32_t axes;  /* with fewer than 3, a .npy file drops the leading axes, whose length must be 1 */
     bool compress; /* for NRRD and MetaImage; NIfTI goes by its extension */
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false, NULL, NULL, {1, 0, NULL}, 1, false};
+    tl_writer_options options = {sizeof options, NULL, false, NULL, NULL, {1, 0, NULL}, 1, 3, false};
     return options;
 }
 
@@ -105,11 +110,12 @@ typedef struct tl_preview_options {
     double window[2];    /* the values of black and white; TL_UNSET: from the slices */
     int64_t through[3];  /* x, y and z index of the voxel that the slices share; -1: the middle */
     bool overwrite;
+    const tl_affine *placement; /* takes the place of `grid`, and the slices then follow the world's axes */
 } tl_preview_options;
 
 static inline tl_preview_options tl_preview_defaults(void)
 {
-    tl_preview_options options = {sizeof options, NULL, {TL_UNSET, TL_UNSET}, {-1, -1, -1}, false};
+    tl_preview_options options = {sizeof options, NULL, {TL_UNSET, TL_UNSET}, {-1, -1, -1}, false, NULL};
     return options;
 }
 

@@ -17,6 +17,18 @@ TL_API tl_status tl_scan_from_poses(const tl_scan *camera, const double centre[3
 TL_API tl_status tl_scan_load_poses(const tl_scan *camera, const double centre[3], const char *path,
                                     tl_scan **scan, tl_error *error);
 
+/* For a volume whose axes do not lie along +x, +y and +z: the scan that gives a projector on its grid the
+ * same rays. Only the directions of `placement` count, and they turn the volume about `centre`, the grid's.
+ */
+TL_API tl_status tl_scan_in_volume_axes(const tl_scan *scan, const tl_affine *placement,
+                                        const double centre[3], tl_scan **carried, tl_error *error);
+
+/* A shear changes the lengths of those rays. This puts them right, in place, after projecting line integrals
+ * or before back projecting. `scan` is the original. Without a shear it does nothing; with one, `projections`
+ * is float32 in host memory. */
+TL_API tl_status tl_restore_ray_lengths(tl_context *context, const tl_scan *scan, const tl_affine *placement,
+                                        const tl_array *projections, tl_error *error);
+
 typedef enum tl_conversion {
     TL_HOUNSFIELD_TO_ATTENUATION = 0, /* below -1000 is air */
     TL_ATTENUATION_TO_HOUNSFIELD = 1,

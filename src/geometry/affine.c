@@ -56,10 +56,11 @@ bool tl_affine_is_upright(const tl_affine *map)
     return true;
 }
 
-bool tl_affine_is_sheared(const tl_affine *map)
+bool tl_affine_is_sheared(const tl_affine *placement)
 {
     for (int axis = 0; axis < 3; axis++)
-        if (fabs(tl_dot(direction(map, axis), direction(map, (axis + 1) % 3))) > 1e-4) return true;
+        if (fabs(tl_dot(direction(placement, axis), direction(placement, (axis + 1) % 3))) > 1e-4)
+            return true;
     return false;
 }
 

@@ -3,7 +3,7 @@
 
 #include "core/status.h"
 #include "geometry/vector.h"
-#include <tomolith/scan.h>
+#include <tomolith/files.h>
 
 static inline tl_affine tl_affine_identity(void)
 {
@@ -38,9 +38,6 @@ tl_affine tl_affine_inverse(const tl_affine *map);
 
 /* Whether the first three columns point along +x, +y and +z. */
 bool tl_affine_is_upright(const tl_affine *map);
-
-/* Whether they are not at right angles, by more than a file's rounding. */
-bool tl_affine_is_sheared(const tl_affine *map);
 
 tl_affine tl_placement_of_grid(const tl_grid *grid);
 

@@ -49,10 +49,12 @@ static tl_status put(body *self, const void *data, int64_t bytes, tl_error *erro
 static tl_status append_body(tl_writer *writer, const tl_array *frames, tl_error *error)
 {
     body *self = writer->state;
-    if (!self->options.planar) return put(self, frames->data, tl_byte_count(frames->shape, frames->type), error);
+    if (!self->options.planar)
+        return put(self, frames->data, tl_byte_count(frames->shape, frames->type), error);
     const tl_array split = tl_split_channels(frames, writer->channels);
     const int64_t bytes = tl_byte_count(split.shape, split.type);
-    tl_array plane = tl_contiguous_array(tl_allocate_aligned(bytes, 1, error), split.type, TL_HOST, split.shape);
+    tl_array plane =
+        tl_contiguous_array(tl_allocate_aligned(bytes, 1, error), split.type, TL_HOST, split.shape);
     tl_status status = plane.data ? TL_OK : TL_ERROR_MEMORY;
     for (int32_t channel = 0; channel < writer->channels && status == TL_OK; channel++) {
         tl_array from = tl_channel_of(&split, channel);
@@ -136,7 +138,8 @@ tl_status tl_start_body(tl_writer *writer, const void *header, size_t header_byt
     const int window = options->packing == TL_PACKING_GZIP ? GZIP_WINDOW : MAX_WBITS;
     /* Noise leaves little for the slower levels to gain. */
     if (options->packing == TL_PACKING_NONE)
-        TL_TRY(tl_output_reserve(self->target, (options->suffix ? 0 : bytes) + tl_writer_bytes(writer), error));
+        TL_TRY(
+            tl_output_reserve(self->target, (options->suffix ? 0 : bytes) + tl_writer_bytes(writer), error));
     else if (deflateInit2(&self->stream, Z_BEST_SPEED, Z_DEFLATED, window, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
         return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
     return options->packs_header ? put(self, header, bytes, error)

@@ -105,7 +105,9 @@ static tl_status find(const char *path, const char *name, const tl_format **form
     *format = format_named(name);
     if (!*format)
         return TL_FAIL(error, TL_ERROR_INPUT,
-                       "%s: the extension names no format for arrays, such as .npy, .tif, .h5, .nii.gz, .nrrd, .mha or .raw", path);
+                       "%s: the extension names no format for arrays, such as .npy, .tif, .h5, .nii.gz, "
+                       ".nrrd, .mha or .raw",
+                       path);
     if ((*format)->start_writer) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support", path,
                    (*format)->name);
@@ -114,7 +116,8 @@ static tl_status find(const char *path, const char *name, const tl_format **form
 tl_status tl_find_output_format(const char *path, const tl_format **format, tl_error *error)
 {
     if (tl_has_extension(path, TL_DICOM_EXTENSIONS))
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s: DICOM files are read but not written, so use .nii.gz, .nrrd or .mha", path);
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s: DICOM files are read but not written, so use .nii.gz, .nrrd or .mha", path);
     return find(path, path, format, error);
 }
 

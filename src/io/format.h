@@ -44,8 +44,8 @@ tl_status tl_find_output_format(const char *path, const tl_format **format, tl_e
 /* Whether the extension is that of a format in the table. */
 bool tl_names_format(const char *path);
 
-/* DICOM is known by its contents, and is only read. `path` is a file, a folder without TIFF files or a pattern,
- * and may end in a colon and the number of a series. */
+/* DICOM is known by its contents, and is only read. `path` is a file, a folder without TIFF files or a
+ * pattern, and may end in a colon and the number of a series. */
 bool tl_names_dicom(const char *path);
 tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error);
 

@@ -44,7 +44,8 @@ static tl_status refuse_short(const inflater *self, tl_error *error)
 {
     if (self->now.given >= self->promised) return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short");
     return TL_FAIL(error, TL_ERROR_INPUT,
-                   "the file is cut short: it expands to %" PRId64 " bytes where its header promises %" PRId64,
+                   "the file is cut short: it expands to %" PRId64
+                   " bytes where its header promises %" PRId64,
                    self->now.given, self->promised);
 }
 
@@ -71,7 +72,8 @@ static tl_status step(inflater *self, Bytef *into, int64_t room, tl_error *error
     if (result != Z_OK && result != Z_STREAM_END)
         return TL_FAIL(error, TL_ERROR_INPUT, "the compressed data are damaged (%s)",
                        stream->msg ? stream->msg : "zlib gives no reason");
-    if (self->saved_count == MOST_SAVED || now->given < self->saved[self->saved_count - 1].given + self->spacing)
+    if (self->saved_count == MOST_SAVED ||
+        now->given < self->saved[self->saved_count - 1].given + self->spacing)
         return TL_OK;
     TL_TRY(copy_cursor(&self->saved[self->saved_count], now, error));
     self->saved_count++;
@@ -90,7 +92,8 @@ static tl_status seek(inflater *self, int64_t offset, tl_error *error)
     return TL_OK;
 }
 
-static tl_status read_inflated(tl_decoder *decoder, int64_t offset, void *into, int64_t bytes, tl_error *error)
+static tl_status read_inflated(tl_decoder *decoder, int64_t offset, void *into, int64_t bytes,
+                               tl_error *error)
 {
     inflater *self = (inflater *)decoder;
     const int64_t end = offset + bytes;
@@ -109,7 +112,8 @@ static bool is_plausible(const inflater *self, int64_t bytes)
     const int64_t packed = self->file.bytes - self->first;
     if (!tl_input_has_gzip(&self->file, self->first)) return bytes / USUAL_RATIO <= packed;
     uint8_t last[4];
-    if (bytes / BEST_RATIO > packed || tl_input_read(&self->file, self->file.bytes - 4, last, 4, NULL) != TL_OK)
+    if (bytes / BEST_RATIO > packed ||
+        tl_input_read(&self->file, self->file.bytes - 4, last, 4, NULL) != TL_OK)
         return false;
     return (last[0] | last[1] << 8 | last[2] << 16 | (uint32_t)last[3] << 24) == (uint32_t)bytes;
 }

@@ -98,7 +98,8 @@ static tl_status list_folder(const char *folder, const char *pattern, tl_listing
     }
     closedir(entries);
     if (status == TL_OK && listing->count == 0)
-        return TL_FAIL(error, TL_ERROR_INPUT, pattern ? "no file matches" : "the folder holds no TIFF files, and no DICOM files");
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       pattern ? "no file matches" : "the folder holds no TIFF files, and no DICOM files");
     return status;
 }
 

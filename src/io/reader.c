@@ -20,6 +20,7 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
     }
     *reader =
         (tl_reader){.kind = kind, .name = copy, .info = tl_file_info_defaults(), .layout = {.count = 1}};
+    reader->info.axes = 3;
     reader->info.channels = 1;
     reader->info.values.slope = 1;
     return reader;
@@ -101,8 +102,9 @@ tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_n
                         tl_reader **reader, tl_error *error)
 {
     *reader = NULL;
-    tl_status status = tl_names_dicom(path) ? tl_open_dicom(path, reader, error)
-        : tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error) : open_file(path, options, reader, error);
+    tl_status status = tl_names_dicom(path)    ? tl_open_dicom(path, reader, error)
+                       : tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error)
+                                               : open_file(path, options, reader, error);
     if (status != TL_OK) {
         tl_reader_free(*reader);
         *reader = NULL;

@@ -28,7 +28,6 @@ struct tl_reader {
     const tl_reader_kind *kind;
     char *name;
     tl_file_info info;
-    bool is_image; /* the file has fewer than three axes */
     tl_channel_layout layout;
     char *recipe, *unit; /* what `info` points at, unless that is another reader's */
 };

@@ -98,7 +98,6 @@ tl_status tl_reader_interpret(tl_reader **reader, bool stored_values, tl_error *
     made->info.channels = source->layout.count;
     made->info.shape[source->layout.planar ? 0 : 2] /= source->layout.count;
     if (scaled) made->info.type = real_type(&source->info);
-    made->is_image = source->is_image;
     interpreter *self = (interpreter *)made;
     self->source = source;
     self->slope = scaled ? scale->slope : 1;

@@ -39,8 +39,8 @@ static tl_status start(tl_writer *writer, const char *path, bool may_be_series, 
                        "%s: a vector image cannot be written as %s, so use .npy, .nii, .nrrd or .mha", path,
                        format->name);
     if (writer->compress && !format->compresses)
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path,
-                       format->name);
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path, format->name);
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
     if (may_be_series && format->writes_series && strchr(tl_base_name(path), '#'))
@@ -81,11 +81,15 @@ static tl_status keep_description(tl_writer *writer, const tl_writer_options *gi
 {
     writer->compress = given->compress;
     writer->channels = given->channels;
+    writer->axes = given->axes;
     writer->slope = given->values.slope;
     writer->offset = given->values.offset;
     if (writer->channels < 1 || writer->channels > TL_MAX_CHANNELS)
         return TL_FAIL(error, TL_ERROR_INPUT, "an image has 1 to %d channels, not %d", TL_MAX_CHANNELS,
                        (int)writer->channels);
+    if (writer->axes < 1 || writer->axes > 3 || (writer->axes < 3 && writer->shape[0] > 1) ||
+        (writer->axes < 2 && writer->shape[1] > 1))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the array cannot be written with %d axes", (int)writer->axes);
     if (writer->slope == 0 || !isfinite(writer->slope) || !isfinite(writer->offset))
         return TL_FAIL(error, TL_ERROR_INPUT, "the value scale must be finite, and its slope not 0");
     TL_TRY(keep_text(given->recipe, "the recipe", TL_MAX_RECIPE_BYTES, &writer->recipe, error));

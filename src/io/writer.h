@@ -21,7 +21,7 @@ struct tl_writer {
     char *name;
     tl_type type;
     int64_t shape[3], written;
-    int32_t channels;
+    int32_t channels, axes;
     tl_grid grid;
     tl_affine placement; /* these two agree, and are the defaults unless `has_grid` */
     double slope, offset;

@@ -1,1 +1,1 @@
-target_sources(tomolith_objects PRIVATE poses.c registration.c values.c)
+target_sources(tomolith_objects PRIVATE directions.c poses.c registration.c values.c)

@@ -30,8 +30,8 @@ void tl_print_annotations(FILE *header, const tl_writer *writer, const tl_annota
 {
     const char *separator = style->separator;
     if (tl_writer_is_scaled(writer) && !style->without_scale)
-        fprintf(header, SLOPE "%s%s\n" OFFSET "%s%s\n", separator, tl_exact_number(writer->slope).text, separator,
-                tl_exact_number(writer->offset).text);
+        fprintf(header, SLOPE "%s%s\n" OFFSET "%s%s\n", separator, tl_exact_number(writer->slope).text,
+                separator, tl_exact_number(writer->offset).text);
     if (writer->unit) {
         fprintf(header, UNIT "%s", separator);
         print_encoded(header, writer->unit, strlen(writer->unit));
@@ -50,7 +50,8 @@ void tl_print_annotations(FILE *header, const tl_writer *writer, const tl_annota
 static char *decode(const char *value, char *into)
 {
     while (!strchr("\r\n", *value)) {
-        bool is_escape = *value == '%' && isxdigit((unsigned char)value[1]) && isxdigit((unsigned char)value[2]);
+        bool is_escape =
+            *value == '%' && isxdigit((unsigned char)value[1]) && isxdigit((unsigned char)value[2]);
         *into++ = (char)(is_escape ? strtol((char[]){value[1], value[2], 0}, NULL, 16) : *value);
         value += is_escape ? 3 : 1;
     }

@@ -170,7 +170,7 @@ tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, c
     if (!find_type(self->dataset, &type))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s does not hold real numbers", name);
     TL_TRY(tl_reader_set_array(*reader, format, type, shape, error));
-    (*reader)->is_image = self->axes < 3;
+    (*reader)->info.axes = self->axes;
     TL_TRY(read_description(*reader, self->dataset, error));
     return check_storage(self->dataset, name, error);
 }

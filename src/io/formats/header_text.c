@@ -113,7 +113,8 @@ tl_status tl_header_integers(const tl_header *header, const char *keys, int64_t 
         if (good) integers[i] = (int64_t)numbers[i];
     }
     return good ? TL_OK
-                : refuse_field(keys, &field, count, least > 0 ? "positive whole number" : "whole number", error);
+                : refuse_field(keys, &field, count, least > 0 ? "positive whole number" : "whole number",
+                               error);
 }
 
 tl_status tl_turn_to_data_file(tl_block_reader *block, const char *name, tl_error *error)
@@ -121,10 +122,10 @@ tl_status tl_turn_to_data_file(tl_block_reader *block, const char *name, tl_erro
     char *path = tl_path_beside(block->reader.name, name, error);
     if (!path) return TL_ERROR_MEMORY;
     tl_input_close(&block->input);
-    tl_status status =
-        !tl_path_exists(path) && (strchr(name, '%') || tl_starts_with(name, "LIST"))
-            ? TL_FAIL(error, TL_ERROR_INPUT, "the data are spread over several files, and only one can be read")
-            : tl_blame(error, tl_input_open(path, &block->input, error), path);
+    tl_status status = !tl_path_exists(path) && (strchr(name, '%') || tl_starts_with(name, "LIST"))
+                           ? TL_FAIL(error, TL_ERROR_INPUT,
+                                     "the data are spread over several files, and only one can be read")
+                           : tl_blame(error, tl_input_open(path, &block->input, error), path);
     free(path);
     return status;
 }
@@ -164,5 +165,6 @@ tl_status tl_close_draft(tl_draft *draft, tl_error *error)
 void tl_print_numbers(FILE *stream, const double *numbers, int count, const char *between)
 {
     /* Adding zero turns -0 into 0. */
-    for (int i = 0; i < count; i++) fprintf(stream, "%s%s", i ? between : "", tl_exact_number(numbers[i] + 0.0).text);
+    for (int i = 0; i < count; i++)
+        fprintf(stream, "%s%s", i ? between : "", tl_exact_number(numbers[i] + 0.0).text);
 }

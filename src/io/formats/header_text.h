@@ -19,8 +19,8 @@ typedef struct tl_field {
     char text[1024];
 } tl_field;
 
-/* The value under the first of `keys` that is there, without spaces around it; or an empty one. Spaces separate
- * the keys, and the header's keys are compared without theirs, in any case. */
+/* The value under the first of `keys` that is there, without spaces around it; or an empty one. Spaces
+ * separate the keys, and the header's keys are compared without theirs, in any case. */
 tl_field tl_header_field(const tl_header *header, const char *keys);
 
 /* Reads `count` numbers, between which there may be brackets and commas. Returns what follows, or NULL. */
@@ -30,7 +30,8 @@ const char *tl_take_numbers(const char *text, double *numbers, int count);
 tl_status tl_header_numbers(const tl_header *header, const char *keys, double *numbers, int count,
                             tl_error *error);
 
-/* The same for whole numbers from `least` up. They must be there if the first is below `least` to begin with. */
+/* The same for whole numbers from `least` up. They must be there if the first is below `least` to begin with.
+ */
 tl_status tl_header_integers(const tl_header *header, const char *keys, int64_t least, int64_t *integers,
                              int count, tl_error *error);
 

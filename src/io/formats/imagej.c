@@ -63,7 +63,8 @@ tl_status tl_imagej_read_extras(const char *description, tl_reader *reader, tl_e
 {
     enum { STRAIGHT_LINE = 0 };
     if (takes_calibration(reader->info.type) && tl_imagej_number(description, "cf", -1) == STRAIGHT_LINE)
-        tl_reader_set_scale(reader, tl_imagej_number(description, "c1", 1), tl_imagej_number(description, "c0", 0));
+        tl_reader_set_scale(reader, tl_imagej_number(description, "c1", 1),
+                            tl_imagej_number(description, "c0", 0));
     TL_TRY(tl_read_annotations(reader, description, error));
     const char *numbers = value_of(description, PLACEMENT_KEY);
     if (!numbers) return TL_OK;
@@ -82,7 +83,8 @@ static void print_grid(FILE *stream, const tl_writer *writer)
         voxel[axis] = tl_exact_number(grid->voxel[axis]);
         origin[axis] = tl_exact_number(middle_index(grid, axis) - grid->centre[axis] / grid->voxel[axis]);
     }
-    fprintf(stream, "unit=mm\nspacing=%s\nxorigin=%s\nyorigin=%s\nzorigin=%s\npixel_width=%s\npixel_height=%s\n",
+    fprintf(stream,
+            "unit=mm\nspacing=%s\nxorigin=%s\nyorigin=%s\nzorigin=%s\npixel_width=%s\npixel_height=%s\n",
             voxel[2].text, origin[0].text, origin[1].text, origin[2].text, voxel[0].text, voxel[1].text);
     if (tl_affine_is_upright(&writer->placement)) return;
     fputs(PLACEMENT_KEY "=", stream);
@@ -111,7 +113,8 @@ tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_err
      * each. */
     fprintf(draft.stream, "ImageJ=1.11a\nslices=%" PRId64 "\n", writer->shape[0]);
     if (writer->has_grid) print_grid(draft.stream, writer);
-    if (tl_writer_is_scaled(writer) && takes_calibration(writer->type)) print_calibration(draft.stream, writer);
+    if (tl_writer_is_scaled(writer) && takes_calibration(writer->type))
+        print_calibration(draft.stream, writer);
     tl_print_annotations(draft.stream, writer, &(tl_annotation_style){.separator = "="});
     tl_status status = tl_close_draft(&draft, error);
     *description = draft.text;

@@ -12,13 +12,17 @@
 
 /* The first name is written. */
 static const char *const TYPE_NAMES[] = {
-    [TL_FLOAT32] = "MET_FLOAT",         [TL_FLOAT64] = "MET_DOUBLE",     [TL_UINT8] = "MET_UCHAR",
-    [TL_INT8] = "MET_CHAR",             [TL_UINT16] = "MET_USHORT",      [TL_INT16] = "MET_SHORT",
-    [TL_UINT32] = "MET_UINT MET_ULONG", [TL_INT32] = "MET_INT MET_LONG", [TL_UINT64] = "MET_ULONG_LONG",
-    [TL_INT64] = "MET_LONG_LONG",
+    [TL_FLOAT32] = "MET_FLOAT",         [TL_FLOAT64] = "MET_DOUBLE",
+    [TL_UINT8] = "MET_UCHAR",           [TL_INT8] = "MET_CHAR",
+    [TL_UINT16] = "MET_USHORT",         [TL_INT16] = "MET_SHORT",
+    [TL_UINT32] = "MET_UINT MET_ULONG", [TL_INT32] = "MET_INT MET_LONG",
+    [TL_UINT64] = "MET_ULONG_LONG",     [TL_INT64] = "MET_LONG_LONG",
 };
 
-static bool is_last_line(const char *line) { return tl_starts_with(line + strspn(line, " \t"), "ElementDataFile"); }
+static bool is_last_line(const char *line)
+{
+    return tl_starts_with(line + strspn(line, " \t"), "ElementDataFile");
+}
 
 static bool is_true(const tl_header *header, const char *keys)
 {
@@ -30,8 +34,8 @@ static tl_status find_type(const tl_header *header, tl_type *type, tl_error *err
     const tl_field name = tl_header_field(header, "ElementType");
     for (*type = TL_FLOAT32; (size_t)*type < TL_COUNT_OF(TYPE_NAMES); ++*type)
         if (tl_word_is_among(name.text, TYPE_NAMES[*type])) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "the header's ElementType is \"%.40s\", which is not a type of number",
-                   name.text);
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "the header's ElementType is \"%.40s\", which is not a type of number", name.text);
 }
 
 static tl_status read_placement(tl_reader *reader, const tl_header *header, int axes, tl_error *error)
@@ -75,7 +79,8 @@ static tl_status find_samples(tl_block_reader *block, const tl_header *header, t
         offset = 0;
     }
     if (status == TL_OK)
-        status = tl_locate_samples(block, offset, is_true(header, "BinaryDataByteOrderMSB ElementByteOrderMSB"), error);
+        status = tl_locate_samples(block, offset,
+                                   is_true(header, "BinaryDataByteOrderMSB ElementByteOrderMSB"), error);
     return is_local ? status : tl_blame(error, status, file.text);
 }
 
@@ -85,14 +90,15 @@ static tl_status interpret(tl_block_reader *block, const tl_header *header, tl_e
     tl_type type = TL_FLOAT32;
     TL_TRY(tl_header_integers(header, "NDims", 1, &axes, 1, error));
     if (axes > 3)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the array has %" PRId64 " axes, and only 1 to 3 can be read", axes);
+        return TL_FAIL(error, TL_ERROR_INPUT, "the array has %" PRId64 " axes, and only 1 to 3 can be read",
+                       axes);
     TL_TRY(tl_header_integers(header, "DimSize", 1, sizes, (int)axes, error));
     TL_TRY(tl_header_integers(header, "ElementNumberOfChannels", 1, &channels, 1, error));
     TL_TRY(find_type(header, &type, error));
     const tl_channel_layout layout = {.count = (int32_t)tl_min(channels, INT32_MAX)};
     TL_TRY(tl_reader_set_vectors(&block->reader, "MetaImage", type, (int64_t[]){sizes[2], sizes[1], sizes[0]},
                                  layout, error));
-    block->reader.is_image = axes < 3;
+    block->reader.info.axes = (int32_t)axes;
     TL_TRY(read_placement(&block->reader, header, (int)axes, error));
     TL_TRY(tl_read_annotations(&block->reader, header->text, error));
     return find_samples(block, header, error);
@@ -132,7 +138,9 @@ static void print_fields(FILE *stream, const tl_writer *writer, tl_body_options 
 {
     enum { LONGEST_PIECE = 80 }; /* once encoded, it still fits the 255 characters that old readers take */
     const char *type = TYPE_NAMES[writer->type];
-    fprintf(stream, "ObjectType = Image\nNDims = 3\nBinaryData = True\nBinaryDataByteOrderMSB = %s\nCompressedData = %s\n",
+    fprintf(stream,
+            "ObjectType = Image\nNDims = 3\nBinaryData = True\nBinaryDataByteOrderMSB = %s\nCompressedData = "
+            "%s\n",
             TL_LITTLE_ENDIAN ? "False" : "True", writer->compress ? "True" : "False");
     if (writer->compress) {
         fputs("CompressedDataSize = ", stream);
@@ -140,7 +148,8 @@ static void print_fields(FILE *stream, const tl_writer *writer, tl_body_options 
         fprintf(stream, "%*s\n", TL_SIZE_FIELD_DIGITS, "");
     }
     if (writer->has_grid) print_placement(stream, writer);
-    tl_print_annotations(stream, writer, &(tl_annotation_style){.separator = " = ", .longest = LONGEST_PIECE});
+    tl_print_annotations(stream, writer,
+                         &(tl_annotation_style){.separator = " = ", .longest = LONGEST_PIECE});
     fprintf(stream, "DimSize = %" PRId64 " %" PRId64 " %" PRId64 "\n", writer->shape[2], writer->shape[1],
             writer->shape[0]);
     if (writer->channels > 1) fprintf(stream, "ElementNumberOfChannels = %d\n", (int)writer->channels);

@@ -1,5 +1,5 @@
-/* What reading and writing NIfTI share. nifticlib gives the headers' layouts, byte swapping and quaternions. Its
- * file functions are not used, since they print, and read whole volumes. */
+/* What reading and writing NIfTI share. nifticlib gives the headers' layouts, byte swapping and quaternions.
+ * Its file functions are not used, since they print, and read whole volumes. */
 #pragma once
 
 #include "io/format.h"
@@ -20,7 +20,8 @@ enum { TL_NIFTI_FLAG_BYTES = 4, TL_NIFTI_EXTENSION_HEAD = 8, TL_NIFTI_ALIGNMENT 
 static inline tl_affine tl_nifti_mirrored(tl_affine placement)
 {
     for (int row = 0; row < 2; row++)
-        for (int column = 0; column < 4; column++) placement.rows[row][column] = 0 - placement.rows[row][column];
+        for (int column = 0; column < 4; column++)
+            placement.rows[row][column] = 0 - placement.rows[row][column];
     return placement;
 }
 

@@ -43,7 +43,8 @@ static tl_status read_header(const tl_input *input, header *found, tl_error *err
     if (bytes != sizeof(nifti_1_header) && bytes != sizeof(nifti_2_header)) return refuse_other(error);
     TL_TRY((bytes == sizeof(nifti_1_header) ? read_version_1 : read_version_2)(input, found, error));
     nifti_2_header *fields = &found->fields;
-    if (fields->dim[0] < 1 || fields->dim[0] > 7 || fields->vox_offset < 0 || fields->vox_offset > TL_MAX_ELEMENTS)
+    if (fields->dim[0] < 1 || fields->dim[0] > 7 || fields->vox_offset < 0 ||
+        fields->vox_offset > TL_MAX_ELEMENTS)
         return TL_FAIL(error, TL_ERROR_INPUT, "the NIfTI header is damaged");
     for (int64_t axis = fields->dim[0] + 1; axis < 8; axis++) fields->dim[axis] = 1;
     fields->vox_offset = tl_max(fields->vox_offset, bytes + TL_NIFTI_FLAG_BYTES);
@@ -55,17 +56,19 @@ static tl_status read_array(tl_reader *reader, const nifti_2_header *fields, tl_
     const int64_t shape[3] = {fields->dim[3], fields->dim[2], fields->dim[1]};
     if (fields->dim[4] != 1 || fields->dim[6] != 1 || fields->dim[7] != 1)
         return TL_FAIL(error, TL_ERROR_INPUT, "the file holds a series of volumes, and only one can be read");
-    reader->is_image = fields->dim[0] < 3;
+    reader->info.axes = (int32_t)tl_min(fields->dim[0], 3);
     if ((fields->datatype == DT_RGB24 || fields->datatype == DT_RGBA32) && fields->dim[5] == 1)
         return tl_reader_set_vectors(reader, "NIfTI", TL_UINT8, shape,
-                                     (tl_channel_layout){.count = fields->datatype == DT_RGB24 ? 3 : 4}, error);
+                                     (tl_channel_layout){.count = fields->datatype == DT_RGB24 ? 3 : 4},
+                                     error);
     /* As in ITK, only the intent for displacements puts vectors in the file's own frame. */
     const tl_channel_layout layout = {(int32_t)tl_clamp(fields->dim[5], 0, INT32_MAX), true,
                                       fields->intent_code == NIFTI_INTENT_DISPVECT && fields->dim[5] > 1};
     for (tl_type type = TL_FLOAT32; (size_t)type < TL_COUNT_OF(TL_NIFTI_TYPES); type++)
         if (TL_NIFTI_TYPES[type] == fields->datatype)
             return tl_reader_set_vectors(reader, "NIfTI", type, shape, layout, error);
-    return TL_FAIL(error, TL_ERROR_INPUT, "the image's type is %s, and only real numbers of up to 64 bits can be read",
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "the image's type is %s, and only real numbers of up to 64 bits can be read",
                    nifti_datatype_string(fields->datatype));
 }
 
@@ -74,16 +77,17 @@ static tl_affine stated_placement(const nifti_2_header *fields)
     tl_affine placement = tl_affine_identity();
     if (fields->sform_code > 0) {
         for (int column = 0; column < 4; column++)
-            tl_affine_set_column(&placement, column,
-                                 (tl_vector){fields->srow_x[column], fields->srow_y[column], fields->srow_z[column]});
+            tl_affine_set_column(
+                &placement, column,
+                (tl_vector){fields->srow_x[column], fields->srow_y[column], fields->srow_z[column]});
         return tl_nifti_mirrored(placement);
     }
     for (int axis = 0; axis < tl_min(3, fields->dim[0]); axis++)
         placement.rows[axis][axis] = fabs(fields->pixdim[axis + 1]);
     if (fields->qform_code <= 0) return placement;
-    nifti_dmat44 turn = nifti_quatern_to_dmat44(fields->quatern_b, fields->quatern_c, fields->quatern_d,
-                                                fields->qoffset_x, fields->qoffset_y, fields->qoffset_z, 1, 1, 1,
-                                                fields->pixdim[0]);
+    nifti_dmat44 turn =
+        nifti_quatern_to_dmat44(fields->quatern_b, fields->quatern_c, fields->quatern_d, fields->qoffset_x,
+                                fields->qoffset_y, fields->qoffset_z, 1, 1, 1, fields->pixdim[0]);
     tl_affine rigid;
     memcpy(rigid.rows, turn.m, sizeof rigid.rows);
     return tl_nifti_mirrored(tl_affine_after(&rigid, &placement));
@@ -97,7 +101,8 @@ static tl_status read_placement(tl_reader *reader, const nifti_2_header *fields,
         is_stated = is_stated || (fields->pixdim[axis] != 1 && fields->pixdim[axis] != 0);
     if (!is_stated) return TL_OK;
     const double scale = unit == NIFTI_UNITS_METER ? 1e3 : unit == NIFTI_UNITS_MICRON ? 1e-3 : 1;
-    const tl_affine to_millimetres = {{{scale}, {0, scale}, {0, 0, scale}}}, stated = stated_placement(fields);
+    const tl_affine to_millimetres = {{{scale}, {0, scale}, {0, 0, scale}}},
+                    stated = stated_placement(fields);
     tl_affine placement = tl_affine_after(&to_millimetres, &stated);
     if (fields->dim[3] == 1) tl_complete_placement(&placement);
     return tl_reader_set_placement(reader, &placement, error);
@@ -125,13 +130,15 @@ static tl_status read_extensions(tl_block_reader *block, const header *given, tl
         const uint32_t code = given->swapped ? __builtin_bswap32(head[1]) : head[1];
         if (bytes < TL_NIFTI_EXTENSION_HEAD || bytes > end - offset) break;
         if (code == NIFTI_ECODE_COMMENT && bytes <= LONGEST_COMMENT)
-            TL_TRY(read_comment(block, offset + TL_NIFTI_EXTENSION_HEAD, bytes - TL_NIFTI_EXTENSION_HEAD, error));
+            TL_TRY(read_comment(block, offset + TL_NIFTI_EXTENSION_HEAD, bytes - TL_NIFTI_EXTENSION_HEAD,
+                                error));
         offset += bytes;
     }
     return TL_OK;
 }
 
-tl_status tl_nifti_open(const char *path, const tl_reader_options *options, tl_reader **reader, tl_error *error)
+tl_status tl_nifti_open(const char *path, const tl_reader_options *options, tl_reader **reader,
+                        tl_error *error)
 {
     (void)options;
     TL_TRY(tl_block_reader_open(path, reader, error));

@@ -43,7 +43,8 @@ static nifti_2_header describe(const tl_writer *writer)
         .magic = {'n', '+', '2', 0, '\r', '\n', 26, '\n'},
         .datatype = (int16_t)TL_NIFTI_TYPES[writer->type],
         .bitpix = (int16_t)(8 * tl_type_size(writer->type)),
-        .dim = {vectors ? 5 : 3, writer->shape[2], writer->shape[1], writer->shape[0], 1, writer->channels, 1, 1},
+        .dim = {vectors ? 5 : 3, writer->shape[2], writer->shape[1], writer->shape[0], 1, writer->channels, 1,
+                1},
         .pixdim = {1, 1, 1, 1, 1, 1, 1, 1},
         .scl_slope = writer->slope,
         .scl_inter = writer->offset,
@@ -62,12 +63,14 @@ static void copy_header(nifti_2_header fields, char *into, int64_t header_bytes,
     memcpy(into, header_bytes == sizeof old ? (void *)&old : (void *)&fields, (size_t)header_bytes);
 }
 
-static tl_status start(tl_writer *writer, const tl_draft *comment, const tl_body_options *body, tl_error *error)
+static tl_status start(tl_writer *writer, const tl_draft *comment, const tl_body_options *body,
+                       tl_error *error)
 {
     const bool is_long = tl_max(writer->shape[0], tl_max(writer->shape[1], writer->shape[2])) > INT16_MAX;
     const int64_t header_bytes = is_long ? sizeof(nifti_2_header) : sizeof(nifti_1_header);
     const int64_t extension_bytes =
-        comment->bytes ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)comment->bytes, TL_NIFTI_ALIGNMENT) : 0;
+        comment->bytes ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)comment->bytes, TL_NIFTI_ALIGNMENT)
+                       : 0;
     const int64_t bytes = header_bytes + TL_NIFTI_FLAG_BYTES + extension_bytes;
     char *all = tl_allocate(bytes, 1, error);
     if (!all) return TL_ERROR_MEMORY;
@@ -91,11 +94,13 @@ tl_status tl_nifti_start(tl_writer *writer, tl_error *error)
     if (writer->compress && !gzip)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s: the name of a compressed NIfTI file must end in .nii.gz",
                        writer->name);
-    const tl_body_options body = {
-        .packing = gzip ? TL_PACKING_GZIP : TL_PACKING_NONE, .packs_header = true, .planar = writer->channels > 1};
+    const tl_body_options body = {.packing = gzip ? TL_PACKING_GZIP : TL_PACKING_NONE,
+                                  .packs_header = true,
+                                  .planar = writer->channels > 1};
     tl_draft comment;
     TL_TRY(tl_open_draft(&comment, error));
-    tl_print_annotations(comment.stream, writer, &(tl_annotation_style){.separator = "=", .without_scale = true});
+    tl_print_annotations(comment.stream, writer,
+                         &(tl_annotation_style){.separator = "=", .without_scale = true});
     tl_status status = tl_close_draft(&comment, error);
     if (status == TL_OK) status = start(writer, &comment, &body, error);
     free(comment.text);

@@ -118,7 +118,7 @@ tl_status tl_npy_open(const char *path, const tl_reader_options *options, tl_rea
     block->samples = (tl_samples){offset, stored[1], stored[2] * channels.count, parsed.swapped};
     TL_TRY(tl_reader_set_vectors(*reader, "NumPy", parsed.type, stored, channels, error));
     if (slowest != 2) TL_TRY(tl_reader_swap_axes(reader, slowest, 2, error));
-    (*reader)->is_image = parsed.axes < 3;
+    (*reader)->info.axes = (int32_t)tl_min(parsed.axes, 3);
     return TL_OK;
 }
 
@@ -127,13 +127,15 @@ tl_status tl_npy_start(tl_writer *writer, tl_error *error)
     enum { BYTES = 2 * ALIGNMENT, PREAMBLE = MAGIC_BYTES + 4 };
     char text[BYTES] = MAGIC "\x01";
     text[PREAMBLE - 2] = BYTES - PREAMBLE;
-    char channels[16] = "";
-    if (writer->channels > 1) snprintf(channels, sizeof channels, ", %d", (int)writer->channels);
-    int length = snprintf(
-        text + PREAMBLE, BYTES - PREAMBLE,
-        "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%" PRId64 ", %" PRId64 ", %" PRId64 "%s), }",
-        TL_LITTLE_ENDIAN ? '<' : '>', tl_type_kind(writer->type), tl_type_size(writer->type),
-        writer->shape[0], writer->shape[1], writer->shape[2], channels);
+    const int64_t lengths[4] = {writer->shape[0], writer->shape[1], writer->shape[2], writer->channels};
+    char shape[48] = "";
+    for (int axis = 3 - writer->axes, used = 0; axis < 3 + (writer->channels > 1); axis++)
+        used += snprintf(shape + used, sizeof shape - (size_t)used, "%s%" PRId64, used ? ", " : "",
+                         lengths[axis]);
+    int length = snprintf(text + PREAMBLE, BYTES - PREAMBLE,
+                          "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%s%s), }",
+                          TL_LITTLE_ENDIAN ? '<' : '>', tl_type_kind(writer->type),
+                          tl_type_size(writer->type), shape, strchr(shape, ',') ? "" : ",");
     memset(text + PREAMBLE + length, ' ', (size_t)(BYTES - PREAMBLE - length));
     text[BYTES - 1] = '\n';
     TL_TRY(tl_output_write(&writer->output, text, BYTES, error));

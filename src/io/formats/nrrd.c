@@ -76,7 +76,8 @@ static tl_status read_axes(const tl_header *header, axes *found, tl_error *error
     if (count > 1 && holds_channels(header, 0)) found->channel_axis = 0;
     if (count - (found->channel_axis >= 0) > 3)
         return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the array has %" PRId64 " axes, and only 3 can be read, with channels first or last", count);
+                       "the array has %" PRId64 " axes, and only 3 can be read, with channels first or last",
+                       count);
     return tl_header_integers(header, "sizes", 1, found->sizes, found->count, error);
 }
 
@@ -100,8 +101,8 @@ static tl_status read_vector(const char *text, const char *name, tl_affine *plac
     int count = 1;
     for (const char *c = text; *c; c++) count += *c == ',';
     if (count > 3 || !tl_take_numbers(text, numbers, count))
-        return TL_FAIL(error, TL_ERROR_INPUT, "the header's %s has \"%.60s\" where a vector of up to 3 numbers belongs",
-                       name, text);
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the header's %s has \"%.60s\" where a vector of up to 3 numbers belongs", name, text);
     tl_affine_set_column(placement, column, (tl_vector){numbers[0], numbers[1], numbers[2]});
     return TL_OK;
 }
@@ -110,8 +111,8 @@ static tl_status read_space(tl_reader *reader, const tl_header *header, const ax
 {
     tl_affine placement = {.rows = {{1}, {0, 1}}};
     for (int axis = 0; axis < 3 && file_axis(given, axis) >= 0; axis++)
-        TL_TRY(read_vector(entry_of(header, "spacedirections", file_axis(given, axis)).text, "space directions",
-                           &placement, axis, error));
+        TL_TRY(read_vector(entry_of(header, "spacedirections", file_axis(given, axis)).text,
+                           "space directions", &placement, axis, error));
     const tl_field origin = tl_header_field(header, "spaceorigin"), space = tl_header_field(header, "space");
     if (*origin.text) TL_TRY(read_vector(origin.text, "space origin", &placement, 3, error));
     const bool ras = tl_word_is_among(space.text, "RAS right-anterior-superior");
@@ -124,7 +125,8 @@ static tl_status read_space(tl_reader *reader, const tl_header *header, const ax
     return tl_reader_set_placement(reader, &placement, error);
 }
 
-static tl_status read_placement(tl_reader *reader, const tl_header *header, const axes *given, tl_error *error)
+static tl_status read_placement(tl_reader *reader, const tl_header *header, const axes *given,
+                                tl_error *error)
 {
     if (*tl_header_field(header, "spacedirections").text) return read_space(reader, header, given, error);
     double spacings[MOST_AXES] = {NAN, NAN, NAN, NAN};
@@ -154,7 +156,8 @@ static tl_status find_samples(tl_block_reader *block, const tl_header *header, t
     const tl_field encoding = tl_header_field(header, "encoding"), file = tl_header_field(header, "datafile");
     const tl_field endian = tl_header_field(header, "endian");
     if (!tl_word_is_among(encoding.text, "raw gzip gz"))
-        return TL_FAIL(error, TL_ERROR_INPUT, "the header's encoding is \"%.40s\", and only raw and gzip can be read",
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the header's encoding is \"%.40s\", and only raw and gzip can be read",
                        encoding.text);
     if (tl_type_size(block->reader.info.type) > 1 && !tl_word_is_among(endian.text, "little big"))
         return TL_FAIL(error, TL_ERROR_INPUT, "the header's endian must be little or big");
@@ -167,14 +170,15 @@ static tl_status find_samples(tl_block_reader *block, const tl_header *header, t
         TL_TRY(tl_input_inflate(&block->input, offset, error));
         offset = 0;
     }
-    tl_status status =
-        tl_locate_samples(block, skipped < 0 ? -1 : offset + skipped, tl_same_word(endian.text, "big"), error);
+    tl_status status = tl_locate_samples(block, skipped < 0 ? -1 : offset + skipped,
+                                         tl_same_word(endian.text, "big"), error);
     return *file.text ? tl_blame(error, status, file.text) : status;
 }
 
 static tl_status interpret(tl_block_reader *block, const tl_header *header, tl_error *error)
 {
-    if (!tl_starts_with(header->text, "NRRD")) return TL_FAIL(error, TL_ERROR_INPUT, "this is not an NRRD file");
+    if (!tl_starts_with(header->text, "NRRD"))
+        return TL_FAIL(error, TL_ERROR_INPUT, "this is not an NRRD file");
     tl_type type = TL_FLOAT32;
     axes given;
     TL_TRY(find_type(header, &type, error));
@@ -185,13 +189,14 @@ static tl_status interpret(tl_block_reader *block, const tl_header *header, tl_e
     const int64_t channels = given.channel_axis < 0 ? 1 : given.sizes[given.channel_axis];
     const tl_channel_layout layout = {(int32_t)tl_min(channels, INT32_MAX), given.channel_axis > 0, false};
     TL_TRY(tl_reader_set_vectors(&block->reader, "NRRD", type, shape, layout, error));
-    block->reader.is_image = file_axis(&given, 2) < 0;
+    block->reader.info.axes = given.count - (given.channel_axis >= 0);
     TL_TRY(read_placement(&block->reader, header, &given, error));
     TL_TRY(tl_read_annotations(&block->reader, header->text, error));
     return find_samples(block, header, error);
 }
 
-tl_status tl_nrrd_open(const char *path, const tl_reader_options *options, tl_reader **reader, tl_error *error)
+tl_status tl_nrrd_open(const char *path, const tl_reader_options *options, tl_reader **reader,
+                       tl_error *error)
 {
     (void)options;
     TL_TRY(tl_block_reader_open(path, reader, error));
@@ -220,7 +225,8 @@ static void print_fields(FILE *stream, const tl_writer *writer)
 {
     const bool vectors = writer->channels > 1;
     const char *type = TYPE_NAMES[writer->type];
-    fprintf(stream, "NRRD0004\ntype: %.*s\ndimension: %d\nsizes:", (int)strcspn(type, " "), type, 3 + vectors);
+    fprintf(stream, "NRRD0004\ntype: %.*s\ndimension: %d\nsizes:", (int)strcspn(type, " "), type,
+            3 + vectors);
     if (vectors) fprintf(stream, " %d", (int)writer->channels);
     for (int axis = 2; axis >= 0; axis--) fprintf(stream, " %" PRId64, writer->shape[axis]);
     fprintf(stream, "\nkinds: %sdomain domain domain\nendian: %s\nencoding: %s\n", vectors ? "vector " : "",
@@ -241,7 +247,8 @@ tl_status tl_nrrd_start(tl_writer *writer, tl_error *error)
     tl_draft draft;
     TL_TRY(tl_open_draft(&draft, error));
     print_fields(draft.stream, writer);
-    if (body.suffix) fprintf(draft.stream, "data file: %s%s%s", prefix, tl_base_name(writer->name), body.suffix);
+    if (body.suffix)
+        fprintf(draft.stream, "data file: %s%s%s", prefix, tl_base_name(writer->name), body.suffix);
     fputc('\n', draft.stream);
     tl_status status = tl_close_draft(&draft, error);
     if (status == TL_OK) status = tl_start_body(writer, draft.text, draft.bytes, &body, error);

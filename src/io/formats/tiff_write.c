@@ -71,6 +71,7 @@ tl_status tl_tiff_start(tl_writer *writer, tl_error *error)
     int64_t bytes =
         HEADER_BYTES + writer->shape[0] * DIRECTORY_BYTES + tl_byte_count(writer->shape, writer->type);
     bool big = bytes > UINT32_MAX || tl_has_extension(writer->name, "btf tf8");
-    if (tl_tiff_attach(tiff, writer->output.descriptor, big ? "w8" : "w")) return describe(writer, tiff, error);
+    if (tl_tiff_attach(tiff, writer->output.descriptor, big ? "w8" : "w"))
+        return describe(writer, tiff, error);
     return tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
 }

@@ -1,7 +1,10 @@
 /* Three orthogonal slices at one scale, above a grey scale. Axes here are x, y, z. */
 #include "core/memory.h"
+#include "geometry/affine.h"
+#include "geometry/grid.h"
 #include "io/path.h"
 #include "io/preview/canvas.h"
+#include "io/preview/upright.h"
 #include "io/text.h"
 #include "io/writer.h"
 #include <tomolith/radiograph.h>
@@ -26,13 +29,14 @@ typedef struct panel {
     int across, up, normal;
     int left, top, width, height;
     double *values; /* [height][width], from the top */
-    char title[48], extent[80];
+    char title[56], extent[80];
 } panel;
 
 typedef struct preview {
     tl_array volume;
     tl_grid grid;
-    bool in_millimetres;
+    bool in_millimetres, is_turned;
+    tl_upright_view upright; /* if it is turned */
     int64_t through[3];
     panel panels[3];
     int panel_count;
@@ -55,6 +59,15 @@ static int side_in_pixels(const tl_grid *grid, int axis)
     return (int)fmax(round(share * (double)pixels), THINNEST_SIDE);
 }
 
+/* A turned volume's indices do not run along the axes shown, so its slices are named by their positions. */
+static tl_number_text name_slice(const preview *self, int axis)
+{
+    const double index = (double)self->through[axis];
+    if (!self->is_turned) return tl_exact_number(index);
+    const double position = tl_grid_position(&self->grid, axis, index);
+    return tl_rounded_number(fabs(position) < 1e-4 * self->grid.voxel[axis] ? 0 : position, 5);
+}
+
 static void plan_panels(preview *self)
 {
     static const int PLANES[3][3] = {{0, 1, 2}, {0, 2, 1}, {1, 2, 0}};
@@ -68,8 +81,9 @@ static void plan_panels(preview *self)
             continue;
         next.width = side_in_pixels(grid, next.across);
         next.height = side_in_pixels(grid, next.up);
-        snprintf(next.title, sizeof next.title, "%c = %" PRId64 "   %c> %c^", 'x' + next.normal,
-                 self->through[next.normal], 'x' + next.across, 'x' + next.up);
+        snprintf(next.title, sizeof next.title, "%c = %s%s   %c> %c^", 'x' + next.normal,
+                 name_slice(self, next.normal).text, self->is_turned ? " mm" : "", 'x' + next.across,
+                 'x' + next.up);
         int digits = self->in_millimetres ? 4 : 8;
         snprintf(next.extent, sizeof next.extent, "%s * %s%s",
                  tl_rounded_number(extent(grid, next.across), digits).text,
@@ -92,11 +106,25 @@ static span covered(int64_t voxels, int64_t pixels, int64_t pixel)
     return (span){first, end, tl_ceil_div(end - first, MOST_SAMPLES)};
 }
 
-static void sample_panel(const preview *self, const panel *shown)
+/* Adds a voxel of the panel's plane to `sum`. Returns false if the volume does not reach it. */
+static bool add_voxel(const preview *self, const panel *shown, int64_t column, int64_t row, double *sum)
 {
     const tl_array *volume = &self->volume;
-    int64_t origin = self->through[shown->normal] * volume->strides[2 - shown->normal];
-    int64_t across_stride = volume->strides[2 - shown->across], up_stride = volume->strides[2 - shown->up];
+    int64_t index[3];
+    index[shown->normal] = self->through[shown->normal];
+    index[shown->across] = column;
+    index[shown->up] = row;
+    double value = 0;
+    if (!self->is_turned)
+        value = tl_element(volume->data, volume->type, tl_array_offset(volume, index[2], index[1], index[0]));
+    else if (!tl_upright_value(&self->upright, volume, index, &value))
+        return false;
+    *sum += value;
+    return true;
+}
+
+static void sample_panel(const preview *self, const panel *shown)
+{
     double *value = shown->values;
     for (int y = shown->height - 1; y >= 0; y--) {
         span rows = covered(self->grid.size[shown->up], shown->height, y);
@@ -105,10 +133,9 @@ static void sample_panel(const preview *self, const panel *shown)
             double sum = 0;
             int count = 0;
             for (int64_t row = rows.first; row < rows.end; row += rows.step)
-                for (int64_t column = columns.first; column < columns.end; column += columns.step, count++)
-                    sum += tl_element(volume->data, volume->type,
-                                      origin + row * up_stride + column * across_stride);
-            *value++ = sum / count;
+                for (int64_t column = columns.first; column < columns.end; column += columns.step)
+                    count += add_voxel(self, shown, column, row, &sum);
+            *value++ = count ? sum / count : -INFINITY; /* which is black, and leaves the window alone */
         }
     }
 }
@@ -212,6 +239,23 @@ static tl_status draw(preview *self, tl_canvas *canvas, tl_error *error)
     return TL_OK;
 }
 
+static tl_status follow_placement(preview *self, const tl_affine *placement, const int64_t through[3],
+                                  tl_error *error)
+{
+    TL_TRY(tl_check_affine(placement, "the volume's placement", error));
+    self->in_millimetres = true;
+    self->is_turned = !tl_affine_is_upright(placement);
+    self->grid = tl_grid_of_placement(placement, self->grid.size);
+    if (!self->is_turned) return TL_OK;
+    self->upright = tl_view_upright(placement, self->grid.size);
+    if (through[0] >= 0 || through[1] >= 0 || through[2] >= 0)
+        tl_align_upright_view(&self->upright, self->through);
+    else
+        for (int axis = 0; axis < 3; axis++) self->through[axis] = self->upright.grid.size[axis] / 2;
+    self->grid = self->upright.grid;
+    return TL_OK;
+}
+
 static tl_status take_arguments(preview *self, const tl_array *volume, const tl_preview_options *options,
                                 tl_error *error)
 {
@@ -231,6 +275,7 @@ static tl_status take_arguments(preview *self, const tl_array *volume, const tl_
                            'x' + axis, index, size - 1);
         self->through[axis] = index < 0 ? size / 2 : index;
     }
+    if (options->placement) TL_TRY(follow_placement(self, options->placement, options->through, error));
     const double *window = options->window;
     if (!isfinite(window[0]) || !isfinite(window[1]) || (window[0] == window[1] && window[0] != TL_UNSET))
         return TL_FAIL(error, TL_ERROR_INPUT, "the window's ends must be two different finite numbers");

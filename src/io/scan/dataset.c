@@ -38,7 +38,7 @@ static tl_status open_projections(const tl_settings *settings, const char *path,
     if (!data->projections) return TL_FAIL(error, TL_ERROR_INPUT, "%s holds no projections", path);
     /* An image is a sinogram, unless the scan file says that its rows are the detector's. */
     bool is_one_view = tl_setting_or(settings, TL_KEY_ROWS, 0, 0) == (double)data->projections->info.shape[1];
-    if (data->projections->is_image && !is_one_view)
+    if (data->projections->info.axes < 3 && !is_one_view)
         TL_TRY(tl_reader_swap_axes(&data->projections, 0, 1, error));
     TL_TRY(tl_choose_frames(settings, data, error));
     return tl_flip_frames(settings, &data->projections, error);

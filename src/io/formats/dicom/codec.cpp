@@ -6,6 +6,7 @@
 #include <gdcmRLECodec.h>
 #include <gdcmSequenceOfFragments.h>
 #include <gdcmTrace.h>
+#include <gdcmTransferSyntax.h>
 
 #include <array>
 #include <cstring>
@@ -36,7 +37,8 @@ bool has_stated_size(gdcm::ImageCodec &codec, const tl_dicom_frame &frame)
     std::istringstream stream(std::string(frame.data, frame.bytes));
     gdcm::TransferSyntax found;
     return codec.GetHeaderInfo(stream, found) && codec.GetDimensions()[0] == unsigned(frame.columns) &&
-           codec.GetDimensions()[1] == unsigned(frame.rows) && codec.GetPixelFormat().GetSamplesPerPixel() == 1 &&
+           codec.GetDimensions()[1] == unsigned(frame.rows) &&
+           codec.GetPixelFormat().GetSamplesPerPixel() == 1 &&
            codec.GetPixelFormat().GetBitsAllocated() == frame.bits_allocated;
 }
 

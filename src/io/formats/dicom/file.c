@@ -90,7 +90,8 @@ static tl_status next_element(walk *self, element *found, tl_error *error)
     const uint8_t *data = NULL;
     TL_TRY(peek(self, 8, &data, error));
     const char type[3] = {(char)data[4], (char)data[5], 0};
-    *found = (element){number(self, data, 2) << 16 | number(self, data + 2, 2), number(self, data + 4, 4), false};
+    *found =
+        (element){number(self, data, 2) << 16 | number(self, data + 2, 2), number(self, data + 4, 4), false};
     self->at += 8;
     if (self->explicit_types && found->tag < ITEM) {
         found->length = number(self, data + 6, 2);
@@ -101,7 +102,8 @@ static tl_status next_element(walk *self, element *found, tl_error *error)
             self->at += 4;
         }
     }
-    return found->length == UNDEFINED_LENGTH ? TL_OK : tl_input_expect(&self->input, self->at + found->length, error);
+    return found->length == UNDEFINED_LENGTH ? TL_OK
+                                             : tl_input_expect(&self->input, self->at + found->length, error);
 }
 
 static void keep_text(tl_dicom_text into, const char *value)
@@ -118,7 +120,8 @@ static tl_status keep_numbers(char *value, const char *name, double *numbers, in
     bool good = rest && !*rest;
     for (int i = 0; i < count && good; i++) good = isfinite(numbers[i]);
     return good ? TL_OK
-                : TL_FAIL(error, TL_ERROR_INPUT, "its %s is \"%.80s\", but must be %d finite numbers", name, value, count);
+                : TL_FAIL(error, TL_ERROR_INPUT, "its %s is \"%.80s\", but must be %d finite numbers", name,
+                          value, count);
 }
 
 static void keep_short(const walk *self, uint32_t tag, const uint8_t *data, tl_dicom_pixels *pixels)
@@ -154,7 +157,8 @@ static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *sl
     if (tag == SLICE_THICKNESS) slice->thickness = tl_parse_number(text, NULL);
     if (tag == NUMBER_OF_FRAMES) return keep_numbers(text, "NumberOfFrames", &self->frames, 1, error);
     if (tag == POSITION) return keep_numbers(text, "ImagePositionPatient", slice->position, 3, error);
-    if (tag == ORIENTATION) return keep_numbers(text, "ImageOrientationPatient", slice->orientation, 6, error);
+    if (tag == ORIENTATION)
+        return keep_numbers(text, "ImageOrientationPatient", slice->orientation, 6, error);
     if (tag == PIXEL_SPACING) return keep_numbers(text, "PixelSpacing", slice->spacing, 2, error);
     if (tag == RESCALE_SLOPE) return keep_numbers(text, "RescaleSlope", &slice->slope, 1, error);
     if (tag == RESCALE_INTERCEPT) return keep_numbers(text, "RescaleIntercept", &slice->intercept, 1, error);
@@ -185,8 +189,8 @@ typedef struct level {
 
 static bool describes_slices(uint32_t tag)
 {
-    return tag == SHARED_GROUPS || tag == PER_FRAME_GROUPS || tag == PLANE_POSITION || tag == PLANE_ORIENTATION ||
-           tag == PIXEL_MEASURES || tag == VALUE_TRANSFORMATION;
+    return tag == SHARED_GROUPS || tag == PER_FRAME_GROUPS || tag == PLANE_POSITION ||
+           tag == PLANE_ORIENTATION || tag == PIXEL_MEASURES || tag == VALUE_TRANSFORMATION;
 }
 
 static level enter(walk *self, const level *outer, const element *given, tl_dicom_slice *frame)
@@ -266,13 +270,15 @@ static tl_status read_syntax(walk *self, tl_dicom_slice *common, tl_error *error
     }
     const char *syntax = common->pixels.syntax;
     if (strcmp(syntax, "1.2.840.10008.1.2.1.99") == 0)
-        return TL_FAIL(error, TL_ERROR_INPUT, "its transfer syntax deflates the whole file, which cannot be read");
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "its transfer syntax deflates the whole file, which cannot be read");
     self->big_endian = strcmp(syntax, "1.2.840.10008.1.2.2") == 0;
     self->explicit_types = data[4] >= 'A' && data[4] <= 'Z' && data[5] >= 'A' && data[5] <= 'Z';
     return TL_OK;
 }
 
-/* The first item is a table of offsets, which is often empty. Each of the others is a frame or a part of one. */
+/* The first item is a table of offsets, which is often empty. Each of the others is a frame or a part of one.
+ */
 static tl_status locate_compressed(walk *self, tl_dicom_slice *frames, int64_t count, tl_error *error)
 {
     int64_t fragments = -1;
@@ -307,8 +313,8 @@ static tl_status locate_plain(const walk *self, int64_t length, tl_dicom_slice *
         used += pixels->bytes;
     }
     if (used <= length) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "it has %" PRId64 " bytes of pixels where its header promises %" PRId64,
-                   length, used);
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "it has %" PRId64 " bytes of pixels where its header promises %" PRId64, length, used);
 }
 
 static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
@@ -322,23 +328,30 @@ static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
     TL_TRY(walk_elements(self, common, &last, error));
     if (last.tag != PIXEL_DATA) {
         slices->count = first;
-        const bool is_image = common->pixels.rows > 0 || strcmp(self->sop_class, "1.2.840.10008.5.1.4.1.1.2") == 0;
-        return is_image ? TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or has no integer pixels") : TL_OK;
+        const bool is_image =
+            common->pixels.rows > 0 || strcmp(self->sop_class, "1.2.840.10008.5.1.4.1.1.2") == 0;
+        return is_image ? TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or has no integer pixels")
+                        : TL_OK;
     }
     if (slices->count == first) TL_TRY(add_slice(slices, common, error));
     const int64_t count = slices->count - first;
     if ((double)count != self->frames)
-        return TL_FAIL(error, TL_ERROR_INPUT, "it has %g frames, but gives the positions of %" PRId64, self->frames,
-                       count);
-    return last.length == UNDEFINED_LENGTH ? locate_compressed(self, slices->items + first, count, error)
-                                           : locate_plain(self, last.length, slices->items + first, count, error);
+        return TL_FAIL(error, TL_ERROR_INPUT, "it has %g frames, but gives the positions of %" PRId64,
+                       self->frames, count);
+    return last.length == UNDEFINED_LENGTH
+               ? locate_compressed(self, slices->items + first, count, error)
+               : locate_plain(self, last.length, slices->items + first, count, error);
 }
 
 tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error *error)
 {
     walk self = {.frames = 1, .slices = slices};
-    tl_dicom_slice common = {
-        .path = path, .position = {NAN}, .orientation = {NAN}, .spacing = {NAN}, .slope = 1, .pixels.samples = 1};
+    tl_dicom_slice common = {.path = path,
+                             .position = {NAN},
+                             .orientation = {NAN},
+                             .spacing = {NAN},
+                             .slope = 1,
+                             .pixels.samples = 1};
     tl_status status = tl_input_open(path, &self.input, error);
     if (status == TL_OK) status = read_file(&self, &common, error);
     tl_input_close(&self.input);

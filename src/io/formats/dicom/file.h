@@ -1,7 +1,7 @@
 /* What one DICOM file says of its slices. Sentences here leave the file's name to the caller.
  *
- * The elements are walked here, and not by GDCM, which aborts on some damaged files, allocates whatever length
- * an element claims, and fills a file that is cut short with zeros. */
+ * The elements are walked here, and not by GDCM, which aborts on some damaged files, allocates whatever
+ * length an element claims, and fills a file that is cut short with zeros. */
 #pragma once
 
 #include "io/samples.h"
@@ -21,7 +21,7 @@ typedef struct tl_dicom_slice {
     tl_dicom_text series_uid, series_number, description, modality, photometric;
     double position[3], orientation[6]; /* they start with NaN if absent, as does the next */
     double spacing[2];                  /* between rows, then between columns */
-    double thickness; /* or 0 */
+    double thickness;                   /* or 0 */
     double slope, intercept;
     double height; /* along the series' normal, which the series fills in */
     tl_dicom_pixels pixels;

@@ -33,14 +33,21 @@ static size_t join_fragments(uint8_t *items, size_t bytes)
 static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, void *into, tl_error *error)
 {
     char *items = tl_allocate_aligned(pixels->bytes, 1, error);
-    tl_status status = items ? tl_input_read(input, pixels->offset, items, pixels->bytes, error) : TL_ERROR_MEMORY;
+    tl_status status =
+        items ? tl_input_read(input, pixels->offset, items, pixels->bytes, error) : TL_ERROR_MEMORY;
     if (status == TL_OK) {
-        const tl_dicom_frame frame = {pixels->syntax, items, join_fragments((uint8_t *)items, (size_t)pixels->bytes),
-                                      pixels->rows, pixels->columns, pixels->bits_allocated, pixels->bits_stored,
+        const tl_dicom_frame frame = {pixels->syntax,
+                                      items,
+                                      join_fragments((uint8_t *)items, (size_t)pixels->bytes),
+                                      pixels->rows,
+                                      pixels->columns,
+                                      pixels->bits_allocated,
+                                      pixels->bits_stored,
                                       pixels->is_signed != 0};
         if (!tl_dicom_decode(&frame, into))
-            status = TL_FAIL(error, TL_ERROR_INPUT,
-                             "the compressed pixels are damaged, or are not the image that the header describes");
+            status =
+                TL_FAIL(error, TL_ERROR_INPUT,
+                        "the compressed pixels are damaged, or are not the image that the header describes");
     }
     free(items);
     return status;
@@ -51,7 +58,8 @@ static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, vo
 static tl_status check_syntax(const char *syntax, tl_error *error)
 {
     return TL_FAIL(error, TL_ERROR_INPUT,
-                   "its pixels are compressed (%s), and this build of tomolith was made without GDCM", syntax);
+                   "its pixels are compressed (%s), and this build of tomolith was made without GDCM",
+                   syntax);
 }
 
 static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, void *into, tl_error *error)
@@ -80,7 +88,8 @@ tl_status tl_dicom_stored_type(const tl_dicom_slice *slice, tl_type *type, tl_er
 tl_status tl_read_dicom_pixels(const tl_dicom_slice *slice, const tl_array *into, tl_error *error)
 {
     const tl_dicom_pixels *pixels = &slice->pixels;
-    const tl_samples samples = {pixels->offset, pixels->rows, pixels->columns, pixels->big_endian == TL_LITTLE_ENDIAN};
+    const tl_samples samples = {pixels->offset, pixels->rows, pixels->columns,
+                                pixels->big_endian == TL_LITTLE_ENDIAN};
     tl_input input;
     tl_status status = tl_input_open(slice->path, &input, error);
     if (status == TL_OK)

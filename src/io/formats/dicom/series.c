@@ -22,7 +22,9 @@ typedef struct series {
 static const char *series_number(const char *path)
 {
     const char *colon = strrchr(path, ':'), *end = path + strlen(path);
-    return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && !tl_path_exists(path) ? colon + 1 : end;
+    return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && !tl_path_exists(path)
+               ? colon + 1
+               : end;
 }
 
 static char *without_number(const char *path, tl_error *error)
@@ -52,7 +54,8 @@ static bool lists_dicom(const char *source)
     if (list_files(source, &files, NULL) == TL_OK) {
         for (int64_t i = 0; i < files.count && !has_tiff; i++)
             has_tiff = tl_has_extension(files.paths[i], TL_TIFF_EXTENSIONS);
-        for (int64_t i = 0; i < files.count && !has_tiff && !has_dicom; i++) has_dicom = is_member(files.paths[i]);
+        for (int64_t i = 0; i < files.count && !has_tiff && !has_dicom; i++)
+            has_dicom = is_member(files.paths[i]);
     }
     tl_listing_free(&files);
     return has_dicom;
@@ -86,7 +89,8 @@ static tl_status load(series *self, const tl_dicom_slice *slice, tl_error *error
 static void rescale_row(const series *self, int64_t first, int64_t count)
 {
     const tl_dicom_slice *slice = self->loaded;
-    const int64_t span = (int64_t)1 << slice->pixels.bits_stored, sign = slice->pixels.is_signed ? span / 2 : 0;
+    const int64_t span = (int64_t)1 << slice->pixels.bits_stored,
+                  sign = slice->pixels.is_signed ? span / 2 : 0;
     for (int64_t i = 0; i < count; i++) {
         int64_t bits = (int64_t)tl_element(self->stored.data, self->stored.type, first + i) & (span - 1);
         self->row[i] = slice->slope * (double)((bits ^ sign) - sign) + slice->intercept;
@@ -136,13 +140,16 @@ static tl_status find_type(const tl_dicom_slices *slices, tl_type *type, tl_erro
     for (const tl_dicom_slice *slice = slices->items; slice < slices->items + slices->count; slice++) {
         tl_type own = TL_UINT8;
         TL_TRY(tl_blame(error, tl_dicom_stored_type(slice, &own, error), slice->path));
-        const double span = ldexp(1, slice->pixels.bits_stored), lowest = slice->pixels.is_signed ? -span / 2 : 0;
+        const double span = ldexp(1, slice->pixels.bits_stored),
+                     lowest = slice->pixels.is_signed ? -span / 2 : 0;
         if (slice->slope != 1 || slice->intercept != 0)
-            own = tl_type_for_scale(&(tl_value_scale){slice->slope, slice->intercept, NULL}, lowest, lowest + span - 1);
+            own = tl_type_for_scale(&(tl_value_scale){slice->slope, slice->intercept, NULL}, lowest,
+                                    lowest + span - 1);
         if (slice == slices->items || own == *type)
             *type = own;
         else
-            *type = own == TL_FLOAT64 || *type == TL_FLOAT64 || slice->pixels.bits_stored > 24 ? TL_FLOAT64 : TL_FLOAT32;
+            *type = own == TL_FLOAT64 || *type == TL_FLOAT64 || slice->pixels.bits_stored > 24 ? TL_FLOAT64
+                                                                                               : TL_FLOAT32;
     }
     return TL_OK;
 }
@@ -156,7 +163,7 @@ static tl_status make_volume(series *self, tl_type type, tl_error *error)
     const int64_t shape[3] = {self->slices.count, first->pixels.rows, first->pixels.columns};
     TL_TRY(tl_reader_set_array(&self->reader, "DICOM", type, shape, error));
     if (strcmp(first->modality, "CT") == 0) self->reader.info.values.unit = "HU";
-    self->reader.is_image = shape[0] == 1;
+    self->reader.info.axes = shape[0] == 1 ? 2 : 3;
     self->row = tl_allocate(shape[2], sizeof *self->row, error);
     if (!self->row) return TL_ERROR_MEMORY;
     return is_stated ? tl_reader_set_placement(&self->reader, &placement, error) : TL_OK;
@@ -172,7 +179,8 @@ tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error)
     if (!self->source) return TL_ERROR_MEMORY;
     tl_type type = TL_INT16;
     TL_TRY(collect_slices(self, error));
-    TL_TRY(tl_blame(error, tl_choose_dicom_series(&self->slices, self->source, series_number(path), error), path));
+    TL_TRY(tl_blame(error, tl_choose_dicom_series(&self->slices, self->source, series_number(path), error),
+                    path));
     TL_TRY(find_type(&self->slices, &type, error));
     return tl_blame(error, make_volume(self, type, error), path);
 }

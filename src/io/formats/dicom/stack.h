@@ -9,6 +9,7 @@
 tl_status tl_choose_dicom_series(tl_dicom_slices *slices, const char *folder, const char *number,
                                  tl_error *error);
 
-/* Sorts the slices along their normal, and checks that they make an even grid. `is_stated` is false for a lone
- * image that has no pixel size. */
-tl_status tl_stack_dicom_slices(tl_dicom_slices *slices, tl_affine *placement, bool *is_stated, tl_error *error);
+/* Sorts the slices along their normal, and checks that they make an even grid. `is_stated` is false for a
+ * lone image that has no pixel size. */
+tl_status tl_stack_dicom_slices(tl_dicom_slices *slices, tl_affine *placement, bool *is_stated,
+                                tl_error *error);

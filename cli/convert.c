@@ -1,0 +1,124 @@
+#include "commands.h"
+#include "support/arrays.h"
+#include "support/flags.h"
+#include "support/outputs.h"
+#include "support/progress.h"
+#include "support/report.h"
+
+#include <stdlib.h>
+
+typedef struct convert_job {
+    int type; /* or -1 for the input's */
+    bool stored, compress;
+    double voxel[3];
+    tl_reader *reader;
+    tl_file_info input;
+    tl_writer *writer;
+    tl_array batch;
+} convert_job;
+
+static tl_status parse(cli_run *run, convert_job *job)
+{
+    const char *type_names[16] = {0};
+    for (size_t type = 0; type + 1 < COUNT_OF(type_names); type++)
+        type_names[type] = tl_type_name((tl_type)type);
+    const cli_flag flags[] = {
+        {"type", "TYPE", "Such as int16; integers round and saturate (default: the input's)",
+         .choice = &job->type, .choices = type_names},
+        {"stored", NULL, "Keep the stored values and their scale, in place of the real values",
+         .set = &job->stored},
+        {"compress", NULL, "Compress an NRRD or MetaImage output", .set = &job->compress},
+        {"voxel", "X,Y,Z", "Voxel size in mm, for an input that states none", .reals = job->voxel, .count = 3,
+         .positive = true},
+    };
+    const cli_usage usage = {
+        .operand = "INPUT",
+        .details = "INPUT is an array, a folder of TIFF or DICOM files, or a quoted pattern. OUT ends in\n"
+                   ".nii, .nii.gz, .nrrd, .nhdr, .mha, .mhd, .tif, .h5, .npy or .raw.",
+        .example = "tomolith convert dicom_folder -o ct.nrrd",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+        .shared = CLI_RAW | CLI_OUTPUT | CLI_JSON | CLI_QUIET,
+    };
+    return cli_parse(run, &usage);
+}
+
+static tl_status open_output(cli_run *run, convert_job *job)
+{
+    const tl_file_info *input = &job->input;
+    tl_writer_options options = tl_writer_defaults();
+    options.placement = input->has_grid ? &input->placement : NULL;
+    options.recipe = input->recipe;
+    options.values.unit = input->values.unit;
+    if (job->stored) options.values = input->values;
+    options.channels = input->channels;
+    if (input->channels == 1) options.axes = input->axes; /* or the channels would read back as columns */
+    options.compress = job->compress;
+    tl_grid grid = input->grid;
+    if (job->voxel[0] > 0) {
+        if (input->has_grid)
+            return cli_refuse(run,
+                              "%s states its voxel size, so leave out --voxel, or use resample to change it",
+                              run->operand);
+        memcpy(grid.voxel, job->voxel, sizeof grid.voxel);
+        options.grid = &grid;
+    }
+    return cli_open_writer_with(run, NULL, (tl_type)job->type, input->shape, options, &job->writer);
+}
+
+static tl_status copy(cli_run *run, convert_job *job)
+{
+    const tl_file_info *input = &job->input;
+    const int64_t *shape = input->shape;
+    const int64_t frames =
+        cli_batch_frames(input->type, (int64_t[]){shape[0], shape[1], shape[2] * input->channels});
+    const int64_t batch[3] = {frames, shape[1], shape[2]};
+    TRY(cli_check_memory(run, cli_array_bytes(input->type, batch) * input->channels, "one frame"));
+    TRY(cli_allocate_channels(run, input->type, batch, input->channels, &job->batch));
+    cli_begin_stage(run, "Converting");
+    for (int64_t first = 0; first < shape[0]; first += frames) {
+        const tl_array part = cli_frames(&job->batch, 0, shape[0] - first);
+        TRY(tl_reader_read(job->reader, (int64_t[]){first, 0, 0}, &part, &run->error));
+        TRY(tl_writer_append(job->writer, &part, &run->error));
+        if (!cli_progress(run, (double)(first + part.shape[0]) / (double)shape[0])) return TL_CANCELLED;
+    }
+    cli_end_stage(run);
+    return tl_writer_finish(job->writer, &run->error);
+}
+
+static tl_status summarise(cli_run *run, const convert_job *job)
+{
+    const tl_file_info *input = &job->input;
+    const char *type = tl_type_name((tl_type)job->type);
+    if (cli_wants_summary(run)) {
+        cli_row(stderr, "Array", "%s %s, from %s", cli_shape_text(input->shape).text,
+                tl_type_name(input->type), input->format);
+        if (input->has_grid) cli_print_grid(stderr, &input->grid);
+        cli_print_placement(stderr, input);
+        cli_row(stderr, "Wrote", "%s, as %s", run->output, type);
+    }
+    return cli_print_json(run, json_pack("{s:o, s:s, s:o}", "input", cli_reader_json(job->reader), "type",
+                                         type, "output", cli_string(run->output)));
+}
+
+static tl_status convert(cli_run *run, convert_job *job)
+{
+    TRY(parse(run, job));
+    run->raw.stored_values = job->stored;
+    TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
+    job->input = cli_describe(job->reader);
+    if (job->type < 0) job->type = (int)job->input.type;
+    TRY(open_output(run, job));
+    TRY(copy(run, job));
+    return summarise(run, job);
+}
+
+tl_status run_convert(cli_run *run)
+{
+    convert_job job = {.type = -1};
+    tl_status status = convert(run, &job);
+    tl_writer_free(job.writer);
+    tl_reader_free(job.reader);
+    free(job.batch.data);
+    return status;
+}
