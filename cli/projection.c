@@ -41,8 +41,12 @@ static tl_status make_plan(cli_run *run, projection *work)
     if (space->has_directions)
         TRY(tl_scan_in_volume_axes(work->scan, &space->directions, space->grid.centre, &work->carried,
                                    &run->error));
-    return tl_projector_create(run->context, work->carried ? work->carried : work->scan, &space->grid,
-                               &work->options, &work->plan, &run->error);
+    tl_status status = tl_projector_create(run->context, work->carried ? work->carried : work->scan,
+                                           &space->grid, &work->options, &work->plan, &run->error);
+    const double(*rows)[4] = space->directions.rows;
+    if (status != TL_ERROR_INPUT || (rows[0][2] == 0 && rows[1][2] == 0)) return status;
+    return cli_refuse(run, "%s is not stacked along z, and in its own axes %s",
+                      work->forward ? run->operand : "the volume", run->error.message);
 }
 
 tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)

@@ -30,6 +30,7 @@ add_io_sources(
     transform/itk.c transform/load.c
     formats/annotations.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
+    formats/dicom/unpack.c
     preview/canvas.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
     scan/save.c scan/settings.c scan/spelling.c

@@ -115,7 +115,7 @@ static bool is_plausible(const inflater *self, int64_t bytes)
     if (bytes / BEST_RATIO > packed ||
         tl_input_read(&self->file, self->file.bytes - 4, last, 4, NULL) != TL_OK)
         return false;
-    return (last[0] | last[1] << 8 | last[2] << 16 | (uint32_t)last[3] << 24) == (uint32_t)bytes;
+    return tl_little_word(last) == (uint32_t)bytes;
 }
 
 /* Where there is doubt it decodes the stream, which takes time only for what the file really holds. */

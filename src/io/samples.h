@@ -39,6 +39,11 @@ typedef struct tl_samples {
 tl_status tl_read_samples(const tl_input *input, const tl_samples *samples, const int64_t start[3],
                           const tl_array *into, tl_error *error);
 
+static inline uint32_t tl_little_word(const uint8_t bytes[4])
+{
+    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
 static inline int64_t tl_byte_count(const int64_t shape[3], tl_type type)
 {
     return tl_element_count(shape) * (int64_t)tl_type_size(type);

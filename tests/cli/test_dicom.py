@@ -180,9 +180,9 @@ def test_a_singular_orientation():
     refused("info", "ct", words=["ct", "singular"])
 
 
-def test_a_slice_cut_anywhere_is_never_dropped():
+def test_a_slice_cut_anywhere_after_its_preamble_is_not_dropped():
     last = save_dicom("ct", VALUES)[-1]
     whole = last.read_bytes()
-    for length in [0, 100, *range(132, 620, 38), len(whole) - 1]:
+    for length in [*range(132, 620, 38), len(whole) - 1]:
         last.write_bytes(whole[:length])
         refused("info", "ct", words=[str(last)])

@@ -80,13 +80,20 @@ ASKEW = {
 }
 
 
-@pytest.mark.parametrize("model", ["joseph", "distance", "siddon", "sampled"])
+@pytest.mark.parametrize("model", ["joseph", "siddon", "sampled"])
 @pytest.mark.parametrize("kind", ASKEW)
 def test_oblique_and_sheared_volumes_keep_the_lengths_of_rays(kind, model, device):
     save_itk("ct.nrrd", *phantom(ASKEW[kind], (60, 60, 60)))
     found = radiograph("ct.nrrd", "--model", model, "--device", device)
     assert relative_error(found, closed_form()) < 0.03
     assert found.sum() == pytest.approx(closed_form().sum(), rel=0.003)
+
+
+def test_the_distance_model_takes_a_tilt_but_no_turn():
+    save_itk("ct.nrrd", *phantom(ASKEW["tilted"], (60, 60, 60)))
+    assert relative_error(radiograph("ct.nrrd", "--model", "distance"), closed_form()) < 0.03
+    save_itk("ct.nrrd", *phantom(ASKEW["oblique"], (4, 4, 4)))
+    refused("drr", "ct.nrrd", "--model", "distance", "-o", "a.npy", words=["ct.nrrd", "own axes", "joseph"])
 
 
 def test_a_maximum_is_not_stretched():

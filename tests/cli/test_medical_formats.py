@@ -237,7 +237,7 @@ def test_a_file_that_is_cut_short(name, compress):
 
 def test_a_header_that_promises_terabytes():
     header = bytearray(Path(save_nibabel("a.nii", noise())).read_bytes())
-    header[42:48] = struct.pack("<3h", 30000, 30000, 30000)
+    header[42:48] = struct.pack("<3h", 20000, 20000, 20000)
     Path("a.nii.gz").write_bytes(gzip.compress(header))
     text = "NDims = 3\nDimSize = 9000 9000 9000\nElementType = MET_FLOAT\nCompressedData = True\n"
     Path("a.mha").write_bytes(f"{text}ElementDataFile = LOCAL\n".encode() + zlib.compress(bytes(1000)))

@@ -3,7 +3,6 @@
 #include <gdcmJPEG2000Codec.h>
 #include <gdcmJPEGCodec.h>
 #include <gdcmJPEGLSCodec.h>
-#include <gdcmRLECodec.h>
 #include <gdcmSequenceOfFragments.h>
 #include <gdcmTrace.h>
 #include <gdcmTransferSyntax.h>
@@ -11,10 +10,14 @@
 #include <array>
 #include <cstring>
 #include <memory>
-#include <sstream>
 
 namespace
 {
+
+/* GDCM would find the precision by trying one decoder after another, and each that fails prints. */
+struct jpeg_codec : gdcm::JPEGCodec {
+    using gdcm::JPEGCodec::SetBitSample;
+};
 
 std::unique_ptr<gdcm::ImageCodec> find_codec(const char *uid)
 {
@@ -22,24 +25,12 @@ std::unique_ptr<gdcm::ImageCodec> find_codec(const char *uid)
     gdcm::Trace::WarningOff();
     gdcm::Trace::ErrorOff();
     const gdcm::TransferSyntax syntax = gdcm::TransferSyntax::GetTSType(uid);
-    std::array<std::unique_ptr<gdcm::ImageCodec>, 4> codecs = {
-        std::make_unique<gdcm::JPEGCodec>(), std::make_unique<gdcm::JPEGLSCodec>(),
-        std::make_unique<gdcm::JPEG2000Codec>(), std::make_unique<gdcm::RLECodec>()};
+    std::array<std::unique_ptr<gdcm::ImageCodec>, 3> codecs = {std::make_unique<jpeg_codec>(),
+                                                               std::make_unique<gdcm::JPEGLSCodec>(),
+                                                               std::make_unique<gdcm::JPEG2000Codec>()};
     for (auto &codec : codecs)
         if (codec->CanDecode(syntax)) return std::move(codec);
     return nullptr;
-}
-
-/* The decoders size their buffers from what they are told, and fill them from what the data say. */
-bool has_stated_size(gdcm::ImageCodec &codec, const tl_dicom_frame &frame)
-{
-    if (dynamic_cast<gdcm::RLECodec *>(&codec)) return true;
-    std::istringstream stream(std::string(frame.data, frame.bytes));
-    gdcm::TransferSyntax found;
-    return codec.GetHeaderInfo(stream, found) && codec.GetDimensions()[0] == unsigned(frame.columns) &&
-           codec.GetDimensions()[1] == unsigned(frame.rows) &&
-           codec.GetPixelFormat().GetSamplesPerPixel() == 1 &&
-           codec.GetPixelFormat().GetBitsAllocated() == frame.bits_allocated;
 }
 
 bool decode(const tl_dicom_frame &frame, void *into)
@@ -50,12 +41,11 @@ bool decode(const tl_dicom_frame &frame, void *into)
     codec->SetNumberOfDimensions(2);
     codec->SetDimensions(dimensions.data());
     codec->SetPhotometricInterpretation(gdcm::PhotometricInterpretation::MONOCHROME2);
-    codec->SetPixelFormat(gdcm::PixelFormat(1, uint16_t(frame.bits_allocated), uint16_t(frame.bits_stored),
-                                            uint16_t(frame.bits_stored - 1), frame.is_signed));
+    codec->SetPixelFormat(gdcm::PixelFormat(1, uint16_t(frame.bits_allocated), uint16_t(frame.precision),
+                                            uint16_t(frame.precision - 1), frame.is_signed));
     const size_t bytes = size_t(frame.rows) * size_t(frame.columns) * size_t(frame.bits_allocated / 8);
-    if (auto *run_lengths = dynamic_cast<gdcm::RLECodec *>(codec.get())) run_lengths->SetBufferLength(bytes);
-    if (auto *lossless = dynamic_cast<gdcm::JPEGLSCodec *>(codec.get())) lossless->SetBufferLength(bytes);
-    if (!has_stated_size(*codec, frame)) return false;
+    if (auto *jpeg = dynamic_cast<jpeg_codec *>(codec.get())) jpeg->SetBitSample(frame.precision);
+    if (auto *jpeg_ls = dynamic_cast<gdcm::JPEGLSCodec *>(codec.get())) jpeg_ls->SetBufferLength(bytes);
 
     gdcm::Fragment fragment;
     fragment.SetByteValue(frame.data, uint32_t(frame.bytes));

@@ -12,8 +12,10 @@
 #define ITEM_END 0xFFFEE00DU
 #define SEQUENCE_END 0xFFFEE0DDU
 #define UNDEFINED_LENGTH 0xFFFFFFFFU
+#define CT_AND_MR_CLASSES "1.2.840.10008.5.1.4.1.1.2 1.2.840.10008.5.1.4.1.1.2.1 1.2.840.10008.5.1.4.1.1.4"
 
 enum {
+    STORED_SOP_CLASS = 0x00020002,
     TRANSFER_SYNTAX = 0x00020010,
     SOP_CLASS = 0x00080016,
     MODALITY = 0x00080060,
@@ -148,7 +150,7 @@ static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *sl
     char *text = value + strspn(value, " ");
     const uint32_t tag = given->tag;
     if (tag == TRANSFER_SYNTAX) keep_text(slice->pixels.syntax, text);
-    if (tag == SOP_CLASS) keep_text(self->sop_class, text);
+    if (tag == SOP_CLASS || tag == STORED_SOP_CLASS) keep_text(self->sop_class, text);
     if (tag == MODALITY) keep_text(slice->modality, text);
     if (tag == SERIES_DESCRIPTION) keep_text(slice->description, text);
     if (tag == SERIES_UID) keep_text(slice->series_uid, text);
@@ -328,8 +330,7 @@ static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
     TL_TRY(walk_elements(self, common, &last, error));
     if (last.tag != PIXEL_DATA) {
         slices->count = first;
-        const bool is_image =
-            common->pixels.rows > 0 || strcmp(self->sop_class, "1.2.840.10008.5.1.4.1.1.2") == 0;
+        const bool is_image = common->pixels.rows > 0 || tl_word_is_among(self->sop_class, CT_AND_MR_CLASSES);
         return is_image ? TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or has no integer pixels")
                         : TL_OK;
     }
