@@ -44,6 +44,7 @@ class _Info(Sized):
         ("grid", CGrid),
         ("placement", CAffine),
         ("channels", c_int32),
+        ("axes", c_int32),
         ("stored_type", c_int),
         ("values", CValueScale),
         ("recipe", c_char_p),

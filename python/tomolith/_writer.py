@@ -21,7 +21,7 @@ from ._view import TYPE, View
 
 class _Options(Sized):
     c_name = "tl_writer_options"
-    defaults = {"values": (1, 0, None), "channels": 1}
+    defaults = {"values": (1, 0, None), "channels": 1, "axes": 3}
     _fields_ = (
         ("grid", POINTER(CGrid)),
         ("overwrite", c_bool),
@@ -29,6 +29,8 @@ class _Options(Sized):
         ("recipe", c_char_p),
         ("values", CValueScale),
         ("channels", c_int32),
+        ("axes", c_int32),
+        ("compress", c_bool),
     )
 
 
@@ -40,6 +42,7 @@ class _PreviewOptions(Sized):
         ("window", c_double * 2),
         ("through", c_int64 * 3),
         ("overwrite", c_bool),
+        ("placement", POINTER(CAffine)),
     )
 
 
