@@ -204,6 +204,17 @@ def test_imagej_calibration_is_applied_and_written():
         assert [file.imagej_metadata[key] for key in ("cf", "c0", "c1", "spacing")] == [0, -1000, 0.25, 0.5]
 
 
+@pytest.mark.parametrize("shape", [(1, 3, 3), (2, 3, 3), (3, 3, 3), (9, 4, 4)])
+@pytest.mark.parametrize("name", ["b.tif", "b.btf"])
+def test_a_description_longer_than_the_samples(name, shape):
+    with h5py.File("a.h5", "w") as file:
+        file["data"] = noise(np.uint8, shape)
+        file["data"].attrs["recipe"] = "\nimages=7\n" * 500
+    run("convert", "a.h5", "-o", name)
+    assert_array_equal(tifffile.imread(name).reshape(shape), noise(np.uint8, shape))
+    assert report("info", name)["recipe"] == "\nimages=7\n" * 500
+
+
 @pytest.mark.parametrize("name", ["b.nii.gz", "b.nrrd", "b.mha"])
 def test_a_long_recipe_breaks_no_header(name):
     with h5py.File("a.h5", "w") as file:

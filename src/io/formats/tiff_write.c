@@ -26,7 +26,9 @@ static tl_status describe(tl_writer *writer, tl_tiff *tiff, tl_error *error)
     return status;
 }
 
-static bool write_page(TIFF *handle, const tl_array *frame)
+/* The first directory goes before its samples. Were a long description to follow them, tifffile would take it
+ * for the other pages, stored end to end. */
+static bool write_page(TIFF *handle, const tl_array *frame, bool is_first)
 {
     char kind = tl_type_kind(frame->type);
     int format = kind == 'f' ? SAMPLEFORMAT_IEEEFP : kind == 'i' ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
@@ -39,6 +41,7 @@ static bool write_page(TIFF *handle, const tl_array *frame)
            TIFFSetField(handle, TIFFTAG_SAMPLESPERPIXEL, 1) &&
            TIFFSetField(handle, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) &&
            TIFFSetField(handle, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&
+           (!is_first || TIFFCheckpointDirectory(handle)) &&
            TIFFWriteRawStrip(handle, 0, frame->data, bytes) == bytes && TIFFWriteDirectory(handle);
 }
 
@@ -48,7 +51,7 @@ static tl_status append_pages(tl_writer *writer, const tl_array *frames, tl_erro
     bool good = true;
     for (int64_t i = 0; i < frames->shape[0] && good; i++) {
         tl_array frame = tl_array_slice(frames, 0, i, 1);
-        good = write_page(tiff->handle, &frame);
+        good = write_page(tiff->handle, &frame, writer->written + i == 0);
     }
     if (!good || writer->written + frames->shape[0] == writer->shape[0]) tl_tiff_detach(tiff);
     return good && !tiff->system_error ? TL_OK
