@@ -154,7 +154,8 @@ static tl_status lay_out_views(tl_helix *helix, tl_error *error)
     helix->angles = (int64_t)angles;
     helix->views = (int64_t)views;
     helix->step = lap / angles;
-    helix->lead = -fmin(one, other);
+    /* Both ends leave as much of the scan unused. */
+    helix->lead = (turned - (views - 1) * helix->step - one - other) / 2;
     helix->first_radians = tl_view_angle(helix->scan, 0) + helix->sense * helix->lead;
     return TL_OK;
 }

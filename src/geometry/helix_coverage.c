@@ -104,8 +104,11 @@ int64_t tl_helix_frame_at(const tl_helix *helix, tl_span frames, double turned)
 tl_span tl_helix_frames(const tl_helix *helix, tl_span views)
 {
     tl_span all = {0, helix->scan->options.views};
-    double fan = tl_helix_fan(helix, helix->columns - 1) - tl_helix_fan(helix, 0);
-    int64_t first = tl_helix_frame_at(helix, all, (double)views.first * helix->step - 1e-9),
-            last = tl_helix_frame_at(helix, all, (double)(views.end - 1) * helix->step + fan + 1e-9);
+    double one = helix->lead + helix->sense * tl_helix_fan(helix, 0),
+           other = helix->lead + helix->sense * tl_helix_fan(helix, helix->columns - 1);
+    int64_t first =
+                tl_helix_frame_at(helix, all, (double)views.first * helix->step + fmin(one, other) - 1e-9),
+            last = tl_helix_frame_at(helix, all,
+                                     (double)(views.end - 1) * helix->step + fmax(one, other) + 1e-9);
     return (tl_span){first, tl_clamp(last + 2, first + 1, all.end)};
 }
