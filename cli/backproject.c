@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "projection.h"
+#include "support/axis.h"
 
 typedef struct backproject_job {
     projection work;
@@ -42,6 +43,9 @@ static tl_status backproject(cli_run *run, backproject_job *job)
     TRY(tl_dataset_open(run->operand, &input, &job->dataset, &run->error));
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(job->dataset, &data);
+    cli_axis axis = {0};
+    TRY(cli_open_context(run));
+    TRY(cli_find_axis(run, job->dataset, &data, &axis));
     work->scan = data.scan;
     if (job->like) TRY(tl_reader_open(job->like, &run->raw, &job->like_reader, &run->error));
     TRY(fitted_grid(run, work->scan_file, work->scan, job->like, job->like_reader, &work->space));
@@ -50,7 +54,8 @@ static tl_status backproject(cli_run *run, backproject_job *job)
     TRY(compute_projection(run, work));
     TRY(write_projection_output(run, work, &work->volume));
     if (cli_wants_summary(run)) cli_print_scan(stderr, work->scan);
-    return summarise_projection(run, work, NULL);
+    if (cli_wants_summary(run)) cli_print_axis(stderr, &axis);
+    return summarise_projection(run, work, json_pack("{s:o}", "found", cli_axis_json(&axis)));
 }
 
 tl_status run_backproject(cli_run *run)

@@ -7,6 +7,7 @@
 
 static const cli_command COMMANDS[] = {
     {"reconstruct", "Turn a scan into a volume", run_reconstruct},
+    {"centre", "Find the axis and the roll, or draw trial slices", run_centre},
     {"project", "Compute the line integrals of a volume", run_project},
     {"backproject", "Apply the exact transpose of project", run_backproject},
     {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},

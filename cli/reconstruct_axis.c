@@ -14,14 +14,21 @@ static tl_status settle(cli_run *run, reconstruct_job *job, void *state)
     return cli_axis_options(run, state, &job->input);
 }
 
+/* Where the search is only a format's default, a picture and a warning help more than a refusal. */
 static tl_status plan(cli_run *run, reconstruct_job *job, void *state)
 {
-    tl_status status = cli_find_axis(run, job->dataset, &job->data, state);
-    if (status != TL_ERROR_INPUT) return status;
-    /* With no flag and no scan file, the search was only a default, and a picture helps more than a refusal. */
     bool asked = job->input.auto_axis_column || job->input.auto_roll || job->input.scan_file ||
                  cli_ends_with(run->operand, ".toml");
-    if (asked) return status;
+    tl_status status = cli_find_axis(run, job->dataset, &job->data, state);
+    if (status == TL_ERROR_INPUT && !asked && job->data.auto_roll) {
+        cli_warn("%s; the roll stays 0, unless --roll states it", run->error.message);
+        job->input.roll_degrees = 0;
+        tl_dataset_free(job->dataset);
+        TRY(tl_dataset_open(run->operand, &job->input, &job->dataset, &run->error));
+        tl_dataset_describe(job->dataset, &job->data);
+        status = cli_find_axis(run, job->dataset, &job->data, state);
+    }
+    if (status != TL_ERROR_INPUT || asked) return status;
     cli_warn("%s; the axis stays in the middle, unless --axis-column places it", run->error.message);
     return TL_OK;
 }

@@ -20,6 +20,7 @@ tl_status cli_blame(cli_run *run, tl_status status, const char *subject)
 
 tl_status cli_open_context(cli_run *run)
 {
+    if (run->context) return TL_OK;
     tl_context_options options = tl_context_defaults();
     options.device = run->device;
     options.threads = run->threads;

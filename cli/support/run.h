@@ -49,7 +49,7 @@ __attribute__((format(printf, 2, 3))) void cli_set_message(cli_run *run, const c
 /* Puts "`subject`: " before the sentence of a call that failed. Returns `status`. */
 tl_status cli_blame(cli_run *run, tl_status status, const char *subject);
 
-/* Opens the device that --device and --threads name. */
+/* Opens the device that --device and --threads name, unless it is open. */
 tl_status cli_open_context(cli_run *run);
 
 /* Seconds since some fixed moment. */

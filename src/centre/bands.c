@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { PARALLEL_BANDS = 8, CONE_BANDS_A_SIDE = 3, MOST_FIELD_FRAMES = 16, BATCH_PIXELS = 1 << 22, NARROWEST_LEVEL = 24 };
+enum { PARALLEL_BANDS = 12, CONE_BANDS_A_SIDE = 3, MOST_FIELD_FRAMES = 16, BATCH_PIXELS = 1 << 22, NARROWEST_LEVEL = 24 };
 
 typedef struct reading {
     tl_bands *bands;
@@ -36,7 +36,9 @@ static void place_bands(tl_bands *self, bool spread)
     double last = (double)(scan->rows - 1), columns = (double)scan->columns;
     bool cone = scan->beam == TL_BEAM_CONE;
     self->reach = fmax(2.5, columns / 400);
-    if (self->input->find_roll) self->reach = fmin(fmax(self->reach, cone ? 5 : 3), last / 4);
+    /* A cone's roll shows only in what lies near the mid-plane, so those bands take in more of the object. */
+    double roll_reach = cone ? fmin(fmax(columns / 64, 5), 12) : 3;
+    if (self->input->find_roll) self->reach = fmin(fmax(self->reach, roll_reach), last / 4);
     double rise = fabs(self->axis.tangent) * tl_pixel_aspect(self->input->scan) * columns / 2;
     double room = fmax(last - 2 * rise - self->reach, 0);
     if (cone) {

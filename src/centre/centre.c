@@ -1,6 +1,7 @@
 /* The public entries: they check the caller's arguments, and refuse scans that have no opposite rays. */
 #include "centre/estimate.h"
 #include "io/scan/dataset.h"
+#include "prepare/measurement.h"
 
 #include <inttypes.h>
 
@@ -40,20 +41,6 @@ static tl_status find(const tl_centre_input *input, tl_centre_report *report, tl
     return tl_blame(error, status, input->find_roll ? "cannot find the axis and its roll" : "cannot find the axis");
 }
 
-static tl_status import_fields(const tl_context *context, const tl_scan *scan, const tl_array *theirs,
-                               const char *name, tl_array *ours, tl_error *error)
-{
-    if (!theirs) return TL_OK;
-    TL_TRY(tl_import_array(context, theirs, scan->options.rows == 1 ? 1 : 0, name, ours, error));
-    return tl_array_expect_shape(ours, (int64_t[]){ours->shape[0], scan->options.rows, scan->options.columns},
-                                 name, error);
-}
-
-static bool are_intensities(tl_values values, bool has_fields, tl_type type)
-{
-    return values == TL_VALUES_AUTO ? has_fields || tl_type_is_integer(type) : values == TL_VALUES_INTENSITIES;
-}
-
 tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_array *projections,
                          const tl_centre_options *options, tl_centre_report *report, tl_error *error)
 {
@@ -61,17 +48,21 @@ tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_arra
         return TL_FAIL(error, TL_ERROR_INPUT, "a search for the axis needs a context, a scan and a report");
     tl_centre_options given = tl_centre_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
-    if ((unsigned)given.values > TL_VALUES_LINE_INTEGRALS)
-        return TL_FAIL(error, TL_ERROR_INPUT, "there is no kind of values number %d", (int)given.values);
-    tl_centre_input input = {.context = context, .scan = scan, .find_roll = given.find_roll};
-    const tl_scan_options *shape = &scan->options;
-    tl_array *frames = &input.projections.array;
-    TL_TRY(tl_import_array(context, projections, 1, "the projections", frames, error));
-    TL_TRY(tl_array_expect_shape(frames, (int64_t[]){shape->views, shape->rows, shape->columns},
-                                 "the projections", error));
-    TL_TRY(import_fields(context, scan, given.flats, "the flats", &input.flats.array, error));
-    TL_TRY(import_fields(context, scan, given.darks, "the darks", &input.darks.array, error));
-    input.intensities = are_intensities(given.values, given.flats || given.darks, frames->type);
+    tl_prepare_options recorded = tl_prepare_defaults();
+    recorded.values = given.values;
+    recorded.flats = given.flats;
+    recorded.darks = given.darks;
+    tl_measurement measured;
+    TL_TRY(tl_import_measurement(context, scan, tl_whole_window(scan), projections, &recorded, &measured, error));
+    const tl_centre_input input = {
+        .context = context,
+        .scan = scan,
+        .projections.array = measured.projections,
+        .flats.array = measured.flats,
+        .darks.array = measured.darks,
+        .intensities = measured.values == TL_VALUES_INTENSITIES,
+        .find_roll = given.find_roll,
+    };
     tl_centre_report ours = tl_centre_report_defaults();
     TL_TRY(find(&input, &ours, error));
     tl_export_sized(report, &ours);
@@ -83,13 +74,14 @@ static tl_status find_in_files(tl_context *context, const tl_dataset_info *data,
 {
     tl_file_info file = tl_file_info_defaults();
     tl_reader_describe(data->projections, &file);
+bool has_levels = data->flats || data->darks || data->air > 0;
     const tl_centre_input input = {
         .context = context,
         .scan = data->scan,
         .projections.reader = data->projections,
         .flats.reader = data->flats,
         .darks.reader = data->darks,
-        .intensities = are_intensities(data->values, data->flats || data->darks || data->air > 0, file.type),
+        .intensities = tl_decide_values(data->values, has_levels, file.type) == TL_VALUES_INTENSITIES,
         .find_roll = data->auto_roll,
     };
     return find(&input, report, error);

@@ -47,7 +47,8 @@ static tl_status settle(estimate *self, tl_error *error)
         TL_TRY(tl_refine_axis(&self->bands, axis, self->sighting.level, &self->fit, error));
         axis = self->fit.axis;
         if (!(fabs(axis.tangent) < 1)) break;
-        if (rows_astray(self, axis) < 0.1) return TL_OK;
+        bool within_error = fabs(axis.tangent - self->bands.axis.tangent) < self->fit.errors.tangent / 2;
+        if (rows_astray(self, axis) < self->bands.reach * (within_error ? 0.1 : 0.02)) return TL_OK;
     }
     self->fit.errors.tangent = hypot(self->fit.errors.tangent, axis.tangent - self->bands.axis.tangent);
     return TL_OK;
@@ -62,7 +63,7 @@ static tl_status find(estimate *self, tl_centre_report *report, tl_error *error)
 {
     const tl_scan *scan = self->input->scan;
     bool find_roll = self->spread = self->input->find_roll;
-    TL_TRY(tl_pair_views(scan, &self->pairing, error));
+    TL_TRY(tl_pair_views(scan, find_roll, &self->pairing, error));
     TL_TRY(sight(self, error));
     /* Only a cone's mid-plane is exact, but the object may lie elsewhere. */
     bool off_plane = self->sighting.lead < LEAST_LEAD && tl_scan_is_cone(scan) && !self->spread;

@@ -17,8 +17,8 @@ static int64_t line_room(const tl_line_maker *self) { return self->width + 1; }
 
 static void weigh_seam(tl_line_maker *self)
 {
-    /* A detail is about this many samples wide, and none that is always in view moves faster than the rim. */
-    double persistence = 2.0 / ((double)self->width / 2);
+    /* A detail is about two samples wide, and typically lies halfway out to the rim. */
+    double persistence = 2 / ((double)self->width / 4);
     float weights[TL_SEAM_VIEWS];
     for (int64_t i = 0; i < line_room(self); i++) {
         if (i == 0 || self->fan_angles[i] != self->fan_angles[i - 1]) {
@@ -32,6 +32,22 @@ static void weigh_seam(tl_line_maker *self)
     }
 }
 
+static void place_taps(void *argument, int64_t line, int worker)
+{
+    (void)worker;
+    const tl_line_maker *self = argument;
+    const tl_pairing *pairing = self->bands->pairing;
+    double direction = pairing->directions[line / 2] + (double)(line % 2) * TL_PI;
+    tl_view_cursor at = tl_locate_angle(pairing, direction + self->fan_angles[0]);
+    for (int64_t i = 0; i < line_room(self); i++) {
+        double angle = direction + self->fan_angles[i];
+        while (angle + TL_SAME_ANGLE >= at.next_angle) at = tl_next_view(pairing, at);
+        float share = (float)((angle - at.angle) / (at.next_angle - at.angle));
+        self->taps[line * line_room(self) + i] =
+            (tl_view_tap){(int32_t)at.view, tl_cursor_holds(pairing, at, angle) ? share : NAN};
+    }
+}
+
 tl_status tl_line_maker_init(tl_line_maker *maker, const tl_bands *bands, int64_t level, tl_error *error)
 {
     *maker = (tl_line_maker){
@@ -41,16 +57,22 @@ tl_status tl_line_maker_init(tl_line_maker *maker, const tl_bands *bands, int64_
     maker->fan_angles = tl_allocate(room, sizeof(double), error);
     maker->seam_weights = tl_allocate(bands->pairing->seam ? TL_SEAM_VIEWS * room : 1, sizeof(float), error);
     maker->scratch = tl_allocate_aligned(workers * WORKER_LINES * room, sizeof(float), error);
-    if (!maker->fan_angles || !maker->seam_weights || !maker->scratch) return TL_ERROR_MEMORY;
+    int64_t lines = 2 * bands->pairing->direction_count;
+    maker->taps = tl_allocate_aligned(lines * room, sizeof *maker->taps, error);
+    if (!maker->fan_angles || !maker->taps || !maker->seam_weights || !maker->scratch) return TL_ERROR_MEMORY;
     for (int64_t i = 0; i < room; i++)
         maker->fan_angles[i] = tl_fan_angle(bands->input->scan, (double)((i - middle) * maker->bin));
-    if (bands->pairing->seam) weigh_seam(maker);
+    if (bands->pairing->seam)
+        weigh_seam(maker);
+    else
+        tl_pool_run(bands->input->context->pool, lines, place_taps, maker);
     return TL_OK;
 }
 
 void tl_line_maker_free(tl_line_maker *maker)
 {
     free(maker->fan_angles);
+free(maker->taps);
     free(maker->seam_weights);
     free(maker->scratch);
     *maker = (tl_line_maker){0};
@@ -58,25 +80,19 @@ void tl_line_maker_free(tl_line_maker *maker)
 
 static float between(float a, float b, float share) { return a + share * (b - a); }
 
-/* `sinogram` and `line` point at the axis. With `rate`, it gives the change for each radian of the turn. */
-static inline void rebin(const tl_line_maker *self, const float *sinogram, double direction, stretch around,
-                         bool rate, float *restrict line)
+/* `sinogram`, `taps` and `line` point at the axis. With `rate`, it gives the change for each radian turned. */
+static inline void rebin(const tl_line_maker *self, const float *sinogram, const tl_view_tap *taps,
+                         stretch around, bool rate, float *restrict line)
 {
     const tl_pairing *pairing = self->bands->pairing;
-    const double *fan = self->fan_angles + self->width / 2;
-    tl_view_cursor at = tl_locate_angle(pairing, direction + fan[-around.half]);
-    for (int64_t i = -around.half; i <= around.half; at = tl_next_view(pairing, at)) {
-        const float *first = sinogram + at.view * self->width, *second = sinogram + at.next * self->width;
-        double start = at.angle - direction, end = at.next_angle - direction - TL_SAME_ANGLE;
-        double scale = 1 / (at.next_angle - at.angle);
-        double last_measured = pairing->views[at.view].joined ? end : start + TL_SAME_ANGLE;
-        for (; i <= around.half && fan[i] < end; i++) {
-            float before = between(first[i], first[i + 1], around.fraction);
-            float after = between(second[i], second[i + 1], around.fraction);
-            float value =
-                rate ? (after - before) * (float)scale : between(before, after, (float)((fan[i] - start) * scale));
-            line[i] = fan[i] <= last_measured ? value : NAN;
-        }
+    for (int64_t i = -around.half; i <= around.half; i++) {
+        int64_t view = taps[i].view, next = view + 1 < pairing->view_count ? view + 1 : 0;
+        const float *first = sinogram + view * self->width + i, *second = sinogram + next * self->width + i;
+        float before = between(first[0], first[1], around.fraction);
+        float after = between(second[0], second[1], around.fraction);
+        double gap = pairing->views[next].angle - pairing->views[view].angle + (next == 0 ? 2 * TL_PI : 0);
+        line[i] = rate ? (pairing->views[view].joined ? (after - before) / (float)gap : 0)
+                       : between(before, after, taps[i].share);
     }
 }
 
@@ -88,8 +104,7 @@ static void level_rays(const tl_line_maker *self, const float *rates, int64_t ha
     const double *fan = self->fan_angles + self->width / 2;
     float sum = 0;
     for (int64_t i = 1 - half; i <= half; i++) {
-        float more = (rates[i - 1] + rates[i]) / 2 * (float)(fan[i] - fan[i - 1]);
-        if (!isnan(more)) sum += more;
+        sum += (rates[i - 1] + rates[i]) / 2 * (float)(fan[i] - fan[i - 1]);
         line[i] += sum;
     }
 }
@@ -132,13 +147,13 @@ tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t ba
     const float *sinogram = tl_band_line(bands, maker->level, plane, band, 0) + around.axis;
     float rows_per_sample = (float)((double)maker->bin * tl_pixel_aspect(bands->input->scan));
     for (int64_t side = 0; side < 2; side++) {
-        double angle = bands->pairing->directions[direction] + (double)side * TL_PI;
+        const tl_view_tap *taps = maker->taps + (2 * direction + side) * room + maker->width / 2;
         if (bands->pairing->seam)
  carry_to_seam(maker, sinogram, side, around, line);
         else
-            rebin(maker, sinogram, angle, around, false, line);
+            rebin(maker, sinogram, taps, around, false, line);
         if (plane == TL_PLANE_VALUE && bands->planes > TL_PLANE_SLANT) {
-            rebin(maker, tl_band_line(bands, maker->level, TL_PLANE_SLANT, band, 0) + around.axis, angle, around,
+            rebin(maker, tl_band_line(bands, maker->level, TL_PLANE_SLANT, band, 0) + around.axis, taps, around,
                   true, far + around.half);
             level_rays(maker, far + around.half, around.half, line);
         }

@@ -6,13 +6,20 @@
 
 enum { TL_SLOPE_REACH = 2 };
 
+/* Where a ray lies between a view and the next. The share is NaN if it was not measured. */
+typedef struct tl_view_tap {
+    int32_t view;
+    float share;
+} tl_view_tap;
+
 /* What the lines of one level share. */
 typedef struct tl_line_maker {
     const tl_bands *bands;
     int64_t level, bin, width;
-    double *fan_angles;  /* of the samples from -width / 2 to width / 2 around the axis */
-    float *seam_weights; /* [view][those samples] */
-    double seam_mismatch; /* the worst that tl_seam_weights expects; 0 without a seam */
+    double *fan_angles;   /* of the samples from -width / 2 to width / 2 around the axis */
+    tl_view_tap *taps;    /* [direction][side][those samples] */
+    float *seam_weights;  /* [view][those samples] */
+    double seam_mismatch; /* as tl_seam_weights expects it; 0 without a seam */
     float *scratch;
 } tl_line_maker;
 

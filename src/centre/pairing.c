@@ -8,8 +8,6 @@
 
 enum {
     MOST_CONE_VIEWS = 1024, /* in a turn; a cone needs nearly all that it keeps */
-    MOST_CONE_DIRECTIONS = 128,
-    MOST_PARALLEL_DIRECTIONS = 32,
     PROBES = 16
 };
 
@@ -24,7 +22,7 @@ double tl_fan_angle(const tl_scan *scan, double columns)
 
 static tl_view_cursor cursor_at(const tl_pairing *self, int64_t view, double turn_start)
 {
-    int64_t next = (view + 1) % self->view_count;
+    int64_t next = view + 1 < self->view_count ? view + 1 : 0;
     return (tl_view_cursor){view, next, turn_start + self->views[view].angle,
                             turn_start + self->views[next].angle + (next == 0 ? TURN : 0)};
 }
@@ -158,7 +156,15 @@ static void choose_seam(tl_pairing *self)
         self->views[i].needed = self->views[self->view_count - 1 - i].needed = true;
 }
 
-tl_status tl_pair_views(const tl_scan *scan, tl_pairing *pairing, tl_error *error)
+/* A cone's directions share their views. Each parallel one costs views of its own, and a tall detector has
+ * enough rows to do with few. */
+static int64_t most_directions(const tl_scan *scan, bool find_roll)
+{
+    if (tl_scan_is_cone(scan)) return find_roll ? 256 : 128;
+    return scan->options.rows < 256 ? 128 : 32;
+}
+
+tl_status tl_pair_views(const tl_scan *scan, bool find_roll, tl_pairing *pairing, tl_error *error)
 {
     int64_t count = scan->options.views;
     *pairing = (tl_pairing){.views = tl_allocate(count, sizeof(tl_paired_view), error),
@@ -175,7 +181,7 @@ tl_status tl_pair_views(const tl_scan *scan, tl_pairing *pairing, tl_error *erro
     double overlap = range + 2 * half_fan - TL_PI;
     bool has_seam = pairing->view_count >= TL_SEAM_VIEWS && overlap > -tl_radians(WIDEST_SEAM_DEGREES);
     if (overlap > TL_SEAM_SIDE * step || !has_seam)
-        choose_directions(pairing, half_fan, cone ? MOST_CONE_DIRECTIONS : MOST_PARALLEL_DIRECTIONS);
+        choose_directions(pairing, half_fan, most_directions(scan, find_roll));
     if (pairing->direction_count == 0 && has_seam && range < TL_PI + TL_SEAM_SIDE * step)
         choose_seam(pairing);
     if (pairing->direction_count == 0)

@@ -26,7 +26,7 @@ typedef struct tl_pairing {
 } tl_pairing;
 
 /* Fails if the angles cannot tell the centre. Free the result even then. */
-tl_status tl_pair_views(const tl_scan *scan, tl_pairing *pairing, tl_error *error);
+tl_status tl_pair_views(const tl_scan *scan, bool find_roll, tl_pairing *pairing, tl_error *error);
 void tl_pairing_free(tl_pairing *pairing);
 
 /* Of the ray that lands `columns` from the axis. 0 for a parallel beam. */

@@ -8,8 +8,8 @@ enum { WIDEST_LEVEL = 200, MOST_LINES = 64, MOST_DIRECTIONS = 24, FEWEST_SAMPLES
 
 static const double STEEPEST_ROLL_DEGREES = 5;
 
-/* By which the best match must stand above chance. */
-static const double LEAST_DEVIATIONS = 5;
+/* By which the best match must stand above chance. Stripes alone come to about 5. */
+static const double LEAST_DEVIATIONS = 6.5;
 
 typedef struct tally {
     double product, energy;

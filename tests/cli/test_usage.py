@@ -59,7 +59,7 @@ def test_the_manual_has_every_flag():
         ("reconstruct p.npy --filter han", "hann or parzen"),
         ("reconstruct p.npy --method magic", "fbp"),
         ("reconstruct p.npy -o v.npy --cutoff 2", "at most 1"),
-        ("reconstruct p.npy --axis-column nan", "finite"),
+        ("reconstruct p.npy -o v.npy --axis-column nan", "finite"),
         ("reconstruct p.npy --size 4,4", "X,Y,Z"),
         ("reconstruct p.npy --size 4,4,4,4", "X,Y,Z"),
         ("reconstruct p.npy --size 99999999999999999999", "whole"),
