@@ -141,7 +141,7 @@ HABITS = {
     "a byte-order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "another case": recased,
-    "decimal commas": lambda text: re.sub(r"(\d)\.(\d)", r"\1,\2", text),
+    "decimal commas": lambda text: re.sub(r'(?<!")(\d)\.(\d)', r"\1,\2", text),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n\n \t\n"),
     "a title": lambda text: "Scan of 3 May\n" + text,
     "indents": lambda text: text.replace("\n", "\n  "),
