@@ -114,8 +114,9 @@ static tl_status read_operand(cli_run *run, const cli_usage *usage)
     if (usage->operand && !usage->operand_is_optional && !run->operand)
         return cli_refuse(run, "%s needs its %s: \"tomolith %s --help\" has an example", command,
                           usage->operand, command);
-    const char *extra = poptGetArg(run->arguments->parser);
-    if (!extra) return TL_OK;
+    if (usage->many_operands) run->more_operands = poptGetArgs(run->arguments->parser);
+const char *extra = usage->many_operands ? NULL : poptGetArg(run->arguments->parser);
+if (!extra) return TL_OK;
     if (!usage->operand) return cli_refuse(run, "%s takes only flags, not \"%s\"", command, extra);
     return cli_refuse(run, "%s takes one %s, but \"%s\" is a second (a pattern with * goes in quotes)",
                       command, usage->operand, extra);

@@ -35,7 +35,7 @@ enum {
 
 typedef struct cli_usage {
     const char *operand; /* such as "INPUT"; or NULL if the command takes none */
-    bool operand_is_optional;
+    bool operand_is_optional, many_operands;
     const char *details; /* a paragraph for --help; or NULL */
     const char *example;
     const cli_flag *flags;

@@ -27,6 +27,7 @@ struct cli_run {
 
     /* What cli_parse found: the one argument that is not a flag, and the flags that commands share. */
     const char *operand, *output, *device;
+    const char **more_operands; /* where a command takes many: those after the first, and then NULL; or NULL */
     int64_t threads;
     bool json, quiet, force;
     tl_reader_options raw;

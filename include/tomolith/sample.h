@@ -140,6 +140,7 @@ typedef struct tl_regrid_options {
     int64_t counts[3];
     double rotate_degrees[3];   /* turns the object about its centre: about the world's x, then y, then z */
     const tl_affine *transform; /* from the output's world to the input's, as in ITK; or NULL */
+    bool between_indices; /* `transform` and displacements are in voxel indices instead */
 } tl_regrid_options;
 
 static inline tl_regrid_options tl_regrid_defaults(void)
@@ -153,8 +154,8 @@ static inline tl_regrid_options tl_regrid_defaults(void)
 typedef struct tl_regridding {
     size_t size;
     tl_space output;
-    tl_affine matrix;         /* for tl_resample_options */
-    tl_affine world_to_index; /* its displacement_to_index, for millimetres in the output's world */
+    tl_affine matrix; /* for tl_resample_options */
+    tl_affine world_to_index; /* its displacement_to_index, for vectors in the output's world */
     double smoothing[3];      /* for tl_sampler_options: what keeps a coarser output from aliasing */
 } tl_regridding;
 
@@ -179,5 +180,17 @@ TL_API tl_status tl_lerp(tl_context *context, const tl_array *a, const tl_array 
 /* The same along the first axis of `series`, whose item k lies at t = k. The end pairs extrapolate. */
 TL_API tl_status tl_lerp_series(tl_context *context, const tl_array *series, double at,
                                 const tl_array *at_each, const tl_array *output, tl_error *error);
+
+/* Adds up `images`, [image][row][column], in `volume`. `maps` is [image][3][4], on the host: each takes a
+ * voxel's (x, y, z, 1) to (column, row, 1) times its depth. Reads are bilinear, and zero beyond an image.
+ * Each has its image's weight, or 1 if `weights` is NULL, times the square of (the depth at the volume's centre
+ * over its own). Weights are not negative, and pixels are finite. On a GPU, arrays are contiguous float32. It
+ * returns when the volume is complete. */
+TL_API tl_status tl_blend(tl_context *context, const tl_array *images, const double *maps,
+                          const double *weights, tl_precision precision, const tl_array *volume,
+                          tl_error *error);
+
+/* Rows of numbers from a text file, such as points, as float64 [1][row][column] whose data is for free(). */
+TL_API tl_status tl_table_load(const char *path, tl_array *table, tl_error *error);
 
 #endif

@@ -28,7 +28,7 @@ add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
     reader_values.c text.c writer.c
     transform/itk.c transform/load.c
-    formats/annotations.c formats/header_text.c formats/npy.c formats/raw.c
+    formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/unpack.c
     preview/canvas.c preview/preview.c preview/scan_plot.c preview/upright.c
@@ -74,7 +74,7 @@ endif()
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.
 find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h)
 if(TOMOLITH_TOML_INCLUDE_DIR)
-    add_io_sources(scan/toml.cpp)
+    add_io_sources(scan/table.c scan/toml.cpp)
     target_include_directories(tomolith_objects SYSTEM PRIVATE ${TOMOLITH_TOML_INCLUDE_DIR})
 else()
     message(${missing_library} "Scan files need toml++")

@@ -74,6 +74,16 @@ static double smoothing_along(const tl_regridding *regridding, int axis)
     return step > 1 + 1e-6 ? (step - 1) / 2 : 0;
 }
 
+/* A rigid move of voxels that are no larger is not a shrinking, even where it crosses thin slices. */
+static bool shrinks(const tl_space *input, const tl_affine *matrix)
+{
+    tl_affine seen = tl_affine_after(&input->placement, matrix);
+    for (int axis = 0; axis < 3; axis++)
+        if (tl_length(tl_affine_column(&seen, axis)) > 1.1 * tl_length(tl_affine_column(&input->placement, axis)))
+            return true;
+    return false;
+}
+
 tl_status tl_regrid(const tl_space *input, const tl_regrid_options *options, tl_regridding *regridding,
                     tl_error *error)
 {
@@ -92,12 +102,15 @@ tl_status tl_regrid(const tl_space *input, const tl_regrid_options *options, tl_
     tl_affine to_index = tl_affine_inverse(&input->placement), undo = undo_rotation(input, given.rotate_degrees);
     TL_TRY(tl_check_affine(&undo, "the rotation", error));
     result.world_to_index = tl_affine_after(&to_index, &undo);
-    if (given.transform) {
-        TL_TRY(tl_check_affine(given.transform, "the transform", error));
-        result.world_to_index = tl_affine_after(&result.world_to_index, given.transform);
-    }
+    if (given.transform) TL_TRY(tl_check_affine(given.transform, "the transform", error));
+if (given.transform && !given.between_indices) result.world_to_index = tl_affine_after(&result.world_to_index, given.transform);
     result.matrix = tl_affine_after(&result.world_to_index, &result.output.placement);
-    for (int axis = 0; axis < 3; axis++) if (input->size[axis] > 1) result.smoothing[axis] = smoothing_along(&result, axis);
+if (given.between_indices) {
+    tl_affine turn = tl_affine_after(&result.world_to_index, &input->placement);
+    if (given.transform) result.matrix = tl_affine_after(&turn, given.transform);
+    result.world_to_index = turn;
+}
+    for (int axis = 0; axis < 3; axis++) if (input->size[axis] > 1 && shrinks(input, &result.matrix)) result.smoothing[axis] = smoothing_along(&result, axis);
     tl_export_sized(regridding, &result);
     return TL_OK;
 }

@@ -94,7 +94,7 @@ bool tl_parse_decimal(const char *text, double *number)
     return end > copy && !end[strspn(end, " \t\r\n")] && fabs(*number) < TL_UNSET;
 }
 
-tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,
+static tl_status parse_line(const char *path, const char *text, const char *line, const char *wanted, bool finite,
                         double *numbers, int64_t *count, tl_error *error)
 {
     for (const char *word = line + strspn(line, TL_SEPARATORS); *word && *word != '\n';) {
@@ -102,10 +102,21 @@ tl_status tl_parse_line(const char *path, const char *text, const char *line, co
         char *end = NULL;
         numbers[*count] = tl_parse_number(word, &end);
         if (end > word && tl_starts_with(end, DEGREE_SIGN)) end += strlen(DEGREE_SIGN);
-        if (end != word + length || !isfinite(numbers[(*count)++]))
+        if (end != word + length || (finite && !isfinite(numbers[*count])))
             return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: \"%.*s\" is not %s", path,
                            tl_line_number(text, word), (int)tl_min((int64_t)length, 40), word, wanted);
-        word = end + strspn(end, TL_SEPARATORS);
+        ++*count;
+word = end + strspn(end, TL_SEPARATORS);
     }
     return TL_OK;
+}
+
+tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted, double *numbers, int64_t *count, tl_error *error)
+{
+    return parse_line(path, text, line, wanted, true, numbers, count, error);
+}
+
+tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers, int64_t *count, tl_error *error)
+{
+    return parse_line(path, text, line, "a number", false, numbers, count, error);
 }

@@ -1,0 +1,174 @@
+#include "sampling.h"
+
+#include "support/arrays.h"
+#include "support/progress.h"
+#include "support/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+const char *const COORDINATE_NAMES[] = {
+    [TL_COORDINATES_INDEX] = "index", [TL_COORDINATES_WORLD] = "world", [TL_COORDINATES_NORMALIZED] = "normalized", NULL};
+static const char *const INTERPOLATION_NAMES[] = {
+    [TL_INTERPOLATION_LINEAR] = "linear", [TL_INTERPOLATION_NEAREST] = "nearest", [TL_INTERPOLATION_CUBIC] = "cubic", NULL};
+
+enum { CONSTANT = TL_BOUNDARY_BOX + 1 }; /* a second name for zero, which reads better beside --fill */
+static const char *const BOUNDARY_NAMES[] = {
+    [TL_BOUNDARY_CONSTANT] = "zero", [TL_BOUNDARY_CLAMP] = "clamp", [TL_BOUNDARY_MIRROR] = "mirror",
+    [TL_BOUNDARY_REFLECT] = "reflect", [TL_BOUNDARY_WRAP] = "wrap", [TL_BOUNDARY_BOX] = "box", [CONSTANT] = "constant", NULL};
+
+cli_flag type_flag(int *type, const char *help)
+{
+    static const char *names[TL_FLOAT16 + 2];
+    for (int i = 0; i <= TL_FLOAT16; i++) names[i] = tl_type_name((tl_type)i);
+    *type = CLI_NOT_GIVEN;
+    return (cli_flag){"type", "TYPE", help, .choice = type, .choices = names};
+}
+
+void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags)
+{
+    work->boundary = (int)usual;
+    const cli_flag ours[SAMPLING_FLAG_COUNT] = {
+        {"interpolation", "NAME", "linear (default), nearest or cubic", .choice = &work->interpolation,
+         .choices = INTERPOLATION_NAMES},
+        {"boundary", "NAME",
+         usual == TL_BOUNDARY_BOX ? "box (default), zero, clamp, mirror, reflect or wrap"
+                                  : "zero (default), box, clamp, mirror, reflect or wrap",
+         .choice = &work->boundary, .choices = BOUNDARY_NAMES},
+        {"fill", "VALUE", "The value outside the image, or nan (default 0)", .text = &work->fill},
+        type_flag(&work->type, "The output's type, such as float32; integers round and saturate"),
+        {"precision", "NAME", "exact (default), or texture on a GPU", .choice = &work->precision,
+         .choices = CLI_PRECISION_NAMES},
+        {"layout", "NAME", "How a GPU holds the image (default auto)", .text = &work->layout},
+    };
+    memcpy(flags, ours, sizeof ours);
+}
+
+tl_status open_sampled_image(cli_run *run, sampling *work)
+{
+    tl_sampler_options *options = &work->options;
+    *options = tl_sampler_defaults();
+    options->interpolation = (tl_interpolation)work->interpolation;
+    options->boundary = work->boundary == CONSTANT ? TL_BOUNDARY_CONSTANT : (tl_boundary)work->boundary;
+    options->precision = (tl_precision)work->precision;
+    options->layout = work->layout;
+    options->channels = true;
+    if (work->fill) {
+        char *end = NULL;
+        options->fill = strtod(work->fill, &end);
+        if (*end) return cli_refuse(run, "--fill takes a number or nan, not \"%s\"", work->fill);
+    }
+    TRY(tl_reader_open(run->operand, &run->raw, &work->reader, &run->error));
+    work->info = cli_describe(work->reader);
+    return TL_OK;
+}
+
+tl_array channels_first(const tl_array *array, int dimensions)
+{
+    bool has_channels = array->axes == 4;
+    tl_array view = {array->data, array->type, array->device, 1 + dimensions,
+                     .shape = {has_channels ? array->shape[3] : 1}, .strides = {has_channels ? array->strides[3] : 1}};
+    memcpy(view.shape + 1, array->shape + 3 - dimensions, (size_t)dimensions * sizeof *view.shape);
+    memcpy(view.strides + 1, array->strides + 3 - dimensions, (size_t)dimensions * sizeof *view.strides);
+    return view;
+}
+
+/* A filtered image is held twice as floats, and with its margins. */
+static double bytes_needed(const cli_run *run, const sampling *work)
+{
+    const tl_sampler_options *options = &work->options;
+    tl_device_info device = tl_device_info_defaults();
+    tl_context_describe(run->context, &device);
+    bool filtered = options->interpolation == TL_INTERPOLATION_CUBIC ||
+                    options->smoothing[0] + options->smoothing[1] + options->smoothing[2] > 0;
+    double copies = filtered && strncmp(device.name, "cuda", 4) != 0 ? 2 : 0;
+    return work->info.channels * (cli_array_bytes(work->info.type, work->info.shape) +
+                                  copies * cli_array_bytes(TL_FLOAT32, work->info.shape));
+}
+
+tl_status plan_sampling(cli_run *run, sampling *work, int dimensions)
+{
+    TRY(cli_open_context(run));
+    TRY(cli_check_memory(run, bytes_needed(run, work), run->operand));
+    TRY(cli_read(run, work->reader, "Reading", &work->image));
+    work->read_seconds = cli_end_stage(run);
+    double started = cli_now();
+    tl_array image = channels_first(&work->image, dimensions);
+    TRY(tl_sampler_create(run->context, &image, &work->options, &work->plan, &run->error));
+    work->sample_seconds = cli_now() - started;
+    return TL_OK;
+}
+
+tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
+{
+    tl_device_info device = tl_device_info_defaults();
+    tl_context_describe(run->context, &device);
+    tl_sampler_info plan = tl_sampler_info_defaults();
+    tl_sampler_describe(work->plan, &plan);
+    const char *interpolation = INTERPOLATION_NAMES[work->interpolation], *boundary = BOUNDARY_NAMES[work->boundary];
+    const char *precision = CLI_PRECISION_NAMES[work->precision];
+    double total = cli_now() - run->started, fill = work->options.fill;
+    if (cli_wants_summary(run)) {
+        cli_row(stderr, "Sampling", "%s, %s, with the %s boundary and a fill of %g", interpolation, precision,
+                boundary, fill);
+        cli_row(stderr, "Device", "%s: %s", device.name, device.description);
+        cli_row(stderr, "Kernel", "%s, from the %s layout", plan.kernel, plan.layout);
+        cli_row(stderr, "Time", "%s: reading %s, sampling %s", cli_seconds(total).text,
+                cli_seconds(work->read_seconds).text, cli_seconds(work->sample_seconds).text);
+        cli_row(stderr, "Wrote", "%s", run->output);
+    }
+    json_object_update_new(
+        more, json_pack("{s:s, s:s, s:o, s:s, s:o, s:o, s:o, s:{s:f, s:f, s:f}, s:o}", "interpolation", interpolation,
+                        "boundary", boundary, "fill", isfinite(fill) ? json_real(fill) : json_null(), "precision",
+                        precision, "device", cli_device_json(&device), "kernel", cli_string(plan.kernel), "layout",
+                        cli_string(plan.layout), "seconds", "total", total, "read", work->read_seconds, "sample",
+                        work->sample_seconds, "output", cli_string(run->output)));
+    return cli_print_json(run, more);
+}
+
+void free_sampling(sampling *work)
+{
+    tl_sampler_free(work->plan);
+    tl_writer_free(work->writer);
+    tl_reader_free(work->reader);
+    free(work->image.data);
+}
+
+tl_status read_numbers(cli_run *run, const char *path, tl_array *numbers)
+{
+    if (!cli_ends_with(path, ".npy")) return tl_table_load(path, numbers, &run->error);
+    tl_reader *reader = NULL;
+    TRY(tl_reader_open(path, NULL, &reader, &run->error));
+    tl_status status = cli_read(run, reader, "Reading", numbers);
+    tl_reader_free(reader);
+    return status;
+}
+
+tl_writer_options described_like(const tl_file_info *info)
+{
+    tl_writer_options options = tl_writer_defaults();
+    options.placement = info->has_grid ? &info->placement : NULL;
+    options.channels = info->channels;
+    options.axes = info->axes;
+    options.values.unit = info->values.unit;
+    return options;
+}
+
+tl_space space_of(const tl_file_info *info)
+{
+    return (tl_space){{info->shape[2], info->shape[1], info->shape[0]}, info->placement};
+}
+
+bool is_same_space(const tl_space *a, const tl_space *b)
+{
+    const double rounding = 1e-2; /* of a voxel, over the whole image: headers hold floats */
+    tl_regrid_options onto = tl_regrid_defaults();
+    tl_regridding between = tl_regridding_defaults();
+    onto.like = b;
+    if (memcmp(a->size, b->size, sizeof a->size) != 0 || tl_regrid(a, &onto, &between, NULL) != TL_OK) return false;
+    for (int i = 0; i < 3; i++)
+        for (int j = 0; j < 4; j++)
+            if (fabs(between.matrix.rows[i][j] - (i == j)) * (j < 3 ? (double)a->size[j] - 1 : 1) > rounding)
+                return false;
+    return true;
+}

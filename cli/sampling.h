@@ -1,0 +1,52 @@
+/* What the commands that read between samples share. */
+#pragma once
+
+#include "support/flags.h"
+#include "support/model.h"
+#include "support/text.h"
+
+enum { SAMPLING_FLAG_COUNT = 6 };
+
+typedef struct sampling {
+    int interpolation, boundary, precision, type; /* the type may be CLI_NOT_GIVEN */
+    const char *fill, *layout;
+    tl_sampler_options options;
+    tl_reader *reader;
+    tl_file_info info;
+    tl_array image;
+    tl_sampler *plan;
+    tl_writer *writer;
+    double read_seconds, sample_seconds;
+} sampling;
+
+extern const char *const COORDINATE_NAMES[];
+
+/* Fills in the first SAMPLING_FLAG_COUNT flags of a table. */
+void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags);
+
+/* Settles the options, and opens the operand. */
+tl_status open_sampled_image(cli_run *run, sampling *work);
+
+/* Reads the image, and plans to sample its last `dimensions` axes. */
+tl_status plan_sampling(cli_run *run, sampling *work, int dimensions);
+
+/* A file's array, of three axes and perhaps channels, as a sampler takes it: channels, and then the last
+ * `dimensions` axes. */
+tl_array channels_first(const tl_array *array, int dimensions);
+
+/* It takes over `more`. */
+tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more);
+void free_sampling(sampling *work);
+
+/* A .npy file or text, as an array of three axes and perhaps channels, for free(). */
+tl_status read_numbers(cli_run *run, const char *path, tl_array *numbers);
+
+/* The --type flag. */
+cli_flag type_flag(int *type, const char *help);
+
+/* The input's placement if it states one, and its channels, axes and unit. They point into `info`. */
+tl_writer_options described_like(const tl_file_info *info);
+
+/* Whether they have one size, and every voxel of one lies on the other's. */
+bool is_same_space(const tl_space *a, const tl_space *b);
+tl_space space_of(const tl_file_info *info);

@@ -1,0 +1,97 @@
+/* The general back projector, with the caller's own maps. */
+#include "core/memory.h"
+#include "project/backprojector.h"
+#include "sample/staging.h"
+
+#include <inttypes.h>
+#include <tomolith/sample.h>
+
+typedef struct blending {
+    tl_backprojector plan;
+    tl_operand images, volume;
+} blending;
+
+static void scale_map(tl_view_map *map, double factor)
+{
+    for (int i = 0; i < 4; i++) {
+        map->column[i] *= factor;
+        map->row[i] *= factor;
+        map->depth[i] *= factor;
+    }
+}
+
+/* The back projector divides by the depth squared, so a map's scale is its weight. */
+static tl_status make_map(const double numbers[12], double weight, const int64_t size[3], int64_t index,
+                          tl_view_map *map, tl_error *error)
+{
+    const double nearest_depth = 1e-6, farthest_pixel = 1e9, lightest = 1e-12, heaviest = 1e12;
+    if (!(weight >= 0 && weight <= heaviest))
+        return TL_FAIL(error, TL_ERROR_INPUT, "image %" PRId64 " has the weight %g, but the range is 0 to %g", index,
+                       weight, heaviest);
+    for (int i = 0; i < 12; i++)
+        if (!isfinite(numbers[i]))
+            return TL_FAIL(error, TL_ERROR_INPUT, "the map of image %" PRId64 " has a number that is not finite", index);
+    memcpy(map->column, numbers, sizeof map->column);
+    memcpy(map->row, numbers + 4, sizeof map->row);
+    memcpy(map->depth, numbers + 8, sizeof map->depth);
+    scale_map(map, 1 / tl_linear_form(map->depth, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2,
+                                      (double)(size[2] - 1) / 2));
+    tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, size);
+    if (!(shadow.depth.low > nearest_depth && shadow.depth.high < 2))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the map of image %" PRId64 " has a depth of zero within the volume: its centre of "
+                       "projection must lie outside",
+                       index);
+    if (!(fmax(shadow.column.high, shadow.row.high) < farthest_pixel &&
+          fmin(shadow.column.low, shadow.row.low) > -farthest_pixel))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the volume lands over 10^9 pixels from image %" PRId64, index);
+    if (weight >= lightest)
+        scale_map(map, 1 / sqrt(weight));
+    else /* every voxel lands beyond the image */
+        *map = (tl_view_map){{0, 0, 0, -2}, {0, 0, 0, -2}, {0, 0, 0, 1}};
+    return TL_OK;
+}
+
+static tl_status run(blending *work, const tl_array *given_images, const double *maps, const double *weights,
+                     tl_precision precision, const tl_array *given_volume, tl_error *error)
+{
+    tl_backprojector *plan = &work->plan;
+    tl_context *context = plan->context;
+    tl_array images, volume;
+    TL_TRY(tl_import_array(context, given_images, 0, "the images", &images, error));
+    TL_TRY(tl_import_array(context, given_volume, 0, "the volume", &volume, error));
+    const int64_t count = images.shape[0], size[3] = {volume.shape[2], volume.shape[1], volume.shape[0]};
+    plan->maps = tl_allocate(count, sizeof *plan->maps, error);
+    if (!plan->maps) return TL_ERROR_MEMORY;
+    for (int64_t i = 0; i < count; i++)
+        TL_TRY(make_map(maps + 12 * i, weights ? weights[i] : 1, size, i, &plan->maps[i], error));
+    /* The special kernels count on what only a scan's maps promise, such as rows that cross the slices. */
+    plan->problem = (tl_backprojection){.maps = plan->maps,
+                                        .map_class = TL_MAPS_GENERAL,
+                                        .views = count,
+                                        .rows = images.shape[1],
+                                        .columns = images.shape[2],
+                                        .size = {size[0], size[1], size[2]}};
+    TL_TRY(tl_backprojector_start(plan, precision, error));
+    TL_TRY(tl_operand_begin(context, &work->images, &images, TL_FLOAT32, TL_OPERAND_READ | TL_OPERAND_PACKED,
+                          "the images", error));
+    TL_TRY(tl_operand_begin(context, &work->volume, &volume, TL_FLOAT32, TL_OPERAND_PACKED, "the volume", error));
+    tl_view_batch all = {work->images.on_device.data, images.shape[2], 0, count};
+    TL_TRY(tl_backprojector_run(plan, &all, work->volume.on_device.data, error));
+    TL_TRY(context->backend->memory->wait(context, error));
+    return tl_operand_finish(context, &work->volume, error);
+}
+
+tl_status tl_blend(tl_context *context, const tl_array *images, const double *maps, const double *weights,
+                   tl_precision precision, const tl_array *volume, tl_error *error)
+{
+    if (!context || !maps) return TL_FAIL(error, TL_ERROR_INPUT, "a blend needs a context and maps");
+    blending work = {.plan = {.context = context}};
+    tl_context_enter(context);
+    tl_status status = run(&work, images, maps, weights, precision, volume, error);
+    tl_backprojector_free(&work.plan);
+    tl_operand_free(context, &work.images);
+    tl_operand_free(context, &work.volume);
+    tl_context_leave(context);
+    return status;
+}
