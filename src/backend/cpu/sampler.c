@@ -112,8 +112,8 @@ static tl_status read_all(void *state, const tl_positions *positions, const tl_f
     sampler *self = state;
     job work = plan_job(self, positions, values);
     work.gradients = gradients;
-    bool one_by_one = positions->scattered || self->host.problem.interpolation == TL_INTERPOLATION_NEAREST;
-    self->host.info->kernel = one_by_one ? "runs" : "staged tiles";
+    
+    self->host.info->kernel = tl_is_staged(&work.reading) ? "staged tiles" : "runs";
     if (gradients) self->host.info->kernel = "scalar";
     tl_pool_run(self->host.context->pool, tl_element_count(work.blocks),
                 gradients ? differentiate_block : read_block, &work);

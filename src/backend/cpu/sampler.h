@@ -21,6 +21,12 @@ typedef struct tl_reading {
     const tl_field *values;
 } tl_reading;
 
+/* Points share no box, and floats do not hold every label. */
+static inline bool tl_is_staged(const tl_reading *reading)
+{
+    return !reading->positions->scattered && tl_is_sampler_type(reading->sampler->image.type) && tl_is_sampler_type(reading->values->type);
+}
+
 /* The positions of one row of a tile, as tl_position gives them. */
 typedef struct tl_run {
     _Alignas(64) double position[3][TL_RUN];

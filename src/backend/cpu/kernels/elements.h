@@ -52,7 +52,10 @@ KERNEL_INLINE void set_element(void *data, tl_type type, int64_t offset, float v
 /* The last vector overlaps the one before it, since a masked store is slow on some processors. */
 KERNEL_INLINE void copy_floats(float *restrict to, const float *restrict from, int64_t count)
 {
-    for (int64_t i = 0; i < count - LANES; i += LANES) store(to + i, load(from + i));
+    for (int64_t i = 0; i < count - LANES; i += LANES) {
+store(to + i, load(from + i));
+__asm__(""); /* or this becomes a call of memcpy, which costs more than a short line does */
+}
     store(to + count - LANES, load(from + count - LANES));
 }
 
@@ -103,6 +106,16 @@ KERNEL_INLINE void store_line(const tl_field *field, int64_t offset, int64_t cou
         copy_floats((float *)field->data + offset, from, count);
     else
         store_any_line(field, offset, count, from);
+}
+
+/* The lines of a tile are too short and too far apart for the processor to foresee. */
+KERNEL_INLINE void prefetch_line(const tl_field *field, int64_t element_size, int64_t offset, int64_t count)
+{
+    enum { LINE_BYTES = 64 };
+    const char *start = (const char *)field->data + offset * element_size;
+    if (field->step[0] != 1) return;
+    for (int64_t byte = 0; byte < count * element_size; byte += LINE_BYTES) __builtin_prefetch(start + byte, 0, 2);
+    __builtin_prefetch(start + count * element_size - 1, 0, 2);
 }
 
 KERNEL_INLINE void fill_line(float *to, int64_t count, float value)

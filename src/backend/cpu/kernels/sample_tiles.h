@@ -1,126 +1,7 @@
-/* Reads a tile of samples from a copy of the box of the image that it covers. The copy settles the type, the
- * strides and the boundary, and positions within it are fixed-point, so they are as exact anywhere. */
+/* Reads a tile of samples from its box. Positions within it are fixed-point, so they are as exact anywhere. */
 #pragma once
 
-#include "backend/cpu/kernels/sample_runs.h"
-
-enum { FRACTION_BITS = 22, LONGEST_BOX = 500 };
-
-typedef struct image_box {
-    int64_t first[3], count[3];
-    double origin[3]; /* a position's first tap in the box is the whole part of its distance from here */
-    bool all_read;    /* no position takes the fill for being outside, or not finite */
-} image_box;
-
-typedef struct bounds {
-    double low[3], high[3];
-} bounds;
-
-KERNEL_INLINE void row_start(tl_tile tile, int64_t row, int64_t first[3])
-{
-    first[0] = tile.first[0];
-    first[1] = tile.first[1] + row % tile.count[1];
-    first[2] = tile.first[2] + row / tile.count[1];
-}
-
-KERNEL_INLINE double affine_position(const double row[4], const int64_t at[3])
-{
-    return row[0] * (double)at[0] + row[1] * (double)at[1] + row[2] * (double)at[2] + row[3];
-}
-
-static bounds affine_bounds(const tl_affine *matrix, tl_tile tile)
-{
-    bounds reach;
-    for (int axis = 0; axis < 3; axis++) {
-        reach.low[axis] = reach.high[axis] = affine_position(matrix->rows[axis], tile.first);
-        for (int j = 0; j < 3; j++) {
-            double span = matrix->rows[axis][j] * (double)(tile.count[j] - 1);
-            *(span < 0 ? &reach.low[axis] : &reach.high[axis]) += span;
-        }
-    }
-    return reach;
-}
-
-/* Keeps every row's positions in `runs`. Those that read nothing do not count. */
-static bounds displaced_bounds(const tl_reading *reading, tl_tile tile, tl_run *runs)
-{
-    int64_t rows = tile.count[1] * tile.count[2], first[3];
-    int count = (int)tile.count[0];
-    for (int64_t row = 0; row < rows; row++) {
-        row_start(tile, row, first);
-        locate_run(&reading->sampler->problem, reading->positions, first, count, &runs[row]);
-    }
-    bounds reach = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
-    for (int axis = 0; axis < 3; axis++) {
-        VECTOR_ALIGNED double low[TL_RUN], high[TL_RUN];
-        for (int i = 0; i < TL_RUN; i++) low[i] = -(high[i] = -INFINITY);
-        for (int64_t row = 0; row < rows; row++)
-            for (int i = 0; i < count; i++) {
-                double position = runs[row].position[axis][i];
-                low[i] = runs[row].reads[i] & (position < low[i]) ? position : low[i];
-                high[i] = runs[row].reads[i] & (position > high[i]) ? position : high[i];
-            }
-        for (int i = 0; i < count; i++) {
-            if (low[i] < reach.low[axis]) reach.low[axis] = low[i];
-            if (high[i] > reach.high[axis]) reach.high[axis] = high[i];
-        }
-    }
-    return reach;
-}
-
-static bool is_all_fill(const tl_sampling *problem, const bounds *reach)
-{
-    if (reach->low[0] > reach->high[0]) return true;
-    if (!problem->boxed && problem->boundary != TL_BOUNDARY_CONSTANT) return false;
-    for (int axis = 0; axis < problem->dimensions; axis++)
-        if (reach->high[axis] < -2 || reach->low[axis] > (double)problem->size[axis] + 1) return true;
-    return false;
-}
-
-/* False if it is too far away, or too long, for fixed point. */
-static bool find_box(const tl_sampling *problem, const bounds *reach, image_box *box)
-{
-    const double slack = 0x1p-16; /* more than fixed point rounds by */
-    int taps = tl_tap_count(problem->interpolation);
-    *box = (image_box){.count = {1, 1, 1}, .all_read = true};
-    for (int axis = 0; axis < problem->dimensions; axis++) {
-        double low = floor(reach->low[axis] - slack), high = floor(reach->high[axis] + slack);
-        if (!(fabs(low) < 0x1p30 && high - low < LONGEST_BOX)) return false;
-        box->origin[axis] = low;
-        box->first[axis] = (int64_t)low - (taps == 4);
-        box->count[axis] = (int64_t)(high - low) + taps;
-        if (problem->boxed && (low < 0 || high > (double)problem->size[axis] - 2)) box->all_read = false;
-    }
-    return true;
-}
-
-KERNEL_APART void stage_box(const tl_host_sampler *sampler, int64_t channel, const image_box *box, float *to)
-{
-    enum { LINE_BYTES = 64 };
-    const tl_sampling *problem = &sampler->problem;
-    const tl_field image = sampler->image;
-    const int64_t width = box->count[0], size = (int64_t)tl_type_size(image.type);
-    const float fill = (float)problem->fill;
-    const int64_t left = tl_clamp(box->first[0], 0, image.size[0] - 1);
-    const int64_t bytes = image.step[0] == 1 ? tl_min(width, image.size[0] - left) * size : 0;
-    for (int64_t z = 0; z < box->count[2]; z++) {
-        int64_t plane = tl_fold(box->first[2] + z, image.size[2], problem->boundary);
-        for (int64_t y = 0; y < box->count[1]; y++, to += width) {
-            int64_t row = tl_fold(box->first[1] + y, image.size[1], problem->boundary);
-            if ((plane | row) < 0) {
-                fill_line(to, width, fill);
-                continue;
-            }
-            int64_t offset = tl_field_offset(&image, channel, 0, row, plane);
-            /* Rows are too short and too far apart for the processor to foresee. */
-            if (plane + 1 < image.size[2])
-                for (int64_t ahead = 0; ahead < bytes; ahead += LINE_BYTES)
-                    __builtin_prefetch((const char *)image.data + (offset + image.step[2] + left) * size + ahead, 0, 2);
-            load_endless(&image, offset, box->first[0], width, problem->boundary, fill, to);
-        }
-    }
-    store(to, splat(0)); /* a linear read loads two floats past its taps */
-}
+#include "backend/cpu/kernels/sample_boxes.h"
 
 KERNEL_INLINE int32_t to_fixed(double distance) { return (int32_t)lrint(distance * (1 << FRACTION_BITS)); }
 
@@ -194,31 +75,83 @@ KERNEL_INLINE void fix_displaced(const tl_run *run, const image_box *box, int co
         }
 }
 
-static void read_staged(const tl_reading *reading, tl_tile tile, const image_box *box, int64_t channel,
-                        tl_tile_scratch *scratch)
+/* Fixed point would break ties otherwise than the reference does. */
+KERNEL_APART void pick_nearest(const float *staged, const image_box *box, const tl_run *run, int count, float *line)
+{
+    VECTOR_ALIGNED int32_t offsets[TL_RUN] = {0};
+    for (int axis = 0, step = 1; axis < 3; step *= (int)box->count[axis++])
+        for (int i = 0; i < count; i++) {
+            double distance = run->position[axis][i] + (0.5 + TL_TIE) - box->origin[axis];
+            offsets[i] += ((int32_t)clamp_double(distance, 0, LONGEST_BOX + 1) & run->reads[i]) * step;
+        }
+    for (int i = 0; i < count; i++) line[i] = staged[offsets[i]];
+}
+
+typedef enum overlap { ALL_READ, SOME_READ, NONE_READ } overlap;
+
+/* A straight run is told by its ends. */
+KERNEL_INLINE overlap overlap_with_image(const tl_sampling *problem, const tl_affine *matrix, const double start[3],
+                                         int count)
+{
+    overlap found = ALL_READ;
+    for (int axis = 0; axis < 3; axis++) {
+        double a = start[axis], b = a + matrix->rows[axis][0] * (count - 1), size = (double)problem->size[axis];
+        double low = a < b ? a : b, high = a < b ? b : a;
+        if (high < -1 || low > size) return NONE_READ;
+        if (low < -0.5 || high > size - 0.5) found = SOME_READ;
+    }
+    return found;
+}
+
+/* Returns how much of it reads the image. For SOME_READ, `run` has its positions. */
+KERNEL_INLINE overlap fix_affine(const tl_reading *reading, const image_box *box, const int64_t first[3], int count,
+                                 tl_run *run, fixed_run *fixed)
 {
     const tl_sampling *problem = &reading->sampler->problem;
     const tl_affine *matrix = &reading->positions->matrix;
+    double start[3];
+    for (int axis = 0; axis < 3; axis++) {
+        start[axis] = affine_position(matrix->rows[axis], first);
+        fixed->start[axis] = to_fixed(start[axis] - box->origin[axis]);
+    }
+    overlap found = box->all_read ? ALL_READ : overlap_with_image(problem, matrix, start, count);
+if (found == ALL_READ && problem->interpolation == TL_INTERPOLATION_NEAREST) found = SOME_READ;
+    if (found == SOME_READ) locate_run(problem, reading->positions, first, count, run);
+    return found;
+}
+
+static void read_staged(const tl_reading *reading, tl_tile tile, const image_box *box, int64_t channel,
+                        tl_tile_scratch *scratch)
+{
+    enum { BAND = 8 }; /* rows: few enough that the next plane finds their taps in the nearest cache */
+    const tl_sampling *problem = &reading->sampler->problem;
+    const tl_field values = *reading->values;
     const bool displaced = reading->positions->vectors.data;
+const bool nearest = problem->interpolation == TL_INTERPOLATION_NEAREST;
     const int count = (int)tile.count[0];
+    const int64_t size = (int64_t)tl_type_size(values.type);
     fixed_run fixed = {0};
     for (int axis = 0; axis < 3 && !displaced; axis++)
-        for (int i = 0; i < count; i++) fixed.distance[axis][i] = to_fixed(matrix->rows[axis][0] * i);
+        for (int i = 0; i < count; i++)
+            fixed.distance[axis][i] = to_fixed(reading->positions->matrix.rows[axis][0] * i);
     stage_box(reading->sampler, channel, box, scratch->box);
-    tl_run *run = scratch->runs;
-    for (int64_t z = 0; z < tile.count[2]; z++)
-        for (int64_t y = 0; y < tile.count[1]; y++, run += displaced) {
-            const int64_t first[3] = {tile.first[0], tile.first[1] + y, tile.first[2] + z};
-            VECTOR_ALIGNED float line[TL_RUN];
-            if (displaced) fix_displaced(run, box, count, &fixed);
-            for (int axis = 0; axis < 3 && !displaced; axis++)
-                fixed.start[axis] = to_fixed(affine_position(matrix->rows[axis], first) - box->origin[axis]);
-            weigh_any_run(problem, scratch->box, box, &fixed, count, line);
-            if (!displaced && !box->all_read) locate_run(problem, reading->positions, first, count, run);
-            if (displaced || !box->all_read) fill_unread(run, count, (float)problem->fill, line);
-            store_line(reading->values, tl_field_offset(reading->values, channel, first[0], first[1], first[2]),
-                       count, line);
-        }
+    for (int64_t band = 0; band < tile.count[1]; band += BAND)
+        for (int64_t z = 0; z < tile.count[2]; z++)
+            for (int64_t y = band; y < tl_min(band + BAND, tile.count[1]); y++) {
+                const int64_t first[3] = {tile.first[0], tile.first[1] + y, tile.first[2] + z};
+                int64_t offset = tl_field_offset(&values, channel, first[0], first[1], first[2]);
+                if (z + 1 < tile.count[2]) prefetch_line(&values, size, offset + values.step[2], count);
+                tl_run *run = scratch->runs + (displaced ? z * tile.count[1] + y : 0);
+                if (displaced && !nearest) fix_displaced(run, box, count, &fixed);
+                overlap reads = displaced ? SOME_READ : fix_affine(reading, box, first, count, run, &fixed);
+                VECTOR_ALIGNED float line[TL_RUN];
+                if (reads == NONE_READ)
+                    fill_line(line, TL_RUN, (float)problem->fill);
+                else if (nearest) pick_nearest(scratch->box, box, run, count, line); else
+                    weigh_any_run(problem, scratch->box, box, &fixed, count, line);
+                if (reads == SOME_READ) fill_unread(run, count, (float)problem->fill, line);
+                store_line(&values, offset, count, line);
+            }
 }
 
 static void fill_tile(const tl_reading *reading, tl_tile tile)
@@ -238,7 +171,7 @@ static tile_outcome try_staging(const tl_reading *reading, tl_tile tile, tl_tile
 {
     enum { WORTH_STAGING = 24 }; /* floats for each sample: past this, fetching its own taps is quicker */
     const tl_sampling *problem = &reading->sampler->problem;
-    if (reading->positions->scattered || problem->interpolation == TL_INTERPOLATION_NEAREST) return TILE_SCATTERED;
+    if (!tl_is_staged(reading)) return TILE_SCATTERED;
     bounds reach = reading->positions->vectors.data ? displaced_bounds(reading, tile, scratch->runs)
                                                     : affine_bounds(&reading->positions->matrix, tile);
     if (is_all_fill(problem, &reach)) {
