@@ -1,5 +1,5 @@
 #include "commands.h"
-#include "sampling.h"
+#include "interpolation.h"
 #include "support/arrays.h"
 #include "support/outputs.h"
 #include "support/progress.h"

@@ -1,6 +1,6 @@
 /* It streams slabs of slices, and reads only the arrays that it mixes. */
 #include "commands.h"
-#include "sampling.h"
+#include "interpolation.h"
 #include "support/arrays.h"
 #include "support/outputs.h"
 #include "support/progress.h"

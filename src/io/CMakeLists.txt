@@ -33,7 +33,7 @@ add_io_sources(
     formats/dicom/unpack.c
     preview/canvas.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
-    scan/save.c scan/settings.c scan/spelling.c
+    scan/save.c scan/settings.c scan/spelling.c scan/table.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
@@ -74,7 +74,7 @@ endif()
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.
 find_path(TOMOLITH_TOML_INCLUDE_DIR toml++/toml.h)
 if(TOMOLITH_TOML_INCLUDE_DIR)
-    add_io_sources(scan/table.c scan/toml.cpp)
+    add_io_sources(scan/toml.cpp)
     target_include_directories(tomolith_objects SYSTEM PRIVATE ${TOMOLITH_TOML_INCLUDE_DIR})
 else()
     message(${missing_library} "Scan files need toml++")

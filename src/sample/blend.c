@@ -37,7 +37,7 @@ static tl_status make_map(const double numbers[12], double weight, const int64_t
     scale_map(map, 1 / tl_linear_form(map->depth, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2,
                                       (double)(size[2] - 1) / 2));
     tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, size);
-    if (!(shadow.depth.low > nearest_depth && shadow.depth.high < 2))
+    if (!(shadow.depth.low > nearest_depth && shadow.depth.low <= shadow.depth.high))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the map of image %" PRId64 " has a depth of zero within the volume: its centre of "
                        "projection must lie outside",

@@ -96,7 +96,7 @@ def test_whole_numbers_in_a_picture_with_channels():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", ["no numbers"]),
+        ("x,y,z\n", ["no numbers"]),
         ("1 2 3\n1 2\n", ["line 2", "3"]),
         ("1 2 3\n1 two 3\n", ["line 2", "two"]),
         ("1 2\n", ["x, y and z"]),

@@ -109,7 +109,7 @@ KERNEL_INLINE void store_line(const tl_field *field, int64_t offset, int64_t cou
 }
 
 /* The lines of a tile are too short and too far apart for the processor to foresee. */
-KERNEL_INLINE void prefetch_line(const tl_field *field, int64_t element_size, int64_t offset, int64_t count)
+KERNEL_INLINE void prefetch_elements(const tl_field *field, int64_t element_size, int64_t offset, int64_t count)
 {
     enum { LINE_BYTES = 64 };
     const char *start = (const char *)field->data + offset * element_size;

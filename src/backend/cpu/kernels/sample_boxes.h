@@ -110,7 +110,7 @@ KERNEL_APART void stage_box(const tl_host_sampler *sampler, int64_t channel, con
                 continue;
             }
             int64_t offset = tl_field_offset(&image, channel, 0, row, plane);
-if (plane + 1 < image.size[2]) prefetch_line(&image, size, offset + image.step[2] + left, within);
+if (plane + 1 < image.size[2]) prefetch_elements(&image, size, offset + image.step[2] + left, within);
             load_endless(&image, offset, box->first[0], width, problem->boundary, fill, to);
         }
     }

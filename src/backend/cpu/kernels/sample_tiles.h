@@ -140,7 +140,7 @@ const bool nearest = problem->interpolation == TL_INTERPOLATION_NEAREST;
             for (int64_t y = band; y < tl_min(band + BAND, tile.count[1]); y++) {
                 const int64_t first[3] = {tile.first[0], tile.first[1] + y, tile.first[2] + z};
                 int64_t offset = tl_field_offset(&values, channel, first[0], first[1], first[2]);
-                if (z + 1 < tile.count[2]) prefetch_line(&values, size, offset + values.step[2], count);
+                if (z + 1 < tile.count[2]) prefetch_elements(&values, size, offset + values.step[2], count);
                 tl_run *run = scratch->runs + (displaced ? z * tile.count[1] + y : 0);
                 if (displaced && !nearest) fix_displaced(run, box, count, &fixed);
                 overlap reads = displaced ? SOME_READ : fix_affine(reading, box, first, count, run, &fixed);

@@ -1,4 +1,4 @@
-#include "sampling.h"
+#include "interpolation.h"
 
 #include "support/arrays.h"
 #include "support/progress.h"
