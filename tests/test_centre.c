@@ -5,7 +5,8 @@
 
 static tl_context *host;
 
-static tl_status find(const simulation *scan, const tl_scan *assumed, bool find_roll, tl_centre_report *report)
+static tl_status find(const simulation *scan, const tl_scan *assumed, bool find_roll,
+                      tl_centre_report *report)
 {
     tl_centre_options options = tl_centre_defaults();
     options.flats = &scan->flats;
@@ -47,7 +48,8 @@ static void fifty_noisy_scans(void **state)
         turn kind = (turn)(seed % TURN_KINDS);
         /* A cone's roll shows across the width, and a half turn's only along the height. */
         int64_t rows = kind <= PARALLEL_HALF_WITH_END ? 224 : 128;
-        recipe from = kind >= CONE_FULL ? random_recipe(seed, kind, 64, 320) : random_recipe(seed, kind, rows, 192);
+        recipe from =
+            kind >= CONE_FULL ? random_recipe(seed, kind, 64, 320) : random_recipe(seed, kind, rows, 192);
         simulation scan = simulate(host, from);
         tl_centre_report report;
         ASSERT_OK(find(&scan, scan.unknown, true, &report));
@@ -82,7 +84,8 @@ static void a_flawed_detector_and_an_object_wider_than_it(void **state)
             change_column(&scan.counts, random_integer(&from.seed, 0, 191), 0, stuck_at[i]);
         change_column(&scan.flats, random_integer(&from.seed, 0, 191), 0, 100);
         for (int i = 0; i < 300; i++)
-            ((float *)scan.counts.data)[random_integer(&from.seed, 0, tl_element_count(scan.counts.shape) - 1)] =
+            ((float *)
+                 scan.counts.data)[random_integer(&from.seed, 0, tl_element_count(scan.counts.shape) - 1)] =
                 65535;
         check_column(scan, 0.2);
     }
@@ -208,9 +211,35 @@ static void line_integrals_of_a_ball_on_the_axis(void **state)
     tl_scan_free(scan);
 }
 
+/* Mostly for the sanitizers: the answer is on the detector, or there is a refusal. */
+static void odd_shapes_and_ranges(void **state)
+{
+    (void)state;
+    int answers = 0;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        uint64_t random = seed;
+        int64_t rows = random_integer(&random, 1, 14), columns = random_integer(&random, 16, 70);
+        recipe from = random_recipe(seed, (turn)(seed % TURN_KINDS), rows, columns);
+        from.scan.views = random_integer(&random, 1, 60);
+        from.ellipsoids = 6;
+        if (seed % 3 == 0) from.range = random_real(&random, -800, 800);
+        if (seed % 5 == 0) from.scan.central_row = random_real(&random, -30, 40);
+        if (seed % 4 == 0) from.scan.roll_degrees = random_real(&random, -15, 15);
+        simulation scan = simulate(host, from);
+        tl_centre_report report;
+        tl_status status = find(&scan, scan.truth, seed % 2 && rows >= 8, &report);
+        assert_true(status == TL_OK || status == TL_ERROR_INPUT);
+        if (status == TL_OK) ASSERT_NEAR(report.axis_column, (double)columns / 2, (double)columns / 2);
+        answers += status == TL_OK;
+        free_simulation(&scan);
+    }
+    assert_true(answers >= 20);
+}
+
 static tl_array on_device(tl_array array)
 {
-    array.data = copy_to_device(array.data, tl_element_count(array.shape) * (int64_t)tl_type_size(array.type));
+    array.data =
+        copy_to_device(array.data, tl_element_count(array.shape) * (int64_t)tl_type_size(array.type));
     array.device = device->device;
     return array;
 }
@@ -262,9 +291,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(scans_without_opposite_rays_have_no_answer),
         cmocka_unit_test(two_opposite_views_are_enough),
         cmocka_unit_test(line_integrals_of_a_ball_on_the_axis),
+        cmocka_unit_test(odd_shapes_and_ranges),
         cmocka_unit_test(fifty_noisy_scans),
     };
-    const struct CMUnitTest on_each_device[] = {cmocka_unit_test(arrays_of_any_type_and_strides_on_the_device)};
+    const struct CMUnitTest on_each_device[] = {
+        cmocka_unit_test(arrays_of_any_type_and_strides_on_the_device)};
     tl_context_options options = tl_context_defaults();
     options.device = "cpu";
     if (tl_context_create(&options, &host, &test_error) != TL_OK) return 1;

@@ -32,14 +32,16 @@ tl_status cli_find_axis(cli_run *run, tl_dataset *dataset, tl_dataset_info *data
 {
     double started = cli_now();
     axis->report = tl_centre_report_defaults();
-    TRY(cli_blame(run, tl_dataset_find_centre(run->context, dataset, &axis->report, &run->error), run->operand));
+    TRY(cli_blame(run, tl_dataset_find_centre(run->context, dataset, &axis->report, &run->error),
+                  run->operand));
     axis->seconds = cli_now() - started;
     axis->found_column = data->auto_axis_column;
     axis->found_roll = data->auto_roll;
     tl_dataset_describe(dataset, data);
     if (axis->report.confidence < 0.5)
-        cli_warn("the axis was found with a confidence of only %.2f: check it with \"tomolith centre --sweep\"",
-                 axis->report.confidence);
+        cli_warn(
+            "the axis was found with a confidence of only %.2f: check it with \"tomolith centre --sweep\"",
+            axis->report.confidence);
     return TL_OK;
 }
 
@@ -50,8 +52,8 @@ void cli_print_axis(FILE *stream, const cli_axis *axis)
         cli_row(stream, "Found", "the axis at column %.10g +/- %.2g", report->axis_column,
                 report->axis_column_error);
     if (axis->found_roll)
-        cli_row(stream, axis->found_column ? "" : "Found", "a roll of %g +/- %.2g degrees", report->roll_degrees,
-                report->roll_degrees_error);
+        cli_row(stream, axis->found_column ? "" : "Found", "a roll of %g +/- %.2g degrees",
+                report->roll_degrees, report->roll_degrees_error);
     if (axis->found_column || axis->found_roll)
         cli_row(stream, "", "with a confidence of %.2f, in %s", report->confidence,
                 cli_seconds(axis->seconds).text);
@@ -61,9 +63,9 @@ json_t *cli_axis_json(const cli_axis *axis)
 {
     if (!axis->found_column && !axis->found_roll) return json_null();
     const tl_centre_report *report = &axis->report;
-    return json_pack("{s:f, s:o, s:f, s:o, s:f, s:f}", "axis_column", report->axis_column, "axis_column_error",
-                     axis->found_column ? json_real(report->axis_column_error) : json_null(), "roll",
-                     report->roll_degrees, "roll_error",
-                     axis->found_roll ? json_real(report->roll_degrees_error) : json_null(), "confidence",
-                     report->confidence, "seconds", axis->seconds);
+    return json_pack(
+        "{s:f, s:o, s:f, s:o, s:f, s:f}", "axis_column", report->axis_column, "axis_column_error",
+        axis->found_column ? json_real(report->axis_column_error) : json_null(), "roll", report->roll_degrees,
+        "roll_error", axis->found_roll ? json_real(report->roll_degrees_error) : json_null(), "confidence",
+        report->confidence, "seconds", axis->seconds);
 }

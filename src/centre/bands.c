@@ -4,7 +4,13 @@
 
 #include <stdlib.h>
 
-enum { PARALLEL_BANDS = 12, CONE_BANDS_A_SIDE = 3, MOST_FIELD_FRAMES = 16, BATCH_PIXELS = 1 << 22, NARROWEST_LEVEL = 24 };
+enum {
+    PARALLEL_BANDS = 12,
+    CONE_BANDS_A_SIDE = 3,
+    MOST_FIELD_FRAMES = 16,
+    BATCH_PIXELS = 1 << 22,
+    NARROWEST_LEVEL = 24
+};
 
 typedef struct reading {
     tl_bands *bands;
@@ -89,7 +95,8 @@ static tl_status fetch(reading *self, const tl_frame_source *source, int64_t cou
 {
     const tl_bands *bands = self->bands;
     tl_array part = tl_array_slice(&self->batch, 0, 0, count);
-    return tl_fetch_rows(bands->input->context, source, self->indices, self->spans, bands->count, &part, error);
+    return tl_fetch_rows(bands->input->context, source, self->indices, self->spans, bands->count, &part,
+                         error);
 }
 
 static tl_status average_field(reading *self, const tl_frame_source *source, float *mean, tl_error *error)
@@ -180,7 +187,8 @@ static void sum_view(void *argument, int64_t index, int worker)
         int64_t first_row = at_hand ? self->spans[band].first : self->starts[band];
         for (int64_t plane = 0; plane < bands->planes; plane++) {
             float *sums = tl_band_line(bands, 0, plane, band, view);
-            const float *weights = self->weights + plane * pixels_of(self) + self->starts[band] * self->columns;
+            const float *weights =
+                self->weights + plane * pixels_of(self) + self->starts[band] * self->columns;
             memcpy(sums, self->offsets + (plane * bands->count + band) * self->columns,
                    (size_t)self->columns * sizeof *sums);
             for (int64_t row = 0; row < self->spans[band].count; row++)
@@ -201,8 +209,8 @@ static tl_status start_reading(reading *self, tl_error *error)
     int64_t pixels = pixels_of(self), frames = 1;
     if (!tl_source_is_at_hand(&bands->input->projections))
         frames = tl_min(tl_ceil_div(BATCH_PIXELS, pixels), bands->pairing->view_count);
-    self->batch = tl_host_array(tl_allocate_aligned(frames * pixels, sizeof(float), error), TL_FLOAT32, frames,
-                                self->starts[bands->count], self->columns);
+    self->batch = tl_host_array(tl_allocate_aligned(frames * pixels, sizeof(float), error), TL_FLOAT32,
+                                frames, self->starts[bands->count], self->columns);
     self->indices = tl_allocate(frames, sizeof *self->indices, error);
     self->flat = tl_allocate(pixels, sizeof(float), error);
     self->dark = tl_allocate(pixels, sizeof(float), error);
@@ -240,7 +248,7 @@ tl_status tl_read_bands(const tl_centre_input *input, const tl_pairing *pairing,
                         tl_bands *bands, tl_error *error)
 {
     *bands = (tl_bands){.input = input, .pairing = pairing, .axis = axis, .planes = 1};
-    if (input->find_roll) bands->planes = tl_scan_is_cone(input->scan) && !pairing->seam  ? 3 : 2;
+    if (input->find_roll) bands->planes = tl_scan_is_cone(input->scan) && !pairing->seam ? 3 : 2;
     place_bands(bands, spread);
     TL_TRY(allocate_levels(bands, error));
     reading self = {.bands = bands, .columns = input->scan->options.columns};

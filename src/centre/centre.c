@@ -27,7 +27,8 @@ static tl_status check_scan(const tl_centre_input *input, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT, "the search needs %d columns, and the detector has %" PRId64,
                        FEWEST_COLUMNS, scan->columns);
     if (input->find_roll && scan->rows < FEWEST_ROLL_ROWS)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a roll shows only in %d rows or more, and the detector has %" PRId64,
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "a roll shows only in %d rows or more, and the detector has %" PRId64,
                        FEWEST_ROLL_ROWS, scan->rows);
     return TL_OK;
 }
@@ -38,7 +39,8 @@ static tl_status find(const tl_centre_input *input, tl_centre_report *report, tl
     tl_context_enter(input->context);
     if (status == TL_OK) status = tl_estimate_axis(input, report, error);
     tl_context_leave(input->context);
-    return tl_blame(error, status, input->find_roll ? "cannot find the axis and its roll" : "cannot find the axis");
+    return tl_blame(error, status,
+                    input->find_roll ? "cannot find the axis and its roll" : "cannot find the axis");
 }
 
 tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_array *projections,
@@ -53,7 +55,8 @@ tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_arra
     recorded.flats = given.flats;
     recorded.darks = given.darks;
     tl_measurement measured;
-    TL_TRY(tl_import_measurement(context, scan, tl_whole_window(scan), projections, &recorded, &measured, error));
+    TL_TRY(tl_import_measurement(context, scan, tl_whole_window(scan), projections, &recorded, &measured,
+                                 error));
     const tl_centre_input input = {
         .context = context,
         .scan = scan,
@@ -74,7 +77,7 @@ static tl_status find_in_files(tl_context *context, const tl_dataset_info *data,
 {
     tl_file_info file = tl_file_info_defaults();
     tl_reader_describe(data->projections, &file);
-bool has_levels = data->flats || data->darks || data->air > 0;
+    bool has_levels = data->flats || data->darks || data->air > 0;
     const tl_centre_input input = {
         .context = context,
         .scan = data->scan,

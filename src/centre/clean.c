@@ -95,9 +95,8 @@ static void find_stripes(void *argument, int64_t sinogram, int worker)
 
 /* A median of three against stray pixels, and then a blur, so that linear interpolation is accurate. */
 static void smooth(float *restrict line, float *restrict medians, int64_t columns)
-{ 
-    for (int64_t i = 1; i < columns - 1; i++)
-        medians[i] = middle_of(line[i - 1], line[i], line[i + 1]);
+{
+    for (int64_t i = 1; i < columns - 1; i++) medians[i] = middle_of(line[i - 1], line[i], line[i + 1]);
     line[0] = medians[0] = medians[1];
     line[columns - 1] = medians[columns - 1] = medians[columns - 2];
     for (int64_t i = 1; i < columns - 1; i++)
@@ -140,7 +139,8 @@ tl_status tl_clean_bands(tl_bands *bands, tl_error *error)
     bool allocated = self.stripes && self.scratch;
     if (allocated) {
         tl_pool_run(pool, sinograms, find_stripes, &self);
-        tl_pool_run(pool, tl_ceil_div(sinograms * bands->pairing->view_count, TASK_VIEWS), clean_lines, &self);
+        tl_pool_run(pool, tl_ceil_div(sinograms * bands->pairing->view_count, TASK_VIEWS), clean_lines,
+                    &self);
     }
     free(self.stripes);
     free(self.scratch);

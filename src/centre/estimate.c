@@ -79,7 +79,8 @@ static tl_status find(estimate *self, tl_centre_report *report, tl_error *error)
     tl_axis_fit fit = self->fit;
     report->axis_column = rounded(fit.axis.column, 100);
     report->axis_column_error = fit.errors.column;
-    report->roll_degrees = find_roll ? rounded(tl_degrees(atan(fit.axis.tangent)), 1000) : scan->options.roll_degrees;
+    report->roll_degrees =
+        find_roll ? rounded(tl_degrees(atan(fit.axis.tangent)), 1000) : scan->options.roll_degrees;
     report->roll_degrees_error = find_roll ? tl_degrees(fit.errors.tangent) : 0;
     if (!(report->roll_degrees_error < LARGEST_ROLL_ERROR_DEGREES))
         return TL_FAIL(error, TL_ERROR_INPUT, "the projections have too little detail to fix the roll");

@@ -22,7 +22,8 @@ static void weigh_seam(tl_line_maker *self)
     float weights[TL_SEAM_VIEWS];
     for (int64_t i = 0; i < line_room(self); i++) {
         if (i == 0 || self->fan_angles[i] != self->fan_angles[i - 1]) {
-            double mismatch = tl_seam_weights(self->bands->pairing, self->fan_angles[i], persistence, weights);
+            double mismatch =
+                tl_seam_weights(self->bands->pairing, self->fan_angles[i], persistence, weights);
             self->seam_mismatch += (mismatch - self->seam_mismatch) / (double)(i + 1);
         }
         for (int64_t view = 0; view < TL_SEAM_VIEWS; view++) {
@@ -72,7 +73,7 @@ tl_status tl_line_maker_init(tl_line_maker *maker, const tl_bands *bands, int64_
 void tl_line_maker_free(tl_line_maker *maker)
 {
     free(maker->fan_angles);
-free(maker->taps);
+    free(maker->taps);
     free(maker->seam_weights);
     free(maker->scratch);
     *maker = (tl_line_maker){0};
@@ -80,7 +81,8 @@ free(maker->taps);
 
 static float between(float a, float b, float share) { return a + share * (b - a); }
 
-/* `sinogram`, `taps` and `line` point at the axis. With `rate`, it gives the change for each radian turned. */
+/* `sinogram`, `taps` and `line` point at the axis. With `rate`, it gives the change for each radian turned.
+ */
 static inline void rebin(const tl_line_maker *self, const float *sinogram, const tl_view_tap *taps,
                          stretch around, bool rate, float *restrict line)
 {
@@ -149,12 +151,12 @@ tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t ba
     for (int64_t side = 0; side < 2; side++) {
         const tl_view_tap *taps = maker->taps + (2 * direction + side) * room + maker->width / 2;
         if (bands->pairing->seam)
- carry_to_seam(maker, sinogram, side, around, line);
+            carry_to_seam(maker, sinogram, side, around, line);
         else
             rebin(maker, sinogram, taps, around, false, line);
         if (plane == TL_PLANE_VALUE && bands->planes > TL_PLANE_SLANT) {
-            rebin(maker, tl_band_line(bands, maker->level, TL_PLANE_SLANT, band, 0) + around.axis, taps, around,
-                  true, far + around.half);
+            rebin(maker, tl_band_line(bands, maker->level, TL_PLANE_SLANT, band, 0) + around.axis, taps,
+                  around, true, far + around.half);
             level_rays(maker, far + around.half, around.half, line);
         }
         for (int64_t i = -around.half; plane == TL_PLANE_RISE && i <= around.half; i++)

@@ -33,6 +33,7 @@ typedef struct tl_line_pair {
     int64_t count; /* not above 0 if the axis is off the detector */
 } tl_line_pair;
 
-/* `column` is where the axis crosses the band. The values give the slopes of the two lines. Their rise gives what those gain for each unit by which the roll's tangent exceeds the band's. */
+/* `column` is where the axis crosses the band. The values give the slopes of the two lines. Their rise gives
+ * what those gain for each unit by which the roll's tangent exceeds the band's. */
 tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t band, int64_t direction,
                            double column, int worker);

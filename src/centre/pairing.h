@@ -5,11 +5,10 @@
 
 #include "geometry/scan.h"
 
-
 enum { TL_SEAM_SIDE = 6, TL_SEAM_VIEWS = 2 * TL_SEAM_SIDE };
 
 typedef struct tl_paired_view {
-    double angle; /* first, so that tl_compare_doubles sorts these; from 0, which follows the widest gap */
+    double angle;  /* first, so that tl_compare_doubles sorts these; from 0, which follows the widest gap */
     int64_t index; /* in the scan */
     bool joined;   /* rays between this view and the next may be interpolated */
     bool needed;

@@ -48,8 +48,10 @@ static void measure_line(void *argument, int64_t line, int worker)
     double lever = tl_band_lever(bands, band, self->axis.column), scale = 0.5 / (double)self->maker.bin;
     double column = self->axis.column + lever * self->axis.tangent;
     double excess = self->axis.tangent - bands->axis.tangent;
-    tl_line_pair slopes = tl_make_lines(&self->maker, TL_PLANE_VALUE, band, direction, column, worker), gains = {0};
-    if (bands->planes > 1) gains = tl_make_lines(&self->maker, TL_PLANE_RISE, band, direction, column, worker);
+    tl_line_pair slopes = tl_make_lines(&self->maker, TL_PLANE_VALUE, band, direction, column, worker),
+                 gains = {0};
+    if (bands->planes > 1)
+        gains = tl_make_lines(&self->maker, TL_PLANE_RISE, band, direction, column, worker);
     for (int64_t index = 0; index < self->line_pieces; index++) {
         piece sum = {0};
         int64_t first = 1 + index * PIECE_SAMPLES, end = tl_min(first + PIECE_SAMPLES, slopes.count - 1);
@@ -131,9 +133,9 @@ static bool invert(square matrix, bool find_roll, square *inverse)
     if (!(matrix.column > 0)) return false;
     double determinant = matrix.column * matrix.roll - matrix.mixed * matrix.mixed;
     if (find_roll && !(determinant > 1e-12 * matrix.column * fabs(matrix.roll))) return false;
-    *inverse = find_roll
-                   ? (square){matrix.roll / determinant, -matrix.mixed / determinant, matrix.column / determinant}
-                   : (square){1 / matrix.column, 0, 0};
+    *inverse = find_roll ? (square){matrix.roll / determinant, -matrix.mixed / determinant,
+                                    matrix.column / determinant}
+                         : (square){1 / matrix.column, 0, 0};
     return true;
 }
 
@@ -165,7 +167,8 @@ static bool take_step(fitting *self, tl_axis *errors)
 {
     const tl_bands *bands = self->maker.bands;
     bool find_roll = bands->input->find_roll;
-    tl_pool_run(bands->input->context->pool, bands->count * bands->pairing->direction_count, measure_line, self);
+    tl_pool_run(bands->input->context->pool, bands->count * bands->pairing->direction_count, measure_line,
+                self);
     equations sums = weigh_pieces(self);
     square inverse;
     *errors = (tl_axis){INFINITY, INFINITY};
@@ -174,7 +177,8 @@ static bool take_step(fitting *self, tl_axis *errors)
                             deviation(sums.scatter, (tl_axis){inverse.mixed, inverse.roll})};
     /* A share of the bound damps the steps where the curvature is mostly noise. */
     add_square(&sums.curvature, sums.bound, 0.2);
-    if (!invert(sums.curvature, find_roll, &inverse) && !invert(sums.bound, find_roll, &inverse)) return false;
+    if (!invert(sums.curvature, find_roll, &inverse) && !invert(sums.bound, find_roll, &inverse))
+        return false;
     tl_axis step = times(inverse, sums.gradient);
     double bin = (double)self->maker.bin, move = longest_move(self, step);
     double share = fmin(1, 0.5 * bin / move);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { WIDEST_LEVEL = 200, MOST_LINES = 64, MOST_DIRECTIONS = 24, FEWEST_SAMPLES = 7 };
+enum { WIDEST_LEVEL = 200, MOST_LINES = 64, MOST_DIRECTIONS = 24, MOST_ROLLS = 64, FEWEST_SAMPLES = 7 };
 
 static const double STEEPEST_ROLL_DEGREES = 5;
 
@@ -43,7 +43,8 @@ static tl_line_pair make_lines(const search *self, int64_t trial, int64_t line, 
 {
     const tl_bands *bands = self->maker.bands;
     int64_t direction = line * bands->pairing->direction_count / (lines_in_band(bands) * bands->count);
-    return tl_make_lines(&self->maker, TL_PLANE_VALUE, line % bands->count, direction, trial_column(self, trial), worker);
+    return tl_make_lines(&self->maker, TL_PLANE_VALUE, line % bands->count, direction,
+                         trial_column(self, trial), worker);
 }
 
 static void tally_trial(void *argument, int64_t trial, int worker)
@@ -83,7 +84,8 @@ static double independent_samples(const search *self, int64_t trial)
         shared_energy += sums[i] * sums[i] / fmax(counts[i], 1);
         columns += counts[i] > 0;
     }
-    return shared_energy > 0 ? columns / 3 * energy / shared_energy : 0;
+    double lines = (double)(lines_in_band(bands) * bands->count);
+    return shared_energy > 0 ? columns / 3 * fmin(energy / shared_energy, lines) : 0;
 }
 
 /* The bands, each at the trial nearest to where this roll puts the axis in it. Trials count at `pivot`. */
@@ -93,8 +95,9 @@ static tally combine(const search *self, int64_t trial, double tangent, double p
     tally sum = {0, 0};
     for (int64_t band = 0; band < bands->count; band++) {
         double lever = tl_band_lever(bands, band, trial_column(self, trial)) - pivot;
-        int64_t at = trial + (int64_t)floor(2 * lever * tangent / (double)self->maker.bin + 0.5);
-        if (at < 0 || at >= self->trials) continue;
+        double place = (double)trial + 2 * lever * tangent / (double)self->maker.bin + 0.5;
+        if (!(place >= 0 && place < (double)self->trials)) continue;
+        int64_t at = (int64_t)place;
         sum.product += self->tallies[at * bands->count + band].product;
         sum.energy += self->tallies[at * bands->count + band].energy;
     }
@@ -139,7 +142,7 @@ static double best_tangent(const search *self, double pivot)
     for (int64_t band = 0; band < bands->count; band++)
         longest = fmax(longest, fabs(tl_band_lever(bands, band, bands->axis.column) - pivot));
     double steepest = tan(tl_radians(STEEPEST_ROLL_DEGREES));
-    int64_t steps = tl_min((int64_t)(2 * steepest * longest / (double)self->maker.bin), 32);
+    int64_t steps = (int64_t)fmin(2 * steepest * longest / (double)self->maker.bin, MOST_ROLLS / 2.0);
     for (int64_t i = 0; bands->input->find_roll && steps > 0 && i <= 2 * steps; i++) {
         int64_t step = i % 2 ? (i + 1) / 2 : -i / 2; /* outwards, so that a tie keeps the smaller roll */
         double tangent = bands->axis.tangent + steepest * (double)step / (double)steps;
@@ -154,13 +157,14 @@ static double best_tangent(const search *self, double pivot)
 static tl_sighting judge(const search *self)
 {
     const tl_bands *bands = self->maker.bands;
-    double pivot = tl_band_lever(bands, tl_scan_is_cone(bands->input->scan) ? 0 : bands->count / 2,
-                                 bands->axis.column);
+    double pivot =
+        tl_band_lever(bands, tl_scan_is_cone(bands->input->scan) ? 0 : bands->count / 2, bands->axis.column);
     double tangent = best_tangent(self, pivot);
     int64_t best = score_trials(self, tangent, pivot);
     tl_sighting sighting = {{trial_column(self, best) - pivot * tangent, tangent}, self->maker.level, 0};
     if (!(self->scores[best] > 0)) return sighting;
-    double deviations = agreement(combine(self, best, tangent, pivot)) * sqrt(independent_samples(self, best));
+    double deviations =
+        agreement(combine(self, best, tangent, pivot)) * sqrt(independent_samples(self, best));
     if (deviations > LEAST_DEVIATIONS) sighting.lead = lead_of(self, best);
     return sighting;
 }

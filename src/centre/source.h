@@ -21,6 +21,7 @@ static inline bool tl_source_is_at_hand(const tl_frame_source *source)
     return !source->reader && source->array.device == TL_HOST;
 }
 
-/* Fills `into`, contiguous floats on the host, with these spans of each of these frames, one below another. */
+/* Fills `into`, contiguous floats on the host, with these spans of each of these frames, one below another.
+ */
 tl_status tl_fetch_rows(tl_context *context, const tl_frame_source *source, const int64_t *frames,
                         const tl_row_span *spans, int64_t span_count, const tl_array *into, tl_error *error);

@@ -1,7 +1,6 @@
 """The automatic axis and roll, on real scans and closed forms, and the sweep of trial slices."""
 
 import re
-import tomllib
 
 import numpy as np
 import pytest
@@ -25,6 +24,10 @@ def rolled_balls(axis_column, roll, views=120, rows=64, columns=128):
 def saved_scan(projections, rest="", **parts):
     np.save("p.npy", projections)
     return write_scan(rest=f'[data]\nprojections = "p.npy"\n{rest}', **parts)
+
+
+def printed_values(text):
+    return {key: float(value) for key, value in (line.split(" = ") for line in text.splitlines())}
 
 
 def real_input(data, name):
@@ -60,7 +63,7 @@ def test_an_hdf5_scan_finds_its_axis_unasked_or_warns(data):
 
 def test_the_printed_values_give_the_same_volume_as_auto():
     scan = saved_scan(rolled_balls(58.3, 0.7), angles="range = 360.0", detector="axis_column = 10.0")
-    printed = tomllib.loads(run("centre", scan, "--roll", "AUTO").stdout)
+    printed = printed_values(run("centre", scan, "--roll", "AUTO").stdout)
     assert printed["axis_column"] == pytest.approx(58.3, abs=0.1)
     assert printed["roll"] == pytest.approx(0.7, abs=0.02)
     typed = reconstruct(scan, "--axis-column", printed["axis_column"], "--roll", printed["roll"])
@@ -95,7 +98,7 @@ def test_an_object_off_a_cones_mid_plane_gives_a_warning():
     projections = rolled_balls(70.2, 0)
     projections[:, 24:40] = 0
     result = run("centre", saved_scan(projections, top=cone, angles="range = 360.0"), "--quiet")
-    assert tomllib.loads(result.stdout)["axis_column"] == pytest.approx(70.2, abs=0.1)
+    assert printed_values(result.stdout)["axis_column"] == pytest.approx(70.2, abs=0.1)
     assert "confidence of only" in result.stderr
 
 

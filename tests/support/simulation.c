@@ -42,8 +42,10 @@ static void project_object(tl_context *context, recipe *from, const tl_scan *sca
 {
     uint64_t *state = &from->seed;
     double size = from->radius, value = 0.6 / size;
-    tl_ellipsoid parts[MOST_ELLIPSOIDS] = {
-        {value, {0.1 * size, -0.06 * size, 0}, {0.85 * size, 0.65 * size, 2 * size}, random_real(state, 0, 180)}};
+    tl_ellipsoid parts[MOST_ELLIPSOIDS] = {{value,
+                                            {0.1 * size, -0.06 * size, 0},
+                                            {0.85 * size, 0.65 * size, 2 * size},
+                                            random_real(state, 0, 180)}};
     for (int64_t i = 1; i < from->ellipsoids; i++) {
         double distance = 0.6 * size * sqrt(random_real(state, 0, 1)), angle = random_real(state, 0, 7);
         parts[i] = (tl_ellipsoid){
@@ -53,8 +55,10 @@ static void project_object(tl_context *context, recipe *from, const tl_scan *sca
         for (int axis = 0; axis < 3; axis++) parts[i].radii[axis] = size * random_real(state, 0.05, 0.25);
         double z = from->height * ((double)i / (double)from->ellipsoids - 0.5), wound = 2 * z / size;
         if (from->screw)
-            parts[i] = (tl_ellipsoid){value, {0.5 * size * cos(wound), 0.5 * size * sin(wound), z},
-                                      {0.2 * size, 0.2 * size, 0.2 * size}, 0};
+            parts[i] = (tl_ellipsoid){value,
+                                      {0.5 * size * cos(wound), 0.5 * size * sin(wound), z},
+                                      {0.2 * size, 0.2 * size, 0.2 * size},
+                                      0};
     }
     if (from->ellipsoids > 0)
         ASSERT_OK(tl_phantom_project(context, parts, from->ellipsoids, scan, integrals, &test_error));
@@ -89,7 +93,8 @@ simulation simulate(tl_context *context, recipe from)
     project_object(context, &from, made.truth, &made.counts);
     for (int64_t column = 0; column < options.columns; column++) {
         change_column(&made.darks, column, 0, DARK);
-        if (from.rings > 0) change_column(&made.counts, column, 1, from.rings * random_real(&from.seed, -1, 1));
+        if (from.rings > 0)
+            change_column(&made.counts, column, 1, from.rings * random_real(&from.seed, -1, 1));
     }
     ASSERT_OK(tl_phantom_expose(context, from.photons, DARK, from.seed, &made.counts, &test_error));
     ASSERT_OK(tl_phantom_expose(context, from.photons, DARK, from.seed + 1, &made.flats, &test_error));
