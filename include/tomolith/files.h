@@ -78,17 +78,17 @@ typedef struct tl_writer_options {
     size_t size;
     const tl_grid *grid;
     bool overwrite;
+    bool compress;              /* for NRRD and MetaImage; NIfTI goes by its extension */
     const tl_affine *placement; /* takes the place of `grid` */
     const char *recipe;         /* how the array was made: any text up to 1 MiB */
     tl_value_scale values;      /* is only recorded, so append the stored values */
     int32_t channels;           /* 2 to 4 make a vector image */
-    int32_t axes;  /* with fewer than 3, a .npy file drops the leading axes, whose length must be 1 */
-    bool compress; /* for NRRD and MetaImage; NIfTI goes by its extension */
+    int32_t axes; /* with fewer than 3, a .npy file drops the leading axes, whose length must be 1 */
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false, NULL, NULL, {1, 0, NULL}, 1, 3, false};
+    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL, {1, 0, NULL}, 1, 3};
     return options;
 }
 

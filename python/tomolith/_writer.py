@@ -25,12 +25,12 @@ class _Options(Sized):
     _fields_ = (
         ("grid", POINTER(CGrid)),
         ("overwrite", c_bool),
+        ("compress", c_bool),
         ("placement", POINTER(CAffine)),
         ("recipe", c_char_p),
         ("values", CValueScale),
         ("channels", c_int32),
         ("axes", c_int32),
-        ("compress", c_bool),
     )
 
 

@@ -40,7 +40,7 @@ static inline tl_affine tl_nifti_mirrored(tl_affine placement)
         (to).datatype = (from).datatype;                                                                     \
         (to).bitpix = (from).bitpix;                                                                         \
         (to).intent_code = (short)(from).intent_code;                                                        \
-        (to).xyzt_units = (char)XYZT_TO_SPACE((from).xyzt_units);                                            \
+        (to).xyzt_units = (from).xyzt_units & 7; /* the unit of length */                                    \
         (to).scl_slope = (real)(from).scl_slope;                                                             \
         (to).scl_inter = (real)(from).scl_inter;                                                             \
         (to).qform_code = (short)(from).qform_code;                                                          \

@@ -49,10 +49,10 @@ bool decode(const tl_dicom_frame &frame, void *into)
 
     gdcm::Fragment fragment;
     fragment.SetByteValue(frame.data, uint32_t(frame.bytes));
-    const gdcm::SmartPointer<gdcm::SequenceOfFragments> fragments = new gdcm::SequenceOfFragments;
-    fragments->AddFragment(fragment);
+    auto *fragments = new gdcm::SequenceOfFragments;
     gdcm::DataElement packed(gdcm::Tag(0x7FE0, 0x0010)), plain;
-    packed.SetValue(*fragments);
+    packed.SetValue(*fragments); /* which now owns them */
+    fragments->AddFragment(fragment);
     if (!codec->Decode(packed, plain) || !plain.GetByteValue() || plain.GetByteValue()->GetLength() < bytes)
         return false;
     std::memcpy(into, plain.GetByteValue()->GetPointer(), bytes);
