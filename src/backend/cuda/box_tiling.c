@@ -2,7 +2,7 @@
 #include "backend/cuda/sample_kernels.h"
 #include "geometry/affine.h"
 
-enum { SIDE = 16, WARP = 32, BANKS = 32, PIECE = 4, TRIALS = 4, STATIC_BYTES = 4096 };
+enum { SIDE = 16, WARP = 32, BANKS = 32, PIECE = 4, TRIALS = 8, STATIC_BYTES = 4096 };
 /* Positions in a box have 8 whole bits. Beyond the farthest, an int would not hold its corner. */
 static const double LONGEST_BOX = 240, FARTHEST = 0x1p30, SLACK = 0.01;
 

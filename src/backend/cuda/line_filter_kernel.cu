@@ -6,7 +6,6 @@
 /* A block filters LENGTH samples of LINES lines, and each of its threads a RUN of one line. */
 constexpr int LINES = 32, WARPS = 8, THREADS = 32 * WARPS, RUN = 16, LENGTH = RUN * WARPS;
 constexpr int HALO = 16, SPAN = LENGTH + 2 * HALO, LOADS = LINES * SPAN / THREADS;
-constexpr int64_t NOWHERE = INT64_MIN;
 
 /* Lines are numbered by the other axes and then the channel, as they lie in `to`. */
 struct line_job {
@@ -30,29 +29,67 @@ struct line_job {
         return line / to_step * to_step * to_length + line % to_step;
     }
 
-    /* From a line's start to the input under output `index`. */
-    __device__ int64_t source(int64_t index) const
+    /* The input under output `index`, or -1 for the fill. */
+    __device__ int source(int64_t index) const
     {
-        const int folded = fold(index - filter.margin, from_length, filter.boundary);
-        return folded < 0 ? NOWHERE : folded * from_step;
+        return fold(index - filter.margin, from_length, filter.boundary);
     }
 };
 
-/* The pole's powers die out within the radius, so each run starts its two recursions from nothing. */
-__device__ static void prefilter_run(const float *line, float *run)
+/* The prefilter is one recursion forwards and one backwards. The pole's powers die out within the radius, so
+ * each may start from nothing that far from where it is needed. */
+constexpr float POLE = TL_SPLINE_POLE, GAIN = -6 * TL_SPLINE_POLE;
+constexpr int WINDOW = RUN + TL_SPLINE_RADIUS;
+
+__device__ static void recur_backwards(const float forwards[WINDOW], float run[RUN])
 {
-    constexpr float POLE = TL_SPLINE_POLE, GAIN = -6 * TL_SPLINE_POLE;
-    float causal[RUN + TL_SPLINE_RADIUS], sum = 0;
+    float sum = forwards[WINDOW - 1] * (1 / (1 - POLE * POLE));
 #pragma unroll
-    for (int i = -TL_SPLINE_RADIUS; i < RUN + TL_SPLINE_RADIUS; i++) {
-        sum = fmaf(POLE, sum, line[i]);
-        if (i >= 0) causal[i] = sum;
-    }
-    sum *= 1 / (1 - POLE * POLE);
-#pragma unroll
-    for (int i = RUN + TL_SPLINE_RADIUS - 2; i >= 0; i--) {
-        sum = fmaf(POLE, sum, causal[i]);
+    for (int i = WINDOW - 2; i >= 0; i--) {
+        sum = fmaf(POLE, sum, forwards[i]);
         if (i < RUN) run[i] = GAIN * sum;
+    }
+}
+
+__device__ static void prefilter_run(const float *line, float run[RUN])
+{
+    float forwards[WINDOW], sum = 0;
+#pragma unroll
+    for (int i = -TL_SPLINE_RADIUS; i < WINDOW; i++) {
+        sum = fmaf(POLE, sum, line[i]);
+        if (i >= 0) forwards[i] = sum;
+    }
+    recur_backwards(forwards, run);
+}
+
+/* Along y or z, lanes are neighbouring lines, and each walks `length` samples of its own with no shared
+ * memory. Two runs before the start set the recursion going. */
+__global__ static void __launch_bounds__(THREADS / 2)
+    prefilter_lines(line_job job, unsigned segments, int length)
+{
+    const int64_t line = (int64_t)(blockIdx.x / segments) * blockDim.x + threadIdx.x;
+    if (line >= job.lines) return;
+    const int first = blockIdx.x % segments * length, end = min(first + length, job.to_length);
+    const float *from = (const float *)job.from.data + job.from_start(line);
+    float *to = job.to + job.to_start(line) + first * job.to_step, forwards[WINDOW] = {};
+    for (int at = first - 2 * RUN; at < end; at += RUN) {
+        float run[RUN];
+        const int next = at + TL_SPLINE_RADIUS, source = next - (int)job.filter.margin;
+        if (source >= 0 && source + RUN <= job.from_length) {
+            for (int i = 0; i < RUN; i++) run[i] = __ldg(from + (source + i) * job.from_step);
+        } else {
+            int sources[RUN];
+            for (int i = 0; i < RUN; i++) sources[i] = job.source(next + i);
+            for (int i = 0; i < RUN; i++)
+                run[i] = sources[i] < 0 ? job.filter.fill : __ldg(from + sources[i] * job.from_step);
+        }
+        for (int i = 0; i < WINDOW; i++)
+            forwards[i] = i < TL_SPLINE_RADIUS ? forwards[RUN + i]
+                                               : fmaf(POLE, forwards[i - 1], run[i - TL_SPLINE_RADIUS]);
+        if (at < first) continue;
+        recur_backwards(forwards, run);
+        for (int i = 0; i < RUN; i++, to += job.to_step)
+            if (at + i < end) *to = run[i];
     }
 }
 
@@ -68,24 +105,33 @@ template <bool ALONG_X>
 __global__ static void __launch_bounds__(THREADS, 5) filter_tiles(line_job job, unsigned segments)
 {
     __shared__ float tile[LINES][SPAN + 1];
-    __shared__ int64_t sources[SPAN], from_starts[LINES], to_starts[LINES];
+    __shared__ int sources[SPAN];
+    __shared__ int64_t from_starts[LINES], to_starts[LINES];
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, first = blockIdx.x % segments * LENGTH;
     const int64_t first_line = (int64_t)(blockIdx.x / segments) * LINES;
     const int64_t own_line = tl_min(first_line + lane, job.lines - 1);
-    if (threadIdx.x < SPAN) sources[threadIdx.x] = job.source(first - HALO + (int)threadIdx.x);
+    const int index = first - HALO + (int)threadIdx.x, radius = (int)job.filter.radius;
+    const int length = min(LENGTH, job.to_length - first);
+    if (threadIdx.x < SPAN)
+        sources[threadIdx.x] =
+            index >= first - radius && index < first + length + radius ? job.source(index) : -1;
     if (warp == WARPS - 1) from_starts[lane] = job.from_start(own_line);
     if (warp == WARPS - 2) to_starts[lane] = job.to_start(own_line);
     __syncthreads();
+    auto line_of = [&](int load) { return ALONG_X ? load / (SPAN / 32) * WARPS + warp : lane; };
+    auto place_of = [&](int load) { return ALONG_X ? load % (SPAN / 32) * 32 + lane : load * WARPS + warp; };
+    float loaded[LOADS];
     with_elements(job.from.data, job.from.type, [&](auto *data) {
 #pragma unroll
         for (int load = 0; load < LOADS; load++) {
-            const int line = ALONG_X ? load / (SPAN / 32) * WARPS + warp : lane;
-            const int i = ALONG_X ? load % (SPAN / 32) * 32 + lane : load * WARPS + warp;
-            const int64_t source = sources[i];
-            tile[line][i] =
-                source == NOWHERE ? job.filter.fill : (float)__ldg(data + from_starts[line] + source);
+            const int source = sources[place_of(load)];
+            const float tap =
+                __ldg(data + from_starts[line_of(load)] + (unsigned)max(source, 0) * job.from_step);
+            loaded[load] = source < 0 ? job.filter.fill : tap;
         }
     });
+#pragma unroll
+    for (int load = 0; load < LOADS; load++) tile[line_of(load)][place_of(load)] = loaded[load];
     __syncthreads();
     float run[RUN];
     if (job.filter.spline)
@@ -96,14 +142,15 @@ __global__ static void __launch_bounds__(THREADS, 5) filter_tiles(line_job job, 
         __syncthreads();
         for (int i = 0; i < RUN; i++) tile[lane][warp * RUN + i] = run[i];
         __syncthreads();
-    }
-#pragma unroll
-    for (int k = 0; k < RUN; k++) {
-        const int line = ALONG_X ? k / (LENGTH / 32) * WARPS + warp : lane;
-        const int i = ALONG_X ? k % (LENGTH / 32) * 32 + lane : warp * RUN + k;
-        if (first + i < job.to_length && first_line + line < job.lines)
-            job.to[to_starts[line] + (first + i) * (ALONG_X ? 1 : job.to_step)] =
-                ALONG_X ? tile[line][i] : run[k];
+        for (int line = warp; line < LINES && first_line + line < job.lines; line += WARPS) {
+            float *to = job.to + to_starts[line] + first + lane;
+            for (int i = 0; i < LENGTH; i += 32)
+                if (i + lane < length) to[i] = tile[line][i + lane];
+        }
+    } else if (first_line + lane < job.lines) {
+        float *to = job.to + to_starts[lane] + (first + warp * RUN) * job.to_step;
+        for (int i = 0; i < RUN; i++, to += job.to_step)
+            if (warp * RUN + i < length) *to = run[i];
     }
 }
 
@@ -114,9 +161,9 @@ __device__ static float convolve(const line_job &job, int64_t line, int64_t inde
     with_elements(job.from.data, job.from.type, [&](auto *data) {
 #pragma unroll 1
         for (int64_t k = -job.filter.radius; k <= job.filter.radius; k++) {
-            const int64_t source = job.source(index + k);
+            const int source = job.source(index + k);
             sum += job.filter.taps[k < 0 ? -k : k] *
-                   (source == NOWHERE ? job.filter.fill : (float)data[start + source]);
+                   (source < 0 ? job.filter.fill : (float)data[start + source * job.from_step]);
         }
     });
     return (float)sum;
@@ -142,6 +189,23 @@ __global__ static void fold_ends(line_job job, tl_boundary boundary, int64_t rea
     }
 }
 
+static cudaError_t launch_forward(const tl_cuda_device *gpu, const line_job &job)
+{
+    enum { THREADS_TO_FILL = 1536 };
+    if (job.filter.spline && job.to_step >= LINES && job.from.type == TL_FLOAT32) {
+        const int64_t wanted = tl_ceil_div((int64_t)THREADS_TO_FILL * gpu->multiprocessors, job.lines);
+        const int length = (int)tl_round_up(tl_max(LENGTH / 2, tl_ceil_div(job.to_length, wanted)), RUN);
+        const unsigned segments = tl_ceil_div(job.to_length, length);
+        return launch(gpu, prefilter_lines, segments * tl_ceil_div(job.lines, THREADS / 2), THREADS / 2, 0,
+                      job, segments, length);
+    }
+    if (job.filter.radius > HALO || job.lines < LINES / 8)
+        return launch(gpu, filter_samples, tl_ceil_div(job.lines * job.to_length, THREADS), THREADS, 0, job);
+    const unsigned segments = tl_ceil_div(job.to_length, LENGTH);
+    return launch(gpu, job.filter.axis == 0 ? filter_tiles<true> : filter_tiles<false>,
+                  segments * tl_ceil_div(job.lines, LINES), THREADS, 0, job, segments);
+}
+
 cudaError_t tl_launch_line_filter(const tl_cuda_device *gpu, const tl_line_filter *filter,
                                   const tl_field *from, const tl_field *to)
 {
@@ -161,12 +225,7 @@ cudaError_t tl_launch_line_filter(const tl_cuda_device *gpu, const tl_line_filte
         job.filter.boundary = TL_BOUNDARY_CONSTANT;
         job.filter.fill = 0;
     }
-    const unsigned segments = tl_ceil_div(job.to_length, LENGTH);
-    cudaError_t result =
-        filter->radius <= HALO && job.lines >= LINES / 8
-            ? launch(gpu, axis == 0 ? filter_tiles<true> : filter_tiles<false>,
-                     segments * tl_ceil_div(job.lines, LINES), THREADS, 0, job, segments)
-            : launch(gpu, filter_samples, tl_ceil_div(job.lines * job.to_length, THREADS), THREADS, 0, job);
+    const cudaError_t result = launch_forward(gpu, job);
     if (result != cudaSuccess || !filter->transpose || filter->boundary == TL_BOUNDARY_CONSTANT)
         return result;
     return launch(gpu, fold_ends, tl_ceil_div(job.lines, THREADS), THREADS, 0, job, filter->boundary,

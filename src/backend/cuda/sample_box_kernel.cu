@@ -17,7 +17,8 @@ struct box_job {
     tl_cuda_sampling sampling;
     tl_box_tiling tiling;
     unsigned tiles[3];
-    bool aligned; /* each piece is 16 bytes of floats, on such a boundary */
+    double reach, highest[3]; /* of the positions that read the image */
+    bool aligned;             /* each piece is 16 bytes of floats, on such a boundary */
 };
 
 /* The planes, from `first` to before `end`, in which the tile needs the piece at x, y of its box. */
@@ -112,15 +113,17 @@ __device__ static float interpolate(const tl_box_tiling &tiling, const float *bo
     return sum;
 }
 
-/* Bit z is set where the column's sample z lies in the image's box. */
+/* Bit z is set where the column's sample z reads the image. */
 __device__ static unsigned find_inside(const box_job &job, const double first[3])
 {
     unsigned inside = 0;
+    double position[3] = {first[0], first[1], first[2]};
     for (int z = 0; z < job.tiling.depth; z++) {
         bool within = true;
-        for (int i = 0; i < 3; i++)
-            within &= tl_is_in_box(first[i] + job.sampling.positions.matrix.rows[i][2] * z,
-                                   job.sampling.problem.size[i]);
+        for (int i = 0; i < 3; i++) {
+            within &= position[i] >= -job.reach && position[i] <= job.highest[i];
+            position[i] += job.sampling.positions.matrix.rows[i][2];
+        }
         inside |= (unsigned)within << z;
     }
     return inside;
@@ -161,7 +164,8 @@ template <int TAPS> __global__ static void __launch_bounds__(THREADS, 4) read_bo
             const int plane = fold(corner[2] + (int)threadIdx.x, (int)problem.size[2], problem.boundary);
             planes[threadIdx.x] = plane < 0 ? NOWHERE : plane * sampling.image.step[2];
         }
-        inside = problem.boxed && on_edge ? find_inside(job, first) : ~0U;
+        /* Where the staged fill would give the same, only a cubic read is worth leaving out. */
+        inside = on_edge && (problem.boxed || TAPS == 4) ? find_inside(job, first) : ~0U;
         __syncthreads();
         stage_box(job, channel, corner, middle, planes, box);
         __syncthreads();
@@ -175,8 +179,9 @@ template <int TAPS> __global__ static void __launch_bounds__(THREADS, 4) read_bo
             writable(data) + tl_field_offset(&values, channel, origin[0] + x, origin[1] + y, origin[2]);
 #pragma unroll(TAPS == 2 ? 4 : 1)
         for (int z = 0; z < depth; z++, to += values.step[2]) {
-            const float value = inside ? interpolate<TAPS>(tiling, box, at) : 0;
-            narrow(inside >> z & 1 ? value : sampling.fill, to);
+            const bool reads = inside >> z & 1;
+            const float value = (TAPS == 2 ? inside : reads) ? interpolate<TAPS>(tiling, box, at) : 0;
+            narrow(reads ? value : sampling.fill, to);
             for (int i = 0; i < 3; i++) at[i] += step[i];
         }
     });
@@ -186,7 +191,8 @@ cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *s
                             const tl_box_tiling *tiling)
 {
     const tl_field &image = sampling->image;
-    box_job job = {*sampling, *tiling, {}, false};
+    box_job job = {*sampling, *tiling, {}, tl_reach_of(&sampling->problem), {}, false};
+    for (int i = 0; i < 3; i++) job.highest[i] = (double)(image.size[i] - 1) + job.reach;
     job.aligned = image.type == TL_FLOAT32 && image.step[0] == 1 &&
                   (uintptr_t)image.data % sizeof(float4) == 0 &&
                   (image.step[1] | image.step[2] | image.channel_step) % PIECE == 0;

@@ -40,8 +40,8 @@ cudaError_t tl_launch_pack_cells(const tl_cuda_device *gpu, const tl_field *imag
 __global__ static void fill_texture(tl_cuda_sampling job, sample_walk walk, int channel,
                                     cudaSurfaceObject_t surface)
 {
-    walk_samples(walk, job.positions.size, [&](int64_t x, int y, int z) {
-        int at[3] = {(int)x, y, z};
+    walk_samples(job, walk, [&](const sample &texel) {
+        int at[3] = {(int)texel.x, texel.y, texel.z};
         for (int i = 0; i < 3; i++)
             if (i < job.problem.dimensions)
                 at[i] = fold(at[i] - 1, (int)job.problem.size[i], job.problem.boundary);
@@ -50,7 +50,7 @@ __global__ static void fill_texture(tl_cuda_sampling job, sample_walk walk, int 
             with_elements(job.image.data, job.image.type, [&](auto *data) {
                 value = data[tl_field_offset(&job.image, channel, at[0], at[1], at[2])];
             });
-        surf3Dwrite(value, surface, (int)(x * sizeof value), y, z);
+        surf3Dwrite(value, surface, (int)(texel.x * sizeof value), texel.y, texel.z);
     });
 }
 
@@ -59,44 +59,46 @@ cudaError_t tl_launch_fill_texture(const tl_cuda_device *gpu, const tl_cuda_samp
 {
     tl_cuda_sampling job = *sampling;
     job.order = {};
+    job.positions = {};
     for (int i = 0; i < 3; i++) job.positions.size[i] = tl_texture_length(&job.problem, i);
-    const sample_walk walk = plan_walk(&job);
+    const sample_walk walk = plan_walk(gpu, &job);
     return launch(gpu, fill_texture, walk.blocks, WALK_THREADS, 0, job, walk, channel, surface);
 }
 
 /* Brings a position to within the rim, where the boundary repeats. Elsewhere the texture's clamp does. */
-__device__ __noinline__ static double first_period(double position, double size, tl_boundary boundary)
+__device__ static double first_period(double position, double size, tl_boundary boundary)
 {
     const double shift = boundary == TL_BOUNDARY_REFLECT ? 0.5 : 0;
     const double period = boundary == TL_BOUNDARY_WRAP ? size : fmax(1., 2 * (size - 1 + 2 * shift));
-    const double within = position + shift - floor((position + shift) / period) * period;
+    const double within = position + shift - floor((position + shift) * __drcp_rn(period)) * period;
     return (boundary == TL_BOUNDARY_WRAP ? within : fmin(within, period - within)) - shift;
 }
 
-__global__ static void read_textures(tl_cuda_sampling job, sample_walk walk, tl_channel_textures textures)
+__global__ static void __launch_bounds__(WALK_THREADS, 6)
+    read_textures(tl_cuda_sampling job, sample_walk walk, tl_channel_textures textures)
 {
     const tl_sampling &problem = job.problem;
     const bool repeats = problem.boundary != TL_BOUNDARY_CONSTANT && problem.boundary != TL_BOUNDARY_CLAMP;
-    walk_samples(walk, job.positions.size, [&](int64_t x, int y, int z) {
-        double position[3];
-        const bool reads = find_position(job, x, y, z, position);
-        float at[3];
-        for (int i = 0; i < 3; i++) {
-            if (repeats && (position[i] < 0 || position[i] > (double)problem.size[i] - 1))
-                position[i] = first_period(position[i], (double)problem.size[i], problem.boundary);
-            at[i] = (float)(position[i] + 1.5);
-        }
+    walk_samples(job, walk, [&](sample at) {
+        const bool reads = at.reads(walk);
+        if (repeats)
+            for (int i = 0; i < 3; i++)
+                if (at.position[i] < 0 || at.position[i] > (int)problem.size[i] - 1)
+                    at.position[i] = first_period(at.position[i], (int)problem.size[i], problem.boundary);
+        const float x = (float)at.position[0] + 1.5F, y = (float)at.position[1] + 1.5F,
+                    z = (float)at.position[2] + 1.5F;
 #pragma unroll
-        for (int channel = 0; channel < TL_MAX_CHANNELS; channel++)
-            if (channel < problem.channels)
-                store(job.values, tl_field_offset(&job.values, channel, x, y, z),
-                      reads ? tex3D<float>(textures.of[channel], at[0], at[1], at[2]) : job.fill);
+        for (int channel = 0; channel < TL_MAX_CHANNELS; channel++) {
+            store(job.values, at.value + channel * job.values.channel_step,
+                  reads ? tex3D<float>(textures.of[channel], x, y, z) : job.fill);
+            if (channel + 1 == (int)problem.channels) break;
+        }
     });
 }
 
 cudaError_t tl_launch_read_textures(const tl_cuda_device *gpu, const tl_cuda_sampling *job,
                                     const tl_channel_textures *textures)
 {
-    const sample_walk walk = plan_walk(job);
+    const sample_walk walk = plan_walk(gpu, job);
     return launch(gpu, read_textures, walk.blocks, WALK_THREADS, 0, *job, walk, *textures);
 }

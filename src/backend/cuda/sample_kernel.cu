@@ -1,126 +1,127 @@
-/* Reads an image where it lies, at any positions: every type, stride and boundary. */
+/* Reads an image at any positions, with the transpose and the derivatives: every type, stride and boundary.
+ */
 #include "backend/cuda/sample_taps.cuh"
 #include "backend/cuda/sample_walk.cuh"
 
-/* Calls `use(i, derivative)` for each component of the vectors. */
-template <class Use>
-__device__ static void by_components(const tl_cuda_sampling &job, const float slope[3], Use use)
-{
-    const auto &basis = job.positions.basis;
-    for (int i = 0; i < 3; i++)
-        if (i < job.problem.dimensions)
-            use(i, (float)(basis[0][i] * slope[0] + basis[1][i] * slope[1] + basis[2][i] * slope[2]));
-}
-
-__device__ static void store_gradient(const tl_cuda_sampling &job, int channel, int64_t x, int y, int z,
+/* By the components of the vectors. */
+__device__ static void store_gradient(const tl_cuda_sampling &job, int channel, const sample &at,
                                       const float slope[3])
 {
-    float *gradient =
-        (float *)job.gradients.field.data + tl_field_offset(&job.gradients.field, channel, x, y, z);
-    by_components(job, slope,
-                  [&](int i, float value) { gradient[i * job.gradients.component_step] = value; });
+    const auto &basis = job.positions.basis;
+    float *to =
+        (float *)job.gradients.field.data + tl_field_offset(&job.gradients.field, channel, at.x, at.y, at.z);
+    for (int i = 0; i < 3; i++)
+        if (i < job.problem.dimensions)
+            to[i * job.gradients.component_step] =
+                (float)(basis[0][i] * slope[0] + basis[1][i] * slope[1] + basis[2][i] * slope[2]);
 }
 
-__global__ static void read_nearest(tl_cuda_sampling job, sample_walk walk)
+/* `use(channel)`. Most images have one, so it stays a plain loop. */
+template <class Use> __device__ static void for_channels(const tl_cuda_sampling &job, Use use)
 {
-    walk_samples(walk, job.positions.size, [&](int64_t x, int y, int z) {
-        double position[3];
-        int at[3] = {-1, -1, -1};
-        if (find_position(job, x, y, z, position))
-            for (int i = 0; i < 3; i++) at[i] = find_taps<1>(job.problem, i, position[i]).index[0];
-        const float flat[3] = {};
+    int channel = 0;
 #pragma unroll 1
-        for (int channel = 0; channel < job.problem.channels; channel++) {
-            const int64_t to = tl_field_offset(&job.values, channel, x, y, z);
-            if ((at[0] | at[1] | at[2]) < 0)
-                tl_set_element(job.values.data, job.values.type, to, job.problem.fill);
-            else
-                tl_move_element(job.values.data, job.values.type, to, job.image.data, job.image.type,
-                                tl_field_offset(&job.image, channel, at[0], at[1], at[2]));
-            if (job.gradients.field.data) store_gradient(job, channel, x, y, z, flat);
+    do use(channel);
+    while (++channel < (int)job.problem.channels);
+}
+
+/* The fill as one element of the values' type. */
+struct element {
+    uint64_t bits;
+    int bytes;
+};
+
+/* `from` may be NULL, for the fill. */
+template <class Word>
+__device__ static void copy_word(void *to, int64_t to_offset, const void *from, int64_t offset, uint64_t fill)
+{
+    ((Word *)to)[to_offset] = from ? __ldg((const Word *)from + offset) : (Word)fill;
+}
+
+__global__ static void __launch_bounds__(WALK_THREADS, 6)
+    read_nearest(tl_cuda_sampling job, sample_walk walk, interior inside, element fill)
+{
+    const tl_field &image = job.image, &values = job.values;
+    walk_samples(job, walk, [&](const sample &at) {
+        int64_t offset;
+        float t[3];
+        const void *from = image.data;
+        if (!inside.find(at.position, &offset, t)) {
+            int index[3] = {-1, -1, -1};
+            if (job.problem.boundary != TL_BOUNDARY_CONSTANT && at.reads(walk))
+                for (int i = 0; i < 3; i++) index[i] = find_taps<1>(job.problem, i, at.position[i]).index[0];
+            offset = tl_field_offset(&image, 0, index[0], index[1], index[2]);
+            if (index[0] < 0) from = NULL;
         }
+        for_channels(job, [&](int channel) {
+            const int64_t to = at.value + channel * values.channel_step,
+                          source = offset + channel * image.channel_step;
+            if (from && image.type != values.type)
+                tl_move_element(values.data, values.type, to, from, image.type, source);
+            else if (fill.bytes == 4)
+                copy_word<uint32_t>(values.data, to, from, source, fill.bits);
+            else if (fill.bytes == 2)
+                copy_word<uint16_t>(values.data, to, from, source, fill.bits);
+            else if (fill.bytes == 1)
+                copy_word<uint8_t>(values.data, to, from, source, fill.bits);
+            else
+                copy_word<unsigned long long>(values.data, to, from, source, fill.bits);
+        });
     });
 }
 
-/* Most linear reads have all their taps inside the image, and take this short way. False for the others. */
-template <bool GRADIENTS>
-__device__ static bool read_interior(const tl_cuda_sampling &job, const double position[3], int64_t x, int y,
-                                     int z)
+/* Nearest reads have gradients of zero. */
+__global__ static void clear_gradients(tl_cuda_sampling job, sample_walk walk)
 {
-    const tl_field &image = job.image;
-    const bool solid = job.problem.dimensions == 3;
-    unsigned cell[3];
+    const float flat[3] = {};
+    walk_samples(job, walk, [&](const sample &at) {
+        for_channels(job, [&](int channel) { store_gradient(job, channel, at, flat); });
+    });
+}
+
+/* Calls `use(channel, reading)`. */
+template <int TAPS, class Use>
+__device__ static void read_channels(const tl_cuda_sampling &job, const sample_walk &walk,
+                                     const interior &inside, const sample &at, Use use)
+{
+    int64_t offset;
     float t[3];
-    bool interior = true;
-    for (int i = 0; i < 3; i++) {
-        const int below = __double2int_rd(position[i]);
-        cell[i] = below;
-        t[i] = (float)(position[i] - below);
-        interior &= cell[i] < (unsigned)image.size[i] - 1 || (i == 2 && !solid);
-    }
-    if (!interior) return false;
-    int64_t at = tl_field_offset(&image, 0, cell[0], cell[1], cell[2]), channel_step = image.channel_step;
-    int64_t step[3] = {image.step[0], image.step[1], image.step[2]};
-    if (job.cells) {
-        constexpr unsigned STRIDE = TL_CELL_WIDTH - 1;
-        at = ((cell[2] * (image.size[1] - 1) + cell[1]) * tl_cells_in_row(image.size) + cell[0] / STRIDE) *
-                 TL_CELL_SAMPLES +
-             cell[0] % STRIDE;
-        channel_step = tl_cell_count(image.size) * TL_CELL_SAMPLES;
-        step[0] = 1, step[1] = TL_CELL_WIDTH, step[2] = 2 * TL_CELL_WIDTH;
-    }
-#pragma unroll 1
-    for (int channel = 0; channel < job.problem.channels; channel++, at += channel_step) {
-        float taps[8];
-        with_elements(job.cells ? job.cells : image.data, image.type, [&](auto *data) {
-            for (int i = 0; i < 8; i++)
-                taps[i] =
-                    i < 4 || solid
-                        ? (float)__ldg(data + at + i % 2 * step[0] + i / 2 % 2 * step[1] + i / 4 * step[2])
-                        : 0;
+    if (inside.find(at.position, &offset, t))
+        return for_channels(job, [&](int channel) {
+            use(channel, TAPS == 2 ? inside.linear(job.image.type, offset, t) : inside.cubic(offset, t));
+            offset += inside.channel_step;
         });
-        const float near = mix_square(taps, 1, 2, t), far = mix_square(taps + 4, 1, 2, t);
-        store(job.values, tl_field_offset(&job.values, channel, x, y, z),
-              solid ? mix(near, far, t[2]) : near);
-        if (!GRADIENTS) continue;
-        const float by_x[4] = {taps[1] - taps[0], taps[3] - taps[2], taps[5] - taps[4], taps[7] - taps[6]};
-        const float by_y[4] = {taps[2] - taps[0], taps[3] - taps[1], taps[6] - taps[4], taps[7] - taps[5]};
-        const float along_x_z[2] = {t[0], t[2]};
-        const float slope[3] = {mix_square(by_x, 1, 2, t + 1), mix_square(by_y, 1, 2, along_x_z),
-                                solid ? far - near : 0};
-        store_gradient(job, channel, x, y, z, slope);
-    }
-    return true;
+    if (!at.reads(walk)) return for_channels(job, [&](int channel) { use(channel, reading{job.fill, {}}); });
+    const stencil<TAPS> taps(job.problem, at.position);
+    for_channels(job, [&](int channel) { use(channel, taps.read(job, channel)); });
 }
 
 template <int TAPS, bool GRADIENTS>
-__global__ static void __launch_bounds__(WALK_THREADS, TAPS == 2 ? 4 : 2)
-    read_weighted(tl_cuda_sampling job, sample_walk walk)
+__global__ static void __launch_bounds__(WALK_THREADS, TAPS == 2 ? 4 - GRADIENTS : 2)
+    read_weighted(tl_cuda_sampling job, sample_walk walk, interior inside)
 {
-    walk_samples(walk, job.positions.size, [&](int64_t x, int y, int z) {
-        double position[3];
-        const bool reads = find_position(job, x, y, z, position);
-        if (TAPS == 2 && reads && read_interior<GRADIENTS>(job, position, x, y, z)) return;
-        const stencil<TAPS> taps(job.problem, position);
-#pragma unroll 1
-        for (int channel = 0; channel < job.problem.channels; channel++) {
-            const reading found = reads ? taps.read(job, channel) : reading{job.fill, {}};
-            store(job.values, tl_field_offset(&job.values, channel, x, y, z), found.value);
-            if (GRADIENTS) store_gradient(job, channel, x, y, z, found.slope);
-        }
+    walk_samples(job, walk, [&](const sample &at) {
+        read_channels<TAPS>(job, walk, inside, at, [&](int channel, const reading &found) {
+            store(job.values, at.value + channel * job.values.channel_step, found.value);
+            if (GRADIENTS) store_gradient(job, channel, at, found.slope);
+        });
     });
+}
+
+__device__ static float given_value(const tl_cuda_sampling &job, int channel, const sample &at)
+{
+    return ((const float *)job.values.data)[at.value + channel * job.values.channel_step];
 }
 
 template <int TAPS> __global__ static void spread_values(tl_cuda_sampling job, sample_walk walk, float *image)
 {
-    walk_samples(walk, job.positions.size, [&](int64_t x, int y, int z) {
-        double position[3];
-        if (!find_position(job, x, y, z, position)) return;
-        const stencil<TAPS> taps(job.problem, position);
-#pragma unroll 1
-        for (int channel = 0; channel < job.problem.channels; channel++)
+    walk_samples(job, walk, [&](const sample &at) {
+        if (!at.reads(walk)) return;
+        const stencil<TAPS> taps(job.problem, at.position);
+        for_channels(job, [&](int channel) {
             taps.spread(image + channel * tl_element_count(job.problem.size), job.problem.size,
-                        ((const float *)job.values.data)[tl_field_offset(&job.values, channel, x, y, z)]);
+                        given_value(job, channel, at));
+        });
     });
 }
 
@@ -139,45 +140,55 @@ __device__ static void add_over_block(const double (&sums)[12], double *total)
     atomicAdd(total + threadIdx.x, sum);
 }
 
-/* `job.values` are the weights, and `job.gradients.field` is by the vectors, with a channel for each. */
+/* `job.values` are the weights, and `job.gradients` has one channel. */
 template <int TAPS>
-__global__ static void differentiate(tl_cuda_sampling job, sample_walk walk, double *by_matrix)
+__global__ static void __launch_bounds__(WALK_THREADS, TAPS == 2 ? 2 : 1)
+    differentiate(tl_cuda_sampling job, sample_walk walk, interior inside, double *by_matrix)
 {
     double sums[12] = {};
-    walk_samples(walk, job.positions.size, [&](int64_t x, int y, int z) {
-        double position[3];
+    walk_samples(job, walk, [&](const sample &at) {
         float slope[3] = {};
-        if (find_position(job, x, y, z, position) && job.problem.interpolation != TL_INTERPOLATION_NEAREST) {
-            const stencil<TAPS> taps(job.problem, position);
-#pragma unroll 1
-            for (int channel = 0; channel < job.problem.channels; channel++) {
-                const float weight =
-                    ((const float *)job.values.data)[tl_field_offset(&job.values, channel, x, y, z)];
-                const reading found = taps.read(job, channel);
-                for (int i = 0; i < 3; i++) slope[i] = fmaf(weight, found.slope[i], slope[i]);
-            }
-        }
-        if (job.gradients.field.data) store_gradient(job, 0, x, y, z, slope);
-        const double index[4] = {(double)x, (double)y, (double)z, 1};
-        for (int i = 0; i < 12 && by_matrix; i++) sums[i] += slope[i / 4] * index[i % 4];
+        read_channels<TAPS>(job, walk, inside, at, [&](int channel, const reading &found) {
+            for (int i = 0; i < 3; i++)
+                slope[i] = fmaf(given_value(job, channel, at), found.slope[i], slope[i]);
+        });
+        if (job.gradients.field.data) store_gradient(job, 0, at, slope);
+        const double index[4] = {(double)at.x, (double)at.y, (double)at.z, 1};
+        if (by_matrix)
+            for (int i = 0; i < 12; i++) sums[i] += slope[i / 4] * index[i % 4];
     });
     if (by_matrix) add_over_block(sums, by_matrix);
 }
 
+static cudaError_t clear_any_gradients(const tl_cuda_device *gpu, const tl_cuda_sampling &job,
+                                       const sample_walk &walk)
+{
+    return job.gradients.field.data ? launch(gpu, clear_gradients, walk.blocks, WALK_THREADS, 0, job, walk)
+                                    : cudaSuccess;
+}
+
 cudaError_t tl_launch_read(const tl_cuda_device *gpu, const tl_cuda_sampling *job)
 {
-    const sample_walk walk = plan_walk(job);
+    const sample_walk walk = plan_walk(gpu, job);
+    const interior inside = plan_interior(job);
     const int taps = tl_tap_count(job->problem.interpolation);
-    auto kernel = taps == 1 ? read_nearest
-                  : job->gradients.field.data
-                      ? (taps == 2 ? read_weighted<2, true> : read_weighted<4, true>)
-                      : (taps == 2 ? read_weighted<2, false> : read_weighted<4, false>);
-    return launch(gpu, kernel, walk.blocks, WALK_THREADS, 0, *job, walk);
+    if (taps == 1) {
+        element fill = {0, (int)tl_type_size(job->values.type)};
+        alignas(uint64_t) char bytes[sizeof fill.bits] = {};
+        tl_set_element(bytes, job->values.type, 0, job->problem.fill);
+        memcpy(&fill.bits, bytes, sizeof bytes);
+        const cudaError_t result =
+            launch(gpu, read_nearest, walk.blocks, WALK_THREADS, 0, *job, walk, inside, fill);
+        return result == cudaSuccess ? clear_any_gradients(gpu, *job, walk) : result;
+    }
+    auto kernel = job->gradients.field.data ? (taps == 2 ? read_weighted<2, true> : read_weighted<4, true>)
+                                            : (taps == 2 ? read_weighted<2, false> : read_weighted<4, false>);
+    return launch(gpu, kernel, walk.blocks, WALK_THREADS, 0, *job, walk, inside);
 }
 
 cudaError_t tl_launch_spread(const tl_cuda_device *gpu, const tl_cuda_sampling *job, float *image)
 {
-    const sample_walk walk = plan_walk(job);
+    const sample_walk walk = plan_walk(gpu, job);
     const int taps = tl_tap_count(job->problem.interpolation);
     auto kernel = taps == 1 ? spread_values<1> : taps == 2 ? spread_values<2> : spread_values<4>;
     return launch(gpu, kernel, walk.blocks, WALK_THREADS, 0, *job, walk, image);
@@ -185,7 +196,11 @@ cudaError_t tl_launch_spread(const tl_cuda_device *gpu, const tl_cuda_sampling *
 
 cudaError_t tl_launch_differentiate(const tl_cuda_device *gpu, const tl_cuda_sampling *job, double *by_matrix)
 {
-    const sample_walk walk = plan_walk(job);
-    auto kernel = job->problem.interpolation == TL_INTERPOLATION_CUBIC ? differentiate<4> : differentiate<2>;
-    return launch(gpu, kernel, walk.blocks, WALK_THREADS, 0, *job, walk, by_matrix);
+    const sample_walk walk = plan_walk(gpu, job);
+    const int taps = tl_tap_count(job->problem.interpolation);
+    tl_cuda_sampling summed = *job;
+    summed.problem.channels = 1;
+    if (taps == 1) return clear_any_gradients(gpu, summed, walk);
+    return launch(gpu, taps == 2 ? differentiate<2> : differentiate<4>, walk.blocks, WALK_THREADS, 0, *job,
+                  walk, plan_interior(job), by_matrix);
 }

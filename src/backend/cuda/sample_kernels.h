@@ -33,6 +33,14 @@ TL_INLINE int64_t tl_cell_count(const int64_t size[3])
     return tl_cells_in_row(size) * (size[1] - 1) * (size[2] - 1);
 }
 
+/* A position that is farther than this beyond the outer samples takes the fill. */
+static inline double tl_reach_of(const tl_sampling *problem)
+{
+    if (problem->boxed) return 0.5 + TL_TIE;
+    return problem->boundary == TL_BOUNDARY_CONSTANT ? tl_tap_count(problem->interpolation) / 2. + TL_TIE
+                                                     : DBL_MAX;
+}
+
 typedef struct tl_cuda_sampling {
     tl_sampling problem;
     float fill;

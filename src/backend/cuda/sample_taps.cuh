@@ -1,8 +1,7 @@
-/* The samples around one position, and their weighted sums. */
+/* The samples around any position, and their weighted sums. */
 #pragma once
 
-#include "backend/cuda/elements.cuh"
-#include "backend/cuda/sample_kernels.h"
+#include "backend/cuda/sample_interior.cuh"
 
 template <int TAPS> struct axis_taps {
     int index[TAPS]; /* below 0 for the fill */
@@ -42,10 +41,6 @@ __device__ inline axis_taps<TAPS> find_taps(const tl_sampling &problem, int axis
     return taps;
 }
 
-struct reading {
-    float value, slope[3];
-};
-
 template <int TAPS> struct stencil {
     axis_taps<TAPS> x, y, z;
     int rows, planes;
@@ -82,10 +77,7 @@ template <int TAPS> struct stencil {
                 by_x = fmaf(y.weight[j], slope, by_x);
                 by_y = fmaf(y.slope[j], value, by_y);
             }
-            sum.value = fmaf(along.weight[0], plane, sum.value);
-            sum.slope[0] = fmaf(along.weight[0], by_x, sum.slope[0]);
-            sum.slope[1] = fmaf(along.weight[0], by_y, sum.slope[1]);
-            sum.slope[2] = fmaf(along.slope[0], plane, sum.slope[2]);
+            sum.add(plane, by_x, by_y, along.weight[0], along.slope[0]);
         }
         return sum;
     }
