@@ -29,18 +29,22 @@ static void find_warp_reads(const tl_affine *matrix, warp_reads *reads)
     }
 }
 
-static int count_passes(const warp_reads *reads, int pitch, int plane)
+/* The passes that the reads take. Among equals, fewer lanes in shared banks make a further pass less likely.
+ */
+static int64_t rate_conflicts(const warp_reads *reads, int pitch, int plane)
 {
-    int passes = 0;
+    enum { PER_PASS = 64 };
+    int64_t rating = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         int64_t in_bank[BANKS] = {0}, most = 0;
         for (int i = 0; i < reads->counts[trial]; i++) {
             const int *cell = reads->cells[trial][i];
             most = tl_max(most, ++in_bank[(cell[0] + cell[1] * pitch + cell[2] * plane) % BANKS]);
         }
-        passes += (int)most;
+        rating += PER_PASS * most;
+        for (int bank = 0; bank < BANKS; bank++) rating += in_bank[bank] * in_bank[bank];
     }
-    return passes;
+    return rating;
 }
 
 /* Pads rows and planes so that a warp's reads meet in the fewest banks. False if the box does not fit. */
@@ -50,12 +54,12 @@ static bool choose_pitches(const tl_affine *matrix, int room, tl_box_tiling *til
     if (box[0] * box[1] * box[2] > room) return false;
     warp_reads reads;
     find_warp_reads(matrix, &reads);
-    int fewest = INT32_MAX;
+    int64_t best = INT64_MAX;
     for (int pitch = box[0]; pitch <= box[0] + PIECE; pitch += PIECE)
         for (int plane = pitch * box[1]; plane < pitch * box[1] + BANKS && plane * box[2] <= room;
              plane += PIECE) {
-            int passes = count_passes(&reads, pitch, plane);
-            if (passes < fewest) fewest = passes, tiling->pitch = pitch, tiling->plane = plane;
+            int64_t rating = rate_conflicts(&reads, pitch, plane);
+            if (rating < best) best = rating, tiling->pitch = pitch, tiling->plane = plane;
         }
     return true;
 }
