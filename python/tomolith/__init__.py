@@ -6,6 +6,7 @@ its input.
 """
 
 from ._affine import read_matrix
+from ._blend import blend
 from ._centre import Centre, find_centre
 from ._context import Device, devices
 from ._corrections import Corrections, prepare
@@ -36,6 +37,7 @@ __all__ = [
     "Sampler",
     "Scan",
     "__version__",
+    "blend",
     "devices",
     "expose",
     "find_centre",

@@ -48,6 +48,7 @@ class _Info(Sized):
         ("stored_type", c_int),
         ("values", CValueScale),
         ("recipe", c_char_p),
+        ("axes", c_int32),
     )
 
 

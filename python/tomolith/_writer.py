@@ -90,13 +90,15 @@ def write(
     offset: float = 0.0,
     unit: str | None = None,
     recipe: str | None = None,
+    compress: bool = False,
     overwrite: bool = False,
     progress: Progress = None,
 ) -> None:
     """The extension picks the format, and a run of # in the name makes a series. A fourth axis is channels.
 
-    The file appears only when it is whole. An integer `dtype` rounds and saturates. With a `window`, its two
-    values become the ends of uint8 or uint16, and "auto" takes them from the array.
+    The file appears only when it is whole. An integer `dtype` rounds and saturates. `compress` is for NRRD
+    and MetaImage. With a `window`, its two values become the ends of uint8 or uint16, and "auto" takes them
+    from the array.
 
     The rest is recorded where the format has room for it. `slope` and `offset` say how readers get real
     values from the stored ones, and a window sets them.
@@ -120,6 +122,8 @@ def write(
         recipe=c_text(recipe),
         values=(slope, offset, c_text(unit)),
         channels=frames.shape[3] if len(frames.shape) == 4 else 1,
+        axes=min(3, np.ndim(array)),
+        compress=compress,
     )
     count, run = frames.shape[0], frames_in_a_run(frames.shape)
     try:
@@ -139,6 +143,7 @@ def write_preview(
     volume: Any,
     grid: Grid | None = None,
     *,
+    placement: ArrayLike | None = None,
     window: Sequence[float] | None = None,
     through: Sequence[int] | None = None,
     overwrite: bool = False,
@@ -149,5 +154,6 @@ def write_preview(
         window=None if window is None else several(window, 2, float, "window"),
         through=None if through is None else several(through, 3, operator.index, "through"),
         overwrite=overwrite,
+        placement=_affine.pointer(placement),
     )
     _write_preview(c_path(path), _frames(volume), options)

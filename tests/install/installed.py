@@ -11,6 +11,6 @@ assert Path(tl.__file__).is_relative_to(Path(sys.prefix).resolve()), tl.__file__
 volume = tl.reconstruct("scan/scan.toml")
 assert abs(volume[12:20, 12:20, 12:20].mean() - 0.02) < 2e-4
 assert np.allclose(tl.read("volume.h5"), volume, atol=1e-6)
-for extension in ("npy", "tif", "h5"):
+for extension in ("npy", "tif", "h5", "nii.gz", "nrrd", "mha"):
     tl.write(f"copy.{extension}", volume, overwrite=True)
     assert np.array_equal(tl.read(f"copy.{extension}"), volume), extension

@@ -38,6 +38,34 @@ def test_values_and_voxels_come_back(name, monkeypatch):
     assert shares == pytest.approx([2 / 3, 1] * 2)
 
 
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd", "a.mha"])
+def test_medical_files_keep_their_placement(name):
+    itk = pytest.importorskip("SimpleITK")
+    placement = np.array([[0, -1.5, 0, 10], [0.5, 0, 0, -20], [0, 0, 2, 30]])
+    tl.write(name, VALUES, placement=placement, dtype="int16", compress=not name.startswith("a.nii"))
+    image = itk.ReadImage(name)
+    assert np.array_equal(itk.GetArrayFromImage(image), VALUES)
+    assert image.TransformIndexToPhysicalPoint((1, 2, 3)) == pytest.approx(placement @ (1, 2, 3, 1))
+    assert np.allclose(tl.Reader(name).placement, placement)
+
+
+def test_a_tilted_dicom_series(data):
+    with tl.Reader(data / "medical/tilted_dicom") as series:
+        _, rows, slices = (axis / np.linalg.norm(axis) for axis in series.placement[:, :3].T)
+        assert abs(np.degrees(np.arcsin(rows @ slices))) == pytest.approx(18.5, abs=0.1)
+        assert (len(series), series.unit) == (8, "HU")
+        assert np.median(series[0, :, 250]) > -1100
+
+
+@pytest.mark.parametrize("window", [(-50, 150), "auto"])
+def test_a_window_stores_integers_that_read_back_as_real_values(window):
+    tl.write("a.h5", VALUES / 7, dtype="uint16", window=window, unit="HU", recipe="by hand")
+    reader, stored = tl.Reader("a.h5"), tl.read("a.h5", stored_values=True)
+    assert (stored.dtype, reader.unit, reader.recipe) == (np.uint16, "HU", "by hand")
+    assert np.abs(reader.read() - VALUES / 7).max() <= 0.51 * reader.slope
+    assert np.ptp(stored) == (65535 if window == "auto" else pytest.approx(14 / 200 * 65535, abs=1))
+
+
 def test_slices_are_numpys():
     np.save("a.npy", VALUES)
     reader = tl.Reader("a.npy")

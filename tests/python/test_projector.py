@@ -100,12 +100,30 @@ def test_a_radiograph_follows_its_pose(library):
     camera = tl.Scan.parallel(degrees=0, columns=41, rows=41)
     volume = library.put(tl.Phantom([tl.Ellipsoid(0.02, 3, (8, 0, -2))]).volume(grid))
     turn = [[0, 0, 1, 1], [0, 1, 0, 0], [-1, 0, 0, 4], [0, 0, 0, 1]]
-    pictures = library.get(tl.radiograph(volume, camera, grid, [[0] * 6, [0, 90, 0, 1, 0, 4]]))
-    assert np.allclose(library.get(tl.radiograph(volume, camera, grid, turn))[0], pictures[1], atol=1e-5)
+    pictures = library.get(
+        tl.radiograph(volume, camera, grid, [[0] * 6, [0, 90, 0, 1, 0, 4]], centre=grid.centre)
+    )
+    assert np.allclose(
+        library.get(tl.radiograph(volume, camera, grid, turn, centre=grid.centre))[0], pictures[1], atol=1e-5
+    )
     for picture, (x, z) in zip(pictures, [(8, -2), (3 + 1, -2 - 5 + 4)], strict=True):
         centroid = [(picture * (index - 20)).sum() / picture.sum() for index in np.indices(picture.shape)]
         assert centroid == pytest.approx([z, x], abs=0.01)
         assert picture.max() == pytest.approx(0.12, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "axes", [np.diag([-1, 1, 1]), np.eye(3)[[2, 0, 1]], [[1, 0, 0], [0, 1, 0.4], [0, 0, 1]]]
+)
+def test_a_radiograph_heeds_the_directions_of_the_voxels(library, axes):
+    """A Gaussian at a place in the world, whose line integrals are known."""
+    world = (np.moveaxis(np.indices((40, 40, 40))[::-1], 0, -1) - 19.5) @ np.transpose(axes)
+    volume = np.exp(-((world - (5, 1, -3)) ** 2).sum(axis=-1) / 18).astype("f4")
+    camera, placement = tl.Scan.parallel(degrees=0, columns=31, rows=31), np.c_[axes, (70, -200, 900)]
+    picture = library.get(tl.radiograph(library.put(volume), camera, placement, [60, 0, 0, 0, 0, 0]))[0]
+    z, x = np.indices(picture.shape) - 15
+    expected = np.sqrt(18 * np.pi) * np.exp(-((x - 5) ** 2 + (z - np.sqrt(0.75) + 1.5) ** 2) / 18)
+    assert relative_error(picture, expected) < 0.02
 
 
 def test_units(library):

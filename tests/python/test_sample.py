@@ -110,3 +110,15 @@ def test_lerp(library):
         library.get(tl.lerp(library.put(a), library.put(b), library.put(at))), a + at * (b - a)
     )
     assert np.allclose(library.get(tl.lerp_series(library.put(a), 2.5)), (a[2] + a[3]) / 2)
+
+
+def test_blend(library):
+    maps = np.array(
+        [[[0.9, 0.1, 0.2, shift], [0, 0.8, 0.3, 1 - shift], [0, 0, 0, 1]] for shift in range(-3, 4)]
+    )
+    voxels, weights = np.moveaxis(np.indices((3, 5, 6))[::-1], 0, -1), np.arange(7.0)
+    reads = [
+        scipy_sample(image, voxels @ m[:2, :3].T + m[:2, 3]) for image, m in zip(IMAGE, maps, strict=True)
+    ]
+    volume = library.get(tl.blend(library.put(IMAGE), maps, (3, 5, 6), weights=weights))
+    assert relative_error(volume, np.tensordot(weights, reads, 1)) < 1e-5

@@ -1,0 +1,45 @@
+"""The weighted sum of many images in a volume."""
+
+from collections.abc import Sequence
+from ctypes import c_int, c_void_p
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ._call import Array, Call, floats_on_gpu
+from ._families import doubles
+from ._library import declare
+from ._projector import PRECISION
+from ._view import View
+
+_blend = declare("tl_blend", c_void_p, View, c_void_p, c_void_p, c_int, View)
+
+
+def blend(
+    images: Array,
+    maps: ArrayLike,
+    shape: Sequence[int],
+    *,
+    weights: ArrayLike | None = None,
+    precision: str = "exact",
+    out: Any = None,
+    device: Any = None,
+    threads: int = 0,
+) -> Array:
+    """Adds up (images, rows, columns) in a volume of `shape`, with bilinear reads that are zero beyond an image.
+
+    Each 3 x 4 map takes a voxel's (x, y, z, 1) to (column, row, 1) times its depth. A read has its image's
+    weight, times the square of the depth at the volume's centre over its own.
+    """
+    call = Call(images, out, device=device, threads=threads)
+    source = call.input(images, floats_on_gpu, "float32")
+    if len(source.shape) != 3:
+        raise ValueError(f"the shape of the images is {source.shape}, but must be (images, rows, columns)")
+    count, matrices, shares = source.shape[0], doubles(maps), None if weights is None else doubles(weights)
+    if matrices.shape != (count, 3, 4) or (shares is not None and shares.shape != (count,)):
+        raise ValueError(f"{count} images need maps of ({count}, 3, 4), and any weights of ({count},)")
+    target = call.output(out, tuple(int(length) for length in shape))
+    with call as context:
+        address = None if shares is None else shares.ctypes.data
+        _blend(context, source, matrices.ctypes.data, address, PRECISION.number(precision), target)
+    return call.result()  # type: ignore[no-any-return]
