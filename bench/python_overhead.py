@@ -42,12 +42,15 @@ def main() -> None:
     )
     A = tl.Projector(scan, tl.Grid(32))
     x, y, points = torch.ones(32, 32, 32).cuda(), torch.ones(scan.shape).cuda(), torch.rand(1000, 3).cuda()
-    sampler = tl.Sampler(x)
+    sampler, matrix = tl.Sampler(x), np.eye(3, 4) * 0.9
     measure("A(x)", lambda: A(x))
     measure("A(x, out=y)", lambda: A(x, out=y))
     measure("A.T(y)", lambda: A.T(y))
     measure("sampler.sample(points)", lambda: sampler.sample(points))
+    measure("sampler.resample(matrix)", lambda: sampler.resample(matrix))
+    measure("x + y, in PyTorch", lambda: x + y)
     measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
+    measure("tl.sample(x, points)", lambda: tl.sample(x, points))
 
 
 if __name__ == "__main__":

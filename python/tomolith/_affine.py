@@ -23,10 +23,13 @@ _load = declare("tl_affine_load", c_char_p, POINTER(CAffine))
 
 def to_c(matrix: Any) -> CAffine:
     """Takes 3 x 4, 4 x 4 with a last row of 0 0 0 1, or 2 x 3 for a plane."""
-    given, full = doubles(matrix), np.eye(3, 4)
+    given = doubles(matrix)
+    if given.shape == (3, 4):
+        return CAffine.from_buffer_copy(given.tobytes())
+    full = np.eye(3, 4)
     if given.shape == (2, 3):
         full[:2, [0, 1, 3]] = given
-    elif given.shape == (3, 4) or (given.shape == (4, 4) and np.allclose(given[3], (0, 0, 0, 1))):
+    elif given.shape == (4, 4) and np.allclose(given[3], (0, 0, 0, 1)):
         full[:] = given[:3]
     else:
         raise ValueError(f"a matrix is {given.shape}, but must be 3 x 4, 2 x 3, or 4 x 4 ending in 0 0 0 1")

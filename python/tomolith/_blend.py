@@ -26,7 +26,7 @@ def blend(
     device: Any = None,
     threads: int = 0,
 ) -> Array:
-    """Adds up (images, rows, columns) in a volume of `shape`, with bilinear reads that are zero beyond an image.
+    """Adds up (images, rows, columns) in a volume of `shape`, read bilinearly, and as zero beyond.
 
     Each 3 x 4 map takes a voxel's (x, y, z, 1) to (column, row, 1) times its depth. A read has its image's
     weight, times the square of the depth at the volume's centre over its own.

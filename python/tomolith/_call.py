@@ -1,6 +1,6 @@
 """One call into the library: its context, its stream, and its arrays of any family."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -61,7 +61,7 @@ class Call:
 
     __slots__ = (
         *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_result", "_stream"),
-        *("_views", "context", "place", "threads"),
+        *("_copied", "_views", "context", "place", "threads"),
     )
     context: Context
 
@@ -70,7 +70,7 @@ class Call:
     ) -> None:
         self._first, self._host_only, self.threads = first, host_only, threads
         self._gpu_family: Family | None = None
-        self._stream, self._must_wait = OWN_STREAM, False
+        self._stream, self._must_wait, self._copied = OWN_STREAM, False, False
         self._views: list[View] = []  # queued kernels may read a temporary until the call ends
         self.place = "cpu" if host_only else "auto" if device is None else device
         for array in () if host_only else (first, *others):
@@ -89,6 +89,7 @@ class Call:
 
     def _copy(self, array: Any, fit: Fit, dtype: str) -> tuple[Any, View]:
         """A contiguous copy that fits: in `dtype`, or else in float32."""
+        self._copied = True
         for candidate in (dtype, "float32"):
             copy = family_of(array).packed(array, candidate)
             view = self._view(family_of(copy), copy)
@@ -155,6 +156,15 @@ class Call:
             raise TypeError(f"out holds {_type_of(out, whole)}, but the result is {dtype}")
         self._result, view = self._copy(family.to_host(out) if self._host_only else out, fit, dtype)
         return view
+
+    def is_direct(self, first: Any, views: Sequence[View]) -> bool:
+        """Whether the kernels took the arrays as they were, all of one library, with nothing to wait for."""
+        one_family = family_of(first) is family_of(self._first) is self._gpu_family
+        there = all(view.device == self.context.device for view in (*views, *self._views))
+        return one_family and there and not (self._copied or self._must_wait)
+
+    def result_layout(self) -> tuple[Shape, str]:
+        return tuple(self._result.shape), type_name(self._result.dtype)
 
     def result(self) -> Any:
         out, result = self._out, self._result

@@ -49,6 +49,12 @@ class Family:
     def assign(self, target: Any, values: Any) -> None:
         target[...] = values
 
+    def layout(self, array: Any) -> Any:
+        """For an array of this family that a GPU can read as it is: a key to all of it but its `address`."""
+
+    def address(self, array: Any) -> int:
+        raise NotImplementedError
+
     def note_change(self, array: Any) -> None:
         """Tells the library that the array was written behind its back."""
 
@@ -86,7 +92,7 @@ class _Torch(Family):
     knows_its_stream = True
 
     def __init__(self, torch: Any) -> None:
-        self._torch = torch
+        self._torch, self._tensor = torch, torch.Tensor
         self._export = torch.utils.dlpack.to_dlpack
 
     def device(self, array: Any) -> int:
@@ -128,6 +134,16 @@ class _Torch(Family):
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         return self._torch.from_numpy(array).to(like.device)
 
+    def layout(self, array: Any) -> Any:
+        if not isinstance(array, self._tensor) or not array.is_cuda or array.is_neg():
+            return None
+        if array.requires_grad:
+            self._refuse_gradients(array)
+        return array.shape, array.stride(), array.dtype, array.get_device()
+
+    def address(self, array: Any) -> int:
+        return array.data_ptr()  # type: ignore[no-any-return]
+
     def note_change(self, array: Any) -> None:
         self._torch.autograd.graph.increment_version(array)
 
@@ -165,6 +181,14 @@ class _CuPy(Family):
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         with like.device:
             return self._cupy.asarray(array)
+
+    def layout(self, array: Any) -> Any:
+        if not isinstance(array, self._cupy.ndarray):
+            return None
+        return array.shape, array.strides, array.dtype, array.device.id
+
+    def address(self, array: Any) -> int:
+        return array.data.ptr  # type: ignore[no-any-return]
 
 
 class _Jax(Family):
@@ -222,4 +246,4 @@ def to_host(array: Any) -> NDArray[Any]:
 
 def doubles(array: Any) -> NDArray[np.float64]:
     """A few numbers, such as angles or a matrix, from any library and device."""
-    return np.require(to_host(array), np.float64, ["C", "A", "E"])
+    return np.array(to_host(array), np.float64, order="C")

@@ -8,11 +8,13 @@ from numpy.typing import DTypeLike
 
 from ._call import Array, Call, floats_on_gpu, packed_on_gpu, type_name
 from ._library import declare
+from ._repeats import Repeats, key_of
 from ._sampler import fit_values
 from ._view import Shape, View
 
 _lerp = declare("tl_lerp", c_void_p, View, View, c_double, View, View)
 _lerp_series = declare("tl_lerp_series", c_void_p, View, c_double, View, View)
+_repeats = Repeats()
 
 
 def _fit(view: View) -> View | None:
@@ -41,6 +43,9 @@ def lerp(
 
     The result is float32, unless `dtype` or `out` has another type. `out` may be a or b.
     """
+    key = isinstance(at, float | int) and key_of((a, b), out, (dtype, device, threads))
+    if repeat := _repeats.get(key):
+        return repeat((a, b), out, at)  # type: ignore[no-any-return]
     call = Call(a, b, at, out, device=device, threads=threads)
     first, second = call.input(a, _fit), call.input(b, _fit)
     if first.type != second.type:
@@ -48,6 +53,9 @@ def lerp(
     position, target = _position(call, at), _output(call, out, first.shape, dtype)
     with call as context:
         _lerp(context, first, second, *position, target)
+    _repeats.keep(
+        key, call, a, (first, second, target), lambda a, b, to, at: _lerp(context, a, b, at, None, to)
+    )
     return call.result()  # type: ignore[no-any-return]
 
 

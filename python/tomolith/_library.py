@@ -64,11 +64,11 @@ class Sized(Struct):
 
     def __init__(self, **fields: Any) -> None:
         """A field that is given as None keeps its default."""
-        given = {name: value for name, value in fields.items() if value is not None}
-        super().__init__(ctypes.sizeof(self))
-        for name, value in {**self.defaults, **given}.items():
+        self.size = ctypes.sizeof(self)
+        for name, value in (*self.defaults.items(), *fields.items()):
             try:
-                getattr(type(self), name).__set__(self, value)
+                if value is not None:
+                    getattr(type(self), name).__set__(self, value)
             except TypeError as error:
                 raise TypeError(f"{name} cannot be {value!r}: {error}") from None
 

@@ -1,6 +1,7 @@
 """Forward projection, and its exact transpose."""
 
 import math
+from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any
 
@@ -14,6 +15,7 @@ from ._families import to_host
 from ._grid import CGrid, Grid
 from ._library import Choice, NewHandle, Sized, declare, declare_plain
 from ._progress import Progress, Watch
+from ._repeats import Repeats, key_of
 from ._scan import Scan, checked
 from ._view import FLOAT32, HOST, Shape, View
 
@@ -39,7 +41,7 @@ class _Info(Sized):
 
 class _Use(Sized):
     c_name = "tl_apply_options"
-    _fields_ = (("views", c_void_p), ("view_count", c_int64), ("add", c_bool))
+    _fields_ = (("views", POINTER(c_int64)), ("view_count", c_int64), ("add", c_bool))
 
 
 _create = declare("tl_projector_create", c_void_p, c_void_p, POINTER(CGrid), POINTER(_Options), NewHandle)
@@ -98,6 +100,8 @@ class Projector:
             "maximum": maximum,
         }
         self._plans: Plans[Plan] = Plans()
+        self._repeats = Repeats()
+        self._transpose: Projector | None = None
         self._shapes: tuple[Shape, Shape] = _grid.checked(self.grid).shape, scan.shape
         # Faults show now, on the CPU if no device is named, so as not to start a GPU that may never be used.
         first = device if device is not None else "auto" if self._options["precision"] else "cpu"
@@ -112,13 +116,15 @@ class Projector:
 
     def _variant(self, **changes: Any) -> "Projector":
         variant = object.__new__(type(self))
-        variant.__dict__ = {**vars(self), **changes}
+        variant.__dict__ = {**vars(self), "_repeats": Repeats(), "_transpose": None, **changes}
         return variant
 
     @property
     def T(self) -> "Projector":
         """The transpose, which shares this one's plans."""
-        return self._variant(transposed=not self.transposed, _shapes=self._shapes[::-1])
+        if self._transpose is None:
+            self._transpose = self._variant(transposed=not self.transposed, _shapes=self._shapes[::-1])
+        return self._transpose
 
     def subset(self, views: slice | ArrayLike) -> "Projector":
         """For some of the views, given as a slice, indices or a mask. It shares this one's plans."""
@@ -156,6 +162,9 @@ class Projector:
         """The result is float32. With `add`, it is added to `out`."""
         if add and out is None:
             raise TypeError("add=True needs out=")
+        key = key_of((array,), out, add)
+        if not progress and (repeat := self._repeats.get(key)):
+            return repeat((array,), out)  # type: ignore[no-any-return]
         call = Call(array, out, device=self._device, threads=self._threads)
         source = call.input(array, _fit, "float32")
         target = call.output(out, self._shape_for(source.shape), _fit)
@@ -163,39 +172,37 @@ class Projector:
             source, target = source.batched(3) or source, target.batched(3) or target
         plan = self._plans.get(call, self._make_plan)
         if source.shape[0]:
-            with call as context:
-                if context.device == HOST or progress:
-                    self._apply_in_runs(context, plan, source, target, add, progress)
-                else:
-                    self._apply(plan, source, target, self.views, add)
+            with (
+                call as context,
+                Watch(progress, "Back projecting" if self.transposed else "Projecting") as watch,
+            ):
+                self._apply_in_runs(context, plan, source, target, add, watch)
+            if key:
+                self._repeats.keep(key, call, array, (source, target), self._kernel(plan, self.views, add))
         return call.result()  # type: ignore[no-any-return]
 
-    def _apply(
-        self, plan: Plan, source: View, target: View, views: NDArray[np.int64] | None, add: bool
-    ) -> None:
-        use = _Use(add=add) if add or views is not None else None
-        if use and views is not None:
-            use.views, use.view_count = views.ctypes.data, len(views)
-        (_backproject if self.transposed else _project)(plan, source, target, use)
+    def _kernel(self, plan: Plan, views: NDArray[np.int64] | None, add: bool) -> Callable[[View, View], None]:
+        function, use = _backproject if self.transposed else _project, _Use(add=add)
+        if views is not None:
+            use.views, use.view_count = views.ctypes.data_as(POINTER(c_int64)), len(views)
+        return lambda source, target: function(plan, source, target, use)
 
     def _apply_in_runs(
-        self, context: Context, plan: Plan, source: View, target: View, add: bool, progress: Progress
+        self, context: Context, plan: Plan, source: View, target: View, add: bool, watch: Watch
     ) -> None:
-        views, volume = self._all_views(), target if self.transposed else source
+        volume, count = target if self.transposed else source, self._shapes[not self.transposed][0]
         run = max(_UPDATES_IN_A_RUN * context.info.threads // math.prod(volume.shape), _FEWEST_VIEWS_IN_A_RUN)
-        if context.device != HOST:
-            run = len(views)
-        axis = -min(3, len(volume.shape))
-        with Watch(progress, "Back projecting" if self.transposed else "Projecting") as watch:
-            for first in range(0, len(views), run):
-                part = views[first : first + run]
-                if len(part) == len(views):
-                    self._apply(plan, source, target, self.views, add)
-                elif self.transposed:
-                    self._apply(plan, source.part(axis, first, len(part)), target, part, add or first > 0)
-                else:
-                    self._apply(plan, source, target.part(axis, first, len(part)), part, add)
-                watch((first + len(part)) / len(views))
+        if context.device != HOST or run >= count:
+            self._kernel(plan, self.views, add)(source, target)
+            return watch(1)
+        views, axis = self._all_views(), -min(3, len(volume.shape))
+        for first in range(0, count, run):
+            part = views[first : first + run]
+            if self.transposed:
+                self._kernel(plan, part, add or first > 0)(source.part(axis, first, len(part)), target)
+            else:
+                self._kernel(plan, part, add)(source, target.part(axis, first, len(part)))
+            watch((first + len(part)) / count)
 
     @property
     def shape(self) -> tuple[int, int]:

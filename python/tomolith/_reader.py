@@ -48,7 +48,6 @@ class _Info(Sized):
         ("stored_type", c_int),
         ("values", CValueScale),
         ("recipe", c_char_p),
-        ("axes", c_int32),
     )
 
 
@@ -110,9 +109,10 @@ def _itself(handle: Handle) -> Any:
 class Reader:
     """An array in a file, a folder, or the files that match a pattern. Slice it to read a part.
 
-    `shape` is (frames, rows, columns), and then channels in a vector image. `placement` takes a voxel's x, y,
-    z index to LPS millimetres, and `grid` has its spacing and centre; both are None unless the file states
-    them. Reading gives real values, slope * stored + offset, unless `stored_values` is set.
+    `shape` is (frames, rows, columns), or the last of those, and then channels in a vector image. `placement`
+    takes a voxel's x, y, z index to LPS millimetres, and `grid` has its spacing and centre; both are None
+    unless the file states them. Reading gives real values, slope * stored + offset, unless `stored_values` is
+    set.
     """
 
     def __init__(
@@ -136,7 +136,9 @@ class Reader:
         with source as handle:
             _describe(find(handle), info)
         self.format = text(info.format)
-        self.shape: Shape = (*info.shape, info.channels) if info.channels > 1 else tuple(info.shape)
+        self._box: Shape = (*info.shape, info.channels) if info.channels > 1 else tuple(info.shape)
+        self._absent_axes = 3 - info.axes
+        self.shape = self._box[self._absent_axes :]
         self.dtype = np.dtype(TYPE.words[info.type])
         self.stored_dtype = np.dtype(TYPE.words[info.stored_type])
         self.grid = _grid.from_c(info.grid) if info.has_grid else None
@@ -161,7 +163,8 @@ class Reader:
         """All of it: a NumPy array, or `out`. Integer types round and saturate."""
         call = Call(None, host_only=True)
         wanted = None if out is not None else type_name(self.dtype if dtype is None else dtype)
-        self._read_into([0, 0, 0], call.output(out, self.shape, dtype=wanted), progress)
+        whole, absent = call.output(out, self.shape, dtype=wanted), (0,) * self._absent_axes
+        self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
         return call.result()
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
@@ -170,8 +173,9 @@ class Reader:
         if Ellipsis in parts:
             at = parts.index(Ellipsis)
             parts[at : at + 1] = [slice(None)] * (len(self.shape) - len(parts) + 1)
+        parts[:0] = [0] * self._absent_axes
         parts += [slice(None)] * (3 - len(parts))
-        start, shape = [0, 0, 0], list(self.shape)
+        start, shape = [0, 0, 0], list(self._box)
         for axis, part in enumerate(parts[:3]):
             chosen = range(shape[axis])[part]
             if isinstance(chosen, int):
@@ -204,9 +208,10 @@ class Reader:
 
 
 def reader_within(source: Source, find: Callable[[Handle], Any]) -> Reader:
-    """For a tl_reader that belongs to something else."""
+    """For a tl_reader that belongs to a dataset, which always has three axes."""
     reader = object.__new__(Reader)
     reader._attach(source, find)
+    reader.shape, reader._absent_axes = reader._box, 0
     return reader
 
 
@@ -218,6 +223,6 @@ def read(
     progress: Progress = None,
     **options: Any,
 ) -> Any:
-    """The whole array, as (frames, rows, columns). `options` are those of Reader."""
+    """The whole array. `options` are those of Reader."""
     with Reader(path, **options) as reader:
         return reader.read(dtype=dtype, out=out, progress=progress)

@@ -15,6 +15,7 @@ from ._context import Context, Plan
 from ._grid import Reals, several
 from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
 from ._projector import INTERPOLATION, PRECISION
+from ._repeats import Repeats, key_of
 from ._view import HOST, CArray, Shape, View
 
 BOUNDARY = Choice("the boundary", "TL_BOUNDARY_", "constant clamp mirror reflect wrap box")
@@ -127,11 +128,13 @@ class Sampler:
         self._placement = None if placement is None else _affine.from_c(_affine.to_c(placement))
         self._device, self._threads = device, threads
         self._plans: Plans[_Plan] = Plans()
+        self._repeats = Repeats()
 
     def update(self, image: Any = None) -> None:
         """Takes another image of the same shape. Without one, it notes a change in place."""
         self._image = self._image if image is None else image
         self._version += 1
+        self._repeats.clear()
 
     def _view_image(self, call: Call) -> View:
         return call.input(self._image, as_it_is if self._nearest else fit_values)
@@ -167,6 +170,9 @@ class Sampler:
 
         `coordinates` may also be "world", or "normalized", where -1 and 1 are the image's outer faces.
         """
+        key = key_of((points,), out, (coordinates, dtype))
+        if repeat := self._repeats.get(key):
+            return repeat((points,), out)
         call, plan = self._start(points, out)
         positions = call.input(points, fit_positions)
         listed = _as_list(self._channel_axes, 0, as_it_is if self._nearest else fit_values)
@@ -180,6 +186,9 @@ class Sampler:
         if all(positions.shape[:-1]):
             with call:
                 _sample(plan, positions, values, options)
+            self._repeats.keep(
+                key, call, points, (positions, values), lambda p, v: _sample(plan, p, v, options)
+            )
         return call.result()
 
     def resample(
@@ -196,6 +205,13 @@ class Sampler:
 
         `shape` leaves out the channels. By default it is that of `out`, the displacement, or the image.
         """
+        options = CResampleOptions()
+        options.matrix, options.displacement_to_index = map(_affine.pointer, (matrix, displacement_to_index))
+        key = displacement is None and key_of(
+            (self._image,), out, (shape is None or tuple(shape), dtype, "resample")
+        )
+        if repeat := self._repeats.get(key):
+            return repeat((self._image,), out, options)
         call, plan = self._start(displacement, out)
         field = None if displacement is None else call.input(displacement, fit_positions)
         if shape is None:
@@ -203,13 +219,12 @@ class Sampler:
             shape = field.shape[:-1] if field else whole[self._channel_axes :]
         fit = as_it_is if self._nearest else fit_values
         values = self._values(call, plan.image, tuple(int(length) for length in shape), dtype, out, fit)
-        options = CResampleOptions(
-            matrix=_affine.pointer(matrix),
-            displacement=field and field.pointer(),
-            displacement_to_index=_affine.pointer(displacement_to_index),
-        )
+        options.displacement = field and field.pointer()
         with call:
             _resample(plan, values, options)
+        self._repeats.keep(
+            key, call, self._image, (plan.image, values), lambda _, v, o: _resample(plan, v, o)
+        )
         return call.result()
 
 

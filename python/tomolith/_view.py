@@ -52,9 +52,9 @@ class View:
         self.owner, self.read_only = owner, read_only
 
     @staticmethod
-    def from_param(view: "View | None") -> bytes | None:
-        if view is None:
-            return None
+    def from_param(view: "View | bytes | None") -> bytes | None:
+        if not isinstance(view, View):
+            return view
         axes = len(view.shape)
         if axes > MAX_AXES:
             raise ValueError(f"an array has {axes} axes, but the limit is {MAX_AXES}")
@@ -81,7 +81,7 @@ class View:
         shape, strides, expected = self.shape, self.strides, 1
         for axis in range(-1, -1 - min(last_axes, len(shape)), -1):
             if strides[axis] != expected and shape[axis] > 1:
-                return False
+                return 0 in shape
             expected *= shape[axis]
         return True
 
@@ -94,7 +94,7 @@ class View:
         for axis in reversed(range(leading)):
             if count == 1:
                 step = self.strides[axis]
-            elif self.shape[axis] > 1 and self.strides[axis] != step * count:
+            elif self.shape[axis] > 1 and self.strides[axis] != step * count and 0 not in self.shape:
                 return None
             count *= self.shape[axis]
         return self.laid_out((count, *self.shape[leading:]), (step, *self.strides[leading:]))

@@ -78,6 +78,10 @@ def struct_facts(struct, headers):
             yield theirs, "".join(f"{byte} " for byte in ours)
 
 
+def constants(choice):
+    return [choice.prefix + word.upper().replace("-", "_") for word in choice.words]
+
+
 def facts():
     headers = "".join(path.read_text() for path in INCLUDE.glob("tomolith/*.h"))
     for struct in descendants(_library.Struct):
@@ -87,8 +91,8 @@ def facts():
         expected = ", ".join(map(kind, (function.restype, *function.argtypes)))
         yield f"signature(decltype(&{function.__name__}){{}})", expected
     for choice in _library.choices:
-        for number, word in enumerate(choice.words):
-            yield f"to_string({choice.prefix}{word.upper().replace('-', '_')})", str(number)
+        for number, constant in enumerate(constants(choice)):
+            yield f"to_string({constant})", str(number)
     yield "to_string(sizeof(tl_error))", str(ctypes.sizeof(_library._Message))
     yield "to_string(TL_HOST) + to_string(TL_MAX_AXES)", f"{_view.HOST}{_view.MAX_AXES}"
     yield "to_string(TL_UNSET)", f"{_library.UNSET:f}"
@@ -101,6 +105,13 @@ def test_layouts_defaults_signatures_and_constants_are_the_headers():
     lines = subprocess.check_output(["./facts"], text=True).splitlines()
     assert len(expected) > 400
     assert dict(zip(expected, lines, strict=True)) == expected
+
+
+def test_no_constant_of_an_enumeration_is_left_out():
+    headers = "".join(path.read_text() for path in INCLUDE.glob("tomolith/*.h"))
+    enumerations = [re.findall(r"(TL_\w+) = ", body) for body in re.findall(r"typedef enum[^}]*", headers)]
+    for choice in _library.choices:
+        assert constants(choice) in enumerations
 
 
 def test_a_packed_view_is_a_tl_array():

@@ -153,10 +153,11 @@ def holdings(device):
     gc.collect()
     libc = ctypes.CDLL(None)
     libc.mallinfo2.restype = Heap
-    heap, on_gpu = libc.mallinfo2(), 0
+    on_gpu = 0
     if device == "cuda":
         free, total = pytest.importorskip("cupy").cuda.runtime.memGetInfo()
         on_gpu = total - free
+    heap = libc.mallinfo2()
     return np.array(
         [heap.mapped + heap.in_use, on_gpu, *(len(os.listdir(f"/proc/self/{n}")) for n in ("task", "fd"))]
     )

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import assert_ball, ball_sinograms, relative_error
+from cases import assert_ball, ball_sinograms, positions, relative_error
 
 import tomolith as tl
 
@@ -87,6 +87,8 @@ def test_the_axis_is_found(files, device):
     data = tl.Dataset(files, axis_column="auto", device=device)
     assert data.scan.axis_column == data.centre.axis_column == pytest.approx(25.25, abs=0.1)
     assert np.array_equal(tl.reconstruct(pickle.loads(pickle.dumps(data))), tl.reconstruct(data))
+    data.save("found.toml")
+    assert tl.Scan.load("found.toml") == data.scan
     data.write_sweep("sweep.png", [24, 25, 26], device=device)
     assert Path("sweep.png").read_bytes().startswith(b"\x89PNG")
 
@@ -102,6 +104,27 @@ def test_corrections(library):
     assert scan == SCAN.replace(columns=22, rows=3, pixel=2)
     at_once = tl.reconstruct(library.put(BALL), SCAN, **steps)
     assert relative_error(library.get(at_once), library.get(tl.reconstruct(integrals, scan))) < 1e-5
+
+
+def test_a_real_scan_from_its_path(data, device):
+    report = {}
+    image = tl.reconstruct(data / "tooth/tooth.h5", device=device, report=report)[0]
+    x, y, _ = positions(report["grid"])
+    inside = np.hypot(x, y) < 0.42 * 640
+    reference = np.load(data / "tooth/reference.npy")
+    assert np.corrcoef(image[inside], reference[inside])[0, 1] > 0.99
+    assert report["centre"].axis_column == pytest.approx(295.8, abs=0.5)
+    assert any("pixel" in line for line in report["assumptions"])
+
+
+def test_a_scanners_file_gives_a_scan(data):
+    path = data / "vendor/nikon.xtekct"
+    stated = dict(line.split("=") for line in path.read_text().splitlines() if line.count("=") == 1)
+    scan = tl.Scan.load(path)
+    assert scan.source_to_axis == float(stated["SrcToObject"])
+    assert tl.Grid.load(path).voxel[0] == pytest.approx(float(stated["VoxelSizeX"]), rel=1e-4)
+    scan.write_plot("scan.png")
+    assert Path("scan.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_phantom_is_scanned_and_exposed():

@@ -4,9 +4,10 @@ import gc
 
 import numpy as np
 import pytest
-from cases import CONE, GRID, noise
+from cases import CONE, GRID, Library, noise
 
 import tomolith as tl
+from tomolith import _lerp
 
 pytestmark = pytest.mark.usefixtures("gpu")
 A_WHILE = 200_000_000  # cycles
@@ -62,3 +63,34 @@ def test_calls_can_be_recorded_in_a_graph_and_copy_nothing():
     x *= 2
     graph.replay()
     assert torch.allclose(result, 2 * back)
+
+
+@pytest.mark.parametrize("name", ["torch-cuda", "cupy-cuda"])
+def test_a_repeated_call_takes_the_short_way_to_the_same_result(name):
+    library, A = Library(name), tl.Projector(CONE, GRID).subset([3, 1])
+    sampler = tl.Sampler(library.put(noise(GRID.shape)))
+    calls = [
+        ((2, 2, *GRID.shape), lambda x, _, **out: A(x, **out)),
+        (A.output_shape, lambda x, _, **out: A.T(x, **out)),
+        ((7, 3), lambda x, _, **out: sampler.sample(x / 20, **out)),
+        ((3,), lambda x, _, **out: sampler.sample(x / 20, dtype="float16", **out)),
+        ((1,), lambda _, turn, **out: sampler.resample(np.eye(3, 4) / (turn + 1), shape=(2, 3, 4), **out)),
+        ((5, 4), lambda x, turn, **out: tl.lerp(x, x * x, turn / 4, **out)),
+    ]
+    for shape, call in calls:
+        inputs = [library.put(noise(shape, turn)) for turn in range(4)]
+        results = [call(x, turn) for turn, x in enumerate(inputs)]
+        filled = [call(x, turn, out=library.module.zeros_like(results[0])) for turn, x in enumerate(inputs)]
+        assert A._repeats or A.T._repeats or sampler._repeats or _lerp._repeats
+        for turn, x in enumerate(inputs):
+            for kept in (A._repeats, A.T._repeats, sampler._repeats, _lerp._repeats):
+                kept.clear()
+            expected = library.get(call(x, turn))
+            assert np.array_equal(library.get(results[turn]), expected)
+            assert np.array_equal(library.get(filled[turn]), expected)
+        for kept in (A._repeats, A.T._repeats, sampler._repeats, _lerp._repeats):
+            kept.clear()
+    points = library.put(noise((7, 3)) / 20)
+    before = sampler.sample(points)
+    sampler.update(library.put(-noise(GRID.shape)))
+    assert np.array_equal(library.get(sampler.sample(points)), -library.get(before))

@@ -1,0 +1,67 @@
+"""A short way for a call on a GPU whose arrays differ from an earlier one's only in their addresses.
+
+Looking at arrays afresh takes longer than launching the kernels.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ._call import Call
+from ._context import generation
+from ._families import family_of
+from ._view import View
+
+_MOST_KEPT = 64
+_pack_address = struct.Struct("P").pack
+
+
+class Repeat:
+    def __init__(self, call: Call, first: Any, views: Sequence[View], invoke: Callable[..., None]) -> None:
+        self._family, self._context, self._invoke = family_of(first), call.context, invoke
+        *self._inputs, self._output = ((View.from_param(view) or b"")[8:] for view in views)
+        self._shape, self._dtype = call.result_layout()
+
+    def __call__(self, inputs: Sequence[Any], out: Any, *more: Any) -> Any:
+        """Gives `invoke` a tl_array for each input and for the result, and then `more`."""
+        family, context, arrays = self._family, self._context, []
+        result = family.empty(inputs[0], self._shape, self._dtype) if out is None else out
+        for array, rest in zip(inputs, self._inputs):  # noqa: B905, as a keyword is slow
+            arrays.append(_pack_address(family.address(array)) + rest)
+        with context.lock:
+            outer = context.stream
+            context.use(family.stream(context.device))
+            self._invoke(*arrays, _pack_address(family.address(result)) + self._output, *more)
+            if context.depth:  # inside another call's progress function
+                context.use(outer)
+        if context.garbage:
+            context.collect()
+        if out is not None:
+            family.note_change(out)
+        return result
+
+
+class Repeats(dict[Any, Repeat]):
+    """Look up key_of(...), and after the long way, `keep` it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Repeats, ()
+
+    def keep(
+        self, key: Any, call: Call, first: Any, views: Sequence[View], invoke: Callable[..., None]
+    ) -> None:
+        """`views` are the inputs' and then the result's."""
+        if key and call.is_direct(first, views):
+            if len(self) >= _MOST_KEPT:
+                self.clear()
+            self[key] = Repeat(call, first, views, invoke)
+
+
+def key_of(inputs: Sequence[Any], out: Any, settings: Any) -> Any:
+    """All that shapes a call but its addresses, or None for arrays that have no short way."""
+    family, key = family_of(inputs[0]), [settings, generation()]
+    for array in inputs if out is None else (*inputs, out):
+        if not (layout := family.layout(array)):
+            return None
+        key.append(layout)
+    return tuple(key)
