@@ -187,6 +187,16 @@ static void scans_without_opposite_rays_have_no_answer(void **state)
     check_refusal(random_recipe(1, CONE_FULL, 8, 12), false, "needs 16 columns");
 }
 
+static void an_axis_at_a_thirtieth_of_the_width_from_the_edge(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        recipe from = random_recipe(seed, seed % 2 ? CONE_OFFSET : PARALLEL_OFFSET, 1, 600);
+        from.scan.axis_column = seed < 2 ? 19.7 : 579.4;
+        check_column(simulate(host, from), 0.1);
+    }
+}
+
 static void two_opposite_views_are_enough(void **state)
 {
     (void)state;
@@ -289,6 +299,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_error_follows_the_noise),
         cmocka_unit_test(an_empty_scan_has_no_answer),
         cmocka_unit_test(scans_without_opposite_rays_have_no_answer),
+        cmocka_unit_test(an_axis_at_a_thirtieth_of_the_width_from_the_edge),
         cmocka_unit_test(two_opposite_views_are_enough),
         cmocka_unit_test(line_integrals_of_a_ball_on_the_axis),
         cmocka_unit_test(odd_shapes_and_ranges),

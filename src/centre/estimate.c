@@ -3,7 +3,7 @@
 enum { MOST_READINGS = 10 };
 
 /* What counts as no answer. */
-static const double LEAST_LEAD = 0.25, LARGEST_ERROR = 2, LARGEST_ROLL_ERROR_DEGREES = 0.25;
+static const double LARGEST_ERROR = 2, LARGEST_ROLL_ERROR_DEGREES = 0.25;
 
 typedef struct estimate {
     const tl_centre_input *input;
@@ -66,12 +66,12 @@ static tl_status find(estimate *self, tl_centre_report *report, tl_error *error)
     TL_TRY(tl_pair_views(scan, find_roll, &self->pairing, error));
     TL_TRY(sight(self, error));
     /* Only a cone's mid-plane is exact, but the object may lie elsewhere. */
-    bool off_plane = self->sighting.lead < LEAST_LEAD && tl_scan_is_cone(scan) && !self->spread;
+    bool off_plane = self->sighting.lead < TL_LEAST_LEAD && tl_scan_is_cone(scan) && !self->spread;
     if (off_plane) {
         self->spread = true;
         TL_TRY(sight(self, error));
     }
-    if (self->sighting.lead < LEAST_LEAD)
+    if (self->sighting.lead < TL_LEAST_LEAD)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "no column makes opposite views match: the scan may be empty or featureless, or its "
                        "angles wrong");

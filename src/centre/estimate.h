@@ -4,6 +4,9 @@
 #include "centre/bands.h"
 #include <tomolith/centre.h>
 
+/* A smaller lead counts as no answer. */
+#define TL_LEAST_LEAD 0.25
+
 typedef struct tl_sighting {
     tl_axis axis;
     int64_t level;

@@ -51,6 +51,7 @@ static void tally_trial(void *argument, int64_t trial, int worker)
 {
     const search *self = argument;
     const tl_bands *bands = self->maker.bands;
+    if (self->maker.width > WIDEST_LEVEL && overlap_of(self, trial) > WIDEST_LEVEL / 3) return;
     for (int64_t line = 0; line < lines_in_band(bands) * bands->count; line++) {
         tl_line_pair lines = make_lines(self, trial, line, worker);
         tally *total = &self->tallies[trial * bands->count + line % bands->count], sum = *total;
@@ -186,14 +187,19 @@ static tl_status search_level(const tl_bands *bands, int64_t level, tl_sighting 
     return status;
 }
 
-/* Coarser levels have less noise, and are tried until one is clear. */
+/* Coarser levels have less noise, and are tried until one is clear. Failing that, the axis may be so near an
+ * edge that only a finer level has room for the overlap; those are searched near their edges alone. */
 tl_status tl_search_axis(const tl_bands *bands, tl_sighting *sighting, tl_error *error)
 {
+    enum { FINER_LEVELS = 2 };
     *sighting = (tl_sighting){bands->axis, 0, 0};
-    for (int64_t level = 0; level < bands->level_count && sighting->lead < 0.5; level++) {
-        if (bands->levels[level].width > WIDEST_LEVEL) continue;
+    int64_t first = 0;
+    while (bands->levels[first].width > WIDEST_LEVEL) first++;
+    int64_t coarser = bands->level_count - first,
+            finer = bands->pairing->seam ? 0 : tl_min(first, FINER_LEVELS);
+    for (int64_t i = 0; i < coarser + finer && sighting->lead < (i < coarser ? 0.5 : TL_LEAST_LEAD); i++) {
         tl_sighting found;
-        TL_TRY(search_level(bands, level, &found, error));
+        TL_TRY(search_level(bands, i < coarser ? first + i : first - 1 - (i - coarser), &found, error));
         if (found.lead > sighting->lead) *sighting = found;
     }
     return TL_OK;
