@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from . import _centre, _grid, _scan
+from . import _centre, _grid, _progress, _scan
 from ._call import Call
 from ._corrections import VALUES
 from ._families import doubles
@@ -23,6 +23,7 @@ from ._library import (
     open_path,
     text,
 )
+from ._progress import Progress, Watch
 from ._reader import Reader, Source, reader_within
 
 Setting = float | Literal["auto"] | None
@@ -60,7 +61,7 @@ class CInfo(Sized):
 class _SweepOptions(Sized):
     c_name = "tl_sweep_options"
     defaults = {"slice": -1}
-    _fields_ = (("slice", c_int64), ("overwrite", c_bool))
+    _fields_ = (("slice", c_int64), ("overwrite", c_bool), *_progress.FIELDS)
 
 
 _open = declare("tl_dataset_open", c_char_p, POINTER(_Options), NewHandle)
@@ -157,10 +158,12 @@ class Dataset:
         overwrite: bool = False,
         device: Any = None,
         threads: int = 0,
+        progress: Progress = None,
     ) -> None:
         """A PNG of one slice, by default the middle one, reconstructed with each of the axis columns."""
-        trials, options = doubles(axis_columns), _SweepOptions(slice=slice, overwrite=overwrite)
-        with self._source as handle, Call(None, device=device, threads=threads) as context:
+        trials, call = doubles(axis_columns), Call(None, device=device, threads=threads)
+        with self._source as handle, call as context, Watch(progress, "Reconstructing") as watch:
+            options = _SweepOptions(slice=slice, overwrite=overwrite, **watch.fields)
             _write_sweep(context, c_path(path), handle, trials.ctypes.data, trials.size, options)
 
     def close(self) -> None:

@@ -26,8 +26,6 @@ choices: list["Choice"] = []
 
 def declare_plain(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     """A function that cannot fail. Like all the others, it runs without the GIL."""
-    if not hasattr(_library, name):  # TEMPORARY: declared in a header, but not yet written
-        return lambda *arguments: _library[name]
     function = _library[name]
     function.restype, function.argtypes = result, parameters
     functions.append(function)
