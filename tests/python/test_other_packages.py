@@ -95,7 +95,7 @@ def test_rtk(source_to_detector, record_property):
     ours = tl.Projector(scan, grid, model="joseph")(blobs(grid))
     error = relative_error(ours, itk.array_from_image(projector.GetOutput()))
     record_property("relative error", error)
-    assert error < 0.005  # RTK ends its rays at the outer voxels' centres
+    assert error < 0.001  # RTK ends its rays at the outer voxels' centres
 
 
 def tigre_geometry(**more):

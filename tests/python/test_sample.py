@@ -49,7 +49,8 @@ def test_points_have_any_axes_and_channels_come_first(library, shape):
     points = POINTS.reshape(-1, 3)[: int(np.prod(shape))].reshape(*shape, 3) / 2 + 1
     expected = scipy_sample(IMAGE, points.reshape(-1, 3)).reshape(shape)
     assert np.allclose(library.get(tl.sample(library.put(IMAGE), library.put(points))), expected, atol=1e-4)
-    assert not library.module.zeros(shape).any()  # a result is never a constant that the library shares
+    zeros = getattr(library.module, "numpy", library.module).zeros(shape)
+    assert not zeros.any()  # a result is never a constant that the library shares
     both = tl.sample(library.put(np.stack([IMAGE, -IMAGE])), library.put(points), channels=True)
     assert np.allclose(library.get(both), [expected, -expected], atol=1e-4)
 
