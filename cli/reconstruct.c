@@ -47,7 +47,7 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
         .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
         .flags = job->flags,
         .flag_count = job->flag_count,
-        .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET,
+        .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
     };
     TRY(cli_parse(run, &usage));
     job->options.precision = (tl_precision)precision;

@@ -54,9 +54,13 @@ static void add_shared_flags(cli_run *run, unsigned groups)
           .choice = &arguments->raw_type, .choices = arguments->type_names}},
         {CLI_OUTPUT, {"output", "OUT", "Where the result goes", .text = &run->output, .letter = 'o'}},
         {CLI_OUTPUT, {"force", NULL, "Replace an output that exists", .set = &run->force}},
-        {CLI_DEVICE, {"device", "NAME", "auto (default), cpu, cuda or cuda:N", .text = &run->device}},
+        {CLI_DEVICE,
+         {"device", "NAME", "auto (default), cpu, cuda, cuda:N or cuda:N,M", .text = &run->device}},
         {CLI_THREADS,
          {"threads", "N", "CPU threads (default: one for each core)", .integers = &run->threads, .least = 1}},
+        {CLI_MEMORY,
+         {"memory", "SIZE", "Work within this much memory, such as 2G (default: most of what is free)",
+          .bytes = &run->memory}},
         {CLI_JSON, {"json", NULL, "Report as JSON on standard output", .set = &run->json}},
         {CLI_QUIET, {"quiet", NULL, "Show only warnings and errors", .set = &run->quiet}},
         {0, {"help", NULL, "Show this help", .set = &arguments->help, .letter = 'h'}},
@@ -115,8 +119,8 @@ static tl_status read_operand(cli_run *run, const cli_usage *usage)
         return cli_refuse(run, "%s needs its %s: \"tomolith %s --help\" has an example", command,
                           usage->operand, command);
     if (usage->many_operands) run->more_operands = poptGetArgs(run->arguments->parser);
-const char *extra = usage->many_operands ? NULL : poptGetArg(run->arguments->parser);
-if (!extra) return TL_OK;
+    const char *extra = usage->many_operands ? NULL : poptGetArg(run->arguments->parser);
+    if (!extra) return TL_OK;
     if (!usage->operand) return cli_refuse(run, "%s takes only flags, not \"%s\"", command, extra);
     return cli_refuse(run, "%s takes one %s, but \"%s\" is a second (a pattern with * goes in quotes)",
                       command, usage->operand, extra);

@@ -14,6 +14,7 @@ typedef struct cli_flag {
     int *choice;       /* an index into `choices`, which ends with NULL */
     int64_t *integers; /* `count` of them between commas, each `least` or more */
     double *reals;     /* `count` of them between commas, finite, and above 0 if `positive` */
+    int64_t *bytes;    /* a size such as 512M or 1.5G */
     int64_t *range;    /* A:B into two numbers; a missing A is 0, and a missing B is INT64_MAX */
 
     const char *const *choices;
@@ -30,7 +31,8 @@ enum {
     CLI_DEVICE = 1 << 2,
     CLI_THREADS = 1 << 3,
     CLI_JSON = 1 << 4,
-    CLI_QUIET = 1 << 5
+    CLI_QUIET = 1 << 5,
+    CLI_MEMORY = 1 << 6
 };
 
 typedef struct cli_usage {

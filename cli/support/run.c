@@ -24,6 +24,7 @@ tl_status cli_open_context(cli_run *run)
     tl_context_options options = tl_context_defaults();
     options.device = run->device;
     options.threads = run->threads;
+    options.memory = run->memory;
     return tl_context_create(&options, &run->context, &run->error);
 }
 

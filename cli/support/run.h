@@ -27,8 +27,9 @@ struct cli_run {
 
     /* What cli_parse found: the one argument that is not a flag, and the flags that commands share. */
     const char *operand, *output, *device;
-    const char **more_operands; /* where a command takes many: those after the first, and then NULL; or NULL */
-    int64_t threads;
+    const char *
+        *more_operands; /* where a command takes many: those after the first, and then NULL; or NULL */
+    int64_t threads, memory;
     bool json, quiet, force;
     tl_reader_options raw;
 
@@ -50,7 +51,7 @@ __attribute__((format(printf, 2, 3))) void cli_set_message(cli_run *run, const c
 /* Puts "`subject`: " before the sentence of a call that failed. Returns `status`. */
 tl_status cli_blame(cli_run *run, tl_status status, const char *subject);
 
-/* Opens the device that --device and --threads name, unless it is open. */
+/* Opens the device that --device, --threads and --memory describe, unless it is open. */
 tl_status cli_open_context(cli_run *run);
 
 /* Seconds since some fixed moment. */

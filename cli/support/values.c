@@ -2,6 +2,7 @@
 
 #include "support/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -79,6 +80,19 @@ static bool read_range(const char *text, int64_t range[2])
     return *text == '\0' && range[0] < range[1];
 }
 
+/* A bare number is refused: it is megabytes to Slurm, and bytes to others. */
+static bool read_size(const char *text, int64_t *bytes)
+{
+    static const char units[] = "KMGT";
+    double number = 0;
+    if (!read_real(&text, true, &number)) return false;
+    text += strspn(text, " ");
+    const char *unit = *text ? strchr(units, toupper((unsigned char)*text++)) : NULL;
+    if (!unit || (*text && strcasecmp(text, "B") != 0 && strcasecmp(text, "iB") != 0)) return false;
+    *bytes = (int64_t)fmin(ceil(ldexp(number, 10 * (int)(unit - units + 1))), 0x1p60);
+    return true;
+}
+
 tl_status cli_store_value(cli_run *run, const cli_flag *flag, const char *text)
 {
     if (flag->set) {
@@ -92,6 +106,10 @@ tl_status cli_store_value(cli_run *run, const cli_flag *flag, const char *text)
     }
     if (flag->choice)
         return cli_choose(run, cli_format("--%s", flag->name).text, text, flag->choices, flag->choice);
+    if (flag->bytes && read_size(text, flag->bytes)) return TL_OK;
+    if (flag->bytes)
+        return cli_refuse(run, "--%s takes a size with its unit, such as 512M or 1.5G, not \"%s\"",
+                          flag->name, text);
     if (!flag->range) return store_numbers(run, flag, text);
     if (read_range(text, flag->range)) return TL_OK;
     return cli_refuse(run, "--%s takes A:B with 0 <= A < B, such as 10:11 for one, not \"%s\"", flag->name,

@@ -10,19 +10,27 @@ typedef struct tl_context_options {
     size_t size;
     /* "auto" or NULL: the first GPU if there is one, or else the CPU. "cpu", "cuda" or "cuda:N".
      * "cpu:baseline", "cpu:avx2" and "cpu:avx512" fix the instruction set.
-     * "reference" is slow, and computes in double. */
+     * "reference" is slow, and computes in double.
+     * A list, such as "cuda:0,1", shares the slabs of a reconstruction. Other calls use its first device. */
     const char *device;
     int64_t threads; /* 0: one for each core that the process may use */
+    int64_t memory;  /* bytes for a call's own work, on the host and on each GPU; 0: a safe share of what is
+                        free */
 } tl_context_options;
 
 static inline tl_context_options tl_context_defaults(void)
 {
-    tl_context_options options = {sizeof options, NULL, 0};
+    tl_context_options options = {sizeof options, NULL, 0, 0};
     return options;
 }
 
 TL_API tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error);
 TL_API void tl_context_free(tl_context *context);
+
+/* The bytes that a call may take now, beside the caller's arrays. For a CPU, the two are one and the same
+ * memory. */
+TL_API int64_t tl_context_host_budget(const tl_context *context);
+TL_API int64_t tl_context_device_budget(tl_context *context);
 
 /* Returns when all the work that was queued on the context's GPU is done. */
 TL_API tl_status tl_context_wait(tl_context *context, tl_error *error);

@@ -14,7 +14,7 @@ from ._view import HOST
 
 class _Options(Sized):
     c_name = "tl_context_options"
-    _fields_ = (("device", c_char_p), ("threads", c_int64))
+    _fields_ = (("device", c_char_p), ("threads", c_int64), ("memory", c_int64))
 
 
 class _Info(Sized):

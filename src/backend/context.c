@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 #include "core/memory.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -33,19 +34,49 @@ static tl_status open_device(tl_context *context, const char *device, tl_error *
                    device);
 }
 
+static tl_status create_one(const tl_context_options *options, const char *device, tl_context **context,
+                            tl_error *error)
+{
+    tl_context *made = *context = tl_allocate(1, sizeof *made, error);
+    if (!made) return TL_ERROR_MEMORY;
+    TL_TRY(tl_pool_create(options->threads, &made->pool, error));
+    made->device = TL_HOST;
+    made->memory = options->memory;
+    made->info = tl_device_info_defaults();
+    made->info.memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    made->info.threads = tl_pool_size(made->pool);
+    return open_device(made, device, error);
+}
+
+/* After a GPU, a bare number is another GPU. */
+static tl_status create_list(const tl_context_options *options, tl_context **link, tl_error *error)
+{
+    enum { MOST_DEVICES = 64 };
+    const char *at = options->device ? options->device : "auto";
+    bool after_gpu = false;
+    for (int count = 0; count < MOST_DEVICES; count++) {
+        at += strspn(at, " ");
+        size_t length = strcspn(at, ",");
+        char name[64];
+        snprintf(name, sizeof name, "%s%.*s", after_gpu && isdigit((unsigned char)*at) ? "cuda:" : "",
+                 (int)tl_min((int64_t)length, 50), at);
+        TL_TRY(create_one(options, name, link, error));
+        if (!at[length]) return TL_OK;
+        at += length + 1;
+        after_gpu = (*link)->device != TL_HOST;
+        link = &(*link)->next;
+    }
+    return TL_FAIL(error, TL_ERROR_INPUT, "a list may name at most %d devices", MOST_DEVICES);
+}
+
 tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error)
 {
     *context = NULL;
     tl_context_options given = tl_context_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
-    tl_context *made = tl_allocate(1, sizeof *made, error);
-    if (!made) return TL_ERROR_MEMORY;
-    tl_status status = tl_pool_create(given.threads, &made->pool, error);
-    made->device = TL_HOST;
-    made->info = tl_device_info_defaults();
-    made->info.memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    made->info.threads = tl_pool_size(made->pool);
-    if (status == TL_OK) status = open_device(made, given.device ? given.device : "auto", error);
+    if (given.memory < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the memory budget is negative");
+    tl_context *made = NULL;
+    tl_status status = create_list(&given, &made, error);
     if (status == TL_OK)
         *context = made;
     else
@@ -55,10 +86,13 @@ tl_status tl_context_create(const tl_context_options *options, tl_context **cont
 
 void tl_context_free(tl_context *context)
 {
-    if (!context) return;
-    if (context->backend && context->backend->close) context->backend->close(context);
-    tl_pool_free(context->pool);
-    free(context);
+    while (context) {
+        tl_context *next = context->next;
+        if (context->backend && context->backend->close) context->backend->close(context);
+        tl_pool_free(context->pool);
+        free(context);
+        context = next;
+    }
 }
 
 void tl_context_describe(const tl_context *context, tl_device_info *info)
