@@ -128,6 +128,16 @@ DEVICE_TEST(a_ball_is_right_on_any_detector)
     }
 }
 
+DEVICE_TEST(a_ball_is_right_in_a_cone_of_10_degrees)
+{
+    tl_scan_options options = cone_beam(2 * (int64_t)TURN_VIEWS, 64, COLUMNS);
+    options.source_to_axis = 360;
+    options.source_to_detector = 540;
+    options.feed = 64;
+    check_ball(helix(options, 1), (tl_grid){{42, 42, 42}, {1, 1, 1}, {12, -8, 0}}, ball_at(12, -8, 0, 16),
+               0.005);
+}
+
 DEVICE_TEST(a_single_row)
 {
     tl_scan_options options = helical_cone(0, 32);
@@ -283,6 +293,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_ball_is_right_in_either_sense),
         cmocka_unit_test(a_ball_is_right_at_any_pitch),
         cmocka_unit_test(a_ball_is_right_on_any_detector),
+        cmocka_unit_test(a_ball_is_right_in_a_cone_of_10_degrees),
         cmocka_unit_test(a_single_row),
         cmocka_unit_test(uneven_angles_and_vectors),
         cmocka_unit_test(case_20_slabs_read_few_views_and_equal_the_whole),

@@ -92,6 +92,7 @@ static tl_helix_backprojection random_helix(uint64_t *seed)
     job.first_radians = random_real(seed, -7, 7);
     job.step_radians = random_real(seed, -1, 1);
     job.flat = random_integer(seed, 0, 1);
+    job.taper = (float)random_real(seed, 0.2, 0.5);
     job.add = random_integer(seed, 0, 1);
     job.lift = random_real(seed, -0.2, 0.2) * (double)job.rows;
     double reach[2];

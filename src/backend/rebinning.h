@@ -44,9 +44,6 @@ enum {
     TL_HELIX_SLACK = 32    /* floats after the last view, which a kernel may load but not use */
 };
 
-/* A row's weight rises as 3t^2 - 2t^3 over this share of the detector's height, from each edge. */
-#define TL_HELIX_TAPER 0.2F
-
 /* Weights are divided by their sum, or by this if the sum is smaller. */
 #define TL_HELIX_LEAST_WEIGHT 1e-6F
 
@@ -73,6 +70,7 @@ typedef struct tl_helix_backprojection {
     double curvature; /* 1 over the source's distance from the axis; 0 for a parallel beam */
     double lift;      /* of the source, for each radian */
     bool flat;
+    float taper; /* a row's weight rises as 3t^2 - 2t^3 over this share of the height, from each edge */
 
     const tl_helix_view *views; /* [angles][laps] */
     int64_t angles, laps;

@@ -113,6 +113,13 @@ static tl_status create_lap(const tl_helix *helix, tl_scan **lap, tl_error *erro
     return status;
 }
 
+/* The outer rows lower the noise, but in a wide cone their slant shades the volume. */
+static float row_taper(const tl_helix *helix)
+{
+    double half_cone = tl_degrees(atan((double)helix->rows / 2 * helix->pixel[1] * helix->curvature));
+    return (float)fmin(fmax(half_cone / 10, 0.2), 0.5);
+}
+
 static void describe_problem(screw *self)
 {
     const tl_helix *helix = self->helix;
@@ -128,6 +135,7 @@ static void describe_problem(screw *self)
         .curvature = helix->curvature,
         .lift = helix->feed / (2 * TL_PI),
         .flat = helix->flat,
+        .taper = row_taper(helix),
         .step_radians = helix->sense * helix->step,
         .size = {grid->size[0], grid->size[1]},
         .corner = {tl_grid_position(grid, 0, 0), tl_grid_position(grid, 1, 0)},

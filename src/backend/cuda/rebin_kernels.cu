@@ -77,7 +77,7 @@ __device__ static float at_pillar(float3 function, int2 at)
 /* The job's numbers as the inner loops take them. */
 struct HelixShape {
     int rows, columns, pitch, axis_whole;
-    float axis_fraction, level_row, pixel_height, lift, slice;
+    float axis_fraction, level_row, pixel_height, lift, slice, rise_per_row;
 };
 
 /* A pillar's sums over the views of one angle. */
@@ -87,7 +87,7 @@ struct HelixMeans {
     __device__ void add(const HelixShape &shape, const float *pixels, float trust, int left, float share,
                         float first_row, float slope)
     {
-        const float half = 0.5F * shape.rows, per_row = reciprocal(TL_HELIX_TAPER * shape.rows);
+        const float half = 0.5F * shape.rows;
         const int last = shape.columns - 1, below = shape.rows > 1 ? shape.pitch : 0;
         const float left_weight = left >= 0 && left <= last ? 1 - share : 0,
                     right_weight = left >= -1 && left < last ? share : 0;
@@ -95,7 +95,7 @@ struct HelixMeans {
 #pragma unroll
         for (int k = 0; k < HELIX_DEPTH; k++) {
             float row = fmaf(k, slope, first_row);
-            float rise = __saturatef((half - fabsf(row - (half - 0.5F))) * per_row);
+            float rise = __saturatef((half - fabsf(row - (half - 0.5F))) * shape.rise_per_row);
             float weight = rise * rise * fmaf(-2 * trust, rise, 3 * trust);
             float biased = __fadd_rd(fmaxf(fminf(row, shape.rows - 2), 0), FLOOR_BIAS);
             unsigned top = (__float_as_uint(biased) - FLOOR_BIAS_BITS) * shape.pitch, bottom = top + below;
@@ -173,7 +173,8 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
                         (float)job->level_row,
                         (float)job->pixel[1],
                         (float)job->lift,
-                        (float)job->voxel[2]};
+                        (float)job->voxel[2],
+                        1 / (job->taper * (float)job->rows)};
     tl_cuda_backprojection target = {};
     target.volume = job->volume;
     target.slice_stride = job->size[0] * job->size[1];

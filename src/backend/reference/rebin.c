@@ -58,7 +58,7 @@ static double mean_of_laps(const tl_helix_backprojection *job, int64_t angle, do
         double p = view.side * across, t = view.side * along, fan = asin(job->curvature * p);
         double row_height = job->pixel[1] * (cos(fan) + job->curvature * t) * (job->flat ? cos(fan) : 1);
         double row = job->level_row + (z - view.height - job->lift * fan) / row_height;
-        double rise = fmin(fmin(row + 0.5, rows - 0.5 - row) / (TL_HELIX_TAPER * rows), 1);
+        double rise = fmin(fmin(row + 0.5, rows - 0.5 - row) / (job->taper * rows), 1);
         if (view.trust == 0 || rise <= 0) continue;
         double weight = view.trust * rise * rise * (3 - 2 * rise);
         sum += weight * bilinear(job, view.slot, job->axis_column + p / job->pixel[0], row);

@@ -99,7 +99,7 @@ KERNEL_INLINE void add_helix_view(const tl_helix_backprojection *job, tl_helix_v
                                   const helix_side *side, int64_t pillars, helix_means *restrict means)
 {
     const int64_t rows = job->rows;
-    const float half = (float)rows / 2, per_row = 1 / (TL_HELIX_TAPER * (float)rows),
+    const float half = (float)rows / 2, per_row = 1 / (job->taper * (float)rows),
                 slices = (float)job->size[2], voxel = (float)job->voxel[2];
     VECTOR_ALIGNED float first_rows[TL_HELIX_BRICK];
     VECTOR_ALIGNED int32_t firsts[TL_HELIX_BRICK], ends[TL_HELIX_BRICK];
