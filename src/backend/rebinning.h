@@ -44,8 +44,9 @@ enum {
     TL_HELIX_SLACK = 32    /* floats after the last view, which a kernel may load but not use */
 };
 
-/* Weights are divided by their sum, or by this if the sum is smaller. */
-#define TL_HELIX_LEAST_WEIGHT 1e-6F
+/* Weights are divided by their sum, or by this if the sum is smaller, so that a voxel fades as it leaves the
+ * last view. A row has more than this from a hundredth of the detector's height inwards. */
+#define TL_HELIX_LEAST_WEIGHT 1e-3F
 
 /* Vertical fans, side by side. */
 typedef struct tl_helix_view {

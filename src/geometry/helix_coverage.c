@@ -5,6 +5,9 @@
 
 enum { RIM_POINTS = 180 };
 
+/* This share of the detector's height, at each edge, has too little weight to count. */
+static const double EDGE = 0.01;
+
 /* A point of a circle about the axis, as the views along and against one direction see it. */
 typedef struct rim_point {
     double fan;
@@ -19,7 +22,7 @@ static rim_point on_rim(const tl_helix *helix, double radius, int index)
         fan, {height * (cos(fan) + ratio * cos(radians)), height * (cos(fan) - ratio * cos(radians))}};
 }
 
-/* The top of each view must reach the bottom of the next, with a little to spare, as edges have no weight.
+/* The top of each view must reach the bottom of the next.
  * Opposite views are half a turn apart, give or take twice the fan angle. */
 double tl_helix_largest_feed(const tl_helix *helix, double radius, bool whole_turns)
 {
@@ -30,7 +33,7 @@ double tl_helix_largest_feed(const tl_helix *helix, double radius, bool whole_tu
                                   : (above * at.rows[0] + below * at.rows[1]) / (0.5 + fabs(at.fan) / TL_PI);
         largest = fmin(largest, feed);
     }
-    return 0.98 * largest;
+    return (1 - 2 * EDGE) * largest;
 }
 
 static double farthest_voxel(const tl_grid *grid)
@@ -68,12 +71,13 @@ tl_range tl_helix_heights(const tl_helix *helix)
     double one = tl_helix_height(helix, helix->angles - 1),
            other = tl_helix_height(helix, helix->views - helix->angles);
     bool rising = helix->feed * helix->sense > 0;
+    double edge = fmax(EDGE * (double)helix->rows, 0.5), below = helix->level_row + 0.5 - edge,
+           above = (double)helix->rows - 2 * edge - below;
     tl_range heights = {-INFINITY, INFINITY};
     for (int index = 0; index < RIM_POINTS; index++) {
         rim_point at = on_rim(helix, helix->field_radius, index);
-        double lift = helix->feed * at.fan / (2 * TL_PI),
-               above = (double)(helix->rows - 1) - helix->level_row;
-        heights.low = fmax(heights.low, (rising ? one : other) + lift - helix->level_row * at.rows[0]);
+        double lift = helix->feed * at.fan / (2 * TL_PI);
+        heights.low = fmax(heights.low, (rising ? one : other) + lift - below * at.rows[0]);
         heights.high = fmin(heights.high, (rising ? other : one) + lift + above * at.rows[0]);
     }
     return heights;
