@@ -387,8 +387,8 @@ DEVICE_TEST(lerps)
         }
         double step = p.output_type == TL_FLOAT16 ? 0.25 : tl_type_is_integer(p.output_type);
         ASSERT_NEAR(largest_difference(&output), 0, !each && at == last ? 0 : step + 1e-4);
-        operand *all[] = {&series, &a, &b, &weights, &output};
-        for (size_t i = 0; i < TL_COUNT_OF(all); i++) free_operand(all[i]);
+        operand *all[] = {&series, &a, &b, &weights, &output, NULL};
+        for (size_t i = 0; all[i]; i++) free_operand(all[i]);
     }
 }
 

@@ -135,12 +135,12 @@ void tl_sampler_free(tl_sampler *sampler)
     if (!sampler) return;
     tl_context *context = sampler->context;
     tl_operand *operands[] = {&sampler->image,       &sampler->vectors,         &sampler->values,
-                          &sampler->derivatives, &sampler->matrix_gradient, &sampler->transposed};
+                          &sampler->derivatives, &sampler->matrix_gradient, &sampler->transposed, NULL};
     tl_context_enter(context);
     context->backend->memory->wait(context, NULL);
     context->backend->sampler->destroy(sampler->state);
     tl_filters_free(&sampler->filters);
-    for (size_t i = 0; i < TL_COUNT_OF(operands); i++) tl_operand_free(context, operands[i]);
+    for (size_t i = 0; operands[i]; i++) tl_operand_free(context, operands[i]);
     tl_context_leave(context);
     free(sampler);
 }

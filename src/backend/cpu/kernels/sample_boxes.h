@@ -56,8 +56,8 @@ static bounds displaced_bounds(const tl_reading *reading, tl_tile tile, tl_run *
         for (int64_t row = 0; row < rows; row++)
             for (int i = 0; i < count; i++) {
                 double position = runs[row].position[axis][i];
-                low[i] = runs[row].reads[i] & (position < low[i]) ? position : low[i];
-                high[i] = runs[row].reads[i] & (position > high[i]) ? position : high[i];
+                low[i] = (runs[row].reads[i] & (position < low[i])) ? position : low[i];
+                high[i] = (runs[row].reads[i] & (position > high[i])) ? position : high[i];
             }
         for (int i = 0; i < count; i++) {
             if (low[i] < reach.low[axis]) reach.low[axis] = low[i];

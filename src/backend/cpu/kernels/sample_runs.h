@@ -52,7 +52,7 @@ KERNEL_APART void find_cells(const tl_host_sampler *sampler, const tl_run *run, 
         double end = (double)(problem->size[axis] - taps + 1);
         int64_t step = sampler->image.step[axis];
         for (int i = 0; i < count; i++) {
-            double position = run->position[axis][i] + shift, within = clamp_double(position, 0, 0x1p30);
+            double position = run->position[axis][i] + shift, within = clamp_double(position, 0, end);
             int32_t cell = (int32_t)within;
             cells->inside[i] &= -((position >= 0) & (position < end));
             cells->fraction[axis][i] = (float)(within - cell);
