@@ -44,12 +44,18 @@ def main() -> None:
     itk.ProcessObject.SetGlobalDefaultNumberOfThreads(arguments.threads)
     image = itk.GetImageFromArray(volume)
     transform = itk.AffineTransform(turn.ravel().tolist(), shift.tolist())
-    resample = partial(tl.resample, volume, np.c_[turn, shift], boundary="box", device="cpu", threads=arguments.threads)
+    resample = partial(
+        tl.resample, volume, np.c_[turn, shift], boundary="box", device="cpu", threads=arguments.threads
+    )
 
-    print("| | tomolith, s | SimpleITK, s | Ratio | Ratio by the clock | Largest difference |\n|---|---|---|---|---|---|")
+    print(
+        "| | tomolith, s | SimpleITK, s | Ratio | Ratio by the clock | Largest difference |\n|---|---|---|---|---|---|"
+    )
     for name, interpolator in INTERPOLATORS.items():
         ours, our_time, our_clock = timed(partial(resample, interpolation=name), arguments.runs)
-        theirs, their_time, their_clock = timed(partial(itk.Resample, image, transform, interpolator), arguments.runs)
+        theirs, their_time, their_clock = timed(
+            partial(itk.Resample, image, transform, interpolator), arguments.runs
+        )
         ours -= itk.GetArrayViewFromImage(theirs)
         print(
             f"| {name} | {our_time:.3g} | {their_time:.3g} | {their_time / our_time:.3g} "

@@ -21,7 +21,8 @@ typedef struct blending {
 static tl_status parse(cli_run *run, blending *work)
 {
     const cli_flag flags[] = {
-        {"maps", "FILE", "A 3 x 4 matrix for each image, from a voxel's index to a pixel's", .text = &work->maps_file},
+        {"maps", "FILE", "A 3 x 4 matrix for each image, from a voxel's index to a pixel's",
+         .text = &work->maps_file},
         {"weights", "FILE", "A number for each image (default 1)", .text = &work->weights_file},
         {"size", "X,Y,Z", "The volume's number of voxels", .integers = work->size, .count = 3, .least = 1},
         {"precision", "NAME", "exact (default), or texture on a GPU", .choice = &work->precision,
@@ -37,12 +38,14 @@ static tl_status parse(cli_run *run, blending *work)
     return work->maps_file && work->size[0] ? TL_OK : cli_refuse(run, "blend needs --maps and --size");
 }
 
-static tl_status take_doubles(cli_run *run, const char *path, const tl_array *stored, int64_t each, int64_t images,
-                              tl_array *doubles)
+static tl_status take_doubles(cli_run *run, const char *path, const tl_array *stored, int64_t each,
+                              int64_t images, tl_array *doubles)
 {
     int64_t count = stored->shape[0] * stored->strides[0], width = stored->shape[2];
     if (count != each * images || stored->axes != 3 || (each > 1 && width != 4 && width != each))
-        return cli_refuse(run, "%s has %" PRId64 " numbers in rows of %" PRId64 ", but each of the %" PRId64 " images needs %s",
+        return cli_refuse(run,
+                          "%s has %" PRId64 " numbers in rows of %" PRId64 ", but each of the %" PRId64
+                          " images needs %s",
                           path, count, width, images, each > 1 ? "3 rows of 4" : "one");
     TRY(cli_allocate(run, TL_FLOAT64, stored->shape, doubles));
     return tl_context_copy(run->context, doubles, stored, &run->error);
@@ -85,16 +88,16 @@ static tl_status blend(cli_run *run, blending *work)
     if (work->weights_file) TRY(read_doubles(run, work->weights_file, 1, info.shape[0], &work->weights));
     TRY(read_images(run, work, info.shape));
     TRY(cli_allocate(run, TL_FLOAT32, shape, &work->volume));
-    TRY(tl_blend(run->context, &work->images, work->maps.data, work->weights.data, (tl_precision)work->precision,
-                 &work->volume, &run->error));
+    TRY(tl_blend(run->context, &work->images, work->maps.data, work->weights.data,
+                 (tl_precision)work->precision, &work->volume, &run->error));
     TRY(cli_write(run, work->writer, &work->volume));
     cli_end_stage(run);
     if (cli_wants_summary(run))
         cli_row(stderr, "Wrote", "%s: %s voxels, from %" PRId64 " images", run->output,
                 cli_shape_text(work->size).text, info.shape[0]);
-    return cli_print_json(run, json_pack("{s:I, s:o, s:{s:f}, s:o}", "images", (json_int_t)info.shape[0], "size",
-                                         cli_shape_json(work->size), "seconds", "total", cli_now() - run->started,
-                                         "output", cli_string(run->output)));
+    return cli_print_json(run, json_pack("{s:I, s:o, s:{s:f}, s:o}", "images", (json_int_t)info.shape[0],
+                                         "size", cli_shape_json(work->size), "seconds", "total",
+                                         cli_now() - run->started, "output", cli_string(run->output)));
 }
 
 tl_status run_blend(cli_run *run)

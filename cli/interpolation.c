@@ -7,15 +7,21 @@
 #include <math.h>
 #include <stdlib.h>
 
-const char *const COORDINATE_NAMES[] = {
-    [TL_COORDINATES_INDEX] = "index", [TL_COORDINATES_WORLD] = "world", [TL_COORDINATES_NORMALIZED] = "normalized", NULL};
-static const char *const INTERPOLATION_NAMES[] = {
-    [TL_INTERPOLATION_LINEAR] = "linear", [TL_INTERPOLATION_NEAREST] = "nearest", [TL_INTERPOLATION_CUBIC] = "cubic", NULL};
+const char *const COORDINATE_NAMES[] = {[TL_COORDINATES_INDEX] = "index",
+                                        [TL_COORDINATES_WORLD] = "world",
+                                        [TL_COORDINATES_NORMALIZED] = "normalized",
+                                        NULL};
+static const char *const INTERPOLATION_NAMES[] = {[TL_INTERPOLATION_LINEAR] = "linear",
+                                                  [TL_INTERPOLATION_NEAREST] = "nearest",
+                                                  [TL_INTERPOLATION_CUBIC] = "cubic",
+                                                  NULL};
 
 enum { CONSTANT = TL_BOUNDARY_BOX + 1 }; /* a second name for zero, which reads better beside --fill */
 static const char *const BOUNDARY_NAMES[] = {
-    [TL_BOUNDARY_CONSTANT] = "zero", [TL_BOUNDARY_CLAMP] = "clamp", [TL_BOUNDARY_MIRROR] = "mirror",
-    [TL_BOUNDARY_REFLECT] = "reflect", [TL_BOUNDARY_WRAP] = "wrap", [TL_BOUNDARY_BOX] = "box", [CONSTANT] = "constant", NULL};
+    [TL_BOUNDARY_CONSTANT] = "zero", [TL_BOUNDARY_CLAMP] = "clamp",
+    [TL_BOUNDARY_MIRROR] = "mirror", [TL_BOUNDARY_REFLECT] = "reflect",
+    [TL_BOUNDARY_WRAP] = "wrap",     [TL_BOUNDARY_BOX] = "box",
+    [CONSTANT] = "constant",         NULL};
 
 cli_flag type_flag(int *type, const char *help)
 {
@@ -66,8 +72,12 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
 tl_array channels_first(const tl_array *array, int dimensions)
 {
     bool has_channels = array->axes == 4;
-    tl_array view = {array->data, array->type, array->device, 1 + dimensions,
-                     .shape = {has_channels ? array->shape[3] : 1}, .strides = {has_channels ? array->strides[3] : 1}};
+    tl_array view = {array->data,
+                     array->type,
+                     array->device,
+                     1 + dimensions,
+                     .shape = {has_channels ? array->shape[3] : 1},
+                     .strides = {has_channels ? array->strides[3] : 1}};
     memcpy(view.shape + 1, array->shape + 3 - dimensions, (size_t)dimensions * sizeof *view.shape);
     memcpy(view.strides + 1, array->strides + 3 - dimensions, (size_t)dimensions * sizeof *view.strides);
     return view;
@@ -105,7 +115,8 @@ tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
     tl_context_describe(run->context, &device);
     tl_sampler_info plan = tl_sampler_info_defaults();
     tl_sampler_describe(work->plan, &plan);
-    const char *interpolation = INTERPOLATION_NAMES[work->interpolation], *boundary = BOUNDARY_NAMES[work->boundary];
+    const char *interpolation = INTERPOLATION_NAMES[work->interpolation],
+               *boundary = BOUNDARY_NAMES[work->boundary];
     const char *precision = CLI_PRECISION_NAMES[work->precision];
     double total = cli_now() - run->started, fill = work->options.fill;
     if (cli_wants_summary(run)) {
@@ -117,12 +128,13 @@ tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
                 cli_seconds(work->read_seconds).text, cli_seconds(work->sample_seconds).text);
         cli_row(stderr, "Wrote", "%s", run->output);
     }
-    json_object_update_new(
-        more, json_pack("{s:s, s:s, s:o, s:s, s:o, s:o, s:o, s:{s:f, s:f, s:f}, s:o}", "interpolation", interpolation,
-                        "boundary", boundary, "fill", isfinite(fill) ? json_real(fill) : json_null(), "precision",
-                        precision, "device", cli_device_json(&device), "kernel", cli_string(plan.kernel), "layout",
-                        cli_string(plan.layout), "seconds", "total", total, "read", work->read_seconds, "sample",
-                        work->sample_seconds, "output", cli_string(run->output)));
+    json_object_update_new(more, json_pack("{s:s, s:s, s:o, s:s, s:o, s:o, s:o, s:{s:f, s:f, s:f}, s:o}",
+                                           "interpolation", interpolation, "boundary", boundary, "fill",
+                                           isfinite(fill) ? json_real(fill) : json_null(), "precision",
+                                           precision, "device", cli_device_json(&device), "kernel",
+                                           cli_string(plan.kernel), "layout", cli_string(plan.layout),
+                                           "seconds", "total", total, "read", work->read_seconds, "sample",
+                                           work->sample_seconds, "output", cli_string(run->output)));
     return cli_print_json(run, more);
 }
 
@@ -165,7 +177,8 @@ bool is_same_space(const tl_space *a, const tl_space *b)
     tl_regrid_options onto = tl_regrid_defaults();
     tl_regridding between = tl_regridding_defaults();
     onto.like = b;
-    if (memcmp(a->size, b->size, sizeof a->size) != 0 || tl_regrid(a, &onto, &between, NULL) != TL_OK) return false;
+    if (memcmp(a->size, b->size, sizeof a->size) != 0 || tl_regrid(a, &onto, &between, NULL) != TL_OK)
+        return false;
     for (int i = 0; i < 3; i++)
         for (int j = 0; j < 4; j++)
             if (fabs(between.matrix.rows[i][j] - (i == j)) * (j < 3 ? (double)a->size[j] - 1 : 1) > rounding)

@@ -38,7 +38,8 @@ static tl_status parse(cli_run *run, mixing *work)
                        .flag_count = COUNT_OF(flags),
                        .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET};
     TRY(cli_parse(run, &usage));
-    if ((work->at == TL_UNSET) == !work->weights_file) return cli_refuse(run, "lerp needs either --at or --at-each");
+    if ((work->at == TL_UNSET) == !work->weights_file)
+        return cli_refuse(run, "lerp needs either --at or --at-each");
     /* One pass over memory is quicker than the copy to a GPU. */
     if (!run->device || strcmp(run->device, "auto") == 0) run->device = "cpu";
     return TL_OK;
@@ -49,13 +50,15 @@ static tl_status check_like_item(cli_run *run, const mixing *work, const char *p
     const tl_space ours = space_of(&work->item), theirs = space_of(info);
     if (memcmp(ours.size, theirs.size, sizeof ours.size) != 0)
         return cli_refuse(run, "the shape of %s is %s, but the arrays of %s are %s", path,
-                          cli_shape_text(info->shape).text, run->operand, cli_shape_text(work->item.shape).text);
+                          cli_shape_text(info->shape).text, run->operand,
+                          cli_shape_text(work->item.shape).text);
     if (info->channels != work->item.channels)
         return cli_refuse(run, "%s has %d channels, but %s has %d", path, (int)info->channels, run->operand,
                           (int)work->item.channels);
     if (info->has_grid && work->item.has_grid && !is_same_space(&ours, &theirs))
-        return cli_refuse(run, "%s and %s lie on different grids: \"tomolith resample --like\" moves one onto the other",
-                          run->operand, path);
+        return cli_refuse(
+            run, "%s and %s lie on different grids: \"tomolith resample --like\" moves one onto the other",
+            run->operand, path);
     return TL_OK;
 }
 
@@ -94,7 +97,8 @@ static tl_status choose_items(cli_run *run, mixing *work)
         tl_file_info info = cli_describe(work->weights_reader);
         return check_like_item(run, work, work->weights_file, &info);
     }
-    if (work->at < 0 || work->at > last) cli_warn("%g is not from 0 to %g, so the result is extrapolated", work->at, last);
+    if (work->at < 0 || work->at > last)
+        cli_warn("%g is not from 0 to %g, so the result is extrapolated", work->at, last);
     work->first_item = (int64_t)fmin(fmax(work->at, 0), last - 1);
     work->item_count = 2;
     return TL_OK;
@@ -113,7 +117,8 @@ static tl_status open_output(cli_run *run, mixing *work)
     TRY(cli_check_memory(run, cli_array_bytes(item->type, shape), "a slice of every array"));
     shape[2] = item->shape[2];
     TRY(cli_allocate_channels(run, type, shape, item->channels, &work->output));
-    if (work->weights_file) TRY(cli_allocate_channels(run, TL_FLOAT32, shape, item->channels, &work->weights));
+    if (work->weights_file)
+        TRY(cli_allocate_channels(run, TL_FLOAT32, shape, item->channels, &work->weights));
     shape[0] *= work->item_count;
     return cli_allocate_channels(run, item->type, shape, item->channels, &work->series);
 }
@@ -127,12 +132,13 @@ static tl_status mix_slab(cli_run *run, const mixing *work, int64_t first, const
         TRY(tl_reader_read(work->readers[work->files > 1 ? item : 0],
                            (int64_t[]){work->files > 1 ? first : item, 0, 0}, &into, &run->error));
     }
-    tl_array series = {work->series.data, work->series.type, TL_HOST, output->axes + 1, {work->item_count},
-                       {slices * output->strides[0]}};
+    tl_array series = {work->series.data, work->series.type,  TL_HOST,
+                       output->axes + 1,  {work->item_count}, {slices * output->strides[0]}};
     memcpy(series.shape + 1, output->shape, (size_t)output->axes * sizeof *series.shape);
     memcpy(series.strides + 1, output->strides, (size_t)output->axes * sizeof *series.strides);
     if (!work->weights_file)
-        return tl_lerp_series(run->context, &series, work->at - (double)work->first_item, NULL, output, &run->error);
+        return tl_lerp_series(run->context, &series, work->at - (double)work->first_item, NULL, output,
+                              &run->error);
     tl_array weights = cli_frames(&work->weights, 0, slices);
     TRY(tl_reader_read(work->weights_reader, (int64_t[]){first, 0, 0}, &weights, &run->error));
     return tl_lerp_series(run->context, &series, 0, &weights, output, &run->error);
@@ -158,9 +164,10 @@ static tl_status lerp(cli_run *run, mixing *work)
     const char *type = tl_type_name(work->output.type);
     if (cli_wants_summary(run))
         cli_row(stderr, "Wrote", "%s: %s %s", run->output, cli_shape_text(work->item.shape).text, type);
-    return cli_print_json(run, json_pack("{s:I, s:o, s:s, s:{s:f}, s:o}", "arrays", (json_int_t)work->items, "shape",
-                                         cli_shape_json(work->item.shape), "type", type, "seconds", "total",
-                                         cli_now() - run->started, "output", cli_string(run->output)));
+    return cli_print_json(run,
+                          json_pack("{s:I, s:o, s:s, s:{s:f}, s:o}", "arrays", (json_int_t)work->items,
+                                    "shape", cli_shape_json(work->item.shape), "type", type, "seconds",
+                                    "total", cli_now() - run->started, "output", cli_string(run->output)));
 }
 
 tl_status run_lerp(cli_run *run)

@@ -28,9 +28,10 @@ static tl_status parse(cli_run *run, resampling *work)
     work->wanted = tl_regrid_defaults();
     work->coordinates = TL_COORDINATES_WORLD;
     cli_flag flags[] = {
-        {"voxel", "X,Y,Z", "The new voxel size in millimetres, or one number for all", .reals = work->wanted.voxel,
-         .count = 3, .positive = true},
-        {"size", "X,Y,Z", "The new number of voxels", .integers = work->wanted.counts, .count = 3, .least = 1},
+        {"voxel", "X,Y,Z", "The new voxel size in millimetres, or one number for all",
+         .reals = work->wanted.voxel, .count = 3, .positive = true},
+        {"size", "X,Y,Z", "The new number of voxels", .integers = work->wanted.counts, .count = 3,
+         .least = 1},
         {"like", "FILE", "An image whose grid the output takes", .text = &work->like_file},
         {"rotate", "X,Y,Z", "Degrees to turn the object about its centre: about x, then y, then z",
          .reals = work->wanted.rotate_degrees, .count = 3},
@@ -43,14 +44,15 @@ static tl_status parse(cli_run *run, resampling *work)
         {"no-smoothing", NULL, "Do not smooth before shrinking", .set = &work->no_smoothing},
         [7 + SAMPLING_FLAG_COUNT] = {0}};
     sampling_flags(&work->common, TL_BOUNDARY_BOX, flags + COUNT_OF(flags) - SAMPLING_FLAG_COUNT);
-    cli_usage usage = {
-        .operand = "VOLUME",
-        .details = "The output has the input's type, and keeps its place in the world. With --voxel or --size alone\n"
-                   "it covers the same extent. Use nearest interpolation for labels.",
-        .example = "tomolith resample ct.nii.gz --voxel 1 --interpolation cubic -o isotropic.nii.gz",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-        .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET};
+    cli_usage usage = {.operand = "VOLUME",
+                       .details = "The output has the input's type, and keeps its place in the world. With "
+                                  "--voxel or --size alone\n"
+                                  "it covers the same extent. Use nearest interpolation for labels.",
+                       .example =
+                           "tomolith resample ct.nii.gz --voxel 1 --interpolation cubic -o isotropic.nii.gz",
+                       .flags = flags,
+                       .flag_count = COUNT_OF(flags),
+                       .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET};
     return cli_parse(run, &usage);
 }
 
@@ -108,9 +110,11 @@ static tl_status read_field(cli_run *run, resampling *work, int dimensions)
         return cli_refuse(run, "%s: a displacement needs %d components at each voxel, but this has %d",
                           work->displacement_file, dimensions, (int)field.channels);
     if (!field.has_grid && memcmp(stored.size, output->size, sizeof stored.size) != 0)
-        return cli_refuse(run, "%s has %s voxels and states no grid, but the output has %s", work->displacement_file,
-                          cli_shape_text(stored.size).text, cli_shape_text(output->size).text);
-    TRY(cli_check_memory(run, dimensions * cli_array_bytes(field.type, field.shape), work->displacement_file));
+        return cli_refuse(run, "%s has %s voxels and states no grid, but the output has %s",
+                          work->displacement_file, cli_shape_text(stored.size).text,
+                          cli_shape_text(output->size).text);
+    TRY(cli_check_memory(run, dimensions * cli_array_bytes(field.type, field.shape),
+                         work->displacement_file));
     TRY(cli_read(run, work->field, "Reading", &work->vectors));
     if (is_same_space(&work->field_space, output)) return TL_OK;
 
@@ -175,16 +179,16 @@ static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
     double voxel[3];
     for (int i = 0; i < 3; i++) voxel[i] = hypot(hypot(rows[0][i], rows[1][i]), rows[2][i]);
     if (cli_wants_summary(run)) {
-        cli_row(stderr, "Grid", "%s voxels of %g x %g x %g mm, as %s", cli_shape_text(output->size).text, voxel[0],
-                voxel[1], voxel[2], tl_type_name(type));
+        cli_row(stderr, "Grid", "%s voxels of %g x %g x %g mm, as %s", cli_shape_text(output->size).text,
+                voxel[0], voxel[1], voxel[2], tl_type_name(type));
         if (smoothing[0] + smoothing[1] + smoothing[2] > 0)
-            cli_row(stderr, "Smoothing", "a Gaussian of %.3g x %.3g x %.3g input voxels", smoothing[0], smoothing[1],
-                    smoothing[2]);
+            cli_row(stderr, "Smoothing", "a Gaussian of %.3g x %.3g x %.3g input voxels", smoothing[0],
+                    smoothing[1], smoothing[2]);
     }
     return summarise_sampling(run, &work->common,
-                              json_pack("{s:o, s:[fff], s:s, s:[fff]}", "size", cli_shape_json(output->size), "voxel",
-                                        voxel[0], voxel[1], voxel[2], "type", tl_type_name(type), "smoothing",
-                                        smoothing[0], smoothing[1], smoothing[2]));
+                              json_pack("{s:o, s:[fff], s:s, s:[fff]}", "size", cli_shape_json(output->size),
+                                        "voxel", voxel[0], voxel[1], voxel[2], "type", tl_type_name(type),
+                                        "smoothing", smoothing[0], smoothing[1], smoothing[2]));
 }
 
 static tl_status resample(cli_run *run, resampling *work)

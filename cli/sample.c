@@ -28,8 +28,9 @@ static tl_status parse(cli_run *run, point_reading *work)
     sampling_flags(&work->common, TL_BOUNDARY_CONSTANT, flags + COUNT_OF(flags) - SAMPLING_FLAG_COUNT);
     cli_usage usage = {
         .operand = "VOLUME",
-        .details = "The output has a value for each point, as .npy or .csv. World coordinates are LPS millimetres.\n"
-                   "Normalized ones run from -1 to 1 between the image's outer faces.",
+        .details =
+            "The output has a value for each point, as .npy or .csv. World coordinates are LPS millimetres.\n"
+            "Normalized ones run from -1 to 1 between the image's outer faces.",
         .example = "tomolith sample ct.nii.gz --points landmarks.csv --coordinates world -o values.csv",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
@@ -48,8 +49,9 @@ static tl_status read_points(cli_run *run, point_reading *work)
     const int64_t *image = work->common.info.shape, width = points->shape[points->axes - 1];
     int fewest = image[0] > 1 ? 3 : 1 + (image[1] > 1);
     if (width < fewest || width > 3)
-        return cli_refuse(run, "%s: each row has %" PRId64 " numbers, but a point in %s needs %s", work->points_file,
-                          width, run->operand, (const char *[]){"x", "x and y", "x, y and z"}[fewest - 1]);
+        return cli_refuse(run, "%s: each row has %" PRId64 " numbers, but a point in %s needs %s",
+                          work->points_file, width, run->operand,
+                          (const char *[]){"x", "x and y", "x, y and z"}[fewest - 1]);
     work->dimensions = (int)width;
     for (int i = 0; i < 3; i++) {
         int axis = i + points->axes - 4;
@@ -113,7 +115,8 @@ static tl_status sample(cli_run *run, point_reading *work)
     if (work->gradients_file) TRY(cli_write(run, work->gradients_writer, &work->gradients));
     cli_end_stage(run);
     const char *coordinates = COORDINATE_NAMES[work->coordinates];
-    if (cli_wants_summary(run)) cli_row(stderr, "Points", "%" PRId64 ", in %s coordinates", work->count, coordinates);
+    if (cli_wants_summary(run))
+        cli_row(stderr, "Points", "%" PRId64 ", in %s coordinates", work->count, coordinates);
     return summarise_sampling(run, &work->common,
                               json_pack("{s:I, s:s, s:o}", "points", (json_int_t)work->count, "coordinates",
                                         coordinates, "gradients", cli_string(work->gradients_file)));

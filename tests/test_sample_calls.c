@@ -43,7 +43,8 @@ static void no_result_depends_on_the_threads(void **state)
     float *noise = new_noise(COUNT, 1), *results = new_floats((int64_t)4 * COUNT);
     for (ptrdiff_t i = 0; i < 2; i++) {
         tl_context *context = open_cpu(1 + 4 * i);
-        tl_array image = cube(noise), output = cube(results + 2 * i * COUNT), back = cube(results + (2 * i + 1) * COUNT);
+        tl_array image = cube(noise), output = cube(results + 2 * i * COUNT),
+                 back = cube(results + (2 * i + 1) * COUNT);
         tl_sampler *plan = cubic_sampler(context, &image, TL_BOUNDARY_WRAP);
         tl_resample_options options = by_matrix(&OBLIQUE);
         ASSERT_OK(tl_resample(plan, &output, &options, &test_error));
@@ -99,7 +100,8 @@ static void a_shape_is_enough_for_a_transpose(void **state)
     tl_context *context = open_cpu(1);
     float place = 1.25F, value = 8, line[3] = {7, 7, 7};
     tl_array image = {NULL, TL_FLOAT32, TL_HOST, 1, {3}, {1}};
-    tl_array points = {&place, TL_FLOAT32, TL_HOST, 2, {1, 1}, {1, 1}}, values = {&value, TL_FLOAT32, TL_HOST, 1, {1}, {1}};
+    tl_array points = {&place, TL_FLOAT32, TL_HOST, 2, {1, 1}, {1, 1}},
+             values = {&value, TL_FLOAT32, TL_HOST, 1, {1}, {1}};
     tl_sampler *plan = NULL;
     ASSERT_OK(tl_sampler_create(context, &image, NULL, &plan, &test_error));
     ASSERT_FAILS(tl_sample(plan, &points, &values, NULL, &test_error), TL_ERROR_INPUT, "no values");
@@ -118,15 +120,18 @@ static void bad_calls_say_why(void **state)
     (void)state;
     tl_context *context = open_cpu(1);
     float data[3][30] = {0};
-    tl_array image = tl_host_array(data[0], TL_FLOAT32, 5, 2, 3), other = tl_host_array(data[1], TL_FLOAT32, 5, 3, 2);
+    tl_array image = tl_host_array(data[0], TL_FLOAT32, 5, 2, 3),
+             other = tl_host_array(data[1], TL_FLOAT32, 5, 3, 2);
     tl_array values = {data[2], TL_FLOAT32, TL_HOST, 2, {5, 3}, {3, 1}};
     tl_sampler_options options = tl_sampler_defaults();
     tl_sampler *plan = NULL;
     options.channels = true;
-    ASSERT_FAILS(tl_sampler_create(context, &image, &options, &plan, &test_error), TL_ERROR_INPUT, "5 channels");
+    ASSERT_FAILS(tl_sampler_create(context, &image, &options, &plan, &test_error), TL_ERROR_INPUT,
+                 "5 channels");
     options = tl_sampler_defaults();
     options.smoothing[1] = -1;
-    ASSERT_FAILS(tl_sampler_create(context, &image, &options, &plan, &test_error), TL_ERROR_INPUT, "smoothing");
+    ASSERT_FAILS(tl_sampler_create(context, &image, &options, &plan, &test_error), TL_ERROR_INPUT,
+                 "smoothing");
 
     ASSERT_OK(tl_sampler_create(context, &image, NULL, &plan, &test_error));
     ASSERT_FAILS(tl_sampler_update(plan, &other, &test_error), TL_ERROR_INPUT, "must be 5 x 2 x 3");

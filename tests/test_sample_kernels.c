@@ -31,7 +31,8 @@ static bool one_in(problem *p, int64_t n) { return random_integer(&p->state, 1, 
 
 static tl_type random_type(problem *p)
 {
-    static const tl_type types[] = {TL_FLOAT16, TL_UINT8, TL_INT16, TL_UINT16, TL_INT32, TL_INT64, TL_FLOAT64};
+    static const tl_type types[] = {TL_FLOAT16, TL_UINT8, TL_INT16,  TL_UINT16,
+                                    TL_INT32,   TL_INT64, TL_FLOAT64};
     bool any = p->options.interpolation == TL_INTERPOLATION_NEAREST;
     return one_in(p, 2) ? TL_FLOAT32 : types[random_integer(&p->state, 0, any ? 6 : 3)];
 }
@@ -67,8 +68,10 @@ static problem random_problem(uint64_t seed, placing kind, bool ties)
     if (one_in(&p, 5)) p.output_dimensions = (int)random_integer(&p.state, 1, 3);
     static const int64_t longest[] = {0, 900, 70, 24};
     for (int i = 0; i < 3; i++) {
-        p.size[i] = i < p.dimensions ? random_integer(&p.state, 1, one_in(&p, 6) ? 3 : longest[p.dimensions]) : 1;
-        p.output_size[i] = i < p.output_dimensions ? random_integer(&p.state, 1, longest[p.output_dimensions]) : 1;
+        p.size[i] =
+            i < p.dimensions ? random_integer(&p.state, 1, one_in(&p, 6) ? 3 : longest[p.dimensions]) : 1;
+        p.output_size[i] =
+            i < p.output_dimensions ? random_integer(&p.state, 1, longest[p.output_dimensions]) : 1;
         if (one_in(&p, 6)) p.options.smoothing[i] = random_real(&p.state, 0, 3);
     }
     p.type = random_type(&p);
@@ -81,8 +84,8 @@ static problem random_problem(uint64_t seed, placing kind, bool ties)
 }
 
 /* Channels if the problem has them and `with_channels`, the lattice, and then `components` if any. */
-static int shape_of(const problem *p, bool with_channels, int dimensions, const int64_t size[3], int components,
-                    int64_t shape[TL_MAX_AXES])
+static int shape_of(const problem *p, bool with_channels, int dimensions, const int64_t size[3],
+                    int components, int64_t shape[TL_MAX_AXES])
 {
     int axes = 0;
     if (with_channels && p->options.channels) shape[axes++] = p->channels;
@@ -113,11 +116,11 @@ static void make_vectors(problem *p)
     for (int64_t i = 0; i < p->vectors.count; i++) {
         double size = (double)p->size[i % p->dimensions];
         if (p->kind == POINTS)
-            set_value(&p->vectors.host, i,
-                      p->coordinates == TL_COORDINATES_NORMALIZED ? random_real(&p->state, -1.2, 1.2)
-                                                                  : random_real(&p->state, -3, size + 2));
+            set_nth_value(&p->vectors.host, i,
+                          p->coordinates == TL_COORDINATES_NORMALIZED ? random_real(&p->state, -1.2, 1.2)
+                                                                      : random_real(&p->state, -3, size + 2));
         if (p->tolerance == EXACT && one_in(p, 300))
-            set_value(&p->vectors.host, i, odd[random_integer(&p->state, 0, 4)]);
+            set_nth_value(&p->vectors.host, i, odd[random_integer(&p->state, 0, 4)]);
     }
     share(&p->vectors);
 }
@@ -178,7 +181,8 @@ static void expect_close(const problem *p, operand *array, double tolerance, con
     tl_sampler_info info = tl_sampler_info_defaults();
     tl_sampler_describe(p->tested, &info);
     if (!(difference <= tolerance))
-        fail_msg("seed %d: %s off by %g, not %g (%dD x %d, interpolation %d, boundary %d, %s to %s, layouts %d and "
+        fail_msg("seed %d: %s off by %g, not %g (%dD x %d, interpolation %d, boundary %d, %s to %s, layouts "
+                 "%d and "
                  "%d, %s, %s)",
                  (int)p->seed, what, difference, tolerance, p->dimensions, (int)p->channels,
                  p->options.interpolation, p->options.boundary, tl_type_name(p->type),
@@ -189,7 +193,7 @@ static void expect_close(const problem *p, operand *array, double tolerance, con
 static double largest_of(const operand *array)
 {
     double largest = 0;
-    for (int64_t i = 0; i < array->count; i++) largest = fmax(largest, fabs(value_at(&array->host, i)));
+    for (int64_t i = 0; i < array->count; i++) largest = fmax(largest, fabs(nth_value(&array->host, i)));
     return largest;
 }
 
@@ -220,7 +224,8 @@ DEVICE_TEST(affine_maps)
 
 DEVICE_TEST(displacements)
 {
-    for (uint64_t seed = 0; seed < SEEDS / 2; seed++) check_reads(random_problem(1800 + seed, DISPLACED, true));
+    for (uint64_t seed = 0; seed < SEEDS / 2; seed++)
+        check_reads(random_problem(1800 + seed, DISPLACED, true));
 }
 
 DEVICE_TEST(points)
@@ -247,7 +252,8 @@ DEVICE_TEST(many_tiles)
 {
     for (uint64_t seed = 0; seed < 18; seed += 2) {
         check_reads(plain_problem(seed, AFFINE, (int64_t[]){68, 52, 44}, (int64_t[]){70, 41, 35}));
-        if (seed % 4) check_reads(plain_problem(seed, POINTS, (int64_t[]){50, 41, 37}, (int64_t[]){30011, 1, 1}));
+        if (seed % 4)
+            check_reads(plain_problem(seed, POINTS, (int64_t[]){50, 41, 37}, (int64_t[]){30011, 1, 1}));
     }
 }
 
@@ -305,13 +311,13 @@ DEVICE_TEST(gradients_of_maps)
         operand by_matrix = random_operand(TL_FLOAT64, 2, (int64_t[]){3, 4}, 0, 1, 2, &p.state);
         for (int tested = 0; tested < 2; tested++) {
             tl_resample_options grid = grid_options(&p, tested);
-            ASSERT_OK(tl_resample_gradient(tested ? p.tested : p.expected, side(&weights, tested),
-                                           side(&by_matrix, tested),
-                                           p.kind == DISPLACED ? side(&by_vectors, tested) : NULL, &grid,
-                                           &test_error));
+            ASSERT_OK(tl_resample_gradient(
+                tested ? p.tested : p.expected, side(&weights, tested), side(&by_matrix, tested),
+                p.kind == DISPLACED ? side(&by_vectors, tested) : NULL, &grid, &test_error));
         }
         double longest = (double)tl_max(p.output_size[0], tl_max(p.output_size[1], p.output_size[2]));
-        expect_close(&p, &by_vectors, 4 * EXACT * p.range * (double)p.channels, "the displacement's gradient");
+        expect_close(&p, &by_vectors, 4 * EXACT * p.range * (double)p.channels,
+                     "the displacement's gradient");
         expect_close(&p, &by_matrix, 4 * EXACT * p.range * longest * sqrt((double)weights.count),
                      "the matrix's gradient");
         free_operand(&weights);
@@ -322,7 +328,7 @@ DEVICE_TEST(gradients_of_maps)
 static double dot(const tl_array *a, const tl_array *b, int64_t count)
 {
     double sum = 0;
-    for (int64_t i = 0; i < count; i++) sum += value_at(a, i) * value_at(b, i);
+    for (int64_t i = 0; i < count; i++) sum += nth_value(a, i) * nth_value(b, i);
     return sum;
 }
 
@@ -332,7 +338,8 @@ DEVICE_TEST(transposes)
         problem p = random_problem(10800 + seed, (placing)(seed / 18 % 3), true);
         p.options.fill = 0;
         begin(&p);
-        operand forward = output_like(&p, TL_FLOAT32, true, 0, 9), y = output_like(&p, TL_FLOAT32, true, 0, 1);
+        operand forward = output_like(&p, TL_FLOAT32, true, 0, 9),
+                y = output_like(&p, TL_FLOAT32, true, 0, 1);
         operand back = image_like(&p, TL_FLOAT32, p.layout & STAYS_ON_HOST ? p.layout : 0, 9);
         run(&p, &forward, NULL, NULL);
         run(&p, &y, NULL, &back);
@@ -381,9 +388,10 @@ DEVICE_TEST(lerps)
         for (int tested = 0; tested < 2; tested++) {
             tl_context *context = tested ? device : reference;
             const tl_array *at_each = each ? side(&weights, tested) : NULL, *to = side(&output, tested);
-            ASSERT_OK(along_series
-                          ? tl_lerp_series(context, side(&series, tested), at, at_each, to, &test_error)
-                          : tl_lerp(context, side(&a, tested), side(&b, tested), at, at_each, to, &test_error));
+            ASSERT_OK(
+                along_series
+                    ? tl_lerp_series(context, side(&series, tested), at, at_each, to, &test_error)
+                    : tl_lerp(context, side(&a, tested), side(&b, tested), at, at_each, to, &test_error));
         }
         double step = p.output_type == TL_FLOAT16 ? 0.25 : tl_type_is_integer(p.output_type);
         ASSERT_NEAR(largest_difference(&output), 0, !each && at == last ? 0 : step + 1e-4);

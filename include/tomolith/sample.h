@@ -30,11 +30,12 @@ typedef struct tl_sampler_options {
     tl_interpolation interpolation;
     tl_boundary boundary;
     tl_precision precision;
-    bool channels;       /* the image's first axis holds channels */
-    bool tune;           /* time the layouts at the first use of each kind, and keep the fastest */
-    double fill;         /* also the value at a position that is not finite */
-    double smoothing[3]; /* a Gaussian's standard deviation along x, y and z, in samples; nearest ignores it */
-    const char *layout;  /* NULL or "auto"; "linear", which reads the image where it lies; or one of a GPU's */
+    bool channels; /* the image's first axis holds channels */
+    bool tune;     /* time the layouts at the first use of each kind, and keep the fastest */
+    double fill;   /* also the value at a position that is not finite */
+    double
+        smoothing[3];   /* a Gaussian's standard deviation along x, y and z, in samples; nearest ignores it */
+    const char *layout; /* NULL or "auto"; "linear", which reads the image where it lies; or one of a GPU's */
     const char *tune_cache; /* a file that keeps what tuning chose, for later plans; or NULL */
 } tl_sampler_options;
 
@@ -97,8 +98,8 @@ TL_API tl_status tl_sample(tl_sampler *sampler, const tl_array *points, const tl
 /* Output sample i is read at the index matrix * (i, 1) + displacement_to_index * (displacement[i], 0). */
 typedef struct tl_resample_options {
     size_t size;
-    const tl_affine *matrix;                /* NULL: the identity */
-    const tl_array *displacement;           /* the output's axes without channels, then [dimension]; or NULL */
+    const tl_affine *matrix;      /* NULL: the identity */
+    const tl_array *displacement; /* the output's axes without channels, then [dimension]; or NULL */
     const tl_affine *displacement_to_index; /* NULL: the identity */
 } tl_resample_options;
 
@@ -140,7 +141,7 @@ typedef struct tl_regrid_options {
     int64_t counts[3];
     double rotate_degrees[3];   /* turns the object about its centre: about the world's x, then y, then z */
     const tl_affine *transform; /* from the output's world to the input's, as in ITK; or NULL */
-    bool between_indices; /* `transform` and displacements are in voxel indices instead */
+    bool between_indices;       /* `transform` and displacements are in voxel indices instead */
 } tl_regrid_options;
 
 static inline tl_regrid_options tl_regrid_defaults(void)
@@ -154,7 +155,7 @@ static inline tl_regrid_options tl_regrid_defaults(void)
 typedef struct tl_regridding {
     size_t size;
     tl_space output;
-    tl_affine matrix; /* for tl_resample_options */
+    tl_affine matrix;         /* for tl_resample_options */
     tl_affine world_to_index; /* its displacement_to_index, for vectors in the output's world */
     double smoothing[3];      /* for tl_sampler_options: what keeps a coarser output from aliasing */
 } tl_regridding;
@@ -183,9 +184,9 @@ TL_API tl_status tl_lerp_series(tl_context *context, const tl_array *series, dou
 
 /* Adds up `images`, [image][row][column], in `volume`. `maps` is [image][3][4], on the host: each takes a
  * voxel's (x, y, z, 1) to (column, row, 1) times its depth. Reads are bilinear, and zero beyond an image.
- * Each has its image's weight, or 1 if `weights` is NULL, times the square of (the depth at the volume's centre
- * over its own). Weights are not negative, and pixels are finite. On a GPU, arrays are contiguous float32. It
- * returns when the volume is complete. */
+ * Each has its image's weight, or 1 if `weights` is NULL, times the square of (the depth at the volume's
+ * centre over its own). Weights are not negative, and pixels are finite. On a GPU, arrays are contiguous
+ * float32. It returns when the volume is complete. */
 TL_API tl_status tl_blend(tl_context *context, const tl_array *images, const double *maps,
                           const double *weights, tl_precision precision, const tl_array *volume,
                           tl_error *error);

@@ -101,14 +101,15 @@ void tl_read_one(const tl_host_sampler *sampler, const tl_positions *positions, 
         if (reads && problem->interpolation != TL_INTERPOLATION_NEAREST)
             tl_set_element(values->data, values->type, to, sum_stencil(sampler, &stencil, channel, gradient));
         else if (reads && (axes[0].index[0] | axes[1].index[0] | axes[2].index[0]) >= 0)
-            tl_move_element(values->data, values->type, to, image->data, image->type,
-                            tl_field_offset(image, channel, axes[0].index[0], axes[1].index[0], axes[2].index[0]));
+            tl_move_element(
+                values->data, values->type, to, image->data, image->type,
+                tl_field_offset(image, channel, axes[0].index[0], axes[1].index[0], axes[2].index[0]));
         else
             tl_set_element(values->data, values->type, to, problem->fill);
         for (int i = 0; gradients && i < problem->dimensions; i++)
-            ((float *)gradients->field.data)[tl_field_offset(&gradients->field, channel, at[0], at[1], at[2]) +
-                                             i * gradients->component_step] =
-                by_component(positions, gradient, i);
+            ((float *)
+                 gradients->field.data)[tl_field_offset(&gradients->field, channel, at[0], at[1], at[2]) +
+                                        i * gradients->component_step] = by_component(positions, gradient, i);
     }
 }
 
@@ -118,7 +119,8 @@ void tl_differentiate_one(const tl_host_sampler *sampler, const tl_positions *po
     const tl_sampling *problem = &sampler->problem;
     tl_stencil stencil;
     double total[3] = {0}, gradient[3];
-    if (problem->interpolation != TL_INTERPOLATION_NEAREST && tl_find_stencil(problem, positions, at, &stencil))
+    if (problem->interpolation != TL_INTERPOLATION_NEAREST &&
+        tl_find_stencil(problem, positions, at, &stencil))
         for (int64_t channel = 0; channel < problem->channels; channel++) {
             sum_stencil(sampler, &stencil, channel, gradient);
             float weight = ((float *)weights->data)[tl_field_offset(weights, channel, at[0], at[1], at[2])];

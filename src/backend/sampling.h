@@ -131,7 +131,8 @@ typedef struct tl_sampler_table {
     tl_status (*spread)(void *state, const tl_positions *positions, const tl_field *values, float *image,
                         tl_error *error);
     /* Derivatives of the sum of float32 `weights` times the values read. Either result may be NULL:
-     * `by_matrix` is [3][4] in device memory, and `by_vectors` is float32 with a channel for each dimension. */
+     * `by_matrix` is [3][4] in device memory, and `by_vectors` is float32 with a channel for each dimension.
+     */
     tl_status (*differentiate)(void *state, const tl_positions *positions, const tl_field *weights,
                                double *by_matrix, const tl_field *by_vectors, tl_error *error);
 

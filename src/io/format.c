@@ -15,7 +15,7 @@ static const tl_format FORMATS[] = {
      .start_writer = tl_npy_start,
      .writes_channels = true},
     {.name = "CSV", .extensions = "csv", .start_writer = tl_csv_start, .writes_channels = true},
-{.name = "raw",
+    {.name = "raw",
      .extensions = TL_RAW_EXTENSIONS,
      .open_reader = tl_raw_open,
      .start_writer = tl_raw_start,

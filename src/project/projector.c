@@ -9,7 +9,8 @@ static const double FEWEST_SAMPLES = 0.125, MOST_SAMPLES = 32;
 static tl_status settle_options(const tl_projector *plan, tl_projector_options *options, tl_error *error)
 {
     if (options->interpolation == TL_INTERPOLATION_CUBIC)
-        return TL_FAIL(error, TL_ERROR_INPUT, "projectors have no cubic interpolation: use linear or nearest");
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "projectors have no cubic interpolation: use linear or nearest");
     if ((unsigned)options->model > TL_MODEL_SAMPLED || (unsigned)options->precision > TL_PRECISION_TEXTURE ||
         (unsigned)options->interpolation > TL_INTERPOLATION_NEAREST)
         return TL_FAIL(error, TL_ERROR_INPUT,

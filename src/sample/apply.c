@@ -29,25 +29,28 @@ static tl_status read_values(tl_sampler *plan, const tl_positions *positions, co
     tl_context *context = plan->context;
     tl_gradients gradients;
     if (given_gradients) TL_TRY(bring_gradients(plan, values, given_gradients, &gradients, error));
-    TL_TRY(tl_operand_begin(context, &plan->values, values, tl_sampler_type(plan, values->type), 0, "the output",
-                          error));
+    TL_TRY(tl_operand_begin(context, &plan->values, values, tl_sampler_type(plan, values->type), 0,
+                            "the output", error));
     if (!plan->filters.count && plan->values.on_device.data == plan->image.on_device.data)
         return TL_FAIL(error, TL_ERROR_INPUT, "the output cannot be the image itself");
     tl_field field = tl_sampler_field(plan, &plan->values.on_device);
-    TL_TRY(context->backend->sampler->read(plan->state, positions, &field, given_gradients ? &gradients : NULL,
-                                           error));
+    TL_TRY(context->backend->sampler->read(plan->state, positions, &field,
+                                           given_gradients ? &gradients : NULL, error));
     if (given_gradients) TL_TRY(tl_operand_finish(context, &plan->derivatives, error));
     return tl_operand_finish(context, &plan->values, error);
 }
 
-static tl_status spread_values(tl_sampler *plan, const tl_positions *positions, const call *use, tl_error *error)
+static tl_status spread_values(tl_sampler *plan, const tl_positions *positions, const call *use,
+                               tl_error *error)
 {
     tl_context *context = plan->context;
     TL_TRY(tl_check_operand_like(context, use->image, &plan->shape, "the image", error));
     if (use->image->data == use->values->data)
         return TL_FAIL(error, TL_ERROR_INPUT, "a transpose cannot write over its own input");
-    TL_TRY(tl_operand_begin(context, &plan->values, use->values, TL_FLOAT32, TL_OPERAND_READ, "the values", error));
-    TL_TRY(tl_operand_begin(context, &plan->transposed, use->image, TL_FLOAT32, TL_OPERAND_PACKED, "the image", error));
+    TL_TRY(tl_operand_begin(context, &plan->values, use->values, TL_FLOAT32, TL_OPERAND_READ, "the values",
+                            error));
+    TL_TRY(tl_operand_begin(context, &plan->transposed, use->image, TL_FLOAT32, TL_OPERAND_PACKED,
+                            "the image", error));
     tl_field values = tl_sampler_field(plan, &plan->values.on_device);
     tl_field image = tl_sampler_field(plan, &plan->transposed.on_device), sums;
     TL_TRY(tl_filters_transpose_input(&plan->filters, &image, &sums, error));
@@ -56,7 +59,8 @@ static tl_status spread_values(tl_sampler *plan, const tl_positions *positions, 
     return tl_operand_finish(context, &plan->transposed, error);
 }
 
-static tl_status differentiate(tl_sampler *plan, const tl_positions *positions, const call *use, tl_error *error)
+static tl_status differentiate(tl_sampler *plan, const tl_positions *positions, const call *use,
+                               tl_error *error)
 {
     tl_context *context = plan->context;
     tl_field by_vectors;
@@ -69,15 +73,17 @@ static tl_status differentiate(tl_sampler *plan, const tl_positions *positions, 
     }
     if (use->by_matrix) {
         const char *name = "the matrix's gradient";
-        TL_TRY(tl_check_operand_like(context, use->by_matrix, &(tl_array){.axes = 2, .shape = {3, 4}}, name, error));
-        TL_TRY(tl_operand_begin(context, &plan->matrix_gradient, use->by_matrix, TL_FLOAT64, TL_OPERAND_PACKED, name,
-                              error));
+        TL_TRY(tl_check_operand_like(context, use->by_matrix, &(tl_array){.axes = 2, .shape = {3, 4}}, name,
+                                     error));
+        TL_TRY(tl_operand_begin(context, &plan->matrix_gradient, use->by_matrix, TL_FLOAT64,
+                                TL_OPERAND_PACKED, name, error));
     }
-    TL_TRY(tl_operand_begin(context, &plan->values, use->values, TL_FLOAT32, TL_OPERAND_READ, "the weights", error));
+    TL_TRY(tl_operand_begin(context, &plan->values, use->values, TL_FLOAT32, TL_OPERAND_READ, "the weights",
+                            error));
     tl_field weights = tl_sampler_field(plan, &plan->values.on_device);
-    TL_TRY(context->backend->sampler->differentiate(plan->state, positions, &weights,
-                                                    use->by_matrix ? plan->matrix_gradient.on_device.data : NULL,
-                                                    use->by_vectors ? &by_vectors : NULL, error));
+    TL_TRY(context->backend->sampler->differentiate(
+        plan->state, positions, &weights, use->by_matrix ? plan->matrix_gradient.on_device.data : NULL,
+        use->by_vectors ? &by_vectors : NULL, error));
     if (use->by_vectors) TL_TRY(tl_operand_finish(context, &plan->derivatives, error));
     return use->by_matrix ? tl_operand_finish(context, &plan->matrix_gradient, error) : TL_OK;
 }
@@ -85,7 +91,8 @@ static tl_status differentiate(tl_sampler *plan, const tl_positions *positions, 
 static tl_status apply_in_context(tl_sampler *plan, const call *use, tl_error *error)
 {
     if (!use->transpose && !plan->loaded)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the sampler has no values yet: give it some with tl_sampler_update");
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the sampler has no values yet: give it some with tl_sampler_update");
     tl_sample_options sample = tl_sample_defaults();
     tl_resample_options resample = tl_resample_defaults();
     TL_TRY(tl_import_sized(&sample, use->sample, error));
@@ -122,7 +129,8 @@ tl_status tl_resample(tl_sampler *sampler, const tl_array *output, const tl_resa
 tl_status tl_sample_transpose(tl_sampler *sampler, const tl_array *points, const tl_array *values,
                               const tl_array *image, const tl_sample_options *options, tl_error *error)
 {
-    call use = {values, .at_points = true, .transpose = true, .points = points, .image = image, .sample = options};
+    call use = {values,           .at_points = true, .transpose = true,
+                .points = points, .image = image,    .sample = options};
     return apply(sampler, use, error);
 }
 

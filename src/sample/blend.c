@@ -26,11 +26,12 @@ static tl_status make_map(const double numbers[12], double weight, const int64_t
 {
     const double nearest_depth = 1e-6, farthest_pixel = 1e9, lightest = 1e-12, heaviest = 1e12;
     if (!(weight >= 0 && weight <= heaviest))
-        return TL_FAIL(error, TL_ERROR_INPUT, "image %" PRId64 " has the weight %g, but the range is 0 to %g", index,
-                       weight, heaviest);
+        return TL_FAIL(error, TL_ERROR_INPUT, "image %" PRId64 " has the weight %g, but the range is 0 to %g",
+                       index, weight, heaviest);
     for (int i = 0; i < 12; i++)
         if (!isfinite(numbers[i]))
-            return TL_FAIL(error, TL_ERROR_INPUT, "the map of image %" PRId64 " has a number that is not finite", index);
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "the map of image %" PRId64 " has a number that is not finite", index);
     memcpy(map->column, numbers, sizeof map->column);
     memcpy(map->row, numbers + 4, sizeof map->row);
     memcpy(map->depth, numbers + 8, sizeof map->depth);
@@ -74,8 +75,9 @@ static tl_status run(blending *work, const tl_array *given_images, const double 
                                         .size = {size[0], size[1], size[2]}};
     TL_TRY(tl_backprojector_start(plan, precision, error));
     TL_TRY(tl_operand_begin(context, &work->images, &images, TL_FLOAT32, TL_OPERAND_READ | TL_OPERAND_PACKED,
-                          "the images", error));
-    TL_TRY(tl_operand_begin(context, &work->volume, &volume, TL_FLOAT32, TL_OPERAND_PACKED, "the volume", error));
+                            "the images", error));
+    TL_TRY(tl_operand_begin(context, &work->volume, &volume, TL_FLOAT32, TL_OPERAND_PACKED, "the volume",
+                            error));
     tl_view_batch all = {work->images.on_device.data, images.shape[2], 0, count};
     TL_TRY(tl_backprojector_run(plan, &all, work->volume.on_device.data, error));
     TL_TRY(context->backend->memory->wait(context, error));

@@ -108,8 +108,8 @@ tl_status tl_filters_apply(tl_filters *filters, tl_field *field, tl_error *error
     for (int i = 0; i < filters->count; i++) {
         const tl_line_filter *pass = &filters->passes[i];
         tl_field room, to = *field;
-        TL_TRY(hold(filters, (filters->count - i) % 2 ? &filters->result : &filters->scratch[0], &image, &room,
-                    error));
+        TL_TRY(hold(filters, (filters->count - i) % 2 ? &filters->result : &filters->scratch[0], &image,
+                    &room, error));
         to.size[pass->axis] += 2 * pass->margin;
         to = floats_at(room.data, to);
         TL_TRY(filters->context->backend->sampler->filter(filters->context, pass, field, &to, error));

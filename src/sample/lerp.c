@@ -22,8 +22,8 @@ static tl_status run(tl_context *context, const lerp_call *use, lerp_operands *o
         type = use->second->device == TL_HOST ? TL_FLOAT64 : use->second->type;
     tl_lerping problem = {.type = type, .items = use->items, .at = use->at, .output_type = use->output->type};
     TL_TRY(tl_check_axes(use->output, &problem.count, error));
-    TL_TRY(tl_operand_begin(context, &operands->first, &use->first, type, INPUT, use->second ? "a" : "the series",
-                          error));
+    TL_TRY(tl_operand_begin(context, &operands->first, &use->first, type, INPUT,
+                            use->second ? "a" : "the series", error));
     problem.first = operands->first.on_device.data;
     if (use->second) {
         TL_TRY(tl_operand_begin(context, &operands->second, use->second, type, INPUT, "b", error));
@@ -33,13 +33,14 @@ static tl_status run(tl_context *context, const lerp_call *use, lerp_operands *o
     }
     if (use->at_each) {
         TL_TRY(tl_check_operand_like(context, use->at_each, use->output, "the weights", error));
-        TL_TRY(tl_operand_begin(context, &operands->at_each, use->at_each, TL_FLOAT32, INPUT, "the weights", error));
+        TL_TRY(tl_operand_begin(context, &operands->at_each, use->at_each, TL_FLOAT32, INPUT, "the weights",
+                                error));
         problem.at_each = operands->at_each.on_device.data;
     } else if (!isfinite(use->at)) {
         return TL_FAIL(error, TL_ERROR_INPUT, "the weight is %g, but it must be finite", use->at);
     }
     TL_TRY(tl_operand_begin(context, &operands->output, use->output, problem.output_type, TL_OPERAND_PACKED,
-                          "the output", error));
+                            "the output", error));
     problem.output = operands->output.on_device.data;
     TL_TRY(context->backend->sampler->lerp(context, &problem, error));
     return tl_operand_finish(context, &operands->output, error);
@@ -58,8 +59,8 @@ static tl_status run_in_context(tl_context *context, lerp_call use, tl_error *er
     return status;
 }
 
-tl_status tl_lerp(tl_context *context, const tl_array *a, const tl_array *b, double at, const tl_array *at_each,
-                  const tl_array *output, tl_error *error)
+tl_status tl_lerp(tl_context *context, const tl_array *a, const tl_array *b, double at,
+                  const tl_array *at_each, const tl_array *output, tl_error *error)
 {
     if (!context) return TL_FAIL(error, TL_ERROR_INPUT, "no context was given");
     TL_TRY(tl_check_operand(context, a, "a", error));

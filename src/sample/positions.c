@@ -66,8 +66,8 @@ static tl_status find_map_to_index(const tl_sampler *plan, const tl_sample_optio
         for (int j = 0; j < 4; j++)
             if (j < dimensions || j == 3) placement.rows[i][j] = options->placement->rows[i][j];
     TL_TRY(tl_check_affine(&placement, "the image's placement", error));
-*map = tl_affine_inverse(&placement);
-return TL_OK;
+    *map = tl_affine_inverse(&placement);
+    return TL_OK;
 }
 
 tl_status tl_positions_of_points(tl_sampler *plan, const tl_array *points, const tl_array *values,
@@ -76,7 +76,8 @@ tl_status tl_positions_of_points(tl_sampler *plan, const tl_array *points, const
     TL_TRY(tl_check_operand(plan->context, points, "the points", error));
     int last = points->axes - 1;
     if (last < 1 || last > 3)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the array for the points has %d axes, not 2 to 4", points->axes);
+        return TL_FAIL(error, TL_ERROR_INPUT, "the array for the points has %d axes, not 2 to 4",
+                       points->axes);
     if (points->shape[last] != plan->problem.dimensions)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "each point has %" PRId64 " coordinates, but the image has %d dimensions",
@@ -105,8 +106,9 @@ tl_status tl_positions_of_grid(tl_sampler *plan, const tl_array *values, const t
                        plan->channels ? " besides its channels" : "");
     tl_field field = tl_sampler_field(plan, values);
     if (field.channels != plan->problem.channels)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the output has %" PRId64 " channels, but the image has %" PRId64,
-                       field.channels, plan->problem.channels);
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the output has %" PRId64 " channels, but the image has %" PRId64, field.channels,
+                       plan->problem.channels);
     TL_TRY(tl_check_shape((int64_t[]){field.size[2], field.size[1], field.size[0]}, "the output", error));
 
     const tl_affine identity = tl_affine_identity();

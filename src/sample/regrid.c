@@ -15,15 +15,17 @@ static tl_status resize(const tl_regrid_options *options, tl_space *space, tl_er
 {
     tl_affine to_old = tl_affine_identity();
     for (int i = 0; i < 3; i++) {
-        double voxel = options->voxel[i], old_count = (double)space->size[i], count = (double)options->counts[i];
+        double voxel = options->voxel[i], old_count = (double)space->size[i],
+               count = (double)options->counts[i];
         if (!(voxel >= 0 && isfinite(voxel)))
-            return TL_FAIL(error, TL_ERROR_INPUT, "a voxel size of %g was asked for, but it must be positive", voxel);
+            return TL_FAIL(error, TL_ERROR_INPUT, "a voxel size of %g was asked for, but it must be positive",
+                           voxel);
         double step = voxel / tl_length(tl_affine_column(&space->placement, i));
         if (count == 0) count = voxel > 0 && old_count > 1 ? fmax(round(old_count / step), 1) : old_count;
         if (!(count >= 1 && count <= (double)TL_MAX_LENGTH))
             return TL_FAIL(error, TL_ERROR_INPUT,
-                           "the output would have %.0f voxels along %c, but the range is 1 to %" PRId64, count,
-                           "xyz"[i], TL_MAX_LENGTH);
+                           "the output would have %.0f voxels along %c, but the range is 1 to %" PRId64,
+                           count, "xyz"[i], TL_MAX_LENGTH);
         to_old.rows[i][i] = voxel > 0 ? step : old_count / count;
         to_old.rows[i][3] = ((old_count - 1) - (count - 1) * to_old.rows[i][i]) / 2;
         space->size[i] = (int64_t)count;
@@ -79,7 +81,8 @@ static bool shrinks(const tl_space *input, const tl_affine *matrix)
 {
     tl_affine seen = tl_affine_after(&input->placement, matrix);
     for (int axis = 0; axis < 3; axis++)
-        if (tl_length(tl_affine_column(&seen, axis)) > 1.1 * tl_length(tl_affine_column(&input->placement, axis)))
+        if (tl_length(tl_affine_column(&seen, axis)) >
+            1.1 * tl_length(tl_affine_column(&input->placement, axis)))
             return true;
     return false;
 }
@@ -91,7 +94,7 @@ tl_status tl_regrid(const tl_space *input, const tl_regrid_options *options, tl_
     tl_regrid_options given = tl_regrid_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
     tl_regridding result = tl_regridding_defaults();
-    
+
     TL_TRY(check_size(input->size, "the input", error));
     TL_TRY(tl_check_affine(&input->placement, "the input's placement", error));
     result.output = given.like ? *given.like : *input;
@@ -99,18 +102,22 @@ tl_status tl_regrid(const tl_space *input, const tl_regrid_options *options, tl_
     TL_TRY(tl_check_affine(&result.output.placement, "the output's placement", error));
     TL_TRY(resize(&given, &result.output, error));
 
-    tl_affine to_index = tl_affine_inverse(&input->placement), undo = undo_rotation(input, given.rotate_degrees);
+    tl_affine to_index = tl_affine_inverse(&input->placement),
+              undo = undo_rotation(input, given.rotate_degrees);
     TL_TRY(tl_check_affine(&undo, "the rotation", error));
     result.world_to_index = tl_affine_after(&to_index, &undo);
     if (given.transform) TL_TRY(tl_check_affine(given.transform, "the transform", error));
-if (given.transform && !given.between_indices) result.world_to_index = tl_affine_after(&result.world_to_index, given.transform);
+    if (given.transform && !given.between_indices)
+        result.world_to_index = tl_affine_after(&result.world_to_index, given.transform);
     result.matrix = tl_affine_after(&result.world_to_index, &result.output.placement);
-if (given.between_indices) {
-    tl_affine turn = tl_affine_after(&result.world_to_index, &input->placement);
-    if (given.transform) result.matrix = tl_affine_after(&turn, given.transform);
-    result.world_to_index = turn;
-}
-    for (int axis = 0; axis < 3; axis++) if (input->size[axis] > 1 && shrinks(input, &result.matrix)) result.smoothing[axis] = smoothing_along(&result, axis);
+    if (given.between_indices) {
+        tl_affine turn = tl_affine_after(&result.world_to_index, &input->placement);
+        if (given.transform) result.matrix = tl_affine_after(&turn, given.transform);
+        result.world_to_index = turn;
+    }
+    for (int axis = 0; axis < 3; axis++)
+        if (input->size[axis] > 1 && shrinks(input, &result.matrix))
+            result.smoothing[axis] = smoothing_along(&result, axis);
     tl_export_sized(regridding, &result);
     return TL_OK;
 }

@@ -37,7 +37,8 @@ static tl_status check_options(const tl_context *context, const tl_sampler_optio
     if (options->boundary == TL_BOUNDARY_CONSTANT && options->interpolation != TL_INTERPOLATION_NEAREST &&
         !(fabs(options->fill) <= FLT_MAX))
         return TL_FAIL(error, TL_ERROR_INPUT,
-                       "a fill of %g would spread into the image's edge: use the box boundary", options->fill);
+                       "a fill of %g would spread into the image's edge: use the box boundary",
+                       options->fill);
     return TL_OK;
 }
 
@@ -56,8 +57,9 @@ static tl_status state_problem(tl_sampler *plan, const tl_array *image, const tl
                        dimensions, plan->channels ? " besides its channels" : "");
     tl_field field = tl_sampler_field(plan, image);
     if (field.channels > TL_MAX_CHANNELS)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the image has %" PRId64 " channels, but a sampler takes 1 to %d",
-                       field.channels, TL_MAX_CHANNELS);
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the image has %" PRId64 " channels, but a sampler takes 1 to %d", field.channels,
+                       TL_MAX_CHANNELS);
     TL_TRY(tl_check_shape((int64_t[]){field.size[2], field.size[1], field.size[0]}, "the image", error));
     bool boxed = options->boundary == TL_BOUNDARY_BOX;
     tl_boundary within_box =
@@ -82,7 +84,7 @@ static tl_status load(tl_sampler *plan, const tl_array *image, tl_error *error)
     TL_TRY(tl_check_operand_like(context, image, &plan->shape, "the image", error));
     plan->loaded = false;
     TL_TRY(tl_operand_begin(context, &plan->image, image, tl_sampler_type(plan, image->type), TL_OPERAND_READ,
-                          "the image", error));
+                            "the image", error));
     tl_field field = tl_sampler_field(plan, &plan->image.on_device);
     TL_TRY(tl_filters_apply(&plan->filters, &field, error));
     TL_TRY(context->backend->sampler->load(plan->state, &field, error));
@@ -90,7 +92,8 @@ static tl_status load(tl_sampler *plan, const tl_array *image, tl_error *error)
     return TL_OK;
 }
 
-static tl_status start(tl_sampler *plan, const tl_array *image, const tl_sampler_options *given, tl_error *error)
+static tl_status start(tl_sampler *plan, const tl_array *image, const tl_sampler_options *given,
+                       tl_error *error)
 {
     tl_context *context = plan->context;
     tl_sampler_options options = tl_sampler_defaults();
@@ -134,8 +137,13 @@ void tl_sampler_free(tl_sampler *sampler)
 {
     if (!sampler) return;
     tl_context *context = sampler->context;
-    tl_operand *operands[] = {&sampler->image,       &sampler->vectors,         &sampler->values,
-                          &sampler->derivatives, &sampler->matrix_gradient, &sampler->transposed, NULL};
+    tl_operand *operands[] = {&sampler->image,
+                              &sampler->vectors,
+                              &sampler->values,
+                              &sampler->derivatives,
+                              &sampler->matrix_gradient,
+                              &sampler->transposed,
+                              NULL};
     tl_context_enter(context);
     context->backend->memory->wait(context, NULL);
     context->backend->sampler->destroy(sampler->state);

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-tl_status tl_check_operand(const tl_context *context, const tl_array *array, const char *name, tl_error *error)
+tl_status tl_check_operand(const tl_context *context, const tl_array *array, const char *name,
+                           tl_error *error)
 {
     if (!array || !array->data) return TL_FAIL(error, TL_ERROR_INPUT, "no array was given for %s", name);
     int64_t elements;
@@ -35,10 +36,12 @@ tl_status tl_check_operand_like(const tl_context *context, const tl_array *array
         memcmp(array->shape, like->shape, (size_t)like->axes * sizeof *like->shape) == 0)
         return TL_OK;
     shape_text has = shape_of(array), needs = shape_of(like);
-    return TL_FAIL(error, TL_ERROR_INPUT, "the shape of %s is %s, but it must be %s", name, has.text, needs.text);
+    return TL_FAIL(error, TL_ERROR_INPUT, "the shape of %s is %s, but it must be %s", name, has.text,
+                   needs.text);
 }
 
-static tl_status hold(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array, tl_error *error)
+static tl_status hold(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array,
+                      tl_error *error)
 {
     *array = tl_packed(*array);
     tl_array flat = {.type = array->type, .shape = {1, array->shape[0], array->strides[0]}};
@@ -61,8 +64,8 @@ static tl_status copy(tl_context *context, tl_array to, tl_array from, tl_error 
     return tl_copy_array(context, &to, &from, error);
 }
 
-tl_status tl_operand_begin(tl_context *context, tl_operand *operand, const tl_array *array, tl_type type, int needs,
-                         const char *name, tl_error *error)
+tl_status tl_operand_begin(tl_context *context, tl_operand *operand, const tl_array *array, tl_type type,
+                           int needs, const char *name, tl_error *error)
 {
     bool scattered = (needs & TL_OPERAND_PACKED) && !tl_is_packed(array), read = needs & TL_OPERAND_READ;
     operand->given = operand->converted = operand->on_device = *array;
@@ -70,7 +73,8 @@ tl_status tl_operand_begin(tl_context *context, tl_operand *operand, const tl_ar
         if (array->type != type)
             return TL_FAIL(error, TL_ERROR_INPUT, "on a GPU, the array for %s cannot be %s: convert it to %s",
                            name, tl_type_name(array->type), tl_type_name(type));
-        if (scattered) return TL_FAIL(error, TL_ERROR_INPUT, "on a GPU, the array for %s must be contiguous", name);
+        if (scattered)
+            return TL_FAIL(error, TL_ERROR_INPUT, "on a GPU, the array for %s must be contiguous", name);
         return TL_OK;
     }
     if (array->type != type || (scattered && context->device == TL_HOST)) {
@@ -89,8 +93,9 @@ tl_status tl_operand_finish(tl_context *context, const tl_operand *operand, tl_e
 {
     if (operand->on_device.device != operand->converted.device)
         TL_TRY(copy(context, operand->converted, operand->on_device, error));
-    return operand->converted.data == operand->given.data ? TL_OK
-                                                      : copy(context, operand->given, operand->converted, error);
+    return operand->converted.data == operand->given.data
+               ? TL_OK
+               : copy(context, operand->given, operand->converted, error);
 }
 
 void tl_operand_free(tl_context *context, tl_operand *operand)

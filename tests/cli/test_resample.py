@@ -41,12 +41,18 @@ def by_indices(matrix):
 @pytest.mark.parametrize("interpolation", ORDERS)
 def test_a_matrix_matches_scipy(interpolation, boundary, device):
     image = noise(17, 21, 40)
-    matrix = np.array([[1.21, 0.33, -0.17, -6.3], [-0.29, 1.37, 0.23, -1.7], [0.11, -0.19, 1.43, -4.1]]) * 1.0123
+    matrix = (
+        np.array([[1.21, 0.33, -0.17, -6.3], [-0.29, 1.37, 0.23, -1.7], [0.11, -0.19, 1.43, -4.1]]) * 1.0123
+    )
     flags = "--interpolation", interpolation, "--boundary", boundary, "--fill", 0.25, "--device", device
     got = resample(*by_indices(matrix), *flags, "--no-smoothing")
     expected = ndimage.affine_transform(
-        image.astype(float), matrix[::-1, 2::-1], matrix[::-1, 3], order=ORDERS[interpolation],
-        mode=MODES[boundary], cval=0.25,
+        image.astype(float),
+        matrix[::-1, 2::-1],
+        matrix[::-1, 3],
+        order=ORDERS[interpolation],
+        mode=MODES[boundary],
+        cval=0.25,
     )
     assert np.abs(got - expected).max() < 1e-5
 
@@ -54,7 +60,9 @@ def test_a_matrix_matches_scipy(interpolation, boundary, device):
 @pytest.mark.parametrize("boundary", MODES)
 def test_shrinking_smooths_first(boundary, device):
     image = noise(16, 36, 40)
-    got = resample("--size", "10,12,16", "--boundary", boundary, "--interpolation", "cubic", "--device", device)
+    got = resample(
+        "--size", "10,12,16", "--boundary", boundary, "--interpolation", "cubic", "--device", device
+    )
     smooth = ndimage.gaussian_filter(image.astype(float), (0, 1, 1.5), mode=MODES[boundary])
     expected = ndimage.zoom(smooth, (1, 1 / 3, 1 / 4), mode=MODES[boundary], grid_mode=True)
     assert np.abs(got - expected).max() < 1e-5
@@ -103,7 +111,9 @@ def test_integers_round_and_saturate(device):
 
 def test_a_quarter_turn_takes_x_to_y(device):
     image = noise(5, 6, 6)
-    assert np.array_equal(resample("--rotate", "0,0,90", "--device", device), image.transpose(0, 2, 1)[..., ::-1])
+    assert np.array_equal(
+        resample("--rotate", "0,0,90", "--device", device), image.transpose(0, 2, 1)[..., ::-1]
+    )
 
 
 def test_a_picture_stays_a_picture(device):
@@ -115,7 +125,9 @@ def test_a_picture_stays_a_picture(device):
 def test_each_channel_moves_alone(device):
     image = noise(6, 7, 8, 3)
     got = resample("--size", "16,14,12", "--device", device)
-    assert np.abs(got - ndimage.zoom(image, (2, 2, 2, 1), order=1, mode="nearest", grid_mode=True)).max() < 1e-5
+    assert (
+        np.abs(got - ndimage.zoom(image, (2, 2, 2, 1), order=1, mode="nearest", grid_mode=True)).max() < 1e-5
+    )
 
 
 def test_slabs_leave_no_seams():
@@ -163,7 +175,9 @@ def test_an_itk_transform_matches_simpleitk(sitk, data, interpolation, device, r
     source = data / "medical/head.mha"
     transform = rigid(sitk, sitk.ReadImage(source), (11, -23, 37), (5.1, -3.2, 2.3))
     sitk.WriteTransform(transform, "move.tfm")
-    image, got, error = compare_with_itk(sitk, source, ["--transform", "move.tfm"], transform, interpolation, device)
+    image, got, error = compare_with_itk(
+        sitk, source, ["--transform", "move.tfm"], transform, interpolation, device
+    )
     record_property("error", error)
     assert error < 1e-5
     for name in ("GetSize", "GetSpacing", "GetOrigin", "GetDirection"):
@@ -203,7 +217,9 @@ def test_a_displacement_field_matches_simpleitk(sitk, data, like, device):
     sitk.WriteTransform(move, "move.tfm")
     both = sitk.CompositeTransform([move, sitk.DisplacementFieldTransform(sitk.Image(field))])
     flags = ["--displacement", "field.nrrd", "--transform", "move.tfm", "--no-smoothing"]
-    _, got, error = compare_with_itk(sitk, source, flags + ["--like", "grid.nrrd"] * like, both, "linear", device)
+    _, got, error = compare_with_itk(
+        sitk, source, flags + ["--like", "grid.nrrd"] * like, both, "linear", device
+    )
     assert error < 1e-5
     assert got.GetSize() == grid.GetSize()
     assert got.GetOrigin() == pytest.approx(grid.GetOrigin())

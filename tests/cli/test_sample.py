@@ -26,7 +26,9 @@ def test_points_match_scipy(shape, interpolation, boundary, device):
     image = noise(*shape)
     points = np.random.default_rng(1).uniform(-20, 50, (3000, len(shape)))
     points[::2] = points[::2] / 4 + 3
-    got = sample(points, "--interpolation", interpolation, "--boundary", boundary, "--fill", 0.5, "--device", device)
+    got = sample(
+        points, "--interpolation", interpolation, "--boundary", boundary, "--fill", 0.5, "--device", device
+    )
     expected = ndimage.map_coordinates(
         image.astype(float), points.T[::-1], order=ORDERS[interpolation], mode=MODES[boundary], cval=0.5
     )
@@ -66,7 +68,11 @@ def test_a_point_that_is_not_finite_gives_the_fill(boundary, device):
     image = noise(3, 4, 5)
     Path("points.txt").write_text("nan 1 1\n1 inf 1\n4 3 2\n")
     flags = "--boundary", boundary, "--fill", -7, "--device", device
-    assert result_of("sample", "in.npy", "--points", "points.txt", *flags).tolist() == [-7, -7, image[2, 3, 4]]
+    assert result_of("sample", "in.npy", "--points", "points.txt", *flags).tolist() == [
+        -7,
+        -7,
+        image[2, 3, 4],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +124,10 @@ def test_the_ends_of_a_lerp_are_exact(dtype, device):
     np.save("a.npy", a)
     np.save("b.npy", b)
     for at, expected in enumerate((a, b)):
-        assert result_of("lerp", "a.npy", "b.npy", "--at", at, "--device", device).tobytes() == expected.tobytes()
+        assert (
+            result_of("lerp", "a.npy", "b.npy", "--at", at, "--device", device).tobytes()
+            == expected.tobytes()
+        )
 
 
 def test_a_lerp_of_integers_rounds(device):
@@ -139,7 +148,9 @@ def test_a_series_of_files_or_of_frames(device):
     for inputs in (names, ["in.npy"]):
         got = result_of("lerp", *inputs, "--at", 2.25, "--device", device)
         assert got == pytest.approx(0.75 * series[2] + 0.25 * series[3], abs=1e-6)
-        assert result_of("lerp", *inputs, "--at-each", "at.npy", "--device", device) == pytest.approx(each, abs=1e-6)
+        assert result_of("lerp", *inputs, "--at-each", "at.npy", "--device", device) == pytest.approx(
+            each, abs=1e-6
+        )
 
 
 def test_a_lerp_keeps_its_place_and_refuses_two(data):
@@ -150,7 +161,9 @@ def test_a_lerp_keeps_its_place_and_refuses_two(data):
     assert (got.GetOrigin(), got.GetSpacing()) == (image.GetOrigin(), image.GetSpacing())
     image.SetOrigin([x + 1 for x in image.GetOrigin()])
     sitk.WriteImage(image, "moved.nrrd")
-    refused("lerp", source, "moved.nrrd", "--at", 0.5, "-o", "out.npy", words=["moved.nrrd", "different grids"])
+    refused(
+        "lerp", source, "moved.nrrd", "--at", 0.5, "-o", "out.npy", words=["moved.nrrd", "different grids"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -177,7 +190,11 @@ def blend_files(maps, weights):
 @pytest.mark.parametrize("perspective", [0, 0.01])
 def test_a_blend_is_a_weighted_sum_of_warped_images(perspective, size, device):
     images, weights = noise(4, 22, 25), [1, 0.25, 0, 3]
-    maps = np.eye(4)[[0, 1, 3]] + np.random.default_rng(3).normal(size=(4, 3, 4)) * [[0.3], [0.3], [perspective]]
+    maps = np.eye(4)[[0, 1, 3]] + np.random.default_rng(3).normal(size=(4, 3, 4)) * [
+        [0.3],
+        [0.3],
+        [perspective],
+    ]
     maps *= np.array([1, -2, 1, 1e3])[:, None, None]
     voxels = np.stack([*np.indices(size[::-1])[::-1], np.ones(size[::-1])])
     expected = 0

@@ -47,8 +47,8 @@ static char *host_copy(const operand *array)
 
 void share(operand *array)
 {
-    move_twin(array,
-              array->tested.device == TL_HOST ? host_copy(array) : copy_to_device(array->memory, array->bytes));
+    move_twin(array, array->tested.device == TL_HOST ? host_copy(array)
+                                                     : copy_to_device(array->memory, array->bytes));
 }
 
 void free_operand(operand *array)
@@ -65,12 +65,12 @@ static int64_t offset_of(const tl_array *array, int64_t index)
     return offset;
 }
 
-double value_at(const tl_array *array, int64_t index)
+double nth_value(const tl_array *array, int64_t index)
 {
     return tl_element(array->data, array->type, offset_of(array, index));
 }
 
-void set_value(const tl_array *array, int64_t index, double value)
+void set_nth_value(const tl_array *array, int64_t index, double value)
 {
     tl_set_element(array->data, array->type, offset_of(array, index), value);
 }
@@ -79,7 +79,7 @@ operand random_operand(tl_type type, int axes, const int64_t *shape, int layout,
                        uint64_t *seed)
 {
     operand array = new_operand(type, axes, shape, layout);
-    for (int64_t i = 0; i < array.count; i++) set_value(&array.host, i, random_real(seed, low, high));
+    for (int64_t i = 0; i < array.count; i++) set_nth_value(&array.host, i, random_real(seed, low, high));
     share(&array);
     return array;
 }
@@ -99,7 +99,7 @@ double largest_difference(operand *array)
     fetch(array);
     double largest = 0;
     for (int64_t i = 0; i < array->count; i++) {
-        double expected = value_at(&array->host, i), got = value_at(&array->tested, i);
+        double expected = nth_value(&array->host, i), got = nth_value(&array->tested, i);
         if (isnan(expected) != isnan(got)) return INFINITY;
         if (expected != got) largest = fmax(largest, fabs(expected - got));
     }

@@ -23,8 +23,8 @@ operand random_operand(tl_type type, int axes, const int64_t *shape, int layout,
                        uint64_t *seed);
 
 /* Elements count in the order of the axes, whatever the strides. */
-double value_at(const tl_array *array, int64_t index);
-void set_value(const tl_array *array, int64_t index, double value);
+double nth_value(const tl_array *array, int64_t index);
+void set_nth_value(const tl_array *array, int64_t index, double value);
 
 /* Waits for the device, and brings `tested` to the host. */
 void fetch(operand *array);

@@ -53,7 +53,8 @@ static job plan_job(sampler *self, const tl_positions *positions, const tl_field
 {
     enum { BLOCK_SAMPLES = 1 << 14, BLOCK_TILES = 16 };
     const int64_t *size = positions->size;
-    job work = {self, {&self->host, positions, values}, .tile = {TL_RUN, tl_min(size[1], TL_DISPLACED_ROWS), 1}};
+    job work = {
+        self, {&self->host, positions, values}, .tile = {TL_RUN, tl_min(size[1], TL_DISPLACED_ROWS), 1}};
     if (size[2] > 1 && !positions->scattered) {
         work.tile[0] = TL_RUN / 2;
         work.tile[1] = work.tile[2] = positions->vectors.data ? 8 : TL_RUN / 2;
@@ -112,7 +113,7 @@ static tl_status read_all(void *state, const tl_positions *positions, const tl_f
     sampler *self = state;
     job work = plan_job(self, positions, values);
     work.gradients = gradients;
-    
+
     self->host.info->kernel = tl_is_staged(&work.reading) ? "staged tiles" : "runs";
     if (gradients) self->host.info->kernel = "scalar";
     tl_pool_run(self->host.context->pool, tl_element_count(work.blocks),
@@ -192,7 +193,8 @@ static void spread_slab(void *argument, int64_t index, int worker)
     const int64_t *size = work->reading.positions->size;
     for (int64_t row = 0; row < size[1] * size[2]; row++)
         for (int64_t x = 0; x < size[0]; x += TL_RUN)
-            spread_run(work, part, (int64_t[]){x, row % size[1], row / size[1]}, (int)tl_min(TL_RUN, size[0] - x));
+            spread_run(work, part, (int64_t[]){x, row % size[1], row / size[1]},
+                       (int)tl_min(TL_RUN, size[0] - x));
 }
 
 static tl_status spread(void *state, const tl_positions *positions, const tl_field *values, float *image,
@@ -220,7 +222,8 @@ typedef struct filter_job {
 static void filter_strips(void *argument, int64_t task, int worker)
 {
     const filter_job *work = argument;
-    for (int64_t strip = task * work->per_task; strip < tl_min((task + 1) * work->per_task, work->count); strip++) {
+    for (int64_t strip = task * work->per_task; strip < tl_min((task + 1) * work->per_task, work->count);
+         strip++) {
         int64_t first[3], rest = strip;
         for (int i = 0; i < 3; rest /= work->strips[i++]) first[i] = rest % work->strips[i];
         first[0] *= TL_STRIP;
@@ -267,4 +270,5 @@ static tl_status lerp(tl_context *context, const tl_lerping *problem, tl_error *
     return TL_OK;
 }
 
-const tl_sampler_table tl_cpu_sampler = {create, destroy, load, read_all, spread, differentiate, filter_lines, lerp};
+const tl_sampler_table tl_cpu_sampler = {create, destroy,       load,         read_all,
+                                         spread, differentiate, filter_lines, lerp};

@@ -24,7 +24,8 @@ typedef struct tl_reading {
 /* Points share no box, and floats do not hold every label. */
 static inline bool tl_is_staged(const tl_reading *reading)
 {
-    return !reading->positions->scattered && tl_is_sampler_type(reading->sampler->image.type) && tl_is_sampler_type(reading->values->type);
+    return !reading->positions->scattered && tl_is_sampler_type(reading->sampler->image.type) &&
+           tl_is_sampler_type(reading->values->type);
 }
 
 /* The positions of one row of a tile, as tl_position gives them. */
@@ -41,7 +42,10 @@ typedef struct tl_tile_scratch {
     tl_run runs[TL_DISPLACED_ROWS];
 } tl_tile_scratch;
 
-enum { TL_STRIP = 128, TL_STRIP_LENGTH = 192 }; /* lines that are filtered side by side, and samples at once */
+enum {
+    TL_STRIP = 128,
+    TL_STRIP_LENGTH = 192
+}; /* lines that are filtered side by side, and samples at once */
 
 /* Floats that the filter of one strip needs. */
 static inline int64_t tl_strip_floats(const tl_line_filter *filter)

@@ -90,8 +90,7 @@ static tl_status filter_lines(tl_context *context, const tl_line_filter *filter,
     if (!sums) return TL_ERROR_MEMORY;
     int64_t starts[3] = {to->size[0], to->size[1], to->size[2]};
     starts[filter->axis] = 1;
-    for (int64_t channel = 0; channel < to->channels; channel++)
-        FOR_EACH_INDEX(at, starts)
+    for (int64_t channel = 0; channel < to->channels; channel++) FOR_EACH_INDEX(at, starts)
         {
             filter_line(filter, from, tl_field_offset(from, channel, at[0], at[1], at[2]), to,
                         (float *)to->data + tl_field_offset(to, channel, at[0], at[1], at[2]), sums);

@@ -25,7 +25,8 @@ static tl_status append(tl_writer *writer, const tl_array *frames, tl_error *err
     int64_t line = writer->axes == 1 ? writer->channels : frames->shape[2];
     for (int64_t i = 0; i < count; i++) {
         tl_number_text number = text_of(frames, i);
-        used += snprintf(text + used, sizeof text - (size_t)used, "%s%c", number.text, (i + 1) % line ? ',' : '\n');
+        used += snprintf(text + used, sizeof text - (size_t)used, "%s%c", number.text,
+                         (i + 1) % line ? ',' : '\n');
         if (i + 1 < count && (size_t)used + 2 * sizeof number.text < sizeof text) continue;
         TL_TRY(tl_output_write(&writer->output, text, used, error));
         used = 0;

@@ -94,8 +94,8 @@ bool tl_parse_decimal(const char *text, double *number)
     return end > copy && !end[strspn(end, " \t\r\n")] && fabs(*number) < TL_UNSET;
 }
 
-static tl_status parse_line(const char *path, const char *text, const char *line, const char *wanted, bool finite,
-                        double *numbers, int64_t *count, tl_error *error)
+static tl_status parse_line(const char *path, const char *text, const char *line, const char *wanted,
+                            bool finite, double *numbers, int64_t *count, tl_error *error)
 {
     for (const char *word = line + strspn(line, TL_SEPARATORS); *word && *word != '\n';) {
         size_t length = strcspn(word, TL_SEPARATORS "\n");
@@ -106,17 +106,19 @@ static tl_status parse_line(const char *path, const char *text, const char *line
             return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: \"%.*s\" is not %s", path,
                            tl_line_number(text, word), (int)tl_min((int64_t)length, 40), word, wanted);
         ++*count;
-word = end + strspn(end, TL_SEPARATORS);
+        word = end + strspn(end, TL_SEPARATORS);
     }
     return TL_OK;
 }
 
-tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted, double *numbers, int64_t *count, tl_error *error)
+tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,
+                        double *numbers, int64_t *count, tl_error *error)
 {
     return parse_line(path, text, line, wanted, true, numbers, count, error);
 }
 
-tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers, int64_t *count, tl_error *error)
+tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers,
+                                  int64_t *count, tl_error *error)
 {
     return parse_line(path, text, line, "a number", false, numbers, count, error);
 }

@@ -33,4 +33,5 @@ int64_t tl_count_words(const char *text);
 /* Appends the numbers of one line of `text`. `wanted` ends the sentence "is not". */
 tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,
                         double *numbers, int64_t *count, tl_error *error);
-tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers, int64_t *count, tl_error *error);
+tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers,
+                                  int64_t *count, tl_error *error);

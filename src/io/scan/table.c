@@ -41,7 +41,8 @@ static tl_status parse(const char *path, char *text, tl_array *table, tl_error *
 {
     for (char *c = text; *(c += strcspn(c, "()"));) *c = ' ';
     if (puts_z_first(text))
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the title puts x last, but the columns must be x, y, z", path);
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the title puts x last, but the columns must be x, y, z",
+                       path);
     tl_blank_out_prose(text);
     settle_commas(text);
     int64_t words = tl_count_words(text), count = 0, width = 0;
@@ -54,7 +55,8 @@ static tl_status parse(const char *path, char *text, tl_array *table, tl_error *
         if (width == 0) width = count - before;
         if (count > before && count - before != width)
             return TL_FAIL(error, TL_ERROR_INPUT,
-                           "%s, line %d: the count of numbers is %" PRId64 ", but the lines before have %" PRId64,
+                           "%s, line %d: the count of numbers is %" PRId64
+                           ", but the lines before have %" PRId64,
                            path, tl_line_number(text, line), count - before, width);
     }
     *table = tl_host_array(numbers, TL_FLOAT64, 1, count / tl_max(width, 1), width);

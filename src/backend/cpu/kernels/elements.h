@@ -28,7 +28,8 @@ KERNEL_INLINE float element(const void *data, tl_type type, int64_t offset)
     if (type == TL_UINT8) return ((const uint8_t *)data)[offset];
     if (type == TL_INT16) return ((const int16_t *)data)[offset];
     if (type == TL_UINT16) return ((const uint16_t *)data)[offset];
-    return type == TL_FLOAT16 ? tl_half_to_float(((const uint16_t *)data)[offset]) : ((const float *)data)[offset];
+    return type == TL_FLOAT16 ? tl_half_to_float(((const uint16_t *)data)[offset])
+                              : ((const float *)data)[offset];
 }
 
 /* As tl_saturate. Adding 1.5 * 2^23 rounds, and vectorises on every instruction set. */
@@ -53,9 +54,9 @@ KERNEL_INLINE void set_element(void *data, tl_type type, int64_t offset, float v
 KERNEL_INLINE void copy_floats(float *restrict to, const float *restrict from, int64_t count)
 {
     for (int64_t i = 0; i < count - LANES; i += LANES) {
-store(to + i, load(from + i));
-__asm__(""); /* or this becomes a call of memcpy, which costs more than a short line does */
-}
+        store(to + i, load(from + i));
+        __asm__(""); /* or this becomes a call of memcpy, which costs more than a short line does */
+    }
     store(to + count - LANES, load(from + count - LANES));
 }
 
@@ -68,8 +69,7 @@ KERNEL_INLINE void load_typed(const void *data, tl_type type, int64_t offset, in
         for (int64_t i = 0; i < count; i++) to[i] = element(data, type, offset + i * step);
 }
 
-KERNEL_APART void load_any_line(const tl_field *field, int64_t offset, int64_t count, float *to)
-{
+KERNEL_APART void load_any_line(const tl_field *field, int64_t offset, int64_t count, float *to){
 #define LOAD(type) load_typed(field->data, type, offset, field->step[0], count, to)
     WITH_CONSTANT_TYPE(field->type, LOAD)
 #undef LOAD
@@ -93,8 +93,7 @@ KERNEL_INLINE void store_typed(void *data, tl_type type, int64_t offset, int64_t
         for (int64_t i = 0; i < count; i++) set_element(data, type, offset + i * step, from[i]);
 }
 
-KERNEL_APART void store_any_line(const tl_field *field, int64_t offset, int64_t count, const float *from)
-{
+KERNEL_APART void store_any_line(const tl_field *field, int64_t offset, int64_t count, const float *from){
 #define STORE(type) store_typed(field->data, type, offset, field->step[0], count, from)
     WITH_CONSTANT_TYPE(field->type, STORE)
 #undef STORE
@@ -109,12 +108,14 @@ KERNEL_INLINE void store_line(const tl_field *field, int64_t offset, int64_t cou
 }
 
 /* The lines of a tile are too short and too far apart for the processor to foresee. */
-KERNEL_INLINE void prefetch_elements(const tl_field *field, int64_t element_size, int64_t offset, int64_t count)
+KERNEL_INLINE void prefetch_elements(const tl_field *field, int64_t element_size, int64_t offset,
+                                     int64_t count)
 {
     enum { LINE_BYTES = 64 };
     const char *start = (const char *)field->data + offset * element_size;
     if (field->step[0] != 1) return;
-    for (int64_t byte = 0; byte < count * element_size; byte += LINE_BYTES) __builtin_prefetch(start + byte, 0, 2);
+    for (int64_t byte = 0; byte < count * element_size; byte += LINE_BYTES)
+        __builtin_prefetch(start + byte, 0, 2);
     __builtin_prefetch(start + count * element_size - 1, 0, 2);
 }
 

@@ -79,9 +79,9 @@ static bool is_all_fill(const tl_sampling *problem, const bounds *reach)
 /* False if it is too far away, or too long, for fixed point. */
 static bool find_box(const tl_sampling *problem, const bounds *reach, image_box *box)
 {
-    const double slack = 0x1p-16; /* more than fixed point rounds by */
+    const double slack = 0x1p-16;                                        /* more than fixed point rounds by */
     int taps = problem->interpolation == TL_INTERPOLATION_CUBIC ? 4 : 2; /* the nearest is one of two */
-*box = (image_box){.count = {1, 1, 1}, .all_read = true};
+    *box = (image_box){.count = {1, 1, 1}, .all_read = true};
     for (int axis = 0; axis < problem->dimensions; axis++) {
         double low = floor(reach->low[axis] - slack), high = floor(reach->high[axis] + slack);
         if (!(fabs(low) < 0x1p30 && high - low < LONGEST_BOX)) return false;
@@ -110,7 +110,8 @@ KERNEL_APART void stage_box(const tl_host_sampler *sampler, int64_t channel, con
                 continue;
             }
             int64_t offset = tl_field_offset(&image, channel, 0, row, plane);
-if (plane + 1 < image.size[2]) prefetch_elements(&image, size, offset + image.step[2] + left, within);
+            if (plane + 1 < image.size[2])
+                prefetch_elements(&image, size, offset + image.step[2] + left, within);
             load_endless(&image, offset, box->first[0], width, problem->boundary, fill, to);
         }
     }

@@ -4,8 +4,8 @@
 #include "backend/cpu/kernels/elements.h"
 
 /* Neighbours along the line lie `apart` floats from each other. It rounds `count` up to whole groups. */
-KERNEL_APART void convolve_floats(const tl_line_filter *filter, const float *from, int64_t apart, int64_t count,
-                                  float *restrict to)
+KERNEL_APART void convolve_floats(const tl_line_filter *filter, const float *from, int64_t apart,
+                                  int64_t count, float *restrict to)
 {
     enum { GROUP = 4 };
     for (int64_t i = 0; i < count; i += (int64_t)GROUP * LANES) {
@@ -65,10 +65,15 @@ static void store_strip(const line_strip *lines, int64_t first, int64_t count, c
     }
 }
 
-static void filter_strip(const tl_line_filter *filter, const tl_field *from, const tl_field *to, int64_t channel,
-                         const int64_t first[3], float *scratch)
+static void filter_strip(const tl_line_filter *filter, const tl_field *from, const tl_field *to,
+                         int64_t channel, const int64_t first[3], float *scratch)
 {
-    line_strip lines = {filter, from, to, tl_field_offset(from, channel, first[0], first[1], first[2]), 1, 1,
+    line_strip lines = {filter,
+                        from,
+                        to,
+                        tl_field_offset(from, channel, first[0], first[1], first[2]),
+                        1,
+                        1,
                         (float *)to->data + tl_field_offset(to, channel, first[0], first[1], first[2])};
     if (filter->axis) {
         lines.width = tl_min(TL_STRIP, to->size[0] - first[0]);
@@ -95,7 +100,8 @@ KERNEL_INLINE floats lerp_exactly(floats a, floats b, floats t)
     return choose(t == 0, a, choose(t == 1, b, between));
 }
 
-KERNEL_INLINE const float *as_floats(const void *data, tl_type type, int64_t first, int64_t count, float *room)
+KERNEL_INLINE const float *as_floats(const void *data, tl_type type, int64_t first, int64_t count,
+                                     float *room)
 {
     if (type == TL_FLOAT32) return (const float *)data + first;
     load_any_line(&(tl_field){(void *)data, type, .step = {1}}, first, count, room);
@@ -105,7 +111,8 @@ KERNEL_INLINE const float *as_floats(const void *data, tl_type type, int64_t fir
 static void lerp_range(const tl_lerping *problem, int64_t first, int64_t end)
 {
     enum { PIECE = 1024 };
-    if (problem->items > 2 || !tl_is_sampler_type(problem->type) || !tl_is_sampler_type(problem->output_type)) {
+    if (problem->items > 2 || !tl_is_sampler_type(problem->type) ||
+        !tl_is_sampler_type(problem->output_type)) {
         for (int64_t i = first; i < end; i++) tl_lerp_one(problem, i);
         return;
     }

@@ -7,7 +7,8 @@
 KERNEL_INLINE void load_components(const tl_field *vectors, int64_t offset, int count, double *to)
 {
     if (vectors->type == TL_FLOAT64)
-        for (int i = 0; i < count; i++) to[i] = ((const double *)vectors->data)[offset + i * vectors->step[0]];
+        for (int i = 0; i < count; i++)
+            to[i] = ((const double *)vectors->data)[offset + i * vectors->step[0]];
     else
         for (int i = 0; i < count; i++) to[i] = ((const float *)vectors->data)[offset + i * vectors->step[0]];
 }
@@ -24,7 +25,8 @@ static void locate_run(const tl_sampling *problem, const tl_positions *positions
     for (int axis = 0; axis < 3; axis++) {
         const double *row = positions->matrix.rows[axis];
         double *position = run->position[axis], step = row[0];
-        double start = step * (double)first[0] + row[1] * (double)first[1] + row[2] * (double)first[2] + row[3];
+        double start =
+            step * (double)first[0] + row[1] * (double)first[1] + row[2] * (double)first[2] + row[3];
         for (int i = 0; i < count; i++) position[i] = start + step * i;
         for (int j = 0; j < components; j++)
             for (int i = 0; i < count; i++) position[i] += positions->basis[axis][j] * vector[j][i];
@@ -75,11 +77,12 @@ KERNEL_INLINE bool nearest_beyond(const tl_host_sampler *sampler, const tl_run *
     return true;
 }
 
-KERNEL_INLINE void move_elements(char *to, int64_t to_step, const char *from, const run_cells *cells, int count,
-                                 const void *fill, int64_t size)
+KERNEL_INLINE void move_elements(char *to, int64_t to_step, const char *from, const run_cells *cells,
+                                 int count, const void *fill, int64_t size)
 {
     for (int i = 0; i < count; i++)
-        memcpy(to + i * to_step * size, cells->inside[i] ? from + cells->offset[i] * size : fill, (size_t)size);
+        memcpy(to + i * to_step * size, cells->inside[i] ? from + cells->offset[i] * size : fill,
+               (size_t)size);
 }
 
 KERNEL_APART void read_nearest(const tl_reading *reading, const tl_run *run, run_cells *cells,
@@ -132,8 +135,8 @@ typedef struct run_taps {
     VECTOR_ALIGNED float values[4 * 4 * 4][TL_RUN]; /* x fastest */
 } run_taps;
 
-KERNEL_INLINE void fetch_typed(const void *data, tl_type type, int64_t row, int64_t step, const run_cells *cells,
-                               int count, int taps, float (*restrict to)[TL_RUN])
+KERNEL_INLINE void fetch_typed(const void *data, tl_type type, int64_t row, int64_t step,
+                               const run_cells *cells, int count, int taps, float (*restrict to)[TL_RUN])
 {
     for (int i = 0; i < count; i++)
         for (int tap = 0; tap < taps; tap += 2) {
@@ -191,7 +194,8 @@ KERNEL_APART int fetch_taps(const tl_host_sampler *sampler, int64_t channel, con
 }
 
 /* Takes away one axis at a time. */
-KERNEL_INLINE floats weigh_fetched(int taps, int total, const run_taps *fetched, const run_cells *cells, int at)
+KERNEL_INLINE floats weigh_fetched(int taps, int total, const run_taps *fetched, const run_cells *cells,
+                                   int at)
 {
     floats values[4 * 4 * 4];
     values[0] = splat(0);

@@ -1,4 +1,5 @@
-/* Reads a tile of samples from its box. Positions within it are fixed-point, so they are as exact anywhere. */
+/* Reads a tile of samples from its box. Positions within it are fixed-point, so they are as exact anywhere.
+ */
 #pragma once
 
 #include "backend/cpu/kernels/sample_boxes.h"
@@ -57,8 +58,9 @@ KERNEL_APART void weigh_any_run(const tl_sampling *problem, const float *staged,
                                 const fixed_run *run, int count, float *line)
 {
 #define WEIGH(taps)                                                                                          \
-    (problem->dimensions == 3 ? weigh_run(taps, 3, staged, box, run, count, line)                            \
-                              : weigh_run(taps, 1 + (problem->dimensions == 2), staged, box, run, count, line))
+    (problem->dimensions == 3                                                                                \
+         ? weigh_run(taps, 3, staged, box, run, count, line)                                                 \
+         : weigh_run(taps, 1 + (problem->dimensions == 2), staged, box, run, count, line))
     if (problem->interpolation == TL_INTERPOLATION_LINEAR)
         WEIGH(2);
     else
@@ -66,7 +68,8 @@ KERNEL_APART void weigh_any_run(const tl_sampling *problem, const float *staged,
 #undef WEIGH
 }
 
-KERNEL_INLINE void fix_displaced(const tl_run *run, const image_box *box, int count, fixed_run *restrict fixed)
+KERNEL_INLINE void fix_displaced(const tl_run *run, const image_box *box, int count,
+                                 fixed_run *restrict fixed)
 {
     for (int axis = 0; axis < 3; axis++)
         for (int i = 0; i < count; i++) {
@@ -76,7 +79,8 @@ KERNEL_INLINE void fix_displaced(const tl_run *run, const image_box *box, int co
 }
 
 /* Fixed point would break ties otherwise than the reference does. */
-KERNEL_APART void pick_nearest(const float *staged, const image_box *box, const tl_run *run, int count, float *line)
+KERNEL_APART void pick_nearest(const float *staged, const image_box *box, const tl_run *run, int count,
+                               float *line)
 {
     VECTOR_ALIGNED int32_t offsets[TL_RUN] = {0};
     for (int axis = 0, step = 1; axis < 3; step *= (int)box->count[axis++])
@@ -90,12 +94,13 @@ KERNEL_APART void pick_nearest(const float *staged, const image_box *box, const 
 typedef enum overlap { ALL_READ, SOME_READ, NONE_READ } overlap;
 
 /* A straight run is told by its ends. */
-KERNEL_INLINE overlap overlap_with_image(const tl_sampling *problem, const tl_affine *matrix, const double start[3],
-                                         int count)
+KERNEL_INLINE overlap overlap_with_image(const tl_sampling *problem, const tl_affine *matrix,
+                                         const double start[3], int count)
 {
     overlap found = ALL_READ;
     for (int axis = 0; axis < 3; axis++) {
-        double a = start[axis], b = a + matrix->rows[axis][0] * (count - 1), size = (double)problem->size[axis];
+        double a = start[axis], b = a + matrix->rows[axis][0] * (count - 1),
+               size = (double)problem->size[axis];
         double low = a < b ? a : b, high = a < b ? b : a;
         if (high < -1 || low > size) return NONE_READ;
         if (low < -0.5 || high > size - 0.5) found = SOME_READ;
@@ -104,8 +109,8 @@ KERNEL_INLINE overlap overlap_with_image(const tl_sampling *problem, const tl_af
 }
 
 /* Returns how much of it reads the image. For SOME_READ, `run` has its positions. */
-KERNEL_INLINE overlap fix_affine(const tl_reading *reading, const image_box *box, const int64_t first[3], int count,
-                                 tl_run *run, fixed_run *fixed)
+KERNEL_INLINE overlap fix_affine(const tl_reading *reading, const image_box *box, const int64_t first[3],
+                                 int count, tl_run *run, fixed_run *fixed)
 {
     const tl_sampling *problem = &reading->sampler->problem;
     const tl_affine *matrix = &reading->positions->matrix;
@@ -115,7 +120,7 @@ KERNEL_INLINE overlap fix_affine(const tl_reading *reading, const image_box *box
         fixed->start[axis] = to_fixed(start[axis] - box->origin[axis]);
     }
     overlap found = box->all_read ? ALL_READ : overlap_with_image(problem, matrix, start, count);
-if (found == ALL_READ && problem->interpolation == TL_INTERPOLATION_NEAREST) found = SOME_READ;
+    if (found == ALL_READ && problem->interpolation == TL_INTERPOLATION_NEAREST) found = SOME_READ;
     if (found == SOME_READ) locate_run(problem, reading->positions, first, count, run);
     return found;
 }
@@ -127,7 +132,7 @@ static void read_staged(const tl_reading *reading, tl_tile tile, const image_box
     const tl_sampling *problem = &reading->sampler->problem;
     const tl_field values = *reading->values;
     const bool displaced = reading->positions->vectors.data;
-const bool nearest = problem->interpolation == TL_INTERPOLATION_NEAREST;
+    const bool nearest = problem->interpolation == TL_INTERPOLATION_NEAREST;
     const int count = (int)tile.count[0];
     const int64_t size = (int64_t)tl_type_size(values.type);
     fixed_run fixed = {0};
@@ -147,7 +152,9 @@ const bool nearest = problem->interpolation == TL_INTERPOLATION_NEAREST;
                 VECTOR_ALIGNED float line[TL_RUN];
                 if (reads == NONE_READ)
                     fill_line(line, TL_RUN, (float)problem->fill);
-                else if (nearest) pick_nearest(scratch->box, box, run, count, line); else
+                else if (nearest)
+                    pick_nearest(scratch->box, box, run, count, line);
+                else
                     weigh_any_run(problem, scratch->box, box, &fixed, count, line);
                 if (reads == SOME_READ) fill_unread(run, count, (float)problem->fill, line);
                 store_line(&values, offset, count, line);
@@ -162,7 +169,8 @@ static void fill_tile(const tl_reading *reading, tl_tile tile)
     for (int64_t channel = 0; channel < values->channels; channel++)
         for (int64_t z = tile.first[2]; z < tile.first[2] + tile.count[2]; z++)
             for (int64_t y = tile.first[1]; y < tile.first[1] + tile.count[1]; y++)
-                store_line(values, tl_field_offset(values, channel, tile.first[0], y, z), tile.count[0], line);
+                store_line(values, tl_field_offset(values, channel, tile.first[0], y, z), tile.count[0],
+                           line);
 }
 
 typedef enum tile_outcome { TILE_DONE, TILE_TOO_LARGE, TILE_SCATTERED } tile_outcome;
