@@ -48,9 +48,8 @@ def main() -> None:
         tl.resample, volume, np.c_[turn, shift], boundary="box", device="cpu", threads=arguments.threads
     )
 
-    print(
-        "| | tomolith, s | SimpleITK, s | Ratio | Ratio by the clock | Largest difference |\n|---|---|---|---|---|---|"
-    )
+    print("| | tomolith, s | SimpleITK, s | Ratio | Ratio by the clock | Largest difference |")
+    print("|---|---|---|---|---|---|")
     for name, interpolator in INTERPOLATORS.items():
         ours, our_time, our_clock = timed(partial(resample, interpolation=name), arguments.runs)
         theirs, their_time, their_clock = timed(

@@ -69,6 +69,20 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
     return TL_OK;
 }
 
+void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type)
+{
+    double fill = work->options.fill, kept = 0;
+    uint64_t stored;
+    tl_array as_given = tl_host_array(&fill, TL_FLOAT64, 1, 1, 1),
+             as_stored = tl_host_array(&stored, type, 1, 1, 1);
+    tl_array as_kept = tl_host_array(&kept, TL_FLOAT64, 1, 1, 1);
+    tl_context_copy(run->context, &as_stored, &as_given, NULL);
+    tl_context_copy(run->context, &as_kept, &as_stored, NULL);
+    if (isnan(fill) != isnan(kept) || fabs(kept - fill) > 1e-3 * fabs(fill))
+        cli_warn("%s cannot hold the fill of %g, which becomes %g: --type float32 keeps it",
+                 tl_type_name(type), fill, kept);
+}
+
 tl_array channels_first(const tl_array *array, int dimensions)
 {
     bool has_channels = array->axes == 4;

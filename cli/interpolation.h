@@ -34,6 +34,9 @@ tl_status plan_sampling(cli_run *run, sampling *work, int dimensions);
  * `dimensions` axes. */
 tl_array channels_first(const tl_array *array, int dimensions);
 
+/* After plan_sampling, for an output of `type`. */
+void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type);
+
 /* It takes over `more`. */
 tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more);
 void free_sampling(sampling *work);

@@ -216,6 +216,7 @@ static tl_status resample(cli_run *run, resampling *work)
 
     int dimensions = count_dimensions(work);
     TRY(plan_sampling(run, common, dimensions));
+    warn_of_a_lost_fill(run, common, type);
     if (work->field) TRY(read_field(run, work, dimensions));
     TRY(resample_slabs(run, work));
     return summarise(run, work, type);

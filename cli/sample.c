@@ -110,6 +110,7 @@ static tl_status sample(cli_run *run, point_reading *work)
     if (work->coordinates == TL_COORDINATES_WORLD && !work->common.info.has_grid)
         cli_warn("%s states no voxel size, so its voxels are taken as 1 mm, around the origin", run->operand);
     TRY(plan_sampling(run, &work->common, work->dimensions));
+    warn_of_a_lost_fill(run, &work->common, work->values.type);
     TRY(sample_points(run, work));
     TRY(cli_write(run, work->common.writer, &work->values));
     if (work->gradients_file) TRY(cli_write(run, work->gradients_writer, &work->gradients));

@@ -136,7 +136,8 @@ typedef struct tl_space {
 typedef struct tl_regrid_options {
     size_t size;
     const tl_space *like; /* the output's space before `voxel` and `counts` change it; NULL: the input's */
-    /* Each is x, y, z, or zeros. One alone keeps the extent, and both keep the centre. */
+    /* Each is x, y, z, or zeros. One alone keeps the extent, and both keep the centre. New voxels have right
+     * angles, even where the old are sheared. */
     double voxel[3];
     int64_t counts[3];
     double rotate_degrees[3];   /* turns the object about its centre: about the world's x, then y, then z */

@@ -5,9 +5,40 @@
 #include <inttypes.h>
 #include <tomolith/sample.h>
 
+static tl_vector centre_of(const tl_space *space)
+{
+    const int64_t *size = space->size;
+    tl_vector last = {(double)size[0] - 1, (double)size[1] - 1, (double)size[2] - 1};
+    return tl_affine_point(&space->placement, tl_scaled(last, 0.5));
+}
+
 static tl_status check_size(const int64_t size[3], const char *name, tl_error *error)
 {
     return tl_check_shape((int64_t[]){size[2], size[1], size[0]}, name, error);
+}
+
+/* A tilted gantry's grid becomes one with right angles that covers it, and keeps the plane of its slices. */
+static tl_status square_up(tl_space *space, tl_error *error)
+{
+    tl_affine square = {0}, from_square = tl_affine_identity();
+    for (int axis = 0; axis < 3; axis++) {
+        tl_vector edge = tl_affine_column(&space->placement, axis);
+        for (int i = 0; i < axis; i++) {
+            tl_vector earlier = tl_affine_column(&square, i);
+            from_square.rows[i][axis] = tl_dot(edge, earlier) / tl_dot(earlier, earlier);
+            edge = tl_moved(edge, -from_square.rows[i][axis], earlier);
+        }
+        tl_affine_set_column(&square, axis, edge);
+    }
+    const tl_vector centre = centre_of(space);
+    for (int i = 0; i < 3; i++) {
+        double more = 0;
+        for (int j = i + 1; j < 3; j++) more += fabs(from_square.rows[i][j]) * (double)(space->size[j] - 1);
+        space->size[i] += (int64_t)fmin(round(more), (double)TL_MAX_LENGTH);
+    }
+    space->placement = square;
+    tl_affine_set_column(&space->placement, 3, tl_moved(centre, -1, centre_of(space)));
+    return check_size(space->size, "the output", error);
 }
 
 /* Keeps the direction and the centre. A single slice stays one, unless more are asked for. */
@@ -58,9 +89,7 @@ static tl_affine undo_rotation(const tl_space *input, const double degrees[3])
         tl_affine turn = turn_about(axis, -degrees[axis]);
         undo = tl_affine_after(&undo, &turn);
     }
-    const int64_t *size = input->size;
-    tl_vector last = {(double)size[0] - 1, (double)size[1] - 1, (double)size[2] - 1};
-    tl_vector centre = tl_affine_point(&input->placement, tl_scaled(last, 0.5));
+    tl_vector centre = centre_of(input);
     tl_affine_set_column(&undo, 3, tl_moved(centre, -1, tl_affine_step(&undo, centre)));
     return undo;
 }
@@ -100,6 +129,8 @@ tl_status tl_regrid(const tl_space *input, const tl_regrid_options *options, tl_
     result.output = given.like ? *given.like : *input;
     TL_TRY(check_size(result.output.size, "the output", error));
     TL_TRY(tl_check_affine(&result.output.placement, "the output's placement", error));
+    if (given.voxel[0] > 0 && !given.between_indices && tl_affine_is_sheared(&result.output.placement))
+        TL_TRY(square_up(&result.output, error));
     TL_TRY(resize(&given, &result.output, error));
 
     tl_affine to_index = tl_affine_inverse(&input->placement),

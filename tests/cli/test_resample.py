@@ -197,6 +197,29 @@ def test_an_oblique_volume_turns_onto_new_voxels(sitk, data, interpolation, devi
     assert centre_of(got) == pytest.approx(centre_of(image), abs=1e-4)
 
 
+def test_a_tilted_gantry_gets_right_angles(sitk, data):
+    source = data / "medical/tilted_dicom"
+    run("convert", source, "-o", "sheared.nrrd")
+    flags = "--voxel", 2, "--type", "float32", "--no-smoothing", "--fill", "nan"
+    run("resample", source, *flags, "-o", "out.nrrd")
+    image, got = sitk.ReadImage("sheared.nrrd", sitk.sitkFloat64), sitk.ReadImage("out.nrrd")
+    direction, values = np.reshape(got.GetDirection(), (3, 3)), sitk.GetArrayFromImage(got)
+    assert direction.T @ direction == pytest.approx(np.eye(3), abs=1e-6)
+    assert direction[:, :2] == pytest.approx(np.reshape(image.GetDirection(), (3, 3))[:, :2], abs=1e-6)
+    expected = sitk.GetArrayFromImage(sitk.Resample(image, got, defaultPixelValue=np.nan))
+    assert values == pytest.approx(
+        expected, abs=1e-5 * np.ptp(sitk.GetArrayViewFromImage(image)), nan_ok=True
+    )
+    cell = abs(np.linalg.det(np.reshape(image.GetDirection(), (3, 3)))) * np.prod(image.GetSpacing())
+    assert np.isfinite(values).sum() * 8 == pytest.approx(cell * np.prod(image.GetSize()), rel=0.07)
+
+
+def test_a_fill_that_the_type_cannot_hold_gets_a_warning():
+    np.save("in.npy", np.ones((4, 4, 4), np.uint16))
+    assert "becomes 0" in run("resample", "in.npy", "--fill", -1000, "-o", "a.npy").stderr
+    assert "warning" not in run("resample", "in.npy", "--fill", 1000, "-o", "b.npy").stderr
+
+
 def other_grid(sitk, image, values, spacing):
     grid = sitk.GetImageFromArray(values)
     grid.SetSpacing(spacing)

@@ -124,10 +124,8 @@ def test_the_ends_of_a_lerp_are_exact(dtype, device):
     np.save("a.npy", a)
     np.save("b.npy", b)
     for at, expected in enumerate((a, b)):
-        assert (
-            result_of("lerp", "a.npy", "b.npy", "--at", at, "--device", device).tobytes()
-            == expected.tobytes()
-        )
+        got = result_of("lerp", "a.npy", "b.npy", "--at", at, "--device", device)
+        np.testing.assert_array_equal(got, expected, strict=True)
 
 
 def test_a_lerp_of_integers_rounds(device):
