@@ -51,6 +51,7 @@ def main() -> None:
     measure("x + y, in PyTorch", lambda: x + y)
     measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
     measure("tl.sample(x, points)", lambda: tl.sample(x, points))
+    measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
 
 
 if __name__ == "__main__":

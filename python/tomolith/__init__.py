@@ -20,7 +20,8 @@ from ._radiograph import radiograph, to_attenuation, to_hounsfield, to_intensiti
 from ._reader import Reader, read
 from ._reconstruct import reconstruct
 from ._regrid import regrid
-from ._sampler import Sampler, resample, sample
+from ._sample import resample, sample
+from ._sampler import Sampler
 from ._scan import Scan
 from ._writer import write, write_preview
 

@@ -217,12 +217,15 @@ class Plans(Generic[AnyPlan]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Plans, ()
 
+    def all(self) -> set[AnyPlan]:
+        return set(self._made.values())
+
     def get(self, call: Call, make: Callable[[Context], AnyPlan]) -> AnyPlan:
         """Also points `call` to the plan's context."""
         plan = self._made.get(call.place)
         if plan is None or plan.context.generation != generation():
             with call as context:
-                usable = [old for old in list(self._made.values()) if not old.context.inherited]
+                usable = [old for old in self.all() if not old.context.inherited]
                 plan = next((old for old in usable if old.context.info == context.info), None) or make(
                     context
                 )

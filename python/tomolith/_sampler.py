@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _affine
 from ._affine import CAffine
-from ._call import Array, Call, Fit, Plans, as_it_is, type_name
+from ._call import Call, Fit, Plans, as_it_is, type_name
 from ._context import Context, Plan
 from ._grid import Reals, several
 from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
 from ._projector import INTERPOLATION, PRECISION
-from ._repeats import Repeats, key_of
+from ._repeats import Repeat, Repeats, key_of
 from ._view import HOST, CArray, Shape, View
 
 BOUNDARY = Choice("the boundary", "TL_BOUNDARY_", "constant clamp mirror reflect wrap box")
@@ -36,6 +36,11 @@ class _Options(Sized):
     )
 
 
+class _Info(Sized):
+    c_name = "tl_sampler_info"
+    _fields_ = (("layout", c_char_p), ("kernel", c_char_p))
+
+
 class CSampleOptions(Sized):
     c_name = "tl_sample_options"
     _fields_ = (("coordinates", c_int), ("placement", POINTER(CAffine)), ("gradients", POINTER(CArray)))
@@ -52,9 +57,18 @@ class CResampleOptions(Sized):
 
 _create = declare("tl_sampler_create", c_void_p, View, POINTER(_Options), NewHandle)
 _free = declare_plain("tl_sampler_free", None, c_void_p)
+_describe = declare_plain("tl_sampler_describe", None, c_void_p, POINTER(_Info))
 _update = declare("tl_sampler_update", c_void_p, View)
 _sample = declare("tl_sample", c_void_p, View, View, POINTER(CSampleOptions))
 _resample = declare("tl_resample", c_void_p, View, POINTER(CResampleOptions))
+
+
+def resample_options(matrix: Any, displacement_to_index: Any = None) -> CResampleOptions:
+    options = CResampleOptions()
+    options.matrix = _affine.pointer(matrix)
+    if displacement_to_index is not None:
+        options.displacement_to_index = _affine.pointer(displacement_to_index)
+    return options
 
 
 def fit_values(view: View) -> View | None:
@@ -205,8 +219,7 @@ class Sampler:
 
         `shape` leaves out the channels. By default it is that of `out`, the displacement, or the image.
         """
-        options = CResampleOptions()
-        options.matrix, options.displacement_to_index = map(_affine.pointer, (matrix, displacement_to_index))
+        options = resample_options(matrix, displacement_to_index)
         key = displacement is None and key_of(
             (self._image,), out, (shape is None or tuple(shape), dtype, "resample")
         )
@@ -222,36 +235,16 @@ class Sampler:
         options.displacement = field and field.pointer()
         with call:
             _resample(plan, values, options)
-        self._repeats.keep(
-            key, call, self._image, (plan.image, values), lambda _, v, o: _resample(plan, v, o)
-        )
+        self._repeats.keep(key, call, self._image, (values,), lambda v, o: _resample(plan, v, o))
         return call.result()
 
-
-def sample(
-    image: Array,
-    points: Any,
-    *,
-    coordinates: str = "index",
-    dtype: DTypeLike | None = None,
-    out: Any = None,
-    **options: Any,
-) -> Array:
-    """Sampler.sample, for one use. `options` are the Sampler's."""
-    sampler = Sampler(image, **options)
-    return sampler.sample(points, coordinates=coordinates, dtype=dtype, out=out)  # type: ignore[no-any-return]
-
-
-def resample(
-    image: Array,
-    matrix: ArrayLike | None = None,
-    *,
-    shape: Sequence[int] | None = None,
-    displacement: Any = None,
-    dtype: DTypeLike | None = None,
-    out: Any = None,
-    **options: Any,
-) -> Array:
-    """Sampler.resample, for one use. `options` are the Sampler's."""
-    sampler = Sampler(image, **options)
-    return sampler.resample(matrix, shape=shape, displacement=displacement, dtype=dtype, out=out)  # type: ignore[no-any-return]
+    def _hand_over(self) -> Repeat | None:
+        """The one call so far, to repeat with any image as its first input, unless it keeps GPU memory."""
+        if not self._repeats:
+            return None
+        (repeat,), (plan,), info = self._repeats.values(), self._plans.all(), _Info()
+        _describe(plan, info)
+        if info.layout not in (b"linear", b"tiles"):
+            return None
+        plan.image.owner = None
+        return repeat.after(plan.image, lambda image: _update(plan, image))

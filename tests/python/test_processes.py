@@ -188,7 +188,7 @@ def test_memory_returns_after_many_plans_and_failures(device):
                 thread.start()
                 thread.join()
 
-    churn(200)
+    churn(10_000 if device == "cuda" else 200)  # the driver's own pools settle
     before = holdings(device)
     churn(10_000)
     growth = holdings(device) - before

@@ -7,7 +7,7 @@ import pytest
 from cases import CONE, GRID, Library, noise
 
 import tomolith as tl
-from tomolith import _lerp
+from tomolith import _lerp, _sample
 
 pytestmark = pytest.mark.usefixtures("gpu")
 A_WHILE = 200_000_000  # cycles
@@ -69,7 +69,10 @@ def test_calls_can_be_recorded_in_a_graph_and_copy_nothing():
 def test_a_repeated_call_takes_the_short_way_to_the_same_result(name):
     library, A = Library(name), tl.Projector(CONE, GRID).subset([3, 1])
     sampler = tl.Sampler(library.put(noise(GRID.shape)))
+    all_kept = A._repeats, A.T._repeats, sampler._repeats, _lerp._repeats, _sample._repeats
     calls = [
+        ((4, 5, 3), lambda x, _, **out: tl.sample(x, x / 30, boundary="wrap", **out)),
+        ((4, 5, 6), lambda x, turn, **out: tl.resample(x, np.eye(3, 4) / (turn + 1), **out)),
         ((2, 2, *GRID.shape), lambda x, _, **out: A(x, **out)),
         (A.output_shape, lambda x, _, **out: A.T(x, **out)),
         ((7, 3), lambda x, _, **out: sampler.sample(x / 20, **out)),
@@ -81,16 +84,29 @@ def test_a_repeated_call_takes_the_short_way_to_the_same_result(name):
         inputs = [library.put(noise(shape, turn)) for turn in range(4)]
         results = [call(x, turn) for turn, x in enumerate(inputs)]
         filled = [call(x, turn, out=library.module.zeros_like(results[0])) for turn, x in enumerate(inputs)]
-        assert A._repeats or A.T._repeats or sampler._repeats or _lerp._repeats
+        assert any(all_kept)
         for turn, x in enumerate(inputs):
-            for kept in (A._repeats, A.T._repeats, sampler._repeats, _lerp._repeats):
+            for kept in all_kept:
                 kept.clear()
             expected = library.get(call(x, turn))
             assert np.array_equal(library.get(results[turn]), expected)
             assert np.array_equal(library.get(filled[turn]), expected)
-        for kept in (A._repeats, A.T._repeats, sampler._repeats, _lerp._repeats):
+        for kept in all_kept:
             kept.clear()
     points = library.put(noise((7, 3)) / 20)
     before = sampler.sample(points)
     sampler.update(library.put(-noise(GRID.shape)))
     assert np.array_equal(library.get(sampler.sample(points)), -library.get(before))
+
+
+def test_a_sampler_for_one_use_neither_waits_nor_keeps_its_image():
+    torch = pytest.importorskip("torch")
+    image, points = torch.ones(64, 64, 64, device="cuda"), torch.ones(5, 3, device="cuda")
+    tl.sample(image, points)
+    torch.cuda._sleep(A_WHILE)
+    values = tl.sample(image + 1, points)
+    assert not torch.cuda.current_stream().query()
+    assert values.tolist() == [2] * 5
+    held = torch.cuda.memory_allocated()
+    del image
+    assert held - torch.cuda.memory_allocated() == 4 * 64**3
