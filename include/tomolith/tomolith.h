@@ -7,6 +7,7 @@
 #include "centre.h"
 #include "context.h"
 #include "dataset.h"
+#include "fbp_factors.h"
 #include "files.h"
 #include "phantom.h"
 #include "prepare.h"

@@ -7,3 +7,17 @@
 /* Allocates the gains at frequencies 0 to `length` / 2, in cycles per pixel. `length` is a power of two. */
 tl_status tl_filter_response(tl_filter filter, double cutoff, int64_t length, double **response,
                              tl_error *error);
+
+/* The circle on which a filtered row of `width` columns is convolved. */
+static inline int64_t tl_filter_length(int64_t width)
+{
+    int64_t length = 64;
+    while (length < 2 * width) length *= 2;
+    return length;
+}
+
+/* The pixels over which a row's ends fade out. */
+static inline int64_t tl_filter_taper(tl_padding padding, int64_t columns)
+{
+    return padding == TL_PADDING_EDGE ? columns / 2 : 0;
+}

@@ -27,8 +27,7 @@ tl_status tl_view_filter_start(tl_view_filter *filter, const tl_reconstruct_opti
                                const tl_filter_frames *frames, tl_error *error)
 {
     const tl_weights *weights = &filter->weights;
-    int64_t columns = weights->scan->options.columns, length = 64;
-    while (length < 2 * weights->width) length *= 2;
+    int64_t columns = weights->scan->options.columns, length = tl_filter_length(weights->width);
     TL_TRY(tl_filter_response(options->filter, options->cutoff, length, &filter->response, error));
     tl_filtering problem = {
         .rows = frames->rows,
@@ -37,7 +36,7 @@ tl_status tl_view_filter_start(tl_view_filter *filter, const tl_reconstruct_opti
         .lead = weights->lead,
         .width = weights->width,
         .length = length,
-        .taper = options->padding == TL_PADDING_EDGE ? columns / 2 : 0,
+        .taper = tl_filter_taper(options->padding, columns),
         .response = filter->response,
         .intensities = frames->levels.intensities,
         .flat = frames->levels.flat,

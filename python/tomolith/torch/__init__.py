@@ -1,0 +1,12 @@
+"""Differentiable operators for PyTorch. docs/pytorch.md is the guide.
+
+Each works on the device of its input, and on the current stream. It computes in float32, and gives float32,
+or float64 for a float64 input.
+"""
+
+from ._fbp import FBP
+from ._projector import BackProjector, Projector
+from ._radiograph import Radiograph
+from ._sampler import resample, sample
+
+__all__ = ["FBP", "BackProjector", "Projector", "Radiograph", "resample", "sample"]

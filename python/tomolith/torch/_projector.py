@@ -1,0 +1,131 @@
+"""The matched pair. Each direction is the other's gradient, so it has derivatives of every order."""
+
+from typing import Any
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from .. import _projector as plain
+from .._call import Call
+from .._families import to_host
+from .._grid import Grid
+from .._scan import Scan, checked
+from .._view import FLOAT32, Shape, View, packed_strides
+from ._geometry import Geometry, find, find_for_good
+from ._operator import check_ending, check_floats, define, floats, typed_for
+
+
+class _Side:
+    """The volumes or the projections of a pair."""
+
+    def __init__(self, name: str, axes: str, shape: Shape, dropped_axis: int | None) -> None:
+        self.name, self.shape, self.strides = name, shape, packed_strides((1, *shape))
+        kept = [axis for axis in range(3) if axis != dropped_axis]
+        self.ending = tuple(shape[axis] for axis in kept)
+        self.axes = ", ".join(axes.split()[axis] for axis in kept)
+
+    def view(self, tensor: Tensor, items: int, device: int) -> View:
+        return View(tensor.data_ptr(), FLOAT32, device, (items, *self.shape), self.strides, tensor, False)
+
+
+class Pair(Geometry):
+    def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
+        super().__init__(key, scan, grid, options)
+        settings = dict(options)
+        views = settings.pop("views")
+        forward = plain.Projector(scan, grid, device="cpu", threads=torch.get_num_threads(), **settings)
+        if views is not None:
+            forward = forward.subset(views)
+        planar = scan.rows == 1 == grid.size[2]
+        self.volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
+        self.projections = _Side(
+            "projections", "views rows columns", forward.output_shape, 1 if planar else None
+        )
+        self.directions = (forward, self.volume, self.projections), (forward.T, self.projections, self.volume)
+
+
+def _empty_result(array: Tensor, source: _Side, target: _Side) -> Tensor:
+    check_floats(array)
+    check_ending(array, source.ending, source.name, source.axes)
+    return array.new_empty((*array.shape[: -len(source.ending)], *target.ending))
+
+
+def _kernel(array: Tensor, key: str, transposed: bool) -> Tensor:
+    projector, source, target = find(key).directions[transposed]
+    result, array = _empty_result(array, source, target), array.contiguous()
+    items = array.numel() // source.strides[0]
+    if items and array.is_cuda:
+        call, device = Call(array), array.get_device()
+        plan = projector._plans.get(call, projector._make_plan)
+        views = source.view(array, items, device), target.view(result, items, device)
+        with call:
+            projector._apply(plan, *views, projector.views, False)
+    elif items:  # by the way that hears Ctrl-C
+        projector(
+            array.numpy(force=True).reshape(-1, *source.shape), out=result.numpy().reshape(-1, *target.shape)
+        )
+    return result
+
+
+def _fake(array: Tensor, key: str, transposed: bool) -> Tensor:
+    return _empty_result(array, *find_for_good(key).directions[transposed][1:])
+
+
+def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
+    ctx.pair, ctx.transposed = find(inputs[1]), inputs[2]
+
+
+def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    return _project(gradient, ctx.pair.key, not ctx.transposed), None, None
+
+
+_project = define(
+    "project(Tensor array, str key, bool transposed) -> Tensor", _kernel, _fake, _backward, _save
+)
+
+
+class Projector(torch.nn.Module):
+    """From volumes of (..., z, y, x) to line integrals of (..., views, rows, columns).
+
+    One slice and one row are a problem in two dimensions, from (..., y, x) to (..., views, columns).
+    `views` picks some of the scan's, as a slice, indices or a mask. The rest is as for tomolith.Projector.
+    """
+
+    _transposed = False
+
+    def __init__(
+        self,
+        scan: Scan,
+        grid: Grid | None = None,
+        *,
+        model: str = "auto",
+        interpolation: str = "linear",
+        samples_per_voxel: float = 2.0,
+        views: slice | ArrayLike | None = None,
+    ) -> None:
+        super().__init__()
+        self.scan, self.grid = checked(scan), scan.fit_grid() if grid is None else grid
+        if views is not None and not isinstance(views, slice):
+            views = to_host(views).tolist()
+        options = {"model": model, "interpolation": interpolation, "samples_per_voxel": samples_per_voxel}
+        self._pair: Pair = Pair.shared(scan, self.grid, {**options, "views": views})
+        self._key = self._pair.key
+        self.volume_shape, self.projections_shape = self._pair.volume.ending, self._pair.projections.ending
+
+    def forward(self, array: Tensor) -> Tensor:
+        return typed_for(array, _project(floats(array, "input"), self._key, self._transposed))
+
+    def T(self, array: Tensor) -> Tensor:
+        """Applies the exact transpose."""
+        return typed_for(array, _project(floats(array, "input"), self._key, not self._transposed))
+
+    def extra_repr(self) -> str:
+        model = self._pair.directions[0][0].model
+        return f"volume={self.volume_shape}, projections={self.projections_shape}, model={model!r}"
+
+
+class BackProjector(Projector):
+    """The exact transpose of the Projector with the same arguments."""
+
+    _transposed = True

@@ -1,0 +1,140 @@
+"""Reads batches of images between their samples, with gradients for the images and the positions."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ._operator import check_real, floats, typed_for
+from ._sampler_operators import read
+
+
+def _images(image: Tensor) -> Tensor:
+    images = floats(image, "image")
+    if not 3 <= images.ndim <= 5:
+        raise ValueError(
+            f"the shape of the image is {tuple(images.shape)}, but must be (batch, channels) and 1 to 3 more"
+        )
+    return images
+
+
+def _vectors(vectors: Tensor, images: Tensor, name: str) -> Tensor:
+    check_real(vectors, name)
+    dimensions = images.ndim - 2
+    if vectors.ndim < 2 or vectors.shape[-1] != dimensions:
+        raise ValueError(
+            f"the shape of the {name} is {tuple(vectors.shape)}, but for an image of {tuple(images.shape)}, "
+            f"whose first axes are a batch and channels, it must be (batch, ..., {dimensions})"
+        )
+    return vectors.to(images.device, torch.float64 if vectors.dtype == torch.float64 else torch.float32)
+
+
+def _read(
+    images: Tensor,
+    vectors: Tensor | None,
+    matrices: Tensor | None,
+    shape: Sequence[int],
+    how: tuple[str, str, float],
+) -> Tensor:
+    """Broadcasts the batch."""
+    counts = [given.shape[0] for given in (images, vectors, matrices) if given is not None]
+    several = [count for count in counts if count != 1]
+    if any(count != several[0] for count in several):
+        raise ValueError(f"the image and its positions have batches of {counts}: each must be the same, or 1")
+    values: Tensor
+    if not several or len(several) == len(counts):
+        values = read(images, vectors, matrices, shape, *how)
+    elif all(count == 1 for count in counts[1:]):  # channels share their positions' work
+        values = read(images.flatten(0, 1)[None], vectors, matrices, shape, *how).view(
+            *images.shape[:2], *shape
+        )
+    else:
+        arrays = [
+            None if given is None else given.expand(several[0], *given.shape[1:])
+            for given in (images, vectors, matrices)
+        ]
+        values = read(*arrays, shape, *how)
+    return values
+
+
+def _read_points(images: Tensor, points: Tensor, how: tuple[str, str, float]) -> Tensor:
+    shape = points.shape[1:-1]
+    if len(shape) == 1:
+        return _read(images, points, None, shape, how)
+    count = math.prod(shape)
+    values = _read(images, points.reshape(points.shape[0], count, points.shape[-1]), None, (count,), how)
+    return values.view(*values.shape[:2], *shape)
+
+
+def sample(
+    image: Tensor,
+    points: Tensor,
+    *,
+    coordinates: str = "index",
+    interpolation: str = "linear",
+    boundary: str = "constant",
+    fill: float = 0.0,
+) -> Tensor:
+    """Reads (batch, channels, z, y, x) at points of (batch, ..., 3), and gives (batch, channels, ...).
+
+    An image may also have one or two dimensions, and either batch may be 1. Points are x first. In
+    "normalized" coordinates, -1 and 1 are the image's outer faces, as in grid_sample.
+    """
+    images = _images(image)
+    points = _vectors(points, images, "points")
+    if coordinates == "normalized":
+        lengths = images.shape[2:][::-1]
+        points = torch.stack([(points[..., i] + 1) * (n / 2) - 0.5 for i, n in enumerate(lengths)], -1)
+    elif coordinates != "index":
+        raise ValueError(f"coordinates is {coordinates!r}, but must be index or normalized")
+    return typed_for(image, _read_points(images, points, (interpolation, boundary, float(fill))))
+
+
+def _mapped_indices(matrices: Tensor, shape: Sequence[int]) -> Tensor:
+    """Without a matrix product, whose precision autocast and TF32 would lower."""
+    columns = matrices.reshape(matrices.shape[0], *[1] * len(shape), *matrices.shape[1:])
+    points = columns[..., -1]
+    for axis, length in enumerate(shape[::-1]):
+        indices = torch.arange(length, dtype=matrices.dtype, device=matrices.device)
+        points = points + columns[..., axis] * indices.view(-1, *[1] * (axis + 1))
+    return points
+
+
+def resample(
+    image: Tensor,
+    matrix: Tensor | None = None,
+    *,
+    shape: Sequence[int] | None = None,
+    displacement: Tensor | None = None,
+    interpolation: str = "linear",
+    boundary: str = "constant",
+    fill: float = 0.0,
+) -> Tensor:
+    """Output sample i of (batch, channels, z, y, x) is read at the index matrix @ (i, 1) + displacement[i].
+
+    `matrix` is (3, 4) or (batch, 3, 4), and `displacement` is (batch, z, y, x, 3), both x first. A plane has
+    2 x 3 and 2. `shape` leaves out the batch and channels; by default it is the displacement's, or else
+    the image's.
+    """
+    images, how = _images(image), (interpolation, boundary, float(fill))
+    field = None if displacement is None else _vectors(displacement, images, "displacement")
+    shape = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
+    if not 1 <= len(shape) <= 3 or (field is not None and field.shape[1:-1] != shape):
+        raise ValueError(
+            f"the output's shape is {shape}, but must have 1 to 3 axes, and be the displacement's"
+        )
+    wanted = images.ndim - 2, len(shape) + 1
+    if matrix is None:
+        matrix = torch.nn.functional.pad(torch.eye(wanted[0], len(shape), device="cpu"), (0, 1))
+    check_real(matrix, "matrix")
+    if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
+        raise ValueError(
+            f"the shape of the matrix is {tuple(matrix.shape)}, but must be {wanted}, or a batch of those"
+        )
+    matrices = matrix if matrix.ndim == 3 else matrix[None]
+    if matrices.device.type == "cpu":
+        return typed_for(image, _read(images, field, matrices.double(), shape, how))
+    # The library takes a matrix on the host, and fetching this one would wait for the GPU.
+    points = _mapped_indices(_vectors(matrices.mT, images, "matrix").mT, shape)
+    return typed_for(image, _read_points(images, points if field is None else points + field, how))
