@@ -14,10 +14,12 @@ import tomolith.torch as tt
 
 def milliseconds(work: Callable[[], object]) -> float:
     """The median of 21 calls, each with a wait for the GPU."""
-    return (
-        statistics.median(timeit.repeat(lambda: (work(), torch.cuda.synchronize()), number=1, repeat=21))
-        * 1e3
-    )
+
+    def finished() -> None:
+        work()
+        torch.cuda.synchronize()
+
+    return statistics.median(timeit.repeat(finished, number=1, repeat=21)) * 1e3
 
 
 def time_slices() -> None:

@@ -28,7 +28,7 @@ def misfit() -> torch.Tensor:
     return loss
 
 
-optimiser.step(misfit)
+optimiser.step(misfit)  # type: ignore[no-untyped-call]
 print("True pose: ", *(f"{number:6.2f}" for number in truth.tolist()))
 print("Found pose:", *(f"{number:6.2f}" for number in pose.tolist()))
 if not torch.allclose(pose, truth, atol=0.1):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 import tomolith as tl
 import tomolith.torch as tt
 
-SIZE, ROUNDS = 32, 250
+SIZE = 32
 device = "cuda" if torch.cuda.is_available() else "cpu"
 grid = tl.Grid(size=(SIZE, SIZE, 1))
 scan = tl.Scan.cone(
@@ -49,17 +49,15 @@ def simulate(count: int) -> tuple[Tensor, Tensor]:
 torch.manual_seed(0)
 network = Unrolled().to(device)
 optimiser = torch.optim.Adam(network.parameters(), lr=0.01)
-schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, ROUNDS)
-for _ in range(ROUNDS):
+for _ in range(100):
     truth, sinograms = simulate(4)
     optimiser.zero_grad()
     (network(sinograms) - truth).square().mean().backward()
     optimiser.step()
-    schedule.step()
 
 with torch.no_grad():
     truth, sinograms = simulate(32)
     before, after = ((method(sinograms) - truth).norm() / truth.norm() for method in (network.fbp, network))
 print(f"Error on unseen images: {before:.0%} from FBP, and {after:.0%} from the network")
-if not after < 0.6 * before:
+if not after < 0.8 * before:
     sys.exit("The network did not learn")

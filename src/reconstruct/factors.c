@@ -250,11 +250,11 @@ void tl_fbp_factors_free(tl_fbp_factors *factors)
 {
     if (!factors) return;
     tl_scan_free(factors->scan);
-    factors->scan = NULL;
-    tl_array *arrays[] = {&factors->ray_weights, &factors->fade, &factors->response, &factors->pixel_weights,
-                          &factors->voxel_weights};
-    for (size_t i = 0; i < TL_COUNT_OF(arrays); i++) {
-        free(arrays[i]->data);
-        arrays[i]->data = NULL;
-    }
+    free(factors->ray_weights.data);
+    free(factors->fade.data);
+    free(factors->response.data);
+    free(factors->pixel_weights.data);
+    free(factors->voxel_weights.data);
+    const tl_fbp_factors empty = tl_fbp_factors_defaults();
+    tl_export_sized(factors, &empty);
 }

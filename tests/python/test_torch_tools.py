@@ -167,3 +167,14 @@ def test_a_cuda_graph_replays_both_passes_on_new_values(name):
     graph.replay()
     torch.cuda.synchronize()
     assert_all_same(found, step(*others))
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("name", ["fbp", "matrix"])
+def test_compiled_code_records_its_own_graphs(name):
+    function, *_ = problem(name, "cuda")
+    torch.compiler.reset()
+    compiled = torch.compile(function, fullgraph=True, mode="reduce-overhead")
+    for seed in range(0, 40, 10):  # a warm-up, a recording and two replays
+        inputs = problem(name, "cuda", seed)[1:]
+        assert_all_same(with_gradients(compiled, *inputs), with_gradients(function, *inputs))

@@ -1,5 +1,6 @@
 """The matched pair. Each direction is the other's gradient, so it has derivatives of every order."""
 
+import math
 from typing import Any
 
 import torch
@@ -10,8 +11,9 @@ from .. import _projector as plain
 from .._call import Call
 from .._families import to_host
 from .._grid import Grid
+from .._repeats import Repeat, Repeats
 from .._scan import Scan, checked
-from .._view import FLOAT32, Shape, View, packed_strides
+from .._view import Shape, View, packed_strides
 from ._geometry import Geometry, find, find_for_good
 from ._operator import check_ending, check_floats, define, floats, typed_for
 
@@ -20,13 +22,15 @@ class _Side:
     """The volumes or the projections of a pair."""
 
     def __init__(self, name: str, axes: str, shape: Shape, dropped_axis: int | None) -> None:
-        self.name, self.shape, self.strides = name, shape, packed_strides((1, *shape))
+        self.name, self.shape = name, shape
         kept = [axis for axis in range(3) if axis != dropped_axis]
         self.ending = tuple(shape[axis] for axis in kept)
         self.axes = ", ".join(axes.split()[axis] for axis in kept)
 
-    def view(self, tensor: Tensor, items: int, device: int) -> View:
-        return View(tensor.data_ptr(), FLOAT32, device, (items, *self.shape), self.strides, tensor, False)
+    def batch(self, whole: View) -> View:
+        """A contiguous array, with one axis in front."""
+        shape = (math.prod(whole.shape) // math.prod(self.shape), *self.shape)
+        return whole.laid_out(shape, packed_strides(shape))
 
 
 class Pair(Geometry):
@@ -37,6 +41,7 @@ class Pair(Geometry):
         forward = plain.Projector(scan, grid, device="cpu", threads=torch.get_num_threads(), **settings)
         if views is not None:
             forward = forward.subset(views)
+        self.repeats = Repeats()
         planar = scan.rows == 1 == grid.size[2]
         self.volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
         self.projections = _Side(
@@ -45,31 +50,38 @@ class Pair(Geometry):
         self.directions = (forward, self.volume, self.projections), (forward.T, self.projections, self.volume)
 
 
-def _empty_result(array: Tensor, source: _Side, target: _Side) -> Tensor:
+def _result_shape(array: Tensor, pair: Pair, transposed: bool) -> Shape:
+    _, source, target = pair.directions[transposed]
     check_floats(array)
     check_ending(array, source.ending, source.name, source.axes)
-    return array.new_empty((*array.shape[: -len(source.ending)], *target.ending))
+    return (*array.shape[: -len(source.ending)], *target.ending)
 
 
 def _kernel(array: Tensor, key: str, transposed: bool) -> Tensor:
-    projector, source, target = find(key).directions[transposed]
-    result, array = _empty_result(array, source, target), array.contiguous()
-    items = array.numel() // source.strides[0]
-    if items and array.is_cuda:
-        call, device = Call(array), array.get_device()
-        plan = projector._plans.get(call, projector._make_plan)
-        views = source.view(array, items, device), target.view(result, items, device)
-        with call:
-            projector._apply(plan, *views, projector.views, False)
-    elif items:  # by the way that hears Ctrl-C
-        projector(
-            array.numpy(force=True).reshape(-1, *source.shape), out=result.numpy().reshape(-1, *target.shape)
-        )
-    return result
+    pair: Pair = find(key)
+    array = array.contiguous()
+    kind = array.shape, array.dtype, array.get_device(), transposed
+    if repeat := pair.repeats.get(kind):
+        return repeat((array,), None)  # type: ignore[no-any-return]
+    projector, source, target = pair.directions[transposed]
+    shape, array = _result_shape(array, pair, transposed), array.detach()
+    if not array.numel():
+        return array.new_empty(shape)
+    if not array.is_cuda:
+        result = array.new_empty(shape)
+        projector(array.view(-1, *source.shape), out=result.view(-1, *target.shape))
+        return result
+    call = Call(array)
+    views = source.batch(call.input(array)), target.batch(call.output(None, shape))
+    kernel = projector._kernel(projector._plans.get(call, projector._make_plan), projector.views, False)
+    with call:
+        kernel(*views)
+    pair.repeats.add(kind, Repeat(call, array, views, kernel))
+    return call.result()  # type: ignore[no-any-return]
 
 
 def _fake(array: Tensor, key: str, transposed: bool) -> Tensor:
-    return _empty_result(array, *find_for_good(key).directions[transposed][1:])
+    return array.new_empty(_result_shape(array, find_for_good(key), transposed))
 
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:

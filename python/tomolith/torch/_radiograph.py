@@ -179,8 +179,8 @@ class Radiograph(torch.nn.Module):
             raise ValueError(
                 f"the shape of the poses is {tuple(poses.shape)}, but each is 6 numbers or a rigid matrix"
             )
-        table = torch.atleast_2d(poses).to(volumes.device, torch.float64)
-        batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])
+        table = (poses if poses.ndim > 1 else poses[None]).to(volumes.device, torch.float64)
+        batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])  # type: ignore[no-untyped-call]
         if volumes.shape[:-3].numel() == 1:  # one call takes all its poses
             volumes, listed = volumes.reshape(1, *volumes.shape[-3:]), table.flatten(0, -2)[None]
         else:

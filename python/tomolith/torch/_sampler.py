@@ -42,19 +42,17 @@ def _read(
     several = [count for count in counts if count != 1]
     if any(count != several[0] for count in several):
         raise ValueError(f"the image and its positions have batches of {counts}: each must be the same, or 1")
-    values: Tensor
     if not several or len(several) == len(counts):
         values = read(images, vectors, matrices, shape, *how)
     elif all(count == 1 for count in counts[1:]):  # channels share their positions' work
-        values = read(images.flatten(0, 1)[None], vectors, matrices, shape, *how).view(
-            *images.shape[:2], *shape
-        )
+        values = read(images.flatten(0, 1)[None], vectors, matrices, shape, *how)
+        values = values.view(*images.shape[:2], *shape)
     else:
-        arrays = [
+        whole, *positions = (
             None if given is None else given.expand(several[0], *given.shape[1:])
             for given in (images, vectors, matrices)
-        ]
-        values = read(*arrays, shape, *how)
+        )
+        values = read(whole, *positions, shape, *how)
     return values
 
 

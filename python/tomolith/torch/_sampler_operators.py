@@ -6,7 +6,7 @@ float64 on the host.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import POINTER, c_void_p
 from typing import Any
 
@@ -178,7 +178,7 @@ def _transpose_backward(ctx: Any, images: Tensor) -> tuple[Tensor | None, ...]:
 
 
 _POSITIONS, _HOW = "Tensor? vectors, Tensor? matrices", "str interpolation, str boundary, float fill"
-read = define(
+read: Callable[..., Tensor] = define(
     f"sample(Tensor images, {_POSITIONS}, SymInt[] shape, {_HOW}) -> Tensor",
     _read_kernel,
     _empty_like_with,
