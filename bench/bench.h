@@ -31,6 +31,9 @@ typedef enum bench_task {
     BENCH_TEXTURE, /* the same, through a GPU's texture unit */
     BENCH_FBP,     /* the whole reconstruction, between arrays on the device */
     BENCH_FBP_FROM_HOST,
+    BENCH_CORRECTED,  /* from the host, with flats, darks, rings and a search for the axis */
+    BENCH_FBP_UINT16, /* from counts on the host, without any of those */
+    BENCH_CORRECTED_UINT16,
     BENCH_TASKS
 } bench_task;
 
@@ -41,6 +44,7 @@ typedef struct bench_result {
     bench_share share;
     /* Of a reconstruction: its stages, and the most memory in use, arrays and all. */
     tl_report report;
+    double centre_seconds;
     int64_t device_bytes, host_bytes;
 } bench_result;
 

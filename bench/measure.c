@@ -2,6 +2,7 @@
 #include "backend/reference/reference.h"
 #include "core/clock.h"
 #include "core/memory.h"
+#include "counts.h"
 #include "project/backprojector.h"
 
 #include <stdlib.h>
@@ -14,8 +15,8 @@ typedef struct trial {
     const bench_options *options;
     tl_scan *scan;
     bench_arrays arrays;
+    bench_counts counts;
     tl_backprojector plan;
-    int tasks_done;
     bench_task task;
     bench_result *result;
 } trial;
@@ -43,13 +44,17 @@ static tl_status run_once(trial *self, bool watch_memory, tl_error *error)
         TL_TRY(tl_backprojector_run(&self->plan, &views, self->arrays.volume.data, error));
         return self->context->backend->memory->wait(self->context, error);
     }
-    bool from_host = self->task == BENCH_FBP_FROM_HOST;
+    bool from_host = self->task >= BENCH_FBP_FROM_HOST;
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.progress = watch_memory ? note_memory : NULL;
     options.progress_user = self;
-    return tl_reconstruct(self->context, self->scan, &self->workload->grid,
-                          from_host ? &self->arrays.host_views : &self->arrays.views,
-                          from_host ? &self->arrays.host_volume : &self->arrays.volume, &options,
+    const tl_array *views = from_host ? &self->arrays.host_views : &self->arrays.views,
+                   *volume = from_host ? &self->arrays.host_volume : &self->arrays.volume;
+    if (self->task >= BENCH_FBP_UINT16) views = &self->counts.projections;
+    if (self->task == BENCH_CORRECTED || self->task == BENCH_CORRECTED_UINT16)
+        return bench_correct_and_reconstruct(self->context, self->scan, &self->workload->grid, &self->counts,
+                                             views, volume, options, self->result, error);
+    return tl_reconstruct(self->context, self->scan, &self->workload->grid, views, volume, &options,
                           &self->result->report, error);
 }
 
@@ -66,9 +71,9 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
     self->result->report = tl_report_defaults();
     TL_TRY(run_once(self, true, error));
     bench_result runs[RUNS];
-    int tasks = (self->context->device == TL_HOST ? 1 : 2) * (self->options->whole ? 2 : 1);
+    int tasks = self->options->whole ? BENCH_TASKS : BENCH_FBP;
     for (int run = 0; run < RUNS; run++) {
-        double done = (self->tasks_done + (run + 1.) / (RUNS + 1)) / tasks;
+        double done = ((int)task + (run + 1.) / (RUNS + 1)) / tasks;
         if (!self->options->progress(self->options->progress_user, done))
             return TL_FAIL(error, TL_CANCELLED, "the benchmark was stopped");
         double start = tl_now();
@@ -76,7 +81,6 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
         self->result->seconds = tl_now() - start;
         runs[run] = *self->result;
     }
-    self->tasks_done++;
     qsort(runs, RUNS, sizeof *runs, fastest_first);
     *self->result = runs[RUNS / 2];
     self->result->gups = (double)tl_element_count(self->arrays.volume.shape) * (double)self->workload->views /
@@ -149,7 +153,12 @@ static tl_status measure_all(trial *self, bench_result *results, tl_error *error
            (size_t)bench_bytes(&self->arrays.host_volume)); /* so that it counts as resident */
     TL_TRY(time_task(self, BENCH_FBP, results, error));
     bench_free_device(self->context, &self->arrays);
-    return gpu ? time_task(self, BENCH_FBP_FROM_HOST, results, error) : TL_OK;
+    if (gpu) TL_TRY(time_task(self, BENCH_FBP_FROM_HOST, results, error));
+    TL_TRY(bench_record_counts(self->context, self->workload, self->scan, &self->arrays.host_views,
+                               &self->counts, error));
+    for (bench_task task = BENCH_CORRECTED; task < BENCH_TASKS; task++)
+        TL_TRY(time_task(self, task, results, error));
+    return TL_OK;
 }
 
 tl_status bench_measure(tl_context *context, const bench_workload *workload, const bench_options *options,
@@ -161,6 +170,7 @@ tl_status bench_measure(tl_context *context, const bench_workload *workload, con
     tl_status status = measure_all(&self, results, error);
     bench_free(context, &self.arrays);
     tl_context_leave(context);
+    bench_counts_free(&self.counts);
     tl_scan_free(self.scan);
     return status;
 }

@@ -8,13 +8,17 @@
 
 #include <strings.h>
 
-static const char *const TASK_NAMES[BENCH_TASKS] = {"backproject", "backproject-texture", "reconstruct",
-                                                    "reconstruct-from-host"};
+static const char *const TASK_NAMES[BENCH_TASKS] = {
+    "backproject",         "backproject-texture", "reconstruct",     "reconstruct-from-host",
+    "corrected-from-host", "reconstruct-uint16",  "corrected-uint16"};
 
 static void print_result(const char *workload, bench_task task, const bench_result *result)
 {
     const tl_report *report = &result->report;
     printf("%-14s %-22s %9.1f %7.1f  ", workload, TASK_NAMES[task], result->seconds * 1e3, result->gups);
+    if (report->correct_seconds > 0)
+        printf("centre %.1f ms, corrections %.1f ms, ", result->centre_seconds * 1e3,
+               report->correct_seconds * 1e3);
     if (task < BENCH_FBP)
         printf("error %.1e; %s%s\n", result->error, bench_share_text(result->share).text, result->kernel);
     else

@@ -8,7 +8,10 @@
 #include "backend/correcting.h"
 #include "backend/profiles.h"
 
-enum { SCALE_SAMPLES = 256, CALM_COLUMNS = 24, NEAR_BANDS = 5, LEAST_STRIPED_COLUMNS = 8 };
+enum { SCALE_SAMPLES = 256, CALM_COLUMNS = 24, NEAR_BANDS = 5, NEAR_COLUMNS = 7 };
+
+/* In fewer columns, strong stripes and faint ones cannot be told from an object. */
+enum { LEAST_STRIPED_COLUMNS = 8, LEAST_FAINT_COLUMNS = 32 };
 
 typedef struct striped_row {
     real *planes;
@@ -27,11 +30,11 @@ PROFILE_INLINE real *plane(const striped_row *row, int number)
 enum { MEAN = TL_STRIPE_SCRATCH, BENDS, SAMPLES, ACTIVITIES, CALM, SCALES, SLOPES, DETRENDED, EXCESS };
 
 /* Stripes are rough from column to column everywhere, but an object only in places. The divisors turn
- * quantiles and means of second differences into a normal distribution's deviation. */
+ * quantiles and means of differences into a normal distribution's deviation. */
 PROFILE_INLINE void measure_spread(striped_row *row)
 {
-    int columns = row->columns, inner = columns - 2, samples = inner < SCALE_SAMPLES ? inner : SCALE_SAMPLES;
-    int span = inner < CALM_COLUMNS ? inner : CALM_COLUMNS, spans = inner / span;
+    int columns = row->columns, inner = columns - 3, samples = inner < SCALE_SAMPLES ? inner : SCALE_SAMPLES;
+    int span = (int)tl_clamp(inner / 12, 3, CALM_COLUMNS), spans = inner / span;
     real *mean = plane(row, MEAN), *bends = plane(row, BENDS), *scales = plane(row, SCALES);
     EACH (c, columns) {
         real sum = 0;
@@ -39,20 +42,22 @@ PROFILE_INLINE void measure_spread(striped_row *row)
         mean[c] = sum / TL_BANDS;
     }
     BARRIER();
-    EACH (c, inner) bends[c] = size_of(mean[c] - 2 * mean[c + 1] + mean[c + 2]);
+    EACH (c, inner) bends[c] = size_of(mean[c] - mean[c + 3] - 3 * (mean[c + 1] - mean[c + 2]));
     BARRIER();
     EACH (i, samples) {
         int64_t c = (int64_t)i * inner / samples;
         plane(row, SAMPLES)[i] = bends[c];
         plane(row, ACTIVITIES)[i] = plane(row, TL_ACTIVITY)[c];
     }
-    EACH (i, spans) plane(row, CALM)[i] = ranked(bends + (int64_t)i * span, span, span / 2);
+    EACH (i, spans)
+        plane(row, CALM)[i] =
+            ranked(bends + (int64_t)i * (inner - span) / tl_max(spans - 1, 1), span, span / 2);
     BARRIER();
     EACH (i, 2) scales[i] = ranked(plane(row, SAMPLES + i), samples, i ? samples / 2 : samples / 4);
     BARRIER();
     real calmest = INFINITY;
-    for (int i = 0; i < spans; i++) calmest = least(calmest, plane(row, CALM)[i] / (real)1.65);
-    row->spread = least(scales[0] / (real)0.78, most(2 * calmest, (real)5e-4));
+    for (int i = 0; i < spans; i++) calmest = least(calmest, plane(row, CALM)[i] / (real)3.02);
+    row->spread = least(scales[0] / (real)1.425, most(2 * calmest, (real)5e-4));
 }
 
 /* What stands out of the mean profile once its slope is gone, on which a median alone finds nothing. */
@@ -201,8 +206,8 @@ PROFILE_INLINE bool is_faulty(const striped_row *row, int column, bool in_strong
     return own > row->snr * rival && own > (real)0.05;
 }
 
-/* Adds what departs from a smoothed median in most nearby bands. Past `limit` a departure is more likely
- * the object's, so the change fades out, and is gone at twice that. */
+/* Adds what departs from a smoothed median in most nearby bands. Departures past `limit` in the columns
+ * around are more likely the object's, so there the change fades out, and is gone at twice that. */
 PROFILE_INLINE void change_faint(const striped_row *row, int median_width, int mean_width, real limit)
 {
     int columns = row->columns, count = TL_BANDS * columns;
@@ -222,8 +227,15 @@ PROFILE_INLINE void change_faint(const striped_row *row, int median_width, int m
     BARRIER();
     EACH (i, count) {
         int lowest = (int)tl_clamp(i / columns - NEAR_BANDS / 2, 0, TL_BANDS - NEAR_BANDS);
-        real departure = ranked(second + (i % columns * TL_BANDS + lowest), NEAR_BANDS, NEAR_BANDS / 2);
-        changes[i] += row->trust * departure * within_unit(2 - size_of(departure) / limit);
+        first[i] = ranked(second + (i % columns * TL_BANDS + lowest), NEAR_BANDS, NEAR_BANDS / 2);
+    }
+    BARRIER();
+    EACH (i, count) {
+        int half = half_window(columns, i % columns, NEAR_COLUMNS);
+        real largest = 0;
+        for (int near = i - half; near <= i + half; near++)
+            largest = most(largest, size_of(first[near]) / (near == i ? 2 : 1));
+        changes[i] += row->trust * first[i] * within_unit(2 - largest / limit);
     }
 }
 
@@ -250,8 +262,8 @@ PROFILE_INLINE void find_stripes(const tl_stripes *stripes, const tl_array *line
     row.trust = within_unit(row.spread / (noise + (real)1e-7) - (real)1.5);
     find_excess(&row);
     EACH (c, row.columns) plane(&row, TL_FAULTY)[c] = is_faulty(&row, c, change_strong(&row, c)) ? 1 : 0;
-    if (!(row.trust > 0)) return;
-    change_faint(&row, 5, 5, (row.snr + 1) * row.spread);
+    if (!(row.trust > 0) || row.columns < LEAST_FAINT_COLUMNS) return;
+    change_faint(&row, 5, 5, row.snr * row.spread);
     change_faint(&row, row.width, row.width / 2 | 1, row.snr / 3 * row.spread);
 }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import positions, reconstruct, relative_error, write_scan
+from support import positions, reconstruct, relative_error, run, write_scan
 
 AXIS, COLUMNS, VIEWS = 127.2, 256, 360
 
@@ -144,3 +144,25 @@ def test_the_neutron_scan_loses_its_arcs(data, device, record_property):
     before, after = (np.sqrt(np.mean(ring_strength(image, arcs) ** 2)) for image in (plain, corrected))
     record_property("arcs left", after / before)
     assert after < 0.1 * before
+
+
+@pytest.mark.parametrize("size", [24, 32, 64])
+@pytest.mark.parametrize("beam", ["cone", "parallel"])
+@pytest.mark.parametrize("name", ["shepp-logan", "ball"])
+def test_coarse_phantoms_stay_as_they_are(name, beam, size):
+    run(
+        "phantom",
+        name,
+        "--as",
+        "line-integrals",
+        "--size",
+        size,
+        "--beam",
+        beam,
+        "-o",
+        "p.npy",
+        "--save-scan",
+        "s.toml",
+    )
+    arguments = ("p.npy", "--scan", "s.toml")
+    assert relative_error(reconstruct(*arguments, "--rings"), reconstruct(*arguments)) < 0.01
