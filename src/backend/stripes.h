@@ -170,7 +170,7 @@ PROFILE_INLINE bool is_mirrored(const striped_row *row, const stripe_run *run)
     return 2 * opposite > run->sign * mean_of(excess + run->first, run->count) * (real)run->count;
 }
 
-/* Sets the column's changes, and says if it lies in a strong stripe. */
+/* Sets the column's changes, and says if it is a strong stripe by itself. */
 PROFILE_INLINE bool change_strong(const striped_row *row, int column)
 {
     for (int band = 0; band < TL_BANDS; band++) plane(row, TL_CHANGES + band)[column] = 0;
@@ -181,28 +181,37 @@ PROFILE_INLINE bool change_strong(const striped_row *row, int column)
     for (int band = 0; band < TL_BANDS; band++) {
         const real *levels = plane(row, TL_LEVELS + band);
         /* A small object that turns round in these columns is missing from some of the bands. */
-        if (run.count > 1 && height_of(levels, &run) < height / 3) return false;
+        if (run.count > 1 && height_of(levels, &run) < height / 2) return false;
         changes[band] = levels[column] - line_at(line_of(levels, &run), (real)column);
     }
     real usual = (ranked(changes, TL_BANDS, TL_BANDS / 2 - 1) + ranked(changes, TL_BANDS, TL_BANDS / 2)) / 2;
     for (int band = 0; band < TL_BANDS; band++)
         plane(row, TL_CHANGES + band)[column] = run.count == 1 ? changes[band] : usual;
-    return true;
+    return run.count == 1;
 }
 
 /* A column that does not respond, or that fluctuates far more than those around it and opposite it. */
-PROFILE_INLINE bool is_faulty(const striped_row *row, int column, bool in_strong_stripe)
+PROFILE_INLINE bool is_faulty(const striped_row *row, int column, bool is_stripe)
 {
     const real *activity = plane(row, TL_ACTIVITY), stillness = (real)1e-4;
     real own = activity[column],
          usual = median_around(activity, row->columns, column, row->width) + stillness;
-    if (usual > 10 * stillness && own < usual / 50) return true;
-    if (in_strong_stripe) return own > (real)1.4 * usual;
-    if (own <= row->snr * usual || column < 2 || column + 2 >= row->columns) return false;
-    real rival = most(activity[column - 2], activity[column + 2]);
+    bool still = usual > 10 * stillness && own < usual / 50;
+    if (!still && own <= (real)1.4 * usual) return false;
+
     int ends[2];
     mirror_of(row, column, column, ends);
-    for (int c = ends[0]; c < ends[1]; c++) rival = most(rival, activity[c]);
+    real calmest = usual, rival = usual;
+    for (int c = ends[0]; c < ends[1]; c++) {
+        if (c == column) continue;
+        calmest = least(calmest, activity[c]);
+        rival = most(rival, activity[c]);
+    }
+    if (still) return own < calmest / 10;
+    if (is_stripe) return own > (real)1.25 * most(activity[column - 1], activity[column + 1]);
+    if (column < 3 || column + 3 >= row->columns) return false;
+    for (int step = 2; step <= 3; step++)
+        rival = most(rival, most(activity[column - step], activity[column + step]));
     return own > row->snr * rival && own > (real)0.05;
 }
 
