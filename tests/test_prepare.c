@@ -157,6 +157,30 @@ DEVICE_TEST(a_detector_on_its_side_is_corrected_as_an_upright_one)
     tl_scan_free(sideways);
 }
 
+/* A GPU takes a deep volume in halves, and begins with whichever the first rows are for. */
+DEVICE_TEST(a_deep_volume_is_right_whichever_way_up)
+{
+    for (int flipped = 0; flipped < 2; flipped++) {
+        tl_scan_options shape = cone_beam(20, 170, 48);
+        shape.roll_degrees = 180 * flipped;
+        tl_scan *scan = even_scan(shape, 0, 360);
+        tl_grid grid = {{9, 8, 150}, {2, 2, 1}, {0, 0, 1}};
+        tl_corrections asked = tl_corrections_defaults();
+        asked.rings = true;
+        tl_prepare_options alone = tl_prepare_defaults();
+        tl_reconstruct_options options = tl_reconstruct_defaults();
+        alone.corrections = options.corrections = &asked;
+        tl_array projections = measured_ball(scan), integrals = measured_ball(scan);
+        ASSERT_OK(tl_prepare(device, scan, &projections, &integrals, &alone, NULL, &test_error));
+        tl_array expected = reconstruct_on_device(scan, &grid, &integrals, NULL, NULL);
+        tl_array volume = reconstruct_on_device(scan, &grid, &projections, &options, NULL);
+        ASSERT_NEAR(volume_error(&volume, &expected), 0, 1e-5);
+        void *arrays[] = {projections.data, volume.data, integrals.data, expected.data};
+        for (size_t i = 0; i < TL_COUNT_OF(arrays); i++) free(arrays[i]);
+        tl_scan_free(scan);
+    }
+}
+
 typedef struct watcher {
     double done, stop_at;
 } watcher;
@@ -199,6 +223,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_window_gives_what_the_whole_scan_does),
         cmocka_unit_test(a_helix_needs_only_some_views),
         cmocka_unit_test(a_detector_on_its_side_is_corrected_as_an_upright_one),
+        cmocka_unit_test(a_deep_volume_is_right_whichever_way_up),
         cmocka_unit_test(progress_rises_and_can_stop_the_work),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -83,7 +83,8 @@ TL_API tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bo
 TL_API void tl_dataset_free(tl_dataset *dataset);
 
 /* As tl_reconstruct, but reads the dataset's files, and of those only the detector rows that the grid needs.
- * `data` gives the values, flats, darks and air, so the options' are not used. */
+ * `data` gives the values, flats, darks and air, so the options' are not used. Its scan is taken as it
+ * is: call tl_dataset_find_centre first. */
 TL_API tl_status tl_reconstruct_dataset(tl_context *context, const tl_dataset_info *data, const tl_grid *grid,
                                         const tl_array *volume, const tl_reconstruct_options *options,
                                         tl_report *report, tl_error *error);

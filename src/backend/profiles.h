@@ -12,9 +12,13 @@ PROFILE_INLINE real within_unit(real a) { return least(most(a, 0), 1); }
 PROFILE_INLINE real ranked(const real *values, int count, int rank)
 {
     real low = -INFINITY, high = INFINITY;
-    for (int tried = 0, at = rank; tried < count; tried++, at = at + 1 < count ? at + 1 : 0) {
-        real guess = values[at];
-        if (guess <= low || guess >= high) continue;
+    for (int at = rank, untried = count; untried > 0;) {
+        /* A GPU's threads skip on their own, and meet again to count. */
+        real guess;
+        do {
+            guess = values[at];
+            at = at + 1 < count ? at + 1 : 0;
+        } while (--untried > 0 && (guess <= low || guess >= high));
         int below = 0, up_to = 0;
         for (int i = 0; i < count; i++) {
             below += values[i] < guess;

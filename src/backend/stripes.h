@@ -10,8 +10,8 @@
 
 enum { SCALE_SAMPLES = 256, CALM_COLUMNS = 24, NEAR_BANDS = 5, NEAR_COLUMNS = 7 };
 
-/* In fewer columns, strong stripes and faint ones cannot be told from an object. */
-enum { LEAST_STRIPED_COLUMNS = 8, LEAST_FAINT_COLUMNS = 32 };
+/* In fewer columns, stripes cannot be told from an object. */
+enum { LEAST_STRIPED_COLUMNS = 32 };
 
 typedef struct striped_row {
     real *planes;
@@ -271,7 +271,7 @@ PROFILE_INLINE void find_stripes(const tl_stripes *stripes, const tl_array *line
     row.trust = within_unit(row.spread / (noise + (real)1e-7) - (real)1.5);
     find_excess(&row);
     EACH (c, row.columns) plane(&row, TL_FAULTY)[c] = is_faulty(&row, c, change_strong(&row, c)) ? 1 : 0;
-    if (!(row.trust > 0) || row.columns < LEAST_FAINT_COLUMNS) return;
+    if (!(row.trust > 0)) return;
     change_faint(&row, 5, 5, row.snr * row.spread);
     change_faint(&row, row.width, row.width / 2 | 1, row.snr / 3 * row.spread);
 }

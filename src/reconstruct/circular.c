@@ -134,6 +134,8 @@ static tl_status sum_views(circle *self, tl_error *error)
         done += filtered.count;
         /* A GPU back projects while the next batch travels. */
         if (done < views) TL_TRY(fetch(self, done, &frames, error));
+        if (job->input->meanwhile)
+            TL_TRY(job->input->meanwhile(job->input->meanwhile_user, (double)done / (double)views, error));
         TL_TRY(tl_job_lap(job, &report->backproject_seconds, error));
         TL_TRY(tl_job_progress(job, (double)done / (double)views, error));
     }
