@@ -165,6 +165,7 @@ PROFILE_INLINE bool is_mirrored(const striped_row *row, const stripe_run *run)
     const real *excess = plane(row, EXCESS);
     int ends[2];
     mirror_of(row, run->first, run->first + run->count - 1, ends);
+    if (ends[0] < run->first + run->count && ends[1] > run->first) return true;
     real opposite = 0;
     for (int c = ends[0]; c < ends[1]; c++) opposite += most(run->sign * excess[c], 0);
     return 2 * opposite > run->sign * mean_of(excess + run->first, run->count) * (real)run->count;
@@ -181,7 +182,7 @@ PROFILE_INLINE bool change_strong(const striped_row *row, int column)
     for (int band = 0; band < TL_BANDS; band++) {
         const real *levels = plane(row, TL_LEVELS + band);
         /* A small object that turns round in these columns is missing from some of the bands. */
-        if (run.count > 1 && height_of(levels, &run) < height / 2) return false;
+        if (run.count > 1 && height_of(levels, &run) < height / 3) return false;
         changes[band] = levels[column] - line_at(line_of(levels, &run), (real)column);
     }
     real usual = (ranked(changes, TL_BANDS, TL_BANDS / 2 - 1) + ranked(changes, TL_BANDS, TL_BANDS / 2)) / 2;

@@ -18,6 +18,7 @@ OBJECTS = {
     "small centred disc": [(0.05, 8, 8, 0, 0, 0)],
     "wire on the axis": [(0.1, 1.5, 1.5, 0, 0, 0)],
     "wire beside the axis": [(0.1, 2, 2, 1, 2, 0)],
+    "wire that never leaves the axis": [(0.1, 1.5, 1.5, 0.3, -2, 0)],
     "wire near the axis": [(0.1, 2, 2, 0, 9, 0)],
     "centred tube": tube(80, 3),
     "thin centred tube": tube(80, 1),
