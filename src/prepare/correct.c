@@ -205,12 +205,9 @@ static void narrow_to_window(tl_corrector *self)
     tl_measurement *measured = &self->measured;
     tl_scan_window window = self->job->window;
     raw_rows rows = raw_rows_of(self, 0, window.rows);
-    tl_array *stacks[] = {&measured->projections, &measured->flats, &measured->darks};
-    for (size_t i = 0; i < TL_COUNT_OF(stacks); i++)
-        if (stacks[i]->data) *stacks[i] = tl_array_slice(stacks[i], 1, rows.first, rows.count);
+    tl_slice_measurement(measured, 1, rows.first, rows.count);
     measured->projections =
         tl_array_slice(&measured->projections, 0, window.first_view - measured->first_view, window.views);
-    measured->first_row += rows.first;
     measured->first_view = window.first_view;
 }
 
@@ -246,12 +243,11 @@ tl_status tl_corrector_open(tl_context *context, const tl_correction_job *job, t
 
 static void release_buffers(tl_corrector *self)
 {
-    tl_buffer *buffers[] = {&self->raw,  &self->cleaned,          &self->result,
-                            &self->work, &self->stages[0].buffer, &self->stages[1].buffer};
-    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) {
-        self->context->backend->memory->release(self->context, buffers[i]->memory);
-        *buffers[i] = (tl_buffer){0};
-    }
+    void *buffers[] = {self->raw.memory, self->cleaned.memory, self->result.memory, self->work.memory};
+    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++)
+        self->context->backend->memory->release(self->context, buffers[i]);
+    self->raw = self->cleaned = self->result = self->work = (tl_buffer){0};
+    for (int i = 0; i < 2; i++) tl_stage_free(&self->stages[i]);
 }
 
 tl_status tl_corrector_finish(tl_corrector *self, tl_prepare_report *report, tl_error *error)

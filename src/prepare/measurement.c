@@ -70,6 +70,14 @@ tl_status tl_import_result(const tl_context *context, const tl_array *theirs, in
     return TL_OK;
 }
 
+void tl_slice_measurement(tl_measurement *measured, int axis, int64_t first, int64_t count)
+{
+    measured->projections = tl_array_slice(&measured->projections, axis, first, count);
+    if (measured->flats.data) measured->flats = tl_array_slice(&measured->flats, axis, first, count);
+    if (measured->darks.data) measured->darks = tl_array_slice(&measured->darks, axis, first, count);
+    if (axis == 1) measured->first_row += first;
+}
+
 tl_array tl_transposed_frames(const tl_array *frames)
 {
     tl_array swapped = *frames;

@@ -29,5 +29,8 @@ tl_status tl_settle_air(tl_context *context, tl_measurement *measured, tl_error 
 tl_status tl_import_result(const tl_context *context, const tl_array *theirs, int new_axis,
                            const int64_t shape[3], const char *name, tl_array *ours, tl_error *error);
 
+/* Keeps `count` rows, for axis 1, or columns, for axis 2, from index `first` of the arrays. */
+void tl_slice_measurement(tl_measurement *measured, int axis, int64_t first, int64_t count);
+
 /* The same frames with rows and columns swapped. */
 tl_array tl_transposed_frames(const tl_array *frames);

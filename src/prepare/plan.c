@@ -150,12 +150,11 @@ void tl_crop_measurement(const tl_correction_plan *plan, tl_measurement *measure
     const int64_t *rows = plan->settings.crop_rows, *columns = plan->settings.crop_columns;
     int64_t first = tl_max(rows[0], measured->first_row),
             end = tl_min(rows[1], measured->first_row + measured->projections.shape[1]);
-    tl_array *stacks[] = {&measured->projections, &measured->flats, &measured->darks};
-    for (size_t i = 0; i < TL_COUNT_OF(stacks); i++) {
-        if (!stacks[i]->data) continue;
-        *stacks[i] = tl_array_slice(stacks[i], 1, first - measured->first_row, end - first);
-        *stacks[i] = tl_array_slice(stacks[i], 2, columns[0], columns[1] - columns[0]);
-        if (plan->sideways) *stacks[i] = tl_transposed_frames(stacks[i]);
-    }
-    measured->first_row = first - rows[0];
+    tl_slice_measurement(measured, 1, first - measured->first_row, end - first);
+    tl_slice_measurement(measured, 2, columns[0], columns[1] - columns[0]);
+    measured->first_row -= rows[0];
+    if (!plan->sideways) return;
+    measured->projections = tl_transposed_frames(&measured->projections);
+    measured->flats = tl_transposed_frames(&measured->flats);
+    measured->darks = tl_transposed_frames(&measured->darks);
 }

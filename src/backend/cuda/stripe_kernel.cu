@@ -3,6 +3,7 @@
 
 typedef float real;
 #define PROFILE_INLINE __device__ static inline
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `index`
 #define EACH(index, count) for (int index = threadIdx.x; (index) < (count); (index) += blockDim.x)
 #define BARRIER() __syncthreads()
 #include "backend/stripes.h"

@@ -10,7 +10,7 @@ typedef floats sortable;
 
 typedef float real;
 #define PROFILE_INLINE static inline
-#define EACH(index, count) for (int index = 0; (index) < (count); (index)++)
+#define EACH(index, count) for (int(index) = 0; (index) < (count); (index)++)
 #define BARRIER() (void)0
 #include "backend/stripes.h"
 
