@@ -191,9 +191,17 @@ PROFILE_INLINE bool change_strong(const striped_row *row, int column)
     return run.count == 1;
 }
 
+/* From the second lowest band to the second highest, which leaves out stray pixels. */
+PROFILE_INLINE real range_of(const striped_row *row, int first_plane, int column)
+{
+    return plane(row, first_plane + TL_BANDS - 2)[column] - plane(row, first_plane + 1)[column];
+}
+
 /* A column that does not respond, or that fluctuates far more than those around it and opposite it. */
 PROFILE_INLINE bool is_faulty(const striped_row *row, int column, bool is_stripe)
 {
+    if (is_stripe && -range_of(row, TL_CHANGES, column) > 3 * range_of(row, TL_LEVELS, column) + (real)0.01)
+        return true;
     const real *activity = plane(row, TL_ACTIVITY), stillness = (real)1e-4;
     real own = activity[column],
          usual = median_around(activity, row->columns, column, row->width) + stillness;

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { CHUNK_PIXELS = 1 << 25 };
+enum { CHUNK_PIXELS = 1 << 25, STAGES = TL_STEPS_IN_FLIGHT + 1 };
 
 struct tl_corrector {
     tl_context *context;
@@ -17,7 +17,7 @@ struct tl_corrector {
     int64_t chunk_pixels, chunk_rows, rows_done;
     tl_array frames; /* the next chunk, on the device */
     tl_correction_tables tables;
-    tl_stage stages[2]; /* one chunk travels while the kernels read the other */
+    tl_stage stages[STAGES]; /* one chunk travels while the kernels read the others */
     tl_buffer raw, cleaned, result, work;
 };
 
@@ -152,7 +152,7 @@ static tl_status stage_next_rows(tl_corrector *self, tl_error *error)
     if (count == 0) return TL_OK;
     raw_rows rows = raw_rows_of(self, first, count);
     tl_array part = tl_array_slice(&self->measured.projections, 1, rows.first, rows.count);
-    return tl_stage_frames(&self->stages[first / self->chunk_rows % 2], &part, &self->frames, error);
+    return tl_stage_frames(&self->stages[first / self->chunk_rows % STAGES], &part, &self->frames, error);
 }
 
 tl_status tl_corrector_step(tl_corrector *self, tl_error *error)
@@ -227,11 +227,9 @@ tl_status tl_corrector_open(tl_context *context, const tl_correction_job *job, t
 {
     tl_corrector *self = *corrector = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
-    *self = (tl_corrector){.context = context,
-                           .job = job,
-                           .kernels = context->backend->correction,
-                           .measured = job->measured,
-                           .stages = {{.context = context}, {.context = context}}};
+    *self = (tl_corrector){
+        .context = context, .job = job, .kernels = context->backend->correction, .measured = job->measured};
+    for (int i = 0; i < STAGES; i++) self->stages[i].context = context;
     narrow_to_window(self);
     size_chunks(self);
     TL_TRY(
@@ -247,7 +245,7 @@ static void release_buffers(tl_corrector *self)
     for (size_t i = 0; i < TL_COUNT_OF(buffers); i++)
         self->context->backend->memory->release(self->context, buffers[i]);
     self->raw = self->cleaned = self->result = self->work = (tl_buffer){0};
-    for (int i = 0; i < 2; i++) tl_stage_free(&self->stages[i]);
+    for (int i = 0; i < STAGES; i++) tl_stage_free(&self->stages[i]);
 }
 
 tl_status tl_corrector_finish(tl_corrector *self, tl_prepare_report *report, tl_error *error)

@@ -111,8 +111,9 @@ static tl_status deliver(pipeline *self, part slab, double share, tl_error *erro
 static tl_status use_the_link(void *state, double done, tl_error *error)
 {
     pipeline *self = state;
-    return self->current == 0 ? tl_corrector_step(self->corrector, error)
-                              : deliver(self, self->parts[0], done, error);
+    if (self->current > 0) return deliver(self, self->parts[0], done, error);
+    for (int i = 0; i < TL_STEPS_IN_FLIGHT; i++) TL_TRY(tl_corrector_step(self->corrector, error));
+    return TL_OK;
 }
 
 static tl_status reconstruct_part(pipeline *self, tl_progress_span progress, tl_error *error)
