@@ -101,7 +101,7 @@ PROFILE_INLINE bool find_run(const striped_row *row, int column, real threshold,
         else
             break;
         peak = most(peak, most(sign * excess[first], sign * excess[last]));
-        if (last - first >= row->large_width / 2) return false;
+        if (last - first >= tl_min(row->large_width / 2, row->columns / 16)) return false;
     }
     int count = last - first + 1, blur = count > 1;
     run->first = first;
