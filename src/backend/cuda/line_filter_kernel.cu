@@ -37,59 +37,21 @@ struct line_job {
 };
 
 /* The prefilter is one recursion forwards and one backwards. The pole's powers die out within the radius, so
- * each may start from nothing that far from where it is needed. */
-constexpr float POLE = TL_SPLINE_POLE, GAIN = -6 * TL_SPLINE_POLE;
-constexpr int WINDOW = RUN + TL_SPLINE_RADIUS;
-
-__device__ static void recur_backwards(const float forwards[WINDOW], float run[RUN])
+ * each starts from nothing that far from the run. */
+__device__ static void prefilter_run(const float *line, float *run)
 {
-    float sum = forwards[WINDOW - 1] * (1 / (1 - POLE * POLE));
+    constexpr float POLE = TL_SPLINE_POLE, GAIN = -6 * TL_SPLINE_POLE;
+    float forwards[RUN + TL_SPLINE_RADIUS], sum = 0;
 #pragma unroll
-    for (int i = WINDOW - 2; i >= 0; i--) {
-        sum = fmaf(POLE, sum, forwards[i]);
-        if (i < RUN) run[i] = GAIN * sum;
-    }
-}
-
-__device__ static void prefilter_run(const float *line, float run[RUN])
-{
-    float forwards[WINDOW], sum = 0;
-#pragma unroll
-    for (int i = -TL_SPLINE_RADIUS; i < WINDOW; i++) {
+    for (int i = -TL_SPLINE_RADIUS; i < RUN + TL_SPLINE_RADIUS; i++) {
         sum = fmaf(POLE, sum, line[i]);
         if (i >= 0) forwards[i] = sum;
     }
-    recur_backwards(forwards, run);
-}
-
-/* Along y or z, lanes are neighbouring lines, and each walks `length` samples of its own with no shared
- * memory. Two runs before the start set the recursion going. */
-__global__ static void __launch_bounds__(THREADS / 2)
-    prefilter_lines(line_job job, unsigned segments, int length)
-{
-    const int64_t line = (int64_t)(blockIdx.x / segments) * blockDim.x + threadIdx.x;
-    if (line >= job.lines) return;
-    const int first = blockIdx.x % segments * length, end = min(first + length, job.to_length);
-    const float *from = (const float *)job.from.data + job.from_start(line);
-    float *to = job.to + job.to_start(line) + first * job.to_step, forwards[WINDOW] = {};
-    for (int at = first - 2 * RUN; at < end; at += RUN) {
-        float run[RUN];
-        const int next = at + TL_SPLINE_RADIUS, source = next - (int)job.filter.margin;
-        if (source >= 0 && source + RUN <= job.from_length) {
-            for (int i = 0; i < RUN; i++) run[i] = __ldg(from + (source + i) * job.from_step);
-        } else {
-            int sources[RUN];
-            for (int i = 0; i < RUN; i++) sources[i] = job.source(next + i);
-            for (int i = 0; i < RUN; i++)
-                run[i] = sources[i] < 0 ? job.filter.fill : __ldg(from + sources[i] * job.from_step);
-        }
-        for (int i = 0; i < WINDOW; i++)
-            forwards[i] = i < TL_SPLINE_RADIUS ? forwards[RUN + i]
-                                               : fmaf(POLE, forwards[i - 1], run[i - TL_SPLINE_RADIUS]);
-        if (at < first) continue;
-        recur_backwards(forwards, run);
-        for (int i = 0; i < RUN; i++, to += job.to_step)
-            if (at + i < end) *to = run[i];
+    sum *= 1 / (1 - POLE * POLE);
+#pragma unroll
+    for (int i = RUN + TL_SPLINE_RADIUS - 2; i >= 0; i--) {
+        sum = fmaf(POLE, sum, forwards[i]);
+        if (i < RUN) run[i] = GAIN * sum;
     }
 }
 
@@ -191,14 +153,6 @@ __global__ static void fold_ends(line_job job, tl_boundary boundary, int64_t rea
 
 static cudaError_t launch_forward(const tl_cuda_device *gpu, const line_job &job)
 {
-    enum { THREADS_TO_FILL = 1536 };
-    if (job.filter.spline && job.to_step >= LINES && job.from.type == TL_FLOAT32) {
-        const int64_t wanted = tl_ceil_div((int64_t)THREADS_TO_FILL * gpu->multiprocessors, job.lines);
-        const int length = (int)tl_round_up(tl_max(LENGTH / 2, tl_ceil_div(job.to_length, wanted)), RUN);
-        const unsigned segments = tl_ceil_div(job.to_length, length);
-        return launch(gpu, prefilter_lines, segments * tl_ceil_div(job.lines, THREADS / 2), THREADS / 2, 0,
-                      job, segments, length);
-    }
     if (job.filter.radius > HALO || job.lines < LINES / 8)
         return launch(gpu, filter_samples, tl_ceil_div(job.lines * job.to_length, THREADS), THREADS, 0, job);
     const unsigned segments = tl_ceil_div(job.to_length, LENGTH);

@@ -11,12 +11,12 @@
 
 constexpr int SIDE = 16, THREADS = SIDE * SIDE, PIECE = 4;
 constexpr int FRACTION_BITS = 23; /* of a position in the box: as many as a float's */
-constexpr int64_t NOWHERE = INT64_MIN;
 
 struct box_job {
     tl_cuda_sampling sampling;
     tl_box_tiling tiling;
     unsigned tiles[3];
+    int teams;                /* of threads, which share the planes where one has few pieces */
     double reach, highest[3]; /* of the positions that read the image */
     bool aligned;             /* each piece is 16 bytes of floats, on such a boundary */
 };
@@ -38,49 +38,75 @@ __device__ static void find_planes(const tl_box_tiling &tiling, const float midd
     *end = __float2int_rd(high) + 1;
 }
 
-/* `planes` leads from the channel's start to each plane of the box. */
+/* One thread's pieces: at one place in every `teams`th plane of the box, from `z` to before `end`. */
+struct piece_stack {
+    float4 *first; /* in plane 0 */
+    int z, end, teams, plane;
+    const int *planes; /* the image's plane for each of the box's, or -1 for the fill */
+
+    __device__ void copy(const float *from, int64_t step, float fill) const
+    {
+        const float4 filled = {fill, fill, fill, fill};
+        for (int k = z; k < end; k += teams) {
+            const int source = planes[k];
+            if (source < 0)
+                first[k * plane] = filled;
+            else
+                __pipeline_memcpy_async(first + k * plane, from + (unsigned)source * step, sizeof *first);
+        }
+    }
+
+    /* Every load is made, wherever the fill will replace it, so that a batch of them is in flight together.
+     */
+    template <class T>
+    __device__ void convert(const T *row, const int columns[PIECE], const int64_t step[3], float fill) const
+    {
+        constexpr int BATCH = 4;
+#pragma unroll 1
+        for (int k = z; k < end; k += BATCH * teams) {
+            int sources[BATCH];
+            T loaded[BATCH][PIECE];
+            for (int j = 0; j < BATCH; j++) {
+                sources[j] = planes[min(k + j * teams, end - 1)];
+                for (int i = 0; i < PIECE; i++)
+                    loaded[j][i] = __ldg(row + (unsigned)max(columns[i], 0) * step[0] +
+                                         (unsigned)max(sources[j], 0) * step[2]);
+            }
+            for (int j = 0; j < BATCH; j++) {
+                auto tap = [&](int i) { return (columns[i] | sources[j]) < 0 ? fill : (float)loaded[j][i]; };
+                const float4 piece = {tap(0), tap(1), tap(2), tap(3)};
+                if (k + j * teams < end) first[(k + j * teams) * plane] = piece;
+            }
+        }
+    }
+};
+
 __device__ static void stage_box(const box_job &job, int channel, const int corner[3], const float middle[3],
-                                 const int64_t *planes, float *box)
+                                 const int *planes, float4 *box)
 {
     const tl_box_tiling &tiling = job.tiling;
     const tl_field &image = job.sampling.image;
     const tl_boundary boundary = job.sampling.problem.boundary;
-    const float fill = job.sampling.fill;
-    const int across = tiling.box[0] / PIECE, in_plane = across * tiling.box[1],
-              teams = max(1, THREADS / in_plane);
-    for (int task = threadIdx.x; task < in_plane * teams; task += THREADS) {
-        const int x = task % across * PIECE, y = task % in_plane / across, left = corner[0] + x;
-        int z, end;
-        find_planes(tiling, middle, x, y, &z, &end);
-        if (z >= end) continue;
-        z += (task / in_plane + teams - z % teams) % teams;
+    const unsigned across = tiling.box[0] / PIECE, in_plane = across * tiling.box[1];
+    for (unsigned task = threadIdx.x; task < in_plane * job.teams; task += THREADS) {
+        const unsigned team = job.teams > 1 ? task / in_plane : 0, place = task - team * in_plane;
+        const int x = place % across, y = place / across, left = corner[0] + x * PIECE;
+        piece_stack stack = {
+            box + y * (tiling.pitch / PIECE) + x, 0, 0, job.teams, tiling.plane / PIECE, planes};
+        find_planes(tiling, middle, x * PIECE, y, &stack.z, &stack.end);
+        if (stack.z >= stack.end) continue;
+        stack.z += team;
         const int row = fold(corner[1] + y, (int)image.size[1], boundary);
-        const int64_t start = channel * image.channel_step + row * image.step[1];
-        float *piece = box + y * tiling.pitch + x;
-        if (job.aligned && row >= 0 && left >= 0 && left + PIECE <= image.size[0]) {
-            const float *from = (const float *)image.data + start + left;
-            for (; z < end; z += teams) {
-                float4 *to = (float4 *)(piece + z * tiling.plane);
-                if (planes[z] == NOWHERE)
-                    *to = {fill, fill, fill, fill};
-                else
-                    __pipeline_memcpy_async(to, from + planes[z], sizeof *to);
-            }
+        const int64_t start = channel * image.channel_step + (unsigned)max(row, 0) * image.step[1];
+        if (job.aligned && row >= 0 && left >= 0 && left + PIECE <= (int)image.size[0]) {
+            stack.copy((const float *)image.data + start + left, image.step[2], job.sampling.fill);
             continue;
         }
         int columns[PIECE];
         for (int i = 0; i < PIECE; i++)
             columns[i] = row < 0 ? -1 : fold(left + i, (int)image.size[0], boundary);
         with_elements(image.data, image.type, [&](auto *data) {
-#pragma unroll 4
-            for (; z < end; z += teams) {
-                float taps[PIECE];
-                for (int i = 0; i < PIECE; i++)
-                    taps[i] = columns[i] < 0 || planes[z] == NOWHERE
-                                  ? fill
-                                  : (float)__ldg(data + start + planes[z] + columns[i] * image.step[0]);
-                *(float4 *)(piece + z * tiling.plane) = {taps[0], taps[1], taps[2], taps[3]};
-            }
+            stack.convert(data + start, columns, image.step, job.sampling.fill);
         });
     }
     __pipeline_commit();
@@ -131,8 +157,8 @@ __device__ static unsigned find_inside(const box_job &job, const double first[3]
 
 template <int TAPS> __global__ static void __launch_bounds__(THREADS, 4) read_boxes(box_job job)
 {
-    extern __shared__ __align__(16) float box[];
-    __shared__ int64_t planes[THREADS];
+    extern __shared__ float4 box[];
+    __shared__ int planes[THREADS];
     const tl_cuda_sampling &sampling = job.sampling;
     const tl_sampling &problem = sampling.problem;
     const tl_box_tiling &tiling = job.tiling;
@@ -160,10 +186,8 @@ template <int TAPS> __global__ static void __launch_bounds__(THREADS, 4) read_bo
     }
     unsigned inside = 0;
     if (!apart || !(problem.boxed || problem.boundary == TL_BOUNDARY_CONSTANT)) {
-        if (threadIdx.x < tiling.box[2]) {
-            const int plane = fold(corner[2] + (int)threadIdx.x, (int)problem.size[2], problem.boundary);
-            planes[threadIdx.x] = plane < 0 ? NOWHERE : plane * sampling.image.step[2];
-        }
+        if (threadIdx.x < tiling.box[2])
+            planes[threadIdx.x] = fold(corner[2] + (int)threadIdx.x, (int)problem.size[2], problem.boundary);
         /* Where the staged fill would give the same, only a cubic read is worth leaving out. */
         inside = on_edge && (problem.boxed || TAPS == 4) ? find_inside(job, first) : ~0U;
         __syncthreads();
@@ -177,11 +201,17 @@ template <int TAPS> __global__ static void __launch_bounds__(THREADS, 4) read_bo
     with_elements(values.data, values.type, [&](auto *data) {
         auto *to =
             writable(data) + tl_field_offset(&values, channel, origin[0] + x, origin[1] + y, origin[2]);
-#pragma unroll(TAPS == 2 ? 4 : 1)
+        if (TAPS == 2 && inside == ~0U) {
+#pragma unroll 4
+            for (int z = 0; z < depth; z++, to += values.step[2]) {
+                narrow(interpolate<TAPS>(tiling, (const float *)box, at), to);
+                for (int i = 0; i < 3; i++) at[i] += step[i];
+            }
+            return;
+        }
+#pragma unroll 1
         for (int z = 0; z < depth; z++, to += values.step[2]) {
-            const bool reads = inside >> z & 1;
-            const float value = (TAPS == 2 ? inside : reads) ? interpolate<TAPS>(tiling, box, at) : 0;
-            narrow(reads ? value : sampling.fill, to);
+            narrow(inside >> z & 1 ? interpolate<TAPS>(tiling, (const float *)box, at) : sampling.fill, to);
             for (int i = 0; i < 3; i++) at[i] += step[i];
         }
     });
@@ -191,7 +221,13 @@ cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *s
                             const tl_box_tiling *tiling)
 {
     const tl_field &image = sampling->image;
-    box_job job = {*sampling, *tiling, {}, tl_reach_of(&sampling->problem), {}, false};
+    box_job job = {*sampling,
+                   *tiling,
+                   {},
+                   max(1, THREADS * PIECE / (tiling->box[0] * tiling->box[1])),
+                   tl_reach_of(&sampling->problem),
+                   {},
+                   false};
     for (int i = 0; i < 3; i++) job.highest[i] = (double)(image.size[i] - 1) + job.reach;
     job.aligned = image.type == TL_FLOAT32 && image.step[0] == 1 &&
                   (uintptr_t)image.data % sizeof(float4) == 0 &&
