@@ -110,6 +110,10 @@ bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box
         for (int j = 0; j < 3; j++) farthest += fabs(matrix->rows[i][j]) * (double)(size[j] + SIDE);
         if (farthest > FARTHEST || size[i] > TL_MAX_LENGTH) return false;
     }
+    const tl_field *image = &job->image;
+    tiling->aligned = image->type == TL_FLOAT32 && image->step[0] == 1 &&
+                      (uintptr_t)image->data % (PIECE * sizeof(float)) == 0 &&
+                      (image->step[1] | image->step[2] | image->channel_step) % PIECE == 0;
     /* While one block stages, others must have something to compute. Failing that, deeper tiles waste less.
      */
     for (int blocks = 3; blocks > 0; blocks--) {
@@ -124,4 +128,15 @@ bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box
             }
     }
     return false;
+}
+
+/* A linear read has few taps, so its box must not hold many voxels for each output: fewer still, if they
+ * cannot be copied in whole pieces. */
+bool tl_boxes_pay(const tl_cuda_sampling *job, const tl_box_tiling *tiling)
+{
+    const tl_affine *map = &job->positions.matrix;
+    const double voxels =
+        tl_dot(tl_cross(tl_affine_column(map, 0), tl_affine_column(map, 1)), tl_affine_column(map, 2));
+    return job->problem.interpolation == TL_INTERPOLATION_CUBIC ||
+           fabs(voxels) <= (tiling->aligned ? 4 : 0.5);
 }

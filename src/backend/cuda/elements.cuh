@@ -39,7 +39,7 @@ __device__ inline void store(const tl_field &field, int64_t offset, float value)
 }
 
 /* Out of line, as it is rare and holds a long division. */
-__device__ __noinline__ inline int fold_outside(int64_t index, int size, tl_boundary boundary)
+__device__ __attribute__((noinline)) inline int fold_outside(int64_t index, int size, tl_boundary boundary)
 {
     return (int)tl_fold(index, size, boundary);
 }

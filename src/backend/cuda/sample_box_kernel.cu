@@ -18,8 +18,10 @@ struct box_job {
     unsigned tiles[3];
     int teams;                /* of threads, which share the planes where one has few pieces */
     double reach, highest[3]; /* of the positions that read the image */
-    bool aligned;             /* each piece is 16 bytes of floats, on such a boundary */
 };
+
+/* Shared memory is small enough for an int. */
+__device__ static int index_of(int column, int row, int pitch) { return row * pitch + column; }
 
 /* The planes, from `first` to before `end`, in which the tile needs the piece at x, y of its box. */
 __device__ static void find_planes(const tl_box_tiling &tiling, const float middle[3], int x, int y,
@@ -44,15 +46,17 @@ struct piece_stack {
     int z, end, teams, plane;
     const int *planes; /* the image's plane for each of the box's, or -1 for the fill */
 
+    __device__ float4 *piece(int k) const { return first + index_of(0, k, plane); }
+
     __device__ void copy(const float *from, int64_t step, float fill) const
     {
         const float4 filled = {fill, fill, fill, fill};
         for (int k = z; k < end; k += teams) {
             const int source = planes[k];
             if (source < 0)
-                first[k * plane] = filled;
+                *piece(k) = filled;
             else
-                __pipeline_memcpy_async(first + k * plane, from + (unsigned)source * step, sizeof *first);
+                __pipeline_memcpy_async(piece(k), from + (unsigned)source * step, sizeof *first);
         }
     }
 
@@ -74,8 +78,8 @@ struct piece_stack {
             }
             for (int j = 0; j < BATCH; j++) {
                 auto tap = [&](int i) { return (columns[i] | sources[j]) < 0 ? fill : (float)loaded[j][i]; };
-                const float4 piece = {tap(0), tap(1), tap(2), tap(3)};
-                if (k + j * teams < end) first[(k + j * teams) * plane] = piece;
+                const float4 taps = {tap(0), tap(1), tap(2), tap(3)};
+                if (k + j * teams < end) *piece(k + j * teams) = taps;
             }
         }
     }
@@ -92,13 +96,13 @@ __device__ static void stage_box(const box_job &job, int channel, const int corn
         const unsigned team = job.teams > 1 ? task / in_plane : 0, place = task - team * in_plane;
         const int x = place % across, y = place / across, left = corner[0] + x * PIECE;
         piece_stack stack = {
-            box + y * (tiling.pitch / PIECE) + x, 0, 0, job.teams, tiling.plane / PIECE, planes};
+            box + index_of(x, y, tiling.pitch / PIECE), 0, 0, job.teams, tiling.plane / PIECE, planes};
         find_planes(tiling, middle, x * PIECE, y, &stack.z, &stack.end);
         if (stack.z >= stack.end) continue;
         stack.z += team;
         const int row = fold(corner[1] + y, (int)image.size[1], boundary);
         const int64_t start = channel * image.channel_step + (unsigned)max(row, 0) * image.step[1];
-        if (job.aligned && row >= 0 && left >= 0 && left + PIECE <= (int)image.size[0]) {
+        if (tiling.aligned && row >= 0 && left >= 0 && left + PIECE <= (int)image.size[0]) {
             stack.copy((const float *)image.data + start + left, image.step[2], job.sampling.fill);
             continue;
         }
@@ -119,8 +123,8 @@ __device__ static float interpolate(const tl_box_tiling &tiling, const float *bo
     float t[3];
     for (int i = 0; i < 3; i++)
         t[i] = __int_as_float((at[i] & ((1 << FRACTION_BITS) - 1)) | __float_as_int(1)) - 1;
-    const float *cell = box + (at[0] >> FRACTION_BITS) + (at[1] >> FRACTION_BITS) * tiling.pitch +
-                        (at[2] >> FRACTION_BITS) * tiling.plane;
+    const int in_plane = index_of(at[0] >> FRACTION_BITS, at[1] >> FRACTION_BITS, tiling.pitch);
+    const float *cell = box + index_of(in_plane, at[2] >> FRACTION_BITS, tiling.plane);
     if (TAPS == 2)
         return mix(mix_square(cell, 1, tiling.pitch, t), mix_square(cell + tiling.plane, 1, tiling.pitch, t),
                    t[2]);
@@ -129,7 +133,7 @@ __device__ static float interpolate(const tl_box_tiling &tiling, const float *bo
     for (int k = 0; k < 4; k++) {
         float plane = 0;
         for (int j = 0; j < 4; j++) {
-            const float *row = cell + (k - 1) * tiling.plane + (j - 1) * tiling.pitch;
+            const float *row = cell + index_of(index_of(0, j - 1, tiling.pitch), k - 1, tiling.plane);
             const float *w = weights[0];
             plane =
                 fmaf(weights[1][j], w[0] * row[-1] + w[1] * row[0] + w[2] * row[1] + w[3] * row[2], plane);
@@ -221,17 +225,9 @@ cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *s
                             const tl_box_tiling *tiling)
 {
     const tl_field &image = sampling->image;
-    box_job job = {*sampling,
-                   *tiling,
-                   {},
-                   max(1, THREADS * PIECE / (tiling->box[0] * tiling->box[1])),
-                   tl_reach_of(&sampling->problem),
-                   {},
-                   false};
+    const int teams = (int)tl_max(1, THREADS * PIECE / (tiling->box[0] * tiling->box[1]));
+    box_job job = {*sampling, *tiling, {}, teams, tl_reach_of(&sampling->problem), {}};
     for (int i = 0; i < 3; i++) job.highest[i] = (double)(image.size[i] - 1) + job.reach;
-    job.aligned = image.type == TL_FLOAT32 && image.step[0] == 1 &&
-                  (uintptr_t)image.data % sizeof(float4) == 0 &&
-                  (image.step[1] | image.step[2] | image.channel_step) % PIECE == 0;
     int64_t blocks = image.channels;
     for (int i = 0; i < 3; i++)
         blocks *= job.tiles[i] = tl_ceil_div(sampling->positions.size[i], i < 2 ? SIDE : tiling->depth);

@@ -50,7 +50,10 @@ __global__ static void fill_texture(tl_cuda_sampling job, sample_walk walk, int 
             with_elements(job.image.data, job.image.type, [&](auto *data) {
                 value = data[tl_field_offset(&job.image, channel, at[0], at[1], at[2])];
             });
-        surf3Dwrite(value, surface, (int)(texel.x * sizeof value), texel.y, texel.z);
+        asm volatile("sust.b.3d.b32.trap [%0, {%1, %2, %3, %3}], {%4};" ::"l"(surface),
+                     "r"((int)(texel.x * sizeof value)), "r"(texel.y), "r"(texel.z),
+                     "r"(__float_as_uint(value))
+                     : "memory");
     });
 }
 

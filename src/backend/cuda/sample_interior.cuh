@@ -40,7 +40,7 @@ struct interior {
             t[i] = __int_as_float(((int)bits & ((1 << BITS) - 1)) | __float_as_int(1)) - 1;
         }
         *offset = cell[0] * cell_step[0] + cell[1] * cell_step[1] + cell[2] * cell_step[2] +
-                  cell[0] / (TL_CELL_WIDTH - 1) * gap;
+                  (int64_t)(cell[0] / (TL_CELL_WIDTH - 1)) * gap;
         return inside;
     }
 
@@ -49,9 +49,9 @@ struct interior {
     {
         float taps[8];
         with_elements(data, type, [&](auto *elements) {
-            for (int row = 0; row < 4; row++) {
-                const auto *first = elements + offset + row % 2 * tap_step[1] + row / 2 * tap_step[2];
-                taps[2 * row] = __ldg(first), taps[2 * row + 1] = __ldg(first + tap_step[0]);
+            for (int i = 0; i < 8; i += 2) {
+                const auto *first = elements + offset + i / 2 % 2 * tap_step[1] + i / 4 * tap_step[2];
+                taps[i] = __ldg(first), taps[i + 1] = __ldg(first + tap_step[0]);
             }
         });
         const float near = mix_square(taps, 1, 2, t), far = mix_square(taps + 4, 1, 2, t),
@@ -98,7 +98,7 @@ inline interior plan_interior(const tl_cuda_sampling *job)
 {
     const tl_field &image = job->image;
     const int taps = tl_tap_count(job->problem.interpolation);
-    interior inside = {image.data, taps == 1 ? 0.5 + TL_TIE : 1 - taps / 2,
+    interior inside = {image.data, taps == 1 ? 0.5 + TL_TIE : 1 - taps / 2.,
                        {},         {},
                        {},         image.channel_step,
                        0,          job->problem.dimensions == 3};
@@ -114,7 +114,7 @@ inline interior plan_interior(const tl_cuda_sampling *job)
             0,
             {inside.limit[0], inside.limit[1], inside.limit[2]},
             {1, row, row * (image.size[1] - 1)},
-            {1, TL_CELL_WIDTH, 2 * TL_CELL_WIDTH},
+            {1, TL_CELL_WIDTH, TL_CELL_SAMPLES / 2},
             tl_cell_count(image.size) * TL_CELL_SAMPLES,
             TL_CELL_SAMPLES - (TL_CELL_WIDTH - 1),
             true};

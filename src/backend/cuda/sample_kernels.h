@@ -63,6 +63,7 @@ cudaError_t tl_launch_pack_cells(const tl_cuda_device *gpu, const tl_field *imag
 /* An affine read of a volume, in tiles of 16 x 16 x `depth` whose boxes are staged in shared memory. */
 typedef struct tl_box_tiling {
     int depth;
+    bool aligned;             /* the image is in pieces of four floats, each on a boundary of 16 bytes */
     int box[3], pitch, plane; /* in floats */
     double low[3];            /* from a tile's first position to its box's corner */
     /* A piece of the box is needed if, along each of the tile's axes, inverse * (piece - the tile's middle)
@@ -72,7 +73,9 @@ typedef struct tl_box_tiling {
 
 /* False if the job is of another kind, or its boxes are too large. */
 bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box_tiling *tiling);
-cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job,
+/* Whether that is likely to be faster than tl_launch_read. */
+bool tl_boxes_pay(const tl_cuda_sampling *job, const tl_box_tiling *tiling);
+cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *sampling,
                             const tl_box_tiling *tiling);
 
 /* A list of points, and where they go. */
@@ -103,7 +106,7 @@ TL_INLINE int64_t tl_texture_length(const tl_sampling *problem, int axis)
     return axis < problem->dimensions ? problem->size[axis] + 2 : 1;
 }
 
-cudaError_t tl_launch_fill_texture(const tl_cuda_device *gpu, const tl_cuda_sampling *job, int channel,
+cudaError_t tl_launch_fill_texture(const tl_cuda_device *gpu, const tl_cuda_sampling *sampling, int channel,
                                    cudaSurfaceObject_t surface);
 cudaError_t tl_launch_read_textures(const tl_cuda_device *gpu, const tl_cuda_sampling *job,
                                     const tl_channel_textures *textures);

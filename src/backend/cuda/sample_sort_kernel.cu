@@ -5,6 +5,9 @@
 
 constexpr int THREADS = 512, EACH = TL_SORT_CHUNK / THREADS, SLOTS = TL_MOST_SLABS + 1;
 
+/* In its chunk, of a thread's point k. */
+__device__ static int place(int k) { return k * THREADS + (int)threadIdx.x; }
+
 template <class Real>
 __device__ static void load_point(const tl_cuda_sorting &job, int64_t index, Real point[3])
 {
@@ -39,7 +42,7 @@ template <class Real> __global__ static void judge_points(tl_cuda_sorting job)
 __device__ static void accumulate(int counts[SLOTS])
 {
     constexpr int SHARE = SLOTS / 32;
-    int *mine = counts + threadIdx.x * SHARE, total = 0;
+    int *mine = counts + (size_t)threadIdx.x * SHARE, total = 0;
     for (int i = 0; i < SHARE; i++) total += mine[i];
     int start = total;
     for (int lanes = 1; lanes < 32; lanes *= 2) {
@@ -55,14 +58,14 @@ __global__ static void __launch_bounds__(THREADS, 8 / sizeof(Real)) sort_points(
     __shared__ Real staged[TL_SORT_CHUNK];
     __shared__ int starts[SLOTS];
     if (is_skipped(job)) return;
-    const int64_t first = (int64_t)blockIdx.x * TL_SORT_CHUNK + threadIdx.x;
+    const int64_t first = (int64_t)blockIdx.x * TL_SORT_CHUNK;
     if (threadIdx.x < SLOTS) starts[threadIdx.x] = 0;
     Real points[EACH][3];
-    for (int k = 0; k < EACH; k++) load_point(job, first + k * THREADS, points[k]);
+    for (int k = 0; k < EACH; k++) load_point(job, first + place(k), points[k]);
     __syncthreads();
     int ranks[EACH];
     for (int k = 0; k < EACH; k++)
-        ranks[k] = first + k * THREADS < job.count ? atomicAdd(&starts[slab_of(job, points[k])], 1) : -1;
+        ranks[k] = first + place(k) < job.count ? atomicAdd(&starts[slab_of(job, points[k])], 1) : -1;
     __syncthreads();
     if (threadIdx.x < 32) accumulate(starts);
     __syncthreads();
@@ -70,8 +73,8 @@ __global__ static void __launch_bounds__(THREADS, 8 / sizeof(Real)) sort_points(
         job.order.starts[threadIdx.x * job.order.chunks + blockIdx.x] = starts[threadIdx.x];
     for (int k = 0; k < EACH; k++) {
         /* Places past the list's end keep their own. */
-        ranks[k] = ranks[k] < 0 ? k * THREADS + threadIdx.x : ranks[k] + starts[slab_of(job, points[k])];
-        job.ranks[first + k * THREADS] = ranks[k];
+        ranks[k] = ranks[k] < 0 ? place(k) : ranks[k] + starts[slab_of(job, points[k])];
+        job.ranks[first + place(k)] = ranks[k];
     }
 #pragma unroll
     for (int i = 0; i < 3; i++) {
@@ -79,7 +82,7 @@ __global__ static void __launch_bounds__(THREADS, 8 / sizeof(Real)) sort_points(
         for (int k = 0; k < EACH; k++) staged[ranks[k]] = points[k][i];
         __syncthreads();
         Real *to = (Real *)job.sorted + (int64_t)i * job.order.chunks * TL_SORT_CHUNK + first;
-        for (int k = 0; k < EACH; k++) to[k * THREADS] = staged[k * THREADS + threadIdx.x];
+        for (int k = 0; k < EACH; k++) to[place(k)] = staged[place(k)];
         __syncthreads();
     }
 }
@@ -89,21 +92,20 @@ __global__ static void reorder(tl_cuda_sorting job, void *listed, int64_t step, 
 {
     __shared__ Word staged[TL_SORT_CHUNK];
     if (is_skipped(job)) return;
-    const int64_t first = (int64_t)blockIdx.x * TL_SORT_CHUNK + threadIdx.x;
+    const int64_t first = (int64_t)blockIdx.x * TL_SORT_CHUNK;
     int ranks[EACH];
     Word words[EACH];
-    auto in_list = [&](int k) { return (Word *)listed + (first + k * THREADS) * step; };
-    auto in_order = [&](int k) { return (Word *)sorted + first + k * THREADS; };
+    auto in_list = [&](int k) { return (Word *)listed + (first + place(k)) * step; };
+    auto in_order = [&](int k) { return (Word *)sorted + first + place(k); };
     for (int k = 0; k < EACH; k++) {
-        ranks[k] = job.ranks[first + k * THREADS];
-        words[k] = first + k * THREADS < job.count ? *(to_sorted ? in_list(k) : in_order(k)) : 0;
+        ranks[k] = job.ranks[first + place(k)];
+        words[k] = first + place(k) < job.count ? *(to_sorted ? in_list(k) : in_order(k)) : 0;
     }
-    for (int k = 0; k < EACH; k++) staged[to_sorted ? ranks[k] : k * THREADS + threadIdx.x] = words[k];
+    for (int k = 0; k < EACH; k++) staged[to_sorted ? ranks[k] : place(k)] = words[k];
     __syncthreads();
     for (int k = 0; k < EACH; k++)
-        if (first + k * THREADS < job.count)
-            *(to_sorted ? in_order(k) : in_list(k)) =
-                staged[to_sorted ? k * THREADS + threadIdx.x : ranks[k]];
+        if (first + place(k) < job.count)
+            *(to_sorted ? in_order(k) : in_list(k)) = staged[to_sorted ? place(k) : ranks[k]];
 }
 
 cudaError_t tl_launch_judge_points(const tl_cuda_device *gpu, const tl_cuda_sorting *job)

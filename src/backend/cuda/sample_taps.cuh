@@ -19,9 +19,6 @@ template <int TAPS> struct axis_taps {
 template <int TAPS>
 __device__ inline axis_taps<TAPS> find_taps(const tl_sampling &problem, int axis, double position)
 {
-    constexpr tl_interpolation KIND = TAPS == 1   ? TL_INTERPOLATION_NEAREST
-                                      : TAPS == 2 ? TL_INTERPOLATION_LINEAR
-                                                  : TL_INTERPOLATION_CUBIC;
     axis_taps<TAPS> taps = {};
     taps.weight[0] = 1;
     if (axis >= problem.dimensions) return taps;
@@ -32,7 +29,7 @@ __device__ inline axis_taps<TAPS> find_taps(const tl_sampling &problem, int axis
     if (first >= before && first <= size - TAPS + before) {
         for (int k = 0; k < TAPS; k++) taps.index[k] = first - before + k;
     } else {
-        const int64_t far = tl_first_tap(position, KIND, &fraction);
+        const int64_t far = tl_first_tap(position, problem.interpolation, &fraction);
         for (int k = 0; k < TAPS; k++) taps.index[k] = fold(far + k, size, problem.boundary);
     }
     const float t = (float)fraction;
@@ -45,10 +42,15 @@ template <int TAPS> struct stencil {
     axis_taps<TAPS> x, y, z;
     int rows, planes;
 
+    __device__ static int taps_along(const tl_sampling &problem, int axis)
+    {
+        return 1 + (axis < problem.dimensions) * (TAPS - 1);
+    }
+
     __device__ stencil(const tl_sampling &problem, const double position[3])
         : x(find_taps<TAPS>(problem, 0, position[0])), y(find_taps<TAPS>(problem, 1, position[1])),
-          z(find_taps<TAPS>(problem, 2, position[2])), rows(problem.dimensions > 1 ? TAPS : 1),
-          planes(problem.dimensions > 2 ? TAPS : 1)
+          z(find_taps<TAPS>(problem, 2, position[2])), rows(taps_along(problem, 1)),
+          planes(taps_along(problem, 2))
     {
     }
 
@@ -57,13 +59,13 @@ template <int TAPS> struct stencil {
     {
         reading sum = {};
         axis_taps<TAPS> along = z;
-#pragma unroll(TAPS == 2 ? 2 : 1)
-        for (int k = 0; k < (TAPS == 2 ? 2 : planes); k++, along.advance()) {
+#pragma unroll 1
+        for (int k = 0; k < planes; k++, along.advance()) {
             float plane = 0, by_x = 0, by_y = 0;
 #pragma unroll
             for (int j = 0; j < TAPS; j++) {
                 const T *row = data + along.index[0] * step[2] + y.index[j] * step[1];
-                const bool present = j < rows && k < planes;
+                const bool present = j < rows;
                 float value = 0, slope = 0;
 #pragma unroll
                 for (int i = 0; i < TAPS; i++) {

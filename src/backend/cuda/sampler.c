@@ -169,7 +169,7 @@ tl_status tl_run_in_layout(const tl_sampler_call *call, tl_layout layout, tl_err
     const bool automatic = layout == TL_LAYOUT_AUTO;
     tl_box_tiling tiling;
     if ((automatic || layout == TL_LAYOUT_TILES) && !call->spread_to && !uses_textures(call) &&
-        tl_fit_boxes(gpu, &job, &tiling)) {
+        tl_fit_boxes(gpu, &job, &tiling) && (!automatic || tl_boxes_pay(&job, &tiling))) {
         self->info->layout = TL_LAYOUT_NAMES[TL_LAYOUT_TILES];
         self->info->kernel = "shared memory";
         return tl_cuda_check(tl_launch_boxes(gpu, &job, &tiling), error);
