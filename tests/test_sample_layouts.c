@@ -93,7 +93,7 @@ static operand random_points(uint64_t seed, int dimensions, uint64_t *state)
     const int64_t count = seed % 9 ? random_integer(state, 1, 10000) : 8192;
     operand points = random_operand(seed % 4 ? TL_FLOAT32 : TL_FLOAT64, 2, (int64_t[]){count, dimensions},
                                     (int)(seed / 2 % 8), -3, 33, state);
-    set_value(&points.host, points.count / 2, NAN);
+    set_nth_value(&points.host, points.count / 2, NAN);
     share(&points);
     return points;
 }
@@ -182,7 +182,7 @@ DEVICE_TEST(scattered_and_ordered_points_in_a_large_image)
     operand points = random_operand(TL_FLOAT32, 2, (int64_t[]){COUNT, 3}, 0, 0, SIDE, &state);
     open_plans(&both);
     check_points(&both, NULL, &points, true, &state);
-    for (int64_t i = 0; i < COUNT; i++) set_value(&points.host, 3 * i + 2, (double)i * SIDE / COUNT);
+    for (int64_t i = 0; i < COUNT; i++) set_nth_value(&points.host, 3 * i + 2, (double)i * SIDE / COUNT);
     share(&points);
     check_points(&both, NULL, &points, true, &state);
     close_plans(&both);

@@ -64,7 +64,8 @@ __device__ static void convolve_run(const tl_line_filter &filter, const float *l
 
 /* Lanes always run along x in device memory, and across the lines in shared memory. */
 template <bool ALONG_X>
-__global__ static void __launch_bounds__(THREADS, 5) filter_tiles(line_job job, unsigned segments)
+__global__ static void __launch_bounds__(THREADS, resident_blocks(THREADS, 5))
+    filter_tiles(line_job job, unsigned segments)
 {
     __shared__ float tile[LINES][SPAN + 1];
     __shared__ int sources[SPAN];

@@ -77,7 +77,7 @@ __device__ static double first_period(double position, double size, tl_boundary 
     return (boundary == TL_BOUNDARY_WRAP ? within : fmin(within, period - within)) - shift;
 }
 
-__global__ static void __launch_bounds__(WALK_THREADS, 6)
+__global__ static void __launch_bounds__(WALK_THREADS, resident_blocks(WALK_THREADS, 6))
     read_textures(tl_cuda_sampling job, sample_walk walk, tl_channel_textures textures)
 {
     const tl_sampling &problem = job.problem;

@@ -38,7 +38,7 @@ __device__ static void copy_word(void *to, int64_t to_offset, const void *from, 
     ((Word *)to)[to_offset] = from ? __ldg((const Word *)from + offset) : (Word)fill;
 }
 
-__global__ static void __launch_bounds__(WALK_THREADS, 6)
+__global__ static void __launch_bounds__(WALK_THREADS, resident_blocks(WALK_THREADS, 6))
     read_nearest(tl_cuda_sampling job, sample_walk walk, interior inside, element fill)
 {
     const tl_field &image = job.image, &values = job.values;
