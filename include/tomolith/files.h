@@ -21,11 +21,12 @@ typedef struct tl_reader_options {
     int64_t raw_rows, raw_columns; /* the number of frames follows from the file's length */
     int64_t raw_header;            /* bytes to skip in each file */
     bool stored_values; /* reading leaves out the file's value scale, where otherwise it applies it */
+    int64_t threads;    /* 0: one for each core */
 } tl_reader_options;
 
 static inline tl_reader_options tl_reader_defaults(void)
 {
-    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false};
+    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false, 0};
     return options;
 }
 
@@ -83,12 +84,13 @@ typedef struct tl_writer_options {
     const char *recipe;         /* how the array was made: any text up to 1 MiB */
     tl_value_scale values;      /* is only recorded, so append the stored values */
     int32_t channels;           /* 2 to 4 make a vector image */
-    int32_t axes; /* with fewer than 3, a .npy file drops the leading axes, whose length must be 1 */
+    int32_t axes;    /* with fewer than 3, a .npy file drops the leading axes, whose length must be 1 */
+    int64_t threads; /* 0: one for each core */
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL, {1, 0, NULL}, 1, 3};
+    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL, {1, 0, NULL}, 1, 3, 0};
     return options;
 }
 

@@ -31,6 +31,7 @@ class _Options(Sized):
         ("raw_type", c_int),
         *((name, c_int64) for name in ("raw_rows", "raw_columns", "raw_header")),
         ("stored_values", c_bool),
+        ("threads", c_int64),
     )
 
 

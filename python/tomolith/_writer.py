@@ -31,6 +31,7 @@ class _Options(Sized):
         ("values", CValueScale),
         ("channels", c_int32),
         ("axes", c_int32),
+        ("threads", c_int64),
     )
 
 

@@ -128,7 +128,12 @@ static tl_status open_outputs(tl_writer *writer, body *self, tl_error *error)
 tl_status tl_start_body(tl_writer *writer, const void *header, size_t header_bytes,
                         const tl_body_options *options, tl_error *error)
 {
-    static const tl_writer_kind KIND = {append_body, commit_body, close_body};
+    static const tl_writer_kind KIND = {.append = append_body, .commit = commit_body, .close = close_body};
+    if (options->packing == TL_PACKING_NONE && !options->suffix &&
+        (!options->planar || writer->channels == 1)) {
+        TL_TRY(tl_output_write(&writer->output, header, (int64_t)header_bytes, error));
+        return tl_start_block(writer, (int64_t)header_bytes, error);
+    }
     body *self = writer->state = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
     writer->kind = &KIND;

@@ -30,7 +30,8 @@ typedef struct tl_format {
     tl_open_reader_function *open_reader;   /* or NULL */
     tl_start_writer_function *start_writer; /* NULL if the build lacks the format's library */
     tl_open_scan_function *open_scan;       /* or NULL */
-    bool writes_series;                     /* its file is whole as soon as the last frame is appended */
+    bool writes_series;                     /* its file is whole as soon as the last frame is written */
+    bool is_folder;                         /* its writer gets an open draft, in place of an open output */
     bool writes_channels, compresses;
 } tl_format;
 

@@ -8,17 +8,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+tl_status tl_write_failure(const char *path, const char *cause, tl_error *error)
+{
+    return TL_FAIL(error, TL_ERROR_OUTPUT, "%s: the file cannot be written (%s)", path, cause);
+}
 
 tl_status tl_output_failure(const tl_output *output, const char *cause, tl_error *error)
 {
-    return TL_FAIL(error, TL_ERROR_OUTPUT, "%s: the file cannot be written (%s)", output->path, cause);
+    return tl_write_failure(output->path, cause, error);
 }
 
-static tl_status refuse_existing(const char *path, tl_error *error)
+tl_status tl_refuse_existing(const char *path, tl_error *error)
 {
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "%s already exists; choose another name, or ask to overwrite it (--force)", path);
@@ -29,37 +37,83 @@ tl_status tl_check_output_name(const char *path, bool overwrite, tl_error *error
     struct stat entry;
     if (stat(path, &entry) == 0 && !S_ISREG(entry.st_mode))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s already exists, and is not a regular file", path);
-    return !overwrite && tl_path_exists(path) ? refuse_existing(path, error) : TL_OK;
+    return !overwrite && tl_path_exists(path) ? tl_refuse_existing(path, error) : TL_OK;
+}
+
+char *tl_temporary_name(const char *path, tl_error *error)
+{
+    /* Not mkstemp, whose files only their owner may read. The dot hides the name from patterns. */
+    uint64_t unique = tl_hash((uint64_t)(tl_now() * 1e9) ^ tl_hash((uint64_t)getpid() ^ (uintptr_t)&unique));
+    return tl_new_text(error, "%.*s.tomolith-%016" PRIx64 ".part", tl_folder_length(path), path, unique);
+}
+
+/* It takes `temporary`, which is NULL after a failed allocation. */
+static tl_status open_temporary(const char *path, char *temporary, int flags, tl_output *output,
+                                tl_error *error)
+{
+    output->path = temporary ? tl_new_text(error, "%s", path) : NULL;
+    output->descriptor = output->path ? open(temporary, O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, 0666) : -1;
+    if (output->descriptor < 0) {
+        const char *missing = flags & O_CREAT ? "its folder does not exist" : "its draft is gone";
+        const char *cause = errno == ENOENT ? missing : strerror(errno);
+        free(temporary);
+        return output->path ? tl_output_failure(output, cause, error) : TL_ERROR_MEMORY;
+    }
+    struct statfs system;
+    output->in_memory = fstatfs(output->descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC;
+    output->temporary = temporary;
+    output->is_open = true;
+    return TL_OK;
 }
 
 tl_status tl_output_open(const char *path, bool overwrite, tl_output *output, tl_error *error)
 {
     *output = (tl_output){.overwrite = overwrite};
     TL_TRY(tl_check_output_name(path, overwrite, error));
-    output->path = tl_new_text(error, "%s", path);
-    if (!output->path) return TL_ERROR_MEMORY;
-    /* Not mkstemp, whose files only their owner may read. The dot hides the name from patterns. */
-    uint64_t unique = tl_hash((uint64_t)(tl_now() * 1e9) ^ tl_hash((uint64_t)getpid() ^ (uintptr_t)output));
-    char *temporary =
-        tl_new_text(error, "%.*s.tomolith-%016" PRIx64 ".part", tl_folder_length(path), path, unique);
-    if (!temporary) return TL_ERROR_MEMORY;
-    output->descriptor = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (output->descriptor < 0) {
-        const char *cause = errno == ENOENT ? "its folder does not exist" : strerror(errno);
-        free(temporary);
-        return tl_output_failure(output, cause, error);
-    }
-    output->temporary = temporary;
-    output->is_open = true;
-    return TL_OK;
+    return open_temporary(path, tl_temporary_name(path, error), O_CREAT | O_EXCL, output, error);
+}
+
+tl_status tl_output_open_at(const char *path, const char *temporary, bool overwrite, bool reopens,
+                            tl_output *output, tl_error *error)
+{
+    *output = (tl_output){.overwrite = overwrite};
+    return open_temporary(path, tl_new_text(error, "%s", temporary), reopens ? 0 : O_CREAT | O_TRUNC, output,
+                          error);
+}
+
+/* Returns errno, or 0. */
+static int claim_room(const tl_output *output, int64_t bytes)
+{
+    /* In memory, claiming pages is much of the cost of writing them, and one thread would pay it all. */
+    struct statfs system;
+    if (output->in_memory && fstatfs(output->descriptor, &system) == 0)
+        return system.f_blocks && (int64_t)system.f_bavail < bytes / system.f_bsize ? ENOSPC : 0;
+    /* posix_fallocate would imitate this with slow writes where the file system lacks it. */
+    if (fallocate(output->descriptor, 0, 0, bytes) == 0) return 0;
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? errno : 0;
 }
 
 tl_status tl_output_reserve(tl_output *output, int64_t bytes, tl_error *error)
 {
-    /* posix_fallocate would imitate this with slow writes where the file system lacks it. */
-    if (fallocate(output->descriptor, 0, 0, bytes) != 0 &&
-        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
-        return tl_output_failure(output, strerror(errno), error);
+    struct stat entry;
+    int fault = claim_room(output, bytes);
+    if (!fault && (fstat(output->descriptor, &entry) != 0 ||
+                   (entry.st_size < bytes && ftruncate(output->descriptor, bytes) != 0)))
+        fault = errno;
+    return fault ? tl_output_failure(output, strerror(fault), error) : TL_OK;
+}
+
+tl_status tl_output_write_at(const tl_output *output, int64_t offset, const void *data, int64_t bytes,
+                             tl_error *error)
+{
+    for (int64_t done = 0; done < bytes;) {
+        ssize_t wrote =
+            pwrite(output->descriptor, (const char *)data + done, (size_t)(bytes - done), offset + done);
+        if (wrote >= 0)
+            done += wrote;
+        else if (errno != EINTR)
+            return tl_output_failure(output, strerror(errno), error);
+    }
     return TL_OK;
 }
 
@@ -92,12 +146,16 @@ static int rename_without_replacing(const char *from, const char *to)
     return -1;
 }
 
+tl_status tl_give_name(const char *temporary, const char *path, bool overwrite, tl_error *error)
+{
+    if ((overwrite ? rename : rename_without_replacing)(temporary, path) == 0) return TL_OK;
+    return errno == EEXIST ? tl_refuse_existing(path, error) : tl_write_failure(path, strerror(errno), error);
+}
+
 tl_status tl_output_commit(tl_output *output, tl_error *error)
 {
     TL_TRY(tl_output_close(output, error));
-    if ((output->overwrite ? rename : rename_without_replacing)(output->temporary, output->path) != 0)
-        return errno == EEXIST ? refuse_existing(output->path, error)
-                               : tl_output_failure(output, strerror(errno), error);
+    TL_TRY(tl_give_name(output->temporary, output->path, output->overwrite, error));
     free(output->temporary);
     output->temporary = NULL;
     return TL_OK;

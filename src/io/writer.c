@@ -6,31 +6,82 @@
 #include "io/format.h"
 #include "io/path.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-static tl_status append_block(tl_writer *writer, const tl_array *frames, tl_error *error)
+/* How a writer is opened, beyond its public options. */
+typedef struct manner {
+    tl_draft_role role;
+    bool may_be_series;
+    const char *temporary; /* of a member of a series */
+} manner;
+
+/* What a draft was begun for. */
+typedef struct layout_note {
+    int64_t shape[3], type, channels, compress;
+    tl_layout layout;
+} layout_note;
+
+static layout_note note_of(const tl_writer *writer)
 {
-    return tl_output_write(&writer->output, frames->data, tl_byte_count(frames->shape, frames->type), error);
+    const int64_t *shape = writer->shape;
+    return (layout_note){
+        {shape[0], shape[1], shape[2]}, writer->type, writer->channels, writer->compress, writer->layout};
 }
 
-tl_status tl_commit_file(tl_writer *writer, tl_error *error)
+static tl_status recall_layout(tl_writer *writer, tl_error *error)
 {
-    return tl_output_commit(&writer->output, error);
+    layout_note found, wanted = note_of(writer);
+    if (!tl_draft_load(&writer->draft, TL_DRAFT_LAYOUT, &found, sizeof found) ||
+        memcmp(&found, &wanted, offsetof(layout_note, layout)) != 0)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s was begun with another shape, type or compression, so it cannot be resumed",
+                       writer->name);
+    writer->layout = found.layout;
+    return TL_OK;
 }
 
-tl_status tl_start_block(tl_writer *writer, int64_t offset, tl_error *error)
+static tl_status start_drafted_file(tl_writer *writer, const tl_format *format, tl_error *error)
 {
-    static const tl_writer_kind KIND = {append_block, tl_commit_file, NULL};
-    writer->kind = &KIND;
-    if (lseek(writer->output.descriptor, offset, SEEK_SET) < 0)
-        return tl_output_failure(&writer->output, strerror(errno), error);
-    return tl_output_reserve(&writer->output, offset + tl_writer_bytes(writer), error);
+    const tl_draft *draft = &writer->draft;
+    if (!draft->whole) TL_TRY(tl_check_output_name(writer->name, writer->overwrite, error));
+    char *data = tl_draft_path(draft, TL_DRAFT_DATA, error);
+    tl_status status = data ? TL_OK : TL_ERROR_MEMORY;
+    if (data && (!draft->whole || tl_path_exists(data)))
+        status =
+            tl_output_open_at(writer->name, data, writer->overwrite, draft->reopened, &writer->output, error);
+    free(data);
+    TL_TRY(status);
+    if (!draft->reopened) return format->start_writer(writer, error);
+    tl_use_layout(writer);
+    return TL_OK;
 }
 
-static tl_status start(tl_writer *writer, const char *path, bool may_be_series, tl_error *error)
+static tl_status refuse_sequential(const tl_writer *writer, tl_error *error)
+{
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s can be written only from start to end, so it cannot be resumed or shared between "
+                   "processes; use .npy, .tif, .h5 or .zarr",
+                   writer->name);
+}
+
+static tl_status start_in_draft(tl_writer *writer, const tl_format *format, tl_draft_role role,
+                                bool is_series, tl_error *error)
+{
+    TL_TRY(tl_draft_open(writer->name, role, &writer->draft, error));
+    if (writer->draft.reopened) TL_TRY(recall_layout(writer, error));
+    if (role == TL_DRAFT_JOIN && !writer->draft.reopened) return refuse_sequential(writer, error);
+    TL_TRY(is_series           ? tl_start_series(writer, error)
+           : format->is_folder ? format->start_writer(writer, error)
+                               : start_drafted_file(writer, format, error));
+    if (tl_writer_is_sequential(writer))
+        return role == TL_DRAFT_RESUME ? refuse_sequential(writer, error) : TL_OK;
+    if (role == TL_DRAFT_PRIVATE || writer->draft.reopened) return TL_OK;
+    const layout_note note = note_of(writer);
+    return tl_draft_save(&writer->draft, TL_DRAFT_LAYOUT, &note, sizeof note, error);
+}
+
+static tl_status start(tl_writer *writer, const char *path, manner how, tl_error *error)
 {
     const tl_format *format = NULL;
     TL_TRY(tl_find_output_format(path, &format, error));
@@ -43,9 +94,11 @@ static tl_status start(tl_writer *writer, const char *path, bool may_be_series, 
                        "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path, format->name);
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
-    if (may_be_series && format->writes_series && strchr(tl_base_name(path), '#'))
-        return tl_start_series(writer, error);
-    TL_TRY(tl_output_open(path, writer->overwrite, &writer->output, error));
+    const bool is_series = how.may_be_series && format->writes_series && strchr(tl_base_name(path), '#');
+    if (is_series || format->is_folder || how.role != TL_DRAFT_PRIVATE)
+        return start_in_draft(writer, format, how.role, is_series, error);
+    TL_TRY(how.temporary ? tl_output_open_at(path, how.temporary, true, false, &writer->output, error)
+                         : tl_output_open(path, writer->overwrite, &writer->output, error));
     return format->start_writer(writer, error);
 }
 
@@ -98,7 +151,7 @@ static tl_status keep_description(tl_writer *writer, const tl_writer_options *gi
 }
 
 static tl_status open_writer(const char *path, tl_type type, const int64_t shape[3],
-                             const tl_writer_options *options, bool may_be_series, tl_writer **writer,
+                             const tl_writer_options *options, manner how, tl_writer **writer,
                              tl_error *error)
 {
     *writer = NULL;
@@ -112,9 +165,13 @@ static tl_status open_writer(const char *path, tl_type type, const int64_t shape
     if (!made) return TL_ERROR_MEMORY;
     *made = (tl_writer){.type = type, .shape = {shape[0], shape[1], shape[2]}, .overwrite = given.overwrite};
     tl_status status = tl_blame(error, keep_description(made, &given, error), path);
-    if (status == TL_OK) status = start(made, path, may_be_series, error);
+    made->frame_multiple = 1;
+    if (status == TL_OK) status = tl_pool_create(given.threads, &made->pool, error);
+    if (status == TL_OK) status = start(made, path, how, error);
     if (status == TL_OK)
         *writer = made;
+    else if (made->draft.reopened)
+        tl_writer_abandon(made);
     else
         tl_writer_free(made);
     return status;
@@ -123,87 +180,27 @@ static tl_status open_writer(const char *path, tl_type type, const int64_t shape
 tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
                          const tl_writer_options *options, tl_writer **writer, tl_error *error)
 {
-    return open_writer(path, type, shape, options, true, writer, error);
+    return open_writer(path, type, shape, options, (manner){.may_be_series = true}, writer, error);
 }
 
 tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
                              const tl_writer_options *options, tl_writer **writer, tl_error *error)
 {
-    return open_writer(path, type, shape, options, false, writer, error);
+    return open_writer(path, type, shape, options, (manner){0}, writer, error);
 }
 
-static tl_status append_direct(tl_writer *writer, const tl_array *frames, tl_error *error)
+tl_status tl_writer_open_shared(const char *path, tl_type type, const int64_t shape[3],
+                                const tl_writer_options *options, tl_draft_role role, tl_writer **writer,
+                                tl_error *error)
 {
-    tl_status status = writer->kind->append(writer, frames, error);
-    writer->written += frames->shape[0];
-    writer->ended = status != TL_OK;
-    return status;
+    return open_writer(path, type, shape, options, (manner){.role = role, .may_be_series = true}, writer,
+                       error);
 }
 
-static tl_status append_converted(tl_writer *writer, const tl_array *frames, tl_error *error)
+tl_status tl_writer_open_member(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
+                                const tl_writer_options *options, tl_writer **writer, tl_error *error)
 {
-    const int64_t joined[3] = {frames->shape[0], frames->shape[1], frames->shape[2] * writer->channels};
-    int64_t batch = tl_staged_frames(joined, writer->type);
-    void *stage = tl_allocate_aligned(batch * joined[1] * joined[2], tl_type_size(writer->type), error);
-    tl_status status = stage ? TL_OK : TL_ERROR_MEMORY;
-    for (int64_t first = 0; first < frames->shape[0] && status == TL_OK; first += batch) {
-        tl_array part = tl_array_slice(frames, 0, first, tl_min(batch, frames->shape[0] - first));
-        tl_array staged = tl_host_array(stage, writer->type, part.shape[0], joined[1], joined[2]);
-        tl_array split = tl_split_channels(&staged, writer->channels);
-        for (int32_t channel = 0; channel < writer->channels; channel++) {
-            tl_array to = tl_channel_of(&split, channel), from = tl_channel_of(&part, channel);
-            tl_array_copy(NULL, &to, &from);
-        }
-        status = append_direct(writer, &staged, error);
-    }
-    free(stage);
-    return status;
-}
-
-static tl_status check_not_ended(const tl_writer *writer, tl_error *error)
-{
-    if (!writer->ended) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "the writer of %s has already finished or failed", writer->name);
-}
-
-tl_status tl_writer_append(tl_writer *writer, const tl_array *frames, tl_error *error)
-{
-    TL_TRY(check_not_ended(writer, error));
-    tl_array given;
-    TL_TRY(tl_blame(error, tl_import_channels(frames, writer->channels, "the array to write", &given, error),
-                    writer->name));
-    if (given.device != TL_HOST)
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s can be written only from host memory", writer->name);
-    int64_t room = writer->shape[0] - writer->written;
-    if (given.shape[0] > room || given.shape[1] != writer->shape[1] || given.shape[2] != writer->shape[2])
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "%s has room for %" PRId64 " more frames of %" PRId64 " x %" PRId64 ", not %" PRId64
-                       " of %" PRId64 " x %" PRId64,
-                       writer->name, room, writer->shape[1], writer->shape[2], given.shape[0], given.shape[1],
-                       given.shape[2]);
-    bool direct = writer->channels == 1 && given.type == writer->type && tl_array_is_contiguous(&given);
-    return (direct ? append_direct : append_converted)(writer, &given, error);
-}
-
-tl_status tl_writer_finish(tl_writer *writer, tl_error *error)
-{
-    TL_TRY(check_not_ended(writer, error));
-    if (writer->written < writer->shape[0])
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s has only %" PRId64 " of its %" PRId64 " frames",
-                       writer->name, writer->written, writer->shape[0]);
-    writer->ended = true;
-    return writer->kind->commit(writer, error);
-}
-
-void tl_writer_free(tl_writer *writer)
-{
-    if (!writer) return;
-    if (writer->kind && writer->kind->close) writer->kind->close(writer);
-    tl_output_free(&writer->output);
-    free(writer->recipe);
-    free(writer->unit);
-    free(writer->name);
-    free(writer);
+    return open_writer(path, type, shape, options, (manner){.temporary = temporary}, writer, error);
 }
 
 tl_status tl_check_grid_of_array(const tl_grid *grid, const int64_t shape[3], tl_error *error)

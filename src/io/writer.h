@@ -1,19 +1,31 @@
 /* What every format implements in order to be written. */
 #pragma once
 
+#include "io/draft.h"
 #include "io/output.h"
 #include "io/samples.h"
 #include <tomolith/files.h>
 
+/* It has one of `write` and `append`. Their `frames` are contiguous and have the file's type, with all the
+ * channels side by side in each row. */
 typedef struct tl_writer_kind {
-    /* `frames` is contiguous, has the file's type, and follows the `written` frames before it. Its rows hold
-     * all the channels, side by side. */
+    /* Frames at any index. */
+    tl_status (*write)(tl_writer *writer, int64_t first, const tl_array *frames, tl_error *error);
+    /* The frames that follow the `written` ones. */
     tl_status (*append)(tl_writer *writer, const tl_array *frames, tl_error *error);
-    /* Completes the output and gives it its name. */
+    /* Adds what follows from all the frames; or NULL. A kill may interrupt it, and it then runs again. */
+    tl_status (*complete)(tl_writer *writer, tl_error *error);
+    /* Gives the output its name. In a kind that has `write`, it too may run again. */
     tl_status (*commit)(tl_writer *writer, tl_error *error);
     /* Releases `state`; or NULL. */
     void (*close)(tl_writer *writer);
 } tl_writer_kind;
+
+/* Where the samples lie in a single file. */
+typedef struct tl_layout {
+    int64_t offset;
+    int64_t brick[3]; /* or zeros, for frames end to end */
+} tl_layout;
 
 struct tl_writer {
     const tl_writer_kind *kind;
@@ -28,7 +40,11 @@ struct tl_writer {
     char *recipe, *unit; /* or NULL */
     bool has_grid, overwrite, compress;
     bool ended;       /* by tl_writer_finish, or by a failed write */
-    tl_output output; /* open before a format starts; a series has its own */
+    tl_output output; /* open before a format of one file starts */
+    tl_draft draft;   /* open if the writer is shared, or has many files */
+    tl_layout layout;
+    int64_t frame_multiple; /* writes that start and end on multiples of this are fastest */
+    tl_pool *pool;
 };
 
 enum { TL_MAX_RECIPE_BYTES = 1 << 20, TL_MAX_UNIT_BYTES = 64 };
@@ -43,6 +59,29 @@ static inline int64_t tl_writer_bytes(const tl_writer *writer)
     return tl_byte_count(writer->shape, writer->type) * writer->channels;
 }
 
+/* As tl_writer_open, for an output that several processes or several runs write. Whatever they put in
+ * `draft.folder` goes with it. tl_writer_finish leaves it to the caller to know that every frame is there,
+ * and if `draft.whole` is set, it is all that is left to call. */
+tl_status tl_writer_open_shared(const char *path, tl_type type, const int64_t shape[3],
+                                const tl_writer_options *options, tl_draft_role role, tl_writer **writer,
+                                tl_error *error);
+
+/* Whether the format takes frames only in order, from one process and in one run. */
+static inline bool tl_writer_is_sequential(const tl_writer *writer) { return writer->kind->append != NULL; }
+
+/* As tl_writer_append, at any index. The output's bytes do not depend on the order of the calls. */
+tl_status tl_writer_write(tl_writer *writer, int64_t first, const tl_array *frames, tl_error *error);
+
+/* Waits until what this process has written is on the disk. */
+tl_status tl_writer_sync(tl_writer *writer, tl_error *error);
+
+/* As tl_writer_free, but an unfinished draft stays, unless it is of no use to a later run. */
+void tl_writer_abandon(tl_writer *writer);
+
+/* One file of a series, which is written at `temporary` and left there by tl_writer_abandon. */
+tl_status tl_writer_open_member(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
+                                const tl_writer_options *options, tl_writer **writer, tl_error *error);
+
 /* As tl_writer_open, but a # in the name is only a character. */
 tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
                              const tl_writer_options *options, tl_writer **writer, tl_error *error);
@@ -50,8 +89,11 @@ tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape
 /* The `commit` of a format that has nothing to add after its last frame. */
 tl_status tl_commit_file(tl_writer *writer, tl_error *error);
 
-/* For formats whose samples follow a header: it claims their room, and appends them from `offset`. */
+/* For formats whose samples follow a header: it claims their room, and writes them from `offset`. */
 tl_status tl_start_block(tl_writer *writer, int64_t offset, tl_error *error);
+
+/* The same for a file that already has its room, and whose `layout` is set. */
+void tl_use_layout(tl_writer *writer);
 
 /* Writes each frame to a file of its own, with its number in place of the run of # in the name. */
 tl_status tl_start_series(tl_writer *writer, tl_error *error);

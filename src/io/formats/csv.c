@@ -37,7 +37,7 @@ static tl_status append(tl_writer *writer, const tl_array *frames, tl_error *err
 tl_status tl_csv_start(tl_writer *writer, tl_error *error)
 {
     (void)error;
-    static const tl_writer_kind KIND = {append, tl_commit_file, NULL};
+    static const tl_writer_kind KIND = {.append = append, .commit = tl_commit_file};
     writer->kind = &KIND;
     return TL_OK;
 }

@@ -1,8 +1,10 @@
-/* One contiguous dataset, /data.
+/* One dataset, /data, in uncompressed chunks. In the format of HDF5 1.10, chunks that are allocated early
+ * need no index and lie end to end.
  *
  * HDF5 cannot recover from a write that fails as it closes a file: the file stays half open, and the process
  * may crash at exit. So it is given only room that is already claimed, and the samples go in without it. */
 #include "geometry/affine.h"
+#include "io/bricks.h"
 #include "io/formats/hdf5_file.h"
 
 #include <fcntl.h>
@@ -68,17 +70,32 @@ static bool describe(const tl_writer *writer, hid_t dataset)
            write_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE, writer->recipe);
 }
 
-/* Returns where its samples go, or HADDR_UNDEF. */
-static haddr_t add_dataset(const tl_writer *writer, hid_t file)
+/* Where the first chunk lies, if the last one shows that they are end to end; or HADDR_UNDEF. */
+static haddr_t find_chunks(hid_t dataset, const tl_bricks *bricks, tl_type type)
 {
+    hsize_t corners[2][3] = {{0}}, bytes = 0;
+    haddr_t ends[2] = {HADDR_UNDEF, HADDR_UNDEF};
+    unsigned skipped_filters = 0;
+    for (int axis = 0; axis < 3; axis++)
+        corners[1][axis] = (hsize_t)((bricks->shape[axis] - 1) / bricks->brick[axis] * bricks->brick[axis]);
+    for (int end = 0; end < 2; end++)
+        H5Dget_chunk_info_by_coord(dataset, corners[end], &skipped_filters, &ends[end], &bytes);
+    const int64_t span = (tl_count_all_bricks(bricks) - 1) * tl_byte_count(bricks->brick, type);
+    return ends[1] - ends[0] == (haddr_t)span ? ends[0] : HADDR_UNDEF;
+}
+
+/* Returns where its samples go, or HADDR_UNDEF. */
+static haddr_t add_dataset(const tl_writer *writer, const tl_bricks *bricks, hid_t file)
+{
+    hsize_t chunk[3] = {(hsize_t)bricks->brick[0], (hsize_t)bricks->brick[1], (hsize_t)bricks->brick[2]};
     hsize_t lengths[3] = {(hsize_t)writer->shape[0], (hsize_t)writer->shape[1], (hsize_t)writer->shape[2]};
     hid_t space = H5Screate_simple(3, lengths, NULL), creation = H5Pcreate(H5P_DATASET_CREATE);
     hid_t type = tl_hdf5_native_type(writer->type), dataset = H5I_INVALID_HID;
     /* Without times, equal volumes give equal files. */
-    if (H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY) >= 0 &&
+    if (H5Pset_chunk(creation, 3, chunk) >= 0 && H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY) >= 0 &&
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER) >= 0 && H5Pset_obj_track_times(creation, false) >= 0)
         dataset = H5Dcreate2(file, "data", type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    haddr_t offset = describe(writer, dataset) ? H5Dget_offset(dataset) : HADDR_UNDEF;
+    haddr_t offset = describe(writer, dataset) ? find_chunks(dataset, bricks, writer->type) : HADDR_UNDEF;
     tl_hdf5_release(dataset);
     tl_hdf5_release(type);
     tl_hdf5_release(creation);
@@ -91,14 +108,25 @@ static tl_status start(tl_writer *writer, tl_error *error)
     TL_TRY(write_empty_file(writer, error));
     /* HDF5 may double a heap to fit a text. */
     const int64_t text_bytes = writer->recipe ? 2 * (int64_t)strlen(writer->recipe) : 0;
-    int fault = posix_fallocate(writer->output.descriptor, 0,
-                                METADATA_BYTES + text_bytes + tl_byte_count(writer->shape, writer->type));
+    /* A chunk of floats fits HDF5's default cache of 1 MiB. */
+    const tl_bricks bricks = tl_even_bricks(writer->shape, (int64_t[]){16, 128, 128});
+    const int64_t bytes = tl_count_all_bricks(&bricks) * tl_byte_count(bricks.brick, writer->type);
+    const int64_t room = METADATA_BYTES + text_bytes;
+    TL_TRY(tl_output_reserve(&writer->output, room + bytes, error));
+    int fault = posix_fallocate(writer->output.descriptor, 0, room);
+    if (!fault) fault = posix_fallocate(writer->output.descriptor, bytes, room);
     if (fault) return tl_output_failure(&writer->output, strerror(fault), error);
-    hid_t file = H5Fopen(writer->output.temporary, H5F_ACC_RDWR, H5P_DEFAULT);
-    if (file < 0) return refuse(writer, error);
-    haddr_t offset = add_dataset(writer, file);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS), file = H5I_INVALID_HID;
+    if (H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110) >= 0)
+        file = H5Fopen(writer->output.temporary, H5F_ACC_RDWR, access);
+    tl_status status = file < 0 ? refuse(writer, error) : TL_OK;
+    tl_hdf5_release(access);
+    TL_TRY(status);
+    haddr_t offset = add_dataset(writer, &bricks, file);
     if (H5Fclose(file) < 0 || offset == HADDR_UNDEF) return refuse(writer, error);
-    return tl_start_block(writer, (int64_t)offset, error);
+    writer->layout = (tl_layout){(int64_t)offset, {bricks.brick[0], bricks.brick[1], bricks.brick[2]}};
+    tl_use_layout(writer);
+    return TL_OK;
 }
 
 tl_status tl_hdf5_start(tl_writer *writer, tl_error *error)

@@ -46,12 +46,12 @@ tl_status tl_locate_samples(tl_block_reader *block, int64_t offset, bool big_end
 void tl_complete_placement(tl_affine *placement);
 
 /* A header in the making. */
-typedef struct tl_draft {
+typedef struct tl_new_header {
     FILE *stream;
     char *text; /* for free(), after tl_close_draft */
     size_t bytes;
-} tl_draft;
+} tl_new_header;
 
-tl_status tl_open_draft(tl_draft *draft, tl_error *error);
-tl_status tl_close_draft(tl_draft *draft, tl_error *error);
+tl_status tl_open_draft(tl_new_header *draft, tl_error *error);
+tl_status tl_close_draft(tl_new_header *draft, tl_error *error);
 void tl_print_numbers(FILE *stream, const double *numbers, int count, const char *between);

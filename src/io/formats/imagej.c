@@ -106,7 +106,7 @@ static void print_calibration(FILE *stream, const tl_writer *writer)
 
 tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_error *error)
 {
-    tl_draft draft;
+    tl_new_header draft;
     *description = NULL;
     TL_TRY(tl_open_draft(&draft, error));
     /* No "images" key: with it, ImageJ takes the pages to lie end to end, and libtiff puts a directory after

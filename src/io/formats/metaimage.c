@@ -165,7 +165,7 @@ tl_status tl_metaimage_start(tl_writer *writer, tl_error *error)
         TL_TRY(tl_check_data_name(writer, &prefix, error));
         body.suffix = writer->compress ? ".zraw" : ".raw";
     }
-    tl_draft draft;
+    tl_new_header draft;
     TL_TRY(tl_open_draft(&draft, error));
     print_fields(draft.stream, writer, &body);
     if (body.suffix)

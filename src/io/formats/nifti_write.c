@@ -63,7 +63,7 @@ static void copy_header(nifti_2_header fields, char *into, int64_t header_bytes,
     memcpy(into, header_bytes == sizeof old ? (void *)&old : (void *)&fields, (size_t)header_bytes);
 }
 
-static tl_status start(tl_writer *writer, const tl_draft *comment, const tl_body_options *body,
+static tl_status start(tl_writer *writer, const tl_new_header *comment, const tl_body_options *body,
                        tl_error *error)
 {
     const bool is_long = tl_max(writer->shape[0], tl_max(writer->shape[1], writer->shape[2])) > INT16_MAX;
@@ -97,7 +97,7 @@ tl_status tl_nifti_start(tl_writer *writer, tl_error *error)
     const tl_body_options body = {.packing = gzip ? TL_PACKING_GZIP : TL_PACKING_NONE,
                                   .packs_header = true,
                                   .planar = writer->channels > 1};
-    tl_draft comment;
+    tl_new_header comment;
     TL_TRY(tl_open_draft(&comment, error));
     tl_print_annotations(comment.stream, writer,
                          &(tl_annotation_style){.separator = "=", .without_scale = true});

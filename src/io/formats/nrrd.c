@@ -244,7 +244,7 @@ tl_status tl_nrrd_start(tl_writer *writer, tl_error *error)
         TL_TRY(tl_check_data_name(writer, &prefix, error));
         body.suffix = writer->compress ? ".raw.gz" : ".raw";
     }
-    tl_draft draft;
+    tl_new_header draft;
     TL_TRY(tl_open_draft(&draft, error));
     print_fields(draft.stream, writer);
     if (body.suffix)

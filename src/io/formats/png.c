@@ -26,7 +26,7 @@ static tl_status append_picture(tl_writer *writer, const tl_array *frame, tl_err
 
 tl_status tl_png_start(tl_writer *writer, tl_error *error)
 {
-    static const tl_writer_kind KIND = {append_picture, tl_commit_file, NULL};
+    static const tl_writer_kind KIND = {.append = append_picture, .commit = tl_commit_file};
     if (writer->type != TL_UINT8)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s: a PNG cannot hold %s values, so use .npy, .tif, .h5 or .raw", writer->name,

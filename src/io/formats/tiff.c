@@ -21,16 +21,10 @@ static tmsize_t read_bytes(thandle_t user, void *data, tmsize_t bytes)
 
 static tmsize_t write_bytes(thandle_t user, void *data, tmsize_t bytes)
 {
-    tl_tiff *tiff = user;
-    tmsize_t done = 0;
-    while (done < bytes && !tiff->system_error) {
-        ssize_t wrote = write(tiff->descriptor, (char *)data + done, (size_t)(bytes - done));
-        if (wrote >= 0)
-            done += wrote;
-        else if (errno != EINTR)
-            tiff->system_error = errno;
-    }
-    return done;
+    (void)user;
+    (void)data;
+    (void)bytes;
+    return -1;
 }
 
 static toff_t seek(thandle_t user, toff_t offset, int whence)
@@ -103,6 +97,5 @@ void tl_tiff_detach(tl_tiff *tiff)
 
 const char *tl_tiff_cause(const tl_tiff *tiff)
 {
-    if (tiff->system_error) return strerror(tiff->system_error);
     return tiff->message[0] ? tiff->message : "libtiff gives no reason";
 }

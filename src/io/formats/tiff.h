@@ -1,4 +1,4 @@
-/* libtiff on a descriptor of ours, with its messages kept and not printed. */
+/* libtiff reading a descriptor of ours, with its messages kept and not printed. */
 #pragma once
 
 #include "core/status.h"
@@ -9,7 +9,6 @@
 typedef struct tl_tiff {
     TIFF *handle;
     int descriptor;
-    int system_error;  /* errno of the first write that failed, or 0 */
     char message[200]; /* libtiff's first complaint since this was last emptied */
 } tl_tiff;
 

@@ -1,80 +1,148 @@
-/* Uncompressed TIFF stacks, with one strip to a page. */
-#include "core/memory.h"
+/* Uncompressed TIFF stacks, with one strip to a page, laid out as ImageJ does it: the first directory, the
+ * samples of every page end to end, and the other directories. libtiff writes pages only in order. */
 #include "io/format.h"
 #include "io/formats/imagej.h"
-#include "io/formats/tiff.h"
 #include "io/path.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <tiff.h>
 
-static bool describe_grid(TIFF *handle, const tl_grid *grid)
+enum { DIRECTORY_BYTES = 320, RATIONAL_BYTES = 8, ALIGNMENT = 64 }; /* the first is an upper bound */
+
+typedef struct plan {
+    const tl_writer *writer;
+    char *description; /* or NULL */
+    bool big;
+    int64_t resolutions, text, samples, directories; /* where each begins */
+} plan;
+
+/* Everything is in this machine's byte order. */
+typedef struct directory {
+    const plan *file;
+    char bytes[DIRECTORY_BYTES];
+    int64_t used, entries;
+} directory;
+
+static int offset_bytes(const plan *file) { return file->big ? 8 : 4; }
+
+static void put(directory *self, int64_t value, int bytes)
 {
-    return TIFFSetField(handle, TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE) &&
-           TIFFSetField(handle, TIFFTAG_XRESOLUTION, 1 / grid->voxel[0]) &&
-           TIFFSetField(handle, TIFFTAG_YRESOLUTION, 1 / grid->voxel[1]);
+    memcpy(self->bytes + self->used, (char *)&value + (TL_LITTLE_ENDIAN ? 0 : 8 - bytes), (size_t)bytes);
+    self->used += bytes;
 }
 
-static tl_status describe(tl_writer *writer, tl_tiff *tiff, tl_error *error)
+static void put_entry(directory *self, int tag, TIFFDataType type, int64_t count, int64_t value)
 {
-    if (!writer->has_grid && !writer->recipe && !writer->unit && !tl_writer_is_scaled(writer)) return TL_OK;
-    char *description = NULL;
-    tl_status status = tl_imagej_describe(writer, &description, error);
-    if (status == TL_OK && !(TIFFSetField(tiff->handle, TIFFTAG_IMAGEDESCRIPTION, description) &&
-                             (!writer->has_grid || describe_grid(tiff->handle, &writer->grid))))
-        status = tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
-    free(description);
-    return status;
+    const int room = offset_bytes(self->file), bytes = type == TIFF_SHORT ? 2 : type == TIFF_LONG ? 4 : room;
+    put(self, tag, 2);
+    put(self, type, 2);
+    put(self, count, room);
+    put(self, value, bytes);
+    self->used += room - bytes;
+    self->entries++;
 }
 
-/* The first directory goes before its samples. Were a long description to follow them, tifffile would take it
- * for the other pages, stored end to end. */
-static bool write_page(TIFF *handle, const tl_array *frame, bool is_first)
+/* Pixels to a millimetre. */
+static void find_resolution(double voxel, uint32_t fraction[2])
 {
-    char kind = tl_type_kind(frame->type);
-    int format = kind == 'f' ? SAMPLEFORMAT_IEEEFP : kind == 'i' ? SAMPLEFORMAT_INT : SAMPLEFORMAT_UINT;
-    tmsize_t bytes = tl_byte_count(frame->shape, frame->type);
-    return TIFFSetField(handle, TIFFTAG_IMAGEWIDTH, (uint32_t)frame->shape[2]) &&
-           TIFFSetField(handle, TIFFTAG_IMAGELENGTH, (uint32_t)frame->shape[1]) &&
-           TIFFSetField(handle, TIFFTAG_ROWSPERSTRIP, (uint32_t)frame->shape[1]) &&
-           TIFFSetField(handle, TIFFTAG_BITSPERSAMPLE, (int)(8 * tl_type_size(frame->type))) &&
-           TIFFSetField(handle, TIFFTAG_SAMPLEFORMAT, format) &&
-           TIFFSetField(handle, TIFFTAG_SAMPLESPERPIXEL, 1) &&
-           TIFFSetField(handle, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK) &&
-           TIFFSetField(handle, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) &&
-           (!is_first || TIFFCheckpointDirectory(handle)) &&
-           TIFFWriteRawStrip(handle, 0, frame->data, bytes) == bytes && TIFFWriteDirectory(handle);
+    const double larger = fmin(fmax(voxel, 1 / voxel), UINT32_MAX);
+    const double scale = pow(10, floor(log10(UINT32_MAX / larger)));
+    fraction[voxel > 1] = (uint32_t)rint(larger * scale);
+    fraction[voxel <= 1] = (uint32_t)scale;
 }
 
-static tl_status append_pages(tl_writer *writer, const tl_array *frames, tl_error *error)
+/* BigTIFF holds a fraction in the entry itself. */
+static void put_resolution(directory *self, int axis)
 {
-    tl_tiff *tiff = writer->state;
-    bool good = true;
-    for (int64_t i = 0; i < frames->shape[0] && good; i++) {
-        tl_array frame = tl_array_slice(frames, 0, i, 1);
-        good = write_page(tiff->handle, &frame, writer->written + i == 0);
+    uint32_t fraction[2];
+    int64_t value = self->file->resolutions + (int64_t)axis * RATIONAL_BYTES;
+    find_resolution(self->file->writer->grid.voxel[axis], fraction);
+    if (self->file->big) memcpy(&value, fraction, sizeof value);
+    put_entry(self, TIFFTAG_XRESOLUTION + axis, TIFF_RATIONAL, 1, value);
+}
+
+static tl_status write_directory(const plan *file, int64_t page, int64_t offset, tl_error *error)
+{
+    const tl_writer *writer = file->writer;
+    const int64_t page_bytes = tl_writer_bytes(writer) / writer->shape[0];
+    const TIFFDataType wide = file->big ? TIFF_LONG8 : TIFF_LONG;
+    const char kind = tl_type_kind(writer->type);
+    const int count_bytes = file->big ? 8 : 2;
+    directory self = {.file = file, .used = count_bytes};
+    put_entry(&self, TIFFTAG_IMAGEWIDTH, TIFF_LONG, 1, writer->shape[2]);
+    put_entry(&self, TIFFTAG_IMAGELENGTH, TIFF_LONG, 1, writer->shape[1]);
+    put_entry(&self, TIFFTAG_BITSPERSAMPLE, TIFF_SHORT, 1, 8 * (int64_t)tl_type_size(writer->type));
+    put_entry(&self, TIFFTAG_COMPRESSION, TIFF_SHORT, 1, COMPRESSION_NONE);
+    put_entry(&self, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, 1, PHOTOMETRIC_MINISBLACK);
+    if (page == 0 && file->description)
+        put_entry(&self, TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, (int64_t)strlen(file->description) + 1,
+                  file->text);
+    put_entry(&self, TIFFTAG_STRIPOFFSETS, wide, 1, file->samples + page * page_bytes);
+    put_entry(&self, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1, 1);
+    put_entry(&self, TIFFTAG_ROWSPERSTRIP, TIFF_LONG, 1, writer->shape[1]);
+    put_entry(&self, TIFFTAG_STRIPBYTECOUNTS, wide, 1, page_bytes);
+    if (page == 0 && writer->has_grid) {
+        put_resolution(&self, 0);
+        put_resolution(&self, 1);
+        put_entry(&self, TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT, 1, RESUNIT_NONE);
     }
-    if (!good || writer->written + frames->shape[0] == writer->shape[0]) tl_tiff_detach(tiff);
-    return good && !tiff->system_error ? TL_OK
-                                       : tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
+    put_entry(&self, TIFFTAG_SAMPLEFORMAT, TIFF_SHORT, 1,
+              kind == 'f'   ? SAMPLEFORMAT_IEEEFP
+              : kind == 'i' ? SAMPLEFORMAT_INT
+                            : SAMPLEFORMAT_UINT);
+    put(&self, page + 1 < writer->shape[0] ? file->directories + page * DIRECTORY_BYTES : 0,
+        offset_bytes(file));
+    const int64_t bytes = self.used;
+    self.used = 0;
+    put(&self, self.entries, count_bytes);
+    return tl_output_write_at(&writer->output, offset, self.bytes, bytes, error);
 }
 
-static void close_tiff(tl_writer *writer)
+static tl_status write_header(const plan *file, tl_error *error)
 {
-    tl_tiff_detach(writer->state);
-    free(writer->state);
+    const tl_output *output = &file->writer->output;
+    directory header = {.file = file};
+    put(&header, TL_LITTLE_ENDIAN ? TIFF_LITTLEENDIAN : TIFF_BIGENDIAN, 2);
+    put(&header, file->big ? TIFF_VERSION_BIG : TIFF_VERSION_CLASSIC, 2);
+    if (file->big) {
+        put(&header, offset_bytes(file), 2);
+        put(&header, 0, 2);
+    }
+    put(&header, header.used + offset_bytes(file), offset_bytes(file));
+    TL_TRY(tl_output_write_at(output, 0, header.bytes, header.used, error));
+    uint32_t fractions[2][2];
+    for (int axis = 0; axis < 2; axis++) find_resolution(file->writer->grid.voxel[axis], fractions[axis]);
+    TL_TRY(tl_output_write_at(output, file->resolutions, fractions, sizeof fractions, error));
+    if (file->description)
+        TL_TRY(tl_output_write_at(output, file->text, file->description, (int64_t)strlen(file->description),
+                                  error));
+    return write_directory(file, 0, header.used, error);
+}
+
+static int64_t aligned(int64_t offset) { return tl_ceil_div(offset, ALIGNMENT) * ALIGNMENT; }
+
+static tl_status lay_out(tl_writer *writer, plan *file, tl_error *error)
+{
+    file->resolutions = DIRECTORY_BYTES + ALIGNMENT;
+    file->text = file->resolutions + (int64_t)2 * RATIONAL_BYTES;
+    file->samples = aligned(file->text + (file->description ? (int64_t)strlen(file->description) + 1 : 0));
+    file->directories = aligned(file->samples + tl_writer_bytes(writer));
+    file->big = file->directories + writer->shape[0] * DIRECTORY_BYTES > UINT32_MAX ||
+                tl_has_extension(writer->name, "btf tf8");
+    TL_TRY(tl_start_block(writer, file->samples, error));
+    for (int64_t page = 1; page < writer->shape[0]; page++)
+        TL_TRY(write_directory(file, page, file->directories + (page - 1) * DIRECTORY_BYTES, error));
+    return write_header(file, error);
 }
 
 tl_status tl_tiff_start(tl_writer *writer, tl_error *error)
 {
-    static const tl_writer_kind KIND = {append_pages, tl_commit_file, close_tiff};
-    enum { HEADER_BYTES = 4 * TL_MAX_RECIPE_BYTES, DIRECTORY_BYTES = 256 }; /* upper bounds */
-    tl_tiff *tiff = writer->state = tl_allocate(1, sizeof *tiff, error);
-    if (!tiff) return TL_ERROR_MEMORY;
-    writer->kind = &KIND;
-    int64_t bytes =
-        HEADER_BYTES + writer->shape[0] * DIRECTORY_BYTES + tl_byte_count(writer->shape, writer->type);
-    bool big = bytes > UINT32_MAX || tl_has_extension(writer->name, "btf tf8");
-    if (tl_tiff_attach(tiff, writer->output.descriptor, big ? "w8" : "w"))
-        return describe(writer, tiff, error);
-    return tl_output_failure(&writer->output, tl_tiff_cause(tiff), error);
+    plan file = {.writer = writer};
+    tl_status status = TL_OK;
+    if (writer->has_grid || writer->recipe || writer->unit || tl_writer_is_scaled(writer))
+        status = tl_imagej_describe(writer, &file.description, error);
+    if (status == TL_OK) status = lay_out(writer, &file, error);
+    free(file.description);
+    return status;
 }

@@ -1,0 +1,161 @@
+#include "io/draft.h"
+
+#include "io/output.h"
+#include "io/path.h"
+#include "io/samples.h"
+#include "io/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOCK "lock"
+
+char *tl_draft_path(const tl_draft *draft, const char *name, tl_error *error)
+{
+    return tl_new_text(error, "%s/%s", draft->folder, name);
+}
+
+static int open_folder(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Links are removed, and never followed. `spared` has names that spaces separate. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static void empty_folder(int parent, const char *name, const char *spared)
+{
+    int folder = open_folder(parent, name);
+    DIR *listing = folder >= 0 ? fdopendir(folder) : NULL;
+    if (!listing) {
+        if (folder >= 0) close(folder);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (tl_word_is_among(entry->d_name, spared) || unlinkat(folder, entry->d_name, 0) == 0) continue;
+        empty_folder(folder, entry->d_name, ". ..");
+        unlinkat(folder, entry->d_name, AT_REMOVEDIR);
+    }
+    closedir(listing);
+}
+
+static void remove_note(const tl_draft *draft, const char *name)
+{
+    char *path = tl_draft_path(draft, name, NULL);
+    if (path) unlink(path);
+    free(path);
+}
+
+static bool has_note(const tl_draft *draft, const char *name)
+{
+    char *path = tl_draft_path(draft, name, NULL);
+    bool found = path && tl_path_exists(path);
+    free(path);
+    return found;
+}
+
+/* The notes go first, so that a kill leaves nothing that could pass for a draft. */
+static void wipe(const tl_draft *draft)
+{
+    remove_note(draft, TL_DRAFT_LAYOUT);
+    remove_note(draft, TL_DRAFT_WHOLE);
+    empty_folder(AT_FDCWD, draft->folder, ". .. " LOCK);
+}
+
+/* Some network file systems have no locks, and there the job goes on without. */
+static bool set_lock(int descriptor, short type)
+{
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET};
+    return fcntl(descriptor, F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+/* Every process of a job shares the lock, and a new job must first have it alone. */
+static tl_status take_lock(tl_draft *draft, const char *folder, tl_error *error)
+{
+    const bool joins = draft->role == TL_DRAFT_JOIN;
+    char *path = tl_new_text(error, "%s/" LOCK, folder);
+    if (!path) return TL_ERROR_MEMORY;
+    tl_status status = TL_OK;
+    struct stat held, named;
+    draft->lock = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (joins ? 0 : O_CREAT), 0666);
+    if (draft->lock < 0)
+        status = tl_write_failure(draft->output,
+                                  joins && errno == ENOENT ? "its folder is not shared with the first process"
+                                                           : strerror(errno),
+                                  error);
+    else if (!set_lock(draft->lock, joins ? F_RDLCK : F_WRLCK) || fstat(draft->lock, &held) != 0 ||
+             stat(path, &named) != 0 || held.st_ino != named.st_ino || !set_lock(draft->lock, F_RDLCK))
+        status = TL_FAIL(error, TL_ERROR_INPUT, "%s is being written by another job", draft->output);
+    if (status != TL_OK && draft->lock >= 0) close(draft->lock);
+    free(path);
+    return status;
+}
+
+static tl_status claim(tl_draft *draft, const char *folder, tl_error *error)
+{
+    if (draft->role != TL_DRAFT_JOIN && mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return tl_write_failure(draft->output,
+                                errno == ENOENT ? "its folder does not exist" : strerror(errno), error);
+    return take_lock(draft, folder, error);
+}
+
+tl_status tl_draft_open(const char *output, tl_draft_role role, tl_draft *draft, tl_error *error)
+{
+    *draft = (tl_draft){.output = output, .role = role};
+    char *folder = role == TL_DRAFT_PRIVATE ? tl_temporary_name(output, error)
+                                            : tl_new_text(error, "%.*s.%s.part", tl_folder_length(output),
+                                                          output, tl_base_name(output));
+    tl_status status = folder ? claim(draft, folder, error) : TL_ERROR_MEMORY;
+    if (status != TL_OK) {
+        free(folder);
+        return status;
+    }
+    draft->folder = folder;
+    draft->reopened = (role == TL_DRAFT_RESUME || role == TL_DRAFT_JOIN) && has_note(draft, TL_DRAFT_LAYOUT);
+    draft->whole = draft->reopened && has_note(draft, TL_DRAFT_WHOLE);
+    if (role != TL_DRAFT_JOIN && !draft->reopened) wipe(draft);
+    return TL_OK;
+}
+
+tl_status tl_draft_save(const tl_draft *draft, const char *name, const void *data, int64_t bytes,
+                        tl_error *error)
+{
+    char *path = tl_draft_path(draft, name, error);
+    tl_status status = path ? tl_save_bytes(path, true, data, bytes, error) : TL_ERROR_MEMORY;
+    free(path);
+    return status;
+}
+
+bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t bytes)
+{
+    char *path = tl_draft_path(draft, name, NULL);
+    if (!path) return false;
+    tl_input input;
+    bool found = tl_input_open(path, &input, NULL) == TL_OK && input.bytes == bytes &&
+                 tl_input_read(&input, 0, data, bytes, NULL) == TL_OK;
+    tl_input_close(&input);
+    free(path);
+    return found;
+}
+
+tl_status tl_draft_sync(const tl_draft *draft, tl_error *error)
+{
+    return syncfs(draft->lock) == 0 ? TL_OK : tl_write_failure(draft->output, strerror(errno), error);
+}
+
+void tl_draft_close(tl_draft *draft, bool keep)
+{
+    if (!draft->folder) return;
+    const bool removes = !keep && draft->role != TL_DRAFT_JOIN;
+    if (removes) {
+        wipe(draft);
+        remove_note(draft, LOCK);
+    }
+    close(draft->lock);
+    if (removes) rmdir(draft->folder);
+    free(draft->folder);
+    draft->folder = NULL;
+}
