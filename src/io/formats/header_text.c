@@ -148,14 +148,14 @@ void tl_complete_placement(tl_affine *placement)
         tl_affine_set_column(placement, 2, tl_unit(normal));
 }
 
-tl_status tl_open_draft(tl_new_header *draft, tl_error *error)
+tl_status tl_open_new_header(tl_new_header *draft, tl_error *error)
 {
     *draft = (tl_new_header){0};
     draft->stream = open_memstream(&draft->text, &draft->bytes);
     return draft->stream ? TL_OK : TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
 }
 
-tl_status tl_close_draft(tl_new_header *draft, tl_error *error)
+tl_status tl_close_new_header(tl_new_header *draft, tl_error *error)
 {
     bool failed = ferror(draft->stream);
     if (fclose(draft->stream) == 0 && !failed) return TL_OK;

@@ -48,10 +48,10 @@ void tl_complete_placement(tl_affine *placement);
 /* A header in the making. */
 typedef struct tl_new_header {
     FILE *stream;
-    char *text; /* for free(), after tl_close_draft */
+    char *text; /* for free(), after tl_close_new_header */
     size_t bytes;
 } tl_new_header;
 
-tl_status tl_open_draft(tl_new_header *draft, tl_error *error);
-tl_status tl_close_draft(tl_new_header *draft, tl_error *error);
+tl_status tl_open_new_header(tl_new_header *draft, tl_error *error);
+tl_status tl_close_new_header(tl_new_header *draft, tl_error *error);
 void tl_print_numbers(FILE *stream, const double *numbers, int count, const char *between);

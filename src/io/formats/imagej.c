@@ -108,7 +108,7 @@ tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_err
 {
     tl_new_header draft;
     *description = NULL;
-    TL_TRY(tl_open_draft(&draft, error));
+    TL_TRY(tl_open_new_header(&draft, error));
     /* No "images" key: with it, ImageJ takes the pages to lie end to end, and libtiff puts a directory after
      * each. */
     fprintf(draft.stream, "ImageJ=1.11a\nslices=%" PRId64 "\n", writer->shape[0]);
@@ -116,7 +116,7 @@ tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_err
     if (tl_writer_is_scaled(writer) && takes_calibration(writer->type))
         print_calibration(draft.stream, writer);
     tl_print_annotations(draft.stream, writer, &(tl_annotation_style){.separator = "="});
-    tl_status status = tl_close_draft(&draft, error);
+    tl_status status = tl_close_new_header(&draft, error);
     *description = draft.text;
     return status;
 }

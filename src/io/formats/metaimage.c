@@ -166,13 +166,13 @@ tl_status tl_metaimage_start(tl_writer *writer, tl_error *error)
         body.suffix = writer->compress ? ".zraw" : ".raw";
     }
     tl_new_header draft;
-    TL_TRY(tl_open_draft(&draft, error));
+    TL_TRY(tl_open_new_header(&draft, error));
     print_fields(draft.stream, writer, &body);
     if (body.suffix)
         fprintf(draft.stream, "%s%s%s\n", prefix, tl_base_name(writer->name), body.suffix);
     else
         fputs("LOCAL\n", draft.stream);
-    tl_status status = tl_close_draft(&draft, error);
+    tl_status status = tl_close_new_header(&draft, error);
     if (status == TL_OK) status = tl_start_body(writer, draft.text, draft.bytes, &body, error);
     free(draft.text);
     return status;

@@ -98,10 +98,10 @@ tl_status tl_nifti_start(tl_writer *writer, tl_error *error)
                                   .packs_header = true,
                                   .planar = writer->channels > 1};
     tl_new_header comment;
-    TL_TRY(tl_open_draft(&comment, error));
+    TL_TRY(tl_open_new_header(&comment, error));
     tl_print_annotations(comment.stream, writer,
                          &(tl_annotation_style){.separator = "=", .without_scale = true});
-    tl_status status = tl_close_draft(&comment, error);
+    tl_status status = tl_close_new_header(&comment, error);
     if (status == TL_OK) status = start(writer, &comment, &body, error);
     free(comment.text);
     return status;

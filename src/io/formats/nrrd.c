@@ -245,12 +245,12 @@ tl_status tl_nrrd_start(tl_writer *writer, tl_error *error)
         body.suffix = writer->compress ? ".raw.gz" : ".raw";
     }
     tl_new_header draft;
-    TL_TRY(tl_open_draft(&draft, error));
+    TL_TRY(tl_open_new_header(&draft, error));
     print_fields(draft.stream, writer);
     if (body.suffix)
         fprintf(draft.stream, "data file: %s%s%s", prefix, tl_base_name(writer->name), body.suffix);
     fputc('\n', draft.stream);
-    tl_status status = tl_close_draft(&draft, error);
+    tl_status status = tl_close_new_header(&draft, error);
     if (status == TL_OK) status = tl_start_body(writer, draft.text, draft.bytes, &body, error);
     free(draft.text);
     return status;
