@@ -1,11 +1,12 @@
 """Arrays of every library, layout and type give what a contiguous float32 copy gives."""
 
 import ctypes
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
-from cases import CONE, GRID, noise, relative_error
+from cases import CONE, GRID, Library, noise, relative_error
 
 import tomolith as tl
 
@@ -62,8 +63,6 @@ def test_any_layout_and_type_is_the_same_as_a_contiguous_copy(library, shape, op
 
 @each_operation
 def test_host_arrays_of_any_layout_go_to_a_gpu(gpu, shape, operation):
-    from cases import Library
-
     values = noise(shape)
     for name, array in layouts(Library("numpy"), values):
         assert np.array_equal(operation(array, device="cuda"), operation(values, device="cuda")), name
@@ -122,6 +121,8 @@ class Producer:
     """Exports another array's capsule, with one stride changed."""
 
     def __init__(self, array, versioned, axis=0, stride=None):
+        if versioned:
+            pytest.importorskip("numpy", "2.1")
         self.array, self.versioned, self.axis, self.stride = array, versioned, axis, stride
         self.__dlpack_device__ = array.__dlpack_device__
 
@@ -156,8 +157,6 @@ def test_an_axis_of_length_one_may_have_any_stride(device, versioned, stride):
 
 
 def test_a_capsule_is_released_and_its_read_only_flag_is_heeded():
-    import sys
-
     A, x, out = tl.Projector(CONE, GRID), noise(GRID.shape), np.zeros(CONE.shape, "f4")
     references = sys.getrefcount(x)
     A(Producer(x, versioned=False), out=Producer(out, versioned=True))
