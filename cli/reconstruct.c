@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "reconstruct_output.h"
+#include "reconstruct_solver.h"
 #include "reconstruct_summary.h"
 #include "support/arrays.h"
 #include "support/model.h"
@@ -25,14 +26,15 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
     int precision = (int)job->options.precision;
     const cli_flag flags[] = {
         {"scan", "FILE", "The scan file, where INPUT is not one", .text = &job->input.scan_file},
-        {"method", "NAME", "fbp (default), which is FDK for a cone", .choice = &job->method,
-         .choices = METHOD_NAMES},
+        {"method", "NAME", "fbp (default; FDK for a cone), sirt, sart, cgls, mlem, osem or tv",
+         .choice = &job->method, .choices = METHOD_NAMES},
         {"size", "X,Y,Z", "Voxels along each axis", .integers = grid->size, .count = 3, .least = 1},
         {"voxel", "X,Y,Z", "Voxel size in mm, or one number for cubes; without --size, the extent stays",
          .reals = grid->voxel, .count = 3, .positive = true},
         {"centre", "X,Y,Z", "The volume's centre, in mm", .reals = grid->centre, .count = 3},
         {"slices", "A:B", "Only slices A to B - 1 of the volume", .range = job->region.slices},
         {"preview", "PNG", "Also write a picture of three slices", .text = &job->preview},
+        {"resume", NULL, "Go on from where an interrupted run of this command stopped", .set = &job->resume},
         {"precision", "NAME", "exact (default), or texture for a GPU's texture unit", .choice = &precision,
          .choices = CLI_PRECISION_NAMES},
     };
@@ -114,8 +116,9 @@ static tl_status reconstruct(cli_run *run, reconstruct_job *job)
 {
     TRY(parse(run, job));
     TRY(prepare(run, job));
-    TRY(compute(run, job));
+    TRY(job->method ? solve_iteratively(run, job) : compute(run, job));
     TRY(write_results(run, job));
+    if (job->method) TRY(finish_iterations(run, job));
     return summarise_reconstruction(run, job);
 }
 

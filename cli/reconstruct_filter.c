@@ -36,6 +36,7 @@ static tl_status settle(cli_run *run, reconstruct_job *job, void *state)
 static void print(const reconstruct_job *job, const void *state)
 {
     const choices *chosen = state;
+    if (job->method) return;
     cli_row(stderr, "Filter", "%s up to %g of the Nyquist frequency, with %s padding",
             FILTER_NAMES[chosen->filter], job->options.cutoff, PADDING_NAMES[chosen->padding]);
 }
@@ -43,6 +44,7 @@ static void print(const reconstruct_job *job, const void *state)
 static void describe(const reconstruct_job *job, const void *state, json_t *summary)
 {
     const choices *chosen = state;
+    if (job->method) return;
     json_object_set_new(summary, "filter", json_string(FILTER_NAMES[chosen->filter]));
     json_object_set_new(summary, "cutoff", json_real(job->options.cutoff));
     json_object_set_new(summary, "padding", json_string(PADDING_NAMES[chosen->padding]));

@@ -19,7 +19,9 @@ typedef struct reconstruct_job {
     tl_dataset_info data; /* a part may point its scan at one of its own */
     cli_region region;
     tl_grid grid;
-    int method;
+    int method; /* 0 for FBP, or else a tl_method plus 1 */
+    bool resume;
+    struct solver_state *solver;
     tl_reconstruct_options options;
     tl_report report;
 

@@ -7,9 +7,10 @@ extern const reconstruct_part AXIS_PART;
 extern const reconstruct_part OUTPUT_PART;
 extern const reconstruct_part FILTER_PART;
 extern const reconstruct_part CORRECTIONS_PART;
+extern const reconstruct_part SOLVER_PART;
 
 const reconstruct_part *const RECONSTRUCT_PARTS[] = {
-    &AXIS_PART, &CORRECTIONS_PART, &FILTER_PART, &OUTPUT_PART, NULL,
+    &AXIS_PART, &CORRECTIONS_PART, &FILTER_PART, &SOLVER_PART, &OUTPUT_PART, NULL,
 };
 
 static_assert(COUNT_OF(RECONSTRUCT_PARTS) <= MOST_RECONSTRUCT_PARTS + 1, "each part has a state in the job");

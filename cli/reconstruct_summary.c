@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-const char *const METHOD_NAMES[] = {"fbp", NULL};
+const char *const METHOD_NAMES[] = {"fbp", "sirt", "sart", "cgls", "mlem", "osem", "tv", NULL};
 
 static const struct {
     const char *key, *words;
@@ -46,6 +46,7 @@ static void print_times(const cli_run *run, const reconstruct_job *done)
     cli_row(stderr, "Time", "%s: reading %s, reconstructing %s, writing %s",
             cli_seconds(cli_now() - run->started).text, cli_seconds(report->read_seconds).text,
             cli_seconds(done->reconstruct_seconds).text, cli_seconds(done->write_seconds).text);
+    if (done->method) return;
     cli_text corrections = {""}, copies = {""};
     if (report->correct_seconds > 0)
         corrections = cli_format("correcting %s, ", cli_seconds(report->correct_seconds).text);
@@ -65,14 +66,16 @@ static void print_summary(const cli_run *run, const reconstruct_job *done, const
         cli_row(stderr, "Repaired", "%" PRId64 " pixels that were not finite, or not above the dark",
                 report->repaired_pixels);
     cli_print_assumptions(stderr, done->data.assumptions);
-    cli_row(stderr, "Weighting", "%s (%.4g degrees covered)", WEIGHTINGS[report->weighting].words,
-            report->covered_degrees);
+    if (!done->method)
+        cli_row(stderr, "Weighting", "%s (%.4g degrees covered)", WEIGHTINGS[report->weighting].words,
+                report->covered_degrees);
     for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
         if (RECONSTRUCT_PARTS[i]->print) RECONSTRUCT_PARTS[i]->print(done, done->states[i]);
     cli_print_grid(stderr, &done->grid);
     cli_row(stderr, "Device", "%s: %s", device->name, device->description);
-    cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
-            CLI_PRECISION_NAMES[done->options.precision]);
+    if (!done->method)
+        cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
+                CLI_PRECISION_NAMES[done->options.precision]);
     print_times(run, done);
     cli_row(stderr, "Wrote", "%s%s%s", run->output, done->preview ? " and " : "",
             done->preview ? done->preview : "");
@@ -98,8 +101,10 @@ json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done)
     json_object_set_new(summary, "air", report->air > 0 ? json_real(report->air) : json_null());
     json_object_set_new(summary, "grid", cli_grid_json(&done->grid));
     json_object_set_new(summary, "repaired_pixels", json_integer(report->repaired_pixels));
-    json_object_set_new(summary, "weighting", json_string(WEIGHTINGS[report->weighting].key));
-    json_object_set_new(summary, "covered_degrees", json_real(report->covered_degrees));
+    if (!done->method) {
+        json_object_set_new(summary, "weighting", json_string(WEIGHTINGS[report->weighting].key));
+        json_object_set_new(summary, "covered_degrees", json_real(report->covered_degrees));
+    }
     json_object_set_new(summary, "method", json_string(METHOD_NAMES[done->method]));
     for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
         if (RECONSTRUCT_PARTS[i]->describe) RECONSTRUCT_PARTS[i]->describe(done, done->states[i], summary);

@@ -1,6 +1,6 @@
 file(GLOB portable_sources CONFIGURE_DEPENDS
     core/*.c geometry/*.c backend/*.c backend/reference/*.c project/*.c prepare/*.c reconstruct/*.c
-    sample/*.c stream/*.c)
+    reconstruct/iterative/*.c sample/*.c stream/*.c)
 target_sources(tomolith_objects PRIVATE ${portable_sources})
 
 add_subdirectory(backend/cpu)

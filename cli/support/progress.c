@@ -30,16 +30,17 @@ void cli_begin_stage(cli_run *run, const char *name)
 {
     cli_end_stage(run);
     run->stage.name = name;
+    run->stage.note[0] = '\0';
     run->stage.started = cli_now();
     cli_progress(run, 0);
 }
 
-static void draw(const char *name, double done, double elapsed)
+static void draw(const char *name, const char *note, double done, double elapsed)
 {
     enum { WIDEST_BAR = 40, AROUND_BAR = 42 };
     struct winsize window = {0};
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
-    int width = (int)fmin(fmax(columns - AROUND_BAR, 5), WIDEST_BAR);
+    int width = (int)fmin(fmax(columns - AROUND_BAR - (int)strlen(note), 5), WIDEST_BAR);
     char bar[WIDEST_BAR + 1] = "";
     for (int i = 0; i < width; i++) bar[i] = i < done * width - 0.5 ? '#' : '-';
     cli_text left = {""};
@@ -50,7 +51,7 @@ static void draw(const char *name, double done, double elapsed)
     }
     /* A line that wrapped could not be drawn over. */
     fprintf(stderr, "\r%.*s\033[K", columns - 1,
-            cli_format("%-14s [%s] %3.0f%%  %s", name, bar, floor(100 * done), left.text).text);
+            cli_format("%-14s [%s] %3.0f%%  %s%s", name, bar, floor(100 * done), note, left.text).text);
 }
 
 bool cli_progress(void *user, double done)
@@ -58,7 +59,7 @@ bool cli_progress(void *user, double done)
     cli_run *run = user;
     double now = cli_now();
     if (!run->quiet && now - run->stage.drawn >= 0.1 && isatty(STDERR_FILENO)) {
-        draw(run->stage.name, done, now - run->stage.started);
+        draw(run->stage.name, run->stage.note, done, now - run->stage.started);
         run->stage.drawn = now;
     }
     return !interrupted;

@@ -38,6 +38,7 @@ struct cli_run {
     double started;
     struct {
         const char *name;
+        char note[32];         /* shown after the bar */
         double started, drawn; /* `drawn` is 0 while no bar is on the screen */
     } stage;
 };

@@ -17,5 +17,6 @@
 #include "registration.h"
 #include "sample.h"
 #include "scan.h"
+#include "solve.h"
 
 #endif

@@ -23,6 +23,7 @@ from ._regrid import regrid
 from ._sample import resample, sample
 from ._sampler import Sampler
 from ._scan import Scan
+from ._solve import Iteration, Iterative
 from ._writer import write, write_preview
 
 __all__ = [
@@ -32,6 +33,8 @@ __all__ = [
     "Device",
     "Ellipsoid",
     "Grid",
+    "Iteration",
+    "Iterative",
     "Phantom",
     "Projector",
     "Reader",

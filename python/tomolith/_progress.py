@@ -20,17 +20,23 @@ class Watch:
     """Within `with`, give `fields` to a struct of options, or call it with the share that is done."""
 
     def __init__(self, progress: Progress, task: str) -> None:
-        self._task, self._shown = task, ""
+        self._task, self._shown, self.note = task, "", ""
         self._tell = progress if callable(progress) else self._show if progress else None
         self._failure: BaseException | None = None
 
     def _show(self, done: float) -> None:
-        line = f"\r{self._task} {done:4.0%}"
+        line = f"\r{self._task} {done:4.0%}{self.note}"
         if line != self._shown:
             print(line, end="", file=sys.stderr, flush=True)
             self._shown = line
 
+    def fail(self, failure: BaseException) -> None:
+        """Stops the work at its next report, and raises `failure` on leaving."""
+        self._failure = failure
+
     def __call__(self, done: float) -> None:
+        if self._failure:
+            raise self._failure
         if self._tell:
             self._tell(done)
 

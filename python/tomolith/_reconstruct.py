@@ -3,12 +3,12 @@
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any
 
-from . import _corrections, _dataset, _grid, _progress
+from . import _corrections, _dataset, _grid, _progress, _solve
 from ._call import Call
-from ._corrections import VALUES, CCorrections, Corrections
+from ._corrections import VALUES, CCorrections
 from ._dataset import Setting
 from ._grid import CGrid, Grid
-from ._inputs import open_input
+from ._inputs import Input, open_input
 from ._library import Choice, PathLike, Sized, declare, text, warn
 from ._progress import Progress, Watch
 from ._projector import PRECISION
@@ -68,6 +68,39 @@ def _describe(found: _Report) -> dict[str, Any]:
     return {**found.as_dict(), **words, "kernel": text(found.kernel)}
 
 
+def _method_fields(method: str, filtering: dict[str, Any], iterative: dict[str, Any]) -> dict[str, Any]:
+    """The options that belong to the method. Those of the other kind are refused."""
+    if method.lower() in ("fbp", "fdk"):
+        if iterative:
+            raise TypeError(f"only iterative methods take {', '.join(sorted(iterative))}")
+        return filtering
+    if method.lower() not in _solve.METHOD.words:
+        raise ValueError(
+            f"the method is {method!r}, but must be one of fbp, {', '.join(_solve.METHOD.words)}"
+        )
+    if changed := [name for name, value in filtering.items() if value != getattr(_Options(), name)]:
+        raise TypeError(f"only fbp takes {', '.join(changed)}")
+    return {"method": _solve.METHOD.number(method)}
+
+
+def _filter_and_backproject(
+    call: Call,
+    given: Input,
+    grid: Grid,
+    views: tuple[View | None, View],
+    fields: dict[str, Any],
+    progress: Progress,
+) -> dict[str, Any]:
+    found = _Report()
+    with call as context, Watch(progress, "Reconstructing") as watch:
+        options = _Options(**fields, **watch.fields)
+        if given.dataset:
+            _from_dataset(context, given.dataset, _grid.to_c(grid), views[1], options, found)
+        else:
+            _from_arrays(context, given.scan, _grid.to_c(grid), *views, options, found)
+    return _describe(found)
+
+
 def reconstruct(
     projections: Any,
     scan: Scan | PathLike | None = None,
@@ -89,7 +122,7 @@ def reconstruct(
     threads: int = 0,
     progress: Progress = None,
     report: dict[str, Any] | None = None,
-    **corrections: "Unpack[Corrections]",
+    **keywords: "Unpack[_solve.Keywords]",
 ) -> Any:
     """Attenuation per millimetre, as float32 on `grid`, which by default covers the field of view.
 
@@ -97,38 +130,31 @@ def reconstruct(
     path of one. They are intensities if there are flats, darks or `air`, or if their type is an integer,
     unless `values` says otherwise. `axis_column` and `roll` replace the scan's, and may be "auto".
 
+    `method` is fbp, or one of sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`.
+
     `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
     """
-    if method.lower() not in ("fbp", "fdk"):
-        raise ValueError(f"the method is {method!r}, but must be fbp")
-    steps, found = _corrections.pointer(corrections), _Report()
+    iterative, corrections = _solve.split(keywords)
+    filtering = {"filter": FILTER.number(filter), "padding": PADDING.number(padding), "cutoff": cutoff}
+    fields = _method_fields(method, {**filtering, "precision": PRECISION.number(precision)}, iterative)
+    steps = _corrections.pointer(corrections)
     with open_input(projections, scan, flats, darks, values, axis_column, roll, device, threads) as given:
-        call = Call(given.projections, given.flats, given.darks, out, device=device, threads=threads)
+        others = given.flats, given.darks, out, *_solve.arrays(iterative).values()
+        call = Call(given.projections, *others, device=device, threads=threads)
         source = None if given.projections is None else call.input(given.projections)
         if grid is None:
             grid = _corrections.corrected(given.scan, given.grid or given.scan.fit_grid(), steps)[1]
         planar = _grid.checked(grid).size[2] == 1 and source and len(source.shape) == 2
         target = call.output(out, grid.shape[1:] if planar else grid.shape)
-        with call as context, Watch(progress, "Reconstructing") as watch:
-            options = _Options(
-                filter=FILTER.number(filter),
-                padding=PADDING.number(padding),
-                precision=PRECISION.number(precision),
-                values=VALUES.number(values),
-                cutoff=cutoff,
-                flats=call.pointer(given.flats),
-                darks=call.pointer(given.darks),
-                air=air,
-                corrections=steps,
-                **watch.fields,
-            )
-            if info := given.dataset:
-                info.values, info.air = options.values or info.values, air or info.air
-                _from_dataset(context, info, _grid.to_c(grid), target, options, found)
-            else:
-                _from_arrays(context, given.scan, _grid.to_c(grid), source, target, options, found)
-    summary = _describe(found)
+        fields.update(values=VALUES.number(values), air=air, corrections=steps)
+        fields.update(flats=call.pointer(given.flats), darks=call.pointer(given.darks))
+        if info := given.dataset:
+            info.values, info.air = fields["values"] or info.values, air or info.air
+        if "method" in fields:
+            summary = _solve.solve(call, given, grid, (source, target), fields, iterative, progress)
+        else:
+            summary = _filter_and_backproject(call, given, grid, (source, target), fields, progress)
     if report is not None:
-        report.update(summary, scan=given.scan, grid=grid, device=context.info)
+        report.update(summary, scan=given.scan, grid=grid, device=call.context.info)
         report.update(centre=given.centre, assumptions=given.assumptions)
     return call.result()

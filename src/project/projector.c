@@ -31,8 +31,7 @@ static tl_status settle_options(const tl_projector *plan, tl_projector_options *
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the distance model needs an upright detector without roll or tilt, and a fan under "
                        "about 70 degrees: use joseph");
-    if (options->model == TL_MODEL_AUTO)
-        options->model = plan->rays.standing ? TL_MODEL_DISTANCE : TL_MODEL_JOSEPH;
+    if (options->model == TL_MODEL_AUTO) options->model = tl_usual_model(&plan->rays);
     return TL_OK;
 }
 

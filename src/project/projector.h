@@ -19,3 +19,8 @@ struct tl_projector {
     int shape; /* benchmarks set this to try other block shapes */
     tl_stand_in volume, projections;
 };
+
+static inline tl_model tl_usual_model(const tl_rays *rays)
+{
+    return rays->standing ? TL_MODEL_DISTANCE : TL_MODEL_JOSEPH;
+}

@@ -2,6 +2,7 @@
 #include "backend/cpu/cpu.h"
 
 #include "backend/posing.h"
+#include "backend/vectors.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -61,7 +62,7 @@ static bool always(void) { return true; }
     {                                                                                                        \
         .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
         .projector = &tl_cpu_projector, .rebin = &tl_cpu_rebin, .sampler = &tl_cpu_sampler,                  \
-        .gradient = &tl_host_gradient, .correction = &tl_cpu_correction,                                     \
+        .gradient = &tl_host_gradient, .correction = &tl_cpu_correction, .vector = &tl_host_vector,          \
     }
 
 /* The best comes first. */

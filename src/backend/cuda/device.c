@@ -4,6 +4,7 @@
 #include "backend/cuda/kernels.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
+#include "backend/vectors.h"
 #include "core/memory.h"
 
 #include <stdio.h>
@@ -171,6 +172,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
         .rebin = &tl_cuda_rebin,
         .gradient = &tl_cuda_gradient,
         .sampler = &tl_cuda_sampler,
+        .vector = &tl_cuda_vector,
         .use_stream = use_stream,
         .close = close_device,
     };

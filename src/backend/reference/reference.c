@@ -3,6 +3,7 @@
 #include "backend/correcting.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
+#include "backend/vectors.h"
 
 #include <stdio.h>
 
@@ -16,6 +17,7 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
         .projector = &tl_reference_projector,
         .rebin = &tl_reference_rebin,
         .sampler = &tl_reference_sampler,
+        .vector = &tl_host_vector,
         .gradient = &tl_host_gradient,
     };
     if (variant)

@@ -1,0 +1,21 @@
+/* A solver explains all that a ray measured by the voxels that it has. So the grid gains margins for whatever
+ * else of the object the rays pass through. */
+#pragma once
+
+#include "geometry/scan.h"
+
+/* The first and the last column and row that see the object in one view. */
+typedef struct tl_silhouette {
+    int64_t view, columns[2], rows[2];
+} tl_silhouette;
+
+typedef struct tl_margins {
+    int64_t before[3], after[3]; /* voxels along x, y and z */
+    bool too_narrow; /* the object needs more than would be reasonable, or than the source allows */
+} tl_margins;
+
+/* Without `sideways`, only z gains margins. */
+tl_margins tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
+                           int64_t count, bool sideways);
+
+tl_grid tl_grid_with_margins(const tl_grid *grid, const tl_margins *margins);

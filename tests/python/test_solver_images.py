@@ -1,0 +1,135 @@
+"""What the solvers make of analytic phantoms and of real scans, with their defaults."""
+
+import numpy as np
+import pytest
+from cases import relative_error
+
+import tomolith as tl
+
+ACRYLIC = 0.038  # per mm: the mean line integral of the discs, over their area
+
+
+def cone(views, **keys):
+    keys = {"degrees": np.arange(views) * 360 / views, "columns": 36, "rows": 16, "pixel": 1.5, **keys}
+    return tl.Scan.cone(source_to_axis=60, source_to_detector=90, **keys)
+
+
+def parallel(views, columns, pixel=1.0, rows=1):
+    return tl.Scan.parallel(degrees=np.arange(views) * 180 / views, columns=columns, rows=rows, pixel=pixel)
+
+
+def test_tv_beats_fbp_by_8_db_on_60_noisy_views(device, record_property):
+    grid, scan = tl.Grid((160, 160, 1)), parallel(60, 160)
+    phantom = tl.Phantom.named("shepp-logan", grid)
+    counts, truth = tl.expose(phantom.project(scan), 10000, seed=3), phantom.volume(grid)
+    fbp, tv = (
+        relative_error(tl.reconstruct(counts, scan, grid, air=10000, method=method, device=device), truth)
+        for method in ("fbp", "tv")
+    )
+    record_property("dB", gain := 20 * np.log10(fbp / tv))
+    assert gain > 8
+
+
+def test_tv_is_closest_to_the_full_scan_on_every_eighth_view_of_the_tooth(data, device, record_property):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(data / "tooth/tooth.h5") as file:
+        counts, flats, darks = (file["exchange"][name][:, :1] for name in ("data", "data_white", "data_dark"))
+        degrees = file["exchange/theta"][:]
+    given = {"flats": flats, "darks": darks, "device": device, "bin": 1 if device == "cuda" else 4}
+    scan = tl.Scan.parallel(degrees=degrees, columns=640, rows=1, pixel=1.0, axis_column=295.8)
+    full, errors = tl.reconstruct(counts, scan, **given), {}
+    y, x = np.indices(full.shape[1:]) / (full.shape[2] - 1) - 0.5
+    inside = np.hypot(x, y) < 0.42
+    for method in ("fbp", "sirt", "tv"):
+        few = tl.reconstruct(counts[::8], scan.replace(degrees=degrees[::8]), method=method, **given)
+        errors[method] = relative_error(few[0, inside], full[0, inside])
+        record_property(method, errors[method])
+    assert errors["tv"] < min(errors["fbp"], errors["sirt"])
+
+
+def test_tv_finds_the_holes_in_a_disc_from_a_quarter_turn(data, device, record_property):
+    ndimage = pytest.importorskip("scipy.ndimage")
+    truth, step = np.load(data / "discs/truth.npy").reshape(512, 512) > 0, 1 if device == "cuda" else 4
+    outline = ndimage.binary_fill_holes(truth).reshape(512 // step, step, -1, step).mean((1, 3)) >= 0.5
+    given = {"support": outline, "lower": 0, "upper": ACRYLIC, "bin": step, "device": device}
+    volume = tl.reconstruct(data / "discs/scan.toml", method="tv", **given)[0]
+    found = ndimage.zoom(volume, step, order=1, grid_mode=True, mode="nearest") > ACRYLIC / 2
+    record_property("Matthews", matthews := np.corrcoef(found.ravel(), truth.ravel())[0, 1])
+    assert matthews >= 0.9
+
+
+@pytest.mark.parametrize("method", ["tv", "cgls"])
+def test_the_strength_means_the_same_at_any_voxel_size_and_number_of_views(device, method):
+    disc, strength, levels = (
+        tl.Phantom([tl.Ellipsoid(0.02, (10, 10, 1000))]),
+        {"tv": 0.3, "cgls": 10}[method],
+        [],
+    )
+    for views, voxel, pixel in [(24, 1.0, 1.0), (72, 1.0, 1.0), (24, 2.0, 1.0), (24, 1.0, 0.5)]:
+        size, scan = round(32 / voxel), parallel(views, round(48 / pixel), pixel)
+        given = {"method": method, "strength": strength, "iterations": 60, "device": device}
+        volume = tl.reconstruct(disc.project(scan), scan, tl.Grid((size, size, 1), voxel), **given)[0]
+        levels.append(volume[3 * size // 8 : 5 * size // 8, 3 * size // 8 : 5 * size // 8].mean())
+    losses = 1 - np.array(levels) / 0.02
+    assert losses.min() > 0.05
+    assert losses.max() < 1.15 * losses.min()
+
+
+def test_the_default_strength_follows_the_noise_and_the_scale(device):
+    def report_of(noise, scale):
+        scan, report = parallel(32, 200, scale), {}
+        data = tl.Phantom([tl.Ellipsoid(0.01 / scale, 90 * scale)]).project(scan)
+        data += np.random.default_rng(5).normal(0, noise, data.shape)
+        grid = tl.Grid((100, 100, 1), 2 * scale)
+        volume = tl.reconstruct(data, scan, grid, method="tv", iterations=3, report=report, device=device)
+        return report, volume * scale
+
+    (usual, volume), (noisier, _) = report_of(0.05, 1), report_of(0.1, 1)
+    assert (usual["noise"], noisier["noise"]) == pytest.approx((0.05, 0.1), rel=0.08)
+    assert noisier["strength"] == pytest.approx(2 * usual["strength"], rel=0.05)
+    for scale in (1e-3, 1e3):
+        assert relative_error(report_of(0.05, scale)[1], volume) < 1e-3
+
+
+ROD = tl.Phantom([tl.Ellipsoid(0.02, (12, 12, 1000))])
+HELIX = cone(96, degrees=np.arange(96) * 15, feed=10, rows=10)
+
+
+@pytest.mark.parametrize(
+    ("scan", "grid"),
+    [
+        pytest.param(cone(40), tl.Grid((32, 32, 16)), id="a long object in a cone"),
+        pytest.param(cone(40), tl.Grid((32, 32, 2), centre=(0, 0, 4)), id="two slices of it"),
+        pytest.param(cone(40), tl.Grid((12, 10, 4), centre=(2, 0, 0)), id="a region within it"),
+        pytest.param(cone(40, curved=True, rows=6), tl.Grid((32, 32, 2)), id="a curved detector"),
+        pytest.param(
+            cone(40, roll=90, rows=36, columns=8), tl.Grid((32, 32, 2)), id="a detector on its side"
+        ),
+        pytest.param(HELIX, tl.Grid((32, 32, 4), centre=(0, 0, 3)), id="part of a helix"),
+        pytest.param(
+            parallel(30, 32, rows=9), tl.Grid((32, 32, 1), centre=(0, 0, 2)), id="one parallel slice"
+        ),
+    ],
+)
+def test_an_object_that_sticks_out_of_the_grid_is_right_within_it(device, scan, grid):
+    volume = tl.reconstruct(ROD.project(scan), scan, grid, method="cgls", iterations=15, device=device)
+    core = tl.Phantom([tl.Ellipsoid(1, (9, 9, 1000))]).volume(grid) > 0.99
+    for plane, inside in zip(volume, core, strict=True):
+        assert plane[inside].mean() == pytest.approx(0.02, rel=0.015)
+        assert plane[inside].std() < 0.0015
+
+
+def test_margins_come_only_where_the_object_needs_them(device):
+    scan, grid, report = cone(20, rows=24), tl.Grid((24, 24, 16)), {}
+    given = {"method": "sirt", "iterations": 30, "report": report, "device": device}
+    tl.reconstruct(tl.Phantom([tl.Ellipsoid(0.02, 6)]).project(scan), scan, grid, **given)
+    assert report["solved_grid"] == grid
+    thin = tl.Grid((24, 24, 2))
+    assert tl.reconstruct(ROD.project(scan), scan, thin, no_margins=True, **given).max() > 0.025
+    assert report["solved_grid"] == thin
+
+
+def test_a_grid_far_too_small_for_the_object_is_warned_of():
+    scan = parallel(8, 32)
+    with pytest.warns(UserWarning, match="too far beyond the grid"):
+        tl.reconstruct(ROD.project(scan), scan, tl.Grid((8, 8, 1), 0.05), method="sirt", iterations=1)

@@ -1,0 +1,181 @@
+/* What the solvers promise of devices: slabs change nothing, and iterations copy nothing.
+ * tests/python/test_solvers.py checks their results. */
+#include "reconstruct/iterative/solving.h"
+#include "reconstruct/iterative/subsets.h"
+#include "support/balls.h"
+
+#include <stdlib.h>
+
+static const tl_grid GRID = {{20, 18, 23}, {1, 1, 1}, {0, 0, 0.3}};
+
+static tl_array solve(tl_context *context, const tl_scan *scan, const tl_array *projections,
+                      const tl_solve_options *options, int64_t slab_bytes, tl_solve_report *report)
+{
+    tl_array volume = new_volume(&GRID);
+    tl_solving job = {.slab_bytes = slab_bytes};
+    *report = tl_solve_report_defaults();
+    ASSERT_OK(tl_plan_solving(&job, context, scan, &GRID, &volume, options, &test_error));
+    ASSERT_OK(tl_load_solving(&job, tl_whole_window(scan), projections, &test_error));
+    ASSERT_OK(tl_run_solving(&job, report, &test_error));
+    tl_solving_free(&job);
+    return volume;
+}
+
+static tl_solve_options brief(int method)
+{
+    tl_solve_options options = tl_solve_defaults();
+    options.method = (tl_method)method;
+    options.iterations = 2;
+    return options;
+}
+
+/* The last detector sees only the middle slabs. */
+static tl_scan *scan_of_kind(int kind)
+{
+    tl_scan_options options = kind == 1 ? parallel_beam(12, 24, 26) : cone_beam(12, kind == 5 ? 3 : 24, 26);
+    options.roll_degrees = kind == 2 ? 3 : 0;
+    options.curved = kind == 3;
+    options.feed = kind == 4 ? 6 : 0;
+    return even_scan(options, 5, 360);
+}
+
+DEVICE_TEST(slabs_give_the_resident_volume)
+{
+    for (int method = 0; method <= TL_METHOD_TV; method++) {
+        tl_scan *scan = scan_of_kind(TL_METHOD_TV - method);
+        tl_array projections = project_ball(scan, ball_at(1, -1, 2, 7.5));
+        tl_solve_options options = brief(method);
+        tl_solve_report report;
+        tl_array resident = solve(device, scan, &projections, &options, 0, &report);
+        assert_int_equal(report.slabs, 0);
+        tl_array in_slabs = solve(device, scan, &projections, &options, 32000, &report);
+        assert_true(report.slabs >= 3);
+        ASSERT_NEAR(volume_error(&in_slabs, &resident), 0, 2e-5);
+        tl_array expected = solve(reference, scan, &projections, &options, 0, &report);
+        ASSERT_NEAR(volume_error(&resident, &expected), 0, 1e-4);
+        free(expected.data);
+        free(in_slabs.data);
+        free(resident.data);
+        free(projections.data);
+        tl_scan_free(scan);
+    }
+}
+
+DEVICE_TEST(a_small_budget_brings_slabs_on_a_gpu_and_a_refusal_on_a_cpu)
+{
+    tl_scan *scan = scan_of_kind(0);
+    tl_array projections = project_ball(scan, ball_at(1, -1, 2, 7.5));
+    tl_solve_options options = brief(TL_METHOD_CGLS);
+    tl_solve_report report;
+    tl_array expected = solve(device, scan, &projections, &options, 0, &report), volume = new_volume(&GRID);
+    device->memory = 60000;
+    tl_status status = tl_solve(device, scan, &GRID, &projections, &volume, &options, &report, &test_error);
+    device->memory = 0;
+    if (device->device == TL_HOST) {
+        ASSERT_FAILS(status, TL_ERROR_MEMORY, "cgls needs");
+    } else {
+        ASSERT_OK(status);
+        assert_true(report.slabs > 1);
+        ASSERT_NEAR(volume_error(&volume, &expected), 0, 2e-5);
+    }
+    free(volume.data);
+    free(expected.data);
+    free(projections.data);
+    tl_scan_free(scan);
+}
+
+static const tl_memory_table *real_memory;
+static int64_t host_calls;
+
+static tl_status counted_copy(tl_context *context, const tl_array *to, const tl_array *from, tl_error *error)
+{
+    host_calls++;
+    return real_memory->copy(context, to, from, error);
+}
+
+static tl_status counted_wait(tl_context *context, tl_error *error)
+{
+    host_calls++;
+    return real_memory->wait(context, error);
+}
+
+DEVICE_TEST(iterations_neither_copy_to_the_host_nor_wait_for_it)
+{
+    if (device->device == TL_HOST) skip();
+    tl_scan *scan = scan_of_kind(0);
+    tl_array projections = project_ball(scan, ball_at(1, -1, 2, 7.5));
+    tl_backend backend = *device->backend;
+    tl_memory_table memory = *(real_memory = backend.memory);
+    memory.copy = counted_copy;
+    memory.wait = counted_wait;
+    backend.memory = &memory;
+    tl_context counting = *device;
+    counting.backend = &backend;
+    for (int method = 0; method <= TL_METHOD_TV; method++) {
+        int64_t calls[2];
+        for (int k = 0; k < 2; k++) {
+            tl_solve_options options = brief(method);
+            tl_solve_report report;
+            options.iterations += (int64_t)7 * k;
+            host_calls = 0;
+            free(solve(&counting, scan, &projections, &options, 0, &report).data);
+            calls[k] = host_calls;
+        }
+        assert_true(calls[0] > 0);
+        assert_int_equal(calls[0], calls[1]);
+    }
+    free(projections.data);
+    tl_scan_free(scan);
+}
+
+DEVICE_TEST(sums_are_exact_enough_and_the_same_each_time)
+{
+    const int64_t counts[] = {1, 255, 257, 16385, 1000003};
+    for (size_t k = 0; k < TL_COUNT_OF(counts); k++) {
+        float *x = new_noise(counts[k], 1), *y = new_noise(counts[k], 2);
+        double expected = 0;
+        for (int64_t i = 0; i < counts[k]; i++) expected += (double)x[i] * y[i];
+        float *their_x = copy_to_device(x, counts[k] * 4), *their_y = copy_to_device(y, counts[k] * 4);
+        tl_vector_space space;
+        tl_space_open(&space, device, false, &test_error);
+        double first = tl_measure(&space, counts[k], their_x, their_y, NULL).xy;
+        ASSERT_NEAR(first, expected, 1e-9);
+        assert_true(tl_measure(&space, counts[k], their_x, their_y, NULL).xy == first);
+        ASSERT_OK(space.status);
+        tl_space_close(&space);
+        release_on_device(their_x);
+        release_on_device(their_y);
+        free(x);
+        free(y);
+    }
+}
+
+DEVICE_TEST(the_subsets_hold_each_view_once)
+{
+    enum { MOST = 300 };
+    uint64_t seed = 4;
+    for (int trial = 0; trial < 300; trial++) {
+        int64_t views = random_integer(&seed, 1, MOST), listed[MOST], times[MOST] = {0};
+        tl_subsets subsets =
+            tl_make_subsets(views, random_integer(&seed, 1, trial % 2 ? views : tl_min(views, 9)));
+        int64_t largest = tl_list_subset(&subsets, 0, listed);
+        for (int64_t turn = 0; turn < subsets.count; turn++) {
+            int64_t count = tl_list_subset(&subsets, turn, listed);
+            assert_in_range(count, 1, largest);
+            for (int64_t i = 0; i < count; i++) times[listed[i]]++;
+        }
+        for (int64_t view = 0; view < views; view++) assert_int_equal(times[view], 1);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(slabs_give_the_resident_volume),
+        cmocka_unit_test(a_small_budget_brings_slabs_on_a_gpu_and_a_refusal_on_a_cpu),
+        cmocka_unit_test(iterations_neither_copy_to_the_host_nor_wait_for_it),
+        cmocka_unit_test(sums_are_exact_enough_and_the_same_each_time),
+        cmocka_unit_test(the_subsets_hold_each_view_once),
+    };
+    return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
+}
