@@ -60,7 +60,7 @@ static void integers_round_and_saturate(void **state)
 static void an_older_programs_structs_still_work(void **state)
 {
     (void)state;
-    tl_context_options options = {offsetof(tl_context_options, threads), "reference", -7};
+    tl_context_options options = {offsetof(tl_context_options, threads), "reference", -7, -1};
     tl_context *context = NULL;
     ASSERT_OK(tl_context_create(&options, &context, &test_error));
     tl_device_info info = {.size = offsetof(tl_device_info, memory), .memory = -7};

@@ -304,7 +304,7 @@ DEVICE_TEST(many_wide_views_are_still_matched)
 
 static tl_context *cpu_with_threads(int64_t threads)
 {
-    tl_context_options options = {sizeof options, device->info.name, threads};
+    tl_context_options options = {sizeof options, device->info.name, threads, 0};
     tl_context *context = NULL;
     ASSERT_OK(tl_context_create(&options, &context, &test_error));
     return context;
