@@ -50,13 +50,14 @@ static int64_t batch_length(const tl_sampler_call *call)
     return tl_round_up(tl_ceil_div(count, tl_ceil_div(count, most)), TL_SORT_CHUNK);
 }
 
-/* The image must not fit the cache, and a batch must read each of its lines more than once. */
+/* The image must not fit the cache, and a batch must read each of its lines more than once. Sorting a point
+ * costs about as much as one line. */
 bool tl_sorting_pays(const tl_sampler_call *call)
 {
     const tl_sampling *problem = &call->job.problem;
     int64_t lines = problem->channels;
     for (int axis = 1; axis < problem->dimensions; axis++) lines *= tl_tap_count(problem->interpolation);
-    return image_bytes(call) > call->sampler->cache_bytes &&
+    return lines > 1 && image_bytes(call) > call->sampler->cache_bytes &&
            batch_length(call) * lines * LINE_BYTES > 2 * image_bytes(call);
 }
 
