@@ -48,7 +48,8 @@ tl_status cli_check_output(cli_run *run, const char *path, const char *scan_file
 {
     struct stat file;
     if (stat(path, &file) != 0) return check_folder(run, path);
-    if (!S_ISREG(file.st_mode)) return cli_refuse(run, "%s exists and is not an ordinary file", path);
+    if (!S_ISREG(file.st_mode) && !(S_ISDIR(file.st_mode) && cli_ends_with(path, ".zarr")))
+        return cli_refuse(run, "%s exists and is not an ordinary file", path);
     if (names_file(AT_FDCWD, run->operand, &file) || names_file(AT_FDCWD, scan_file, &file) || is_open(&file))
         return refuse_input(run, path);
     if (!run->force) return cli_refuse(run, "%s exists: add --force to replace it", path);
@@ -85,6 +86,7 @@ tl_status cli_open_writer_with(cli_run *run, const char *scan_file, tl_type type
     TRY(cli_check_output(run, run->output, scan_file));
     TRY(check_series(run, run->output, shape[0]));
     options.overwrite = run->force;
+    options.threads = run->threads;
     TRY(tl_writer_open(run->output, type, shape, &options, writer, &run->error));
     bool is_nifti = cli_ends_with(run->output, ".nii") || cli_ends_with(run->output, ".nii.gz");
     if (is_nifti && options.placement && tl_affine_is_sheared(options.placement))

@@ -26,7 +26,7 @@ endfunction()
 
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
-    block_writer.c bricks.c draft.c reader_values.c tasks.c text.c writer.c writer_frames.c
+    block_writer.c bricks.c draft.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
     transform/itk.c transform/load.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
@@ -37,7 +37,10 @@ add_io_sources(
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
-add_optional_format(HDF5 hdf5 formats/hdf5_file.c formats/hdf5_read.c formats/hdf5_scan.c formats/hdf5_write.c)
+add_optional_format(ZARR jansson formats/zarr.c formats/zarr_read.c formats/zarr_write.c)
+add_optional_format(DEFLATE libdeflate formats/hdf5_chunks.h)
+add_optional_format(HDF5 hdf5
+    formats/hdf5_chunks.c formats/hdf5_file.c formats/hdf5_read.c formats/hdf5_scan.c formats/hdf5_write.c)
 add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
 add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/png.c)

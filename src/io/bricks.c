@@ -2,6 +2,9 @@
 
 #include "core/memory.h"
 #include "io/samples.h"
+#include "io/tasks.h"
+
+#include <stdlib.h>
 
 tl_bricks tl_even_bricks(const int64_t shape[3], const int64_t largest[3])
 {
@@ -71,4 +74,33 @@ tl_status tl_pack_brick(const tl_bricks *bricks, const tl_brick_part *piece, tl_
     tl_array filled = tl_array_region(packed, (int64_t[]){0, 0, 0}, part->shape);
     tl_array_copy(NULL, &filled, part);
     return TL_OK;
+}
+
+typedef struct job {
+    const tl_brick_source *source;
+    const int64_t *start;
+    const tl_array *into;
+} job;
+
+static tl_status read_brick(void *argument, int64_t index, int worker, tl_error *error)
+{
+    (void)worker;
+    const job *self = argument;
+    const tl_brick_source *source = self->source;
+    const tl_brick_part piece = tl_brick_part_at(&source->bricks, self->start, self->into, index);
+    if (piece.part.type == source->type && tl_array_is_contiguous(&piece.part))
+        return source->read(source->argument, &piece, &piece.part, error);
+    tl_array staged = tl_contiguous_array(NULL, source->type, TL_HOST, piece.part.shape);
+    staged.data = tl_allocate_aligned(tl_byte_count(staged.shape, staged.type), 1, error);
+    tl_status status = staged.data ? source->read(source->argument, &piece, &staged, error) : TL_ERROR_MEMORY;
+    if (status == TL_OK) tl_array_copy(NULL, &piece.part, &staged);
+    free(staged.data);
+    return status;
+}
+
+tl_status tl_read_bricks(tl_pool *pool, const tl_brick_source *source, const int64_t start[3],
+                         const tl_array *into, tl_error *error)
+{
+    return tl_run_tasks(pool, tl_count_bricks(&source->bricks, start, into), read_brick,
+                        &(job){source, start, into}, error);
 }

@@ -32,3 +32,15 @@ tl_array tl_array_region(const tl_array *array, const int64_t start[3], const in
 /* The brick's frames that a part of whole frames covers, padded with zeros. `packed` is for free(). */
 tl_status tl_pack_brick(const tl_bricks *bricks, const tl_brick_part *piece, tl_array *packed,
                         tl_error *error);
+
+typedef struct tl_brick_source {
+    tl_bricks bricks;
+    tl_type type;
+    /* Fills a contiguous array of that type and of the part's shape, on any thread. */
+    tl_status (*read)(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error);
+    void *argument;
+} tl_brick_source;
+
+/* `into` has any type and strides. */
+tl_status tl_read_bricks(tl_pool *pool, const tl_brick_source *source, const int64_t start[3],
+                         const tl_array *into, tl_error *error);

@@ -39,6 +39,15 @@ static const tl_format FORMATS[] = {
 #endif
     },
     {
+        .name = "Zarr",
+        .extensions = "zarr",
+#ifdef TL_HAVE_ZARR
+        .open_reader = tl_zarr_open,
+        .start_writer = tl_zarr_start,
+        .is_folder = true,
+#endif
+    },
+    {
         .name = "NIfTI",
         .extensions = "nii",
 #ifdef TL_HAVE_NIFTI
@@ -105,10 +114,11 @@ static tl_status find(const char *path, const char *name, const tl_format **form
 {
     *format = format_named(name);
     if (!*format)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "%s: the extension names no format for arrays, such as .npy, .tif, .h5, .nii.gz, "
-                       ".nrrd, .mha or .raw",
-                       path);
+        return TL_FAIL(
+            error, TL_ERROR_INPUT,
+            "%s: the extension names no format for arrays, such as .npy, .tif, .h5, .zarr, .nii.gz, "
+            ".nrrd, .mha or .raw",
+            path);
     if ((*format)->start_writer) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support", path,
                    (*format)->name);
@@ -125,6 +135,7 @@ tl_status tl_find_output_format(const char *path, const tl_format **format, tl_e
 tl_status tl_find_input_format(const char *path, const tl_format **format, tl_error *error)
 {
     if (tl_find_dataset_colon(path)) return find(path, ".h5", format, error);
+    if (tl_is_zarr_folder(path)) return find(path, ".zarr", format, error);
     if (!tl_path_exists(path))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s: there is no such file or folder", path);
     TL_TRY(find(path, path, format, error));

@@ -58,6 +58,6 @@ const tl_format *tl_find_scan_format(const char *path);
 
 tl_open_reader_function tl_npy_open, tl_raw_open, tl_tiff_open, tl_hdf5_open;
 tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_start, tl_png_start;
-tl_open_reader_function tl_nifti_open, tl_nrrd_open, tl_metaimage_open;
-tl_start_writer_function tl_nifti_start, tl_nrrd_start, tl_metaimage_start, tl_csv_start;
+tl_open_reader_function tl_nifti_open, tl_nrrd_open, tl_metaimage_open, tl_zarr_open;
+tl_start_writer_function tl_nifti_start, tl_nrrd_start, tl_metaimage_start, tl_csv_start, tl_zarr_start;
 tl_open_scan_function tl_hdf5_open_scan;

@@ -14,7 +14,7 @@ enum { MAX_FILES = 1 << 20 };
 
 bool tl_names_series(const char *path)
 {
-    if (tl_is_folder(path)) return true;
+    if (tl_is_folder(path)) return !tl_is_zarr_folder(path);
     return strpbrk(tl_base_name(path), "*?#") && !tl_path_exists(path) && !tl_find_dataset_colon(path);
 }
 

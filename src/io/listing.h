@@ -8,7 +8,7 @@ typedef struct tl_listing {
     int64_t count;
 } tl_listing;
 
-/* Whether `path` is a folder, or a pattern that is not also a file's own name. */
+/* Whether `path` is a folder other than Zarr's, or a pattern that is not also a file's own name. */
 bool tl_names_series(const char *path);
 
 /* Finds at least one file. Free `listing` even if this fails. */

@@ -156,9 +156,14 @@ tl_status tl_output_commit(tl_output *output, tl_error *error)
 {
     TL_TRY(tl_output_close(output, error));
     TL_TRY(tl_give_name(output->temporary, output->path, output->overwrite, error));
+    tl_output_keep(output);
+    return TL_OK;
+}
+
+void tl_output_keep(tl_output *output)
+{
     free(output->temporary);
     output->temporary = NULL;
-    return TL_OK;
 }
 
 void tl_output_free(tl_output *output)

@@ -1,5 +1,6 @@
 #include "io/path.h"
 
+#include "core/numbers.h"
 #include "io/text.h"
 
 #include <errno.h>
@@ -51,4 +52,16 @@ bool tl_is_folder(const char *path)
 {
     struct stat entry;
     return stat(path, &entry) == 0 && S_ISDIR(entry.st_mode);
+}
+
+bool tl_is_zarr_folder(const char *path)
+{
+    static const char *const SIGNS[] = {".zarray", ".zgroup", "zarr.json"};
+    if (!tl_is_folder(path)) return false;
+    for (size_t i = 0; i < TL_COUNT_OF(SIGNS); i++) {
+        char sign[PATH_MAX];
+        snprintf(sign, sizeof sign, "%s/%s", path, SIGNS[i]);
+        if (tl_path_exists(sign)) return true;
+    }
+    return false;
 }

@@ -20,3 +20,6 @@ tl_status tl_path_from(const char *file, const char *path, char **named, tl_erro
 
 bool tl_path_exists(const char *path);
 bool tl_is_folder(const char *path);
+
+/* Whether it holds a Zarr array or group, of any version. */
+bool tl_is_zarr_folder(const char *path);

@@ -6,7 +6,6 @@
 #include "io/format.h"
 #include "io/listing.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -95,6 +94,8 @@ static tl_status open_file(const char *path, const tl_reader_options *options, t
     const tl_format *format = NULL;
     TL_TRY(tl_find_input_format(path, &format, error));
     TL_TRY(tl_blame(error, format->open_reader(path, options, reader, error), path));
+    for (tl_reader *layer = *reader; layer; layer = layer->inner)
+        if (layer->kind->read == read_block) layer->concurrent = !((tl_block_reader *)layer)->input.decoder;
     return tl_reader_interpret(reader, options->stored_values, error);
 }
 
@@ -109,6 +110,7 @@ tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_n
         tl_reader_free(*reader);
         *reader = NULL;
     }
+    tl_reader_set_threads(*reader, options->threads);
     return status;
 }
 
@@ -119,49 +121,11 @@ tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no file was named to read");
     tl_reader_options given = tl_reader_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
+    if (given.threads < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the number of threads is negative");
     return tl_open_array(path, &given, TL_NUMBERING_EVEN, reader, error);
 }
 
 void tl_reader_describe(const tl_reader *reader, tl_file_info *info) { tl_export_sized(info, &reader->info); }
-
-static tl_status read_converted(tl_reader *reader, const int64_t start[3], const tl_array *into,
-                                tl_error *error)
-{
-    tl_type type = reader->info.type;
-    int64_t batch = tl_staged_frames(into->shape, type);
-    void *stage = tl_allocate_aligned(batch * into->shape[1] * into->shape[2], tl_type_size(type), error);
-    tl_status status = stage ? TL_OK : TL_ERROR_MEMORY;
-    for (int64_t first = 0; first < into->shape[0] && status == TL_OK; first += batch) {
-        tl_array part = tl_array_slice(into, 0, first, tl_min(batch, into->shape[0] - first));
-        tl_array staged = tl_host_array(stage, type, part.shape[0], part.shape[1], part.shape[2]);
-        status =
-            reader->kind->read(reader, (int64_t[]){start[0] + first, start[1], start[2]}, &staged, error);
-        if (status == TL_OK) tl_array_copy(NULL, &part, &staged);
-    }
-    free(stage);
-    return status;
-}
-
-tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
-{
-    static const char *const AXES[] = {"frames", "rows", "columns"};
-    tl_array region;
-    TL_TRY(tl_blame(error,
-                    tl_import_channels(into, reader->info.channels, "the region to read", &region, error),
-                    reader->name));
-    if (region.device != TL_HOST)
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s can be read only into host memory", reader->name);
-    for (int axis = 0; axis < 3; axis++)
-        if (start[axis] < 0 || start[axis] > reader->info.shape[axis] - region.shape[axis])
-            return TL_FAIL(error, TL_ERROR_INPUT,
-                           "%s has %" PRId64 " %s, so %" PRId64 " cannot be read from index %" PRId64,
-                           reader->name, reader->info.shape[axis], AXES[axis], region.shape[axis],
-                           start[axis]);
-    if (reader->kind->delegates) return reader->kind->read(reader, start, &region, error);
-    bool direct = region.type == reader->info.type && tl_array_is_contiguous(&region);
-    tl_status status = (direct ? reader->kind->read : read_converted)(reader, start, &region, error);
-    return tl_blame(error, status, reader->name);
-}
 
 tl_status tl_reader_load(tl_reader *reader, double **values, tl_error *error)
 {
@@ -176,6 +140,7 @@ void tl_reader_free(tl_reader *reader)
 {
     if (!reader) return;
     reader->kind->close(reader);
+    tl_pool_free(reader->pool);
     free(reader->recipe);
     free(reader->unit);
     free(reader->name);

@@ -10,8 +10,8 @@ typedef struct tl_reader_kind {
     tl_status (*read)(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error);
     /* Releases what the reader holds, but not the reader. It may have opened only in part. */
     void (*close)(tl_reader *reader);
-    /* It passes regions on to other readers, so it takes any `into` and adds no name to their sentences.
-     * Any other reader gets only contiguous arrays of its own type. */
+    /* It passes regions on to other readers or to chunks, so it takes any `into`, and its sentences name the
+     * file. Any other reader gets only contiguous arrays of its own type. */
     bool delegates;
 } tl_reader_kind;
 
@@ -30,11 +30,20 @@ struct tl_reader {
     tl_file_info info;
     tl_channel_layout layout;
     char *recipe, *unit; /* what `info` points at, unless that is another reader's */
+    bool concurrent;     /* its kind's `read` may run on several threads at once */
+    tl_reader *inner;    /* the reader that a view shows; or NULL */
+    int64_t threads;
+    tl_pool *pool;
 };
 
 /* A zeroed struct of `bytes` that starts with a tl_reader. On failure it leaves a sentence and returns NULL.
  * Whoever asked for a reader to be opened frees it, whether or not that succeeded. */
 tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *name, tl_error *error);
+
+/* With 0, one for each core. */
+void tl_reader_set_threads(tl_reader *reader, int64_t threads);
+/* Made when it is first asked for. It is NULL, and the caller works alone, if that fails. */
+tl_pool *tl_reader_pool(tl_reader *reader);
 
 /* Checks the shape, and gives the reader the default grid. */
 tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],

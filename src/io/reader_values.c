@@ -99,7 +99,7 @@ tl_status tl_reader_interpret(tl_reader **reader, bool stored_values, tl_error *
     made->info.shape[source->layout.planar ? 0 : 2] /= source->layout.count;
     if (scaled) made->info.type = real_type(&source->info);
     interpreter *self = (interpreter *)made;
-    self->source = source;
+    self->source = made->inner = source;
     self->slope = scaled ? scale->slope : 1;
     self->offset = scaled ? scale->offset : 0;
     *reader = made;

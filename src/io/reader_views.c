@@ -24,7 +24,7 @@ static tl_status wrap(tl_reader **reader, const tl_reader_kind *kind, const int6
     if (!made) return TL_ERROR_MEMORY;
     /* The shape is no larger than the source's, so it passes. */
     tl_reader_set_array(made, source->info.format, source->info.type, shape, NULL);
-    ((view *)made)->source = source;
+    ((view *)made)->source = made->inner = source;
     *reader = made;
     return TL_OK;
 }

@@ -1,8 +1,9 @@
-/* Many files as one array. Only one of them is open at a time. */
+/* Many files as one array. Each thread has only one of them open at a time. */
 #include "core/memory.h"
+#include "io/format.h"
 #include "io/listing.h"
-#include "io/reader.h"
-#include "io/text.h"
+#include "io/path.h"
+#include "io/tasks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@ typedef struct series {
     int64_t *starts; /* each file's first frame, and then the total */
     tl_reader *member;
     int64_t member_index;
+    bool is_thread_safe; /* the library behind every file is */
 } series;
 
 static tl_status open_member(series *self, int64_t index, tl_error *error)
@@ -37,19 +39,46 @@ static int64_t file_of_frame(const series *self, int64_t frame)
     return low;
 }
 
+typedef struct job {
+    series *self;
+    const int64_t *start;
+    const tl_array *into;
+    int64_t first_file;
+    bool threaded;
+} job;
+
+static tl_status read_file(void *argument, int64_t index, int worker, tl_error *error)
+{
+    (void)worker;
+    const job *work = argument;
+    series *self = work->self;
+    const int64_t file = work->first_file + index, *start = work->start;
+    const int64_t first = tl_max(start[0], self->starts[file]);
+    const int64_t end = tl_min(start[0] + work->into->shape[0], self->starts[file + 1]);
+    const int64_t corner[3] = {first - self->starts[file], start[1], start[2]};
+    const tl_array part = tl_array_slice(work->into, 0, first - start[0], end - first);
+    if (!work->threaded) {
+        TL_TRY(open_member(self, file, error));
+        tl_reader_set_threads(self->member, self->reader.threads);
+        return tl_reader_read(self->member, corner, &part, error);
+    }
+    tl_reader *member = NULL;
+    TL_TRY(tl_open_array(self->files.paths[file], &self->options, TL_NUMBERING_ANY, &member, error));
+    tl_reader_set_threads(member, 1);
+    tl_status status = tl_reader_read(member, corner, &part, error);
+    tl_reader_free(member);
+    return status;
+}
+
 static tl_status read_series(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
 {
     series *self = (series *)reader;
-    for (int64_t done = 0, file = file_of_frame(self, start[0]); done < into->shape[0]; file++) {
-        int64_t frame = start[0] + done,
-                count = tl_min(self->starts[file + 1] - frame, into->shape[0] - done);
-        tl_array part = tl_array_slice(into, 0, done, count);
-        TL_TRY(open_member(self, file, error));
-        TL_TRY(tl_reader_read(self->member, (int64_t[]){frame - self->starts[file], start[1], start[2]},
-                              &part, error));
-        done += count;
-    }
-    return TL_OK;
+    const int64_t first = file_of_frame(self, start[0]);
+    const int64_t files = file_of_frame(self, start[0] + into->shape[0] - 1) + 1 - first;
+    /* A few long files are better read one by one, each on all the threads. */
+    const bool is_long = into->shape[0] > files && files < tl_pool_size(tl_reader_pool(reader));
+    job work = {self, start, into, first, self->is_thread_safe && files > 1 && !is_long};
+    return tl_run_tasks(work.threaded ? tl_reader_pool(reader) : NULL, files, read_file, &work, error);
 }
 
 static void close_series(tl_reader *reader)
@@ -77,7 +106,10 @@ static tl_status survey(series *self, tl_error *error)
     TL_TRY(open_member(self, 0, error));
     tl_file_info first = self->member->info;
     TL_TRY(keep_description(&self->reader, &first, error));
+    self->is_thread_safe = true;
     for (int64_t file = 0; file < self->files.count; file++) {
+        self->is_thread_safe &=
+            tl_has_extension(self->files.paths[file], TL_TIFF_EXTENSIONS " npy " TL_RAW_EXTENSIONS);
         TL_TRY(open_member(self, file, error));
         const tl_file_info *info = &self->member->info;
         if (info->type != first.type || info->shape[1] != first.shape[1] || info->shape[2] != first.shape[2])

@@ -108,10 +108,7 @@ static void release(tl_writer *writer, bool keep)
 {
     if (writer->kind && writer->kind->close) writer->kind->close(writer);
     /* A draft removes its own files, and in the right order. */
-    if (keep || writer->draft.folder) {
-        free(writer->output.temporary);
-        writer->output.temporary = NULL;
-    }
+    if (keep || writer->draft.folder) tl_output_keep(&writer->output);
     tl_output_free(&writer->output);
     tl_draft_close(&writer->draft, keep);
     tl_pool_free(writer->pool);

@@ -85,3 +85,16 @@ tl_hdf5_text tl_hdf5_text_attribute(hid_t file, const char *name, const char *at
     tl_hdf5_release(id);
     return value;
 }
+
+int64_t tl_hdf5_find_chunks(hid_t dataset, const tl_bricks *bricks, tl_type type)
+{
+    hsize_t corners[2][3] = {{0}}, bytes = 0;
+    haddr_t ends[2] = {HADDR_UNDEF, HADDR_UNDEF};
+    unsigned skipped_filters = 0;
+    for (int axis = 0; axis < 3; axis++)
+        corners[1][axis] = (hsize_t)((bricks->shape[axis] - 1) / bricks->brick[axis] * bricks->brick[axis]);
+    for (int end = 0; end < 2; end++)
+        H5Dget_chunk_info_by_coord(dataset, corners[end], &skipped_filters, &ends[end], &bytes);
+    const int64_t span = (tl_count_all_bricks(bricks) - 1) * tl_byte_count(bricks->brick, type);
+    return ends[0] != HADDR_UNDEF && ends[1] - ends[0] == (haddr_t)span ? (int64_t)ends[0] : 0;
+}

@@ -1,6 +1,7 @@
 /* What the HDF5 sources share. Call these only inside TL_QUIETLY. */
 #pragma once
 
+#include "io/bricks.h"
 #include "io/format.h"
 
 #include <hdf5.h>
@@ -37,6 +38,10 @@ tl_status tl_hdf5_open_file(const char *path, hid_t *file, tl_error *error);
 
 /* The number of axes, or -1 if `name` leads to no dataset. `shape` gets up to three, after leading ones. */
 int tl_hdf5_shape(hid_t file, const char *name, int64_t shape[3]);
+
+/* Where the first of a dataset's plain chunks lies, if the last is where they would end without gaps; or 0.
+ */
+int64_t tl_hdf5_find_chunks(hid_t dataset, const tl_bricks *bricks, tl_type type);
 
 /* An attribute that is one string; or an empty one. */
 tl_hdf5_text tl_hdf5_text_attribute(hid_t file, const char *name, const char *attribute);

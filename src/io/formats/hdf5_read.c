@@ -1,20 +1,14 @@
 /* One HDF5 dataset as an array. */
 #include "io/formats/annotations.h"
-#include "io/formats/hdf5_file.h"
+#include "io/formats/hdf5_chunks.h"
 #include "io/path.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef struct dataset_reader {
-    tl_reader reader;
-    hid_t dataset;
-    int axes;
-} dataset_reader;
-
-static tl_status read_region(const dataset_reader *self, const int64_t start[3], const tl_array *into,
-                             tl_error *error)
+tl_status tl_hdf5_read_region(const tl_hdf5_reader *self, const int64_t start[3], const tl_array *into,
+                              tl_error *error)
 {
     hsize_t corner[3], lengths[3];
     for (int axis = 0; axis < self->axes; axis++) {
@@ -37,13 +31,16 @@ static tl_status read_dataset(tl_reader *reader, const int64_t start[3], const t
                               tl_error *error)
 {
     tl_status status = TL_OK;
-    TL_QUIETLY(status = read_region((dataset_reader *)reader, start, into, error));
+    TL_QUIETLY(status = tl_hdf5_read_region((tl_hdf5_reader *)reader, start, into, error));
     return status;
 }
 
-static void close_dataset(tl_reader *reader)
+void tl_hdf5_close_reader(tl_reader *reader)
 {
-    TL_QUIETLY(tl_hdf5_release(((dataset_reader *)reader)->dataset));
+    tl_hdf5_reader *self = (tl_hdf5_reader *)reader;
+    tl_input_close(&self->input);
+    free(self->addresses);
+    TL_QUIETLY(tl_hdf5_release(self->dataset));
 }
 
 static bool find_type(hid_t dataset, tl_type *type)
@@ -153,10 +150,11 @@ static tl_status read_description(tl_reader *reader, hid_t dataset, tl_error *er
 tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, const char *format,
                                tl_reader **reader, tl_error *error)
 {
-    static const tl_reader_kind KIND = {read_dataset, close_dataset, false};
-    *reader = tl_reader_new(&KIND, sizeof(dataset_reader), path, error);
+    static const tl_reader_kind KIND = {read_dataset, tl_hdf5_close_reader, false};
+    *reader = tl_reader_new(&KIND, sizeof(tl_hdf5_reader), path, error);
     if (!*reader) return TL_ERROR_MEMORY;
-    dataset_reader *self = (dataset_reader *)*reader;
+    tl_hdf5_reader *self = (tl_hdf5_reader *)*reader;
+    self->input.descriptor = -1;
     self->dataset = H5Dopen2(file, name, H5P_DEFAULT);
     if (self->dataset < 0)
         return TL_FAIL(error, TL_ERROR_INPUT, "there is no dataset %s, or it is a link to a missing file",
@@ -172,7 +170,9 @@ tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, c
     TL_TRY(tl_reader_set_array(*reader, format, type, shape, error));
     (*reader)->info.axes = self->axes;
     TL_TRY(read_description(*reader, self->dataset, error));
-    return check_storage(self->dataset, name, error);
+    TL_TRY(check_storage(self->dataset, name, error));
+    tl_hdf5_choose_kind(self);
+    return TL_OK;
 }
 
 /* Datasets of one number of axes, with the names of the first two. */

@@ -70,22 +70,8 @@ static bool describe(const tl_writer *writer, hid_t dataset)
            write_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE, writer->recipe);
 }
 
-/* Where the first chunk lies, if the last one shows that they are end to end; or HADDR_UNDEF. */
-static haddr_t find_chunks(hid_t dataset, const tl_bricks *bricks, tl_type type)
-{
-    hsize_t corners[2][3] = {{0}}, bytes = 0;
-    haddr_t ends[2] = {HADDR_UNDEF, HADDR_UNDEF};
-    unsigned skipped_filters = 0;
-    for (int axis = 0; axis < 3; axis++)
-        corners[1][axis] = (hsize_t)((bricks->shape[axis] - 1) / bricks->brick[axis] * bricks->brick[axis]);
-    for (int end = 0; end < 2; end++)
-        H5Dget_chunk_info_by_coord(dataset, corners[end], &skipped_filters, &ends[end], &bytes);
-    const int64_t span = (tl_count_all_bricks(bricks) - 1) * tl_byte_count(bricks->brick, type);
-    return ends[1] - ends[0] == (haddr_t)span ? ends[0] : HADDR_UNDEF;
-}
-
-/* Returns where its samples go, or HADDR_UNDEF. */
-static haddr_t add_dataset(const tl_writer *writer, const tl_bricks *bricks, hid_t file)
+/* Returns where its samples go, or 0. */
+static int64_t add_dataset(const tl_writer *writer, const tl_bricks *bricks, hid_t file)
 {
     hsize_t chunk[3] = {(hsize_t)bricks->brick[0], (hsize_t)bricks->brick[1], (hsize_t)bricks->brick[2]};
     hsize_t lengths[3] = {(hsize_t)writer->shape[0], (hsize_t)writer->shape[1], (hsize_t)writer->shape[2]};
@@ -95,7 +81,7 @@ static haddr_t add_dataset(const tl_writer *writer, const tl_bricks *bricks, hid
     if (H5Pset_chunk(creation, 3, chunk) >= 0 && H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY) >= 0 &&
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER) >= 0 && H5Pset_obj_track_times(creation, false) >= 0)
         dataset = H5Dcreate2(file, "data", type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    haddr_t offset = describe(writer, dataset) ? find_chunks(dataset, bricks, writer->type) : HADDR_UNDEF;
+    int64_t offset = describe(writer, dataset) ? tl_hdf5_find_chunks(dataset, bricks, writer->type) : 0;
     tl_hdf5_release(dataset);
     tl_hdf5_release(type);
     tl_hdf5_release(creation);
@@ -122,9 +108,9 @@ static tl_status start(tl_writer *writer, tl_error *error)
     tl_status status = file < 0 ? refuse(writer, error) : TL_OK;
     tl_hdf5_release(access);
     TL_TRY(status);
-    haddr_t offset = add_dataset(writer, &bricks, file);
-    if (H5Fclose(file) < 0 || offset == HADDR_UNDEF) return refuse(writer, error);
-    writer->layout = (tl_layout){(int64_t)offset, {bricks.brick[0], bricks.brick[1], bricks.brick[2]}};
+    int64_t offset = add_dataset(writer, &bricks, file);
+    if (H5Fclose(file) < 0 || !offset) return refuse(writer, error);
+    writer->layout = (tl_layout){offset, {bricks.brick[0], bricks.brick[1], bricks.brick[2]}};
     tl_use_layout(writer);
     return TL_OK;
 }

@@ -288,6 +288,8 @@ static tl_status survey(stack *self, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the file is cut short, with %" PRId64 " images where its header promises %.0f",
                        shape[0], images);
+    self->reader.concurrent = true;
+    for (int64_t i = 0; i < self->page_count; i++) self->reader.concurrent &= self->pages[i].samples != 0;
     self->reader.info.axes = shape[0] == 1 ? 2 : 3;
     if (TIFFCurrentDirOffset(handle) != self->pages[0].directory)
         TL_TRY(turn_to(self, &self->pages[0], error));

@@ -92,7 +92,7 @@ tl_status tl_flip_frames(const tl_settings *settings, tl_reader **reader, tl_err
     if (!source || !(rows || columns)) return TL_OK;
     flipped *made = (flipped *)tl_reader_new(&KIND, sizeof *made, source->name, error);
     if (!made) return TL_ERROR_MEMORY;
-    made->source = source;
+    made->source = made->reader.inner = source;
     made->rows = rows;
     made->columns = columns;
     *reader = &made->reader;

@@ -1,0 +1,236 @@
+#include "io/formats/hdf5_chunks.h"
+
+#include "core/memory.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#ifdef TL_HAVE_DEFLATE
+#include <libdeflate.h>
+#endif
+
+/* HDF5 walks its whole index to find one chunk's address. Each thread holds two copies of a deflated chunk.
+ */
+enum { MAX_ADDRESSES = 8192, MAX_DEFLATED_BYTES = 128 << 20 };
+
+typedef struct job {
+    tl_hdf5_reader *reader;
+    pthread_mutex_t library; /* not every build of HDF5 is thread-safe */
+} job;
+
+/* Runs a statement that calls HDF5, on one of the pool's threads. */
+#define IN_TURN(job, statement)                                                                              \
+    do {                                                                                                     \
+        pthread_mutex_lock(&(job)->library);                                                                 \
+        TL_QUIETLY(statement);                                                                               \
+        pthread_mutex_unlock(&(job)->library);                                                               \
+    } while (0)
+
+static int64_t address_of(tl_hdf5_reader *self, int64_t number, const hsize_t corner[3])
+{
+    haddr_t address = HADDR_UNDEF;
+    hsize_t bytes = 0;
+    unsigned skipped_filters = 0;
+    if (!self->addresses[number] &&
+        H5Dget_chunk_info_by_coord(self->dataset, corner, &skipped_filters, &address, &bytes) >= 0 &&
+        address != HADDR_UNDEF)
+        self->addresses[number] = (int64_t)address;
+    return self->addresses[number];
+}
+
+#ifdef TL_HAVE_DEFLATE
+
+/* For free(); or NULL. */
+static void *fetch(const tl_hdf5_reader *self, const hsize_t corner[3], hsize_t *bytes)
+{
+    uint32_t skipped_filters = 0;
+    if (H5Dget_chunk_storage_size(self->dataset, corner, bytes) < 0 || *bytes == 0 ||
+        *bytes > (hsize_t)2 * MAX_DEFLATED_BYTES)
+        return NULL;
+    void *packed = malloc(*bytes);
+#if H5_VERSION_GE(2, 0, 0)
+#define READ_CHUNK H5Dread_chunk1
+#else
+#define READ_CHUNK H5Dread_chunk
+#endif
+    if (packed && READ_CHUNK(self->dataset, H5P_DEFAULT, corner, &skipped_filters, packed) >= 0 &&
+        !skipped_filters)
+        return packed;
+    free(packed);
+    return NULL;
+}
+
+/* A shuffled chunk has the first byte of every sample, then the second, and so on. */
+static void unshuffle(const tl_array *planes, const tl_array *into, int64_t plane_bytes)
+{
+    const int64_t size = (int64_t)tl_type_size(into->type), columns = into->shape[2];
+    for (int64_t line = 0; line < into->shape[0] * into->shape[1]; line++) {
+        const uint8_t *from = (const uint8_t *)planes->data +
+                              tl_array_offset(planes, line / into->shape[1], line % into->shape[1], 0);
+        uint8_t *to = (uint8_t *)into->data + line * columns * size;
+        for (int64_t byte = 0; byte < size; byte++)
+            for (int64_t i = 0; i < columns; i++) to[i * size + byte] = from[byte * plane_bytes + i];
+    }
+}
+
+static bool inflate_part(job *work, const tl_brick_part *piece, const hsize_t corner[3], const tl_array *into)
+{
+    const tl_hdf5_reader *self = work->reader;
+    hsize_t packed_bytes = 0;
+    void *packed = NULL;
+    IN_TURN(work, packed = fetch(self, corner, &packed_bytes));
+    const size_t bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
+    void *room = packed ? malloc(bytes) : NULL;
+    struct libdeflate_decompressor *decoder = room ? libdeflate_alloc_decompressor() : NULL;
+    const bool good = decoder && libdeflate_zlib_decompress(decoder, packed, packed_bytes, room, bytes,
+                                                            NULL) == LIBDEFLATE_SUCCESS;
+    if (good) {
+        tl_array chunk =
+            tl_contiguous_array(room, self->shuffled ? TL_UINT8 : into->type, TL_HOST, self->chunks.brick);
+        tl_array part = tl_array_region(&chunk, piece->start, into->shape);
+        if (self->shuffled)
+            unshuffle(&part, into, tl_element_count(chunk.shape));
+        else
+            tl_array_copy(NULL, into, &part);
+    }
+    libdeflate_free_decompressor(decoder);
+    free(room);
+    free(packed);
+    return good;
+}
+
+#endif
+
+/* What is unusual about a chunk, such as being unwritten or damaged, is left to HDF5. */
+static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error)
+{
+    job *work = argument;
+    tl_hdf5_reader *self = work->reader;
+    const int64_t *chunk = self->chunks.brick;
+    hsize_t corner[3];
+    int64_t start[3], address = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        corner[axis] = (hsize_t)(piece->position[axis] * chunk[axis]);
+        start[axis] = (int64_t)corner[axis] + piece->start[axis];
+    }
+#ifdef TL_HAVE_DEFLATE
+    if (self->deflated && inflate_part(work, piece, corner, into)) return TL_OK;
+#endif
+    if (self->offset) address = self->offset + piece->number * tl_byte_count(chunk, into->type);
+    if (self->addresses) IN_TURN(work, address = address_of(self, piece->number, corner));
+    if (address)
+        return tl_read_samples(&self->input, &(tl_samples){address, chunk[1], chunk[2], false}, piece->start,
+                               into, error);
+    tl_status status = TL_OK;
+    IN_TURN(work, status = tl_hdf5_read_region(self, start, into, error));
+    return status;
+}
+
+static tl_status read_chunked(tl_reader *reader, const int64_t start[3], const tl_array *into,
+                              tl_error *error)
+{
+    job work = {(tl_hdf5_reader *)reader, PTHREAD_MUTEX_INITIALIZER};
+    const tl_brick_source source = {work.reader->chunks, reader->info.type, read_part, &work};
+    tl_status status = tl_read_bricks(tl_reader_pool(reader), &source, start, into, error);
+    pthread_mutex_destroy(&work.library);
+    return tl_blame(error, status, reader->name);
+}
+
+static tl_status read_contiguous(tl_reader *reader, const int64_t start[3], const tl_array *into,
+                                 tl_error *error)
+{
+    const tl_hdf5_reader *self = (tl_hdf5_reader *)reader;
+    const tl_samples samples = {self->offset, reader->info.shape[1], reader->info.shape[2], false};
+    return tl_read_samples(&self->input, &samples, start, into, error);
+}
+
+static bool is_native(const tl_hdf5_reader *self)
+{
+    hid_t stored = H5Dget_type(self->dataset), native = tl_hdf5_native_type(self->reader.info.type);
+    bool same = H5Tequal(stored, native) > 0;
+    tl_hdf5_release(native);
+    tl_hdf5_release(stored);
+    return same;
+}
+
+/* Versions of HDF5 disagree on whether an address counts a user's block at the start of the file. */
+static bool share_file(tl_hdf5_reader *self)
+{
+    hid_t file = H5Iget_file_id(self->dataset);
+    hid_t access = H5Fget_access_plist(file), creation = H5Fget_create_plist(file);
+    hsize_t user_block = 1;
+    void *descriptor = NULL;
+    if (H5Pget_driver(access) == H5FD_SEC2 && H5Pget_userblock(creation, &user_block) >= 0 && !user_block &&
+        H5Fget_vfd_handle(file, access, &descriptor) >= 0)
+        self->input.descriptor = fcntl(*(int *)descriptor, F_DUPFD_CLOEXEC, 0);
+    tl_hdf5_release(creation);
+    tl_hdf5_release(access);
+    tl_hdf5_release(file);
+    return self->input.descriptor >= 0;
+}
+
+/* HDF5 gives wrong addresses for some datasets whose frames may grow. */
+static bool has_fixed_frames(hid_t dataset)
+{
+    hsize_t lengths[3], limits[3];
+    hid_t space = H5Dget_space(dataset);
+    bool fixed = H5Sget_simple_extent_dims(space, lengths, limits) == 3 && lengths[1] == limits[1] &&
+                 lengths[2] == limits[2];
+    tl_hdf5_release(space);
+    return fixed;
+}
+
+static bool locate_plain_chunks(tl_hdf5_reader *self)
+{
+    H5D_chunk_index_t index = H5D_CHUNK_IDX_BTREE;
+    if (!has_fixed_frames(self->dataset) || !share_file(self)) return false;
+    const int64_t count = tl_count_all_bricks(&self->chunks);
+    if (H5Dget_chunk_index_type(self->dataset, &index) >= 0 && index == H5D_CHUNK_IDX_NONE)
+        self->offset = tl_hdf5_find_chunks(self->dataset, &self->chunks, self->reader.info.type);
+    else if (count <= MAX_ADDRESSES)
+        self->addresses = tl_allocate(count, sizeof *self->addresses, NULL);
+    return self->offset || self->addresses;
+}
+
+static H5Z_filter_t filter_at(hid_t creation, int index)
+{
+    return H5Pget_filter2(creation, (unsigned)index, NULL, NULL, NULL, 0, NULL, NULL);
+}
+
+static bool can_read_chunks(tl_hdf5_reader *self, hid_t creation)
+{
+    hsize_t chunk[3];
+    if (H5Pget_chunk(creation, 3, chunk) != 3) return false;
+    for (int axis = 0; axis < 3; axis++) {
+        self->chunks.shape[axis] = self->reader.info.shape[axis];
+        self->chunks.brick[axis] = (int64_t)chunk[axis];
+    }
+    if (tl_check_shape(self->chunks.brick, "a chunk", NULL) != TL_OK) return false;
+    const int filters = H5Pget_nfilters(creation);
+    if (filters == 0) return locate_plain_chunks(self);
+    self->shuffled = filter_at(creation, 0) == H5Z_FILTER_SHUFFLE;
+#ifdef TL_HAVE_DEFLATE
+    self->deflated = filters == 1 + self->shuffled &&
+                     filter_at(creation, filters - 1) == H5Z_FILTER_DEFLATE &&
+                     tl_byte_count(self->chunks.brick, self->reader.info.type) <= MAX_DEFLATED_BYTES;
+#endif
+    return self->deflated;
+}
+
+void tl_hdf5_choose_kind(tl_hdf5_reader *self)
+{
+    static const tl_reader_kind CONTIGUOUS = {read_contiguous, tl_hdf5_close_reader, false};
+    static const tl_reader_kind CHUNKED = {read_chunked, tl_hdf5_close_reader, true};
+    if (!is_native(self)) return;
+    hid_t creation = H5Dget_create_plist(self->dataset);
+    const H5D_layout_t layout = H5Pget_layout(creation);
+    const haddr_t offset = layout == H5D_CONTIGUOUS ? H5Dget_offset(self->dataset) : HADDR_UNDEF;
+    if (offset != HADDR_UNDEF && share_file(self)) {
+        self->offset = (int64_t)offset;
+        self->reader.kind = &CONTIGUOUS;
+        self->reader.concurrent = true;
+    }
+    if (layout == H5D_CHUNKED && can_read_chunks(self, creation)) self->reader.kind = &CHUNKED;
+    tl_hdf5_release(creation);
+}
