@@ -35,7 +35,7 @@ def declare_plain(name: str, result: Any, *parameters: Any) -> Callable[..., Any
 def _exception(status: int, sentence: str) -> Exception:
     if sentence.endswith("(--force)"):
         return FileExistsError(sentence.removesuffix("(--force)") + "(overwrite=True)")
-    return _EXCEPTIONS[status](sentence)
+    return _EXCEPTIONS[status](sentence.replace("(--scan)", "(scan=)"))
 
 
 def declare(name: str, *parameters: Any) -> Callable[..., None]:
