@@ -53,7 +53,7 @@ def time_calls() -> None:
     measure("Projector.T", lambda: A.T(y))
     measure("Projector, for autograd", lambda: A(learnt))
     measure("sample", lambda: tt.sample(x, points))
-    measure("Radiograph", lambda: R(x, pose))
+    measure("Radiograph", lambda: R(volume, pose))
     measure("dispatcher", lambda: torch.ops.tomolith.project.default(x, A._key, False))
     measure("torch.sin", lambda: x.sin())
 

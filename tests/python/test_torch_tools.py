@@ -47,11 +47,11 @@ def test_opcheck(device):
     image, points, matrix = noise(2, 2, 4, 5), noise(2, 3, 2), random(2, 2, 3).double().requires_grad_()
     for operator, *inputs in [
         (ops.project, noise(2, 4, 5, 6), A._key, False),
-        (ops.sample, image, points, None, (3,), *how),
-        (ops.sample_transpose, image, None, matrix, (3, 4), *how),
-        (ops.sample_gradient, image.detach(), noise(2, 2, 3).detach(), points.detach(), None, *how),
+        (ops.sample, image, points, None, (3,), *how, True),
+        (ops.sample_transpose, image, None, matrix, (3, 4), *how, False),
+        (ops.sample_gradient, image.detach(), noise(2, 2, 3).detach(), points.detach(), None, *how, True),
         (ops.radiograph, noise(1, 4, 5, 6), poses.clone().requires_grad_(), R._key),
-        (ops.radiograph_transpose, noise(1, 2, 5, 9), poses, R._key, (4, 5, 6)),
+        (ops.radiograph_transpose, noise(1, 2, 5, 9), poses, R._key, (1, 4, 5, 6)),
         (ops.radiograph_gradient, noise(1, 4, 5, 6).detach(), poses, noise(1, 2, 5, 9).detach(), R._key),
     ]:
         assert set(torch.library.opcheck(operator.default, tuple(inputs)).values()) == {"SUCCESS"}
@@ -178,3 +178,15 @@ def test_compiled_code_records_its_own_graphs(name):
     for seed in range(0, 40, 10):  # a warm-up, a recording and two replays
         inputs = problem(name, "cuda", seed)[1:]
         assert_all_same(with_gradients(compiled, *inputs), with_gradients(function, *inputs))
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_graph_survives_a_later_call_with_more_points():
+    image = torch.rand(1, 1, 400, 400, 400, device="cuda")  # beyond the cache, so that points are sorted
+    few, many = (399 * torch.rand(1, count, 3, device="cuda") for count in (4_000_000, 12_000_000))
+    expected, graph = tt.sample(image, few), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        found = tt.sample(image, few)
+    assert_same(tt.sample(image, many)[..., :100], tt.sample(image, many[:, :100]))
+    graph.replay()
+    assert_same(found, expected)

@@ -40,6 +40,11 @@ def problem(name, device, seed=0):
         "fbp": lambda: (tt.FBP(FAN, SLICE).to(device), noise(2, 1, 7, 9)),
         "fdk": lambda: (tt.FBP(CONE, GRID, filter="hann").to(device), noise(2, 7, 5, 9)),
         "points": lambda: (tt.sample, noise(2, 5, 3, 4), 4 * noise(2, 3, 2, 2) - 0.5),
+        "cubic": lambda: (
+            lambda image, points: tt.sample(image, points, interpolation="cubic"),
+            noise(2, 2, 3, 4),
+            3 * noise(1, 5, 2),
+        ),
         "matrix": lambda: (
             lambda image, matrix: tt.resample(image, matrix, interpolation="cubic"),
             noise(2, 1, 3, 4, 5),
@@ -54,7 +59,7 @@ def problem(name, device, seed=0):
     }[name]()
 
 
-NAMES = ("project", "backproject", "fbp", "fdk", "points", "matrix", "displacement", "radiograph")
+NAMES = ("project", "backproject", "fbp", "fdk", "points", "cubic", "matrix", "displacement", "radiograph")
 
 
 def with_gradients(function, *inputs):

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._grid import Grid
 from .._grid import checked as checked_grid
+from .._repeats import Repeats
 from .._scan import Scan, checked
 
 
@@ -14,6 +15,7 @@ class Geometry:
 
     def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
         self.key, self.scan, self.grid, self.options = key, scan, grid, options
+        self.repeats = Repeats()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).shared, (self.scan, self.grid, self.options)

@@ -1,12 +1,14 @@
 """Makes PyTorch operators of the library's functions, and passes tensors to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from .._call import Call
+from .._repeats import Repeat, Repeats
 from .._view import HOST, TYPE, View
 
 Operator = Callable[..., Any]
@@ -23,6 +25,16 @@ def view_of(tensor: Tensor) -> View:
 def place_of(tensor: Tensor) -> dict[str, Any]:
     """Keywords for Call. Work stays with the tensor, and on the CPU it has PyTorch's number of threads."""
     return {} if tensor.is_cuda else {"device": "cpu", "threads": torch.get_num_threads()}
+
+
+def run_and_keep(repeats: Repeats, kind: Any, call: Call, views: Sequence[View], invoke: Operator) -> Tensor:
+    """Gives `invoke` a tl_array for each view, of which the last is the call's output."""
+    with call:
+        invoke(*map(View.from_param, views))
+    result: Tensor = call.result()
+    if result.is_cuda:
+        repeats.add(kind, Repeat(call, result, views, invoke))
+    return result
 
 
 def check_real(tensor: Tensor, name: str) -> None:
@@ -90,13 +102,15 @@ def define(
         return output
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    recorded = type(f"tomolith_{name}", (torch.autograd.Function,), methods).apply  # type: ignore[attr-defined]
+    function: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
+    # Function.apply first spends microseconds on looking for transforms.
+    recorded = super(torch.autograd.Function, function).apply
 
     def call(*inputs: Any) -> Any:
         if torch.compiler.is_compiling():
             return operator(*inputs)
         if forward_ad._current_level >= 0:  # this refuses tangents, which the operator would drop
-            return recorded(*inputs)
+            return function.apply(*inputs)
         if _is_watched():
             return operator(*inputs)
         records = False

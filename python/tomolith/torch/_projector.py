@@ -11,11 +11,10 @@ from .. import _projector as plain
 from .._call import Call
 from .._families import to_host
 from .._grid import Grid
-from .._repeats import Repeat, Repeats
 from .._scan import Scan, checked
 from .._view import Shape, View, packed_strides
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_ending, check_floats, define, floats, typed_for
+from ._operator import check_ending, check_floats, define, floats, run_and_keep, typed_for
 
 
 class _Side:
@@ -41,7 +40,6 @@ class Pair(Geometry):
         forward = plain.Projector(scan, grid, device="cpu", threads=torch.get_num_threads(), **settings)
         if views is not None:
             forward = forward.subset(views)
-        self.repeats = Repeats()
         planar = scan.rows == 1 == grid.size[2]
         self.volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
         self.projections = _Side(
@@ -74,10 +72,7 @@ def _kernel(array: Tensor, key: str, transposed: bool) -> Tensor:
     call = Call(array)
     views = source.batch(call.input(array)), target.batch(call.output(None, shape))
     kernel = projector._kernel(projector._plans.get(call, projector._make_plan), projector.views, False)
-    with call:
-        kernel(*views)
-    pair.repeats.add(kind, Repeat(call, array, views, kernel))
-    return call.result()  # type: ignore[no-any-return]
+    return run_and_keep(pair.repeats, kind, call, views, kernel)
 
 
 def _fake(array: Tensor, key: str, transposed: bool) -> Tensor:

@@ -1,6 +1,6 @@
 """Radiographs of a posed volume, with gradients for both."""
 
-import functools
+import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, c_double, c_void_p
 from typing import Any
@@ -14,13 +14,14 @@ from .. import _affine, _grid
 from .. import _projector as plain
 from .._affine import CAffine
 from .._call import Call
+from .._context import context_for
 from .._grid import Grid, Reals
 from .._library import UNSET, Handle, Sized, declare
 from .._radiograph import _in_volume_axes, _is_sheared, _restore_lengths
 from .._scan import Scan
-from .._view import CArray, View
+from .._view import CArray, Shape, View
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_real, define, floats, place_of, typed_for, view_of
+from ._operator import check_real, define, floats, place_of, run_and_keep, typed_for, view_of
 
 
 class _Scene(Sized):
@@ -41,17 +42,33 @@ _pose_gradients = declare("tl_pose_gradients", c_void_p, POINTER(_Scene), View, 
 class _Stage(Geometry):
     """Its grid has only the voxels' sizes and the centre, and the option "axes" has their steps."""
 
-    def run(self, function: Any, volumes: Tensor, *arrays: Tensor) -> None:
-        """For each item of the batch."""
-        if not arrays[0].numel():
-            return
-        scene = _Scene.from_buffer_copy(_scene_for(self.key, volumes.shape[1:]))
-        scene.camera = self.scan._as_parameter_._as_parameter_
-        with Call(volumes, **place_of(volumes)) as context:
-            for item in range(volumes.shape[0]):
-                volume, *views = (view_of(array[item].contiguous()) for array in (volumes, *arrays))
-                scene.volume = volume.pointer()
-                function(context, scene, *views)
+    def run(self, function: Any, volume: Tensor, poses: Tensor, *weights: Tensor) -> Tensor:
+        """Gives the radiographs of one volume, or with their weights, the poses' gradients."""
+        inputs = [array.contiguous() for array in (volume, poses, *weights)]
+        kind = tuple([(array.shape, array.dtype, array.get_device()) for array in inputs])
+        if repeat := self.repeats.get(kind):
+            return repeat(inputs, None)  # type: ignore[no-any-return]
+        camera, placement = self.scan._as_parameter_._as_parameter_, self.placement(volume.shape)
+        scene, call = _Scene(camera=camera, placement=placement), Call(volume, **place_of(volume))
+        context = context_for(call.place, call.threads)
+
+        def invoke(volume_array: Any, *arrays: bytes) -> None:
+            scene.volume = ctypes.pointer(CArray.from_buffer_copy(volume_array))
+            function(context, scene, *arrays)
+
+        if weights:
+            call.output(None, poses.shape, dtype="float64")
+        else:
+            call.output(None, self.shape_for(poses))
+        rows, pictures = (-1, poses.shape[-1]), (-1, *self.scan.shape[1:])
+        shapes = (volume.shape, rows, pictures, rows)
+        views = [
+            view_of(array.view(shape)) for array, shape in zip([*inputs, call.result()], shapes, strict=False)
+        ]
+        return run_and_keep(self.repeats, kind, call, views, invoke)
+
+    def shape_for(self, poses: Tensor) -> Shape:
+        return (*poses.shape[:-1], self.scan.rows, self.scan.columns)
 
     def placement(self, shape: Sequence[int]) -> CAffine:
         axes = np.array(self.options["axes"])
@@ -71,42 +88,44 @@ class _Stage(Geometry):
         plain.Projector(Scan(carried), grid, model="joseph", **place).T(weights, out=volume)
 
 
-@functools.lru_cache
-def _scene_for(key: str, shape: Sequence[int]) -> bytes:
-    return bytes(_Scene(placement=find(key).placement(shape)))
-
-
-# The operators take volumes of (batch, z, y, x), and poses of (batch, count, 6 or 12) in float64.
-
-
-def _empty_radiographs(volumes: Tensor, poses: Tensor, stage: _Stage) -> Tensor:
-    return volumes.new_empty((*poses.shape[:2], *stage.scan.shape[1:]))
+# The operators take float64 poses of (..., 6 or 12), and one volume, or a batch along the poses' first axis.
 
 
 def _radiograph_kernel(volumes: Tensor, poses: Tensor, key: str) -> Tensor:
-    stage = find(key)
-    result = _empty_radiographs(volumes, poses, stage)
-    stage.run(_project_poses, volumes, poses, result)
-    return result
+    stage: _Stage = find(key)
+    if not poses.numel():
+        return volumes.new_empty(stage.shape_for(poses))
+    if volumes.ndim == 3:
+        return stage.run(_project_poses, volumes, poses)
+    return torch.stack([stage.run(_project_poses, *item) for item in zip(volumes, poses, strict=True)])
 
 
 def _gradient_kernel(volumes: Tensor, poses: Tensor, weights: Tensor, key: str) -> Tensor:
-    result = poses.new_empty(poses.shape)
-    find(key).run(_pose_gradients, volumes, poses, weights, result)
-    return result
+    stage: _Stage = find(key)
+    if not poses.numel():
+        return poses.new_empty(poses.shape)
+    if volumes.ndim == 3:
+        return stage.run(_pose_gradients, volumes, poses, weights)
+    return torch.stack(
+        [stage.run(_pose_gradients, *item) for item in zip(volumes, poses, weights, strict=True)]
+    )
 
 
 def _transpose_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[int]) -> Tensor:
-    result = weights.new_zeros((len(weights), *shape))
-    for item, table in enumerate(poses.detach().cpu() if poses.numel() else ()):
-        find(key).transpose(weights[item].detach(), table, result[item])
+    result = weights.new_zeros(shape)
+    if poses.numel():
+        volumes = result.view(-1, *shape[-3:])
+        tables = poses.detach().cpu().reshape(len(volumes), -1, poses.shape[-1])
+        pictures = weights.detach().reshape(*tables.shape[:2], *weights.shape[-2:])
+        for item, table in enumerate(tables):
+            find(key).transpose(pictures[item], table, volumes[item])
     return result
 
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
     array, poses, key = inputs[:3]
     ctx.save_for_backward(array if ctx.needs_input_grad[1] else None, poses)
-    ctx.stage, ctx.shape = find(key), array.shape[1:]
+    ctx.stage, ctx.shape = find(key), array.shape
 
 
 def _radiograph_backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
@@ -129,14 +148,14 @@ def _transpose_backward(ctx: Any, volumes: Tensor) -> tuple[Tensor | None, ...]:
 _radiograph = define(
     "radiograph(Tensor volumes, Tensor poses, str key) -> Tensor",
     _radiograph_kernel,
-    lambda volumes, poses, key: _empty_radiographs(volumes, poses, find_for_good(key)),
+    lambda volumes, poses, key: volumes.new_empty(find_for_good(key).shape_for(poses)),
     _radiograph_backward,
     _save,
 )
 _transpose = define(
     "radiograph_transpose(Tensor weights, Tensor poses, str key, SymInt[] shape) -> Tensor",
     _transpose_kernel,
-    lambda weights, poses, key, shape: weights.new_empty((weights.shape[0], *shape)),
+    lambda weights, poses, key, shape: weights.new_empty(shape),
     _transpose_backward,
     _save,
     tags=(torch.Tag.cudagraph_unsafe,),
@@ -173,20 +192,22 @@ class Radiograph(torch.nn.Module):
         if volumes.ndim < 3:
             raise ValueError(f"the shape of the volume is {tuple(volumes.shape)}, but must end in (z, y, x)")
         check_real(poses, "poses")
-        if poses.shape[-2:] == (3, 4) or poses.shape[-2:] == (4, 4):
+        if poses.shape[-1:] != (6,):
+            if poses.shape[-2:] != (3, 4) and poses.shape[-2:] != (4, 4):
+                raise ValueError(
+                    f"the shape of the poses is {tuple(poses.shape)}, but each is 6 numbers or a rigid matrix"
+                )
             poses = poses[..., :3, :].flatten(-2)
-        elif poses.shape[-1:] != (6,):
-            raise ValueError(
-                f"the shape of the poses is {tuple(poses.shape)}, but each is 6 numbers or a rigid matrix"
-            )
-        table = (poses if poses.ndim > 1 else poses[None]).to(volumes.device, torch.float64)
+        table = poses.to(volumes.device, torch.float64)
+        if volumes.ndim == 3:
+            return typed_for(volume, _radiograph(volumes, table, self._key))
         batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])  # type: ignore[no-untyped-call]
         if volumes.shape[:-3].numel() == 1:  # one call takes all its poses
-            volumes, listed = volumes.reshape(1, *volumes.shape[-3:]), table.flatten(0, -2)[None]
+            volumes = volumes.reshape(volumes.shape[-3:])
         else:
             volumes = volumes.expand(*batch, -1, -1, -1).flatten(0, -4)
-            listed = table.expand(*batch, -1, -1).flatten(0, -3)
-        result = _radiograph(volumes, listed, self._key)
+            table = table.expand(*batch, *table.shape[-2:]).flatten(0, len(batch) - 1)
+        result = _radiograph(volumes, table, self._key)
         return typed_for(volume, result.view(*batch, *poses.shape[-2:-1], *result.shape[-2:]))
 
     def extra_repr(self) -> str:

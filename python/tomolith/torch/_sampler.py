@@ -27,6 +27,8 @@ def _vectors(vectors: Tensor, images: Tensor, name: str) -> Tensor:
             f"the shape of the {name} is {tuple(vectors.shape)}, but for an image of {tuple(images.shape)}, "
             f"whose first axes are a batch and channels, it must be (batch, ..., {dimensions})"
         )
+    if vectors.dtype == torch.float32 and vectors.device == images.device:
+        return vectors
     return vectors.to(images.device, torch.float64 if vectors.dtype == torch.float64 else torch.float32)
 
 
@@ -35,16 +37,16 @@ def _read(
     vectors: Tensor | None,
     matrices: Tensor | None,
     shape: Sequence[int],
-    how: tuple[str, str, float],
+    how: tuple[str, str, float, bool],
 ) -> Tensor:
     """Broadcasts the batch."""
     counts = [given.shape[0] for given in (images, vectors, matrices) if given is not None]
+    if counts[1:] == counts[:-1]:
+        return read(images, vectors, matrices, shape, *how)
     several = [count for count in counts if count != 1]
     if any(count != several[0] for count in several):
         raise ValueError(f"the image and its positions have batches of {counts}: each must be the same, or 1")
-    if not several or len(several) == len(counts):
-        values = read(images, vectors, matrices, shape, *how)
-    elif all(count == 1 for count in counts[1:]):  # channels share their positions' work
+    if all(count == 1 for count in counts[1:]):  # channels share their positions' work
         values = read(images.flatten(0, 1)[None], vectors, matrices, shape, *how)
         values = values.view(*images.shape[:2], *shape)
     else:
@@ -59,9 +61,11 @@ def _read(
 def _read_points(images: Tensor, points: Tensor, how: tuple[str, str, float]) -> Tensor:
     shape = points.shape[1:-1]
     if len(shape) == 1:
-        return _read(images, points, None, shape, how)
+        return _read(images, points, None, shape, (*how, True))
     count = math.prod(shape)
-    values = _read(images, points.reshape(points.shape[0], count, points.shape[-1]), None, (count,), how)
+    values = _read(
+        images, points.reshape(points.shape[0], count, points.shape[-1]), None, (count,), (*how, True)
+    )
     return values.view(*values.shape[:2], *shape)
 
 
@@ -122,9 +126,9 @@ def resample(
         raise ValueError(
             f"the output's shape is {shape}, but must have 1 to 3 axes, and be the displacement's"
         )
-    wanted = images.ndim - 2, len(shape) + 1
     if matrix is None:
-        matrix = torch.nn.functional.pad(torch.eye(wanted[0], len(shape), device="cpu"), (0, 1))
+        return typed_for(image, _read(images, field, None, shape, (*how, False)))
+    wanted = images.ndim - 2, len(shape) + 1
     check_real(matrix, "matrix")
     if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
         raise ValueError(
@@ -132,7 +136,7 @@ def resample(
         )
     matrices = matrix if matrix.ndim == 3 else matrix[None]
     if matrices.device.type == "cpu":
-        return typed_for(image, _read(images, field, matrices.double(), shape, how))
+        return typed_for(image, _read(images, field, matrices.double(), shape, (*how, False)))
     # The library takes a matrix on the host, and fetching this one would wait for the GPU.
     points = _mapped_indices(_vectors(matrices.mT, images, "matrix").mT, shape)
     return typed_for(image, _read_points(images, points if field is None else points + field, how))
