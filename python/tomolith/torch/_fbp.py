@@ -76,13 +76,13 @@ class FBP(torch.nn.Module):
             self._back = BackProjector(copy_of(factors.scan), self.grid, model="distance")
             for name in _ARRAYS:
                 self.register_buffer(f"_{name}", _bits_of(getattr(factors, name)), persistent=False)
+            self._start, self._kept = factors.start, factors.kept
+            if WEIGHTING.words[factors.weighting] == "limited_angle":
+                warn(f"the views cover only {factors.covered_degrees:.4g} degrees, so expect streaks")
         finally:
             _free(factors)
-        self._start, self._kept = factors.start, factors.kept
         self.volume_shape = self._back.volume_shape
         self.projections_shape = (*self._back.projections_shape[:-1], scan.columns)
-        if WEIGHTING.words[factors.weighting] == "limited_angle":
-            warn(f"the views cover only {factors.covered_degrees:.4g} degrees, so expect streaks")
 
     def _factor(self, name: str, like: Tensor) -> Tensor:
         bits: Tensor = getattr(self, f"_{name}")
