@@ -9,17 +9,26 @@ constexpr int STRETCH = 32; /* steps that a warp's lanes take before they wait f
 /* A block's pixels. Its threads run along `run` rows, then across the columns, and then on down the rows. */
 struct Tile {
     int run, columns, rows, views;
-    int group; /* views whose blocks run side by side, and so share what they read */
+    int group; /* columns of all the views whose blocks run side by side, and so share what they read */
 };
 
 const char *const tl_ray_forward_shapes[] = {"32 rows x 8 columns", "32 rows x 4 columns x 4 views",
                                              "16 rows x 16 columns x 2 views", nullptr};
-static const Tile FORWARD_TILES[] = {{32, 8, 32, 1, 64}, {32, 4, 32, 4, 64}, {16, 16, 16, 2, 64}};
+static const Tile FORWARD_TILES[] = {
+    {32, 8, 32, 1, 1 << 16}, {32, 4, 32, 4, 1 << 16}, {16, 16, 16, 2, 1 << 16}};
 
 /* The texture unit is far slower for lanes that run along z. */
 const char *const tl_ray_texture_shapes[] = {"4 rows x 16 columns x 4 views", "8 rows x 32 columns x 2 views",
                                              "16 rows x 8 columns x 2 views", nullptr};
-static const Tile TEXTURE_TILES[] = {{1, 16, 4, 4, 32}, {1, 32, 8, 2, 32}, {2, 8, 16, 2, 32}};
+static const Tile TEXTURE_TILES[] = {{1, 16, 4, 4, 1 << 14}, {1, 32, 8, 2, 1 << 14}, {2, 8, 16, 2, 1 << 14}};
+
+/* Rows of the detector that take one kind of tile. */
+struct Band {
+    Tile tile;
+    int first_row;
+    int tiles_across, groups, group_tiles; /* blocks along the columns; groups of views; blocks in a group */
+    int64_t blocks;
+};
 
 struct Job {
     tl_ray_space space;
@@ -28,8 +37,7 @@ struct Job {
     float *projections; /* at the list's first view */
     double samples_per_voxel;
     bool add;
-    Tile tile;
-    int tiles_across, groups, group_tiles; /* blocks along the columns; groups of views; blocks in a group */
+    Band whole, spare; /* rows that would fill under half of a last tile get flatter tiles */
 };
 
 /* Sums one step of a ray from the padded copy. */
@@ -66,26 +74,92 @@ struct TextureReader {
     }
 };
 
+template <bool MAXIMUM> __device__ static float combine(float total, float value)
+{
+    return MAXIMUM ? fmaxf(total, value) : total + value;
+}
+
+template <bool MAXIMUM, class Reader>
+__device__ static float read_stretch(const Ray &ray, Span span, const Reader &reader)
+{
+    Place place(ray, span.from);
+    float total = 0;
+#pragma unroll Reader::Model::FOOTPRINTS ? 1 : 4
+    for (int left = span.to - span.from; left > 0; left--) {
+        total = combine<MAXIMUM>(total, reader.read(ray, place));
+        place.advance(ray);
+    }
+    return total;
+}
+
+/* Joseph's steps for rays that cross the planes of x or y. A warp's lanes lie over three or four lines of
+ * voxels. Each lane reads its even line first and then its odd one, so that a load meets only half of them.
+ */
+struct EvenOddReader : PaddedReader<Joseph> {
+};
+
+struct Square {
+    float even[2], odd[2], oddness, rise;
+
+    __device__ float value() const
+    {
+        return blend(blend(even[0], even[1], rise), blend(odd[0], odd[1], rise), oddness);
+    }
+};
+
+template <bool MAXIMUM>
+__device__ static float read_stretch(const Ray &ray, Span span, const EvenOddReader &reader)
+{
+    constexpr int WORD = sizeof(float), IN_FLIGHT = 4;
+    const float *origin = (const float *)reader.origin;
+    const int line = (ray.axis ? reader.stride.x : reader.stride.y) / WORD,
+              plane = (ray.axis ? reader.stride.y : reader.stride.x) / WORD, two_lines = 2 * line;
+    Place place(ray, span.from);
+    int in_plane = span.from * plane;
+    float total = 0;
+    auto next_square = [&] {
+        const int across = place.floor(0), level = in_plane + place.floor(1);
+        const float *even = origin + (level + ((across + 1) >> 1) * two_lines),
+                    *odd = origin + (level + (across >> 1) * two_lines + line);
+        /* As a signed number, the position's lowest whole bit and its fraction are the way from the even
+         * line. */
+        const Square square = {{__ldg(even), __ldg(even + 1)},
+                               {__ldg(odd), __ldg(odd + 1)},
+                               fabsf((float)(int)(place.at[0] >> 1)) * (2 * FIXED_UNIT),
+                               place.fraction(1)};
+        place.advance(ray);
+        in_plane += plane;
+        return square;
+    };
+    int left = span.to - span.from;
+#pragma unroll 1
+    for (; left >= IN_FLIGHT; left -= IN_FLIGHT) {
+        Square squares[IN_FLIGHT];
+        for (Square &square : squares) square = next_square();
+        __syncwarp(__activemask()); /* or the compiler waits for some loads before it starts the rest */
+        for (const Square &square : squares) total += square.value();
+    }
+#pragma unroll 1
+    for (; left > 0; left--) total += next_square().value();
+    return total;
+}
+
+template <class Reader> __device__ static const Reader &for_any_axis(const Reader &reader) { return reader; }
+__device__ static const PaddedReader<Joseph> &for_any_axis(const EvenOddReader &reader) { return reader; }
+
 /* Rays enter the volume at different steps. Lanes keep to the same ones, so that their reads lie together. */
 template <bool MAXIMUM, class Reader> __device__ static float integrate(Ray ray, const Reader &reader)
 {
-    auto combine = [](float total, float value) { return MAXIMUM ? fmaxf(total, value) : total + value; };
     const float length = ray.weight;
     ray.weight = 1;
     float total = 0;
     if (ray.steps.is_cut())
-        total = combine(total, reader.read(ray, MAXIMUM ? Place(ray, ray.steps.cut) : Place::of_cut(ray)));
+        total = combine<MAXIMUM>(total,
+                                 reader.read(ray, MAXIMUM ? Place(ray, ray.steps.cut) : Place::of_cut(ray)));
     const Span all = warp_span({ray.steps.first, ray.steps.end});
     for (int from = all.from; from < all.to; from += STRETCH) {
-        const Span span = whole_steps(ray.steps, {from, from + STRETCH});
-        Place place(ray, span.from);
-        float part = 0;
-#pragma unroll Reader::Model::FOOTPRINTS ? 1 : 4
-        for (int left = span.to - span.from; left > 0; left--) {
-            part = combine(part, reader.read(ray, place));
-            place.advance(ray);
-        }
-        total = combine(total, part);
+        total = combine<MAXIMUM>(
+            total, read_stretch<MAXIMUM>(ray, whole_steps(ray.steps, {from, from + STRETCH}), reader));
         __syncwarp();
     }
     return MAXIMUM ? total : total * length;
@@ -114,15 +188,17 @@ __global__ static void __launch_bounds__(MOST_THREADS, 2)
         from /= count;
         return (int)digit;
     };
-    const Tile tile = job.tile;
-    unsigned thread = threadIdx.x, block = blockIdx.x;
+    const bool spare = blockIdx.x >= job.whole.blocks;
+    const Band band = spare ? job.spare : job.whole;
+    const Tile tile = band.tile;
+    unsigned thread = threadIdx.x, block = blockIdx.x - (spare ? (unsigned)job.whole.blocks : 0);
     int row = take(thread, tile.run), column = take(thread, tile.columns);
     row += take(thread, tile.rows / tile.run) * tile.run;
-    int view = (int)thread + take(block, job.group_tiles) * tile.views;
-    column += take(block, job.tiles_across) * tile.columns;
-    view += take(block, job.groups) * job.group_tiles * tile.views;
+    int view = (int)thread + take(block, band.group_tiles) * tile.views;
+    column += take(block, band.tiles_across) * tile.columns;
+    view += take(block, band.groups) * band.group_tiles * tile.views;
     const int row_in_tile = row - tile.rows / 2;
-    row += (int)block * tile.rows;
+    row += band.first_row + (int)block * tile.rows;
 
     const bool real = view < list.count && row < job.space.rows && column < job.space.columns;
     if (!__any_sync(~0U, real)) return;
@@ -132,7 +208,7 @@ __global__ static void __launch_bounds__(MOST_THREADS, 2)
     if (!real) ray.steps = {0, 0};
     float value;
     if (Reader::Model::PLANES && !Reader::Model::FOOTPRINTS && __any_sync(~0U, ray.axis == 2)) {
-        value = integrate<MAXIMUM>(ray, reader);
+        value = integrate<MAXIMUM>(ray, for_any_axis(reader));
     } else {
         /* Shows the compiler that the ray's second axis is z, along which voxels are neighbours in memory. */
         if (Reader::Model::PLANES) ray.axis = ray.axis != 0;
@@ -152,6 +228,21 @@ static Tile fit_tile(Tile tile, int64_t rows, int64_t views)
     return tile;
 }
 
+static Band band_of(Tile tile, int64_t first_row, int64_t rows, int64_t columns, int64_t views)
+{
+    if (rows == 0) return {};
+    tile = fit_tile(tile, rows, views);
+    const int64_t groups = tl_min(views, tl_ceil_div(views * columns, tile.group));
+    Band band = {tile,
+                 (int)first_row,
+                 (int)tl_ceil_div(columns, tile.columns),
+                 (int)groups,
+                 (int)tl_ceil_div(tl_ceil_div(views, groups), tile.views),
+                 tl_ceil_div(rows, tile.rows)};
+    band.blocks *= (int64_t)band.tiles_across * band.groups * band.group_tiles;
+    return band;
+}
+
 template <class Reader>
 static cudaError_t project(const tl_cuda_pair *pair, const tl_application *use, Tile tile, Reader reader)
 {
@@ -159,7 +250,7 @@ static cudaError_t project(const tl_cuda_pair *pair, const tl_application *use, 
     auto kernel = project_rays<false, Reader>;
     if constexpr (!Reader::Model::PLANES)
         if (pair->problem.options.maximum) kernel = project_rays<true, Reader>;
-    tile = fit_tile(tile, space.rows, use->count);
+    const int64_t left_over = space.rows % tile.rows, spare = left_over <= tile.rows / 2 ? left_over : 0;
     cudaError_t result = cudaSuccess;
     for (int64_t first = 0; first < use->count && result == cudaSuccess; first += TL_MAX_BATCH) {
         const tl_view_list list = tl_list_views(use, first, TL_MAX_BATCH);
@@ -169,12 +260,9 @@ static cudaError_t project(const tl_cuda_pair *pair, const tl_application *use, 
                          use->projections + first * space.rows * space.columns,
                          pair->problem.options.samples_per_voxel,
                          use->add,
-                         tile,
-                         (int)tl_ceil_div(space.columns, tile.columns),
-                         (int)tl_ceil_div(list.count, tile.group),
-                         (int)tl_ceil_div(tl_min(list.count, tile.group), tile.views)};
-        result = launch(pair->gpu, kernel,
-                        tl_ceil_div(space.rows, tile.rows) * job.tiles_across * job.groups * job.group_tiles,
+                         band_of(tile, 0, space.rows - spare, space.columns, list.count),
+                         band_of(tile, space.rows - spare, spare, space.columns, list.count)};
+        result = launch(pair->gpu, kernel, job.whole.blocks + job.spare.blocks,
                         tile.rows * tile.columns * tile.views, 0, job, list, reader);
     }
     return result;
@@ -209,6 +297,9 @@ cudaError_t tl_launch_ray_forward(const tl_cuda_pair *pair, const tl_application
         launch(pair->gpu, turn_volume, tl_ceil_div(size.x, WARP) * tl_ceil_div(size.z, WARP) * size.y,
                4 * WARP, 0, use->volume, size, origin, stride);
     if (result != cudaSuccess) return result;
+    if (pair->problem.options.model == TL_MODEL_JOSEPH &&
+        tl_padded_size(space, 1) * stride.y / (int64_t)sizeof(float) <= INT32_MAX)
+        return project(pair, use, FORWARD_TILES[use->shape], EvenOddReader{{origin, stride, size}});
     return with_model(pair->problem.options, [&](auto model) {
         return project(pair, use, FORWARD_TILES[use->shape],
                        PaddedReader<decltype(model)>{origin, stride, size});

@@ -17,7 +17,9 @@ enum { TL_RAY_PADDING = 2 };
 
 TL_INLINE int64_t tl_padded_size(const tl_ray_space *space, int axis)
 {
-    return space->size[axis] + (int64_t)2 * TL_RAY_PADDING;
+    /* Long lines are rounded up, so that every other one starts in the same bank of the cache. */
+    const int64_t size = space->size[axis] + (int64_t)2 * TL_RAY_PADDING, half_of_the_banks = 16;
+    return axis == 2 && size > 4 * half_of_the_banks ? tl_round_up(size, half_of_the_banks) : size;
 }
 
 /* Fills `padded`, whose margins must hold zeros, and projects it. */
