@@ -185,8 +185,7 @@ TL_API tl_status tl_lerp_series(tl_context *context, const tl_array *series, dou
 
 /* Adds up `images`, [image][row][column], in `volume`. `maps` is [image][3][4], on the host: each takes a
  * voxel's (x, y, z, 1) to (column, row, 1) times its depth. Reads are bilinear, and zero beyond an image.
- * Each has its image's weight, or 1 if `weights` is NULL, times the square of (the depth at the volume's
- * centre over its own). Weights are not negative, and pixels are finite. On a GPU, arrays are contiguous
+ * Each has its image's weight, or 1 if `weights` is NULL. Pixels are finite. On a GPU, arrays are contiguous
  * float32. It returns when the volume is complete. */
 TL_API tl_status tl_blend(tl_context *context, const tl_array *images, const double *maps,
                           const double *weights, tl_precision precision, const tl_array *volume,

@@ -28,8 +28,7 @@ def blend(
 ) -> Array:
     """Adds up (images, rows, columns) in a volume of `shape`, read bilinearly, and as zero beyond.
 
-    Each 3 x 4 map takes a voxel's (x, y, z, 1) to (column, row, 1) times its depth. A read has its image's
-    weight, times the square of the depth at the volume's centre over its own.
+    Each 3 x 4 map takes a voxel's (x, y, z, 1) to (column, row, 1) times its depth.
     """
     call = Call(images, out, device=device, threads=threads)
     source = call.input(images, floats_on_gpu, "float32")

@@ -10,6 +10,7 @@ enum { TL_MAX_BATCH = 256 };
 typedef struct tl_backprojection {
     const tl_view_map *maps; /* on the host, for as long as the back projector lives; depths are positive */
     tl_map_class map_class;
+    bool plain; /* no division by the depth squared; only with TL_MAPS_GENERAL */
     int64_t views, rows, columns;
     int64_t size[3]; /* x, y, z */
     int64_t batch;   /* the most views in one run, up to TL_MAX_BATCH */

@@ -187,7 +187,7 @@ def blend_files(maps, weights):
 @pytest.mark.parametrize("size", [(20, 18, 7), (20, 18, 1)])
 @pytest.mark.parametrize("perspective", [0, 0.01])
 def test_a_blend_is_a_weighted_sum_of_warped_images(perspective, size, device):
-    images, weights = noise(4, 22, 25), [1, 0.25, 0, 3]
+    images, weights = noise(4, 22, 25), [1, -0.25, 0, 3]
     maps = np.eye(4)[[0, 1, 3]] + np.random.default_rng(3).normal(size=(4, 3, 4)) * [
         [0.3],
         [0.3],
@@ -199,7 +199,7 @@ def test_a_blend_is_a_weighted_sum_of_warped_images(perspective, size, device):
     for image, matrix, weight in zip(images, maps, weights, strict=True):
         column, row, depth = np.tensordot(matrix, voxels, 1)
         warped = ndimage.map_coordinates(image, [row / depth, column / depth], order=1, mode="grid-constant")
-        expected += weight * warped * (depth.mean() / depth) ** 2
+        expected += weight * warped
     got = result_of(*blend_files(maps, weights), ",".join(map(str, size)), "--device", device)
     assert np.abs(got - expected).max() < 1e-5 * np.ptp(expected)
 
@@ -210,7 +210,7 @@ def test_a_blend_is_a_weighted_sum_of_warped_images(perspective, size, device):
         ([1, 0, 0, -2], 2, 1, ["image 0", "depth of zero"]),
         ([0, 0, 0, 0], 2, 1, ["image 0", "depth of zero"]),
         ([0, 0, 0, 1], 3, 1, ["maps.npy", "2 images"]),
-        ([0, 0, 0, 1], 2, -1, ["image 1", "weight"]),
+        ([0, 0, 0, 1], 2, 1e300, ["image 1", "weight"]),
     ],
 )
 def test_bad_blends(depth, count, weight, words):

@@ -80,7 +80,8 @@ static tl_brick_problem crop_views(backprojector *self, const tl_backprojection 
                                 .slices = problem->size[2],
                                 .columns = 1,
                                 .rows = 1,
-                                .slices_land_on_rows = true};
+                                .plain = problem->plain,
+                                .slices_land_on_rows = !problem->plain};
     for (int64_t view = 0; view < problem->views; view++) {
         const tl_view_map *map = &problem->maps[view];
         tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
@@ -105,7 +106,8 @@ static void choose_kernel(backprojector *self, const tl_cpu_kernels *kernels, co
     const tl_brick_kernel *const *candidate = kernels->bricks;
     do {
         self->kernel = *candidate++;
-        self->packing = (tl_packing){.columns = problem->columns, .rows = problem->rows};
+        self->packing =
+            (tl_packing){.columns = problem->columns, .rows = problem->rows, .plain = problem->plain};
     } while (!self->kernel->plan(problem, &self->packing));
 }
 

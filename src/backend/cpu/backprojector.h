@@ -13,6 +13,7 @@ typedef struct tl_brick_problem {
     bool slices_land_on_rows; /* in each view, all the voxels of a slice have the same row */
     /* The most that one step moves a voxel, if the maps are upright. The change in depth is relative. */
     double rows_per_slice, columns_per_voxel, depth_per_voxel;
+    bool plain; /* as in tl_backprojection; only the general kernel has it */
 } tl_brick_problem;
 
 typedef struct tl_packing {
@@ -22,6 +23,7 @@ typedef struct tl_packing {
     int64_t floats;        /* in a packed view */
     int64_t parts;         /* tasks that pack one view */
     bool by_slab;          /* a view is packed anew for each slab of bricks, and `floats` is for one slab */
+    bool plain;
 } tl_packing;
 
 /* One task's share of packing. */

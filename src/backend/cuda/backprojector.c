@@ -140,6 +140,7 @@ static tl_status run(void *state, const tl_view_batch *batch, float *volume, boo
     tl_cuda_backprojection job = {
         .maps = (const tl_view_map *)self->maps + batch->first,
         .views = batch->data,
+        .plain = problem->plain,
         .pitch = batch->pitch,
         .count = (int)batch->count,
         .rows = (int)problem->rows,

@@ -40,7 +40,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
             float value = TEXTURE ? tex2DLayered<float>(texture, u + (map.origin.x + 0.5F),
                                                         v + (map.origin.y + 0.5F), view)
                                   : exact_sample(job, view, map.origin, u, v);
-            sum[k] = fmaf(inverse * inverse, value, sum[k]);
+            sum[k] = fmaf(job.plain ? 1 : inverse * inverse, value, sum[k]);
         }
     }
 #pragma unroll

@@ -20,6 +20,7 @@ typedef struct tl_cuda_backprojection {
     int64_t slice_stride;
     int size[3];
     bool add;
+    bool plain; /* as in tl_backprojection */
 } tl_cuda_backprojection;
 
 /* Reads the views where they lie, or through `texture` if that is not 0. It takes any geometry. */

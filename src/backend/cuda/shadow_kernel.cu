@@ -30,7 +30,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
                 add_upright(sum, depth, Tile<PITCH>(tile), mine.map, at.x, at.y, mine.drift);
             else
                 add_slanting<PITCH, CLASS == TL_MAPS_LEVEL>(sum, depth, Tile<PITCH>(tile), mine.map, at.x,
-                                                            at.y);
+                                                            at.y, job.plain);
         });
     along_column<1>(depth,
                     [&](int k) { put_voxel(job, corner.x + at.x, corner.y + at.y, corner.z + k, sum[k]); });

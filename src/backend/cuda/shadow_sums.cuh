@@ -109,7 +109,7 @@ __device__ inline void add_upright(float (&sum)[MAX_DEPTH], int depth, Tile<PITC
 /* For any detector. If it is LEVEL, the depth is the same all along the column. */
 template <int PITCH, bool LEVEL>
 __device__ inline void add_slanting(float *sum, int depth, Tile<PITCH> tile, const LocalMap &map, float x,
-                                    float y)
+                                    float y, bool plain)
 {
     float foot_column = at_foot(map.column, x, y), foot_row = at_foot(map.row, x, y),
           foot_depth = at_foot(map.depth, x, y);
@@ -124,6 +124,6 @@ __device__ inline void add_slanting(float *sum, int depth, Tile<PITCH> tile, con
         const float *pixel = Tile<PITCH>::pixel(tile.column_at(biased_column), biased_row);
         float value =
             blend(blend(pixel[0], pixel[1], right), blend(pixel[PITCH], pixel[PITCH + 1], right), down);
-        sum[k] = fmaf(inverse * inverse, value, sum[k]);
+        sum[k] = fmaf(!LEVEL && plain ? 1 : inverse * inverse, value, sum[k]);
     });
 }

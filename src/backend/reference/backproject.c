@@ -25,7 +25,7 @@ double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch 
         double row = tl_linear_form(map->row, (double)x, (double)y, (double)z) / depth;
         sum +=
             bilinear(problem, batch->data + view * problem->rows * batch->pitch, batch->pitch, column, row) /
-            (depth * depth);
+            (problem->plain ? 1 : depth * depth);
     }
     return sum;
 }

@@ -141,7 +141,8 @@ static void find_plane_taps_in_double(const local_view *view, const tl_brick *br
         }
 }
 
-KERNEL_INLINE void sum_plane(const float *corner, const plane_taps *taps, const tl_brick *brick, float *sums)
+KERNEL_INLINE void sum_plane(const float *corner, const plane_taps *taps, const tl_brick *brick, bool plain,
+                             float *sums)
 {
     for (int64_t line = 0; line < brick->size[1] * GENERAL_WIDTH; line += GENERAL_WIDTH)
         for (int64_t at = line; at < line + brick->size[0]; at += LANES) {
@@ -152,7 +153,7 @@ KERNEL_INLINE void sum_plane(const float *corner, const plane_taps *taps, const 
             floats left = pixels[0] + down * (pixels[1] - pixels[0]);
             floats right = pixels[2] + down * (pixels[3] - pixels[2]);
             floats value = left + load(taps->column_fraction + at) * (right - left);
-            store(sums + at, load(sums + at) + value * (inverse * inverse));
+            store(sums + at, load(sums + at) + value * (plain ? splat(1) : inverse * inverse));
         }
 }
 
@@ -177,7 +178,7 @@ static void backproject_general(const tl_packing *packing, const tl_packed_views
                 find_plane_taps_in_double(&view, brick, z, &taps);
             else
                 find_plane_taps(&view, brick, z, &taps);
-            sum_plane(view.corner, &taps, brick, brick->sums + z * GENERAL_PLANE);
+            sum_plane(view.corner, &taps, brick, packing->plain, brick->sums + z * GENERAL_PLANE);
         }
     }
     for (int64_t z = 0; z < brick->size[2]; z++)
