@@ -104,14 +104,17 @@ static tl_status settle(cli_run *run, reconstruct_job *job, void *state)
     return TL_OK;
 }
 
-static tl_status read_array(cli_run *run, const reconstruct_job *job, const char *path, bool may_be_output,
+static tl_status read_array(cli_run *run, const reconstruct_job *job, const char *path, bool is_start,
                             tl_array *array)
 {
     tl_reader *reader = NULL;
     TRY(tl_reader_open(path, NULL, &reader, &run->error));
     tl_status status = cli_expect_one_channel(run, path, reader);
+    const char *unit = cli_describe(reader).values.unit;
+    if (status == TL_OK && is_start && unit && strcmp(unit, "HU") == 0)
+        status = cli_refuse(run, "%s is in Hounsfield units, but a start is attenuation per mm", path);
     /* While the file is open, this refuses to replace it. */
-    if (status == TL_OK && !may_be_output) status = cli_check_output(run, run->output, job->input.scan_file);
+    if (status == TL_OK && !is_start) status = cli_check_output(run, run->output, job->input.scan_file);
     if (status == TL_OK) status = cli_read(run, reader, "Reading", array);
     tl_reader_free(reader);
     return status;
@@ -192,9 +195,10 @@ tl_status finish_iterations(cli_run *run, const reconstruct_job *job)
     const solver_state *self = job->solver;
     const tl_solve_report *report = &self->report;
     unlink(self->checkpoint);
-    if (!self->plot || tl_write_convergence_plot(
-                           self->plot, self->residuals, report->iterations - report->resumed_iterations,
-                           report->resumed_iterations + 1, run->force, &run->error) == TL_OK)
+    if (!self->plot) return TL_OK;
+    const int64_t count = self->residuals ? report->iterations - report->resumed_iterations : 1;
+    if (tl_write_convergence_plot(self->plot, self->residuals ? self->residuals : &report->residual, count,
+                                  report->iterations - count + 1, run->force, &run->error) == TL_OK)
         return TL_OK;
     return cli_fail(run, TL_ERROR_OUTPUT, "%s is complete, but its plot failed: %s", run->output,
                     run->error.message);

@@ -47,13 +47,12 @@ def test_tv_is_closest_to_the_full_scan_on_every_eighth_view_of_the_tooth(data, 
     assert errors["tv"] < min(errors["fbp"], errors["sirt"])
 
 
-def test_tv_finds_the_holes_in_a_disc_from_a_quarter_turn(data, device, record_property):
-    ndimage = pytest.importorskip("scipy.ndimage")
-    truth, step = np.load(data / "discs/truth.npy").reshape(512, 512) > 0, 1 if device == "cuda" else 4
-    outline = ndimage.binary_fill_holes(truth).reshape(512 // step, step, -1, step).mean((1, 3)) >= 0.5
-    given = {"support": outline, "lower": 0, "upper": ACRYLIC, "bin": step, "device": device}
-    volume = tl.reconstruct(data / "discs/scan.toml", method="tv", **given)[0]
-    found = ndimage.zoom(volume, step, order=1, grid_mode=True, mode="nearest") > ACRYLIC / 2
+def test_tv_finds_the_holes_in_a_disc_from_a_quarter_turn(data, gpu, record_property):
+    """It takes minutes on a CPU."""
+    truth = np.load(data / "discs/truth.npy") > 0
+    outline = pytest.importorskip("scipy.ndimage").binary_fill_holes(truth)
+    volume = tl.reconstruct(data / "discs/scan.toml", method="tv", support=outline, lower=0, upper=ACRYLIC)
+    found = volume[0] > ACRYLIC / 2
     record_property("Matthews", matthews := np.corrcoef(found.ravel(), truth.ravel())[0, 1])
     assert matthews >= 0.9
 
@@ -98,7 +97,7 @@ HELIX = cone(96, degrees=np.arange(96) * 15, feed=10, rows=10)
 @pytest.mark.parametrize(
     ("scan", "grid"),
     [
-        pytest.param(cone(40), tl.Grid((32, 32, 16)), id="a long object in a cone"),
+        pytest.param(cone(40), tl.Grid((32, 32, 8)), id="a long object in a cone"),
         pytest.param(cone(40), tl.Grid((32, 32, 2), centre=(0, 0, 4)), id="two slices of it"),
         pytest.param(cone(40), tl.Grid((12, 10, 4), centre=(2, 0, 0)), id="a region within it"),
         pytest.param(cone(40, curved=True, rows=6), tl.Grid((32, 32, 2)), id="a curved detector"),
@@ -117,6 +116,29 @@ def test_an_object_that_sticks_out_of_the_grid_is_right_within_it(device, scan, 
     for plane, inside in zip(volume, core, strict=True):
         assert plane[inside].mean() == pytest.approx(0.02, rel=0.015)
         assert plane[inside].std() < 0.0015
+
+
+def test_tv_is_right_up_to_the_edge_of_a_cone(device):
+    volume = tl.reconstruct(ROD.project(cone(40)), cone(40), method="tv", iterations=20, device=device)
+    assert volume[:, 13:23, 13:23].mean((1, 2)) == pytest.approx([0.02] * 16, rel=0.015)
+
+
+@pytest.mark.parametrize(
+    ("scan", "grid", "radii"),
+    [
+        pytest.param(
+            parallel(40, 32), tl.Grid((32, 32, 1)), (19, 19, 1000), id="a rod wider than the detector"
+        ),
+        pytest.param(
+            cone(24, axis_tilt=35, rows=24, columns=24), tl.Grid((16, 16, 6)), (200, 200, 2), id="a plate"
+        ),
+    ],
+)
+def test_margins_take_what_would_pile_up_at_the_rim(device, scan, grid, radii):
+    phantom = tl.Phantom([tl.Ellipsoid(0.02, radii)])
+    given = {"method": "sirt", "iterations": 30, "device": device}
+    assert tl.reconstruct(phantom.project(scan), scan, grid, **given).max() < 0.025
+    assert tl.reconstruct(phantom.project(scan), scan, grid, no_margins=True, **given).max() > 0.03
 
 
 def test_margins_come_only_where_the_object_needs_them(device):

@@ -94,9 +94,9 @@ tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, 
             (const double[]){(double)job->grid.size[axis], job->grid.voxel[axis], job->grid.centre[axis]}, 3);
     job->checkpoint.options = options;
     job->checkpoint.inputs = mixed_scan(0, job->recorded);
-    const tl_array *arrays[] = {&measured->projections, &measured->flats,    &measured->darks,
-                                &job->support.array,    &job->weights.array, &job->start.array};
+    const tl_array arrays[] = {measured->projections, measured->flats,    measured->darks,
+                               job->support.array,    job->weights.array, job->start.array};
     for (size_t i = 0; i < TL_COUNT_OF(arrays); i++)
-        TL_TRY(mix_array(job->context, arrays[i], &job->checkpoint.inputs, error));
+        TL_TRY(mix_array(job->context, &arrays[i], &job->checkpoint.inputs, error));
     return TL_OK;
 }

@@ -120,7 +120,8 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
     bool on_host = context->device == TL_HOST || !fits(job, tl_element_count(job->grid.size), budget);
     if (on_host) TL_TRY(check_host(job, tl_element_count(job->grid.size), 0, error));
     if (given->checkpoint) TL_TRY(tl_take_fingerprints(job, &measured, error));
-    if (given->resume && access(given->checkpoint, F_OK) == 0) TL_TRY(open_checkpoint(job, error));
+    if (given->checkpoint && given->resume && access(given->checkpoint, F_OK) == 0)
+        TL_TRY(open_checkpoint(job, error));
     TL_TRY(tl_settle_air(context, &measured, error));
     tl_crop_measurement(&job->plan, &measured);
     job->report.values = measured.values;

@@ -87,6 +87,13 @@ static void hold_heights(const tl_scan *scan, const tl_grid *grid, const tl_silh
     }
 }
 
+/* A few rows far from a cone's mid-plane look like laminography too, but their detector stands upright. */
+static bool is_tilted(const tl_scan *scan)
+{
+    tl_vector normal = tl_cross(scan->views[0].column_step, scan->views[0].row_step);
+    return tl_is_laminography(scan) && fabs(normal.z) > sin(tl_radians(5)) * tl_length(normal);
+}
+
 /* Laminography's object is a plate, which the rays cross through the grid's top and bottom. */
 static void hold_plate(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *seen,
                        tl_margins *margins)
@@ -134,7 +141,7 @@ tl_margins tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_si
                            int64_t count, bool sideways)
 {
     tl_margins margins = {0};
-    if (tl_is_laminography(scan)) {
+    if (is_tilted(scan)) {
         for (int64_t i = 0; i < count && sideways; i++) hold_plate(scan, grid, &silhouettes[i], &margins);
         return limited(scan, grid, margins);
     }

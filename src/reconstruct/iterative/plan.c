@@ -52,7 +52,7 @@ static tl_status settle_bounds(tl_solving *job, tl_error *error)
 static tl_status check_options(tl_solving *job, tl_error *error)
 {
     const tl_solve_options *given = &job->options;
-    if ((unsigned)given->method >= TL_COUNT_OF(SOLVERS) || (unsigned)given->start > TL_START_FBP)
+    if ((unsigned)given->method > TL_METHOD_TV || (unsigned)given->start > TL_START_FBP)
         return TL_FAIL(error, TL_ERROR_INPUT, "the method or its start is not a known one");
     const tl_solver *solver = job->solver = SOLVERS[given->method];
     TL_TRY(check_numbers(given, error));
@@ -112,6 +112,17 @@ static tl_status import_arrays(tl_solving *job, const tl_array *volume, tl_error
                   (const int64_t[]){rays->views, rays->rows, rays->columns}, true, &job->weights, error);
 }
 
+/* The slices at the edge of a cone's window are poorly known, and pass their errors on, so it reaches past
+ * the grid. A scan that filtered back projection cannot take keeps all its rays. */
+static tl_scan_window choose_window(const tl_correction_plan *plan, tl_grid grid)
+{
+    enum { SPARE_SLICES = 4 };
+    tl_scan_window window;
+    if (tl_scan_is_cone(plan->scan)) grid.size[2] += (int64_t)2 * SPARE_SLICES;
+    if (tl_fbp_window(plan->scan, &grid, &window, NULL) != TL_OK) window = tl_whole_window(plan->scan);
+    return tl_window_to_correct(plan, window);
+}
+
 tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *scan, const tl_grid *grid,
                           const tl_array *volume, const tl_solve_options *options, tl_error *error)
 {
@@ -127,10 +138,7 @@ tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *s
     TL_TRY(check_options(job, error));
     TL_TRY(tl_check_grid(grid, error));
     TL_TRY(tl_plan_corrections(scan, given->corrections, &job->plan, error));
-    /* A scan that filtered back projection cannot take keeps all its rays. */
-    if (tl_fbp_window(job->plan.scan, grid, &job->window, NULL) != TL_OK)
-        job->window = tl_whole_window(job->plan.scan);
-    job->window = tl_window_to_correct(&job->plan, job->window);
+    job->window = choose_window(&job->plan, *grid);
     TL_TRY(tl_part_of_scan(job->plan.scan, job->window, &job->scan, error));
 
     const int64_t views = job->window.views;

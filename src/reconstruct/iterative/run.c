@@ -89,16 +89,42 @@ static tl_status keep_iterate(tl_solving *job, tl_error *error)
     return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
 }
 
-tl_status tl_run_solving(tl_solving *job, tl_solve_report *report, tl_error *error)
+/* Returns false if `progress` stopped it. */
+static bool run_solver(tl_solving *job)
 {
-    tl_pose_problem(job);
-    TL_TRY(job->space.status);
-    void *state = tl_allocate(1, job->solver->state_size, error);
-    if (!state) return TL_ERROR_MEMORY;
+    void *state = tl_allocate(1, job->solver->state_size, job->space.error);
+    if (!state) {
+        job->space.status = TL_ERROR_MEMORY;
+        return false;
+    }
     job->solver->begin(&job->problem, state);
     bool finished = iterate(job, state);
     if (job->solver->end) job->solver->end(state);
     free(state);
+    return finished;
+}
+
+/* For a checkpoint that holds all the iterations that were asked for. */
+static void measure_residual(tl_solving *job)
+{
+    const tl_problem *problem = &job->problem;
+    float *rays = tl_new_vector(&job->space, tl_ray_count(&job->system));
+    tl_forward(&job->system, problem->volume, rays, tl_all_views(&job->system));
+    tl_step(&job->space,
+            (tl_vector_call){TL_RESIDUAL, tl_ray_count(&job->system), .a = rays, .x = problem->data,
+                             .w = problem->weights, .sums = {problem->misfit}});
+    read_residual(job);
+}
+
+tl_status tl_run_solving(tl_solving *job, tl_solve_report *report, tl_error *error)
+{
+    tl_pose_problem(job);
+    TL_TRY(job->space.status);
+    bool finished = true;
+    if (job->report.iterations < job->report.most_iterations)
+        finished = run_solver(job);
+    else
+        measure_residual(job);
     store_volume(job);
     TL_TRY(job->space.status);
     tl_export_sized(report, &job->report);
