@@ -2,47 +2,53 @@
 #include "backend/cuda/sample_kernels.h"
 #include "geometry/affine.h"
 
-enum { SIDE = 16, WARP = 32, BANKS = 32, PIECE = 4, TRIALS = 8, STATIC_BYTES = 4096 };
+enum { SIDE = 16, WARP = 32, BANKS = 32, PIECE = 4, TRIALS = 4, STATIC_BYTES = 4096 };
 /* Positions in a box have 8 whole bits. Beyond the farthest, an int would not hold its corner. */
 static const double LONGEST_BOX = 240, FARTHEST = 0x1p30, SLACK = 0.01;
 
-/* The cells that one warp reads, from a few starting points. */
+/* The cells that one warp reads, from a few starting points. Each has 10 bits of x, y and z. */
 typedef struct warp_reads {
-    int counts[TRIALS], cells[TRIALS][WARP][3];
+    int count;
+    unsigned cells[WARP];
 } warp_reads;
 
-static void find_warp_reads(const tl_affine *matrix, warp_reads *reads)
+static warp_reads find_warp_reads(const tl_affine *matrix, uint64_t trial)
 {
-    for (int trial = 0; trial < TRIALS; trial++) {
-        int count = 0;
+    unsigned cells[WARP] = {0};
+    for (int i = 0; i < 3; i++) {
+        const double start = LONGEST_BOX + tl_uniform(3 * trial + (uint64_t)i), *row = matrix->rows[i];
         for (int lane = 0; lane < WARP; lane++) {
             const int x = lane % SIDE, y = lane / SIDE;
-            int *cell = reads->cells[trial][count];
-            for (int i = 0; i < 3; i++)
-                cell[i] = (int)(LONGEST_BOX + tl_uniform(3 * (uint64_t)trial + (uint64_t)i) +
-                                matrix->rows[i][0] * x + matrix->rows[i][1] * y);
-            int earlier = 0;
-            while (memcmp(reads->cells[trial][earlier], cell, 3 * sizeof *cell) != 0) earlier++;
-            count += earlier == count; /* lanes that read one word do not conflict */
+            cells[lane] |= (unsigned)(int)(start + row[0] * x + row[1] * y) << 10 * i;
         }
-        reads->counts[trial] = count;
     }
+    warp_reads reads = {0};
+    for (int lane = 0; lane < WARP; lane++) {
+        int repeats = 0; /* lanes that read one word do not conflict */
+        for (int other = 0; other < WARP; other++) repeats += (other < lane) & (cells[other] == cells[lane]);
+        reads.cells[reads.count] = cells[lane];
+        reads.count += repeats == 0;
+    }
+    return reads;
 }
 
 /* The passes that the reads take. Among equals, fewer lanes in shared banks make a further pass less likely.
- */
-static int64_t rate_conflicts(const warp_reads *reads, int pitch, int plane)
+ * Every call of the sampler waits for this, so it stops at `hopeless`. */
+static int rate_conflicts(const warp_reads reads[TRIALS], unsigned pitch, unsigned plane, int hopeless)
 {
     enum { PER_PASS = 64 };
-    int64_t rating = 0;
+    int rating = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        int64_t in_bank[BANKS] = {0}, most = 0;
-        for (int i = 0; i < reads->counts[trial]; i++) {
-            const int *cell = reads->cells[trial][i];
-            most = tl_max(most, ++in_bank[(cell[0] + cell[1] * pitch + cell[2] * plane) % BANKS]);
+        if (rating + (TRIALS - trial) * PER_PASS >= hopeless) return hopeless;
+        uint8_t in_bank[BANKS] = {0};
+        int most = 0;
+        for (int i = 0; i < reads[trial].count; i++) {
+            const unsigned cell = reads[trial].cells[i];
+            const int lanes = ++in_bank[(cell + (cell >> 10) * pitch + (cell >> 20) * plane) % BANKS];
+            most = lanes > most ? lanes : most;
+            rating += 2 * lanes - 1; /* which adds up to each bank's square */
         }
         rating += PER_PASS * most;
-        for (int bank = 0; bank < BANKS; bank++) rating += in_bank[bank] * in_bank[bank];
     }
     return rating;
 }
@@ -52,13 +58,13 @@ static bool choose_pitches(const tl_affine *matrix, int room, tl_box_tiling *til
 {
     const int *box = tiling->box;
     if (box[0] * box[1] * box[2] > room) return false;
-    warp_reads reads;
-    find_warp_reads(matrix, &reads);
-    int64_t best = INT64_MAX;
+    warp_reads reads[TRIALS];
+    for (uint64_t trial = 0; trial < TRIALS; trial++) reads[trial] = find_warp_reads(matrix, trial);
+    int best = INT32_MAX;
     for (int pitch = box[0]; pitch <= box[0] + PIECE; pitch += PIECE)
         for (int plane = pitch * box[1]; plane < pitch * box[1] + BANKS && plane * box[2] <= room;
              plane += PIECE) {
-            int64_t rating = rate_conflicts(&reads, pitch, plane);
+            int rating = rate_conflicts(reads, (unsigned)pitch, (unsigned)plane, best);
             if (rating < best) best = rating, tiling->pitch = pitch, tiling->plane = plane;
         }
     return true;
