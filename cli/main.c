@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "support/flags.h"
 #include "support/progress.h"
+#include "support/ranks.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -68,9 +69,11 @@ int main(int argc, char **argv)
     if (status == TL_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = cli_fail(&run, TL_ERROR_OUTPUT, "cannot write to standard output: %s", strerror(errno));
     if (status != TL_OK)
-        cli_print(stderr, "tomolith: %s", status == TL_CANCELLED ? "interrupted" : run.error.message);
+        cli_print(stderr, "tomolith: %s%s", run.mpi ? cli_format("rank %d: ", run.place.rank).text : "",
+                  status == TL_CANCELLED ? "interrupted" : run.error.message);
     tl_context_free(run.context);
     cli_free_arguments(run.arguments);
-    if (status == TL_OK) return 0;
-    return status == TL_ERROR_INPUT ? 2 : 1;
+    int exit_status = status == TL_ERROR_INPUT ? 2 : status != TL_OK;
+    cli_leave_ranks(&run, exit_status);
+    return exit_status;
 }

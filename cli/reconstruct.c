@@ -4,10 +4,8 @@
 #include "reconstruct_summary.h"
 #include "support/arrays.h"
 #include "support/model.h"
-#include "support/outputs.h"
-#include "support/progress.h"
+#include "support/ranks.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static tl_status declare_parts(cli_run *run, reconstruct_job *job)
@@ -58,13 +56,6 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
     return TL_OK;
 }
 
-static double file_bytes(const tl_reader *reader)
-{
-    if (!reader) return 0;
-    tl_file_info info = cli_describe(reader);
-    return cli_array_bytes(info.type, info.shape);
-}
-
 /* Everything that can be refused in a moment. */
 static tl_status prepare(cli_run *run, reconstruct_job *job)
 {
@@ -75,51 +66,28 @@ static tl_status prepare(cli_run *run, reconstruct_job *job)
         if (RECONSTRUCT_PARTS[i]->plan) TRY(RECONSTRUCT_PARTS[i]->plan(run, job, job->states[i]));
     job->grid = job->data.grid;
     TRY(cli_apply_region(run, &job->region, &job->grid));
+    return run->place.rank == 0 ? check_output(run, job) : TL_OK;
+}
+
+static tl_status solve_whole(cli_run *run, reconstruct_job *job)
+{
     const int64_t shape[3] = {job->grid.size[2], job->grid.size[1], job->grid.size[0]};
-    double share = fmin(1, (double)shape[0] * job->grid.voxel[2] /
-                               ((double)job->data.grid.size[2] * job->data.grid.voxel[2]));
-    double bytes = cli_array_bytes(TL_FLOAT32, shape) +
-                   share * (file_bytes(job->data.projections) + file_bytes(job->data.flats) +
-                            file_bytes(job->data.darks));
-    TRY(cli_check_memory(run, bytes, "the projections and the volume"));
-    if (job->preview) TRY(cli_check_output_as(run, job->preview, ".png", job->input.scan_file));
-    TRY(check_output(run, job));
-    return cli_allocate(run, TL_FLOAT32, shape, &job->volume);
-}
-
-static tl_status compute(cli_run *run, reconstruct_job *job)
-{
-    job->options.progress = cli_progress;
-    job->options.progress_user = run;
-    cli_begin_stage(run, "Reconstructing");
-    TRY(tl_reconstruct_dataset(run->context, &job->data, &job->grid, &job->volume, &job->options,
-                               &job->report, &run->error));
-    job->reconstruct_seconds = cli_end_stage(run) - job->report.read_seconds;
-    return TL_OK;
-}
-
-/* The volume comes first, so that a preview that fails does not lose it. */
-static tl_status write_results(cli_run *run, reconstruct_job *job)
-{
+    TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, shape), "the volume"));
+    TRY(cli_allocate(run, TL_FLOAT32, shape, &job->volume));
+    TRY(solve_iteratively(run, job));
     TRY(write_output(run, job, &job->volume));
-    tl_preview_options preview = tl_preview_defaults();
-    preview.grid = &job->grid;
-    preview.overwrite = run->force;
-    if (job->preview && tl_write_preview(job->preview, &job->volume, &preview, &run->error) != TL_OK)
-        return cli_fail(run, TL_ERROR_OUTPUT, "%s is complete, but its preview failed: %s", run->output,
-                        run->error.message);
-    job->write_seconds = cli_end_stage(run);
-    return TL_OK;
+    return finish_iterations(run, job);
 }
 
 static tl_status reconstruct(cli_run *run, reconstruct_job *job)
 {
     TRY(parse(run, job));
+    TRY(cli_join_ranks(run));
+    if (run->mpi && job->method) return cli_refuse(run, "only --method fbp can be shared between ranks");
     TRY(prepare(run, job));
-    TRY(job->method ? solve_iteratively(run, job) : compute(run, job));
-    TRY(write_results(run, job));
-    if (job->method) TRY(finish_iterations(run, job));
-    return summarise_reconstruction(run, job);
+    job->start_seconds = cli_now() - run->started;
+    TRY(job->method ? solve_whole(run, job) : reconstruct_to_output(run, job));
+    return run->place.rank == 0 ? summarise_reconstruction(run, job) : TL_OK;
 }
 
 tl_status run_reconstruct(cli_run *run)
@@ -136,7 +104,7 @@ tl_status run_reconstruct(cli_run *run)
         if (RECONSTRUCT_PARTS[i]->release) RECONSTRUCT_PARTS[i]->release(job.states[i]);
         free(job.states[i]);
     }
-    tl_writer_free(job.writer);
+
     tl_dataset_free(job.dataset);
     free(job.volume.data);
     return status;

@@ -27,9 +27,9 @@ typedef struct reconstruct_job {
 
     const char *preview; /* or NULL */
     output_choices output;
-    tl_writer *writer;
+
     tl_array volume;
-    double reconstruct_seconds, write_seconds;
+    double start_seconds, reconstruct_seconds;
 
     cli_flag flags[MOST_RECONSTRUCT_FLAGS];
     size_t flag_count;

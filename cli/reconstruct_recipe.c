@@ -37,11 +37,15 @@ static void add_views(json_t *described, const tl_scan *scan)
 char *compose_recipe(const cli_run *run, const reconstruct_job *job)
 {
     json_t *command = json_pack("[s]", "tomolith");
-    for (int i = 0; i < run->argc; i++) json_array_append_new(command, cli_string(run->argv[i]));
+    for (int i = 0; i < run->argc; i++)
+        if (strcmp(run->argv[i], "--resume") != 0) json_array_append_new(command, cli_string(run->argv[i]));
     json_t *recipe = json_pack("{s:s, s:o, s:o}", "version", tl_version(), "command", command, "input",
                                cli_string(run->operand));
     json_object_update_new(recipe, describe_reconstruction(run, job));
-    json_object_del(recipe, "seconds"); /* so that the same job writes the same bytes */
+    /* The header is written before these are known. */
+    const char *const outcomes[] = {"seconds",        "peak_memory",     "kernel",  "slabs",
+                                    "resumed_slices", "repaired_pixels", "outliers"};
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++) json_object_del(recipe, outcomes[i]);
     add_views(json_object_get(recipe, "scan"), job->data.scan);
     char *text = json_dumps(recipe, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
     json_decref(recipe);

@@ -5,6 +5,7 @@
 #include "support/report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 const char *const METHOD_NAMES[] = {"fbp", "sirt", "sart", "cgls", "mlem", "osem", "tv", NULL};
 
@@ -45,7 +46,7 @@ static void print_times(const cli_run *run, const reconstruct_job *done)
     const tl_report *report = &done->report;
     cli_row(stderr, "Time", "%s: reading %s, reconstructing %s, writing %s",
             cli_seconds(cli_now() - run->started).text, cli_seconds(report->read_seconds).text,
-            cli_seconds(done->reconstruct_seconds).text, cli_seconds(done->write_seconds).text);
+            cli_seconds(done->reconstruct_seconds).text, cli_seconds(report->write_seconds).text);
     if (done->method) return;
     cli_text corrections = {""}, copies = {""};
     if (report->correct_seconds > 0)
@@ -73,9 +74,14 @@ static void print_summary(const cli_run *run, const reconstruct_job *done, const
         if (RECONSTRUCT_PARTS[i]->print) RECONSTRUCT_PARTS[i]->print(done, done->states[i]);
     cli_print_grid(stderr, &done->grid);
     cli_row(stderr, "Device", "%s: %s", device->name, device->description);
-    if (!done->method)
+    if (!done->method && report->kernel)
         cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
                 CLI_PRECISION_NAMES[done->options.precision]);
+    if (report->slabs > 1)
+        cli_row(stderr, "Slabs", "%" PRId64 "%s, whose reading and writing overlap the rest", report->slabs,
+                run->mpi ? cli_format(" on %d ranks", run->place.ranks).text : "");
+    if (report->resumed_slices > 0)
+        cli_row(stderr, "Resumed", "after %" PRId64 " slices", report->resumed_slices);
     print_times(run, done);
     cli_row(stderr, "Wrote", "%s%s%s", run->output, done->preview ? " and " : "",
             done->preview ? done->preview : "");
@@ -84,11 +90,24 @@ static void print_summary(const cli_run *run, const reconstruct_job *done, const
 static json_t *times_json(const cli_run *run, const reconstruct_job *done)
 {
     const tl_report *report = &done->report;
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",
-                     report->read_seconds, "reconstruct", done->reconstruct_seconds, "correct",
-                     report->correct_seconds, "filter", report->filter_seconds, "backproject",
-                     report->backproject_seconds, "transfer", report->transfer_seconds, "write",
-                     done->write_seconds);
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started,
+                     "start", done->start_seconds, "read", report->read_seconds, "reconstruct",
+                     done->reconstruct_seconds, "correct", report->correct_seconds, "filter",
+                     report->filter_seconds, "backproject", report->backproject_seconds, "transfer",
+                     report->transfer_seconds, "write", report->write_seconds);
+}
+
+/* In bytes. getrusage would include what the parent held before this program started. */
+static int64_t peak_memory(void)
+{
+    static const char KEY[] = "VmHWM:";
+    int64_t kibibytes = 0;
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status) return 0;
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (strncmp(line, KEY, strlen(KEY)) == 0) kibibytes = strtoll(line + strlen(KEY), NULL, 10);
+    fclose(status);
+    return kibibytes * 1024;
 }
 
 json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done)
@@ -111,6 +130,9 @@ json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done)
     json_object_set_new(summary, "precision", json_string(CLI_PRECISION_NAMES[done->options.precision]));
     json_object_set_new(summary, "device", cli_device_json(&device));
     json_object_set_new(summary, "kernel", cli_string(report->kernel));
+    json_object_set_new(summary, "slabs", json_integer(report->slabs));
+    json_object_set_new(summary, "resumed_slices", json_integer(report->resumed_slices));
+    json_object_set_new(summary, "peak_memory", json_integer(peak_memory()));
     json_object_set_new(summary, "seconds", times_json(run, done));
     json_object_set_new(summary, "output", cli_string(run->output));
     json_object_set_new(summary, "preview", cli_string(done->preview));

@@ -80,11 +80,16 @@ static tl_status check_series(cli_run *run, const char *pattern, int64_t frames)
     }
 }
 
+tl_status cli_check_frames_output(cli_run *run, const char *scan_file, int64_t frames)
+{
+    TRY(cli_check_output(run, run->output, scan_file));
+    return check_series(run, run->output, frames);
+}
+
 tl_status cli_open_writer_with(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
                                tl_writer_options options, tl_writer **writer)
 {
-    TRY(cli_check_output(run, run->output, scan_file));
-    TRY(check_series(run, run->output, shape[0]));
+    TRY(cli_check_frames_output(run, scan_file, shape[0]));
     options.overwrite = run->force;
     options.threads = run->threads;
     TRY(tl_writer_open(run->output, type, shape, &options, writer, &run->error));

@@ -10,6 +10,9 @@ tl_status cli_check_output(cli_run *run, const char *path, const char *scan_file
 /* The same, for a file that must end in `extension`. */
 tl_status cli_check_output_as(cli_run *run, const char *path, const char *extension, const char *scan_file);
 
+/* The same for the run's output, which may be a series of that many frames. */
+tl_status cli_check_frames_output(cli_run *run, const char *scan_file, int64_t frames);
+
 /* Checks the run's output, and begins it. `grid` may be NULL. */
 tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
                           const tl_grid *grid, tl_writer **writer);

@@ -26,6 +26,8 @@ void cli_catch_signals(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
+bool cli_may_go_on(void) { return !interrupted; }
+
 void cli_begin_stage(cli_run *run, const char *name)
 {
     cli_end_stage(run);

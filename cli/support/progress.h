@@ -5,6 +5,9 @@
 
 void cli_catch_signals(void);
 
+/* False after a signal. */
+bool cli_may_go_on(void);
+
 void cli_begin_stage(cli_run *run, const char *name);
 
 /* A tl_progress whose `user` is the run. It draws only on a terminal, and is false after a signal. */

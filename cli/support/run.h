@@ -1,6 +1,8 @@
 /* The state of one run of one command. main() frees it, and prints the sentence of a run that fails. */
 #pragma once
 
+#include "mpi/module.h"
+
 #include <stdio.h>
 #include <tomolith/tomolith.h>
 
@@ -32,6 +34,10 @@ struct cli_run {
     int64_t threads, memory;
     bool json, quiet, force;
     tl_reader_options raw;
+
+    const cli_mpi *mpi; /* after cli_join_ranks, if there are several; or NULL */
+    cli_mpi_place place;
+    char rank_device[32];
 
     tl_context *context; /* after cli_open_context */
     tl_error error;

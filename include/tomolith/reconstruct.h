@@ -72,6 +72,10 @@ typedef struct tl_report {
     double transfer_seconds; /* copies to and from a GPU that no kernel hid */
     int64_t outliers;        /* zingers and dead pixels */
     double read_seconds, correct_seconds;
+    double write_seconds;   /* reading and writing overlap the rest */
+    int64_t slabs;          /* a pixel is counted above once for each slab that reads it */
+    int64_t resumed_slices; /* that an earlier run had written */
+    double window[2];       /* the values at the ends of a file's integers, or zeros */
 } tl_report;
 
 static inline tl_report tl_report_defaults(void)
@@ -86,7 +90,8 @@ static inline tl_report tl_report_defaults(void)
  *
  * Arrays are on the host or on the context's GPU. Inputs have any type and strides; with two axes,
  * `projections` is the sinogram of one row. `volume` is float32, and contiguous if it is on a GPU.
- * `report` may be NULL. */
+ * Host arrays go in slabs where the context's memory is short, or where it has several devices. `report` may
+ * be NULL. */
 TL_API tl_status tl_reconstruct(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                                 const tl_array *projections, const tl_array *volume,
                                 const tl_reconstruct_options *options, tl_report *report, tl_error *error);

@@ -18,5 +18,6 @@
 #include "sample.h"
 #include "scan.h"
 #include "solve.h"
+#include "volume_file.h"
 
 #endif

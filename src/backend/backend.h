@@ -49,9 +49,8 @@ struct tl_context {
     int32_t device; /* as in tl_array */
     tl_pool *pool;
     tl_device_info info;
-    int64_t memory;         /* as in tl_context_options */
-    tl_context *next;       /* the rest of a list of devices, which this one owns; or NULL */
-    struct tl_shelf *shelf; /* while slabs run: released memory, kept for the next slab */
+    int64_t memory;   /* as in tl_context_options */
+    tl_context *next; /* the rest of a list of devices, which this one owns; or NULL */
 };
 
 extern const tl_memory_table tl_host_memory;

@@ -81,6 +81,7 @@ typedef struct tl_helix_backprojection {
     int64_t size[3];
     double corner[2], voxel[3]; /* `corner` is the x and y of voxel 0 */
     bool add;
+    int64_t skipped; /* slices at the start that `size` counts, but that `volume` does not hold */
 } tl_helix_backprojection;
 
 typedef struct tl_rebin_table {

@@ -23,6 +23,14 @@ tl_values tl_decide_values(tl_values values, bool has_levels, tl_type type)
     return has_levels || tl_type_is_integer(type) ? TL_VALUES_INTENSITIES : TL_VALUES_LINE_INTEGRALS;
 }
 
+tl_status tl_check_levels(tl_values values, double air, tl_error *error)
+{
+    if ((unsigned)values > TL_VALUES_LINE_INTEGRALS)
+        return TL_FAIL(error, TL_ERROR_INPUT, "there is no kind of values number %d", (int)values);
+    if (air >= 0 && air <= FLT_MAX) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "the air level is %g, but must be a positive number", air);
+}
+
 tl_status tl_import_measurement(const tl_context *context, const tl_scan *scan, tl_scan_window window,
                                 const tl_array *projections, const tl_prepare_options *options,
                                 tl_measurement *measured, tl_error *error)
@@ -34,11 +42,7 @@ tl_status tl_import_measurement(const tl_context *context, const tl_scan *scan, 
     TL_TRY(tl_array_expect_shape(&measured->projections, shape, "the projections", error));
     TL_TRY(import_fields(context, shape, options->flats, "the flats", &measured->flats, error));
     TL_TRY(import_fields(context, shape, options->darks, "the darks", &measured->darks, error));
-    if ((unsigned)options->values > TL_VALUES_LINE_INTEGRALS)
-        return TL_FAIL(error, TL_ERROR_INPUT, "there is no kind of values number %d", (int)options->values);
-    if (!(options->air >= 0 && options->air <= FLT_MAX))
-        return TL_FAIL(error, TL_ERROR_INPUT, "the air level is %g, but must be a positive number",
-                       options->air);
+    TL_TRY(tl_check_levels(options->values, options->air, error));
     measured->values = tl_decide_values(options->values, options->flats || options->darks || options->air > 0,
                                         measured->projections.type);
     return TL_OK;

@@ -19,6 +19,8 @@ tl_status tl_import_measurement(const tl_context *context, const tl_scan *scan, 
                                 const tl_array *projections, const tl_prepare_options *options,
                                 tl_measurement *measured, tl_error *error);
 
+tl_status tl_check_levels(tl_values values, double air, tl_error *error);
+
 /* What `values` stands for, if it is TL_VALUES_AUTO. `has_levels`: there are flats, darks or an air level. */
 tl_values tl_decide_values(tl_values values, bool has_levels, tl_type type);
 

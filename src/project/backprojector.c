@@ -35,6 +35,8 @@ void tl_backprojector_rows(const tl_backprojector *plan, int64_t *first, int64_t
     }
     const double rounding = 1e-8;
     *first = tl_clamp((int64_t)floor(low + rounding), 0, problem->rows - 1);
+    /* Kernels take rows in pairs, which must be the same in every slab for the same rounding. */
+    if (problem->map_class != TL_MAPS_SLICES) *first -= *first % 2;
     *count = tl_clamp((int64_t)ceil(high - rounding), *first, problem->rows - 1) - *first + 1;
 }
 
@@ -47,12 +49,14 @@ void tl_backprojector_window(tl_backprojector *plan, int64_t first_column, int64
     plan->problem.rows = rows;
 }
 
-/* Each batch costs a pass over the volume, so a large volume is worth more memory: a quarter of its own. */
-static int64_t batch_size(const tl_backprojection *problem)
+/* Each batch costs a pass over the volume, so a large volume is worth more memory: a quarter of its own.
+ * Independent slices always take the most, as the tensor cores' rounding follows the batch's length. */
+int64_t tl_usual_batch(const tl_backprojection *problem)
 {
     enum { USUAL_PIXELS = 96 << 20 };
     int64_t pixels = tl_max(USUAL_PIXELS, tl_element_count(problem->size) / 4);
     int64_t most = tl_clamp(pixels / (problem->rows * problem->columns), 1, TL_MAX_BATCH);
+    if (problem->map_class == TL_MAPS_SLICES) most = TL_MAX_BATCH;
     return tl_ceil_div(problem->views, tl_ceil_div(problem->views, most));
 }
 
@@ -64,7 +68,7 @@ tl_status tl_backprojector_start(tl_backprojector *plan, tl_precision precision,
         return TL_FAIL(error, TL_ERROR_INPUT, "texture precision needs a GPU, but the device is %s",
                        plan->context->info.name);
     tl_backprojection *problem = &plan->problem;
-    problem->batch = batch_size(problem);
+    if (!problem->batch) problem->batch = tl_usual_batch(problem);
     problem->precision = precision;
     return plan->context->backend->backprojector->create(plan->context, problem, &plan->state, &plan->kernel,
                                                          error);

@@ -22,7 +22,9 @@ void tl_backprojector_rows(const tl_backprojector *plan, int64_t *first, int64_t
 void tl_backprojector_window(tl_backprojector *plan, int64_t first_column, int64_t columns, int64_t first_row,
                              int64_t rows);
 
-/* Picks the kernel and the batch size, and takes the memory. */
+int64_t tl_usual_batch(const tl_backprojection *problem);
+
+/* Picks the kernel, and the batch size unless that is set, and takes the memory. */
 tl_status tl_backprojector_start(tl_backprojector *plan, tl_precision precision, tl_error *error);
 
 /* Takes any number of views. The first view of the scan starts the volume anew, and the rest add to it. */

@@ -75,6 +75,20 @@ static tl_vector upright_point(const void *state, int64_t column, int64_t row, d
     return tl_pixel_point(self->upright, 0, (double)column, (double)(self->first_row + row));
 }
 
+/* A lone slice would pass for a simpler geometry than the volume that it is part of. */
+static tl_status map_as_thick(circle *self, tl_error *error)
+{
+    const tl_fbp_input *input = self->job->input;
+    tl_grid thick = *input->grid;
+    thick.size[2] = 2;
+    thick.centre[2] += thick.voxel[2] / 2;
+    tl_backprojector_free(&self->backprojector);
+    tl_status status = tl_backprojector_init(&self->backprojector, self->job->context,
+                                             self->upright ? self->upright : input->scan, &thick, error);
+    self->backprojector.problem.size[2] = 1;
+    return status;
+}
+
 static tl_status plan(circle *self, tl_error *error)
 {
     tl_fbp_job *job = self->job;
@@ -82,12 +96,16 @@ static tl_status plan(circle *self, tl_error *error)
     const tl_weights *weights = &self->filter.weights;
     tl_backprojection *problem = &self->backprojector.problem;
     TL_TRY(lay_out(self, job->context, input->scan, input->grid, error));
+    if (input->grid->size[2] == 1 && input->whole_slices > 1) TL_TRY(map_as_thick(self, error));
     TL_TRY(
         tl_view_filter_init(&self->filter, job->context, self->upright ? self->upright : input->scan, error));
     tl_backprojector_window(&self->backprojector, -weights->lead, weights->width, self->first_row,
                             self->rows);
     problem->progress = input->options.progress ? report_within_batch : NULL;
     problem->progress_user = self;
+    problem->batch = input->batch;
+    problem->first_slice = input->first_slice;
+    problem->whole_slices = input->whole_slices;
     TL_TRY(tl_backprojector_start(&self->backprojector, input->options.precision, error));
     job->report->weighting = weights->weighting;
     job->report->covered_degrees = weights->covered_degrees;

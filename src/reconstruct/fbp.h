@@ -16,6 +16,13 @@ typedef struct tl_fbp_input {
     /* Called while a GPU back projects each batch of a circular scan, which it then waits for; or NULL. */
     tl_status (*meanwhile)(void *user, double done, tl_error *error);
     void *meanwhile_user;
+
+    /* For a slab; or zeros. */
+    int64_t batch, first_slice, whole_slices;
+    /* In place of `projections`: frames on the device that hold the batch from `view` on, and where they
+     * begin. No kernel reads the earlier ones any more. */
+    tl_status (*supply)(void *supplier, int64_t view, tl_array *frames, int64_t *first_view, tl_error *error);
+    void *supplier;
 } tl_fbp_input;
 
 tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *report, tl_error *error);

@@ -15,8 +15,9 @@ static const double END_RISE_DEGREES = 30;
 typedef struct screw {
     tl_fbp_job *job;
     const tl_helix *helix;
-    tl_span views; /* the rebinned views that the grid needs */
-    int64_t slabs, slab_slices, ring_laps, sector_angles;
+    tl_span views;   /* the rebinned views that the grid needs */
+    int64_t skipped; /* slices of the first slab that lie before the grid, where that is part of a whole */
+    int64_t slabs, ring_laps, sector_angles;
     tl_span sector; /* the angles in hand */
 
     tl_scan *lap; /* one lap of rebinned views, as a scan of its own */
@@ -34,8 +35,8 @@ typedef struct screw {
 static tl_span slices_of(const screw *self, int64_t slab)
 {
     if (self->helix->feed * self->helix->sense < 0) slab = self->slabs - 1 - slab;
-    int64_t first = slab * self->slab_slices;
-    return (tl_span){first, tl_min(first + self->slab_slices, self->job->input->grid->size[2])};
+    int64_t first = slab * TL_HELIX_SLICES - self->skipped;
+    return (tl_span){tl_max(first, 0), tl_min(first + TL_HELIX_SLICES, self->job->input->grid->size[2])};
 }
 
 static tl_span laps_of(const screw *self, int64_t slab)
@@ -66,11 +67,12 @@ static int64_t slot_of(const screw *self, int64_t view)
 /* Each sector reads a fan's worth of frames beyond its own, so a much narrower one would gain little. */
 static void divide_work(screw *self)
 {
-    enum { USUAL_PIXELS = 384 << 20, VECTOR_SLICES = 16 };
+    enum { USUAL_PIXELS = 384 << 20 };
     const tl_helix *helix = self->helix;
     const tl_grid *grid = self->job->input->grid;
-    self->slabs = tl_ceil_div(grid->size[2], TL_HELIX_SLICES);
-    self->slab_slices = tl_round_up(tl_ceil_div(grid->size[2], self->slabs), VECTOR_SLICES);
+    /* Heights are floats from a slab's floor, so a part of a volume takes the floors of the whole. */
+    self->skipped = self->job->input->first_slice % TL_HELIX_SLICES;
+    self->slabs = tl_ceil_div(self->skipped + grid->size[2], TL_HELIX_SLICES);
     self->ring_laps = 1;
     for (int64_t slab = 0; slab < self->slabs; slab++) {
         tl_span laps = laps_of(self, slab);
@@ -252,7 +254,8 @@ static tl_status sum_slab(screw *self, int64_t slab, tl_error *error)
     tl_helix_backprojection *problem = &self->problem;
     tl_span slices = slices_of(self, slab), laps = laps_of(self, slab);
     int64_t angles = self->sector.end - self->sector.first;
-    double floor_height = tl_grid_position(job->input->grid, 2, (double)slices.first);
+    problem->skipped = slices.first == 0 ? self->skipped : 0;
+    double floor_height = tl_grid_position(job->input->grid, 2, (double)(slices.first - problem->skipped));
     problem->laps = tl_max(laps.end - laps.first, 1);
     for (int64_t i = 0; i < angles * problem->laps; i++) {
         int64_t lap = laps.first + i % problem->laps;
@@ -263,7 +266,7 @@ static tl_status sum_slab(screw *self, int64_t slab, tl_error *error)
     TL_TRY(tl_job_lap(job, &job->report->backproject_seconds, error));
     TL_TRY(tl_stage_table(&self->staged_table, self->table,
                           angles * problem->laps * (int64_t)sizeof *self->table, &table, error));
-    problem->size[2] = slices.end - slices.first;
+    problem->size[2] = problem->skipped + slices.end - slices.first;
     problem->volume = job->volume + slices.first * problem->size[1] * problem->size[0];
     for (int64_t done = 0; done < angles;) {
         problem->views = (const tl_helix_view *)table + done * problem->laps;

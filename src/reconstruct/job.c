@@ -31,8 +31,16 @@ static tl_array needed_rows(const tl_fbp_job *job, const tl_array *frames)
 
 tl_status tl_job_fetch(tl_fbp_job *job, int64_t first_view, int64_t count, tl_array *frames, tl_error *error)
 {
-    tl_array part = needed_rows(job, &job->input->projections);
-    part = tl_array_slice(&part, 0, first_view - job->input->first_view, count);
+    const tl_fbp_input *input = job->input;
+    tl_array part = input->projections;
+    int64_t start = input->first_view;
+    if (input->supply) {
+        double asked = tl_now();
+        TL_TRY(input->supply(input->supplier, first_view, &part, &start, error));
+        if (job->context->device == TL_HOST) job->lap_start += tl_now() - asked; /* no kernel ran meanwhile */
+    }
+    part = needed_rows(job, &part);
+    part = tl_array_slice(&part, 0, first_view - start, count);
     return tl_stage_frames(&job->stage, &part, frames, error);
 }
 

@@ -1,15 +1,20 @@
-/* Reconstruction from just the part of a scan that a grid needs. */
+/* Reconstruction in one piece, from arrays. */
 #pragma once
 
-#include "reconstruct/window.h"
-#include <tomolith/reconstruct.h>
+#include "prepare/measurement.h"
 
-/* What to read of the scan as it was recorded, with the corrections' margins. `corrections` may be NULL. */
-tl_status tl_needed_window(const tl_scan *scan, const tl_grid *grid, const tl_corrections *corrections,
-                           tl_scan_window *window, tl_error *error);
+typedef struct tl_whole_job {
+    const tl_scan *scan;
+    const tl_grid *grid;
+    tl_reconstruct_options options;
+    tl_measurement measured;
+    tl_array volume;
+} tl_whole_job;
 
-/* As tl_reconstruct, where the projections, flats and darks hold `window`, which covers tl_needed_window's.
- * The result is the whole scan's, provided that the options state the air level where one is needed. */
-tl_status tl_reconstruct_window(tl_context *context, const tl_scan *scan, const tl_grid *grid,
-                                tl_scan_window window, const tl_array *projections, const tl_array *volume,
-                                const tl_reconstruct_options *options, tl_report *report, tl_error *error);
+/* Checks the arguments of tl_reconstruct, for a job that has its scan and grid. */
+tl_status tl_import_whole_job(const tl_context *context, const tl_array *projections, const tl_array *volume,
+                              const tl_reconstruct_options *options, tl_whole_job *job, tl_error *error);
+tl_status tl_check_padding(tl_padding padding, tl_error *error);
+
+tl_status tl_reconstruct_whole(tl_context *context, const tl_whole_job *whole, tl_report *report,
+                               tl_error *error);

@@ -1,13 +1,9 @@
 #include "stream/reading.h"
 
-#include "core/clock.h"
 #include "core/memory.h"
 #include "prepare/frames.h"
-#include "reconstruct/reconstruct.h"
 
 #include <stdlib.h>
-
-static const double READING_SHARE = 0.3; /* of the progress */
 
 static tl_file_info describe(const tl_reader *reader)
 {
@@ -48,12 +44,18 @@ static tl_status read_fields(tl_reader *reader, tl_scan_window window, tl_progre
     return read_frames(reader, window, 1, progress, frames, error);
 }
 
-tl_status tl_read_window(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
+tl_status tl_read_fields(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
                          tl_window_data *read, tl_error *error)
 {
     memset(read, 0, sizeof *read);
     TL_TRY(read_fields(data->flats, window, progress, &read->flats, error));
-    TL_TRY(read_fields(data->darks, window, progress, &read->darks, error));
+    return read_fields(data->darks, window, progress, &read->darks, error);
+}
+
+tl_status tl_read_window(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
+                         tl_window_data *read, tl_error *error)
+{
+    TL_TRY(tl_read_fields(data, window, progress, read, error));
     return read_frames(data->projections, window, 1, progress, &read->projections, error);
 }
 
@@ -77,42 +79,5 @@ tl_status tl_dataset_air(tl_context *context, const tl_dataset_info *data, doubl
     if (status == TL_OK) status = tl_settle_air(context, &sample, error);
     *air = sample.air;
     free(sample.projections.data);
-    return status;
-}
-
-tl_status tl_reconstruct_dataset(tl_context *context, const tl_dataset_info *data, const tl_grid *grid,
-                                 const tl_array *volume, const tl_reconstruct_options *options,
-                                 tl_report *report, tl_error *error)
-{
-    tl_dataset_info source = tl_dataset_info_defaults();
-    tl_reconstruct_options ours = tl_reconstruct_defaults();
-    TL_TRY(tl_import_sized(&source, data, error));
-    TL_TRY(tl_import_sized(&ours, options, error));
-    if (!context || !source.scan || !source.projections || !grid)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a reconstruction needs a context, a dataset and a grid");
-    tl_scan_window window;
-    TL_TRY(tl_needed_window(source.scan, grid, ours.corrections, &window, error));
-
-    double started = tl_now();
-    TL_TRY(tl_dataset_air(context, &source, &ours.air, error));
-    tl_window_data read;
-    tl_status status =
-        tl_read_window(&source, window,
-                       (tl_progress_span){ours.progress, ours.progress_user, 0, READING_SHARE}, &read, error);
-    double read_seconds = tl_now() - started;
-
-    tl_progress_span rest = {ours.progress, ours.progress_user, READING_SHARE, 1};
-    ours.progress = rest.progress ? tl_report_span : NULL;
-    ours.progress_user = &rest;
-    ours.values = source.values;
-    ours.flats = source.flats ? &read.flats : NULL;
-    ours.darks = source.darks ? &read.darks : NULL;
-    tl_report done = tl_report_defaults();
-    if (status == TL_OK)
-        status = tl_reconstruct_window(context, source.scan, grid, window, &read.projections, volume, &ours,
-                                       &done, error);
-    done.read_seconds = read_seconds;
-    if (status == TL_OK) tl_export_sized(report, &done);
-    tl_window_data_free(&read);
     return status;
 }

@@ -11,6 +11,7 @@ enum {
     PACKED_FLOATS = 64 << 20, /* the most in a pass, unless one view takes more */
     CLEARED_FLOATS = 1 << 19, /* by one task */
     PAGE_FLOATS = 1024,
+    MOST_LANES = 16,
     SKEW_FLOATS = 320
 };
 
@@ -77,7 +78,7 @@ static void include_steps(tl_brick_problem *problem, const tl_view_map *map, con
 static tl_brick_problem crop_views(backprojector *self, const tl_backprojection *problem)
 {
     tl_brick_problem cropped = {.map_class = problem->map_class,
-                                .slices = problem->size[2],
+                                .slices = tl_max(problem->size[2], tl_min(problem->whole_slices, MOST_LANES)),
                                 .columns = 1,
                                 .rows = 1,
                                 .plain = problem->plain,
@@ -86,11 +87,13 @@ static tl_brick_problem crop_views(backprojector *self, const tl_backprojection 
         const tl_view_map *map = &problem->maps[view];
         tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
         pixel corner = {first_read(shadow.column, problem->columns), first_read(shadow.row, problem->rows)};
+        corner.row -= corner.row % 2; /* the same pairs of rows in every slab, for the same rounding */
         cropped.columns = tl_max(cropped.columns, end_read(shadow.column, problem->columns) - corner.column);
         cropped.rows = tl_max(cropped.rows, end_read(shadow.row, problem->rows) - corner.row);
         include_steps(&cropped, map, &shadow);
         self->corners[view] = corner;
     }
+    cropped.rows += (problem->rows - cropped.rows) % 2;
     for (int64_t view = 0; view < problem->views; view++) {
         pixel *corner = &self->corners[view];
         corner->column = tl_min(corner->column, problem->columns - cropped.columns);

@@ -1,5 +1,5 @@
 /* Stands in for this folder in a build without nvcc. */
-#include "backend/backend.h"
+#include "backend/link.h"
 
 int32_t tl_gpu_count(void) { return 0; }
 
@@ -13,3 +13,17 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
 void tl_context_enter(tl_context *context) { (void)context; }
 void tl_context_leave(tl_context *context) { (void)context; }
 void tl_imitate_oldest_gpu(tl_context *context) { (void)context; }
+
+tl_status tl_link_open(tl_link *link, int32_t device, int64_t bytes, tl_error *error)
+{
+    (void)link, (void)device, (void)bytes;
+    return tl_open_cuda(NULL, NULL, error);
+}
+
+tl_status tl_link_move(const tl_link *link, void *to, const void *from, int64_t bytes, tl_error *error)
+{
+    (void)link, (void)to, (void)from, (void)bytes;
+    return tl_open_cuda(NULL, NULL, error);
+}
+
+void tl_link_close(tl_link *link) { (void)link; }

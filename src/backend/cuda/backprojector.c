@@ -10,7 +10,8 @@ typedef struct backprojector {
     tl_context *context;
     tl_backprojection problem;
     method method;
-    bool downwards; /* slices are taken from the last to the first */
+    bool downwards;  /* slices are taken from the last to the first */
+    int64_t skipped; /* slices before the first, which `problem` and the maps count in */
     tl_shadow_tiling shadow;
     tl_tensor_tiling tensor;
     void *maps, *scratch;
@@ -53,9 +54,26 @@ static method choose_method(backprojector *self)
     const tl_backprojection *problem = &self->problem;
     if (problem->precision == TL_PRECISION_TEXTURE) return TEXTURE;
     /* Staging pays by sharing a view between slices, and a lone plane has none to share it with. */
-    if (problem->size[2] == 1) return DIRECT;
+    if (tl_max(problem->size[2], problem->whole_slices) == 1) return DIRECT;
     if (problem->map_class == TL_MAPS_SLICES && tl_fit_tensor(problem, &self->tensor)) return TENSOR;
     return tl_fit_shadows(self->context->state, problem, 0, &self->shadow) ? SHADOW : DIRECT;
+}
+
+/* Positions are floats from a brick's corner, so a slab's first brick begins where the whole's would. */
+static int64_t slices_to_skip(const backprojector *self)
+{
+    enum { BRICK_SLICES = 64 };
+    const tl_backprojection *problem = &self->problem;
+    if (problem->map_class == TL_MAPS_SLICES || !problem->whole_slices) return 0;
+    int64_t after = problem->whole_slices - problem->first_slice - problem->size[2];
+    return (self->downwards ? after : problem->first_slice) % BRICK_SLICES;
+}
+
+static void move_first_slice(tl_view_map *map, double slice)
+{
+    map->column[3] += slice * map->column[2];
+    map->row[3] += slice * map->row[2];
+    map->depth[3] += slice * map->depth[2];
 }
 
 /* Runs of voxels share rows only if both advance together, so an upside-down detector turns z around. */
@@ -66,10 +84,13 @@ static tl_status prepare_maps(backprojector *self, tl_error *error)
     tl_view_map *maps = tl_allocate(problem->views, sizeof *maps, error);
     if (!maps) return TL_ERROR_MEMORY;
     self->downwards = problem->map_class == TL_MAPS_UPRIGHT && given[0].row[2] < 0;
+    self->skipped = slices_to_skip(self);
     for (int64_t view = 0; view < problem->views; view++) {
         maps[view] = given[view];
         if (self->downwards) tl_reverse_slices(&maps[view], problem->size[2]);
+        move_first_slice(&maps[view], (double)-self->skipped);
     }
+    self->problem.size[2] += self->skipped;
     self->problem.maps = maps;
     self->method = choose_method(self);
     self->problem.maps = given;
@@ -148,8 +169,9 @@ static tl_status run(void *state, const tl_view_batch *batch, float *volume, boo
         .slice_stride = self->downwards ? -slice : slice,
         .size = {(int)problem->size[0], (int)problem->size[1], (int)problem->size[2]},
         .add = add,
+        .skipped = (int)self->skipped,
     };
-    job.volume = self->downwards ? volume + slice * (problem->size[2] - 1) : volume;
+    job.volume = self->downwards ? volume + slice * (problem->size[2] - 1) : volume - slice * self->skipped;
     if (self->method == TENSOR)
         return tl_cuda_check(tl_launch_tensor(gpu, &job, self->tensor, self->scratch), error);
     if (self->method == SHADOW) {

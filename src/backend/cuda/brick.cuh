@@ -30,7 +30,7 @@ __device__ inline int2 my_column()
  * load. */
 __device__ inline void put_voxel(const tl_cuda_backprojection &job, int x, int y, int z, float value)
 {
-    if (x >= job.size[0] || y >= job.size[1] || z >= job.size[2]) return;
+    if (x >= job.size[0] || y >= job.size[1] || z >= job.size[2] || z < job.skipped) return;
     float *voxel = job.volume + z * job.slice_stride + (int64_t)y * job.size[0] + x;
     if (job.add)
         atomicAdd(voxel, value);
@@ -55,7 +55,7 @@ __device__ inline LocalMap localise(tl_view_map map, int3 corner)
 {
     double inverse = 1 / tl_linear_form(map.depth, corner.x, corner.y, corner.z);
     int2 origin = make_int2((int)(tl_linear_form(map.column, corner.x, corner.y, corner.z) * inverse),
-                            (int)(tl_linear_form(map.row, corner.x, corner.y, corner.z) * inverse));
+                            __double2int_rd(tl_linear_form(map.row, corner.x, corner.y, corner.z) * inverse));
     tl_move_map_origin(&map, origin.x, origin.y);
     return {local_function(map.column, corner), local_function(map.row, corner),
             local_function(map.depth, corner), origin};

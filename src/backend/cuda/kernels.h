@@ -21,6 +21,7 @@ typedef struct tl_cuda_backprojection {
     int size[3];
     bool add;
     bool plain; /* as in tl_backprojection */
+    int skipped; /* slices at the start that belong to another slab, and are not stored */
 } tl_cuda_backprojection;
 
 /* Reads the views where they lie, or through `texture` if that is not 0. It takes any geometry. */

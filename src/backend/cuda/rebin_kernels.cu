@@ -176,8 +176,9 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
                         (float)job->voxel[2],
                         1 / (job->taper * (float)job->rows)};
     tl_cuda_backprojection target = {};
-    target.volume = job->volume;
     target.slice_stride = job->size[0] * job->size[1];
+    target.volume = job->volume - job->skipped * target.slice_stride;
+    target.skipped = (int)job->skipped;
     target.add = job->add;
     for (int axis = 0; axis < 3; axis++) target.size[axis] = (int)job->size[axis];
     return tl_cuda_check(launch((const tl_cuda_device *)context->state, backproject_helix,

@@ -71,7 +71,7 @@ static void fill_line(void *argument, int64_t line, int worker)
 {
     (void)worker;
     const tl_helix_backprojection *job = argument;
-    int64_t y = line % job->size[1], z = line / job->size[1];
+    int64_t y = line % job->size[1], z = job->skipped + line / job->size[1];
     float *voxels = job->volume + line * job->size[0];
     for (int64_t x = 0; x < job->size[0]; x++) {
         double sum = job->add ? voxels[x] : 0;
@@ -85,7 +85,7 @@ static void fill_line(void *argument, int64_t line, int worker)
 static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
 {
     (void)error;
-    tl_pool_run(context->pool, job->size[1] * job->size[2], fill_line, (void *)job);
+    tl_pool_run(context->pool, job->size[1] * (job->size[2] - job->skipped), fill_line, (void *)job);
     return TL_OK;
 }
 

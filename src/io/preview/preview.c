@@ -4,6 +4,7 @@
 #include "geometry/grid.h"
 #include "io/path.h"
 #include "io/preview/canvas.h"
+#include "io/preview/planes.h"
 #include "io/preview/upright.h"
 #include "io/text.h"
 #include "io/writer.h"
@@ -33,7 +34,7 @@ typedef struct panel {
 } panel;
 
 typedef struct preview {
-    tl_array volume;
+    tl_array volume, planes[3];
     tl_grid grid;
     bool in_millimetres, is_turned;
     tl_upright_view upright; /* if it is turned */
@@ -109,7 +110,7 @@ static span covered(int64_t voxels, int64_t pixels, int64_t pixel)
 /* Adds a voxel of the panel's plane to `sum`. Returns false if the volume does not reach it. */
 static bool add_voxel(const preview *self, const panel *shown, int64_t column, int64_t row, double *sum)
 {
-    const tl_array *volume = &self->volume;
+    const tl_array *volume = &self->planes[shown->normal];
     int64_t index[3];
     index[shown->normal] = self->through[shown->normal];
     index[shown->across] = column;
@@ -282,8 +283,8 @@ static tl_status take_arguments(preview *self, const tl_array *volume, const tl_
     return TL_OK;
 }
 
-tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_preview_options *options,
-                           tl_error *error)
+static tl_status write_preview(const char *path, const tl_array *volume, const tl_array *planes,
+                               const tl_preview_options *options, tl_error *error)
 {
     if (!path || !tl_has_extension(path, "png"))
         return TL_FAIL(error, TL_ERROR_INPUT, "a preview's name must end in .png, and \"%s\" does not",
@@ -292,6 +293,7 @@ tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_pr
     TL_TRY(tl_import_sized(&given, options, error));
     preview self = {0};
     TL_TRY(tl_blame(error, take_arguments(&self, volume, &given, error), path));
+    for (int normal = 0; normal < 3; normal++) self.planes[normal] = planes ? planes[normal] : self.volume;
     plan_panels(&self);
     double *unused = self.values = tl_allocate(self.value_count, sizeof *self.values, error);
     if (!self.values) return TL_ERROR_MEMORY;
@@ -307,4 +309,16 @@ tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_pr
     free(canvas.pixels);
     free(self.values);
     return status;
+}
+
+tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_preview_options *options,
+                           tl_error *error)
+{
+    return write_preview(path, volume, NULL, options, error);
+}
+
+tl_status tl_write_preview_of_planes(const char *path, const tl_array planes[3],
+                                     const tl_preview_options *options, tl_error *error)
+{
+    return write_preview(path, planes, planes, options, error);
 }

@@ -161,9 +161,9 @@ static void backproject_helix(void *argument, int64_t brick, int worker)
                 }
         }
     }
-    for (int64_t z = 0; z < job->size[2]; z++)
+    for (int64_t z = job->skipped; z < job->size[2]; z++)
         for (int64_t line = 0; line < lines; line++) {
-            float *voxels = job->volume + (z * job->size[1] + y + line) * job->size[0] + x;
+            float *voxels = job->volume + ((z - job->skipped) * job->size[1] + y + line) * job->size[0] + x;
             for (int64_t i = 0; i < pillars; i++)
                 voxels[i] = (job->add ? voxels[i] : 0) + sums[line][i][z / LANES][z % LANES];
         }

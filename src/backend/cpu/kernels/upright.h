@@ -13,6 +13,7 @@ enum {
     UPRIGHT_PATCHES = UPRIGHT_BRICK / UPRIGHT_PATCH,
     UPRIGHT_GROUP = 4,        /* views */
     UPRIGHT_PACKED_BAND = 64, /* columns that one task packs */
+    UPRIGHT_UNIT = 1 << 30,   /* of a fraction */
     UPRIGHT_FAR = 1024        /* more pairs of rows than a pillar can span */
 };
 
@@ -60,9 +61,9 @@ typedef struct pillar_places {
     VECTOR_ALIGNED float left_weight[UPRIGHT_PILLARS], right_weight[UPRIGHT_PILLARS];
     VECTOR_ALIGNED float slope[UPRIGHT_PILLARS]; /* pairs to a slice */
     /* The lowest position in the first vector of voxels, and the step to the next vector's. Whole parts
-     * are kept apart, so that floats lose nothing to them. */
+     * are kept apart, and fractions add up without rounding, so a slab gets the positions of the whole. */
     VECTOR_ALIGNED int32_t start_whole[UPRIGHT_PILLARS], step_whole[UPRIGHT_PILLARS];
-    VECTOR_ALIGNED float start_fraction[UPRIGHT_PILLARS], step_fraction[UPRIGHT_PILLARS];
+    VECTOR_ALIGNED int32_t start_fraction[UPRIGHT_PILLARS], step_fraction[UPRIGHT_PILLARS];
 } pillar_places;
 
 typedef struct pillar_patch {
@@ -117,9 +118,9 @@ KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *m
         int32_t start_whole = (int32_t)start, step_whole = (int32_t)step;
         places->slope[i] = (float)slope;
         places->start_whole[i] = start_whole - UPRIGHT_FAR;
-        places->start_fraction[i] = (float)(start - start_whole);
+        places->start_fraction[i] = (int32_t)((start - start_whole) * UPRIGHT_UNIT);
         places->step_whole[i] = step_whole - UPRIGHT_FAR;
-        places->step_fraction[i] = (float)(step - step_whole);
+        places->step_fraction[i] = (int32_t)((step - step_whole) * UPRIGHT_UNIT);
     }
 }
 
@@ -134,13 +135,13 @@ KERNEL_INLINE void find_windows(const pillar_places *places, int32_t pitch, int6
 {
     for (int i = 0; i < UPRIGHT_PILLARS; i += LANES) {
         ints whole = load_ints(places->start_whole + i), column = load_ints(places->column_offset + i);
-        floats rest = load(places->start_fraction + i);
+        ints rest = load_ints(places->start_fraction + i);
         for (int64_t k = 0; k < vectors; k++) {
-            ints carried = truncated(rest);
-            store_ints(windows[k].offset + i, column + clamp_ints(whole + carried, pitch));
-            store(windows[k].fraction + i, rest - to_floats(carried));
-            whole += load_ints(places->step_whole + i);
-            rest += load(places->step_fraction + i);
+            store_ints(windows[k].offset + i, column + clamp_ints(whole, pitch));
+            store(windows[k].fraction + i, to_floats(rest >> 6) * 0x1p-24F);
+            rest += load_ints(places->step_fraction + i);
+            whole += load_ints(places->step_whole + i) + (rest >> 30);
+            rest &= UPRIGHT_UNIT - 1;
         }
     }
 }

@@ -1,0 +1,188 @@
+/* The two ends of a line: parcels on their way to its device, and slabs on their way out. */
+#include "stream/line.h"
+
+#include "core/clock.h"
+#include "geometry/scan.h"
+
+enum { CARRIERS = 2 };
+
+/* Takes an array through a GPU's link in pieces. One carrier's piece travels while the other works on its
+ * own. */
+typedef struct carriers {
+    tl_device_line *line;
+    tl_status (*carry)(const struct carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+                       tl_error *error);
+    tl_pool *pool;
+    tl_link links[CARRIERS]; /* unopened on a CPU */
+
+    const tl_queued_slab *slab;
+    tl_scan_window window; /* of a parcel */
+    tl_array frames;       /* contiguous, on the device */
+    int64_t piece_frames;
+} carriers;
+
+static int64_t bytes_of(const tl_array *array)
+{
+    return tl_element_count(array->shape) * (int64_t)tl_type_size(array->type);
+}
+
+static tl_status open_carriers(carriers *self, int64_t piece_bytes, tl_error *error)
+{
+    int32_t device = self->line->context->device;
+    if (device == TL_HOST) return TL_OK;
+    for (int i = 0; i < CARRIERS; i++) TL_TRY(tl_link_open(&self->links[i], device, piece_bytes, error));
+    return tl_pool_create(CARRIERS, &self->pool, error);
+}
+
+static void close_carriers(carriers *self)
+{
+    tl_pool_free(self->pool);
+    for (int i = 0; i < CARRIERS; i++) tl_link_close(&self->links[i]);
+}
+
+static tl_status crew_status(tl_device_line *line)
+{
+    return tl_crew_await(&line->pipeline->crew, &line->number, 0);
+}
+
+static void carry_piece(void *argument, int64_t index, int worker)
+{
+    const carriers *self = argument;
+    if (crew_status(self->line) != TL_OK) return;
+    int64_t first = index * self->piece_frames;
+    tl_array piece =
+        tl_array_slice(&self->frames, 0, first, tl_min(self->piece_frames, self->frames.shape[0] - first));
+    tl_error error = {""};
+    tl_crew_note(&self->line->pipeline->crew, self->carry(self, first, &piece, &self->links[worker], &error),
+                 &error);
+}
+
+static tl_status carry_frames(carriers *self)
+{
+    tl_pool_run(self->pool, tl_ceil_div(self->frames.shape[0], self->piece_frames), carry_piece, self);
+    return crew_status(self->line);
+}
+
+static tl_array on_host(const tl_array *piece, const tl_link *link)
+{
+    return tl_contiguous_array(link->buffer ? link->buffer : piece->data, piece->type, TL_HOST, piece->shape);
+}
+
+static double begin_reading(tl_pipeline *pipeline)
+{
+    pthread_mutex_lock(&pipeline->reading);
+    return tl_now();
+}
+
+static void end_reading(tl_pipeline *pipeline, double started)
+{
+    pipeline->read_seconds += tl_now() - started;
+    pthread_mutex_unlock(&pipeline->reading);
+}
+
+static tl_status carry_in(const carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+                          tl_error *error)
+{
+    tl_pipeline *pipeline = self->line->pipeline;
+    tl_array into = on_host(piece, link);
+    double started = begin_reading(pipeline);
+    tl_status status =
+        tl_reader_read(pipeline->job->data.projections,
+                       (int64_t[]){self->window.first_view + first, self->window.first_row, 0}, &into, error);
+    end_reading(pipeline, started);
+    return status == TL_OK && link->buffer
+               ? tl_link_move(link, piece->data, into.data, bytes_of(piece), error)
+               : status;
+}
+
+static tl_status read_fields(tl_device_line *line, const tl_slab *slab, tl_error *error)
+{
+    tl_pipeline *pipeline = line->pipeline;
+    const tl_slab_job *job = pipeline->job;
+    TL_TRY(tl_crew_await(&pipeline->crew, &line->slabs_computed, line->fields_read - job->depth + 1));
+    tl_window_data *fields = &line->fields[line->fields_read % job->depth];
+    tl_window_data_free(fields);
+    double started = begin_reading(pipeline);
+    tl_status status =
+        tl_read_fields(&job->data, tl_parcel_of(job, slab, 0).read, (tl_progress_span){0}, fields, error);
+    end_reading(pipeline, started);
+    if (status == TL_OK) tl_crew_advance(&pipeline->crew, &line->fields_read, 1);
+    return status;
+}
+
+static tl_status feed_slab(carriers *self, const tl_slab *slab, tl_error *error)
+{
+    tl_device_line *line = self->line;
+    tl_pipeline *pipeline = line->pipeline;
+    TL_TRY(read_fields(line, slab, error));
+    for (int64_t index = 0; index < slab->parcels; index++) {
+        TL_TRY(tl_crew_await(&pipeline->crew, &line->parcels_used,
+                             line->parcels_read - pipeline->job->depth + 1));
+        tl_parcel parcel = tl_parcel_of(pipeline->job, slab, index);
+        self->window = parcel.read;
+        self->frames = tl_parcel_frames(line, line->parcels_read, &parcel);
+        self->piece_frames = pipeline->piece_bytes / (bytes_of(&self->frames) / parcel.read.views);
+        TL_TRY(carry_frames(self));
+        tl_crew_advance(&pipeline->crew, &line->parcels_read, 1);
+    }
+    return TL_OK;
+}
+
+tl_status tl_feed_line(void *argument, tl_error *error)
+{
+    carriers self = {.line = argument, .carry = carry_in};
+    tl_pipeline *pipeline = self.line->pipeline;
+    tl_status status = open_carriers(&self, pipeline->piece_bytes, error);
+    for (int64_t i = self.line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines)
+        status = feed_slab(&self, &pipeline->queue[i].slab, error);
+    tl_crew_note(&pipeline->crew, status, error);
+    /* Unpinning stalls the GPU, so it waits for the end. */
+    tl_crew_await(&pipeline->crew, &self.line->parcels_used, self.line->parcels_read);
+    close_carriers(&self);
+    return status;
+}
+
+static tl_status carry_out(const carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+                           tl_error *error)
+{
+    tl_pipeline *pipeline = self->line->pipeline;
+    const tl_slab_sink *sink = pipeline->sink;
+    const tl_queued_slab *queued = self->slab;
+    tl_array slices = on_host(piece, link);
+    if (link->buffer) TL_TRY(tl_link_move(link, slices.data, piece->data, bytes_of(piece), error));
+    TL_TRY(tl_crew_await(&pipeline->crew, &pipeline->slices_delivered, queued->slices_before + first));
+    double started = tl_now();
+    TL_TRY(sink->take(sink->user, queued->slab.first_slice + first, &slices, error));
+    if (sink->end_slab && first + piece->shape[0] == self->frames.shape[0])
+        TL_TRY(sink->end_slab(sink->user, &queued->slab, &queued->report, error));
+    pipeline->write_seconds += tl_now() - started;
+    tl_crew_advance(&pipeline->crew, &pipeline->slices_delivered, piece->shape[0]);
+    return TL_OK;
+}
+
+static tl_status drain_slab(carriers *self)
+{
+    tl_device_line *line = self->line;
+    tl_crew *crew = &line->pipeline->crew;
+    TL_TRY(tl_crew_await(crew, &line->slabs_computed, line->slabs_delivered + 1));
+    self->frames = tl_slab_volume(line, line->slabs_delivered, &self->slab->slab);
+    TL_TRY(carry_frames(self));
+    tl_crew_advance(crew, &line->slabs_delivered, 1);
+    return TL_OK;
+}
+
+tl_status tl_drain_line(void *argument, tl_error *error)
+{
+    carriers self = {.line = argument, .carry = carry_out};
+    const tl_pipeline *pipeline = self.line->pipeline;
+    const int64_t *size = pipeline->job->grid.size;
+    self.piece_frames = pipeline->job->outflow_slices;
+    tl_status status =
+        open_carriers(&self, self.piece_frames * size[0] * size[1] * (int64_t)sizeof(float), error);
+    for (int64_t i = self.line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines) {
+        self.slab = &pipeline->queue[i];
+        status = drain_slab(&self);
+    }
+    close_carriers(&self);
+    return status;
+}

@@ -1,0 +1,211 @@
+/* Chooses the slabs' thickness and the batch. */
+#include "stream/slabs.h"
+
+#include "geometry/scan.h"
+
+enum {
+    MEBIBYTE = 1 << 20,
+    BRICK_SLICES = 64, /* slabs of a multiple of this have the very bricks of the whole */
+    THIN_SLICES = 32,  /* below this, a thinner slab costs more than a shorter batch or a lost overlap */
+    GRACE = 32 << 20   /* by which the smallest slab may pass a budget */
+};
+
+typedef struct budget {
+    int64_t host, gpu; /* `gpu` is for each entry of the device list */
+} budget;
+
+static budget find_budget(const tl_slab_job *job)
+{
+    budget found = {tl_context_host_budget(job->context), INT64_MAX / 2};
+    tl_context *context = job->context;
+    for (int64_t i = 0; i < tl_slab_job_devices(job); i++, context = context->next) {
+        if (context->device == TL_HOST) continue;
+        int64_t sharers = 0;
+        for (const tl_context *other = job->context; other; other = other->next)
+            sharers += other->device == context->device;
+        found.gpu = tl_min(found.gpu, tl_context_device_budget(context) / tl_max(sharers, 1));
+    }
+    return found;
+}
+
+static int64_t row_bytes(const tl_slab_job *job, tl_stack stack)
+{
+    return job->files[stack].shape[2] * (int64_t)tl_type_size(job->files[stack].type);
+}
+
+static int64_t slice_bytes(const tl_slab_job *job)
+{
+    return job->grid.size[0] * job->grid.size[1] * (int64_t)sizeof(float);
+}
+
+/* The most views and rows that any slab takes. */
+typedef struct extent {
+    tl_slab slab;
+    double pixels_read; /* by all slabs together */
+} extent;
+
+static tl_status measure_slabs(tl_slab_job *job, int64_t slices, extent *found, tl_error *error)
+{
+    job->cut = (tl_slab_cut){tl_min(slices, job->grid.size[2]), job->survey.batch};
+    job->slabs = tl_ceil_div(job->grid.size[2], slices);
+    *found = (extent){0};
+    for (int64_t index = 0; index < job->slabs; index++) {
+        tl_slab slab;
+        TL_TRY(tl_slab_at(job, index, &slab, error));
+        found->slab.window.views = tl_max(found->slab.window.views, slab.window.views);
+        found->slab.window.rows = tl_max(found->slab.window.rows, slab.window.rows);
+        slab.parcel_views = slab.window.views;
+        tl_scan_window read = tl_parcel_of(job, &slab, 0).read;
+        found->pixels_read += (double)read.views * (double)tl_max(read.rows, job->rows_decoded);
+    }
+    /* In the middle of the detector no margin is cut off. */
+    const tl_scan_options *scan = &job->corrections.scan->options;
+    found->slab.window.first_row = (scan->rows - found->slab.window.rows) / 2;
+    return TL_OK;
+}
+
+static int64_t correcting_bytes(const tl_slab_job *job, const tl_parcel *parcel)
+{
+    enum { CHUNKS = 3, PHASE_FRAMES = 16 };
+    if (job->corrections.only_crops) return 0;
+    int64_t frame = parcel->corrected.rows * job->corrections.scan->options.columns;
+    int64_t flats =
+        (job->corrections.settings.flat_groups + PHASE_FRAMES) * parcel->read.rows * job->files[0].shape[2];
+    return (parcel->corrected.views * frame + CHUNKS * tl_parcel_chunk_pixels(job, parcel) + flats) *
+           (int64_t)sizeof(float);
+}
+
+/* Sizes the buffers for the job's cut and depth, and returns what they take. */
+static budget size_buffers(tl_slab_job *job, const extent *largest, int64_t host_budget)
+{
+    enum { INFLOW_BYTES = 32 << 20, OUTFLOW_BYTES = 128 << 20, PIECES_IN_BUDGET = 32 };
+    tl_slab slab = largest->slab;
+    slab.parcel_views = tl_takes_views_together(job) ? slab.window.views : job->cut.batch;
+    tl_parcel parcel = tl_parcel_of(job, &slab, 0);
+    /* Elsewhere on the scan, a parcel may round out to pairs of views. */
+    parcel.read.views = parcel.corrected.views += job->corrections.only_crops ? 0 : 2;
+    int64_t devices = tl_slab_job_devices(job), piece = host_budget / PIECES_IN_BUDGET / devices;
+    int64_t frame = parcel.read.rows * row_bytes(job, TL_PROJECTIONS),
+            parcel_bytes = parcel.read.views * frame;
+    job->inflow_bytes = tl_min(tl_min(piece, INFLOW_BYTES), parcel_bytes);
+    job->outflow_slices = tl_clamp(tl_min(piece, OUTFLOW_BYTES) / slice_bytes(job), 1, job->cut.slices);
+
+    int64_t held = tl_min(job->depth, tl_ceil_div(job->slabs, devices)); /* slabs in hand at once */
+    int64_t fields = job->files[TL_FLATS].shape[0] * row_bytes(job, TL_FLATS) +
+                     job->files[TL_DARKS].shape[0] * row_bytes(job, TL_DARKS);
+    int64_t outflow = job->in_place ? 0 : job->outflow_slices * slice_bytes(job);
+    int64_t buffers = job->depth * parcel_bytes + correcting_bytes(job, &parcel) +
+                      (job->in_place ? 0 : held * job->cut.slices * slice_bytes(job));
+    tl_fbp_load load = {slab.window, job->cut.slices, job->cut.batch};
+    budget need = {outflow / 2, 0}; /* for a change of type */
+    const tl_context *context = job->context;
+    for (int64_t i = 0; i < devices; i++, context = context->next) {
+        int64_t bytes = buffers + tl_fbp_work_bytes(context, &job->survey, &load);
+        need.host += held * fields * parcel.read.rows;
+        if (context->device == TL_HOST) {
+            need.host += bytes;
+        } else {
+            need.host += 2 * (tl_max(job->inflow_bytes, frame) + outflow);
+            need.gpu = tl_max(need.gpu, bytes + fields * parcel.read.rows);
+        }
+    }
+    return need;
+}
+
+static bool fits(budget need, budget allowed) { return need.host <= allowed.host && need.gpu <= allowed.gpu; }
+
+/* The tensor cores round their sums by the length of the batch, so theirs stays that of the whole. */
+static int64_t shortest_batch(const tl_slab_job *job)
+{
+    for (const tl_context *context = job->context; context; context = context->next)
+        if (context->device != TL_HOST && job->survey.map_class == TL_MAPS_SLICES) return job->survey.batch;
+    return job->cut.slices > THIN_SLICES ? 32 : 8;
+}
+
+/* Shortens the batch, and then gives up the overlap, until the slabs fit. Returns what they then take. */
+static budget tighten(tl_slab_job *job, const extent *largest, budget allowed)
+{
+    int64_t batch = job->cut.batch;
+    for (job->depth = 2;; job->depth--)
+        for (job->cut.batch = batch;; job->cut.batch = tl_ceil_div(job->cut.batch, 2)) {
+            budget need = size_buffers(job, largest, allowed.host);
+            bool shortest = job->cut.batch <= shortest_batch(job);
+            if (fits(need, allowed) || (shortest && (job->depth == 1 || job->cut.slices > THIN_SLICES)))
+                return need;
+            if (shortest) break;
+        }
+}
+
+/* Thinner slabs hide more of the writing, but a cone's read the same rows again. */
+static tl_status find_best_thickness(tl_slab_job *job, int64_t *slices, tl_error *error)
+{
+    const double most_rereading = 1.5;
+    enum { LEAST_BYTES = 256 << 20, LEAST_SLICES = 2 * BRICK_SLICES };
+    int64_t count = tl_slab_job_devices(job) * tl_max(job->parts, 1);
+    *slices = tl_round_up(tl_ceil_div(job->grid.size[2], count), BRICK_SLICES);
+    double least_read = 0;
+    while (!job->in_place) {
+        count *= 2;
+        int64_t thinner = tl_round_up(tl_ceil_div(job->grid.size[2], count), BRICK_SLICES);
+        if (thinner < LEAST_SLICES || thinner * slice_bytes(job) < LEAST_BYTES) break;
+        extent found;
+        if (least_read == 0) {
+            TL_TRY(measure_slabs(job, *slices, &found, error));
+            least_read = found.pixels_read;
+        }
+        TL_TRY(measure_slabs(job, thinner, &found, error));
+        if (found.pixels_read > most_rereading * least_read) break;
+        *slices = thinner;
+    }
+    return TL_OK;
+}
+
+static int64_t next_thinner(int64_t slices)
+{
+    return slices > BRICK_SLICES ? tl_max(slices * 3 / 4 / BRICK_SLICES, 1) * BRICK_SLICES : slices / 2;
+}
+
+static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, budget allowed, budget *need, tl_error *error)
+{
+    for (; slices > 0; slices = next_thinner(slices)) {
+        extent largest;
+        TL_TRY(measure_slabs(job, slices, &largest, error));
+        *need = tighten(job, &largest, allowed);
+        if (fits(*need, allowed)) break;
+    }
+    return TL_OK;
+}
+
+static tl_status refuse(const tl_slab_job *job, budget need, budget allowed, tl_error *error)
+{
+    bool on_host = need.host > allowed.host;
+    return TL_FAIL(error, TL_ERROR_MEMORY,
+                   "even one slice at a time takes %.0f MiB of memory%s, but %s %.0f MiB",
+                   ceil((double)(on_host ? need.host : need.gpu) / MEBIBYTE), on_host ? "" : " on the GPU",
+                   job->context->memory ? "the budget is" : "a safe share of what is free is",
+                   (double)(on_host ? allowed.host : allowed.gpu) / MEBIBYTE);
+}
+
+tl_status tl_cut_slabs(tl_slab_job *job, const tl_slab_cut *earlier, bool binding, tl_error *error)
+{
+    const budget stated = find_budget(job), most = {stated.host + GRACE, stated.gpu + GRACE};
+    if (earlier) {
+        extent largest;
+        TL_TRY(measure_slabs(job, earlier->slices, &largest, error));
+        job->cut.batch = earlier->batch;
+        job->depth = 2;
+        if (fits(size_buffers(job, &largest, stated.host), stated)) return TL_OK;
+        job->depth = 1;
+        if (fits(size_buffers(job, &largest, stated.host), most) || binding) return TL_OK;
+    }
+    int64_t slices = 0;
+    budget need = {0};
+    TL_TRY(find_best_thickness(job, &slices, error));
+    TL_TRY(thin_to_fit(job, slices, stated, &need, error));
+    if (fits(need, stated)) return TL_OK;
+    if (!fits(need, most)) return refuse(job, need, stated, error);
+    /* So small a budget is lost in the process's own needs, and single slices would only be slow. */
+    budget eased = {tl_clamp(2 * need.host, stated.host, most.host),
+                    tl_clamp(need.gpu + need.gpu / 4, stated.gpu, most.gpu)};
+    return thin_to_fit(job, slices, eased, &need, error);
+}

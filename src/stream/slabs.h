@@ -1,0 +1,73 @@
+/* Cuts a reconstruction into slabs of slices that fit the context's memory, and that its devices can share.
+ */
+#pragma once
+
+#include "prepare/correct.h"
+#include "reconstruct/survey.h"
+#include <tomolith/dataset.h>
+
+/* What the result's last bits follow. */
+typedef struct tl_slab_cut {
+    int64_t slices, batch; /* in each slab but the last, and views at a time */
+} tl_slab_cut;
+
+typedef struct tl_slab_job {
+    /* Given, before tl_open_slab_job. */
+    tl_context *context;
+    tl_dataset_info data;
+    tl_grid grid;
+    tl_reconstruct_options options;
+    bool in_place; /* the first device fills the caller's array, and works alone */
+    int32_t parts; /* the processes that share the slabs, or 0 */
+
+    /* After tl_open_slab_job. `data` then has its values decided and its air settled. */
+    tl_file_info files[3]; /* by tl_stack */
+    tl_correction_plan corrections;
+    tl_fbp_survey survey;
+    int64_t rows_decoded; /* the fewest of a view that reading any of it costs */
+
+    /* After tl_cut_slabs. */
+    tl_slab_cut cut;
+    int64_t slabs, depth;   /* `depth` buffers lie between one stage and the next */
+    int64_t inflow_bytes;   /* a piece of a parcel on its way in */
+    int64_t outflow_slices; /* a piece of a slab on its way out */
+} tl_slab_job;
+
+typedef enum tl_stack { TL_PROJECTIONS, TL_FLATS, TL_DARKS } tl_stack;
+
+/* Checks the arguments, and reads no more than the air level needs. Close the job even if this fails. */
+tl_status tl_open_slab_job(tl_slab_job *job, const tl_dataset_info *data, const tl_grid *grid,
+                           const tl_reconstruct_options *options, tl_error *error);
+void tl_close_slab_job(tl_slab_job *job);
+
+/* A report of what is known before any slab is done. */
+tl_report tl_slab_job_report(const tl_slab_job *job);
+
+int64_t tl_slab_job_devices(const tl_slab_job *job);
+
+/* Takes `earlier`, which may be NULL, if that fits, or if it is `binding`. */
+tl_status tl_cut_slabs(tl_slab_job *job, const tl_slab_cut *earlier, bool binding, tl_error *error);
+
+static inline bool tl_takes_views_together(const tl_slab_job *job)
+{
+    return job->corrections.settings.rings || job->survey.weighting == TL_WEIGHTING_HELICAL;
+}
+
+/* A slab's views come in parcels: a batch each, or all in one where rings or a helix need them together. */
+typedef struct tl_slab {
+    int64_t first_slice;
+    tl_grid grid;
+    tl_scan_window window; /* that the back projection reads, in the corrected scan */
+    int64_t parcels, parcel_views;
+} tl_slab;
+
+tl_status tl_slab_at(const tl_slab_job *job, int64_t index, tl_slab *slab, tl_error *error);
+
+typedef struct tl_parcel {
+    tl_scan_window corrected, read;
+} tl_parcel;
+
+tl_parcel tl_parcel_of(const tl_slab_job *job, const tl_slab *slab, int64_t index);
+
+/* For tl_correction_job. */
+int64_t tl_parcel_chunk_pixels(const tl_slab_job *job, const tl_parcel *parcel);

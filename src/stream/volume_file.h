@@ -1,0 +1,47 @@
+/* A reconstruction's file: its units, its type and its preview. */
+#pragma once
+
+#include "backend/buffer.h"
+#include <tomolith/volume_file.h>
+
+typedef struct tl_volume_file {
+    const char *path;
+    tl_grid grid;
+    tl_volume_file_options options;
+    tl_pool *pool;
+    tl_buffer greys;
+    tl_writer *writer;
+} tl_volume_file;
+
+/* With `path` and `grid` set. Free the file even if this fails. */
+tl_status tl_volume_file_init(tl_volume_file *file, const tl_context *context,
+                              const tl_volume_file_options *options, tl_error *error);
+void tl_volume_file_free(tl_volume_file *file);
+
+/* The voxels that a window is found from: a grid of every `step`th from `first`, each as x, y, z. */
+typedef struct tl_window_sample {
+    tl_grid grid;
+    int64_t first[3], step[3];
+} tl_window_sample;
+
+/* False if there is no window to find. */
+bool tl_choose_window_sample(const tl_volume_file *file, tl_window_sample *sample);
+
+/* From values in the file's units. */
+tl_status tl_settle_window(tl_volume_file *file, const tl_array *sample, tl_error *error);
+
+void tl_report_window(const tl_volume_file *file, tl_report *report);
+
+/* Puts the settled window in the report, and asks for the recipe. It may return NULL. */
+const char *tl_volume_file_recipe(const tl_volume_file *file, tl_report *report);
+
+tl_writer_options tl_volume_writer_options(const tl_volume_file *file, const char *recipe);
+
+/* In place. */
+tl_status tl_convert_to_file_units(const tl_volume_file *file, const tl_array *slices, tl_error *error);
+
+/* What to write for slices in the file's units. It lasts until the next call. */
+tl_status tl_stored_slices(tl_volume_file *file, const tl_array *slices, tl_array *stored, tl_error *error);
+
+/* `planes` are as for tl_write_preview_of_planes. */
+tl_status tl_write_volume_preview(const tl_volume_file *file, const tl_array planes[3], tl_error *error);
