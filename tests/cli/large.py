@@ -1,7 +1,7 @@
 """Scans of noise, on which every difference in rounding shows, for tests of slabs."""
 
 import numpy as np
-from support import write_scan
+from support import relative_error, write_scan
 
 CONE = 'beam = "cone"\nsource_to_axis = 300.0\nsource_to_detector = 330.0'
 DATA = '[data]\nprojections = "p.npy"\nflats = "f.npy"\ndarks = "d.npy"'
@@ -19,3 +19,9 @@ def noisy_scan(
     return write_scan(
         top=top, detector=detector, angles=angles, rest=f"[volume]\nsize = {list(size)}\nvoxel = 1.0\n{DATA}"
     )
+
+
+def assert_same(values, expected):
+    """To 1e-6 as a whole, and at every voxel, so that no seam hides."""
+    assert relative_error(values, expected) <= 1e-6
+    assert np.abs(values - expected).max() <= 1e-6 * np.abs(expected).max()
