@@ -34,11 +34,18 @@ def mpirun(*groups):
     line = [word for ranks, *rest in groups for word in (":", "-n", str(ranks), *command_line(*rest))]
     environment = {**os.environ, **ONE_MACHINE}
     return subprocess.run(
-        ["mpirun", *line[1:]], env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
+        ["mpirun", *line[1:]],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
 
 
-@pytest.mark.parametrize(("ranks", "name"), [(1, "v.npy"), (2, "v.h5"), (3, "v.tif"), (3, "s_###.tif"), (2, "v.zarr")])
+@pytest.mark.parametrize(
+    ("ranks", "name"), [(1, "v.npy"), (2, "v.h5"), (3, "v.tif"), (3, "s_###.tif"), (2, "v.zarr")]
+)
 def test_ranks_give_the_whole(ranks, name):
     noisy_scan(top=CONE, size=(32, 32, 190))
     os.mkdir("out")
@@ -66,7 +73,10 @@ def test_a_failed_rank_ends_the_job_with_its_message():
     assert_same(np.load("v.npy"), reconstruct(*JOB[1:]))
 
 
-@pytest.mark.parametrize(("flags", "words"), [(["-o", "v.nii.gz"], "one process"), (["-o", "v.npy", "--method", "sirt"], "only --method fbp")])
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["-o", "v.nii.gz"], "one process"), (["-o", "v.npy", "--method", "sirt"], "only --method fbp")],
+)
 def test_what_cannot_be_shared_is_refused(flags, words):
     noisy_scan()
     before = sorted(os.listdir())

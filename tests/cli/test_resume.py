@@ -53,7 +53,9 @@ def first_slice_is_written(journal):
     try:
         content = journal.read_bytes()
         magic, version, *_, recipe_bytes = struct.unpack_from("<8sq2Q2q2dq", content)
-        return (magic, version) == (b"TLJOURN\n", 1) and struct.unpack_from("<q", content, 72 + recipe_bytes)[0]
+        return (magic, version) == (b"TLJOURN\n", 1) and struct.unpack_from("<q", content, 72 + recipe_bytes)[
+            0
+        ]
     except (OSError, struct.error):
         return False
 
@@ -95,7 +97,8 @@ def test_a_job_resumes_with_less_memory_and_more_devices():
 
 
 @pytest.mark.parametrize(
-    "flags", [["--filter", "hann"], ["--axis-column", 19], ["--slices", "1:"], ["--zingers", 1], ["--hounsfield"]]
+    "flags",
+    [["--filter", "hann"], ["--axis-column", 19], ["--slices", "1:"], ["--zingers", 1], ["--hounsfield"]],
 )
 def test_changed_options_are_refused(flags):
     stop_midway(*JOB)

@@ -21,7 +21,7 @@ JOBS = {
     "helix": (HELIX, []),
     "rings": ({}, ["--rings"]),
     "zingers": ({"top": CONE}, ["--zingers", 0.5]),
-    "phase": ({"views": 301}, ["--delta-over-beta", 100, "--energy", 20, "--propagation", 100]),
+    "phase": ({"views": 301}, ["--paganin", 100, "--energy", 20, "--propagation", 100]),
 }
 
 
@@ -91,7 +91,9 @@ def test_more_than_two_billion_samples(device):
     np.save("alone.npy", counts[:, -16:])
     grid = "[volume]\nsize = [64, 64, 16]\nvoxel = [16, 16, 1]\ncentre = [0, 0, {}]\n[data]\nair = 255"
     expected = reconstruct("alone.npy", "--scan", write_scan(rest=grid.format(0)), "--device", device)
-    assert_same(reconstruct("p.npy", "--scan", write_scan(rest=grid.format(32760)), "--device", device), expected)
+    assert_same(
+        reconstruct("p.npy", "--scan", write_scan(rest=grid.format(32760)), "--device", device), expected
+    )
 
 
 def test_a_budget_too_small_for_one_slice_is_refused():

@@ -20,7 +20,7 @@ typedef struct tl_cuda_backprojection {
     int64_t slice_stride;
     int size[3];
     bool add;
-    bool plain; /* as in tl_backprojection */
+    bool plain;  /* as in tl_backprojection */
     int skipped; /* slices at the start that belong to another slab, and are not stored */
 } tl_cuda_backprojection;
 

@@ -176,7 +176,8 @@ static tl_status run(const tl_cuda_pair *pair, void *state, const tl_application
                                       falling ? -slice : slice,
                                       {(int)space.size[0], (int)space.size[1], (int)space.size[2]},
                                       use->add || first > 0,
-                                      false};
+                                      false,
+                                      0};
         CUtensorMap map;
         TL_CUDA(map_images(gpu, images_of(job), tiling.pitch, STRIP, &map));
         TL_CUDA(launch(gpu, weigh_rays, tl_ceil_div(list.count * space.rows, WARPS), 32 * WARPS, 0, space,
