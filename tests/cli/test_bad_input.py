@@ -95,7 +95,7 @@ def test_a_full_disk_leaves_no_half_of_a_scan_folder():
 
 def test_a_preview_that_fails_does_not_lose_the_volume():
     flags = ["--size", 4, "-o", "v.npy", "--preview", "v.png"]
-    result = run(*JOB, *flags, status=1, preexec_fn=limit_file_size(500))
+    result = run(*JOB, *flags, status=1, preexec_fn=limit_file_size(1600))
     assert "v.npy is complete" in result.stderr
     assert np.load("v.npy").shape == (4, 4, 4)
     assert sorted(os.listdir()) == ["p.npy", "scan.toml", "v.npy"]
@@ -115,7 +115,7 @@ def test_a_report_that_cannot_be_written_is_a_failure():
         (["-o", "./p.npy", "--force"], ["is an input"], 2),
         (["-o", "v.npy", "--preview", "v.jpg"], ["v.jpg", ".png"], 2),
         (["-o", "v.npy", "--preview", "nowhere/v.png"], ["nowhere/v.png"], 1),
-        (["-o", "v.npy", "--size", 60000], ["786 TiB of memory"], 1),
+        (["-o", "v.npy", "--size", "2000000,2000000,1", "--voxel", 1e-5], ["even one slice", "memory"], 1),
         (["-o", "v.npy", "--slices", "2:7"], ["--slices", "0:6"], 2),
         (["-o", "v.npy", "--device", "abacus"], ["abacus"], 2),
     ],
