@@ -38,8 +38,12 @@ class Repeat:
             arrays.append(_pack_address(family.address(array)) + rest)
         with context.lock:
             outer = context.stream
-            context.use(family.stream(context.device))
-            self._invoke(*arrays, _pack_address(family.address(result)) + self._output, *more)
+            context.depth += 1  # or a garbage collection could change the stream
+            try:
+                context.use(family.stream(context.device))
+                self._invoke(*arrays, _pack_address(family.address(result)) + self._output, *more)
+            finally:
+                context.depth -= 1
             if context.depth:  # inside another call's progress function
                 context.use(outer)
         if context.garbage:
