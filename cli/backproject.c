@@ -24,7 +24,7 @@ static tl_status parse(cli_run *run, backproject_job *job)
         .example = "tomolith backproject projections.npy --scan scan.toml -o volume.npy",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
-        .shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET,
+        .shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
     };
     TRY(cli_parse(run, &usage));
     if (!job->work.scan_file) return cli_refuse(run, "backproject needs a scan file: name it with --scan");
@@ -49,10 +49,7 @@ static tl_status backproject(cli_run *run, backproject_job *job)
     work->scan = data.scan;
     if (job->like) TRY(tl_reader_open(job->like, &run->raw, &job->like_reader, &run->error));
     TRY(fitted_grid(run, work->scan_file, work->scan, job->like, job->like_reader, &work->space));
-    TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
-    TRY(read_projection_input(run, work, data.projections));
-    TRY(compute_projection(run, work));
-    TRY(write_projection_output(run, work, &work->volume));
+    TRY(project_between_files(run, work, data.projections));
     if (cli_wants_summary(run)) cli_print_scan(stderr, work->scan);
     if (cli_wants_summary(run)) cli_print_axis(stderr, &axis);
     return summarise_projection(run, work, json_pack("{s:o}", "found", cli_axis_json(&axis)));

@@ -98,7 +98,7 @@ tl_array channels_first(const tl_array *array, int dimensions)
 }
 
 /* A filtered image is held twice as floats, and with its margins. */
-static double bytes_needed(const cli_run *run, const sampling *work)
+double sampling_bytes(const cli_run *run, const sampling *work)
 {
     const tl_sampler_options *options = &work->options;
     tl_device_info device = tl_device_info_defaults();
@@ -113,7 +113,7 @@ static double bytes_needed(const cli_run *run, const sampling *work)
 tl_status plan_sampling(cli_run *run, sampling *work, int dimensions)
 {
     TRY(cli_open_context(run));
-    TRY(cli_check_memory(run, bytes_needed(run, work), run->operand));
+    TRY(cli_check_memory(run, sampling_bytes(run, work), run->operand));
     TRY(cli_read(run, work->reader, "Reading", &work->image));
     work->read_seconds = cli_end_stage(run);
     double started = cli_now();

@@ -15,6 +15,7 @@ typedef struct sampling {
     tl_file_info info;
     tl_array image;
     tl_sampler *plan;
+    tl_sampler_info used; /* where there is no one plan */
     tl_writer *writer;
     double read_seconds, sample_seconds;
 } sampling;
@@ -26,6 +27,9 @@ void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags);
 
 /* Settles the options, and opens the operand. */
 tl_status open_sampled_image(cli_run *run, sampling *work);
+
+/* What plan_sampling takes on the host, once the context is open. */
+double sampling_bytes(const cli_run *run, const sampling *work);
 
 /* Reads the image, and plans to sample its last `dimensions` axes. */
 tl_status plan_sampling(cli_run *run, sampling *work, int dimensions);

@@ -20,7 +20,7 @@ static tl_status parse(cli_run *run, projection *work)
         .example = "tomolith project volume.tif --scan scan.toml -o projections.npy",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
-        .shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET,
+        .shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
     };
     TRY(cli_parse(run, &usage));
     if (!work->scan_file) return cli_refuse(run, "project needs a scan file: name it with --scan");
@@ -35,10 +35,7 @@ static tl_status project(cli_run *run, project_job *job)
     TRY(tl_scan_load(work->scan_file, &job->scan, &job->scans_grid, &run->error));
     work->scan = job->scan;
     TRY(fitted_grid(run, work->scan_file, work->scan, run->operand, job->reader, &work->space));
-    TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
-    TRY(read_projection_input(run, work, job->reader));
-    TRY(compute_projection(run, work));
-    TRY(write_projection_output(run, work, &work->views));
+    TRY(project_between_files(run, work, job->reader));
     if (cli_wants_summary(run)) {
         cli_print_scan(stderr, work->scan);
         if (!same_grid(&work->space.grid, &job->scans_grid))

@@ -49,23 +49,30 @@ static tl_status make_plan(cli_run *run, projection *work)
                       work->forward ? run->operand : "the volume", run->error.message);
 }
 
-tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
+/* Gives the two arrays their shapes, and returns their bytes. */
+static double shape_arrays(projection *work)
 {
-    const tl_grid *grid = &work->space.grid;
+    const int64_t *size = work->space.grid.size;
     tl_scan_options scan = tl_scan_defaults();
     tl_scan_describe(work->scan, &scan);
-    const int64_t volume[3] = {grid->size[2], grid->size[1], grid->size[0]},
-                  views[3] = {scan.views, scan.rows, scan.columns};
-    TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, volume) + cli_array_bytes(TL_FLOAT32, views),
-                         "the projections and the volume"));
-    TRY(open_output(run, work, output_type, work->forward ? views : volume));
+    work->volume = tl_host_array(NULL, TL_FLOAT32, size[2], size[1], size[0]);
+    work->views = tl_host_array(NULL, TL_FLOAT32, scan.views, scan.rows, scan.columns);
+    return cli_array_bytes(TL_FLOAT32, work->volume.shape) + cli_array_bytes(TL_FLOAT32, work->views.shape);
+}
+
+tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
+{
+    const double bytes = shape_arrays(work);
+    const tl_array volume = work->volume, views = work->views;
+    if (!work->in_slabs) TRY(cli_check_memory(run, bytes, "the projections and the volume"));
+    TRY(open_output(run, work, output_type, work->forward ? views.shape : volume.shape));
     TRY(cli_open_context(run));
     tl_status status = make_plan(run, work);
     if (status == TL_ERROR_INPUT && geometry_file)
         return cli_refuse(run, "cannot project with %s: %s", geometry_file, run->error.message);
-    TRY(status);
-    TRY(cli_allocate(run, TL_FLOAT32, volume, &work->volume));
-    return cli_allocate(run, TL_FLOAT32, views, &work->views);
+    if (status != TL_OK || work->in_slabs) return status;
+    TRY(cli_allocate(run, TL_FLOAT32, volume.shape, &work->volume));
+    return cli_allocate(run, TL_FLOAT32, views.shape, &work->views);
 }
 
 tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reader)
@@ -135,6 +142,33 @@ tl_status write_projection_output(cli_run *run, projection *work, const tl_array
     return TL_OK;
 }
 
+static tl_status project_in_slabs(cli_run *run, projection *work, tl_reader *input)
+{
+    tl_file_projection_options options = tl_file_projection_defaults();
+    options.projector = &work->options;
+    options.directions = work->space.has_directions ? &work->space.directions : NULL;
+    options.progress = cli_progress;
+    options.progress_user = run;
+    cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
+    TRY((work->forward ? tl_project_file : tl_backproject_file)(run->context, work->scan, &work->space.grid, input,
+                                                                work->writer, &options, &run->error));
+    TRY(tl_writer_finish(work->writer, &run->error));
+    work->project_seconds = cli_end_stage(run);
+    return TL_OK;
+}
+
+tl_status project_between_files(cli_run *run, projection *work, tl_reader *input)
+{
+    const double with_kernels_copies = 2.5;
+    TRY(cli_open_context(run));
+    work->in_slabs = with_kernels_copies * shape_arrays(work) > cli_budget(run);
+    TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
+    if (work->in_slabs) return project_in_slabs(run, work, input);
+    TRY(read_projection_input(run, work, input));
+    TRY(compute_projection(run, work));
+    return write_projection_output(run, work, work->forward ? &work->views : &work->volume);
+}
+
 /* The texture unit serves only the forward direction. */
 static const char *precision_of(const projection *work)
 {
@@ -154,6 +188,9 @@ static void print_summary(const cli_run *run, const projection *work, tl_model m
     cli_row(stderr, "Model", "%s%s", CLI_MODEL_NAMES[model], sampling.text);
     cli_row(stderr, "Device", "%s: %s", device.name, device.description);
     cli_row(stderr, "Kernel", "%s", kernel);
+    if (work->in_slabs)
+        cli_row(stderr, "Time", "%s, in slabs", cli_seconds(cli_now() - run->started).text);
+    else
     cli_row(stderr, "Time", "%s: reading %s, %sprojecting %s, writing %s",
             cli_seconds(cli_now() - run->started).text, cli_seconds(work->read_seconds).text,
             work->forward ? "" : "back ", cli_seconds(work->project_seconds).text,
@@ -179,6 +216,7 @@ tl_status summarise_projection(cli_run *run, const projection *work, json_t *mor
     }
     if (more) json_object_update_new(summary, more);
     json_object_set_new(summary, "device", cli_device_json(&device));
+    json_object_set_new(summary, "in_slabs", json_boolean(work->in_slabs));
     json_object_set_new(summary, "kernel", cli_string(kernel));
     json_object_set_new(summary, "seconds",
                         json_pack("{s:f, s:f, s:f, s:f}", "total", cli_now() - run->started, "read",

@@ -16,6 +16,7 @@ typedef struct projection {
     tl_projector *plan;
     tl_writer *writer;
     tl_array volume, views; /* float32 */
+    bool in_slabs;          /* and then it has neither */
     double read_seconds, project_seconds, write_seconds;
 } projection;
 
@@ -29,6 +30,9 @@ tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reade
 tl_status compute_projection(cli_run *run, projection *work);
 
 tl_status write_projection_output(cli_run *run, projection *work, const tl_array *output);
+
+/* All of the above, and in slabs if the arrays would not fit in memory. */
+tl_status project_between_files(cli_run *run, projection *work, tl_reader *input);
 
 /* Prints the rows that follow a command's own, and the JSON with the keys of `more`, which it frees. */
 tl_status summarise_projection(cli_run *run, const projection *work, json_t *more);

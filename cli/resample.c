@@ -19,6 +19,7 @@ typedef struct resampling {
     tl_space field_space;
     tl_sampler *field_sampler; /* where the field lies on another grid than the output */
     tl_affine to_field;
+    bool in_slabs, field_is_moved; /* in slabs, neither the image nor the field is held whole */
     tl_array vectors, moved_vectors, slab;
 } resampling;
 
@@ -52,7 +53,7 @@ static tl_status parse(cli_run *run, resampling *work)
                            "tomolith resample ct.nii.gz --voxel 1 --interpolation cubic -o isotropic.nii.gz",
                        .flags = flags,
                        .flag_count = COUNT_OF(flags),
-                       .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET};
+                       .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET};
     return cli_parse(run, &usage);
 }
 
@@ -101,6 +102,14 @@ static int count_dimensions(const resampling *work)
     return work->common.info.shape[0] == 1 && size[2] == 1 && stays && !leaves ? 2 : 3;
 }
 
+static tl_sampler_options field_options(void)
+{
+    tl_sampler_options options = tl_sampler_defaults();
+    options.boundary = TL_BOUNDARY_BOX;
+    options.channels = true;
+    return options;
+}
+
 /* As in ITK, a field is linear between its voxels and zero outside them. */
 static tl_status read_field(cli_run *run, resampling *work, int dimensions)
 {
@@ -113,21 +122,26 @@ static tl_status read_field(cli_run *run, resampling *work, int dimensions)
         return cli_refuse(run, "%s has %s voxels and states no grid, but the output has %s",
                           work->displacement_file, cli_shape_text(stored.size).text,
                           cli_shape_text(output->size).text);
-    TRY(cli_check_memory(run, dimensions * cli_array_bytes(field.type, field.shape),
-                         work->displacement_file));
-    TRY(cli_read(run, work->field, "Reading", &work->vectors));
-    if (is_same_space(&work->field_space, output)) return TL_OK;
+    work->field_is_moved = !is_same_space(&work->field_space, output);
+    if (!work->in_slabs) {
+        TRY(cli_check_memory(run, dimensions * cli_array_bytes(field.type, field.shape),
+                             work->displacement_file));
+        TRY(cli_read(run, work->field, "Reading", &work->vectors));
+    }
+    if (!work->field_is_moved)
+        return work->in_slabs ? cli_allocate_channels(run, field.type, work->slab.shape, dimensions, &work->vectors)
+                              : TL_OK;
 
     tl_regrid_options onto = tl_regrid_defaults();
     tl_regridding moved = tl_regridding_defaults();
     onto.like = output;
     TRY(tl_regrid(&work->field_space, &onto, &moved, &run->error));
     work->to_field = moved.matrix;
-    tl_sampler_options options = tl_sampler_defaults();
-    options.boundary = TL_BOUNDARY_BOX;
-    options.channels = true;
-    tl_array vectors = channels_first(&work->vectors, 3);
-    TRY(tl_sampler_create(run->context, &vectors, &options, &work->field_sampler, &run->error));
+    if (!work->in_slabs) {
+        const tl_sampler_options options = field_options();
+        const tl_array vectors = channels_first(&work->vectors, 3);
+        TRY(tl_sampler_create(run->context, &vectors, &options, &work->field_sampler, &run->error));
+    }
     return cli_allocate_channels(run, TL_FLOAT32, work->slab.shape, dimensions, &work->moved_vectors);
 }
 
@@ -143,17 +157,25 @@ static tl_status resample_slab(cli_run *run, resampling *work, int64_t first, co
     tl_affine matrix = from_slice(work->to_field, first);
     tl_array vectors, output = channels_first(slab, 3);
     options.matrix = &matrix;
-    if (work->field_sampler) {
+    if (work->field_is_moved) {
         vectors = cli_frames(&work->moved_vectors, 0, slab->shape[0]);
         tl_array components = channels_first(&vectors, 3);
-        TRY(tl_resample(work->field_sampler, &components, &options, &run->error));
+        const tl_sampler_options sampler = field_options();
+        TRY(work->in_slabs
+                ? tl_resample_file(run->context, work->field, &sampler, &components, &options, NULL, &run->error)
+                : tl_resample(work->field_sampler, &components, &options, &run->error));
     } else if (work->field) {
-        vectors = cli_frames(&work->vectors, first, slab->shape[0]);
+        vectors = cli_frames(&work->vectors, work->in_slabs ? 0 : first, slab->shape[0]);
+        if (work->in_slabs) TRY(tl_reader_read(work->field, (int64_t[]){first, 0, 0}, &vectors, &run->error));
     }
     matrix = from_slice(work->grid.matrix, first);
     options.displacement = work->field ? &vectors : NULL;
     options.displacement_to_index = &work->grid.world_to_index;
-    return tl_resample(work->common.plan, &output, &options, &run->error);
+    sampling *common = &work->common;
+    if (!work->in_slabs) return tl_resample(common->plan, &output, &options, &run->error);
+    common->used = tl_sampler_info_defaults();
+    return tl_resample_file(run->context, common->reader, &common->options, &output, &options, &common->used,
+                            &run->error);
 }
 
 static tl_status resample_slabs(cli_run *run, resampling *work)
@@ -191,9 +213,28 @@ static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
                                         "smoothing", smoothing[0], smoothing[1], smoothing[2]));
 }
 
-static tl_status resample(cli_run *run, resampling *work)
+/* Half of the memory is for a slab of the output and its vectors, and half for the inputs. */
+static tl_status share_memory(cli_run *run, resampling *work, tl_type type, const int64_t shape[3], int dimensions)
 {
     enum { FEWEST_SLICES = 32 }; /* thinner slabs read more of a turned image */
+    TRY(cli_open_context(run));
+    const double half = cli_budget(run) / 2;
+    const int32_t channels = work->common.info.channels;
+    const tl_file_info field = work->field ? cli_describe(work->field) : (tl_file_info){.type = TL_FLOAT32};
+    const double field_bytes = dimensions * cli_array_bytes(TL_FLOAT64, field.shape);
+    work->in_slabs = dimensions == 3 && sampling_bytes(run, &work->common) + field_bytes > half;
+
+    int64_t slab[3] = {1, shape[1], shape[2]};
+    const double slice_bytes =
+        channels * cli_array_bytes(type, slab) + (work->field ? dimensions * cli_array_bytes(TL_FLOAT64, slab) : 0);
+    const double wanted = work->in_slabs ? INFINITY : fmax((double)cli_batch_frames(type, shape), FEWEST_SLICES);
+    slab[0] = (int64_t)fmax(fmin(fmin(wanted, half / slice_bytes), (double)shape[0]), 1);
+    TRY(cli_check_memory(run, (double)slab[0] * slice_bytes, "a slab of the output"));
+    return cli_allocate_channels(run, type, slab, channels, &work->slab);
+}
+
+static tl_status resample(cli_run *run, resampling *work)
+{
     sampling *common = &work->common;
     TRY(parse(run, work));
     TRY(open_sampled_image(run, common));
@@ -209,13 +250,10 @@ static tl_status resample(cli_run *run, resampling *work)
     described.placement = stated ? &work->grid.output.placement : NULL;
     if (shape[0] > 1 || (shape[1] > 1 && described.axes == 1)) described.axes = 3;
     TRY(cli_open_writer_with(run, work->transform_file, type, shape, described, &common->writer));
-    int64_t slices = cli_batch_frames(type, shape);
-    if (shape[0] > FEWEST_SLICES) shape[0] = slices > FEWEST_SLICES ? slices : FEWEST_SLICES;
-    TRY(cli_check_memory(run, described.channels * cli_array_bytes(type, shape), "a slab of the output"));
-    TRY(cli_allocate_channels(run, type, shape, described.channels, &work->slab));
 
     int dimensions = count_dimensions(work);
-    TRY(plan_sampling(run, common, dimensions));
+    TRY(share_memory(run, work, type, shape, dimensions));
+    if (!work->in_slabs) TRY(plan_sampling(run, common, dimensions));
     warn_of_a_lost_fill(run, common, type);
     if (work->field) TRY(read_field(run, work, dimensions));
     TRY(resample_slabs(run, work));

@@ -3,12 +3,9 @@
 #include "support/flags.h"
 #include "support/outputs.h"
 
-#include <stdlib.h>
-
 typedef struct view_job {
     tl_preview_options options;
     tl_reader *reader;
-    tl_array volume;
 } view_job;
 
 static tl_status parse(cli_run *run, tl_preview_options *options)
@@ -38,12 +35,10 @@ static tl_status view(cli_run *run, view_job *job)
     TRY(cli_check_output_as(run, run->output, ".png", NULL));
     tl_file_info info = cli_describe(job->reader);
     TRY(cli_expect_one_channel(run, run->operand, job->reader));
-    TRY(cli_check_memory(run, cli_array_bytes(info.type, info.shape), "the volume"));
-    TRY(cli_read(run, job->reader, "Reading", &job->volume));
     tl_preview_options options = job->options;
     options.placement = info.has_grid ? &info.placement : NULL;
     options.overwrite = run->force;
-    return tl_write_preview(run->output, &job->volume, &options, &run->error);
+    return tl_write_file_preview(run->output, job->reader, &options, &run->error);
 }
 
 tl_status run_view(cli_run *run)
@@ -51,6 +46,5 @@ tl_status run_view(cli_run *run)
     view_job job = {.options = tl_preview_defaults()};
     tl_status status = view(run, &job);
     tl_reader_free(job.reader);
-    free(job.volume.data);
     return status;
 }

@@ -8,6 +8,9 @@ double cli_array_bytes(tl_type type, const int64_t shape[3]);
 /* Refuses at once what the kernel would otherwise kill later. `subject` is such as "the volume". */
 tl_status cli_check_memory(cli_run *run, double bytes, const char *subject);
 
+/* The bytes that a job may hold both on the host and on the open device. */
+double cli_budget(cli_run *run);
+
 /* A contiguous array on the host, whose data is not zeroed, for free(). */
 tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array);
 

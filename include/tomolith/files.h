@@ -125,6 +125,10 @@ static inline tl_preview_options tl_preview_defaults(void)
 TL_API tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_preview_options *options,
                                   tl_error *error);
 
+/* The same for a volume in a file, of which it reads only what the slices pass through. */
+TL_API tl_status tl_write_file_preview(const char *path, tl_reader *volume, const tl_preview_options *options,
+                                       tl_error *error);
+
 /* Writes a PNG of the source, the detector and the volume: from above, from the side and in view 0. */
 TL_API tl_status tl_write_scan_plot(const char *path, const tl_scan *scan, const tl_grid *grid,
                                     bool overwrite, tl_error *error);

@@ -74,6 +74,7 @@ TL_INLINE tl_walk tl_walk_samples(const tl_ray_space *space, tl_line line, doubl
         squared += line.direction[i] * line.direction[i];
         along += line.direction[i] * ((double)(space->size[i] - 1) / 2 - line.pixel[i]);
     }
+    along += line.direction[2] * space->slab_offset;
     double dt = 1 / (sqrt(squared) * samples_per_voxel);
     return tl_walk_line(space, line, along / squared + dt / 2, dt, 1);
 }

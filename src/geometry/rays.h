@@ -22,6 +22,7 @@ typedef struct tl_ray_view {
 typedef struct tl_ray_space {
     int64_t rows, columns, size[3];
     double voxel[3];
+    double slab_offset; /* in a slab: the slices from its middle to the whole volume's */
     bool cone;
     bool clip; /* the detector cuts some rays short within the volume; a source never does */
 } tl_ray_space;

@@ -1,6 +1,7 @@
 #include "project/projector.h"
 
 #include "core/memory.h"
+#include "geometry/grid.h"
 
 #include <stdlib.h>
 
@@ -35,12 +36,13 @@ static tl_status settle_options(const tl_projector *plan, tl_projector_options *
     return TL_OK;
 }
 
-static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *grid,
+static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *grid, double slab_offset,
                        const tl_projector_options *options, tl_error *error)
 {
     plan->problem = (tl_projection){&plan->rays, tl_projector_defaults()};
     TL_TRY(tl_import_sized(&plan->problem.options, options, error));
     TL_TRY(tl_rays_init(&plan->rays, scan, grid, error));
+    plan->rays.space.slab_offset = slab_offset;
     TL_TRY(settle_options(plan, &plan->problem.options, error));
     plan->all_views = tl_allocate(plan->rays.count, sizeof *plan->all_views, error);
     if (!plan->all_views) return TL_ERROR_MEMORY;
@@ -54,7 +56,7 @@ static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *g
     return status;
 }
 
-tl_status tl_projector_create(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+static tl_status create(tl_context *context, const tl_scan *scan, const tl_grid *grid, double slab_offset,
                               const tl_projector_options *options, tl_projector **projector, tl_error *error)
 {
     *projector = NULL;
@@ -63,12 +65,29 @@ tl_status tl_projector_create(tl_context *context, const tl_scan *scan, const tl
     tl_projector *plan = tl_allocate(1, sizeof *plan, error);
     if (!plan) return TL_ERROR_MEMORY;
     plan->context = context;
-    tl_status status = start(plan, scan, grid, options, error);
+    tl_status status = start(plan, scan, grid, slab_offset, options, error);
     if (status == TL_OK)
         *projector = plan;
     else
         tl_projector_free(plan);
     return status;
+}
+
+tl_status tl_projector_create(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                              const tl_projector_options *options, tl_projector **projector, tl_error *error)
+{
+    return create(context, scan, grid, 0, options, projector, error);
+}
+
+tl_status tl_projector_create_for_slab(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                                       int64_t first, int64_t count, const tl_projector_options *options,
+                                       tl_projector **projector, tl_error *error)
+{
+    const double middle = (double)first + (double)(count - 1) / 2;
+    tl_grid slab = *grid;
+    slab.size[2] = count;
+    slab.centre[2] = tl_grid_position(grid, 2, middle);
+    return create(context, scan, &slab, (double)(grid->size[2] - 1) / 2 - middle, options, projector, error);
 }
 
 void tl_projector_free(tl_projector *projector)

@@ -20,6 +20,11 @@ struct tl_projector {
     tl_stand_in volume, projections;
 };
 
+/* The plan for `count` slices of the grid. Its rays are sampled where the whole grid's are. */
+tl_status tl_projector_create_for_slab(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                                       int64_t first, int64_t count, const tl_projector_options *options,
+                                       tl_projector **projector, tl_error *error);
+
 static inline tl_model tl_usual_model(const tl_rays *rays)
 {
     return rays->standing ? TL_MODEL_DISTANCE : TL_MODEL_JOSEPH;

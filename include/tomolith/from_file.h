@@ -1,0 +1,38 @@
+/* Projecting and resampling an array that need not fit in memory. Each call reads only the parts of the file
+ * that it needs, and keeps within its context's memory. */
+#ifndef TOMOLITH_FROM_FILE_H
+#define TOMOLITH_FROM_FILE_H
+
+#include "files.h"
+#include "sample.h"
+
+typedef struct tl_file_projection_options {
+    size_t size;
+    const tl_projector_options *projector; /* or NULL; it may not ask for a maximum */
+    const tl_affine *directions;           /* of the volume, as for tl_scan_in_volume_axes; or NULL */
+    tl_progress progress;
+    void *progress_user;
+} tl_file_projection_options;
+
+static inline tl_file_projection_options tl_file_projection_defaults(void)
+{
+    tl_file_projection_options options = {sizeof options, NULL, NULL, NULL, NULL};
+    return options;
+}
+
+/* As tl_project and tl_backproject. They append every frame to the writer, and leave it to be finished. */
+TL_API tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_reader *volume,
+                                 tl_writer *projections, const tl_file_projection_options *options,
+                                 tl_error *error);
+TL_API tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                                     tl_reader *projections, tl_writer *volume,
+                                     const tl_file_projection_options *options, tl_error *error);
+
+/* As tl_resample, for an image of three dimensions. `output` and any displacement are on the host, and
+ * `output` has a first axis of channels if the sampler's options say so. It takes half of the context's
+ * memory, and leaves the rest for those two. `info` may be NULL. */
+TL_API tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampler_options *sampler,
+                                  const tl_array *output, const tl_resample_options *options,
+                                  tl_sampler_info *info, tl_error *error);
+
+#endif

@@ -1,0 +1,260 @@
+/* Resampling from a file. The output is halved until the box that each tile reads fits in memory. A box ends
+ * either at the image's edge, or so far from its tile that the boundary there has no effect. */
+#include "backend/backend.h"
+#include "backend/sampling.h"
+#include "core/memory.h"
+#include "geometry/affine.h"
+#include "io/bricks.h"
+#include "io/reader.h"
+#include <tomolith/from_file.h>
+
+#include <stdlib.h>
+
+enum { SMALLEST_BUDGET = 8 << 20 };
+
+/* Axes are z, y, x. */
+typedef struct box {
+    int64_t start[3], shape[3];
+} box;
+
+typedef struct job {
+    tl_context *context;
+    tl_reader *image;
+    tl_sampler_options sampler;
+    tl_affine matrix, to_index;
+    tl_array output, displacement; /* each as its first channel; the second's data may be NULL */
+    int64_t budget;
+    tl_sampler_info *info;
+} job;
+
+static bool is_cubic(const job *self) { return self->sampler.interpolation == TL_INTERPOLATION_CUBIC; }
+
+static int64_t margin_of(const job *self, int axis)
+{
+    const double smoothing = fmin(fmax(self->sampler.smoothing[2 - axis], 0), TL_MAX_LENGTH);
+    return 2 + (int64_t)ceil(4 * smoothing) + (is_cubic(self) ? TL_SPLINE_RADIUS + 4 : 0);
+}
+
+/* The range of each component over the tile. What is not finite reads nothing. */
+static void measure_displacement(const job *self, const box *tile, double ranges[3][2])
+{
+    const tl_array field = tl_array_region(&self->displacement, tile->start, tile->shape);
+    for (int component = 0; component < 3; component++) {
+        double low = INFINITY, high = -INFINITY;
+        for (int64_t line = 0; line < field.shape[0] * field.shape[1]; line++)
+            for (int64_t x = 0; x < field.shape[2]; x++) {
+                const int64_t at = tl_array_offset(&field, line / field.shape[1], line % field.shape[1], x);
+                const double value = tl_element(field.data, field.type, at + component * field.strides[3]);
+                if (isfinite(value) && value < low) low = value;
+                if (isfinite(value) && value > high) high = value;
+            }
+        ranges[component][0] = low <= high ? low : 0;
+        ranges[component][1] = low <= high ? high : 0;
+    }
+}
+
+/* The samples along one axis that reads from `low` to `high` need. Only a wrapped box passes the edge. */
+static void cover(const job *self, int axis, double low, double high, box *source)
+{
+    const int64_t length = self->image->info.shape[axis], margin = margin_of(self, axis);
+    const tl_boundary boundary = self->sampler.boundary;
+    const double last = (double)length - 1;
+    source->start[axis] = 0;
+    source->shape[axis] = length;
+    if (!(fabs(low) < 0x1p40 && fabs(high) < 0x1p40)) return;
+    if (boundary == TL_BOUNDARY_MIRROR || boundary == TL_BOUNDARY_REFLECT) {
+        const double folded_high = fmax(high, -low);
+        low = fmin(low, 2 * last - high);
+        high = folded_high;
+    }
+    int64_t first = (int64_t)floor(low), final = (int64_t)ceil(high);
+    if (boundary == TL_BOUNDARY_WRAP) {
+        if (final - first + 2 * margin + 1 >= length) return;
+        first -= margin;
+        final += margin;
+    } else {
+        first = tl_max(tl_min(first, length - 1) - margin, 0);
+        final = tl_min(tl_max(final, 0) + margin, length - 1);
+    }
+    source->start[axis] = first;
+    source->shape[axis] = final - first + 1;
+}
+
+static box source_of(const job *self, const box *tile)
+{
+    double moves[3][2] = {{0}};
+    if (self->displacement.data) measure_displacement(self, tile, moves);
+    box source;
+    for (int i = 0; i < 3; i++) {
+        double low = self->matrix.rows[i][3], high = low;
+        for (int j = 0; j < 3; j++) {
+            const double step = self->matrix.rows[i][j], pull = self->to_index.rows[i][j];
+            const double near = step * (double)tile->start[2 - j];
+            const double far = near + step * (double)(tile->shape[2 - j] - 1);
+            low += fmin(near, far) + fmin(pull * moves[j][0], pull * moves[j][1]);
+            high += fmax(near, far) + fmax(pull * moves[j][0], pull * moves[j][1]);
+        }
+        cover(self, 2 - i, low, high, &source);
+    }
+    return source;
+}
+
+/* The sampler may hold both arrays again as floats, and a filtered image twice more, with margins. */
+static int64_t bytes_for(const job *self, const box *tile, const box *source)
+{
+    const tl_file_info *file = &self->image->info;
+    const double *smoothing = self->sampler.smoothing;
+    const bool is_filtered = is_cubic(self) || smoothing[0] + smoothing[1] + smoothing[2] > 0;
+    const int64_t single = sizeof(float), margins = is_cubic(self) ? 2 * TL_SPLINE_RADIUS : 0;
+    const int64_t padded[3] = {source->shape[0] + margins, source->shape[1] + margins, source->shape[2] + margins};
+    const int64_t copies = 2 * is_filtered + (!tl_is_sampler_type(file->type) || self->context->device != TL_HOST);
+    const int64_t made = tl_element_count(tile->shape) * single;
+    return file->channels * (tl_byte_count(source->shape, file->type) + copies * tl_element_count(padded) * single +
+                             (tl_is_sampler_type(self->output.type) ? 0 : made)) +
+           (self->displacement.data ? 3 * made : 0);
+}
+
+/* In up to eight parts, where it wraps. `into` is its first channel. */
+static tl_status read_box(const job *self, const box *source, const tl_array *into, tl_error *error)
+{
+    const tl_file_info *file = &self->image->info;
+    for (int corner = 0; corner < 8; corner++) {
+        box part;
+        int64_t start[3];
+        for (int axis = 0; axis < 3; axis++) {
+            const int64_t length = file->shape[axis], first = (source->start[axis] % length + length) % length;
+            const int64_t before_edge = tl_min(source->shape[axis], length - first);
+            const bool is_past = corner >> axis & 1;
+            start[axis] = is_past ? 0 : first;
+            part.start[axis] = is_past ? before_edge : 0;
+            part.shape[axis] = is_past ? source->shape[axis] - before_edge : before_edge;
+        }
+        if (tl_element_count(part.shape) == 0) continue;
+        tl_array region = tl_array_region(into, part.start, part.shape);
+        region.axes = 4;
+        region.shape[3] = file->channels;
+        TL_TRY(tl_reader_read(self->image, start, &region, error));
+    }
+    return TL_OK;
+}
+
+static tl_array with_channels_first(const job *self, const tl_array *first)
+{
+    const int64_t *shape = first->shape, *strides = first->strides;
+    return (tl_array){first->data,
+                      first->type,
+                      TL_HOST,
+                      4,
+                      .shape = {self->image->info.channels, shape[0], shape[1], shape[2]},
+                      .strides = {strides[3], strides[0], strides[1], strides[2]}};
+}
+
+static tl_status sample_box(const job *self, const box *tile, const box *source, const tl_array *image,
+                            tl_error *error)
+{
+    tl_affine matrix = self->matrix;
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 3; j++) matrix.rows[i][3] += matrix.rows[i][j] * (double)tile->start[2 - j];
+        matrix.rows[i][3] -= (double)source->start[2 - i];
+    }
+    tl_array field, output = tl_array_region(&self->output, tile->start, tile->shape);
+    tl_resample_options options = {sizeof options, &matrix, NULL, &self->to_index};
+    if (self->displacement.data) {
+        field = tl_array_region(&self->displacement, tile->start, tile->shape);
+        options.displacement = &field;
+    }
+    output = with_channels_first(self, &output);
+    const tl_array channels = with_channels_first(self, image);
+    tl_sampler *plan = NULL;
+    TL_TRY(tl_sampler_create(self->context, &channels, &self->sampler, &plan, error));
+    tl_status status = tl_resample(plan, &output, &options, error);
+    tl_sampler_describe(plan, self->info);
+    tl_sampler_free(plan);
+    return status;
+}
+
+static tl_status fill_tile(const job *self, const box *tile, const box *source, tl_error *error)
+{
+    const tl_file_info *file = &self->image->info;
+    const int64_t shape[3] = {source->shape[0], source->shape[1], source->shape[2] * file->channels};
+    const tl_array joined = tl_contiguous_array(tl_allocate_aligned(tl_byte_count(shape, file->type), 1, error),
+                                                file->type, TL_HOST, shape);
+    if (!joined.data) return TL_ERROR_MEMORY;
+    const tl_array image = tl_split_channels(&joined, file->channels);
+    tl_status status = read_box(self, source, &image, error);
+    if (status == TL_OK) status = sample_box(self, tile, source, &image, error);
+    free(joined.data);
+    return status;
+}
+
+/* The one along which the tile spans most of the image; or -1. */
+static int axis_to_halve(const job *self, const box *tile)
+{
+    int widest = -1;
+    double most = -1;
+    for (int axis = 0; axis < 3; axis++) {
+        const double span = tl_length(tl_affine_column(&self->matrix, 2 - axis)) * (double)tile->shape[axis];
+        if (tile->shape[axis] == 1 || !(span > most)) continue;
+        widest = axis;
+        most = span;
+    }
+    return widest;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static tl_status fill(const job *self, box tile, tl_error *error)
+{
+    const box source = source_of(self, &tile);
+    const int64_t bytes = bytes_for(self, &tile, &source);
+    const int axis = axis_to_halve(self, &tile);
+    if (bytes <= self->budget) return fill_tile(self, &tile, &source, error);
+    if (axis < 0)
+        return TL_FAIL(error, TL_ERROR_MEMORY, "resampling %s needs at least %.0f MiB of memory", self->image->name,
+                       ceil(2 * (double)bytes / (1 << 20)));
+    box second = tile;
+    tile.shape[axis] /= 2;
+    second.start[axis] += tile.shape[axis];
+    second.shape[axis] -= tile.shape[axis];
+    TL_TRY(fill(self, tile, error));
+    return fill(self, second, error);
+}
+
+static tl_status import_arrays(job *self, const tl_array *output, const tl_array *displacement, tl_error *error)
+{
+    if (!output || output->axes != 3 + self->sampler.channels)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the output must have three dimensions besides its channels");
+    tl_array last = *output;
+    for (int axis = 0; axis < 4 && self->sampler.channels; axis++) {
+        last.shape[axis] = output->shape[(axis + 1) % 4];
+        last.strides[axis] = output->strides[(axis + 1) % 4];
+    }
+    self->sampler.channels = true;
+    TL_TRY(tl_import_channels(&last, self->image->info.channels, "the output", &self->output, error));
+    if (output->device != TL_HOST || (displacement && displacement->device != TL_HOST))
+        return TL_FAIL(error, TL_ERROR_INPUT, "a file can be resampled only with arrays in host memory");
+    if (!displacement) return TL_OK;
+    if (displacement->axes != 4 || displacement->shape[3] != 3)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the displacement must have a fourth axis of 3 components");
+    TL_TRY(tl_import_channels(displacement, 3, "the displacement", &self->displacement, error));
+    self->displacement.axes = 4;
+    self->displacement.shape[3] = 3;
+    return tl_array_expect_shape(&self->displacement, self->output.shape, "the displacement", error);
+}
+
+tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampler_options *sampler,
+                           const tl_array *output, const tl_resample_options *options, tl_sampler_info *info,
+                           tl_error *error)
+{
+    if (!context || !image) return TL_FAIL(error, TL_ERROR_INPUT, "resampling a file needs a context and a reader");
+    job self = {context, image, tl_sampler_defaults(), .info = info};
+    tl_resample_options given = tl_resample_defaults();
+    TL_TRY(tl_import_sized(&self.sampler, sampler, error));
+    TL_TRY(tl_import_sized(&given, options, error));
+    TL_TRY(import_arrays(&self, output, given.displacement, error));
+    self.matrix = given.matrix ? *given.matrix : tl_affine_identity();
+    self.to_index = given.displacement_to_index ? *given.displacement_to_index : tl_affine_identity();
+    /* Below some size, a box would be nearly all margin. */
+    self.budget = tl_max(tl_min(tl_context_host_budget(context), tl_context_device_budget(context)) / 2, SMALLEST_BUDGET);
+    const int64_t *shape = self.output.shape;
+    return fill(&self, (box){{0, 0, 0}, {shape[0], shape[1], shape[2]}}, error);
+}
