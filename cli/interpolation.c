@@ -128,7 +128,10 @@ tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
     tl_device_info device = tl_device_info_defaults();
     tl_context_describe(run->context, &device);
     tl_sampler_info plan = tl_sampler_info_defaults();
-    tl_sampler_describe(work->plan, &plan);
+    if (work->plan)
+        tl_sampler_describe(work->plan, &plan);
+    else
+        plan = work->used;
     const char *interpolation = INTERPOLATION_NAMES[work->interpolation],
                *boundary = BOUNDARY_NAMES[work->boundary];
     const char *precision = CLI_PRECISION_NAMES[work->precision];

@@ -150,8 +150,8 @@ static tl_status project_in_slabs(cli_run *run, projection *work, tl_reader *inp
     options.progress = cli_progress;
     options.progress_user = run;
     cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
-    TRY((work->forward ? tl_project_file : tl_backproject_file)(run->context, work->scan, &work->space.grid, input,
-                                                                work->writer, &options, &run->error));
+    TRY((work->forward ? tl_project_file : tl_backproject_file)(run->context, work->scan, &work->space.grid,
+                                                                input, work->writer, &options, &run->error));
     TRY(tl_writer_finish(work->writer, &run->error));
     work->project_seconds = cli_end_stage(run);
     return TL_OK;
@@ -191,10 +191,10 @@ static void print_summary(const cli_run *run, const projection *work, tl_model m
     if (work->in_slabs)
         cli_row(stderr, "Time", "%s, in slabs", cli_seconds(cli_now() - run->started).text);
     else
-    cli_row(stderr, "Time", "%s: reading %s, %sprojecting %s, writing %s",
-            cli_seconds(cli_now() - run->started).text, cli_seconds(work->read_seconds).text,
-            work->forward ? "" : "back ", cli_seconds(work->project_seconds).text,
-            cli_seconds(work->write_seconds).text);
+        cli_row(stderr, "Time", "%s: reading %s, %sprojecting %s, writing %s",
+                cli_seconds(cli_now() - run->started).text, cli_seconds(work->read_seconds).text,
+                work->forward ? "" : "back ", cli_seconds(work->project_seconds).text,
+                cli_seconds(work->write_seconds).text);
     cli_row(stderr, "Wrote", "%s", run->output);
 }
 

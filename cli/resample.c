@@ -45,15 +45,15 @@ static tl_status parse(cli_run *run, resampling *work)
         {"no-smoothing", NULL, "Do not smooth before shrinking", .set = &work->no_smoothing},
         [7 + SAMPLING_FLAG_COUNT] = {0}};
     sampling_flags(&work->common, TL_BOUNDARY_BOX, flags + COUNT_OF(flags) - SAMPLING_FLAG_COUNT);
-    cli_usage usage = {.operand = "VOLUME",
-                       .details = "The output has the input's type, and keeps its place in the world. With "
-                                  "--voxel or --size alone\n"
-                                  "it covers the same extent. Use nearest interpolation for labels.",
-                       .example =
-                           "tomolith resample ct.nii.gz --voxel 1 --interpolation cubic -o isotropic.nii.gz",
-                       .flags = flags,
-                       .flag_count = COUNT_OF(flags),
-                       .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET};
+    cli_usage usage = {
+        .operand = "VOLUME",
+        .details = "The output has the input's type, and keeps its place in the world. With "
+                   "--voxel or --size alone\n"
+                   "it covers the same extent. Use nearest interpolation for labels.",
+        .example = "tomolith resample ct.nii.gz --voxel 1 --interpolation cubic -o isotropic.nii.gz",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+        .shared = CLI_OUTPUT | CLI_RAW | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET};
     return cli_parse(run, &usage);
 }
 
@@ -129,8 +129,9 @@ static tl_status read_field(cli_run *run, resampling *work, int dimensions)
         TRY(cli_read(run, work->field, "Reading", &work->vectors));
     }
     if (!work->field_is_moved)
-        return work->in_slabs ? cli_allocate_channels(run, field.type, work->slab.shape, dimensions, &work->vectors)
-                              : TL_OK;
+        return work->in_slabs
+                   ? cli_allocate_channels(run, field.type, work->slab.shape, dimensions, &work->vectors)
+                   : TL_OK;
 
     tl_regrid_options onto = tl_regrid_defaults();
     tl_regridding moved = tl_regridding_defaults();
@@ -161,9 +162,9 @@ static tl_status resample_slab(cli_run *run, resampling *work, int64_t first, co
         vectors = cli_frames(&work->moved_vectors, 0, slab->shape[0]);
         tl_array components = channels_first(&vectors, 3);
         const tl_sampler_options sampler = field_options();
-        TRY(work->in_slabs
-                ? tl_resample_file(run->context, work->field, &sampler, &components, &options, NULL, &run->error)
-                : tl_resample(work->field_sampler, &components, &options, &run->error));
+        TRY(work->in_slabs ? tl_resample_file(run->context, work->field, &sampler, &components, &options,
+                                              NULL, &run->error)
+                           : tl_resample(work->field_sampler, &components, &options, &run->error));
     } else if (work->field) {
         vectors = cli_frames(&work->vectors, work->in_slabs ? 0 : first, slab->shape[0]);
         if (work->in_slabs) TRY(tl_reader_read(work->field, (int64_t[]){first, 0, 0}, &vectors, &run->error));
@@ -214,7 +215,8 @@ static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
 }
 
 /* Half of the memory is for a slab of the output and its vectors, and half for the inputs. */
-static tl_status share_memory(cli_run *run, resampling *work, tl_type type, const int64_t shape[3], int dimensions)
+static tl_status share_memory(cli_run *run, resampling *work, tl_type type, const int64_t shape[3],
+                              int dimensions)
 {
     enum { FEWEST_SLICES = 32 }; /* thinner slabs read more of a turned image */
     TRY(cli_open_context(run));
@@ -225,9 +227,10 @@ static tl_status share_memory(cli_run *run, resampling *work, tl_type type, cons
     work->in_slabs = dimensions == 3 && sampling_bytes(run, &work->common) + field_bytes > half;
 
     int64_t slab[3] = {1, shape[1], shape[2]};
-    const double slice_bytes =
-        channels * cli_array_bytes(type, slab) + (work->field ? dimensions * cli_array_bytes(TL_FLOAT64, slab) : 0);
-    const double wanted = work->in_slabs ? INFINITY : fmax((double)cli_batch_frames(type, shape), FEWEST_SLICES);
+    const double slice_bytes = channels * cli_array_bytes(type, slab) +
+                               (work->field ? dimensions * cli_array_bytes(TL_FLOAT64, slab) : 0);
+    const double wanted =
+        work->in_slabs ? INFINITY : fmax((double)cli_batch_frames(type, shape), FEWEST_SLICES);
     slab[0] = (int64_t)fmax(fmin(fmin(wanted, half / slice_bytes), (double)shape[0]), 1);
     TRY(cli_check_memory(run, (double)slab[0] * slice_bytes, "a slab of the output"));
     return cli_allocate_channels(run, type, slab, channels, &work->slab);

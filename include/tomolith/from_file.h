@@ -21,9 +21,9 @@ static inline tl_file_projection_options tl_file_projection_defaults(void)
 }
 
 /* As tl_project and tl_backproject. They append every frame to the writer, and leave it to be finished. */
-TL_API tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_reader *volume,
-                                 tl_writer *projections, const tl_file_projection_options *options,
-                                 tl_error *error);
+TL_API tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                                 tl_reader *volume, tl_writer *projections,
+                                 const tl_file_projection_options *options, tl_error *error);
 TL_API tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                                      tl_reader *projections, tl_writer *volume,
                                      const tl_file_projection_options *options, tl_error *error);

@@ -22,9 +22,9 @@ typedef struct tl_ray_view {
 typedef struct tl_ray_space {
     int64_t rows, columns, size[3];
     double voxel[3];
-    double slab_offset; /* in a slab: the slices from its middle to the whole volume's */
     bool cone;
-    bool clip; /* the detector cuts some rays short within the volume; a source never does */
+    bool clip;          /* the detector cuts some rays short within the volume; a source never does */
+    double slab_offset; /* in a slab: the slices from its middle to the whole volume's */
 } tl_ray_space;
 
 /* The points pixel + t * direction. The detector is at t = 0, and a cone's source at t = -1. */

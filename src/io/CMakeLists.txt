@@ -31,7 +31,7 @@ add_io_sources(
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/unpack.c
-    preview/canvas.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
+    preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
     scan/save.c scan/settings.c scan/spelling.c scan/table.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)

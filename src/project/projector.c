@@ -57,7 +57,7 @@ static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *g
 }
 
 static tl_status create(tl_context *context, const tl_scan *scan, const tl_grid *grid, double slab_offset,
-                              const tl_projector_options *options, tl_projector **projector, tl_error *error)
+                        const tl_projector_options *options, tl_projector **projector, tl_error *error)
 {
     *projector = NULL;
     if (!context || !scan || !grid)

@@ -34,7 +34,8 @@ static tl_status import_scene(const tl_context *context, const tl_scene *theirs,
                                 {shape[2], shape[1], shape[0]},
                                 {1, 1, 1},
                                 tl_scan_is_cone(scene.camera),
-                                false};
+                                false,
+                                0};
     job->camera = tl_lower_view(scene.camera, 0, &millimetres, &job->space);
     job->to_index = tl_affine_inverse(&scene.placement);
     job->volume = volume.data;

@@ -1,5 +1,5 @@
-/* A matched pair between two files. Each slab of the volume meets each batch of views, in just the rows of its
- * shadow, and the outer loop is over the output's frames. */
+/* A matched pair between two files. Each slab of the volume meets each batch of views, in just the rows of
+ * its shadow, and the outer loop is over the output's frames. */
 #include "core/memory.h"
 #include "geometry/grid.h"
 #include "geometry/scan.h"
@@ -27,7 +27,8 @@ typedef struct job {
     bool forward;
     tl_rays rays; /* of the whole job, in the volume's axes */
     int64_t slabs, batches, done;
-    float *slices, *rows, *views; /* a slab, its shadow in a batch, and whole frames for the forward direction */
+    float *slices, *rows,
+        *views; /* a slab, its shadow in a batch, and whole frames for the forward direction */
 } job;
 
 typedef struct span {
@@ -68,13 +69,14 @@ static tl_array shadow_array(const job *self, tl_scan_window window)
     return tl_host_array(self->rows, TL_FLOAT32, window.views, window.rows, self->scan->options.columns);
 }
 
-static tl_status plan_part(const job *self, const tl_scan *part, span slab, tl_projector **plan, tl_error *error)
+static tl_status plan_part(const job *self, const tl_scan *part, span slab, tl_projector **plan,
+                           tl_error *error)
 {
     tl_scan *carried = NULL;
     if (self->options.directions)
         TL_TRY(tl_scan_in_volume_axes(part, self->options.directions, self->grid->centre, &carried, error));
-    tl_status status = tl_projector_create_for_slab(self->context, carried ? carried : part, self->grid, slab.first,
-                                                    slab.count, &self->projector, plan, error);
+    tl_status status = tl_projector_create_for_slab(self->context, carried ? carried : part, self->grid,
+                                                    slab.first, slab.count, &self->projector, plan, error);
     tl_scan_free(carried);
     return status;
 }
@@ -133,10 +135,12 @@ static tl_status project_batch(job *self, span batch, int64_t *loaded, tl_error 
         const tl_scan_window window = shadow_of(self, slab, batch);
         if (window.rows > 0) {
             const tl_array slices = slab_array(self, slab);
-            if (*loaded != index) TL_TRY(tl_reader_read(self->input, (int64_t[]){slab.first, 0, 0}, &slices, error));
+            if (*loaded != index)
+                TL_TRY(tl_reader_read(self->input, (int64_t[]){slab.first, 0, 0}, &slices, error));
             *loaded = index;
             TL_TRY(apply(self, slab, window, error));
-            addition sum = {tl_array_slice(&views, 1, window.first_row, window.rows), shadow_array(self, window)};
+            addition sum = {tl_array_slice(&views, 1, window.first_row, window.rows),
+                            shadow_array(self, window)};
             tl_pool_run(self->context->pool, batch.count, add_frame, &sum);
         }
         TL_TRY(advance(self, error));
@@ -152,7 +156,8 @@ static tl_status backproject_slab(job *self, span slab, tl_error *error)
         const tl_scan_window window = shadow_of(self, slab, share(self->rays.count, self->batches, index));
         if (window.rows > 0) {
             const tl_array rows = shadow_array(self, window);
-            TL_TRY(tl_reader_read(self->input, (int64_t[]){window.first_view, window.first_row, 0}, &rows, error));
+            TL_TRY(tl_reader_read(self->input, (int64_t[]){window.first_view, window.first_row, 0}, &rows,
+                                  error));
             TL_TRY(apply(self, slab, window, error));
         }
         TL_TRY(advance(self, error));
@@ -166,12 +171,14 @@ static tl_status survey(job *self, tl_error *error)
     const int64_t *size = self->grid->size;
     tl_scan *carried = NULL;
     if (self->options.directions)
-        TL_TRY(tl_scan_in_volume_axes(self->scan, self->options.directions, self->grid->centre, &carried, error));
+        TL_TRY(tl_scan_in_volume_axes(self->scan, self->options.directions, self->grid->centre, &carried,
+                                      error));
     tl_status status = tl_rays_init(&self->rays, carried ? carried : self->scan, self->grid, error);
     tl_scan_free(carried);
     TL_TRY(status);
     if (self->projector.model == TL_MODEL_AUTO) self->projector.model = tl_usual_model(&self->rays);
-    const int64_t volume[3] = {size[2], size[1], size[0]}, views[3] = {scan->views, scan->rows, scan->columns};
+    const int64_t volume[3] = {size[2], size[1], size[0]},
+                  views[3] = {scan->views, scan->rows, scan->columns};
     const tl_array input = tl_contiguous_array(NULL, TL_FLOAT32, TL_HOST, self->input->info.shape);
     const tl_array output = tl_contiguous_array(NULL, TL_FLOAT32, TL_HOST, self->output->shape);
     TL_TRY(tl_array_expect_shape(&input, self->forward ? volume : views, self->input->name, error));
@@ -189,14 +196,16 @@ static tl_status divide(job *self, tl_error *error)
 {
     const tl_scan_options *scan = &self->scan->options;
     const int64_t *size = self->grid->size;
-    const int64_t budget = tl_min(tl_context_host_budget(self->context), tl_context_device_budget(self->context));
+    const int64_t budget =
+        tl_min(tl_context_host_budget(self->context), tl_context_device_budget(self->context));
     int64_t thickest = size[2];
     while (thickest > FEWEST_SLICES && slab_bytes(self, thickest) > budget / 2) thickest--;
     self->slabs = tl_ceil_div(size[2], thickest);
     thickest = tl_ceil_div(size[2], self->slabs);
     int64_t tallest = 1;
     for (int64_t index = 0; index < self->slabs; index++)
-        tallest = tl_max(tallest, shadow_of(self, share(size[2], self->slabs, index), (span){0, scan->views}).rows);
+        tallest =
+            tl_max(tallest, shadow_of(self, share(size[2], self->slabs, index), (span){0, scan->views}).rows);
 
     const int64_t rows_held = tallest + (self->forward ? scan->rows : tl_round_up(tallest + 4, LAYER));
     const int64_t view_bytes = rows_held * (scan->columns + 8) * (int64_t)sizeof(float);
@@ -210,14 +219,16 @@ static tl_status divide(job *self, tl_error *error)
     const int64_t views = tl_ceil_div(scan->views, self->batches);
     self->slices = tl_allocate_aligned(thickest * size[1] * size[0], sizeof(float), error);
     self->rows = tl_allocate_aligned(views * tallest * scan->columns, sizeof(float), error);
-    self->views = tl_allocate_aligned(self->forward ? views * scan->rows * scan->columns : 1, sizeof(float), error);
+    self->views =
+        tl_allocate_aligned(self->forward ? views * scan->rows * scan->columns : 1, sizeof(float), error);
     return self->slices && self->rows && self->views ? TL_OK : TL_ERROR_MEMORY;
 }
 
 static tl_status work(job *self, const tl_file_projection_options *options, tl_error *error)
 {
     if (!self->context || !self->scan || !self->grid || !self->input || !self->output)
-        return TL_FAIL(error, TL_ERROR_INPUT, "projecting a file needs a context, a scan, a grid, a reader and a writer");
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "projecting a file needs a context, a scan, a grid, a reader and a writer");
     self->options = tl_file_projection_defaults();
     self->projector = tl_projector_defaults();
     TL_TRY(tl_import_sized(&self->options, options, error));
@@ -227,8 +238,9 @@ static tl_status work(job *self, const tl_file_projection_options *options, tl_e
     TL_TRY(survey(self, error));
     TL_TRY(divide(self, error));
     for (int64_t index = 0, loaded = -1; index < (self->forward ? self->batches : self->slabs); index++)
-        TL_TRY(self->forward ? project_batch(self, share(self->rays.count, self->batches, index), &loaded, error)
-                             : backproject_slab(self, share(self->grid->size[2], self->slabs, index), error));
+        TL_TRY(self->forward
+                   ? project_batch(self, share(self->rays.count, self->batches, index), &loaded, error)
+                   : backproject_slab(self, share(self->grid->size[2], self->slabs, index), error));
     return TL_OK;
 }
 
@@ -248,8 +260,9 @@ tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_gri
     return run(&(job){context, scan, grid, volume, projections, .forward = true}, options, error);
 }
 
-tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_reader *projections,
-                              tl_writer *volume, const tl_file_projection_options *options, tl_error *error)
+tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                              tl_reader *projections, tl_writer *volume,
+                              const tl_file_projection_options *options, tl_error *error)
 {
     return run(&(job){context, scan, grid, projections, volume, .forward = false}, options, error);
 }

@@ -106,11 +106,14 @@ static int64_t bytes_for(const job *self, const box *tile, const box *source)
     const double *smoothing = self->sampler.smoothing;
     const bool is_filtered = is_cubic(self) || smoothing[0] + smoothing[1] + smoothing[2] > 0;
     const int64_t single = sizeof(float), margins = is_cubic(self) ? 2 * TL_SPLINE_RADIUS : 0;
-    const int64_t padded[3] = {source->shape[0] + margins, source->shape[1] + margins, source->shape[2] + margins};
-    const int64_t copies = 2 * is_filtered + (!tl_is_sampler_type(file->type) || self->context->device != TL_HOST);
+    const int64_t padded[3] = {source->shape[0] + margins, source->shape[1] + margins,
+                               source->shape[2] + margins};
+    const int64_t copies =
+        2 * is_filtered + (!tl_is_sampler_type(file->type) || self->context->device != TL_HOST);
     const int64_t made = tl_element_count(tile->shape) * single;
-    return file->channels * (tl_byte_count(source->shape, file->type) + copies * tl_element_count(padded) * single +
-                             (tl_is_sampler_type(self->output.type) ? 0 : made)) +
+    return file->channels *
+               (tl_byte_count(source->shape, file->type) + copies * tl_element_count(padded) * single +
+                (tl_is_sampler_type(self->output.type) ? 0 : made)) +
            (self->displacement.data ? 3 * made : 0);
 }
 
@@ -122,7 +125,8 @@ static tl_status read_box(const job *self, const box *source, const tl_array *in
         box part;
         int64_t start[3];
         for (int axis = 0; axis < 3; axis++) {
-            const int64_t length = file->shape[axis], first = (source->start[axis] % length + length) % length;
+            const int64_t length = file->shape[axis],
+                          first = (source->start[axis] % length + length) % length;
             const int64_t before_edge = tl_min(source->shape[axis], length - first);
             const bool is_past = corner >> axis & 1;
             start[axis] = is_past ? 0 : first;
@@ -177,8 +181,8 @@ static tl_status fill_tile(const job *self, const box *tile, const box *source, 
 {
     const tl_file_info *file = &self->image->info;
     const int64_t shape[3] = {source->shape[0], source->shape[1], source->shape[2] * file->channels};
-    const tl_array joined = tl_contiguous_array(tl_allocate_aligned(tl_byte_count(shape, file->type), 1, error),
-                                                file->type, TL_HOST, shape);
+    const tl_array joined = tl_contiguous_array(
+        tl_allocate_aligned(tl_byte_count(shape, file->type), 1, error), file->type, TL_HOST, shape);
     if (!joined.data) return TL_ERROR_MEMORY;
     const tl_array image = tl_split_channels(&joined, file->channels);
     tl_status status = read_box(self, source, &image, error);
@@ -209,8 +213,8 @@ static tl_status fill(const job *self, box tile, tl_error *error)
     const int axis = axis_to_halve(self, &tile);
     if (bytes <= self->budget) return fill_tile(self, &tile, &source, error);
     if (axis < 0)
-        return TL_FAIL(error, TL_ERROR_MEMORY, "resampling %s needs at least %.0f MiB of memory", self->image->name,
-                       ceil(2 * (double)bytes / (1 << 20)));
+        return TL_FAIL(error, TL_ERROR_MEMORY, "resampling %s needs at least %.0f MiB of memory",
+                       self->image->name, ceil(2 * (double)bytes / (1 << 20)));
     box second = tile;
     tile.shape[axis] /= 2;
     second.start[axis] += tile.shape[axis];
@@ -219,7 +223,8 @@ static tl_status fill(const job *self, box tile, tl_error *error)
     return fill(self, second, error);
 }
 
-static tl_status import_arrays(job *self, const tl_array *output, const tl_array *displacement, tl_error *error)
+static tl_status import_arrays(job *self, const tl_array *output, const tl_array *displacement,
+                               tl_error *error)
 {
     if (!output || output->axes != 3 + self->sampler.channels)
         return TL_FAIL(error, TL_ERROR_INPUT, "the output must have three dimensions besides its channels");
@@ -245,7 +250,8 @@ tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampl
                            const tl_array *output, const tl_resample_options *options, tl_sampler_info *info,
                            tl_error *error)
 {
-    if (!context || !image) return TL_FAIL(error, TL_ERROR_INPUT, "resampling a file needs a context and a reader");
+    if (!context || !image)
+        return TL_FAIL(error, TL_ERROR_INPUT, "resampling a file needs a context and a reader");
     job self = {context, image, tl_sampler_defaults(), .info = info};
     tl_resample_options given = tl_resample_defaults();
     TL_TRY(tl_import_sized(&self.sampler, sampler, error));
@@ -254,7 +260,8 @@ tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampl
     self.matrix = given.matrix ? *given.matrix : tl_affine_identity();
     self.to_index = given.displacement_to_index ? *given.displacement_to_index : tl_affine_identity();
     /* Below some size, a box would be nearly all margin. */
-    self.budget = tl_max(tl_min(tl_context_host_budget(context), tl_context_device_budget(context)) / 2, SMALLEST_BUDGET);
+    self.budget = tl_max(tl_min(tl_context_host_budget(context), tl_context_device_budget(context)) / 2,
+                         SMALLEST_BUDGET);
     const int64_t *shape = self.output.shape;
     return fill(&self, (box){{0, 0, 0}, {shape[0], shape[1], shape[2]}}, error);
 }

@@ -1,0 +1,121 @@
+"""project, backproject, resample and view on files that are larger than their memory."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import COMMAND, command_line, refused, relative_error, report, run, write_scan
+
+CONE = 'beam = "cone"\nsource_to_axis = 150.0\nsource_to_detector = 220.0\n'
+SCANS = {
+    "parallel": {},
+    "cone": {"top": CONE},
+    "helix": {"top": CONE + "feed = 90.0", "angles": "range = 720.0"},
+    "rolled": {"top": CONE + "axis_tilt = 20.0", "detector": "roll = 5.0"},
+    "curved": {"top": CONE, "detector": "curved = true"},
+}
+
+
+def noise(shape, dtype="float32"):
+    return (np.random.default_rng(3).random(shape, "float32") * 100).astype(dtype)
+
+
+def describe(name="cone", size=(30, 26, 41), rows=50, columns=44, views=13):
+    parts = SCANS[name]
+    write_scan(
+        top=parts.get("top", 'beam = "parallel"'),
+        detector=f"rows = {rows}\ncolumns = {columns}\n{parts.get('detector', '')}",
+        angles=f"count = {views}\n{parts.get('angles', 'range = 360.0')}",
+        rest=f"[volume]\nsize = {list(size)}\nvoxel = 0.8\ncentre = [1.0, 0.0, 2.3]",
+    )
+
+
+def difference(*arguments, memory):
+    run(*arguments, "-o", "whole.npy", "--force")
+    summary = report(*arguments, "-o", "parts.npy", "--force", "--memory", memory)
+    assert summary.get("in_slabs", True)
+    return relative_error(np.load("parts.npy"), np.load("whole.npy"))
+
+
+def peak_mib(*arguments):
+    """A child starts with its parent's peak, so a small parent measures it."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    if b"__asan_init" in COMMAND.read_bytes():
+        pytest.skip("a sanitizer holds on to freed memory")
+    line = [sys.executable, "-c", script, *command_line(*arguments, "--quiet")]
+    return int(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout) / 1024
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        *((name, "auto") for name in SCANS),
+        ("cone", "joseph"),
+        ("cone", "siddon"),
+        ("rolled", "sampled"),
+    ],
+)
+def test_slabs_project_as_the_whole_does(name, model, device):
+    describe(name, size=(90, 80, 61), rows=70, columns=100, views=40)
+    np.save("volume.npy", noise((61, 80, 90)))
+    np.save("views.npy", noise((40, 70, 100)))
+    shared = ("--scan", "scan.toml", "--model", model, "--device", device)
+    assert difference("project", "volume.npy", *shared, memory="3M") < 1e-6
+    assert difference("backproject", "views.npy", *shared, memory="1M") < 1e-6
+
+
+def test_slabs_follow_a_sheared_volume():
+    nibabel = pytest.importorskip("nibabel")
+    write_scan(top=CONE, detector="rows = 60\ncolumns = 70", angles="count = 30\nrange = 360.0")
+    placement = np.array([[0, 0.8, 0, -30], [-0.8, 0, 0.2, 30], [0, 0, -0.9, 30], [0, 0, 0, 1]])
+    nibabel.save(nibabel.Nifti1Image(noise((70, 80, 60)), placement), "volume.nii")
+    np.save("views.npy", noise((30, 60, 70)))
+    assert difference("project", "volume.nii", "--scan", "scan.toml", memory="1M") < 1e-6
+    like = ("--like", "volume.nii")
+    assert difference("backproject", "views.npy", "--scan", "scan.toml", *like, memory="1M") < 1e-6
+
+
+def test_too_little_memory_is_refused():
+    np.save("views.npy", noise((13, 50, 44)))
+    write_scan(rest="[volume]\nsize = [2000, 2000, 4]\nvoxel = 0.01")
+    arguments = ("views.npy", "--scan", "scan.toml", "-o", "out.npy", "--memory", "1M")
+    refused("backproject", *arguments, words=["a few slices", "MiB"], status=1)
+
+
+@pytest.mark.parametrize("boundary", ["box", "zero", "clamp", "mirror", "reflect", "wrap"])
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+def test_tiles_resample_as_the_whole_does(boundary, interpolation, device):
+    np.save("in.npy", noise((150, 140, 130)))
+    turn = ("--rotate", "35,20,-50", "--size", "50,45,40", "--no-smoothing", "--device", device)
+    options = ("--boundary", boundary, "--interpolation", interpolation)
+    assert difference("resample", "in.npy", *turn, *options, memory="4M") < 1e-6
+
+
+@pytest.mark.parametrize("field_size", [None, "20,21,22"])
+def test_tiles_take_smoothing_channels_and_displacements(field_size):
+    np.save("in.npy", noise((100, 110, 120, 2), "float64"))
+    np.save("field.npy", noise((50, 55, 60, 3)) / 10 - 5)
+    run("convert", "field.npy", "--voxel", 2, "-o", "field.nrrd")
+    if field_size:
+        run("resample", "field.nrrd", "--size", field_size, "-o", "coarse.nrrd")
+    field = ("--displacement", "coarse.nrrd" if field_size else "field.nrrd")
+    assert difference("resample", "in.npy", *field, "--size", "60,55,50", memory="4M") < 1e-6
+
+
+@pytest.mark.parametrize("command", ["project", "backproject", "resample", "view"])
+def test_a_job_ten_times_its_memory_keeps_to_it(command, record_property):
+    describe("parallel", size=(256, 256, 640), rows=512, columns=256, views=4)
+    shape = (4, 512, 256) if command == "backproject" else (640, 256, 256)
+    np.lib.format.open_memmap("in.npy", "w+", "float32", shape).flush()
+    options = {"view": ("-o", "out.png"), "resample": ("--rotate", "30,0,10")}.get(
+        command, ("--scan", "scan.toml")
+    )
+    if command != "view":
+        options += ("-o", "out.npy", "--memory", "16M", "--device", "cpu")
+    peak = peak_mib(command, "in.npy", *options)
+    record_property("peak MiB", peak)
+    assert peak < 16 + 64
