@@ -144,6 +144,7 @@ tl_status cli_parse(cli_run *run, const cli_usage *usage)
     if ((usage->shared & CLI_OUTPUT) && !run->output)
         return cli_refuse(run, "%s needs an output: name it with -o", run->command->name);
     run->raw = tl_reader_defaults();
+    run->raw.threads = run->threads;
     run->raw.raw_type = (tl_type)arguments->raw_type;
     run->raw.raw_columns = arguments->raw_frame[0];
     run->raw.raw_rows = arguments->raw_frame[1];

@@ -99,7 +99,10 @@ static tl_status start(tl_writer *writer, const char *path, manner how, tl_error
         return start_in_draft(writer, format, how.role, is_series, error);
     TL_TRY(how.temporary ? tl_output_open_at(path, how.temporary, true, false, &writer->output, error)
                          : tl_output_open(path, writer->overwrite, &writer->output, error));
-    return format->start_writer(writer, error);
+    TL_TRY(format->start_writer(writer, error));
+    /* Each thread has a member of its own, and plain writes to those do not take turns. */
+    if (how.temporary) writer->output.in_memory = false;
+    return TL_OK;
 }
 
 static tl_status keep_text(const char *text, const char *name, size_t limit, char **kept, tl_error *error)

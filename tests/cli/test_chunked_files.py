@@ -1,6 +1,9 @@
 """Zarr and chunked HDF5, against the packages that users read and write them with."""
 
 import json
+import os
+import tempfile
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -113,3 +116,13 @@ def test_hdf5_storage_does_not_change_the_values(storage, libver, user_block):
         expected = data[:]
     run("convert", "in.h5", "-o", "out.npy")
     np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="there is no file system in memory")
+@pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.h5"])
+def test_files_in_memory_have_the_same_bytes(name):
+    np.save("in.npy", noise((37, 301, 299)))
+    run("convert", "in.npy", "-o", name)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        run("convert", "in.npy", "-o", Path(folder, name))
+        assert Path(folder, name).read_bytes() == Path(name).read_bytes()
