@@ -2,7 +2,8 @@
 #include "backend/cuda/halves.cuh"
 #include "probe_gpu.cuh"
 
-constexpr int THREADS = 256, BLOCKS_EACH = 32, STEPS = 4096, UNROLLED = 16;
+constexpr int THREADS = 256, BLOCKS_EACH = 32, STEPS = 4096, UNROLLED
+= 16;
 constexpr int TEXELS = 32; /* along each axis: few enough to stay in the cache */
 
 /* Keeps the compiler from dropping the work. Sums are never negative, so nothing is written. */
