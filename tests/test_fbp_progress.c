@@ -25,7 +25,7 @@ static bool listen_to(void *user, double done)
 /* One batch, and many bricks. */
 static listener reconstruct_heard(int64_t threads, int stop_at, tl_status expected)
 {
-    tl_context_options wanted = {sizeof wanted, device->info.name, threads};
+    tl_context_options wanted = {sizeof wanted, device->info.name, threads, 0};
     tl_context *context = NULL;
     ASSERT_OK(tl_context_create(&wanted, &context, &test_error));
     tl_scan *scan = even_scan(cone_beam(30, 16, 200), 0, 360);
