@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -142,6 +143,27 @@ static void a_kill_during_the_finish_is_made_good(void **state)
     }
 }
 
+static void a_full_disk_leaves_an_older_output_as_it_was(void **state)
+{
+    (void)state;
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; i < TL_COUNT_OF(NAMES); i++)
+        for (rlim_t room = 20; room <= 20000; room *= 10) {
+            write_older(NAMES[i]);
+            const uint64_t before = folder_digest();
+            tl_writer *writer = NULL;
+            setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, usual.rlim_max});
+            tl_status status = open_as(NAMES[i], TL_DRAFT_START, &writer);
+            if (status == TL_OK) status = put(writer, 0, FRAMES);
+            setrlimit(RLIMIT_FSIZE, &usual);
+            tl_writer_free(writer);
+            ASSERT_FAILS(status, TL_ERROR_OUTPUT, "File too large");
+            assert_int_equal(folder_digest(), before);
+        }
+}
+
 static void another_job_is_kept_out_while_any_process_lives(void **state)
 {
     (void)state;
@@ -182,6 +204,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(any_order_of_writers_and_runs_gives_the_same_bytes),
         SCRATCH_TEST(a_kill_during_the_finish_is_made_good),
+        SCRATCH_TEST(a_full_disk_leaves_an_older_output_as_it_was),
         SCRATCH_TEST(another_job_is_kept_out_while_any_process_lives),
         SCRATCH_TEST(a_sequential_format_refuses_to_be_shared),
     };

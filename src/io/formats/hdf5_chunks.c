@@ -77,13 +77,13 @@ static void unshuffle(const tl_array *planes, const tl_array *into, int64_t plan
 static bool inflate_part(job *work, const tl_brick_part *piece, const hsize_t corner[3], const tl_array *into)
 {
     const tl_hdf5_reader *self = work->reader;
-    hsize_t packed_bytes = 0;
+    hsize_t in_bytes = 0;
     void *packed = NULL;
-    IN_TURN(work, packed = fetch(self, corner, &packed_bytes));
-    const size_t bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
-    void *room = packed ? malloc(bytes) : NULL;
+    IN_TURN(work, packed = fetch(self, corner, &in_bytes));
+    const size_t out_bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
+    void *room = packed ? malloc(out_bytes) : NULL;
     struct libdeflate_decompressor *decoder = room ? libdeflate_alloc_decompressor() : NULL;
-    const bool good = decoder && libdeflate_zlib_decompress(decoder, packed, packed_bytes, room, bytes,
+    const bool good = decoder && libdeflate_zlib_decompress(decoder, packed, in_bytes, room, out_bytes,
                                                             NULL) == LIBDEFLATE_SUCCESS;
     if (good) {
         tl_array chunk =
@@ -111,7 +111,7 @@ static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_
     hsize_t corner[3];
     int64_t start[3], address = 0;
     for (int axis = 0; axis < 3; axis++) {
-        corner[axis] = (hsize_t)(piece->position[axis] * chunk[axis]);
+        corner[axis] = (hsize_t)piece->position[axis] * (hsize_t)chunk[axis];
         start[axis] = (int64_t)corner[axis] + piece->start[axis];
     }
 #ifdef TL_HAVE_DEFLATE
