@@ -214,7 +214,7 @@ static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
                                         "smoothing", smoothing[0], smoothing[1], smoothing[2]));
 }
 
-/* Half of the memory is for a slab of the output and its vectors, and half for the inputs. */
+/* Half of the memory is for the inputs, and a quarter for a slab of the output and its vectors. */
 static tl_status share_memory(cli_run *run, resampling *work, tl_type type, const int64_t shape[3],
                               int dimensions)
 {
@@ -231,7 +231,7 @@ static tl_status share_memory(cli_run *run, resampling *work, tl_type type, cons
                                (work->field ? dimensions * cli_array_bytes(TL_FLOAT64, slab) : 0);
     const double wanted =
         work->in_slabs ? INFINITY : fmax((double)cli_batch_frames(type, shape), FEWEST_SLICES);
-    slab[0] = (int64_t)fmax(fmin(fmin(wanted, half / slice_bytes), (double)shape[0]), 1);
+    slab[0] = (int64_t)fmax(fmin(fmin(wanted, half / 2 / slice_bytes), (double)shape[0]), 1);
     TRY(cli_check_memory(run, (double)slab[0] * slice_bytes, "a slab of the output"));
     return cli_allocate_channels(run, type, slab, channels, &work->slab);
 }

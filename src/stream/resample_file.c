@@ -8,6 +8,7 @@
 #include "io/reader.h"
 #include <tomolith/from_file.h>
 
+#include <malloc.h>
 #include <stdlib.h>
 
 enum { SMALLEST_BUDGET = 8 << 20 };
@@ -188,6 +189,7 @@ static tl_status fill_tile(const job *self, const box *tile, const box *source, 
     tl_status status = read_box(self, source, &image, error);
     if (status == TL_OK) status = sample_box(self, tile, source, &image, error);
     free(joined.data);
+    malloc_trim(0); /* boxes differ in size, so the heap would keep the holes that they leave */
     return status;
 }
 
