@@ -76,9 +76,10 @@ static inline tl_apply_options tl_apply_defaults(void)
 /* Both arrays may have a fourth axis in front, for a batch. With two axes, they are one slice and its
  * sinogram.
  *
- * Host arrays have any type and strides. Arrays on a GPU are float32, and each item of a batch is contiguous.
- * If the output is on a GPU, the call only queues its work: the default stream and tl_context_wait wait for
- * it. After its first use in each direction, a plan allocates nothing more for arrays like those. */
+ * Host arrays have any type and strides, and go in slabs if they pass the GPU's budget, except with the
+ * sampled model. Arrays on a GPU are float32, and each item of a batch is contiguous. If the output is on a
+ * GPU, the call only queues its work: the default stream and tl_context_wait wait for it. After its first use
+ * in each direction, a plan allocates nothing more for arrays like those. */
 TL_API tl_status tl_project(tl_projector *projector, const tl_array *volume, const tl_array *projections,
                             const tl_apply_options *options, tl_error *error);
 TL_API tl_status tl_backproject(tl_projector *projector, const tl_array *projections, const tl_array *volume,

@@ -24,6 +24,7 @@ from ._sample import resample, sample
 from ._sampler import Sampler
 from ._scan import Scan
 from ._solve import Iteration, Iterative
+from ._volume_file import reconstruct_to_file
 from ._writer import write, write_preview
 
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "read",
     "read_matrix",
     "reconstruct",
+    "reconstruct_to_file",
     "regrid",
     "resample",
     "sample",

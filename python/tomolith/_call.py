@@ -61,14 +61,20 @@ class Call:
 
     __slots__ = (
         *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_result", "_stream"),
-        *("_copied", "_views", "context", "place", "threads"),
+        *("_copied", "_views", "context", "memory", "place", "threads"),
     )
     context: Context
 
     def __init__(
-        self, first: Any, *others: Any, device: Any = None, threads: int = 0, host_only: bool = False
+        self,
+        first: Any,
+        *others: Any,
+        device: Any = None,
+        threads: int = 0,
+        memory: int = 0,
+        host_only: bool = False,
     ) -> None:
-        self._first, self._host_only, self.threads = first, host_only, threads
+        self._first, self._host_only, self.threads, self.memory = first, host_only, threads, memory
         self._gpu_family: Family | None = None
         self._stream, self._must_wait, self._copied = OWN_STREAM, False, False
         self._views: list[View] = []  # queued kernels may read a temporary until the call ends
@@ -179,7 +185,7 @@ class Call:
 
     def __enter__(self) -> Context:
         if not hasattr(self, "context"):
-            self.context = context_for(self.place, self.threads)
+            self.context = context_for(self.place, self.threads, self.memory)
         context = self.context
         context.lock.acquire()
         try:

@@ -51,11 +51,11 @@ class Device:
 class Context(Handle):
     """Used only under `lock`, since a plan that one thread made may be applied by another."""
 
-    def __init__(self, device: str, threads: int) -> None:
+    def __init__(self, device: str, threads: int, memory: int = 0) -> None:
         super().__init__(_free)
         self.lock, self.depth, self.stream = threading.RLock(), 0, OWN_STREAM
         self.garbage: list[tuple[Callable[[c_void_p], None], c_void_p]] = []
-        _create(_Options(device=device.encode(), threads=threads), self.address)
+        _create(_Options(device=device.encode(), threads=threads, memory=memory), self.address)
         info = _Info()
         _describe(self, info)
         self.info = Device(text(info.name), text(info.description), info.memory, info.threads)
@@ -99,7 +99,7 @@ class Plan:
 
 class _Contexts(threading.local):
     def __init__(self) -> None:
-        self.by_key: dict[tuple[Any, int], Context] = {}
+        self.by_key: dict[tuple[Any, int, int], Context] = {}
 
 
 _contexts, _generation = _Contexts(), 0
@@ -119,12 +119,12 @@ def generation() -> int:
     return _generation
 
 
-def context_for(device: Any, threads: int) -> Context:
+def context_for(device: Any, threads: int, memory: int = 0) -> Context:
     """`device` is a GPU's number, or a name such as "cpu", or an object that prints as one."""
-    context = _contexts.by_key.get((device, threads))
+    context = _contexts.by_key.get((device, threads, memory))
     if context is None:
         name = f"cuda:{device}" if isinstance(device, int) else str(device)
-        context = _contexts.by_key[device, threads] = Context(name, threads)
+        context = _contexts.by_key[device, threads, memory] = Context(name, threads, memory)
     return context
 
 

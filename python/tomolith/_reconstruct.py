@@ -50,7 +50,9 @@ class _Report(Sized):
         ("kernel", c_char_p),
         *((name, c_double) for name in ("filter_seconds", "backproject_seconds", "transfer_seconds")),
         ("outliers", c_int64),
-        *((name, c_double) for name in ("read_seconds", "correct_seconds")),
+        *((name, c_double) for name in ("read_seconds", "correct_seconds", "write_seconds")),
+        *((name, c_int64) for name in ("slabs", "resumed_slices")),
+        ("window", c_double * 2),
     )
 
 
@@ -65,7 +67,8 @@ def _describe(found: _Report) -> dict[str, Any]:
     words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
     if words["weighting"] == "limited_angle":
         warn(f"the views cover only {found.covered_degrees:.4g} degrees, so expect streaks")
-    return {**found.as_dict(), **words, "kernel": text(found.kernel)}
+    window = tuple(found.window) if any(found.window) else None
+    return {**found.as_dict(), **words, "kernel": text(found.kernel), "window": window}
 
 
 def _method_fields(method: str, filtering: dict[str, Any], iterative: dict[str, Any]) -> dict[str, Any]:
@@ -120,6 +123,7 @@ def reconstruct(
     out: Any = None,
     device: Any = None,
     threads: int = 0,
+    memory: int = 0,
     progress: Progress = None,
     report: dict[str, Any] | None = None,
     **keywords: "Unpack[_solve.Keywords]",
@@ -132,6 +136,8 @@ def reconstruct(
 
     `method` is fbp, or one of sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`.
 
+    `memory` is the most bytes to work in, beside the arrays. By default it is a safe share of what is free.
+
     `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
     """
     iterative, corrections = _solve.split(keywords)
@@ -140,7 +146,7 @@ def reconstruct(
     steps = _corrections.pointer(corrections)
     with open_input(projections, scan, flats, darks, values, axis_column, roll, device, threads) as given:
         others = given.flats, given.darks, out, *_solve.arrays(iterative).values()
-        call = Call(given.projections, *others, device=device, threads=threads)
+        call = Call(given.projections, *others, device=device, threads=threads, memory=memory)
         source = None if given.projections is None else call.input(given.projections)
         if grid is None:
             grid = _corrections.corrected(given.scan, given.grid or given.scan.fit_grid(), steps)[1]

@@ -222,3 +222,10 @@ tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error 
     }
     return TL_OK;
 }
+
+tl_status tl_scan_copy(const tl_scan *scan, tl_scan **copy, tl_error *error)
+{
+    tl_scan_options options = scan->options;
+    if (options.degrees) options.vectors = NULL;
+    return tl_scan_create(&options, copy, error);
+}

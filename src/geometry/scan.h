@@ -39,5 +39,7 @@ tl_ray tl_scan_ray(const tl_scan *scan, int64_t view, double column, double row)
 /* As tl_scan_ray, but onto the plane that touches a curved detector at its centre. */
 tl_ray tl_tangent_ray(const tl_scan *scan, int64_t view, double column, double row);
 
+tl_status tl_scan_copy(const tl_scan *scan, tl_scan **copy, tl_error *error);
+
 /* The same rays with rows and columns swapped. */
 tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error);

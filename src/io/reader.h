@@ -32,6 +32,7 @@ struct tl_reader {
     char *recipe, *unit; /* what `info` points at, unless that is another reader's */
     bool concurrent;     /* its kind's `read` may run on several threads at once */
     tl_reader *inner;    /* the reader that a view shows; or NULL */
+    int64_t piece[3];    /* the shape of what it decodes at once, if it is compressed; or zeros */
     int64_t threads;
     tl_pool *pool;
 };

@@ -25,6 +25,7 @@ static tl_status wrap(tl_reader **reader, const tl_reader_kind *kind, const int6
     /* The shape is no larger than the source's, so it passes. */
     tl_reader_set_array(made, source->info.format, source->info.type, shape, NULL);
     ((view *)made)->source = made->inner = source;
+    memcpy(made->piece, source->piece, sizeof made->piece);
     *reader = made;
     return TL_OK;
 }
@@ -55,6 +56,7 @@ tl_status tl_reader_swap_axes(tl_reader **reader, int first, int second, tl_erro
     tl_file_info info = (*reader)->info;
     swap(info.shape, axes);
     TL_TRY(wrap(reader, &KIND, info.shape, error));
+    swap((*reader)->piece, axes);
     memcpy(((view *)*reader)->swapped, axes, sizeof axes);
     return TL_OK;
 }

@@ -105,6 +105,7 @@ static tl_status survey(series *self, tl_error *error)
 {
     TL_TRY(open_member(self, 0, error));
     tl_file_info first = self->member->info;
+    memcpy(self->reader.piece, self->member->piece, sizeof self->reader.piece);
     TL_TRY(keep_description(&self->reader, &first, error));
     self->is_thread_safe = true;
     for (int64_t file = 0; file < self->files.count; file++) {

@@ -1,5 +1,5 @@
 /* Applies a plan to the caller's arrays: checks them, and brings each item of a batch to the kernels. */
-#include "project/projector.h"
+#include "project/oversized.h"
 
 #include <inttypes.h>
 
@@ -82,6 +82,17 @@ static tl_status choose_views(const tl_projector *plan, const tl_apply_options *
     return TL_OK;
 }
 
+static tl_status apply_in_slabs(tl_projector *plan, bool forward, const operand *volume,
+                                const operand *projections, const tl_application *use, tl_error *error)
+{
+    int64_t bytes = tl_context_device_budget(plan->context);
+    for (int64_t item = 0; item < volume->items; item++) {
+        const tl_array voxels = item_of(volume, item), pixels = item_of(projections, item);
+        TL_TRY(tl_apply_in_slabs(plan, forward, &voxels, &pixels, use, bytes, error));
+    }
+    return TL_OK;
+}
+
 static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_array *their_volume,
                                   const tl_array *their_projections, const tl_apply_options *options,
                                   tl_error *error)
@@ -103,6 +114,9 @@ static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_arr
                        "the batch has %" PRId64 " volumes, but %" PRId64 " sets of projections", volume.items,
                        projections.items);
 
+    if (volume.first.device == TL_HOST && projections.first.device == TL_HOST &&
+        tl_is_oversized(plan, use.count))
+        return apply_in_slabs(plan, forward, &volume, &projections, &use, error);
     const tl_projector_table *kernels = context->backend->projector;
     bool all_on_gpu = volume.first.device != TL_HOST && projections.first.device != TL_HOST;
     use.items = all_on_gpu ? volume.items : 1;

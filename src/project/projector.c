@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "geometry/grid.h"
+#include "geometry/scan.h"
 
 #include <stdlib.h>
 
@@ -47,6 +48,9 @@ static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *g
     plan->all_views = tl_allocate(plan->rays.count, sizeof *plan->all_views, error);
     if (!plan->all_views) return TL_ERROR_MEMORY;
     for (int64_t view = 0; view < plan->rays.count; view++) plan->all_views[view] = view;
+    plan->grid = *grid;
+    if (plan->context->device != TL_HOST && plan->problem.options.model != TL_MODEL_SAMPLED)
+        TL_TRY(tl_scan_copy(scan, &plan->scan, error));
     plan->info = tl_projector_info_defaults();
     plan->info.model = plan->problem.options.model;
     tl_context_enter(plan->context);
@@ -103,6 +107,7 @@ void tl_projector_free(tl_projector *projector)
     free(projector->volume.floats.memory);
     free(projector->projections.floats.memory);
     free(projector->all_views);
+    tl_scan_free(projector->scan);
     tl_rays_free(&projector->rays);
     free(projector);
 }

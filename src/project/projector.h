@@ -18,6 +18,8 @@ struct tl_projector {
     void *state;
     int shape; /* benchmarks set this to try other block shapes */
     tl_stand_in volume, projections;
+    tl_scan *scan; /* a copy, where arrays that do not fit can go in slabs; or NULL */
+    tl_grid grid;
 };
 
 /* The plan for `count` slices of the grid. Its rays are sampled where the whole grid's are. */

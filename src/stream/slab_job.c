@@ -3,24 +3,29 @@
 
 #include "geometry/grid.h"
 #include "geometry/scan.h"
+#include "io/reader.h"
 #include "reconstruct/reconstruct.h"
 #include "stream/reading.h"
 
 static tl_status describe_stacks(tl_slab_job *job, tl_error *error)
 {
     static const char *const names[] = {"the projections", "the flats", "the darks"};
-    const tl_reader *readers[] = {job->data.projections, job->data.flats, job->data.darks};
+    tl_reader *readers[] = {job->data.projections, job->data.flats, job->data.darks};
     const tl_scan_options *scan = &job->data.scan->options;
     for (int stack = TL_PROJECTIONS; stack <= TL_DARKS; stack++) {
         tl_file_info *file = &job->files[stack];
         *file = tl_file_info_defaults();
         if (!readers[stack]) continue;
         tl_reader_describe(readers[stack], file);
+        tl_reader_set_threads(readers[stack], tl_pool_size(job->context->pool));
         tl_array frames = tl_contiguous_array(NULL, file->type, TL_HOST, file->shape);
         int64_t count = stack == TL_PROJECTIONS ? scan->views : file->shape[0];
         TL_TRY(tl_array_expect_shape(&frames, (int64_t[]){count, scan->rows, scan->columns}, names[stack],
                                      error));
     }
+    for (const tl_reader *reader = job->data.projections; reader && !job->rows_decoded;
+         reader = reader->inner)
+        job->rows_decoded = reader->piece[1];
     return TL_OK;
 }
 

@@ -28,7 +28,7 @@ tl_status tl_cuda_allocate(tl_context *context, int64_t bytes, void **memory, tl
     if (status != TL_ERROR_MEMORY) return status;
     return TL_FAIL(
         error, status,
-        "%s has not enough memory for another %.3g GiB: reconstruct fewer slices at a time, or use the CPU",
+        "%s has not enough memory for another %.3g GiB: set a smaller memory budget, or use the CPU",
         context->info.name, (double)bytes / (1 << 30));
 }
 

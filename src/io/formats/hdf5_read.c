@@ -108,6 +108,15 @@ static tl_status check_storage(hid_t dataset, const char *name, tl_error *error)
     return status;
 }
 
+static void note_pieces(tl_hdf5_reader *self)
+{
+    hsize_t chunk[3];
+    hid_t creation = H5Dget_create_plist(self->dataset);
+    if (H5Pget_nfilters(creation) > 0 && H5Pget_chunk(creation, 3, chunk) == 3)
+        for (int axis = 0; axis < 3; axis++) self->reader.piece[axis] = (int64_t)chunk[axis];
+    tl_hdf5_release(creation);
+}
+
 static bool read_numbers(hid_t dataset, const char *attribute, hssize_t count, void *values)
 {
     hid_t id = H5Aopen(dataset, attribute, H5P_DEFAULT), space = H5Aget_space(id);
@@ -171,6 +180,7 @@ tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, c
     (*reader)->info.axes = self->axes;
     TL_TRY(read_description(*reader, self->dataset, error));
     TL_TRY(check_storage(self->dataset, name, error));
+    note_pieces(self);
     tl_hdf5_choose_kind(self);
     return TL_OK;
 }

@@ -139,6 +139,7 @@ static tl_status add_page(stack *self, layout *first, tl_error *error)
     layout at;
     TL_TRY(read_layout(self->tiff.handle, &at, error));
     if (self->page_count == 0) *first = at;
+    if (at.compression != COMPRESSION_NONE) self->reader.piece[1] = at.piece_rows;
     if (at.type != first->type || at.rows != first->rows || at.columns != first->columns)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "page %" PRId64 " has %" PRId64 " rows of %" PRId64 " %s, but page 1 has %" PRId64

@@ -1,0 +1,115 @@
+"""Reconstruction from file to file."""
+
+import os
+from collections.abc import Sequence
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_void_p
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import DTypeLike
+
+from . import _corrections, _dataset, _grid, _reconstruct
+from ._call import Call, type_name
+from ._corrections import VALUES, Corrections
+from ._dataset import Dataset, Setting
+from ._grid import CGrid, Grid, several
+from ._inputs import open_input
+from ._library import UNSET, PathLike, Sized, c_path, declare
+from ._progress import Progress, Watch
+from ._projector import PRECISION
+from ._scan import Scan
+from ._view import TYPE
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _FileOptions(Sized):
+    c_name = "tl_volume_file_options"
+    defaults = {"window": (UNSET, UNSET), "parts": 1}
+    _fields_ = (
+        ("type", c_int),
+        ("overwrite", c_bool),
+        ("resume", c_bool),
+        ("water", c_double),
+        ("window", c_double * 2),
+        ("preview", c_char_p),
+        *((name, c_void_p) for name in ("user", "recipe", "meet")),
+        *((name, c_int32) for name in ("part", "parts")),
+    )
+
+
+_to_file = declare(
+    "tl_reconstruct_to_file",
+    *(
+        c_void_p,
+        POINTER(_dataset.CInfo),
+        POINTER(CGrid),
+        c_char_p,
+        POINTER(_FileOptions),
+        *_reconstruct._TAIL,
+    ),
+)
+
+
+def reconstruct_to_file(
+    source: Dataset | PathLike,
+    path: PathLike,
+    scan: Scan | PathLike | None = None,
+    grid: Grid | None = None,
+    *,
+    dtype: DTypeLike = "float32",
+    window: Sequence[float] | None = None,
+    water: float = 0.0,
+    preview: PathLike | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    filter: str = "ramp",
+    cutoff: float = 1.0,
+    padding: str = "edge",
+    precision: str = "exact",
+    air: float = 0.0,
+    values: str = "auto",
+    axis_column: Setting = None,
+    roll: Setting = None,
+    device: Any = None,
+    threads: int = 0,
+    memory: int = 0,
+    progress: Progress = None,
+    **corrections: "Unpack[Corrections]",
+) -> dict[str, Any]:
+    """Filtered back projection of a scan of any size, in slabs within `memory` bytes. Returns the report.
+
+    uint8 and uint16 span `window`, which by default is found from a few slices. With `water`, its attenuation
+    per millimetre, the file holds Hounsfield units. `resume` goes on with the same job if it was left
+    unfinished. The rest is as in `reconstruct`.
+    """
+    if not isinstance(source, Dataset | str | os.PathLike):
+        raise TypeError("the source must be a Dataset or a path: give arrays to reconstruct")
+    steps, found = _corrections.pointer(corrections), _reconstruct._Report()
+    file = _FileOptions(
+        type=TYPE.number(type_name(dtype)),
+        window=None if window is None else tuple(several(window, 2, float, "window")),
+        water=water,
+        preview=c_path(preview),
+        overwrite=overwrite,
+        resume=resume,
+    )
+    with open_input(source, scan, None, None, values, axis_column, roll, device, threads) as given:
+        info = given.dataset
+        assert info is not None
+        info.values, info.air = VALUES.number(values) or info.values, air or info.air
+        if grid is None:
+            grid = _corrections.corrected(given.scan, given.grid or given.scan.fit_grid(), steps)[1]
+        call = Call(None, device=device, threads=threads, memory=memory)
+        with call as context, Watch(progress, "Reconstructing") as watch:
+            options = _reconstruct._Options(
+                filter=_reconstruct.FILTER.number(filter),
+                padding=_reconstruct.PADDING.number(padding),
+                precision=PRECISION.number(precision),
+                cutoff=cutoff,
+                corrections=steps,
+                **watch.fields,
+            )
+            _to_file(context, info, _grid.to_c(_grid.checked(grid)), c_path(path), file, options, found)
+    settled = {"scan": given.scan, "grid": grid, "centre": given.centre, "assumptions": given.assumptions}
+    return {**_reconstruct._describe(found), **settled, "device": context.info}
