@@ -174,7 +174,9 @@ static tl_status drain_slab(carriers *self)
 tl_status tl_drain_line(void *argument, tl_error *error)
 {
     carriers self = {.line = argument, .carry = carry_out};
-    const tl_pipeline *pipeline = self.line->pipeline;
+    tl_pipeline *pipeline = self.line->pipeline;
+    /* Pinning holds up other calls to the driver, so the first kernels go ahead of it. */
+    TL_TRY(tl_crew_await(&pipeline->crew, &self.line->parcels_used, 1));
     const int64_t *size = pipeline->job->grid.size;
     self.piece_frames = pipeline->job->outflow_slices;
     tl_status status =

@@ -88,7 +88,10 @@ static budget size_buffers(tl_slab_job *job, const extent *largest, int64_t host
     int64_t frame = parcel.read.rows * row_bytes(job, TL_PROJECTIONS),
             parcel_bytes = parcel.read.views * frame;
     job->inflow_bytes = tl_min(tl_min(piece, INFLOW_BYTES), parcel_bytes);
-    job->outflow_slices = tl_clamp(tl_min(piece, OUTFLOW_BYTES) / slice_bytes(job), 1, job->cut.slices);
+    /* Pinning is slow, so a piece is no larger than gives each of the writer's threads a slice. */
+    int64_t wanted =
+        tl_clamp(tl_pool_size(job->context->pool) * slice_bytes(job), INFLOW_BYTES, OUTFLOW_BYTES);
+    job->outflow_slices = tl_clamp(tl_min(piece, wanted) / slice_bytes(job), 1, job->cut.slices);
 
     int64_t held = tl_min(job->depth, tl_ceil_div(job->slabs, devices)); /* slabs in hand at once */
     int64_t fields = job->files[TL_FLATS].shape[0] * row_bytes(job, TL_FLATS) +
