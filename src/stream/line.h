@@ -43,9 +43,9 @@ typedef struct tl_device_line {
 } tl_device_line;
 
 /* The work of the three threads. Each takes a tl_device_line. */
-tl_status tl_feed_line(void *line, tl_error *error);
-tl_status tl_compute_line(void *line, tl_error *error);
-tl_status tl_drain_line(void *line, tl_error *error);
+tl_status tl_feed_line(void *argument, tl_error *error);
+tl_status tl_compute_line(void *argument, tl_error *error);
+tl_status tl_drain_line(void *argument, tl_error *error);
 
 /* The frames that the line's `count`th parcel holds. */
 tl_array tl_parcel_frames(const tl_device_line *line, int64_t count, const tl_parcel *parcel);

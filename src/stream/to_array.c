@@ -108,7 +108,7 @@ static bool needs_slabs(tl_context *context, const tl_whole_job *whole)
     }; /* of the projections as floats, at the very most; not worth asking */
     const tl_measurement *measured = &whole->measured;
     const tl_array *inputs[] = {&measured->projections, &measured->flats, &measured->darks};
-    for (size_t i = 0; i < TL_COUNT_OF(inputs); i++)
+    for (int i = TL_PROJECTIONS; i <= TL_DARKS; i++)
         if (inputs[i]->data && inputs[i]->device != TL_HOST) return false;
     if (context->next) return true;
     int64_t bytes =
