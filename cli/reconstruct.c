@@ -100,7 +100,7 @@ tl_status run_reconstruct(cli_run *run)
         .region = {.grid = tl_grid_defaults()},
     };
     tl_status status = reconstruct(run, &job);
-    for (int i = 0; RECONSTRUCT_PARTS[i] && job.states[i]; i++) {
+    for (int i = 0; i < MOST_RECONSTRUCT_PARTS && job.states[i]; i++) {
         if (RECONSTRUCT_PARTS[i]->release) RECONSTRUCT_PARTS[i]->release(job.states[i]);
         free(job.states[i]);
     }

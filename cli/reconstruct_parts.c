@@ -13,7 +13,8 @@ const reconstruct_part *const RECONSTRUCT_PARTS[] = {
     &AXIS_PART, &CORRECTIONS_PART, &FILTER_PART, &SOLVER_PART, &OUTPUT_PART, NULL,
 };
 
-static_assert(COUNT_OF(RECONSTRUCT_PARTS) <= MOST_RECONSTRUCT_PARTS + 1, "each part has a state in the job");
+static_assert(sizeof RECONSTRUCT_PARTS <= (MOST_RECONSTRUCT_PARTS + 1) * sizeof(void *),
+              "each part has a state in the job");
 
 void add_reconstruct_flags(reconstruct_job *job, const cli_flag *flags, size_t count)
 {
