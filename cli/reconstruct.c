@@ -100,8 +100,8 @@ tl_status run_reconstruct(cli_run *run)
         .region = {.grid = tl_grid_defaults()},
     };
     tl_status status = reconstruct(run, &job);
-    for (int i = 0; i < MOST_RECONSTRUCT_PARTS && job.states[i]; i++) {
-        if (RECONSTRUCT_PARTS[i]->release) RECONSTRUCT_PARTS[i]->release(job.states[i]);
+    for (int i = 0; i < MOST_RECONSTRUCT_PARTS; i++) {
+        if (job.states[i] && RECONSTRUCT_PARTS[i]->release) RECONSTRUCT_PARTS[i]->release(job.states[i]);
         free(job.states[i]);
     }
 
