@@ -47,14 +47,13 @@ def time_calls() -> None:
     plain, A, R = tl.Projector(scan, grid), tt.Projector(scan, grid), tt.Radiograph(scan, grid)
     x, y = torch.ones(1, 1, 32, 32, 32).cuda(), torch.ones(1, 1, *scan.shape).cuda()
     learnt, points, pose = x.clone().requires_grad_(), torch.rand(1, 1000, 3).cuda(), torch.zeros(1, 6).cuda()
-    volume, double_pose = x[0, 0], pose.double()
+    volume = x[0, 0]
     measure("tl.Projector", lambda: plain(volume))
     measure("Projector", lambda: A(x))
     measure("Projector.T", lambda: A.T(y))
     measure("Projector, for autograd", lambda: A(learnt))
     measure("sample", lambda: tt.sample(x, points))
     measure("Radiograph", lambda: R(volume, pose))
-    measure("Radiograph, float64 pose", lambda: R(volume, double_pose))
     measure("torch.sin", lambda: x.sin())
 
 

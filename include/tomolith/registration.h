@@ -24,8 +24,8 @@ static inline tl_scene tl_scene_defaults(void)
     return scene;
 }
 
-/* Line integrals by the joseph model, into float32 [count][rows][columns]. `poses` is float64 [count][6 or
- * 12], as for tl_scan_from_poses, but is not checked: a pose that is not finite gives NaN.
+/* Line integrals by the joseph model, into float32 [count][rows][columns]. `poses` is float32 or float64,
+ * [count][6 or 12], as for tl_scan_from_poses, but is not checked: a pose that is not finite gives NaN.
  *
  * Every array is contiguous and on the context's device. Nothing is planned, and on a GPU the call only
  * queues its work. For many fixed poses, a projector is faster. */
@@ -33,7 +33,7 @@ TL_API tl_status tl_project_poses(tl_context *context, const tl_scene *scene, co
                                   const tl_array *radiographs, tl_error *error);
 
 /* For each pose, the gradient of the sum of `weights` times its radiograph. `weights` is like the
- * radiographs, and `gradients` is like the poses. */
+ * radiographs, and `gradients` is float64, in the poses' shape. */
 TL_API tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
                                    const tl_array *weights, const tl_array *gradients, tl_error *error);
 

@@ -26,7 +26,8 @@ typedef struct tl_posing {
     tl_affine to_index; /* before any pose */
     double centre[3];
     const float *volume;
-    const double *poses;
+    const void *poses;
+    tl_type pose_type;
     int64_t count;
     int numbers;       /* in a pose */
     float *pixels;     /* the radiographs; or, if there are gradients, the weights */
@@ -39,8 +40,16 @@ typedef struct tl_gradient_table {
 
 extern const tl_gradient_table tl_host_gradient, tl_cuda_gradient;
 
-TL_INLINE tl_affine tl_posed_map(const tl_posing *job, const double *numbers)
+/* Of pose `index`, with `change` added to its number `which`. */
+TL_INLINE tl_affine tl_posed_map(const tl_posing *job, int64_t index, int which, double change)
 {
+    double numbers[TL_POSE_MATRIX] = {0};
+    for (int i = 0; i < job->numbers; i++) {
+        const int64_t at = index * job->numbers + i;
+        numbers[i] =
+            job->pose_type == TL_FLOAT32 ? ((const float *)job->poses)[at] : ((const double *)job->poses)[at];
+    }
+    numbers[which] += change;
     const tl_affine pose = tl_pose_matrix(numbers, job->numbers);
     tl_affine map;
     for (int i = 0; i < 3; i++) {
@@ -56,16 +65,12 @@ TL_INLINE tl_affine tl_posed_map(const tl_posing *job, const double *numbers)
 
 /* The derivative by one of a pose's numbers, given the gradient of its map. The map is a sinusoid in each
  * angle and linear in each other number, so these differences are exact. */
-TL_INLINE double tl_pose_derivative(const tl_posing *job, const double *numbers, int which,
-                                    const tl_affine *gradient)
+TL_INLINE double tl_pose_derivative(const tl_posing *job, int64_t index, int which, const tl_affine *gradient)
 {
     const bool angle = job->numbers == TL_POSE_ANGLES && which < 3;
     double sum = 0;
     for (int side = -1; side <= 1; side += 2) {
-        double moved[TL_POSE_MATRIX] = {0};
-        for (int i = 0; i < job->numbers; i++)
-            moved[i] = numbers[i] + (i != which ? 0 : angle ? 90 * side : side);
-        const tl_affine map = tl_posed_map(job, moved);
+        const tl_affine map = tl_posed_map(job, index, which, angle ? 90 * side : side);
         for (int i = 0; i < 12; i++) sum += side * map.rows[i / 4][i % 4] * gradient->rows[i / 4][i % 4];
     }
     return (angle ? tl_radians(sum) : sum) / 2;

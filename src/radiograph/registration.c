@@ -52,7 +52,8 @@ static tl_status import_job(const tl_context *context, const tl_scene *scene, co
 {
     TL_TRY(import_scene(context, scene, job, error));
     tl_array poses, pixels;
-    TL_TRY(import(context, their_poses, TL_FLOAT64, "the poses", &poses, error));
+    job->pose_type = their_poses && their_poses->type == TL_FLOAT32 ? TL_FLOAT32 : TL_FLOAT64;
+    TL_TRY(import(context, their_poses, job->pose_type, "the poses", &poses, error));
     if (poses.shape[0] != 1 || (poses.shape[2] != TL_POSE_ANGLES && poses.shape[2] != TL_POSE_MATRIX))
         return TL_FAIL(error, TL_ERROR_INPUT, "the poses must be rows of 6 or 12 numbers");
     job->poses = poses.data;

@@ -56,6 +56,13 @@ def floats(tensor: Tensor, name: str) -> Tensor:
     return tensor.float()
 
 
+def floats_beside(positions: Tensor, tensor: Tensor) -> Tensor:
+    """On the tensor's device. Positions keep float64, and otherwise are float32."""
+    if positions.dtype in _TYPES and positions.device == tensor.device:
+        return positions
+    return positions.to(tensor.device, torch.float64 if positions.dtype == torch.float64 else torch.float32)
+
+
 def typed_for(given: Tensor, result: Tensor) -> Tensor:
     return result.double() if given.dtype == torch.float64 else result
 
@@ -122,6 +129,18 @@ def define(
         return recorded(*inputs) if records and torch.is_grad_enabled() else kernel(*inputs)
 
     return call
+
+
+def are_plain_floats(first: Tensor, second: Tensor) -> bool:
+    """Whether they are float32 on one GPU, with nothing that records, traces or transforms their use."""
+    if torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _is_watched():
+        return False
+    for tensor in (first, second):
+        if not (_is_ordinary(tensor) and tensor.dtype is torch.float32):
+            return False
+        if tensor.requires_grad and torch.is_grad_enabled():
+            return False
+    return first.get_device() == second.get_device() >= 0
 
 
 def _is_watched() -> bool:

@@ -21,7 +21,7 @@ from .._radiograph import _in_volume_axes, _is_sheared, _restore_lengths
 from .._scan import Scan
 from .._view import CArray, Shape, View
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_real, define, floats, place_of, run_and_keep, typed_for, view_of
+from ._operator import check_real, define, floats, floats_beside, place_of, run_and_keep, typed_for, view_of
 
 
 class _Scene(Sized):
@@ -88,7 +88,8 @@ class _Stage(Geometry):
         plain.Projector(Scan(carried), grid, model="joseph", **place).T(weights, out=volume)
 
 
-# The operators take float64 poses of (..., 6 or 12), and one volume, or a batch along the poses' first axis.
+# The operators take float32 or float64 poses of (..., 6 or 12), and one volume, or a batch along the poses'
+# first axis. The poses' gradients are float64, which autograd converts.
 
 
 def _radiograph_kernel(volumes: Tensor, poses: Tensor, key: str) -> Tensor:
@@ -103,7 +104,7 @@ def _radiograph_kernel(volumes: Tensor, poses: Tensor, key: str) -> Tensor:
 def _gradient_kernel(volumes: Tensor, poses: Tensor, weights: Tensor, key: str) -> Tensor:
     stage: _Stage = find(key)
     if not poses.numel():
-        return poses.new_empty(poses.shape)
+        return poses.new_empty(poses.shape, dtype=torch.float64)
     if volumes.ndim == 3:
         return stage.run(_pose_gradients, volumes, poses, weights)
     return torch.stack(
@@ -163,7 +164,7 @@ _transpose = define(
 _gradient = define(
     "radiograph_gradient(Tensor volumes, Tensor poses, Tensor weights, str key) -> Tensor",
     _gradient_kernel,
-    lambda volumes, poses, weights, key: poses.new_empty(poses.shape),
+    lambda volumes, poses, weights, key: poses.new_empty(poses.shape, dtype=torch.float64),
 )
 
 
@@ -198,7 +199,7 @@ class Radiograph(torch.nn.Module):
                     f"the shape of the poses is {tuple(poses.shape)}, but each is 6 numbers or a rigid matrix"
                 )
             poses = poses[..., :3, :].flatten(-2)
-        table = poses.to(volumes.device, torch.float64)
+        table = floats_beside(poses, volumes)
         if volumes.ndim == 3:
             return typed_for(volume, _radiograph(volumes, table, self._key))
         batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])  # type: ignore[no-untyped-call]

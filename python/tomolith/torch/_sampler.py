@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ._operator import check_real, floats, typed_for
-from ._sampler_operators import read
+from ._operator import are_plain_floats, check_real, floats, floats_beside, typed_for
+from ._sampler_operators import How, fits_one_call, read, read_one
 
 
 def _images(image: Tensor) -> Tensor:
@@ -27,9 +27,7 @@ def _vectors(vectors: Tensor, images: Tensor, name: str) -> Tensor:
             f"the shape of the {name} is {tuple(vectors.shape)}, but for an image of {tuple(images.shape)}, "
             f"whose first axes are a batch and channels, it must be (batch, ..., {dimensions})"
         )
-    if vectors.dtype == torch.float32 and vectors.device == images.device:
-        return vectors
-    return vectors.to(images.device, torch.float64 if vectors.dtype == torch.float64 else torch.float32)
+    return floats_beside(vectors, images)
 
 
 def _read(
@@ -83,6 +81,8 @@ def sample(
     An image may also have one or two dimensions, and either batch may be 1. Points are x first. In
     "normalized" coordinates, -1 and 1 are the image's outer faces, as in grid_sample.
     """
+    if coordinates == "index" and are_plain_floats(image, points) and fits_one_call(image, points):
+        return read_one(image, points, How(interpolation, boundary, float(fill), True))
     images = _images(image)
     points = _vectors(points, images, "points")
     if coordinates == "normalized":

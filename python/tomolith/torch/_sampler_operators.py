@@ -123,7 +123,19 @@ def _empty_like_with(array: Tensor, vectors: Any, matrices: Any, shape: Sequence
     return array.new_empty((*array.shape[:2], *shape))
 
 
-def _read_one(image: Tensor, points: Tensor, how: How) -> Tensor:
+def fits_one_call(images: Tensor, points: Tensor) -> bool:
+    shape, count = images.shape, points.shape
+    return (
+        3 <= len(shape) <= 5
+        and len(count) == 3
+        and shape[0] == count[0] == 1
+        and 0 < shape[1] <= _MOST_CHANNELS
+        and count[1] > 0
+        and count[2] == len(shape) - 2
+    )
+
+
+def read_one(image: Tensor, points: Tensor, how: How) -> Tensor:
     """Points in a batch that one call takes, by the short way."""
     reader = _reader(image.shape[1:], points, image.get_device(), how)
     kind = image.stride(), image.dtype, points.shape, points.stride(), points.dtype, points.get_device()
@@ -145,14 +157,8 @@ def _read_kernel(
     images: Tensor, vectors: Tensor | None, matrices: Tensor | None, shape: Sequence[int], *settings: Any
 ) -> Tensor:
     how = How(*settings)
-    if (
-        how.at_points
-        and vectors is not None
-        and vectors.numel()
-        and len(images) == 1
-        and 0 < images.shape[1] <= _MOST_CHANNELS
-    ):
-        return _read_one(images, vectors, how)
+    if how.at_points and vectors is not None and fits_one_call(images, vectors):
+        return read_one(images, vectors, how)
     values = _empty_like_with(images, vectors, matrices, shape)
     for item, call, plan, image, target in _groups(images, values, vectors, how):
         with call:

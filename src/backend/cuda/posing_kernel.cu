@@ -16,8 +16,7 @@ __device__ static void add_to_pose(const tl_posing &job, int64_t index, tl_affin
     if (which >= job.numbers) return;
     for (int warp = 1; warp < THREADS / WARP; warp++)
         for (int i = 0; i < 12; i++) mine.rows[i / 4][i % 4] += parts[warp].rows[i / 4][i % 4];
-    atomicAdd(job.gradients + index * job.numbers + which,
-              tl_pose_derivative(&job, job.poses + index * job.numbers, which, &mine));
+    atomicAdd(job.gradients + index * job.numbers + which, tl_pose_derivative(&job, index, which, &mine));
 }
 
 template <bool GRADIENTS>
@@ -27,7 +26,7 @@ __global__ static void __launch_bounds__(THREADS, 4) trace_poses(tl_posing job, 
     const int64_t index = blockIdx.x % job.count, tile = blockIdx.x / job.count;
     const int64_t column = tile % across * TILE_COLUMNS + threadIdx.x % TILE_COLUMNS,
                   row = tile / across * TILE_ROWS + threadIdx.x / TILE_COLUMNS;
-    if (threadIdx.x == 0) map = tl_posed_map(&job, job.poses + index * job.numbers);
+    if (threadIdx.x == 0) map = tl_posed_map(&job, index, 0, 0);
     __syncthreads();
     tl_affine gradient = {};
     if (column < job.space.columns && row < job.space.rows) {
