@@ -2,10 +2,12 @@
 
 import json
 import os
+import pty
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("TOMOLITH", ROOT / "build/tomolith")).resolve()
@@ -33,6 +35,13 @@ def report(*arguments):
 def reconstruct(*arguments):
     run("reconstruct", *arguments, "-o", "reconstructed.npy", "--force")
     return np.load("reconstructed.npy")
+
+
+def open_terminal():
+    try:
+        return pty.openpty()
+    except OSError:
+        pytest.skip("this system has no pseudo-terminals")
 
 
 def snapshot():

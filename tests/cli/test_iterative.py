@@ -1,14 +1,23 @@
 """The reconstruct command's iterative methods. tests/python/test_solvers.py checks their mathematics."""
 
 import os
-import pty
 import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ball_projections, command_line, positions, reconstruct, refused, report, run, write_scan
+from support import (
+    ball_projections,
+    command_line,
+    open_terminal,
+    positions,
+    reconstruct,
+    refused,
+    report,
+    run,
+    write_scan,
+)
 
 INPUT = ("ball.npy", "--scan", "scan.toml")
 CHECKPOINT = Path("out.npy.checkpoint.nrrd")
@@ -66,7 +75,7 @@ def test_the_plot_falls_as_the_residual_does():
 
 def interrupt(*flags, number=signal.SIGINT):
     """Signals a very long run once its bar shows a residual, and gives the iteration that it kept."""
-    ours, theirs = pty.openpty()
+    ours, theirs = open_terminal()
     with subprocess.Popen(
         command_line("reconstruct", *flags, "--iterations", 10**7), stderr=theirs
     ) as process:

@@ -1,7 +1,6 @@
 """Help, mistyped arguments, and how the command treats a terminal."""
 
 import os
-import pty
 import re
 import shlex
 import signal
@@ -9,7 +8,17 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import ROOT, ball_projections, command_line, refused, report, run, snapshot, write_scan
+from support import (
+    ROOT,
+    ball_projections,
+    command_line,
+    open_terminal,
+    refused,
+    report,
+    run,
+    snapshot,
+    write_scan,
+)
 
 
 def command_names():
@@ -121,10 +130,7 @@ def test_a_terminal_shows_the_time_left_and_a_signal_leaves_nothing(stopper):
         "v.tif",
     ]
     before = snapshot()
-    try:
-        terminal, their_end = pty.openpty()
-    except OSError:
-        pytest.skip("this system has no pseudo-terminals")
+    terminal, their_end = open_terminal()
     with subprocess.Popen(
         command_line(*job, "--device", "reference", "--threads", 1),
         stderr=their_end,
