@@ -91,8 +91,10 @@ int64_t tl_hdf5_find_chunks(hid_t dataset, const tl_bricks *bricks, tl_type type
     hsize_t corners[2][3] = {{0}}, bytes = 0;
     haddr_t ends[2] = {HADDR_UNDEF, HADDR_UNDEF};
     unsigned skipped_filters = 0;
-    for (int axis = 0; axis < 3; axis++)
-        corners[1][axis] = (hsize_t)((bricks->shape[axis] - 1) / bricks->brick[axis] * bricks->brick[axis]);
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t last = (bricks->shape[axis] - 1) / bricks->brick[axis] * bricks->brick[axis];
+        corners[1][axis] = (hsize_t)last;
+    }
     for (int end = 0; end < 2; end++)
         H5Dget_chunk_info_by_coord(dataset, corners[end], &skipped_filters, &ends[end], &bytes);
     const int64_t span = (tl_count_all_bricks(bricks) - 1) * tl_byte_count(bricks->brick, type);
