@@ -13,8 +13,8 @@ static const uint64_t FNV_BASIS = 0xcbf29ce484222325, FNV_PRIME = 0x100000001b3;
 
 static void mix(uint64_t *hash, const void *data, size_t bytes)
 {
-    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot follow numbers read as
-    // bytes
+    /* The analyser cannot follow numbers that are read as bytes. */
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
     for (size_t i = 0; i < bytes; i++) *hash = (*hash ^ ((const unsigned char *)data)[i]) * FNV_PRIME;
 }
 
