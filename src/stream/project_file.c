@@ -14,7 +14,7 @@
 
 /* One slice with one row would count as a problem in two dimensions. Kernels copy a slab in layers of up to
  * LAYER slices. */
-enum { FEWEST_SLICES = 3, SPARE_ROWS = 2, LAYER = 32, SPARE_BYTES = 16 << 20 };
+enum { FEWEST_SLICES = 3, LAYER = 32, SPARE_BYTES = 16 << 20 };
 
 typedef struct job {
     tl_context *context;
@@ -44,19 +44,10 @@ static span share(int64_t total, int64_t parts, int64_t index)
 /* It has no rows if no ray meets the slab. */
 static tl_scan_window shadow_of(const job *self, span slab, span batch)
 {
-    const int64_t *size = self->grid->size, rows = self->scan->options.rows;
-    tl_scan_window window = {.first_view = batch.first, .views = batch.count, .rows = rows};
-    if (self->scan->options.curved || size[2] == 1) return window;
-    double low = INFINITY, high = -INFINITY;
-    for (int64_t view = batch.first; view < batch.first + batch.count; view++) {
-        tl_shadow shadow = tl_box_shadow(&self->rays.maps[view], (const int64_t[]){-1, -1, slab.first - 1},
-                                         (const int64_t[]){size[0] + 2, size[1] + 2, slab.count + 2});
-        low = fmin(low, shadow.row.low);
-        high = fmax(high, shadow.row.high);
-    }
-    window.first_row = (int64_t)fmin(fmax(floor(low) - SPARE_ROWS, 0), (double)rows);
-    window.rows = (int64_t)fmin(fmax(ceil(high) + 1 + SPARE_ROWS, 0), (double)rows) - window.first_row;
-    return window;
+    const int64_t *size = self->grid->size;
+    if (size[2] == 1) return (tl_scan_window){batch.first, batch.count, 0, self->scan->options.rows};
+    return tl_slab_shadow(self->scan, self->rays.maps, batch.first, batch.count, slab.first,
+                          (const int64_t[]){size[0], size[1], slab.count});
 }
 
 static tl_array slab_array(const job *self, span slab)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* One slice with one row would count as a problem in two dimensions. */
-enum { THINNEST = 2, SPARE_ROWS = 2 };
+enum { THINNEST = 2 };
 
 typedef struct slab {
     int64_t first;
@@ -85,25 +85,6 @@ static tl_status apply(const tl_operator *self, bool forward, const tl_array *vo
     return TL_OK;
 }
 
-/* Maps are onto a curved detector's tangent plane. The arc is nearer to the source, which draws its rows
- * towards the source's own. */
-static tl_scan_window shadow_of(const tl_scan *scan, const tl_view_map *maps, const slab *part)
-{
-    const int64_t *size = part->grid.size, rows = scan->options.rows;
-    tl_scan_window window = {.views = scan->options.views, .rows = rows};
-    if (scan->options.curved) return window;
-    double low = INFINITY, high = -INFINITY;
-    for (int64_t view = 0; view < window.views; view++) {
-        tl_shadow shadow = tl_box_shadow(&maps[view], (const int64_t[]){-1, -1, part->first - 1},
-                                         (const int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
-        low = fmin(low, shadow.row.low);
-        high = fmax(high, shadow.row.high);
-    }
-    window.first_row = (int64_t)fmin(fmax(floor(low) - SPARE_ROWS, 0), (double)rows);
-    window.rows = (int64_t)fmin(fmax(ceil(high) + 1 + SPARE_ROWS, 0), (double)rows) - window.first_row;
-    return window;
-}
-
 static tl_status cut_slabs(tl_operator *self, slabs *state, tl_error *error)
 {
     tl_view_map *maps = tl_allocate(self->views, sizeof *maps, error);
@@ -115,7 +96,8 @@ static tl_status cut_slabs(tl_operator *self, slabs *state, tl_error *error)
         part->grid.size[2] = (i + 1) * self->grid.size[2] / self->slabs - part->first;
         part->grid.centre[2] =
             tl_grid_position(&self->grid, 2, (double)part->first + (double)(part->grid.size[2] - 1) / 2);
-        part->shadow = shadow_of(self->scan, maps, part);
+        part->shadow =
+            tl_slab_shadow(self->scan, maps, 0, self->scan->options.views, part->first, part->grid.size);
         if (part->shadow.rows > 0) status = tl_part_of_scan(self->scan, part->shadow, &part->scan, error);
     }
     free(maps);
