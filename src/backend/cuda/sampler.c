@@ -8,7 +8,8 @@
 
 const char *const TL_LAYOUT_NAMES[] = {"linear", "tiles", "sorted", "cells", "auto"};
 
-int tl_find_layout(const char *name)
+/* TL_LAYOUT_AUTO + 1 for a name that is none of them. */
+static int find_layout(const char *name)
 {
     int layout = 0;
     while (layout <= TL_LAYOUT_AUTO && strcasecmp(name, TL_LAYOUT_NAMES[layout]) != 0) layout++;
@@ -54,7 +55,7 @@ static tl_status find_texture_mode(tl_cuda_sampler_state *self, tl_error *error)
 static tl_status create(tl_context *context, const tl_sampling *problem, void **state, tl_sampler_info *info,
                         tl_error *error)
 {
-    const int wanted = tl_find_layout(problem->layout);
+    const int wanted = find_layout(problem->layout);
     if (wanted > TL_LAYOUT_AUTO)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the device %s has no layout \"%s\": use auto, linear, tiles, sorted or cells",

@@ -3,6 +3,7 @@
 
 #include "backend/buffer.h"
 #include "backend/cuda/sample_kernels.h"
+#include "backend/tuning_cache.h"
 
 typedef enum tl_layout {
     TL_LAYOUT_LINEAR,
@@ -14,10 +15,7 @@ typedef enum tl_layout {
 
 extern const char *const TL_LAYOUT_NAMES[];
 
-/* TL_LAYOUT_AUTO + 1 for a name that is none of them. */
-int tl_find_layout(const char *name);
-
-enum { TL_TUNING_KEY = 400, TL_TUNINGS = 16 };
+enum { TL_TUNINGS = 16 };
 
 typedef struct tl_cuda_sampler_state {
     tl_context *context;

@@ -1,9 +1,8 @@
 /* Times the layouts that suit a call, and remembers the fastest: in the plan, and in a file if one is named.
- * Each line of the file is a key, a tab and a layout. Other lines are passed over. */
+ */
 #include "backend/cuda/sampler.h"
 #include "core/clock.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 enum { TIMED_RUNS = 3 };
@@ -23,36 +22,6 @@ static void make_key(const tl_sampler_call *call, char key[TL_TUNING_KEY])
              ilogb((double)tl_element_count(job->positions.size)),
              ilogb((double)tl_element_count(problem->size)), problem->dimensions, (int)problem->channels,
              tl_type_name(call->spread_to ? TL_FLOAT32 : job->image.type));
-}
-
-static tl_status cache_failure(const char *path, tl_status status, tl_error *error)
-{
-    return TL_FAIL(error, status, "cannot use the tuning cache %s: %s", path, strerror(errno));
-}
-
-static tl_status look_up(const char *path, const char *key, tl_layout *layout, tl_error *error)
-{
-    FILE *file = fopen(path, "r");
-    if (!file) return errno == ENOENT ? TL_OK : cache_failure(path, TL_ERROR_INPUT, error);
-    const size_t length = strlen(key);
-    char line[2 * TL_TUNING_KEY];
-    while (fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\r\n")] = 0;
-        if (strncmp(line, key, length) != 0 || line[length] != '\t') continue;
-        const int found = tl_find_layout(line + length + 1);
-        if (found < TL_LAYOUT_AUTO) *layout = (tl_layout)found;
-    }
-    fclose(file);
-    return TL_OK;
-}
-
-/* One short append, so that processes may share the file. */
-static tl_status record(const char *path, const char *key, tl_layout layout, tl_error *error)
-{
-    FILE *file = fopen(path, "a");
-    if (!file) return cache_failure(path, TL_ERROR_OUTPUT, error);
-    fprintf(file, "%s\t%s\n", key, TL_LAYOUT_NAMES[layout]);
-    return fclose(file) == 0 ? TL_OK : cache_failure(path, TL_ERROR_OUTPUT, error);
 }
 
 /* The first run makes the layout's copy of the image, which later calls will find there. */
@@ -107,10 +76,14 @@ tl_status tl_tune_layout(const tl_sampler_call *call, tl_layout *layout, tl_erro
     TL_CUDA(cudaStreamIsCapturing(gpu->stream, &capture));
     if (capture != cudaStreamCaptureStatusNone) return TL_OK;
 
-    if (self->tune_cache) TL_TRY(look_up(self->tune_cache, key, layout, error));
+    int cached = (int)*layout;
+    if (self->tune_cache)
+        TL_TRY(tl_look_up_tuning(self->tune_cache, key, TL_LAYOUT_NAMES, TL_LAYOUT_AUTO, &cached, error));
+    *layout = (tl_layout)cached;
     if (*layout == TL_LAYOUT_AUTO) {
         TL_TRY(find_fastest(call, layout, error));
-        if (self->tune_cache) TL_TRY(record(self->tune_cache, key, *layout, error));
+        if (self->tune_cache)
+            TL_TRY(tl_record_tuning(self->tune_cache, key, TL_LAYOUT_NAMES[*layout], error));
     }
     const int64_t slot = self->tuning_count++ % TL_TUNINGS;
     memcpy(self->tunings[slot].key, key, sizeof key);
