@@ -68,7 +68,7 @@ static void mix_corrections(uint64_t *hash, const tl_corrections *steps)
     const double real[] = {steps->zingers,         steps->dead_pixels, steps->ring_snr,
                            steps->delta_over_beta, steps->energy_kev,  steps->propagation};
     _Static_assert(sizeof *steps == sizeof steps->size + sizeof whole + sizeof real + 2 * sizeof(void *),
-                   "a new correction belongs here");
+                   "mix a new correction in only where it is used, so that earlier journals still match");
     MIX(hash, whole);
     MIX(hash, real);
     mix(hash, steps->flats_at, (size_t)steps->flat_groups * sizeof *steps->flats_at);
@@ -86,7 +86,6 @@ tl_status tl_take_fingerprint(const tl_slab_job *job, const tl_volume_file_optio
                              data->values, options->filter,      options->padding, options->precision,
                              file->type,   file->preview != NULL};
     const double real[] = {data->air, options->cutoff, file->water, file->window[0], file->window[1]};
-    mix(&print->options, tl_version(), strlen(tl_version()));
     MIX(&print->options, whole);
     MIX(&print->options, real);
     MIX(&print->options, job->grid);

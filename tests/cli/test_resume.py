@@ -6,13 +6,14 @@ import shutil
 import signal
 import struct
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from large import CONE, assert_same, noisy_scan
-from support import command_line, reconstruct, refused, report, run
+from support import command_line, reconstruct, refused, report, run, write_scan
 
 JOB = ["reconstruct", "scan.toml", "--device", "cpu", "--memory", "1M"]
 
@@ -144,3 +145,21 @@ def test_a_job_that_fills_the_disk_midway_can_be_resumed():
     assert report(*job, "--resume")["resumed_slices"] > 0
     run("convert", "out", "-o", "v.npy")
     assert_same(np.load("v.npy"), reconstruct("scan.toml", "--device", "cpu"))
+
+
+def test_a_job_with_a_journal_of_format_1_resumes_for_good():
+    np.save("views.npy", np.arange(16, dtype="<f4").reshape(1, 2, 8))
+    os.utime("views.npy", ns=(0, 10**18))
+    job = ["reconstruct", "views.npy", "--scan", write_scan(angles="list = [0.0]"), "--device", "cpu"]
+    clean = reconstruct(*job[1:])
+    draft = Path("out/.v.npy.part")
+    draft.mkdir()
+    with (draft / "data").open("wb") as data:
+        np.save(data, np.full((2, 8, 8), 7, "<f4"))
+    (draft / "layout").write_bytes(struct.pack("<10q", 2, 8, 8, 0, 1, 0, 128, 0, 0, 0))
+    hashes, no_window = (0x587766659E93425A, 0xCAEFD391A25D093F), [sys.float_info.max] * 2
+    header = struct.pack("<8sq2Q2q2dq", b"TLJOURN\n", 1, *hashes, 1, 1, *no_window, 0)
+    (draft / "journal").write_bytes(header + struct.pack("<6q", 1, 0, 0, 0, 0, 0))
+    assert report(*job, "-o", "out/v.npy", "--resume")["resumed_slices"] == 1
+    assert np.all(np.load("out/v.npy")[0] == 7)
+    assert_same(np.load("out/v.npy")[1], clean[1])
