@@ -1,6 +1,7 @@
 #include "timing.h"
 
 #include "core/clock.h"
+#include "core/order.h"
 #include "core/status.h"
 
 #include <stdlib.h>
@@ -17,12 +18,6 @@ static tl_status time_once(tl_context *context, bench_run run, void *argument, d
     return TL_OK;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 tl_status bench_time(tl_context *context, bench_run run, void *argument, double *seconds, tl_error *error)
 {
     double runs[RUNS], start = tl_now();
@@ -30,7 +25,7 @@ tl_status bench_time(tl_context *context, bench_run run, void *argument, double 
     size_t done = 0;
     for (; done < RUNS && tl_now() - start < PATIENCE_SECONDS; done++)
         TL_TRY(time_once(context, run, argument, &runs[done], error));
-    qsort(runs, done, sizeof *runs, ascending);
+    qsort(runs, done, sizeof *runs, tl_compare_doubles);
     if (done > 0) *seconds = runs[done / 2];
     return TL_OK;
 }

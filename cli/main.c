@@ -5,6 +5,7 @@
 #include "support/text.h"
 
 #include <errno.h>
+#include <locale.h>
 
 static const cli_command COMMANDS[] = {
     {"reconstruct", "Turn a scan into a volume", run_reconstruct},
@@ -62,6 +63,7 @@ static tl_status dispatch(cli_run *run)
 
 int main(int argc, char **argv)
 {
+    setlocale(LC_CTYPE, "C.UTF-8");
     cli_catch_signals();
     cli_run run = {.argc = argc - 1, .argv = (const char **)argv + 1, .started = cli_now()};
     tl_status status = dispatch(&run);

@@ -1,10 +1,13 @@
 #include "support/text.h"
 
+#include "../../src/core/spelling.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <wchar.h>
 
 cli_text cli_format(const char *format, ...)
 {
@@ -32,22 +35,14 @@ cli_text cli_seconds(double seconds)
     return cli_format("%ld h %ld min", whole / 3600, whole / 60 % 60);
 }
 
-/* Bytes in the UTF-8 character at `text`, or 0 if there is none. */
+/* Bytes in the UTF-8 character at `text`, or 0 if there is none. main sets the locale for this. */
 static int character_length(const char *text, unsigned *code)
 {
-    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *code = bytes[0];
-    if (*code < 0x80) return 1;
-    if (*code < 0xC0 || *code >= 0xF8) return 0;
-    int length = 2 + (*code >= 0xE0) + (*code >= 0xF0);
-    *code &= 0x7FU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80) return 0;
-        *code = *code << 6 | (bytes[i] & 0x3FU);
-    }
-    bool surrogate = *code >= 0xD800 && *code < 0xE000;
-    return *code < least[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+    enum { LONGEST = 4, LAST_CODE = 0x10FFFF };
+    wchar_t wide = 0;
+    size_t length = mbrtowc(&wide, text, strnlen(text, LONGEST), &(mbstate_t){0});
+    *code = (unsigned)wide;
+    return length <= LONGEST && *code <= LAST_CODE ? (int)length : 0;
 }
 
 __attribute__((format(printf, 2, 0))) static void print_line(FILE *stream, const char *format,
@@ -113,31 +108,13 @@ json_t *cli_string(const char *text)
     return string;
 }
 
-enum { LONGEST_NAME = 63 };
-
-static size_t edit_distance(const char *word, const char *name)
-{
-    size_t costs[LONGEST_NAME + 1], length = strnlen(name, LONGEST_NAME);
-    for (size_t j = 0; j <= length; j++) costs[j] = j;
-    for (; *word; word++) {
-        size_t diagonal = costs[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (*word != name[j - 1]);
-            size_t skipped = 1 + (costs[j] < costs[j - 1] ? costs[j] : costs[j - 1]);
-            diagonal = costs[j];
-            costs[j] = replaced < skipped ? replaced : skipped;
-        }
-    }
-    return costs[length];
-}
-
 const char *cli_nearest(const char *word, const char *const *names)
 {
     const char *nearest = NULL;
     size_t length = strlen(word), least = 3;
     for (; *names; names++) {
         bool abbreviated = length >= 3 && strncasecmp(word, *names, length) == 0;
-        size_t distance = abbreviated ? 1 : edit_distance(word, *names);
+        size_t distance = abbreviated ? 1 : (size_t)tl_edit_distance(word, *names);
         if (distance >= least) continue;
         least = distance;
         nearest = *names;

@@ -1,5 +1,7 @@
 #include "geometry/affine.h"
 
+#include "core/numbers.h"
+
 #include "geometry/grid.h"
 
 tl_vector tl_affine_step(const tl_affine *map, tl_vector step)
@@ -11,6 +13,21 @@ tl_vector tl_affine_step(const tl_affine *map, tl_vector step)
 tl_vector tl_affine_point(const tl_affine *map, tl_vector point)
 {
     return tl_moved(tl_affine_step(map, point), 1, tl_affine_column(map, 3));
+}
+
+tl_affine tl_affine_turn(int axis, double degrees)
+{
+    double radians = tl_radians(fmod(degrees, 360)), cosine = cos(radians), sine = sin(radians);
+    if (fmod(degrees, 90) == 0) {
+        cosine = round(cosine);
+        sine = round(sine);
+    }
+    int u = (axis + 1) % 3, v = (axis + 2) % 3;
+    tl_affine turn = tl_affine_identity();
+    turn.rows[u][u] = turn.rows[v][v] = cosine;
+    turn.rows[v][u] = sine;
+    turn.rows[u][v] = -sine;
+    return turn;
 }
 
 tl_affine tl_affine_after(const tl_affine *second, const tl_affine *first)

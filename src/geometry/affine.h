@@ -27,6 +27,9 @@ static inline void tl_affine_set_column(tl_affine *map, int column, tl_vector va
 tl_vector tl_affine_step(const tl_affine *map, tl_vector step);
 tl_vector tl_affine_point(const tl_affine *map, tl_vector point);
 
+/* About x, y or z. Quarter turns are exact, so that they only move voxels. */
+tl_affine tl_affine_turn(int axis, double degrees);
+
 /* The map that applies `first`, and then `second`. */
 tl_affine tl_affine_after(const tl_affine *second, const tl_affine *first);
 

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/numbers.h"
+#include "core/order.h"
 
 #include <stdlib.h>
 
@@ -70,12 +71,6 @@ typedef struct sorted_view {
     int64_t view;
 } sorted_view;
 
-static int by_value(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 static double wrapped(double angle, double period) { return angle - period * floor(angle / period); }
 
 /* Sorts the views around the circle from the end of the widest gap, so that no group straddles the seam. */
@@ -84,7 +79,7 @@ static void sort_views(const tl_scan *scan, double period, sorted_view *sorted)
     int64_t count = scan->options.views;
     for (int64_t view = 0; view < count; view++)
         sorted[view] = (sorted_view){wrapped(tl_view_angle(scan, view), period), view};
-    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+    qsort(sorted, (size_t)count, sizeof *sorted, tl_compare_doubles);
     int64_t first = 0;
     double widest = sorted[0].angle + period - sorted[count - 1].angle;
     for (int64_t i = 1; i < count; i++)
@@ -93,7 +88,7 @@ static void sort_views(const tl_scan *scan, double period, sorted_view *sorted)
             first = i;
         }
     for (int64_t i = 0; i < first; i++) sorted[i].angle += period;
-    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+    qsort(sorted, (size_t)count, sizeof *sorted, tl_compare_doubles);
 }
 
 /* The gap that 95% of the others do not pass: a high rank looks past repeated turns and random spacing,
@@ -105,7 +100,7 @@ static double usual_gap(const sorted_view *sorted, int64_t count, double period,
         if (sorted[i].angle - sorted[i - 1].angle > 1e-6)
             gaps[distinct++] = sorted[i].angle - sorted[i - 1].angle;
     if (distinct == 0) return period;
-    qsort(gaps, (size_t)distinct, sizeof *gaps, by_value);
+    qsort(gaps, (size_t)distinct, sizeof *gaps, tl_compare_doubles);
     return gaps[(distinct - 1) * 19 / 20];
 }
 

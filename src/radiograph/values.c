@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "core/memory.h"
+#include "core/order.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -80,11 +81,6 @@ static void complete_window(const tl_array *values, double window[2])
     if (window[1] == TL_UNSET) window[1] = highest;
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* One finite value from each run of `step`, at a place that wanders so as not to follow a column. */
 static int64_t sample_values(const tl_array *values, int64_t step, double *sample)
 {
@@ -117,7 +113,7 @@ tl_status tl_find_window(const tl_array *values, double clipped_share, double wi
     if (!sorted) return TL_ERROR_MEMORY;
     int64_t count = sample_values(&from, step, sorted);
     if (count == 0) sorted[count++] = 0;
-    qsort(sorted, (size_t)count, sizeof *sorted, compare_values);
+    qsort(sorted, (size_t)count, sizeof *sorted, tl_compare_doubles);
     int64_t last = count - 1, clipped = (int64_t)(clipped_share * (double)count);
     if (sorted[clipped] == sorted[last - clipped]) clipped = 0; /* nothing else differs */
     if (finds_low) window[0] = sorted[clipped];

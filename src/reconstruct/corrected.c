@@ -26,8 +26,9 @@ typedef struct pipeline {
     int64_t slices_delivered;
 } pipeline;
 
-tl_status tl_corrected_window(const tl_correction_plan *plan, const tl_grid *grid, tl_scan_window *window,
-                              tl_error *error)
+/* The part of the plan's scan that must be corrected for this grid. */
+static tl_status corrected_window(const tl_correction_plan *plan, const tl_grid *grid, tl_scan_window *window,
+                                  tl_error *error)
 {
     TL_TRY(tl_fbp_window(plan->scan, grid, window, error));
     *window = tl_window_to_correct(plan, *window);
@@ -186,7 +187,7 @@ tl_status tl_corrected_fbp(tl_context *context, const tl_correction_plan *plan,
                 .progress = {input->options.progress, input->options.progress_user, 0, CORRECTING_SHARE}},
         .allocator = &tl_host_memory,
         .volume = input->volume};
-    TL_TRY(tl_corrected_window(plan, input->grid, &self.job.window, error));
+    TL_TRY(corrected_window(plan, input->grid, &self.job.window, error));
     tl_status status = run(&self, error);
     tl_context_enter(context);
     if (status == TL_OK) status = deliver_the_rest(&self, error);

@@ -4,10 +4,6 @@
 #include "prepare/correct.h"
 #include "reconstruct/fbp.h"
 
-/* The part of the plan's scan that must be corrected for this grid. */
-tl_status tl_corrected_window(const tl_correction_plan *plan, const tl_grid *grid, tl_scan_window *window,
-                              tl_error *error);
-
 /* `measured` is cropped, with its air settled, and stands in for the input's frames. */
 tl_status tl_corrected_fbp(tl_context *context, const tl_correction_plan *plan,
                            const tl_measurement *measured, const tl_fbp_input *input, tl_report *report,

@@ -65,28 +65,12 @@ static tl_status resize(const tl_regrid_options *options, tl_space *space, tl_er
     return check_size(space->size, "the output", error);
 }
 
-/* Quarter turns are exact, so that they only move voxels. */
-static tl_affine turn_about(int axis, double degrees)
-{
-    double radians = tl_radians(fmod(degrees, 360)), cosine = cos(radians), sine = sin(radians);
-    if (fmod(degrees, 90) == 0) {
-        cosine = round(cosine);
-        sine = round(sine);
-    }
-    int u = (axis + 1) % 3, v = (axis + 2) % 3;
-    tl_affine turn = tl_affine_identity();
-    turn.rows[u][u] = turn.rows[v][v] = cosine;
-    turn.rows[v][u] = sine;
-    turn.rows[u][v] = -sine;
-    return turn;
-}
-
 /* From where the turned object's points are to where they were. */
 static tl_affine undo_rotation(const tl_space *input, const double degrees[3])
 {
     tl_affine undo = tl_affine_identity();
     for (int axis = 0; axis < 3; axis++) {
-        tl_affine turn = turn_about(axis, -degrees[axis]);
+        tl_affine turn = tl_affine_turn(axis, -degrees[axis]);
         undo = tl_affine_after(&undo, &turn);
     }
     tl_vector centre = centre_of(input);

@@ -1,6 +1,7 @@
 #include "backend/correcting.h"
 #include "backend/reference/reference.h"
 #include "core/memory.h"
+#include "core/order.h"
 
 #include <complex.h>
 #include <stdlib.h>
@@ -41,12 +42,6 @@ static tl_status integrals(tl_context *context, const tl_levels *levels, const t
     return TL_OK;
 }
 
-static int rising(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 static tl_status replace_outliers(tl_context *context, const tl_outliers *outliers, const tl_array *from,
                                   const tl_array *lines, int64_t *replaced, tl_error *error)
 {
@@ -61,7 +56,7 @@ static tl_status replace_outliers(tl_context *context, const tl_outliers *outlie
                               tl_clamp(outliers->first_row + row + i / 3 - 1, 0,
                                        from->shape[1] - 1))[tl_clamp(c + i % 3 - 1, 0, from->shape[2] - 1)];
             double value = square[4];
-            qsort(square, 9, sizeof *square, rising);
+            qsort(square, 9, sizeof *square, tl_compare_doubles);
             bool stray = square[4] - value > outliers->below || value - square[4] > outliers->above;
             *replaced += stray;
             tl_row_at(lines, view, row)[c] = (float)(stray ? square[4] : value);
@@ -115,7 +110,7 @@ static void profile_column(const tl_stripes *stripes, const tl_array *lines, int
         double values[TL_SORTED_VIEWS];
         for (int i = 0; i < TL_SORTED_VIEWS; i++)
             values[i] = tl_row_at(lines, order[tl_sorted_view(views, group, i)], row)[c];
-        qsort(values, TL_SORTED_VIEWS, sizeof *values, rising);
+        qsort(values, TL_SORTED_VIEWS, sizeof *values, tl_compare_doubles);
         for (int i = 0; i < TL_SORTED_VIEWS; i++)
             planes[(TL_LEVELS + i / TL_BAND_RANKS) * columns + c] +=
                 values[i] / (double)(groups * TL_BAND_RANKS);

@@ -2,8 +2,8 @@
 
 #include "core/array.h"
 #include "core/memory.h"
+#include "core/spelling.h"
 #include "io/path.h"
-#include "io/scan/spelling.h"
 #include "io/scan/toml.h"
 #include "io/vendor/vendor.h"
 
@@ -96,6 +96,13 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_RAW_HEADER] = {"data", "raw_header", NUMBER, BYTES, "a whole number of bytes", NULL},
 };
 
+/* A name inside the other, as in "pixel_size", is near however much is added. */
+static int64_t remoteness(const char *typed, const char *known)
+{
+    int64_t distance = tl_edit_distance(typed, known);
+    return strstr(typed, known) || strstr(known, typed) ? tl_min(distance, 2) : distance;
+}
+
 tl_status tl_refuse_setting(const tl_settings *settings, tl_key key, tl_error *error, const char *format, ...)
 {
     tl_error complaint;
@@ -118,7 +125,7 @@ static tl_status refuse_unknown(const tl_settings *settings, const tl_toml_entry
     for (const rule *known = RULES; known < RULES + TL_KEY_END; known++) {
         if (is_table && !*known->table) continue;
         /* Of two that are equally near, the one in the same table wins. */
-        int64_t score = 2 * tl_remoteness(entry->key, is_table ? known->table : known->name) +
+        int64_t score = 2 * remoteness(entry->key, is_table ? known->table : known->name) +
                         !tl_same_word(known->table, entry->table);
         if (score >= least) continue;
         least = score;

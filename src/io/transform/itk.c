@@ -39,23 +39,13 @@ static const struct kind {
     {"IdentityTransform CompositeTransform", 2, NO_TURN, 0, -1},
 };
 
-static tl_affine turn_about(int axis, double radians)
-{
-    tl_affine turn = tl_affine_identity();
-    int from = (axis + 1) % 3, towards = (axis + 2) % 3;
-    turn.rows[from][from] = turn.rows[towards][towards] = cos(radians);
-    turn.rows[towards][from] = sin(radians);
-    turn.rows[from][towards] = -sin(radians);
-    return turn;
-}
-
 /* ITK turns about y, then x, then z, unless a fourth fixed parameter asks for x, y, z. */
 static tl_affine euler_turn(const entry *given)
 {
     int first = given->fixed[3] != 0 ? 0 : 1, second = 1 - first;
-    tl_affine a = turn_about(first, given->parameters[first]),
-              b = turn_about(second, given->parameters[second]);
-    tl_affine both = tl_affine_after(&b, &a), last = turn_about(2, given->parameters[2]);
+    tl_affine a = tl_affine_turn(first, tl_degrees(given->parameters[first])),
+              b = tl_affine_turn(second, tl_degrees(given->parameters[second]));
+    tl_affine both = tl_affine_after(&b, &a), last = tl_affine_turn(2, tl_degrees(given->parameters[2]));
     return tl_affine_after(&last, &both);
 }
 
@@ -79,9 +69,10 @@ static tl_affine matrix_of(const entry *given, const struct kind *kind)
     const double *parameters = given->parameters;
     const int n = kind->dimensions;
     tl_affine map = tl_affine_identity();
-    if (kind->family == EULER) map = n == 3 ? euler_turn(given) : turn_about(2, parameters[0]);
+    if (kind->family == EULER)
+        map = n == 3 ? euler_turn(given) : tl_affine_turn(2, tl_degrees(parameters[0]));
     if (kind->family == VERSOR || kind->family == SIMILARITY)
-        map = n == 3 ? versor_turn(parameters) : turn_about(2, parameters[1]);
+        map = n == 3 ? versor_turn(parameters) : tl_affine_turn(2, tl_degrees(parameters[1]));
     for (int i = 0; i < n * n; i++) {
         if (kind->family == MATRIX) map.rows[i / n][i % n] = parameters[i];
         if (kind->family == SIMILARITY) map.rows[i / n][i % n] *= parameters[n == 3 ? 6 : 0];
