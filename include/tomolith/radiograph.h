@@ -13,7 +13,7 @@
 TL_API tl_status tl_scan_from_poses(const tl_scan *camera, const double centre[3], const double *poses,
                                     int64_t count, int32_t numbers, tl_scan **scan, tl_error *error);
 
-/* The same, for poses in a text or .npy file. docs/command.md has the layouts. */
+/* The same, for poses in a text or .npy file. docs/projectors.md has the layouts. */
 TL_API tl_status tl_scan_load_poses(const tl_scan *camera, const double centre[3], const char *path,
                                     tl_scan **scan, tl_error *error);
 
