@@ -12,7 +12,8 @@ enum {
     MOST_SAVED = 1024,
     GZIP_OR_ZLIB = MAX_WBITS + 32,
     BEST_RATIO = 1032, /* that deflate can reach */
-    USUAL_RATIO = 8
+    USUAL_RATIO = 8,
+    MOST_SURPLUS = 16 << 20 /* between the array's end and the checksum */
 };
 
 /* zlib's state points back at its stream, so these never move. */
@@ -101,30 +102,39 @@ static tl_status read_inflated(tl_decoder *decoder, int64_t offset, void *into, 
     while (self->now.given < end)
         TL_TRY(step(self, (Bytef *)into + (self->now.given - offset), end - self->now.given, error));
     /* The checksum follows the last byte. */
-    while (end == self->promised && !self->now.at_member_end)
+    while (end == self->promised && !self->now.at_member_end) {
+        if (self->now.given - end > MOST_SURPLUS)
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "the compressed data go on after the array that the header describes, past the "
+                           "limit of %d MiB",
+                           MOST_SURPLUS >> 20);
         TL_TRY(step(self, self->waste, BUFFER_BYTES, error));
+    }
     return TL_OK;
 }
 
 /* A gzip stream ends with the low 32 bits of its length. A zlib stream does not state it. */
-static bool is_plausible(const inflater *self, int64_t bytes)
+static bool is_plausible(const inflater *self, int64_t bytes, int64_t packed)
 {
-    const int64_t packed = self->file.bytes - self->first;
     if (!tl_input_has_gzip(&self->file, self->first)) return bytes / USUAL_RATIO <= packed;
     uint8_t last[4];
-    if (bytes / BEST_RATIO > packed ||
-        tl_input_read(&self->file, self->file.bytes - 4, last, 4, NULL) != TL_OK)
-        return false;
-    return tl_little_word(last) == (uint32_t)bytes;
+    return tl_input_read(&self->file, self->file.bytes - 4, last, 4, NULL) == TL_OK &&
+           tl_little_word(last) == (uint32_t)bytes;
 }
 
 /* Where there is doubt it decodes the stream, which takes time only for what the file really holds. */
 static tl_status expect_inflated(tl_decoder *decoder, int64_t bytes, tl_error *error)
 {
     inflater *self = (inflater *)decoder;
+    const int64_t packed = self->file.bytes - self->first;
+    if (bytes / BEST_RATIO > packed)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the file is cut short: its %" PRId64 " compressed bytes cannot expand to the %" PRId64
+                       " that its header promises",
+                       packed, bytes);
     self->promised = bytes;
     self->spacing = tl_max(LEAST_SPACING, bytes / MOST_SAVED);
-    return is_plausible(self, bytes) ? TL_OK : seek(self, bytes, error);
+    return is_plausible(self, bytes, packed) ? TL_OK : seek(self, bytes, error);
 }
 
 static void free_inflater(tl_decoder *decoder)

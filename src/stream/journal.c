@@ -93,6 +93,18 @@ tl_status tl_journal_load(tl_journal *journal, bool *found, tl_error *error)
                    journal->output, header->version, VERSION);
 }
 
+/* The report adds up each of the two counts. */
+static bool has_sound_counts(const tl_journal *journal)
+{
+    int64_t total = 0;
+    for (const tl_slice_record *at = journal->records; at < journal->records + journal->size[2]; at++)
+        if (at->repaired_pixels < 0 || at->outliers < 0 ||
+            __builtin_add_overflow(total, at->repaired_pixels, &total) ||
+            __builtin_add_overflow(total, at->outliers, &total))
+            return false;
+    return true;
+}
+
 tl_status tl_journal_load_records(tl_journal *journal, tl_error *error)
 {
     const tl_journal_header *header = &journal->header;
@@ -105,8 +117,9 @@ tl_status tl_journal_load_records(tl_journal *journal, tl_error *error)
         if (!journal->recipe) return TL_ERROR_MEMORY;
         TL_TRY(get(journal, journal->recipe, header->recipe_bytes, sizeof *header, error));
     }
-    return get(journal, journal->records, journal->size[2] * (int64_t)sizeof *journal->records,
-               record_offset(journal, 0), error);
+    TL_TRY(get(journal, journal->records, journal->size[2] * (int64_t)sizeof *journal->records,
+               record_offset(journal, 0), error));
+    return has_sound_counts(journal) ? TL_OK : damaged(journal, error);
 }
 
 tl_status tl_journal_begin(tl_journal *journal, const char *recipe, tl_error *error)

@@ -59,6 +59,19 @@ static tl_status find_length(const builder *self, tl_key key, int axis, int64_t 
                    self->settings->path, KEYS[axis]);
 }
 
+static tl_status check_against_data(const builder *self, tl_error *error)
+{
+    static const char *const AXES[] = {"views", "rows", "columns"};
+    const tl_reader *projections = self->data->projections;
+    int64_t shape[3] = {self->options.views, self->options.rows, self->options.columns};
+    for (int axis = 0; projections && axis < 3; axis++)
+        if (projections->info.shape[axis] != shape[axis])
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " %s, but %s gives %" PRId64,
+                           projections->name, projections->info.shape[axis], AXES[axis],
+                           axis == 0 ? self->views_source : self->settings->path, shape[axis]);
+    return TL_OK;
+}
+
 static tl_status take_vectors(builder *self, tl_error *error)
 {
     const tl_setting *vectors = &self->settings->of[TL_KEY_VECTORS];
@@ -86,6 +99,7 @@ static tl_status spread_angles(builder *self, tl_error *error)
 {
     tl_scan_options *options = &self->options;
     TL_TRY(find_length(self, TL_KEY_COUNT, 0, &options->views, error));
+    TL_TRY(check_against_data(self, error)); /* before a wrong count takes any memory */
     double start = tl_setting_or(self->settings, TL_KEY_START, 0, 0);
     double range = tl_setting_or(self->settings, TL_KEY_RANGE, 0, options->beam == TL_BEAM_CONE ? 360 : 180);
     if (!tl_has(self->settings, TL_KEY_RANGE))
@@ -158,19 +172,6 @@ static void place_detector(builder *self)
     if (!tl_has(settings, TL_KEY_AXIS_COLUMN))
         tl_note(self->notes, "the axis is at the detector's middle, column %s",
                 tl_exact_number((double)(options->columns - 1) / 2).text);
-}
-
-static tl_status check_against_data(const builder *self, tl_error *error)
-{
-    static const char *const AXES[] = {"views", "rows", "columns"};
-    const tl_reader *projections = self->data->projections;
-    int64_t shape[3] = {self->options.views, self->options.rows, self->options.columns};
-    for (int axis = 0; projections && axis < 3; axis++)
-        if (projections->info.shape[axis] != shape[axis])
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " %s, but %s gives %" PRId64,
-                           projections->name, projections->info.shape[axis], AXES[axis],
-                           axis == 0 ? self->views_source : self->settings->path, shape[axis]);
-    return TL_OK;
 }
 
 static tl_status complete_options(builder *self, tl_error *error)

@@ -24,13 +24,14 @@ int tl_line_number(const char *text, const char *at)
 
 static bool is_title(const char *line)
 {
-    line += strspn(line, TL_SEPARATORS);
+    line += strspn(line, TL_SEPARATORS "\f\v");
+    if (*line == '\n') return true; /* where strtod would go on through all the empty lines */
     char *end = NULL;
     tl_parse_number(line, &end);
     size_t length = strcspn(line, TL_SEPARATORS "\n");
     if (length > 0 && end == line + length) return false; /* which "nan" is too */
     bool starts_with_letter = tl_lower(*line) >= 'a' && tl_lower(*line) <= 'z';
-    return starts_with_letter || strcspn(line, "0123456789") >= length;
+    return starts_with_letter || strcspn(line, "0123456789\n") >= length;
 }
 
 void tl_blank_out_prose(char *text)
@@ -54,14 +55,16 @@ tl_comma_use tl_survey_commas(const char *text)
     for (const char *field = text; *(field += strspn(field, TL_GAPS "\n")); use.fields++) {
         const char *end = field + strcspn(field, TL_GAPS "\n");
         int64_t before = use.tight;
+        long long new_head = 0;
         for (const char *c = field; c < end; c++) {
             if (*c != ',') continue;
             if (c == field || !tl_is_digit(c[-1]) || !tl_is_digit(c[1])) {
                 use.loose++;
                 continue;
             }
+            if (use.tight == before) new_head = strtoll(field, NULL, 10);
             if (use.tight++ == 0) use.first_tight = field;
-            long long new_head = strtoll(field, NULL, 10), new_tail = strtoll(c + 1, NULL, 10);
+            long long new_tail = strtoll(c + 1, NULL, 10);
             if (use.tight > 1 && !(new_head > head && new_head - 1 == head)) use.indexed = false;
             if (use.tight > 1 && new_tail != tail) use.equal_tails = false;
             head = new_head;
