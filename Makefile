@@ -7,6 +7,7 @@
 #   make examples * run the Python examples
 #   make wheel    * the self-contained Python wheel, in build-wheel/dist
 #   make sanitize * the tests of the library and the command under the sanitizers, without CUDA
+#   make fuzz     * fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS of CPU time
 #   make lint     * the formatters' checks and the analysers
 #   make format   * rewrite the sources in the project's layout
 #   make install    into PREFIX
@@ -22,9 +23,12 @@ REQUIREMENTS ?= tests/requirements.txt
 PYTEST_FLAGS ?=
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?=
 
 MAKEFLAGS += --no-print-directory
 DEMO = $(BUILD)/demo
+comma = ,
 
 # The generator is only a default, which a folder that is already configured ignores.
 configure = $(if $(shell command -v ninja),CMAKE_GENERATOR=Ninja) \
@@ -35,7 +39,7 @@ packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --requireme
 python = PYTHONPATH=$(abspath python) TOMOLITH=$(abspath $(BUILD))/tomolith \
 	TOMOLITH_LIBRARY=$(abspath $(BUILD))/libtomolith.so $(PYTHON)
 
-.PHONY: all setup demo test examples wheel sanitize lint format install clean
+.PHONY: all setup demo test examples wheel sanitize fuzz lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -75,6 +79,14 @@ sanitize:
 	@$(MAKE) test BUILD=$(BUILD)-sanitize VENV=$(VENV) PYTEST_FLAGS=tests/cli \
 		CMAKE_FLAGS="$(CMAKE_FLAGS) -DTOMOLITH_CUDA=OFF -DTOMOLITH_SANITIZE=address,undefined"
 
+fuzz: override BUILD := $(BUILD)-fuzz
+fuzz:
+	@scripts/setup build test fuzz
+	@export CC=clang CXX=clang++ && $(call configure,-DTOMOLITH_TESTS=ON -DTOMOLITH_FUZZ=ON -DTOMOLITH_CUDA=OFF \
+		-DTOMOLITH_SANITIZE=address$(comma)undefined -DCMAKE_BUILD_TYPE=None)
+	@$(compile) --target fuzz
+	@tests/fuzz/run $(BUILD)/tests/fuzz/fuzz $(BUILD)/corpus $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 lint: REQUIREMENTS = tests/requirements-all.txt
 lint:
 	@scripts/setup build test lint
@@ -90,4 +102,4 @@ install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-wheel
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz $(BUILD)-wheel

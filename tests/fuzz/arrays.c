@@ -1,0 +1,126 @@
+/* Files of arrays, opened and read as a user's are. */
+#include "harness.h"
+
+#include "io/formats/dicom/codec.h"
+#include "io/reader.h"
+#include "reconstruct/iterative/checkpoint.h"
+
+#include <sys/stat.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* Where a read decodes a whole frame, a large one is only opened. */
+static void open_and_read(const char *path, const char *name, bool decodes_frames)
+{
+    tl_reader_options options = tl_reader_defaults();
+    options.threads = 1;
+    tl_reader *reader = NULL;
+    if (!accepted(tl_reader_open(path, &options, &reader, &fault), name)) return;
+    if (!decodes_frames || reader->info.shape[1] * reader->info.shape[2] <= 1 << 20)
+        read_regions(reader, name);
+    tl_reader_free(reader);
+}
+
+/* Mutation alone would hardly ever make a stream with a right checksum. Appends it to `head`. */
+static void put_deflated(const char *path, span head, span plain, bool as_gzip)
+{
+    enum { WINDOW = 9, GZIP = 16, ROOM = 100 };
+    const size_t room = head.size + 2 * plain.size + ROOM;
+    uint8_t *file = malloc(room);
+    REQUIRE(file);
+    memcpy(file, head.data, head.size);
+    z_stream stream = {.next_in = plain.data,
+                       .avail_in = (uInt)plain.size,
+                       .next_out = file + head.size,
+                       .avail_out = (uInt)(room - head.size)};
+    REQUIRE(deflateInit2(&stream, 1, Z_DEFLATED, WINDOW + (as_gzip ? GZIP : 0), 1, Z_DEFAULT_STRATEGY) ==
+            Z_OK);
+    REQUIRE(deflate(&stream, Z_FINISH) == Z_STREAM_END);
+    put_file(path, (span){file, head.size + stream.total_out});
+    deflateEnd(&stream);
+    free(file);
+}
+
+void fuzz_npy(span input)
+{
+    put_file("a.npy", input);
+    open_and_read("a.npy", "a.npy", false);
+}
+
+/* NRRD, which is also the solvers' checkpoint, and MetaImage. A second part is the file "a.data". */
+void fuzz_text_header(span input)
+{
+    enum { METAIMAGE = 1, DEFLATED = 2, GZIP = 4 };
+    const unsigned form = take_byte(&input);
+    const char *path = form & METAIMAGE ? "a.mha" : "a.nrrd";
+    const span header = take_part(&input);
+    if (leads_outside(header)) return;
+    put_file("a.data", input);
+    if (form & DEFLATED)
+        put_deflated(path, header, input, form & GZIP);
+    else
+        put_file(path, header);
+    open_and_read(path, path, false);
+    if (!memmem(header.data, header.size, "checkpoint", strlen("checkpoint"))) return;
+    tl_checkpoint state = {.inputs = 0xA, .options = 0xB};
+    tl_grid grid;
+    tl_reader *reader = NULL;
+    if (accepted(tl_open_checkpoint(path, &state, &grid, &reader, &fault), path))
+        REQUIRE(state.iterations >= 0);
+    tl_reader_free(reader);
+}
+
+void fuzz_tiff(span input)
+{
+    put_file("a.tif", input);
+    open_and_read("a.tif", "a.tif", true);
+}
+
+void fuzz_nifti(span input)
+{
+    if (take_byte(&input) & 1)
+        put_deflated("a.nii", (span){input.data, 0}, input, true);
+    else
+        put_file("a.nii", input);
+    open_and_read("a.nii", "a.nii", false);
+}
+
+/* GDCM is not ours to fuzz. In its place, this touches all that the description lets a decoder touch. */
+bool __wrap_tl_dicom_decode(const tl_dicom_frame *frame, void *into);
+bool __wrap_tl_dicom_decode(const tl_dicom_frame *frame, void *into)
+{
+    REQUIRE(frame->bytes > 0 && frame->precision >= 2 && frame->precision <= frame->bits_allocated);
+    memset(into, frame->data[0] + frame->data[frame->bytes - 1],
+           (size_t)frame->rows * (size_t)frame->columns * (size_t)frame->bits_allocated / 8);
+    return true;
+}
+
+/* One file, or a series of up to three. */
+void fuzz_dicom(span input)
+{
+    put_file("a1.dcm", take_part(&input));
+    if (input.size == 0) {
+        open_and_read("a1.dcm", "a1.dcm", true);
+        return;
+    }
+    put_file("a2.dcm", take_part(&input));
+    put_file("a3.dcm", input);
+    open_and_read("a*.dcm", ".dcm", true);
+}
+
+/* The array's description, the image's attributes, and the first chunk. */
+void fuzz_zarr(span input)
+{
+    const span array = take_part(&input), attributes = take_part(&input);
+    if (leads_outside(attributes)) return;
+    static bool is_laid_out;
+    if (!is_laid_out) is_laid_out = mkdir("a.zarr", 0700) == 0 && mkdir("a.zarr/0", 0700) == 0;
+    put_file("a.zarr/.zattrs", attributes);
+    put_file("a.zarr/.zgroup", (span){(const uint8_t *)"{}", attributes.size ? 2 : 0});
+    put_file(attributes.size ? "a.zarr/.zarray" : "a.zarr/0/.zarray", (span){0});
+    put_file(attributes.size ? "a.zarr/0/.zarray" : "a.zarr/.zarray", array);
+    put_file(attributes.size ? "a.zarr/0.0.0" : "a.zarr/0/0.0.0", (span){0});
+    put_file(attributes.size ? "a.zarr/0/0.0.0" : "a.zarr/0.0.0", input);
+    open_and_read("a.zarr", "a.zarr", false);
+}

@@ -1,0 +1,169 @@
+/* HDF5's own structures are its library's to parse. So the input describes a sound file, which is then
+ * written with any shapes, filters, attributes and chunks, sound or not. */
+#include "harness.h"
+
+#include "io/formats/hdf5_file.h"
+
+#include <math.h>
+
+static const char *const NAMES[] = {"a",
+                                    "exchange/data",
+                                    "exchange/data_white",
+                                    "exchange/data_dark",
+                                    "exchange/theta",
+                                    "e/d/data",
+                                    "e/d/image_key",
+                                    "e/d/image_key_control",
+                                    "e/d/x_pixel_size",
+                                    "e/d/y_pixel_size",
+                                    "e/d/distance",
+                                    "e/s/rotation_angle",
+                                    "e/s/theta"};
+static const char *const ATTRIBUTES[] = {"units",
+                                         "unit",
+                                         "axes",
+                                         "NX_class",
+                                         TL_HDF5_UNIT_ATTRIBUTE,
+                                         TL_HDF5_RECIPE_ATTRIBUTE,
+                                         TL_HDF5_VOXEL_ATTRIBUTE,
+                                         TL_HDF5_CENTRE_ATTRIBUTE,
+                                         TL_HDF5_PLACEMENT_ATTRIBUTE,
+                                         TL_HDF5_SLOPE_ATTRIBUTE,
+                                         TL_HDF5_OFFSET_ATTRIBUTE};
+
+enum {
+    CHUNKED = 1,
+    SHUFFLED = 2,
+    DEFLATED = 4,
+    BIG_ENDIAN_TYPE = 8,
+    GROWING = 16,
+    EARLY = 32,
+    RAW_CHUNK = 64,
+    CHECKSUM = 128
+};
+enum { LONGEST = 7, MOST_AXES = 4, MOST_BYTES = LONGEST * LONGEST * LONGEST * LONGEST * 8 };
+
+/* Doubles, or text of variable or fixed length. */
+static void add_attribute(hid_t dataset, span *input)
+{
+    const char *name = ATTRIBUTES[take_byte(input) % TL_COUNT_OF(ATTRIBUTES)];
+    const unsigned kind = take_byte(input) % 3;
+    const span value = take_bytes(input, take_byte(input));
+    char *text = copy_as_text(value);
+    hid_t type = H5Tcopy(kind == 0 ? H5T_NATIVE_DOUBLE : H5T_C_S1);
+    if (kind > 0) H5Tset_size(type, kind == 1 ? H5T_VARIABLE : value.size);
+    hid_t space = H5Screate_simple(1, (hsize_t[]){kind == 0 ? value.size / sizeof(double) : 1}, NULL);
+    hid_t attribute = H5Acreate2(dataset, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    H5Awrite(attribute, type, kind == 1 ? (void *)&text : text);
+    tl_hdf5_release(attribute);
+    tl_hdf5_release(space);
+    tl_hdf5_release(type);
+    free(text);
+}
+
+static hid_t choose_storage(unsigned form, int axes, const hsize_t *chunk)
+{
+    hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    if (form & EARLY) H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    if (!(form & CHUNKED)) return creation;
+    H5Pset_chunk(creation, axes, chunk);
+    if (form & SHUFFLED) H5Pset_shuffle(creation);
+    if (form & DEFLATED) H5Pset_deflate(creation, 1);
+    if (form & CHECKSUM) H5Pset_fletcher32(creation);
+    return creation;
+}
+
+/* Whether what was written can be trusted to HDF5's own decoders. */
+static bool add_dataset(hid_t file, span input)
+{
+    static uint8_t samples[MOST_BYTES];
+    const char *name = NAMES[take_byte(&input) % TL_COUNT_OF(NAMES)];
+    const tl_type kind = (tl_type)(take_byte(&input) % (TL_FLOAT16 + 1));
+    const unsigned form = take_byte(&input);
+    const int axes = (int)(take_byte(&input) % (MOST_AXES + 1));
+    hsize_t shape[MOST_AXES], limits[MOST_AXES], chunk[MOST_AXES];
+    for (int axis = 0; axis < axes; axis++) {
+        limits[axis] = shape[axis] = take_byte(&input) % (LONGEST + 1);
+        chunk[axis] = 1 + take_byte(&input) % LONGEST;
+    }
+    if ((form & GROWING) && (form & CHUNKED)) limits[0] = H5S_UNLIMITED;
+    hid_t type = tl_hdf5_native_type(kind), space = H5Screate_simple(axes, shape, limits);
+    if (form & BIG_ENDIAN_TYPE) H5Tset_order(type, H5T_ORDER_BE);
+    hid_t links = H5Pcreate(H5P_LINK_CREATE), creation = choose_storage(form, axes, chunk);
+    H5Pset_create_intermediate_group(links, 1);
+    hid_t dataset = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
+    for (unsigned left = take_byte(&input) % 4; left > 0; left--) add_attribute(dataset, &input);
+    const bool is_raw =
+        form == (form & (SHUFFLED | GROWING)) + CHUNKED + DEFLATED + RAW_CHUNK && axes == 3 && *name == 'a';
+    memset(samples, 0, sizeof samples);
+    memcpy(samples, input.data, input.size < sizeof samples ? input.size : sizeof samples);
+    if (is_raw && input.size > 0)
+        H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, (hsize_t[MOST_AXES]){0}, input.size, input.data);
+    else if (input.size > 0)
+        H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, samples);
+    const hid_t opened[] = {dataset, creation, links, space, type};
+    for (size_t i = 0; i < TL_COUNT_OF(opened); i++) tl_hdf5_release(opened[i]);
+    return !is_raw;
+}
+
+/* Our reads, which go past HDF5 where they can, must give what its own give. */
+static void compare_with_library(tl_reader *reader)
+{
+    static uint8_t ours[MOST_BYTES], theirs[MOST_BYTES];
+    const tl_array whole = tl_contiguous_array(ours, reader->info.type, TL_HOST, reader->info.shape);
+    REQUIRE(tl_reader_read(reader, (int64_t[]){0, 0, 0}, &whole, &fault) == TL_OK);
+    hid_t file = H5Fopen("a.h5", H5F_ACC_RDONLY, H5P_DEFAULT), dataset = H5Dopen2(file, "a", H5P_DEFAULT);
+    hid_t type = tl_hdf5_native_type(whole.type);
+    REQUIRE(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, theirs) >= 0);
+    for (int64_t i = 0; i < tl_element_count(whole.shape); i++) {
+        const double a = tl_element(ours, whole.type, i), b = tl_element(theirs, whole.type, i);
+        REQUIRE(a == b || (isnan(a) && isnan(b)));
+    }
+    tl_hdf5_release(type);
+    tl_hdf5_release(dataset);
+    tl_hdf5_release(file);
+}
+
+static void read_first_dataset(bool is_sound)
+{
+    tl_reader_options options = tl_reader_defaults();
+    options.threads = 1;
+    options.stored_values = true;
+    tl_reader *reader = NULL;
+    if (!accepted(tl_reader_open("a.h5:/a", &options, &reader, &fault), "a.h5")) return;
+    if (is_sound) compare_with_library(reader);
+    read_regions(reader, "a.h5");
+    tl_reader_free(reader);
+}
+
+static void read_scan(void)
+{
+    tl_dataset *dataset = NULL;
+    if (!accepted(tl_dataset_open("a.h5", NULL, &dataset, &fault), "a.h5")) return;
+    tl_dataset_info info = tl_dataset_info_defaults();
+    tl_dataset_describe(dataset, &info);
+    tl_reader_set_threads(info.projections, 1);
+    read_regions(info.projections, "a.h5");
+    tl_dataset_free(dataset);
+}
+
+/* Each part is a dataset. */
+void fuzz_hdf5(span input)
+{
+    enum { MOST_DATASETS = 6 };
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    if (take_byte(&input) & 1) H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
+    hid_t file = H5Fcreate("a.h5", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    REQUIRE(file >= 0); /* which it is not while a reader still holds the last one */
+    bool is_sound = true;
+    for (int i = 0; i < MOST_DATASETS && input.size > 0; i++)
+        is_sound &= add_dataset(file, take_part(&input));
+    const bool is_array = H5Lexists(file, "a", H5P_DEFAULT) > 0;
+    tl_hdf5_release(file);
+    tl_hdf5_release(access);
+    if (is_array)
+        read_first_dataset(is_sound);
+    else
+        read_scan();
+}

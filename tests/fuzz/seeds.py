@@ -1,0 +1,287 @@
+"""seeds.py FOLDER: writes each fuzz target's dictionary and a few sound inputs. It needs no package."""
+
+import json
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+SAMPLES = bytes(range(48))  # 2 x 3 x 4 of uint16
+ANNOTATIONS = "tomolith_value_slope{0}2\ntomolith_value_unit{0}HU\ntomolith_recipe{0}a%0Ab\n"
+
+
+def join(*parts):
+    return b"\n====\n".join(part.encode() if isinstance(part, str) else part for part in parts)
+
+
+def npy(shape, descr="<u2", fortran=False, samples=SAMPLES, version=1):
+    text = repr({"descr": descr, "fortran_order": fortran, "shape": shape}).encode()
+    length = struct.pack("<H" if version == 1 else "<I", len(text))
+    return b"\x93NUMPY" + bytes([version, 0]) + length + text + samples
+
+
+def nrrd(fields, sizes="4 3 2", encoding="raw"):
+    array = f"type: unsigned short\ndimension: {len(sizes.split())}\nsizes: {sizes}\n"
+    return f"NRRD0004\n{array}endian: little\nencoding: {encoding}\n{fields}\n".encode()
+
+
+def metaimage(fields, sizes="4 3 2", file="LOCAL"):
+    array = f"NDims = {len(sizes.split())}\nDimSize = {sizes}\nElementType = MET_USHORT\n"
+    return f"{array}{fields}ElementDataFile = {file}\n".encode()
+
+
+def text_headers():
+    space = "space: RAS\nspace directions: (1,0,0) (0,2,0) (0,1,3)\nspace origin: (1,2,3)\n"
+    checkpoint = "tomolith_recipe:=tomolith checkpoint 1, iterations 3, inputs a, options b\n"
+    placed = "Offset = 1 2 3\nElementSpacing = 1 1 2\nTransformMatrix = 0 1 0 1 0 0 0 0 1\n"
+    return [
+        b"\0" + nrrd(space + checkpoint) + SAMPLES,
+        b"\0" + nrrd('kinds: vector domain domain\nspacings: nan 1 2\nunits: "" "um" "mm"\n') + SAMPLES,
+        b"\0" + join(nrrd("data file: a.data\nline skip: 1\nbyte skip: -1\n"), b"title\n" + SAMPLES),
+        b"\6" + join(nrrd(ANNOTATIONS.format(":="), encoding="gzip"), SAMPLES),
+        b"\1" + metaimage(placed + ANNOTATIONS.format(" = ")) + SAMPLES,
+        b"\1" + join(metaimage("ElementNumberOfChannels = 2\nHeaderSize = -1\n", "4 3", "a.data"), SAMPLES),
+        b"\3" + join(metaimage("CompressedData = True\n"), SAMPLES),
+    ]
+
+
+def tiff(piece, tags, pages=1, description="", order="<"):
+    """Every page has the same one strip or tile. `tags` are 32-bit numbers."""
+    text = description.encode() + b"\0" * 5
+    body = piece + text + struct.pack(order + "2I", 3, 2)
+    body += b"\0" * (len(body) % 2)
+    place = {324: 8, 325: len(piece)} if 322 in tags else {273: 8, 279: len(piece)}
+    fields = {tag: (4, 1, value) for tag, value in ({256: 4, 257: 3, 258: 16, 262: 1} | place | tags).items()}
+    fields[270] = (2, len(text), 8 + len(piece))
+    fields[282] = fields[283] = (5, 1, 8 + len(piece) + len(text))
+    directory = struct.pack(order + "H", len(fields))
+    directory += b"".join(struct.pack(order + "2H2I", tag, *fields[tag]) for tag in sorted(fields))
+    file = struct.pack(order + "2sHI", b"II" if order == "<" else b"MM", 42, 8 + len(body)) + body
+    for left in reversed(range(pages)):
+        file += directory + struct.pack(order + "I", left and len(file) + len(directory) + 4)
+    return file
+
+
+def tiffs():
+    imagej = "ImageJ=1.5\nimages=2\nunit=um\nspacing=2\nxorigin=1\ncf=0\nc0=1\nc1=2\n"
+    ours = "ImageJ=1.5\ntomolith_placement=0 1 0 0 1 0 0 0 0 0 1 0\n" + ANNOTATIONS.format("=")
+    return [
+        tiff(SAMPLES, {}, description=imagej),
+        tiff(SAMPLES, {296: 3, 339: 2}, 2, ours, ">"),
+        tiff(zlib.compress(SAMPLES[:24]), {259: 8, 317: 2}, 2),
+        tiff(b"\xe9\1", {259: 32773, 278: 3}),
+        tiff(zlib.compress(bytes(512)), {259: 8, 322: 16, 323: 16}),
+    ]
+
+
+def nifti(dim=(3, 4, 3, 2, 1, 1, 1, 1), codes=(1, 0), comment=b"", order="<"):
+    header = bytearray(352)
+    extension = struct.pack(order + "2i", 8 + len(comment), 6) + comment if comment else b""
+    struct.pack_into(order + "i", header, 0, 348)
+    struct.pack_into(order + "8h", header, 40, *dim)
+    struct.pack_into(order + "2h", header, 70, 512, 16)
+    struct.pack_into(order + "11f", header, 76, 1, 1, 2, 3, 1, 1, 1, 1, 352 + len(extension), 2, 1)
+    struct.pack_into(order + "2h6f", header, 252, *codes, 0.5, 0, 0, 1, 2, 3)
+    struct.pack_into(order + "12f5s", header, 280, 1, 0, 0, 1, 0, 2, 0, 2, 0, 1, 3, 3, b"")
+    header[344:349] = b"n+1\0" + bytes([bool(comment)])
+    return bytes(header) + extension
+
+
+def nifti_2(dim=(3, 4, 3, 2, 1, 1, 1, 1)):
+    start = struct.pack("<i8s2h8q", 540, b"n+2\0\r\n\x1a\n", 512, 16, *dim)
+    return (start + struct.pack("<11dq", 0, 0, 0, 1, 1, 2, 3, 1, 1, 1, 1, 544)).ljust(544, b"\0")
+
+
+def element(tag, kind, value):
+    """Explicit and little endian. A list is the items of a sequence, or the fragments of the pixels."""
+    head = struct.pack("<2H", tag >> 16, tag & 0xFFFF) + kind.encode()
+    if isinstance(value, list):
+        items = b"".join(b"\xfe\xff\0\xe0" + struct.pack("<I", len(item)) + item for item in value)
+        return head + b"\0\0\xff\xff\xff\xff" + items + b"\xfe\xff\xdd\xe0\0\0\0\0"
+    if kind == "OW":
+        return head + struct.pack("<HI", 0, len(value)) + value
+    value = struct.pack("<H", value) if kind == "US" else (value + " " * (len(value) % 2)).encode()
+    return head + struct.pack("<H", len(value)) + value
+
+
+def position(z):
+    return element(0x00200032, "DS", f"0\\0\\{z}")
+
+
+def dicom(pixels=SAMPLES[:24], syntax="1", z=0, rows=3, columns=4, frames=1, groups=b""):
+    shorts = {0x10: rows, 0x11: columns, 0x100: 16, 0x101: 12, 0x103: 1}
+    elements = [
+        element(0x00020010, "UI", "1.2.840.10008.1.2." + syntax),
+        element(0x00080060, "CS", "CT"),
+        element(0x0020000E, "UI", "1.2"),
+        position(z),
+        element(0x00200037, "DS", "1\\0\\0\\0\\1\\0"),
+        element(0x00280008, "IS", str(frames)),
+        *(element(0x00280000 + tag, "US", value) for tag, value in shorts.items()),
+        element(0x00280030, "DS", "1\\2"),
+        element(0x00281052, "DS", "-1024"),
+        element(0x00281053, "DS", "1"),
+        groups,
+        element(0x7FE00010, "OW", pixels),
+    ]
+    return bytes(128) + b"DICM" + b"".join(elements)
+
+
+RUNS = struct.pack("<16I", 2, 64, 66, *[0] * 13) + b"\xf5\1" + b"\1\2\3\xf7\4\0"
+
+
+def jpeg_start(rows, columns):
+    return (
+        b"\xff\xd8\xff\xe0\0\2\xff\xc3\0\x0b" + struct.pack(">B2H4B", 12, rows, columns, 1, 1, 17, 0) + b"\0"
+    )
+
+
+def dicoms():
+    groups = element(0x52009230, "SQ", [element(0x00209113, "SQ", [position(z)]) for z in (0, 2)])
+    jpeg_2000 = b"\xff\x4f\xff\x51" + struct.pack(">2H8IH4B", 41, 0, 4, 3, 0, 0, 4, 3, 0, 0, 1, 11, 1, 1, 0)
+    return [
+        join(dicom(z=2), dicom(z=0), dicom(z=1)),
+        dicom(SAMPLES, frames=2, groups=groups),
+        dicom([b"", RUNS, RUNS], "5", frames=2, groups=groups),
+        dicom([b"", jpeg_start(3, 4), b"\xff\xd9"], "4.70"),
+        dicom([b"", jpeg_2000], "4.90"),
+    ]
+
+
+def zarr_array(**changes):
+    array = {"zarr_format": 2, "shape": [2, 3, 6], "chunks": [2, 3, 4], "dtype": "<u2", "order": "C"}
+    return json.dumps(array | {"compressor": None, "filters": None, "fill_value": 1} | changes)
+
+
+def zarrs():
+    steps = [{"scale": [1, 2, 3]}, {"translation": [1, 2, 3]}]
+    image = {"axes": [{"unit": "mm"}] * 3, "datasets": [{"path": "0", "coordinateTransformations": steps}]}
+    placement = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0]]
+    ours = {"value_slope": 2, "value_unit": "HU", "recipe": "a", "placement_lps_mm": placement}
+    return [
+        join(zarr_array(), "", SAMPLES),
+        join(zarr_array(dtype=">i2"), json.dumps({"multiscales": [image], "tomolith": ours}), SAMPLES),
+    ]
+
+
+def dataset(name, form=0, shape=(2, 3, 4), attributes=(), samples=SAMPLES, kind=4):
+    """In the layout that hdf5.c reads. Names, attributes and types are indices into its tables."""
+    lengths = [number for length in shape for number in (length, 1)]
+    described = b"".join(bytes([key, text, len(value)]) + value for key, text, value in attributes)
+    return bytes([name, kind, form, len(shape), *lengths, len(attributes)]) + described + samples
+
+
+def hdf5s():
+    notes = [(6, 0, struct.pack("<3d", 1, 2, 3)), (9, 0, struct.pack("<d", 2)), (5, 1, b"recipe")]
+    angles = {"shape": (2,), "attributes": [(0, 2, b"rad")], "samples": struct.pack("<2f", 0, 1), "kind": 0}
+    size = dataset(8, shape=(), attributes=[(0, 1, b"um")], samples=b"\5")
+    return [
+        b"\0" + dataset(0, attributes=notes),
+        *(b"\1" + dataset(0, form) for form in (1, 7, 33)),
+        b"\0" + dataset(0, 69, samples=zlib.compress(SAMPLES[:16])),
+        b"\0" + join(dataset(1), dataset(2), dataset(4, **angles)),
+        b"\0" + join(dataset(5), dataset(6, shape=(2,), samples=b"\1"), size, dataset(11, **angles)),
+    ]
+
+
+CONE = 'beam = "cone"\nsource_to_axis = 60\nsource_to_detector = 150.0\n'
+VIEW = "[0, -9, 0, 0, 9, 0, 1, 0, 0, 0, 0, 1]"
+SCAN_FILES = [
+    CONE + "feed = 1\n[detector]\ncolumns = 5\nrows = 3\npixel = [1, 2.0]\ncurved = true\nroll = 1\n"
+    "[angles]\ncount = 4\nrange = 360\n[volume]\nsize = [4, 4, 2]\nvoxel = 0.5\ncentre = [0, 0, 1]\n",
+    '[angles]\nfile = "a.npy"\n[data]\nprojections = "p.npy"\nflats = "f.npy"\nflip_rows = true\n',
+    'detector = {columns = 5, rows = 3, axis_column = "auto"}\nangles.list = [0, 45.5]\n'
+    '[data]\nprojections = "p.raw"\nraw_type = "uint16"\nraw_header = 0\nframes = [1, 3]\nair = 9\n',
+    f'beam = "cone"\nvectors = [{VIEW},\n{VIEW}]\n[detector]\ncolumns = 5\nrows = 3\n',
+]
+
+NIKON = """[XTekCT]\nName=b\nSrcToObject=60\nSrcToDetector=150\nDetectorPixelsX=5\nDetectorPixelsY=3
+DetectorPixelSizeX=1,25\nDetectorPixelSizeY=1.25\nObjectOffsetX=0.3\nWhiteLevel=9\nProjections=4\nAngularStep=90
+"""
+SKYSCAN = """[Acquisition]\nFilename Prefix=b_\nNumber Of Files=4\nNumber Of Rows=3\nNumber Of Columns=5
+Optical Axis (line)=1\nCamera to Source (mm)=150\nObject to Source (mm)=60\nImage Pixel Size (um)=500
+Rotation Step (deg)=90\nRotation Direction=CC\n[Reconstruction]\nPostalignment=1
+"""
+WAYGATE = """[Geometry]\nFDD=150\nFOD=60\nVoxelSizeX=0.5\nVoxelSizeY=0.5\nCalibValue=-1\ncx=2\ncy=1
+[CT]\nNumberImages=4\nRotationSector=360\n[Image]\nDimX=5\nDimY=3\nFreeRay=9
+"""
+
+
+def rtk(projections, doctype="<!DOCTYPE RTKGEOMETRY>"):
+    return (
+        f'<?xml version="1.0"?>\n{doctype}\n<RTKThreeDCircularGeometry version="3">\n'
+        "<SourceToIsocenterDistance>60</SourceToIsocenterDistance>\n"
+        f"<SourceToDetectorDistance>150</SourceToDetectorDistance>\n{projections}</RTKThreeDCircularGeometry>\n"
+    )
+
+
+def transforms():
+    affine = (
+        "Transform: AffineTransform_double_3_3\nParameters: 1 0 0 0 1 0 0 0 1 1 2 3\nFixedParameters: 1 2 3\n"
+    )
+    euler = "Transform: Euler3DTransform_double_3_3\nParameters: 1 2 3 4 5 6\nFixedParameters: 0 0 0 1\n"
+    variables = [(b"Similarity3DTransform_double_3_3\0", [0.1, 0, 0, 1, 2, 3, 2]), (b"fixed\0", [1, 2, 3])]
+    matlab = b"".join(
+        struct.pack(f"<5i{len(name)}s{len(numbers)}d", 0, len(numbers), 1, 0, len(name), name, *numbers)
+        for name, numbers in variables
+    )
+    return [
+        f"\0#Insight Transform File V1.0\nTransform: CompositeTransform_double_3_3\n{affine}{euler}",
+        "\0matrix\n1 0 0 1,5\n0 1 0 2\n0 0 1 3\n0 0 0 1\n",
+        b"\1" + matlab,
+    ]
+
+
+def journal():
+    header = struct.pack("<8s5q2dq", b"TLJOURN\n", 1, 2, 3, 1, 16, 0, 1, 2)
+    return b"\1" + header + b"{}" + struct.pack("<6q", 1, 2, 3, 0, 0, 0) + bytes(48)
+
+
+SEEDS = {
+    "npy": [npy((2, 3, 4)), npy((4, 3), ">f4", True, version=2), npy((1, 3, 4, 2))],
+    "text_header": text_headers(),
+    "tiff": tiffs(),
+    "nifti": [
+        b"\0" + nifti(comment=ANNOTATIONS.format("=").encode()) + SAMPLES,
+        b"\1" + nifti((5, 4, 3, 1, 1, 2, 1, 1), (0, 1), order=">") + SAMPLES,
+        b"\0" + nifti_2() + SAMPLES,
+    ],
+    "dicom": dicoms(),
+    "zarr": zarrs(),
+    "hdf5": hdf5s(),
+    "scan_file": SCAN_FILES,
+    "ini": [join("\0" + NIKON, "Proj Angle\n1: 0\n2: 91\n3: 180\n4: 270\n"), "\1" + SKYSCAN, "\2" + WAYGATE],
+    "rtk": [
+        rtk("".join(f"<Projection><GantryAngle>{angle}</GantryAngle></Projection>\n" for angle in (0, 90))),
+        rtk("<Projection><SourceOffsetX>1</SourceOffsetX><Matrix>1 2</Matrix></Projection>\n"),
+    ],
+    "table": [
+        "angle\r\n0,5\r\n1,5 # two\r\n",
+        "rx;ry\n1;2;3;4;5;6\n",
+        "[[1,0,0,1],\n[0,1,0,2],\n[0,0,1,3.5]]",
+    ],
+    "transform": transforms(),
+    "journal": [journal()],
+    "tuning_cache": [join("H100; 2^4", "H100; 2^3\tlinear\nH100; 2^4\ttiles\r\n")],
+    "arguments": [
+        "1,2,3",
+        "1.5GiB",
+        "3:9",
+        "hann",
+        join("p_#*", "p_01.tif\np_02.tif\nP_3.tif"),
+    ],
+}
+
+
+def write(folder):
+    lines = [line.split() for line in Path(__file__).with_name("words.txt").read_text().splitlines()]
+    for target, seeds in SEEDS.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / target / f"seed-{number}").write_bytes(join(seed))
+        words = [word for line in lines if line[0] in (target, "all") for word in line[1:]]
+        (folder / f"{target}.words").write_text("".join(f'"{word}"\n' for word in words))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
