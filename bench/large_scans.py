@@ -1,8 +1,9 @@
-"""Times `tomolith reconstruct` from file to file, beside a plain read and write of the same bytes.
+"""Times a command from file to file, beside a plain read and write of the same bytes.
 
     python bench/large_scans.py /dev/shm parallel-2048 cone-1024 --flags="--memory 4G"
 
-A workload is parallel-N or cone-N, for N³ voxels. Its uint16 views are one frame of noise, shifted along.
+A workload is parallel-N or cone-N, for N³ voxels. Its uint16 views are one frame of noise, shifted along,
+and so are the float32 slices that `project` and `resample` read.
 """
 
 import argparse
@@ -22,6 +23,12 @@ import numpy as np
 COMMAND = os.environ.get("TOMOLITH", str(Path(__file__).resolve().parents[1] / "build/tomolith"))
 THREADS = len(os.sched_getaffinity(0))
 PIECE = 8 << 20
+ARGUMENTS = {
+    "reconstruct": ["scan.toml"],
+    "project": ["v.npy", "--scan", "scan.toml"],
+    "backproject": ["p.npy", "--scan", "scan.toml"],
+    "resample": ["v.npy", "--rotate", "10,20,30"],
+}
 
 
 def on_all_cores(work: Callable[[int], None]) -> float:
@@ -31,26 +38,30 @@ def on_all_cores(work: Callable[[int], None]) -> float:
     return time.perf_counter() - started
 
 
-def write_scan(folder: Path, beam: str, size: int) -> int:
-    """Returns the number of views. The sizes in docs/performance.md are these at 2048 and 1024."""
+def write_noise(path: Path, frames: int, side: int, kind: str) -> None:
+    noise = np.random.default_rng(0).integers(10000, 30000, side * side + frames).astype(kind)
+    with open(path, "wb") as file:
+        header = {"descr": kind, "fortran_order": False, "shape": (frames, side, side)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for frame in range(frames):
+            file.write(noise[frame : frame + side * side].data)
+
+
+def write_scan(folder: Path, beam: str, size: int) -> tuple[int, int]:
+    """Returns the views and their side. The sizes in docs/performance.md are these at 2048 and 1024."""
     if beam == "cone":
         views, side, turn, voxel, pixel = 1440 * size // 1024, size * 3 // 2, 360, 512 / size, 768 / size
         distances = "source_to_axis = 1024.0\nsource_to_detector = 1536.0"
     else:
         views, side, turn, voxel, pixel, distances = 1800 * size // 2048, size, 180, 1, 1, ""
     (folder / "scan.toml").write_text(
-        f'beam = "{beam}"\n{distances}\n[detector]\npixel = {pixel}\n[angles]\nrange = {turn}\n'
+        f'beam = "{beam}"\n{distances}\n[detector]\npixel = {pixel}\nrows = {side}\ncolumns = {side}\n'
+        f"[angles]\ncount = {views}\nrange = {turn}\n"
         f"[volume]\nsize = [{size}, {size}, {size}]\nvoxel = {voxel}\n"
         '[data]\nprojections = "p.npy"\nflats = "f.npy"\n'
     )
     np.save(folder / "f.npy", np.full((1, side, side), 40000, np.uint16))
-    noise = np.random.default_rng(0).integers(10000, 30000, side * side + views, np.uint16)
-    with open(folder / "p.npy", "wb") as file:
-        header = {"descr": "<u2", "fortran_order": False, "shape": (views, side, side)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for view in range(views):
-            file.write(noise[view : view + side * side].data)
-    return views
+    return views, side
 
 
 def plain_read(path: Path) -> float:
@@ -77,14 +88,26 @@ def plain_write(folder: Path, length: int, files: int) -> float:
     return on_all_cores(write)
 
 
-def reconstruct(scan: Path, output: Path, flags: str) -> tuple[float, int, dict[str, float]]:
+def run(folder: Path, line: list[str]) -> str:
     """The time by the clock, the peak of resident memory, and the command's own figures."""
     started = time.perf_counter()
-    command = [COMMAND, "reconstruct", str(scan), "-o", str(output), "--json", *shlex.split(flags)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([COMMAND, *line, "--json"], cwd=folder, stdout=subprocess.PIPE) as process:
         summary = json.loads(process.communicate()[0])
-    figures = {"slabs": summary["slabs"], **summary["seconds"]}
-    return time.perf_counter() - started, summary["peak_memory"], figures
+    seconds = time.perf_counter() - started
+    figures = {"slabs": summary.get("slabs"), "MiB": summary.get("peak_memory", 0) >> 20}
+    figures |= summary["seconds"]
+    return f"{seconds:.2f} s; " + ", ".join(f"{key} {value:.4g}" for key, value in figures.items() if value)
+
+
+def gpu_peak(folder: Path, line: list[str]) -> str:
+    """It counts the driver's own memory too."""
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "-lms", "5"]
+    with subprocess.Popen(query, stdout=subprocess.PIPE) as watcher:
+        assert watcher.stdout
+        idle = int(watcher.stdout.readline())
+        run(folder, line)
+        watcher.terminate()
+        return f"{max(map(int, watcher.stdout)) - idle} MiB on the GPU"
 
 
 def emptied(folder: Path) -> Path:
@@ -93,26 +116,24 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def measure(folder: Path, workload: str, options: argparse.Namespace) -> None:
+def measure(folder: Path, workload: str, command: str, options: argparse.Namespace) -> None:
     beam, size = workload.split("-")[0], int(workload.split("-")[1])
-    views, out = write_scan(folder, beam, size), folder / "out"
+    (views, side), out = write_scan(folder, beam, size), folder / "out"
+    source = folder / ("v.npy" if "v.npy" in ARGUMENTS[command] else "p.npy")
+    if not source.exists():
+        write_noise(source, *((size, size, "<f4") if source.name == "v.npy" else (views, side, "<u2")))
+    frames, width = (views, side) if command == "project" else (size, size)
     for name in options.output or ["volume.npy"]:
         for flags in options.flags or [""]:
-            seconds, peak, figures = reconstruct(folder / "scan.toml", emptied(out) / name, flags)
-            rate = size**3 * views / figures["backproject"] / 1e9
-            stages = ", ".join(f"{key} {value:.3g}" for key, value in figures.items() if value)
-            print(
-                f"{workload} {name} {flags}: {seconds:.2f} s, {peak >> 20} MiB, {rate:.0f} GUPS; {stages}",
-                flush=True,
-            )
+            line = [command, *ARGUMENTS[command], "-o", str(out / name), *shlex.split(flags)]
+            for _ in range(options.runs):
+                emptied(out)
+                found = (gpu_peak if options.gpu_peak else run)(folder, line)
+                print(f"{command} {workload} {name} {flags}: {found}", flush=True)
         if not options.no_plain:
-            read, write = (
-                plain_read(folder / "p.npy"),
-                plain_write(emptied(out), 4 * size**3, size if "#" in name else 1),
-            )
-            print(
-                f"{workload} {name}: a plain read takes {read:.2f} s, and a write {write:.2f} s", flush=True
-            )
+            read = plain_read(source)
+            write = plain_write(emptied(out), 4 * frames * width**2, frames if "#" in name else 1)
+            print(f"{workload} {name}: a plain read takes {read:.2f} s, and a write {write:.2f} s")
 
 
 def main() -> None:
@@ -122,10 +143,14 @@ def main() -> None:
     parser.add_argument("--output", action="append", help="such as slice_####.tif; repeat it for more runs")
     parser.add_argument("--flags", action="append", help="for the command; repeat it for more runs")
     parser.add_argument("--no-plain", action="store_true", help="leave out the plain read and write")
+    parser.add_argument("--command", action="append", choices=ARGUMENTS, help="reconstruct by default")
+    parser.add_argument("--runs", type=int, default=1, help="of each")
+    parser.add_argument("--gpu-peak", action="store_true", help="report the GPU's memory in place of times")
     options = parser.parse_args()
     for workload in options.workloads:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            measure(Path(folder), workload, options)
+            for command in options.command or ["reconstruct"]:
+                measure(Path(folder).resolve(), workload, command, options)
 
 
 if __name__ == "__main__":
