@@ -4,6 +4,7 @@
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/write_behind.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ typedef struct resampling {
     tl_sampler *field_sampler; /* where the field lies on another grid than the output */
     tl_affine to_field;
     bool in_slabs, field_is_moved; /* in slabs, neither the image nor the field is held whole */
-    tl_array vectors, moved_vectors, slab;
+    tl_array vectors, moved_vectors, slab, other_slab; /* the last is written meanwhile, if it has data */
 } resampling;
 
 static tl_status parse(cli_run *run, resampling *work)
@@ -179,18 +180,31 @@ static tl_status resample_slab(cli_run *run, resampling *work, int64_t first, co
                             &run->error);
 }
 
-static tl_status resample_slabs(cli_run *run, resampling *work)
+static tl_status make_slabs(cli_run *run, resampling *work, cli_write_behind *behind)
 {
     int64_t slices = work->grid.output.size[2];
-    cli_begin_stage(run, "Resampling");
     for (int64_t first = 0; first < slices; first += work->slab.shape[0]) {
         tl_array slab = cli_frames(&work->slab, 0, slices - first);
         double started = cli_now();
         TRY(resample_slab(run, work, first, &slab));
         work->common.sample_seconds += cli_now() - started;
-        TRY(tl_writer_append(work->common.writer, &slab, &run->error));
+        TRY(cli_append_behind(run, behind, work->common.writer, &slab));
+        if (work->other_slab.data) {
+            work->slab.data = work->other_slab.data;
+            work->other_slab.data = slab.data;
+        } else {
+            TRY(cli_catch_up(run, behind, TL_OK));
+        }
         if (!cli_progress(run, (double)(first + slab.shape[0]) / (double)slices)) return TL_CANCELLED;
     }
+    return TL_OK;
+}
+
+static tl_status resample_slabs(cli_run *run, resampling *work)
+{
+    cli_write_behind behind = {0};
+    cli_begin_stage(run, "Resampling");
+    TRY(cli_catch_up(run, &behind, make_slabs(run, work, &behind)));
     cli_end_stage(run);
     return tl_writer_finish(work->common.writer, &run->error);
 }
@@ -214,7 +228,16 @@ static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
                                         "smoothing", smoothing[0], smoothing[1], smoothing[2]));
 }
 
-/* Half of the memory is for the inputs, and a quarter for a slab of the output and its vectors. */
+/* Whether a slab this thick reads more of the image for its slant than for its thickness. */
+static bool is_slanted(const resampling *work, double slices)
+{
+    const double *depth = work->grid.matrix.rows[2];
+    const int64_t *size = work->grid.output.size;
+    return fabs(depth[0]) * (double)size[0] + fabs(depth[1]) * (double)size[1] > fabs(depth[2]) * slices;
+}
+
+/* Half of the memory is for the inputs, and half for two slabs of the output and their vectors. One thick
+ * slab is better where that halves the reading. */
 static tl_status share_memory(cli_run *run, resampling *work, tl_type type, const int64_t shape[3],
                               int dimensions)
 {
@@ -231,8 +254,12 @@ static tl_status share_memory(cli_run *run, resampling *work, tl_type type, cons
                                (work->field ? dimensions * cli_array_bytes(TL_FLOAT64, slab) : 0);
     const double wanted =
         work->in_slabs ? INFINITY : fmax((double)cli_batch_frames(type, shape), FEWEST_SLICES);
-    slab[0] = (int64_t)fmax(fmin(fmin(wanted, half / 2 / slice_bytes), (double)shape[0]), 1);
+    const double pair = half / 2 / slice_bytes;
+    const bool single = pair < 1 || (work->in_slabs && is_slanted(work, pair));
+    slab[0] = (int64_t)fmax(fmin(fmin(wanted, single ? 2 * pair : pair), (double)shape[0]), 1);
     TRY(cli_check_memory(run, (double)slab[0] * slice_bytes, "a slab of the output"));
+    if (!single && slab[0] < shape[0])
+        TRY(cli_allocate_channels(run, type, slab, channels, &work->other_slab));
     return cli_allocate_channels(run, type, slab, channels, &work->slab);
 }
 
@@ -274,5 +301,6 @@ tl_status run_resample(cli_run *run)
     free(work.vectors.data);
     free(work.moved_vectors.data);
     free(work.slab.data);
+    free(work.other_slab.data);
     return status;
 }

@@ -76,8 +76,7 @@ DEVICE_TEST(a_pair_goes_in_slabs_within_a_budget)
             free(forward ? volume.data : projections.data);
             tl_projector_free(plan);
         }
-        /* Each is within 1e-5 of the reference, and rays enter each slab with a rounding of their own. */
-        ASSERT_NEAR(volume_error(&results[1], &results[0]), 0, 1e-5);
+        ASSERT_NEAR(volume_error(&results[1], &results[0]), 0, 1e-6);
         free(results[0].data), free(results[1].data);
     }
     tl_scan_free(scan);

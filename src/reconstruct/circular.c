@@ -147,6 +147,7 @@ static tl_status sum_views(circle *self, tl_error *error)
             TL_TRY(tl_rebinner_run(&self->rebinner, &frames, done, NULL, frames.shape[0], &upright, error));
         TL_TRY(tl_view_filter_run(&self->filter, &upright, self->filtered, error));
         TL_TRY(tl_job_lap(job, &report->filter_seconds, error));
+        if (job->input->filtered) job->input->filtered(job->input->supplier);
         tl_view_batch filtered = {self->filtered, self->filter.pitch, done, frames.shape[0]};
         TL_TRY(tl_backprojector_run(&self->backprojector, &filtered, job->volume, error));
         done += filtered.count;

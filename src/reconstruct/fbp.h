@@ -22,6 +22,7 @@ typedef struct tl_fbp_input {
     /* In place of `projections`: frames on the device that hold the batch from `view` on, and where they
      * begin. No kernel reads the earlier ones any more. */
     tl_status (*supply)(void *supplier, int64_t view, tl_array *frames, int64_t *first_view, tl_error *error);
+    void (*filtered)(void *supplier); /* a circular scan is done with the batch that it was given last */
     void *supplier;
 } tl_fbp_input;
 

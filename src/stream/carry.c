@@ -1,10 +1,8 @@
 /* The two ends of a line: parcels on their way to its device, and slabs on their way out. */
 #include "stream/line.h"
 
+#include "backend/link.h"
 #include "core/clock.h"
-#include "geometry/scan.h"
-
-enum { CARRIERS = 2 };
 
 /* Takes an array through a GPU's link in pieces. One carrier's piece travels while the other works on its
  * own. */
@@ -13,7 +11,7 @@ typedef struct carriers {
     tl_status (*carry)(const struct carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
                        tl_error *error);
     tl_pool *pool;
-    tl_link links[CARRIERS]; /* unopened on a CPU */
+    tl_link links[TL_CARRIERS]; /* unopened on a CPU */
 
     const tl_queued_slab *slab;
     tl_scan_window window; /* of a parcel */
@@ -30,14 +28,14 @@ static tl_status open_carriers(carriers *self, int64_t piece_bytes, tl_error *er
 {
     int32_t device = self->line->context->device;
     if (device == TL_HOST) return TL_OK;
-    for (int i = 0; i < CARRIERS; i++) TL_TRY(tl_link_open(&self->links[i], device, piece_bytes, error));
-    return tl_pool_create(CARRIERS, &self->pool, error);
+    for (int i = 0; i < TL_CARRIERS; i++) TL_TRY(tl_link_open(&self->links[i], device, piece_bytes, error));
+    return tl_pool_create(TL_CARRIERS, &self->pool, error);
 }
 
 static void close_carriers(carriers *self)
 {
     tl_pool_free(self->pool);
-    for (int i = 0; i < CARRIERS; i++) tl_link_close(&self->links[i]);
+    for (int i = 0; i < TL_CARRIERS; i++) tl_link_close(&self->links[i]);
 }
 
 static tl_status crew_status(tl_device_line *line)
@@ -84,46 +82,60 @@ static tl_status carry_in(const carriers *self, int64_t first, const tl_array *p
                           tl_error *error)
 {
     tl_pipeline *pipeline = self->line->pipeline;
+    const tl_flow *flow = pipeline->flow;
     tl_array into = on_host(piece, link);
     double started = begin_reading(pipeline);
-    tl_status status =
-        tl_reader_read(pipeline->job->data.projections,
-                       (int64_t[]){self->window.first_view + first, self->window.first_row, 0}, &into, error);
+    tl_status status = flow->read(
+        flow->user, (int64_t[]){self->window.first_view + first, self->window.first_row, 0}, &into, error);
     end_reading(pipeline, started);
     return status == TL_OK && link->buffer
                ? tl_link_move(link, piece->data, into.data, bytes_of(piece), error)
                : status;
 }
 
-static tl_status read_fields(tl_device_line *line, const tl_slab *slab, tl_error *error)
+static tl_status begin_slab(tl_device_line *line, int64_t slab, tl_error *error)
 {
     tl_pipeline *pipeline = line->pipeline;
-    const tl_slab_job *job = pipeline->job;
-    TL_TRY(tl_crew_await(&pipeline->crew, &line->slabs_computed, line->fields_read - job->depth + 1));
-    tl_window_data *fields = &line->fields[line->fields_read % job->depth];
-    tl_window_data_free(fields);
+    const tl_flow *flow = pipeline->flow;
+    TL_TRY(tl_crew_await(&pipeline->crew, &line->slabs_computed, line->slabs_begun - 1));
     double started = begin_reading(pipeline);
-    tl_status status =
-        tl_read_fields(&job->data, tl_parcel_of(job, slab, 0).read, (tl_progress_span){0}, fields, error);
+    tl_status status = flow->begin_slab ? flow->begin_slab(flow->user, slab, error) : TL_OK;
     end_reading(pipeline, started);
-    if (status == TL_OK) tl_crew_advance(&pipeline->crew, &line->fields_read, 1);
+    if (status == TL_OK) tl_crew_advance(&pipeline->crew, &line->slabs_begun, 1);
     return status;
 }
 
-static tl_status feed_slab(carriers *self, const tl_slab *slab, tl_error *error)
+static int64_t inflow_bytes(const tl_pipeline *pipeline)
+{
+    return tl_clamp(pipeline->flow->buffering.inflow_bytes, pipeline->frame_bytes, pipeline->parcel_bytes);
+}
+
+static tl_status feed_parcel(carriers *self, tl_scan_window window)
 {
     tl_device_line *line = self->line;
-    tl_pipeline *pipeline = line->pipeline;
-    TL_TRY(read_fields(line, slab, error));
-    for (int64_t index = 0; index < slab->parcels; index++) {
-        TL_TRY(tl_crew_await(&pipeline->crew, &line->parcels_used,
-                             line->parcels_read - pipeline->job->depth + 1));
-        tl_parcel parcel = tl_parcel_of(pipeline->job, slab, index);
-        self->window = parcel.read;
-        self->frames = tl_parcel_frames(line, line->parcels_read, &parcel);
-        self->piece_frames = pipeline->piece_bytes / (bytes_of(&self->frames) / parcel.read.views);
+    const tl_flow *flow = line->pipeline->flow;
+    tl_crew *crew = &line->pipeline->crew;
+    TL_TRY(tl_crew_await(crew, &line->parcels_used, line->parcels_read - flow->buffering.parcels + 1));
+    tl_parcel_buffer *buffer = &line->parcels[line->parcels_read % flow->buffering.parcels];
+    if (memcmp(&buffer->window, &window, sizeof window) != 0) {
+        self->window = buffer->window = window;
+        self->frames = buffer->frames =
+            tl_contiguous_array(buffer->frames.data, flow->type, line->context->device,
+                                (int64_t[]){window.views, window.rows, flow->columns});
+        self->piece_frames = inflow_bytes(line->pipeline) / (bytes_of(&self->frames) / window.views);
         TL_TRY(carry_frames(self));
-        tl_crew_advance(&pipeline->crew, &line->parcels_read, 1);
+    }
+    tl_crew_advance(crew, &line->parcels_read, 1);
+    return TL_OK;
+}
+
+static tl_status feed_slab(carriers *self, const tl_queued_slab *queued, tl_error *error)
+{
+    const tl_flow *flow = self->line->pipeline->flow;
+    TL_TRY(begin_slab(self->line, queued->index, error));
+    for (int64_t index = 0; index < queued->slab.parcels; index++) {
+        tl_scan_window window = flow->parcel(flow->user, queued->index, index);
+        if (window.rows > 0) TL_TRY(feed_parcel(self, window));
     }
     return TL_OK;
 }
@@ -132,9 +144,9 @@ tl_status tl_feed_line(void *argument, tl_error *error)
 {
     carriers self = {.line = argument, .carry = carry_in};
     tl_pipeline *pipeline = self.line->pipeline;
-    tl_status status = open_carriers(&self, pipeline->piece_bytes, error);
+    tl_status status = open_carriers(&self, inflow_bytes(pipeline), error);
     for (int64_t i = self.line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines)
-        status = feed_slab(&self, &pipeline->queue[i].slab, error);
+        status = feed_slab(&self, &pipeline->queue[i], error);
     tl_crew_note(&pipeline->crew, status, error);
     /* Unpinning stalls the GPU, so it waits for the end. */
     tl_crew_await(&pipeline->crew, &self.line->parcels_used, self.line->parcels_read);
@@ -148,15 +160,18 @@ static tl_status carry_out(const carriers *self, int64_t first, const tl_array *
     tl_pipeline *pipeline = self->line->pipeline;
     const tl_slab_sink *sink = pipeline->sink;
     const tl_queued_slab *queued = self->slab;
-    tl_array slices = on_host(piece, link);
-    if (link->buffer) TL_TRY(tl_link_move(link, slices.data, piece->data, bytes_of(piece), error));
-    TL_TRY(tl_crew_await(&pipeline->crew, &pipeline->slices_delivered, queued->slices_before + first));
+    tl_array frames = on_host(piece, link);
+    if (link->buffer) TL_TRY(tl_link_move(link, frames.data, piece->data, bytes_of(piece), error));
+    TL_TRY(tl_crew_await(&pipeline->crew, &pipeline->frames_delivered, queued->frames_before + first));
     double started = tl_now();
-    TL_TRY(sink->take(sink->user, queued->slab.first_slice + first, &slices, error));
-    if (sink->end_slab && first + piece->shape[0] == self->frames.shape[0])
-        TL_TRY(sink->end_slab(sink->user, &queued->slab, &queued->report, error));
+    TL_TRY(sink->take(sink->user, queued->slab.first + first, &frames, error));
+    if (first + piece->shape[0] == self->frames.shape[0]) {
+        /* The buffer is free before the sink waits for the disk. */
+        tl_crew_advance(&pipeline->crew, &self->line->slabs_delivered, 1);
+        if (sink->end_slab) TL_TRY(sink->end_slab(sink->user, &queued->slab, &queued->report, error));
+    }
     pipeline->write_seconds += tl_now() - started;
-    tl_crew_advance(&pipeline->crew, &pipeline->slices_delivered, piece->shape[0]);
+    tl_crew_advance(&pipeline->crew, &pipeline->frames_delivered, piece->shape[0]);
     return TL_OK;
 }
 
@@ -165,10 +180,8 @@ static tl_status drain_slab(carriers *self)
     tl_device_line *line = self->line;
     tl_crew *crew = &line->pipeline->crew;
     TL_TRY(tl_crew_await(crew, &line->slabs_computed, line->slabs_delivered + 1));
-    self->frames = tl_slab_volume(line, line->slabs_delivered, &self->slab->slab);
-    TL_TRY(carry_frames(self));
-    tl_crew_advance(crew, &line->slabs_delivered, 1);
-    return TL_OK;
+    self->frames = tl_slab_frames(line, line->slabs_delivered, &self->slab->slab);
+    return carry_frames(self);
 }
 
 tl_status tl_drain_line(void *argument, tl_error *error)
@@ -176,9 +189,9 @@ tl_status tl_drain_line(void *argument, tl_error *error)
     carriers self = {.line = argument, .carry = carry_out};
     tl_pipeline *pipeline = self.line->pipeline;
     /* Pinning holds up other calls to the driver, so the first kernels go ahead of it. */
-    TL_TRY(tl_crew_await(&pipeline->crew, &self.line->parcels_used, 1));
-    const int64_t *size = pipeline->job->grid.size;
-    self.piece_frames = pipeline->job->outflow_slices;
+    TL_TRY(tl_crew_await(&pipeline->crew, &self.line->steps, 1));
+    const int64_t *size = pipeline->flow->frame_size;
+    self.piece_frames = tl_min(pipeline->flow->buffering.outflow_frames, pipeline->slab_frames);
     tl_status status =
         open_carriers(&self, self.piece_frames * size[0] * size[1] * (int64_t)sizeof(float), error);
     for (int64_t i = self.line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines) {

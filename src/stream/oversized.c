@@ -1,6 +1,10 @@
+/* A matched pair between two host arrays that do not fit the GPU, for a plan and for the solvers. */
 #include "project/oversized.h"
 
+#include "io/bricks.h"
 #include "reconstruct/iterative/operator.h"
+#include "reconstruct/iterative/part_of_scan.h"
+#include "stream/pair_flow.h"
 
 enum { SMALL_BYTES = 64 << 20 }; /* not worth asking about, nor worth cutting further */
 
@@ -15,14 +19,20 @@ bool tl_is_oversized(const tl_projector *plan, int64_t views)
            bytes - held > tl_context_device_budget(plan->context);
 }
 
-/* The array itself, or contiguous floats that stand in for it. */
-static tl_status as_floats(tl_context *context, const tl_array *array, bool apart, tl_buffer *buffer,
-                           tl_array *floats, tl_error *error)
+/* The job's own threads are busy, so each end has its own. */
+typedef struct arrays {
+    const tl_array *input, *output;
+    bool add;
+    tl_pool *reading, *writing;
+} arrays;
+
+static tl_status read_array(void *user, const int64_t start[3], const tl_array *into, tl_error *error)
 {
-    *floats = *array;
-    if (!apart && array->type == TL_FLOAT32 && tl_array_is_contiguous(array)) return TL_OK;
-    floats->type = TL_FLOAT32;
-    return tl_buffer_hold(context, TL_HOST, buffer, floats, error);
+    (void)error;
+    const arrays *self = user;
+    const tl_array part = tl_array_region(self->input, start, into->shape);
+    tl_array_copy(self->reading, into, &part);
+    return TL_OK;
 }
 
 typedef struct addition {
@@ -41,33 +51,75 @@ static void add_row(void *argument, int64_t index, int worker)
             tl_array_offset(earlier, index / earlier->shape[1], index % earlier->shape[1], column));
 }
 
+static tl_status write_array(void *user, int64_t first, const tl_array *frames, tl_error *error)
+{
+    (void)error;
+    const arrays *self = user;
+    const tl_array part = tl_array_slice(self->output, 0, first, frames->shape[0]);
+    if (self->add)
+        tl_pool_run(self->writing, part.shape[0] * part.shape[1], add_row, &(addition){frames, &part});
+    tl_array_copy(self->writing, &part, frames);
+    return TL_OK;
+}
+
+static tl_pair_job job_within(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_model model,
+                              bool forward, int64_t bytes)
+{
+    tl_pair_job job = {context,
+                       scan,
+                       grid,
+                       .projector = tl_projector_defaults(),
+                       .forward = forward,
+                       .devices = 1,
+                       .budget = {bytes, bytes}};
+    job.projector.model = model;
+    return job;
+}
+
+/* `views` are those that the projections hold, or NULL for all. */
+static tl_status apply(tl_pair_job job, const tl_array *volume, const tl_array *projections,
+                       const int64_t *views, bool add, tl_error *error)
+{
+    arrays self = {job.forward ? volume : projections, job.forward ? projections : volume, .add = add};
+    tl_scan *subset = NULL;
+    if (views) TL_TRY(tl_views_of_scan(job.scan, views, projections->shape[0], &subset, error));
+    if (subset) job.scan = subset;
+    tl_status status = tl_cut_pair(&job, error);
+    if (status == TL_OK) status = tl_pool_create(tl_pool_size(job.context->pool), &self.reading, error);
+    if (status == TL_OK) status = tl_pool_create(tl_pool_size(job.context->pool), &self.writing, error);
+    if (status == TL_OK)
+        status = tl_run_pair(&job, read_array, &(tl_slab_sink){.user = &self, .take = write_array}, error);
+    tl_pool_free(self.reading);
+    tl_pool_free(self.writing);
+    tl_rays_free(&job.rays);
+    tl_scan_free(subset);
+    return status;
+}
+
 tl_status tl_apply_in_slabs(tl_projector *plan, bool forward, const tl_array *volume,
                             const tl_array *projections, const tl_application *use, int64_t bytes,
                             tl_error *error)
 {
-    tl_context *context = plan->context;
-    tl_array voxels, pixels;
-    TL_TRY(as_floats(context, volume, use->add && !forward, &plan->volume.floats, &voxels, error));
-    TL_TRY(as_floats(context, projections, use->add && forward, &plan->projections.floats, &pixels, error));
-    const tl_array *input = forward ? volume : projections, *read = forward ? &voxels : &pixels;
-    const tl_array *output = forward ? projections : volume, *result = forward ? &pixels : &voxels;
-    if (read->data != input->data) tl_array_copy(context->pool, read, input);
+    return apply(job_within(plan->context, plan->scan, &plan->grid, plan->info.model, forward, bytes), volume,
+                 projections, use->views, use->add, error);
+}
 
-    tl_vector_space space;
-    tl_operator pair;
-    tl_views views = {use->views, use->count};
-    tl_space_open(&space, context, true, error);
-    tl_open_slab_operator(&pair, &space, plan->scan, &plan->grid, plan->info.model, bytes);
-    if (forward)
-        tl_forward(&pair, voxels.data, pixels.data, views);
-    else
-        tl_back(&pair, pixels.data, voxels.data, views);
-    tl_close_operator(&pair);
-    tl_space_close(&space);
-    TL_TRY(space.status);
+static tl_status apply_operator(const tl_operator *self, bool forward, const tl_array *volume,
+                                const tl_array *projections, const int64_t *views, tl_error *error)
+{
+    return apply(job_within(self->space->context, self->scan, &self->grid, self->model, forward, self->bytes),
+                 volume, projections, views, false, error);
+}
 
-    if (use->add)
-        tl_pool_run(context->pool, result->shape[0] * result->shape[1], add_row, &(addition){result, output});
-    if (result->data != output->data) tl_array_copy(context->pool, output, result);
-    return TL_OK;
+void tl_open_slab_operator(tl_operator *self, tl_vector_space *space, const tl_scan *scan,
+                           const tl_grid *grid, tl_model model, int64_t bytes)
+{
+    *self = tl_operator_between(space, scan, grid);
+    self->apply = apply_operator;
+    self->bytes = bytes;
+    tl_pair_job job = job_within(space->context, scan, grid, model, true, bytes);
+    if (space->status == TL_OK) space->status = tl_cut_pair(&job, space->error);
+    self->model = job.projector.model;
+    self->slabs = job.slabs;
+    tl_rays_free(&job.rays);
 }

@@ -1,73 +1,116 @@
 #include "stream/line.h"
 
 #include "core/memory.h"
-#include "geometry/scan.h"
 
 #include <stdlib.h>
 
-tl_array tl_parcel_frames(const tl_device_line *line, int64_t count, const tl_parcel *parcel)
+tl_array tl_slab_frames(const tl_device_line *line, int64_t count, const tl_flow_slab *slab)
 {
-    const tl_slab_job *job = line->pipeline->job;
-    const tl_file_info *file = &job->files[TL_PROJECTIONS];
-    return tl_contiguous_array(line->parcels[count % job->depth], file->type, line->context->device,
-                               (int64_t[]){parcel->read.views, parcel->read.rows, file->shape[2]});
+    const tl_flow *flow = line->pipeline->flow;
+    const tl_array *whole = &line->pipeline->sink->in_place;
+    if (whole->data) return tl_array_slice(whole, 0, slab->first, slab->frames);
+    return tl_contiguous_array(line->slabs[count % flow->buffering.slabs], TL_FLOAT32, line->context->device,
+                               (int64_t[]){slab->frames, flow->frame_size[1], flow->frame_size[0]});
 }
 
-tl_array tl_slab_volume(const tl_device_line *line, int64_t count, const tl_slab *slab)
+static void make_room_for(tl_pipeline *self, const tl_queued_slab *queued)
 {
-    const tl_pipeline *pipeline = line->pipeline;
-    const int64_t *size = slab->grid.size;
-    if (pipeline->job->in_place)
-        return tl_array_slice(&pipeline->sink->volume, 0, slab->first_slice, size[2]);
-    return tl_contiguous_array(line->volumes[count % pipeline->job->depth], TL_FLOAT32, line->context->device,
-                               (int64_t[]){size[2], size[1], size[0]});
-}
-
-static void make_room_for(tl_pipeline *self, const tl_slab *slab)
-{
-    const tl_file_info *file = &self->job->files[TL_PROJECTIONS];
-    for (int64_t index = 0; index < slab->parcels; index++) {
-        tl_scan_window read = tl_parcel_of(self->job, slab, index).read;
-        int64_t frame = read.rows * file->shape[2] * (int64_t)tl_type_size(file->type);
+    const tl_flow *flow = self->flow;
+    self->slab_frames = tl_max(self->slab_frames, queued->slab.frames);
+    for (int64_t index = 0; index < queued->slab.parcels; index++) {
+        tl_scan_window read = flow->parcel(flow->user, queued->index, index);
+        int64_t frame = read.rows * flow->columns * (int64_t)tl_type_size(flow->type);
         self->parcel_bytes = tl_max(self->parcel_bytes, read.views * frame);
-        self->piece_bytes = tl_max(self->piece_bytes, frame);
+        self->frame_bytes = tl_max(self->frame_bytes, frame);
     }
 }
 
 static tl_status queue_slabs(tl_pipeline *self, tl_error *error)
 {
-    const tl_slab_job *job = self->job;
+    const tl_flow *flow = self->flow;
     const tl_slab_sink *sink = self->sink;
-    self->piece_bytes = job->inflow_bytes;
-    self->queue = tl_allocate(job->slabs, sizeof *self->queue, error);
+    self->parcel_bytes = self->frame_bytes = 1; /* no ray need meet the volume */
+    self->queue = tl_allocate(flow->slabs, sizeof *self->queue, error);
     if (!self->queue) return TL_ERROR_MEMORY;
-    for (int64_t index = 0; index < job->slabs; index++) {
-        int64_t first = index * job->cut.slices, slices = tl_min(job->cut.slices, job->grid.size[2] - first);
-        if (sink->wants && !sink->wants(sink->user, index, first, slices)) continue;
-        tl_queued_slab *next = &self->queue[self->queued++];
-        TL_TRY(tl_slab_at(job, index, &next->slab, error));
-        next->slices_before = self->slices;
-        self->slices += slices;
-        make_room_for(self, &next->slab);
+    for (int64_t index = 0; index < flow->slabs; index++) {
+        tl_queued_slab next = {index, flow->slab(flow->user, index), .frames_before = self->frames};
+        if (sink->wants && !sink->wants(sink->user, index, &next.slab)) continue;
+        self->queue[self->queued++] = next;
+        self->frames += next.slab.frames;
+        make_room_for(self, &next);
     }
-    self->lines = tl_min(tl_slab_job_devices(job), self->queued);
+    self->lines = tl_min(flow->devices, self->queued);
     return TL_OK;
 }
 
 static tl_status allocate_buffers(tl_device_line *line, tl_error *error)
 {
     const tl_pipeline *pipeline = line->pipeline;
-    const tl_slab_job *job = pipeline->job;
+    const tl_flow *flow = pipeline->flow;
     const tl_memory_table *memory = line->context->backend->memory;
-    int64_t slabs = tl_ceil_div(pipeline->queued - line->number, pipeline->lines);
-    int64_t volume_bytes = job->cut.slices * job->grid.size[1] * job->grid.size[0] * (int64_t)sizeof(float);
-    for (int64_t i = 0; i < job->depth; i++) {
-        if (i < slabs * pipeline->queue[line->number].slab.parcels)
-            TL_TRY(memory->allocate(line->context, pipeline->parcel_bytes, &line->parcels[i], error));
-        if (i < slabs && !job->in_place)
-            TL_TRY(memory->allocate(line->context, volume_bytes, &line->volumes[i], error));
-    }
+    int64_t slabs = 0, parcels = 0;
+    for (int64_t i = line->number; i < pipeline->queued; i += pipeline->lines, slabs++)
+        parcels += pipeline->queue[i].slab.parcels;
+    for (int64_t i = 0; i < tl_min(parcels, flow->buffering.parcels); i++)
+        TL_TRY(memory->allocate(line->context, pipeline->parcel_bytes, &line->parcels[i].frames.data, error));
+    int64_t bytes =
+        pipeline->slab_frames * flow->frame_size[1] * flow->frame_size[0] * (int64_t)sizeof(float);
+    for (int64_t i = 0; i < tl_min(slabs, flow->buffering.slabs) && !pipeline->sink->in_place.data; i++)
+        TL_TRY(memory->allocate(line->context, bytes, &line->slabs[i], error));
     return TL_OK;
+}
+
+tl_status tl_take_parcel(const tl_turn *turn, tl_array *parcel)
+{
+    tl_device_line *line = turn->line;
+    tl_give_parcel_back(turn);
+    TL_TRY(tl_crew_await(&line->pipeline->crew, &line->parcels_read, line->parcels_taken + 1));
+    *parcel = line->parcels[line->parcels_taken++ % line->pipeline->flow->buffering.parcels].frames;
+    return TL_OK;
+}
+
+void tl_give_parcel_back(const tl_turn *turn)
+{
+    tl_device_line *line = turn->line;
+    if (line->parcels_used == line->parcels_taken) return;
+    tl_crew_advance(&line->pipeline->crew, &line->parcels_used, 1);
+    tl_crew_advance(&line->pipeline->crew, &line->steps, 1);
+}
+
+bool tl_turn_progress(const tl_turn *turn, double done)
+{
+    tl_device_line *line = turn->line;
+    line->frames_done = (double)line->frames_computed + done * (double)turn->frames.shape[0];
+    return !line->pipeline->stopping;
+}
+
+static tl_status compute_slab(tl_device_line *line, tl_queued_slab *queued, tl_error *error)
+{
+    const tl_flow *flow = line->pipeline->flow;
+    tl_crew *crew = &line->pipeline->crew;
+    TL_TRY(tl_crew_await(crew, &line->slabs_begun, line->slabs_computed + 1));
+    if (!line->pipeline->sink->in_place.data)
+        TL_TRY(tl_crew_await(crew, &line->slabs_delivered, line->slabs_computed - flow->buffering.slabs + 1));
+    const tl_turn turn = {line, line->context, queued->index,
+                          tl_slab_frames(line, line->slabs_computed, &queued->slab), &queued->report};
+    TL_TRY(flow->fill(flow->user, &turn, error));
+    tl_give_parcel_back(&turn);
+    line->frames_computed += queued->slab.frames;
+    tl_crew_advance(crew, &line->slabs_computed, 1);
+    tl_crew_advance(crew, &line->steps, 1);
+    return TL_OK;
+}
+
+static tl_status compute_line(void *argument, tl_error *error)
+{
+    tl_device_line *line = argument;
+    const tl_pipeline *pipeline = line->pipeline;
+    tl_context_enter(line->context);
+    tl_status status = TL_OK;
+    for (int64_t i = line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines)
+        status = compute_slab(line, &pipeline->queue[i], error);
+    tl_context_leave(line->context);
+    return status;
 }
 
 static void start_line(tl_device_line *line)
@@ -79,9 +122,9 @@ static void start_line(tl_device_line *line)
     tl_context_leave(line->context);
     tl_crew_note(crew, status, &error);
     line->members[0] = (tl_crew_member){.crew = crew, .work = tl_feed_line, .argument = line};
-    line->members[1] = (tl_crew_member){.crew = crew, .work = tl_compute_line, .argument = line};
+    line->members[1] = (tl_crew_member){.crew = crew, .work = compute_line, .argument = line};
     line->members[2] = (tl_crew_member){.crew = crew, .work = tl_drain_line, .argument = line};
-    for (int i = 0; status == TL_OK && i < (line->pipeline->job->in_place ? 2 : 3); i++)
+    for (int i = 0; status == TL_OK && i < (line->pipeline->sink->in_place.data ? 2 : 3); i++)
         tl_crew_start(&line->members[i]);
 }
 
@@ -90,29 +133,26 @@ static void end_line(tl_device_line *line)
     for (size_t i = 0; i < TL_COUNT_OF(line->members); i++) tl_crew_join(&line->members[i]);
     tl_context_enter(line->context);
     for (int i = 0; i < TL_MOST_DEPTH; i++) {
-        line->context->backend->memory->release(line->context, line->parcels[i]);
-        line->context->backend->memory->release(line->context, line->volumes[i]);
-        tl_window_data_free(&line->fields[i]);
+        line->context->backend->memory->release(line->context, line->parcels[i].frames.data);
+        line->context->backend->memory->release(line->context, line->slabs[i]);
     }
     tl_context_leave(line->context);
 }
 
 static void watch(tl_pipeline *self, const tl_device_line *lines)
 {
-    const double computing_share = 0.9;
-    const tl_reconstruct_options *options = &self->job->options;
+    const double computing_share = self->sink->in_place.data ? 1 : 0.9;
+    const tl_flow *flow = self->flow;
     for (bool working = true; working;) {
         working = tl_crew_is_working(&self->crew);
         pthread_mutex_lock(&self->crew.lock);
-        double done = (1 - computing_share) * (double)self->slices_delivered;
+        double done = (1 - computing_share) * (double)self->frames_delivered;
         self->stopping = self->crew.status != TL_OK;
         pthread_mutex_unlock(&self->crew.lock);
-        for (int64_t i = 0; i < self->lines; i++)
-            done += (self->job->in_place ? 1 : computing_share) * lines[i].slices_done;
-        if (self->stopping || !options->progress) continue;
-        if (options->progress(options->progress_user, working ? fmin(done / (double)self->slices, 1) : 1))
-            continue;
-        tl_crew_note(&self->crew, TL_CANCELLED, &(tl_error){"the reconstruction was stopped"});
+        for (int64_t i = 0; i < self->lines; i++) done += computing_share * lines[i].frames_done;
+        if (self->stopping || !flow->progress) continue;
+        if (flow->progress(flow->progress_user, working ? fmin(done / (double)self->frames, 1) : 1)) continue;
+        tl_crew_note(&self->crew, TL_CANCELLED, &(tl_error){"the work was stopped"});
         self->stopping = true;
     }
 }
@@ -138,7 +178,7 @@ static tl_status run_lines(tl_pipeline *self, tl_error *error)
 {
     tl_device_line *lines = tl_allocate(self->lines, sizeof *lines, error);
     if (!lines) return TL_ERROR_MEMORY;
-    tl_context *context = self->job->context;
+    tl_context *context = self->flow->context;
     for (int64_t i = 0; i < self->lines; i++, context = context->next) {
         lines[i] = (tl_device_line){.pipeline = self, .context = context, .number = i};
         start_line(&lines[i]);
@@ -150,13 +190,12 @@ static tl_status run_lines(tl_pipeline *self, tl_error *error)
                                       : TL_FAIL(error, self->crew.status, "%s", self->crew.error.message);
 }
 
-tl_status tl_run_slabs(const tl_slab_job *job, const tl_slab_sink *sink, tl_report *report, tl_error *error)
+tl_status tl_run_flow(const tl_flow *flow, const tl_slab_sink *sink, tl_report *report, tl_error *error)
 {
-    tl_pipeline self = {.job = job, .sink = sink, .reading = PTHREAD_MUTEX_INITIALIZER};
+    tl_pipeline self = {.flow = flow, .sink = sink, .reading = PTHREAD_MUTEX_INITIALIZER};
     tl_crew_init(&self.crew);
     tl_status status = queue_slabs(&self, error);
     if (status == TL_OK) status = run_lines(&self, error);
-    *report = tl_slab_job_report(job);
     if (status == TL_OK) sum_reports(&self, report);
     free(self.queue);
     tl_crew_free(&self.crew);

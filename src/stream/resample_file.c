@@ -1,11 +1,13 @@
 /* Resampling from a file. The output is halved until the box that each tile reads fits in memory. A box ends
- * either at the image's edge, or so far from its tile that the boundary there has no effect. */
+ * either at the image's edge, or so far from its tile that the boundary there has no effect. Each box is read
+ * while the tile before it is sampled. */
 #include "backend/backend.h"
 #include "backend/sampling.h"
 #include "core/memory.h"
 #include "geometry/affine.h"
 #include "io/bricks.h"
 #include "io/reader.h"
+#include "io/tasks.h"
 #include <tomolith/from_file.h>
 
 #include <malloc.h>
@@ -18,6 +20,11 @@ typedef struct box {
     int64_t start[3], shape[3];
 } box;
 
+typedef struct loaded_tile {
+    box tile, source;
+    tl_array image; /* the source's samples, as its first channel; the data is NULL if there is no tile */
+} loaded_tile;
+
 typedef struct job {
     tl_context *context;
     tl_reader *image;
@@ -26,6 +33,8 @@ typedef struct job {
     tl_array output, displacement; /* each as its first channel; the second's data may be NULL */
     int64_t budget;
     tl_sampler_info *info;
+    tl_pool *pair; /* of threads */
+    loaded_tile in_hand, next;
 } job;
 
 static bool is_cubic(const job *self) { return self->sampler.interpolation == TL_INTERPOLATION_CUBIC; }
@@ -178,19 +187,41 @@ static tl_status sample_box(const job *self, const box *tile, const box *source,
     return status;
 }
 
-static tl_status fill_tile(const job *self, const box *tile, const box *source, tl_error *error)
+static tl_status sample_or_read(void *argument, int64_t index, int worker, tl_error *error)
+{
+    (void)worker;
+    const job *self = argument;
+    const loaded_tile *part = index ? &self->next : &self->in_hand;
+    if (!part->image.data) return TL_OK;
+    return index ? read_box(self, &part->source, &part->image, error)
+                 : sample_box(self, &part->tile, &part->source, &part->image, error);
+}
+
+static tl_status advance(job *self, tl_error *error)
+{
+    const bool both = self->in_hand.image.data && self->next.image.data;
+    tl_status status = tl_run_tasks(both ? self->pair : NULL, 2, sample_or_read, self, error);
+    free(self->in_hand.image.data);
+    malloc_trim(0); /* boxes differ in size, so the heap would keep the holes that they leave */
+    self->in_hand = self->next;
+    self->next.image.data = NULL;
+    return status;
+}
+
+static int64_t box_bytes(const job *self, const box *source)
+{
+    return self->image->info.channels * tl_byte_count(source->shape, self->image->info.type);
+}
+
+static tl_status load_tile(job *self, const box *tile, const box *source, tl_error *error)
 {
     const tl_file_info *file = &self->image->info;
     const int64_t shape[3] = {source->shape[0], source->shape[1], source->shape[2] * file->channels};
-    const tl_array joined = tl_contiguous_array(
-        tl_allocate_aligned(tl_byte_count(shape, file->type), 1, error), file->type, TL_HOST, shape);
+    const tl_array joined = tl_contiguous_array(tl_allocate_aligned(box_bytes(self, source), 1, error),
+                                                file->type, TL_HOST, shape);
     if (!joined.data) return TL_ERROR_MEMORY;
-    const tl_array image = tl_split_channels(&joined, file->channels);
-    tl_status status = read_box(self, source, &image, error);
-    if (status == TL_OK) status = sample_box(self, tile, source, &image, error);
-    free(joined.data);
-    malloc_trim(0); /* boxes differ in size, so the heap would keep the holes that they leave */
-    return status;
+    self->next = (loaded_tile){*tile, *source, tl_split_channels(&joined, file->channels)};
+    return advance(self, error);
 }
 
 /* The one along which the tile spans most of the image; or -1. */
@@ -208,12 +239,20 @@ static int axis_to_halve(const job *self, const box *tile)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static tl_status fill(const job *self, box tile, tl_error *error)
+static tl_status fill(job *self, box tile, tl_error *error)
 {
     const box source = source_of(self, &tile);
     const int64_t bytes = bytes_for(self, &tile, &source);
     const int axis = axis_to_halve(self, &tile);
-    if (bytes <= self->budget) return fill_tile(self, &tile, &source, error);
+    /* A tile leaves room for a neighbour's box, unless it is the whole or the smallest. */
+    const bool alone = axis < 0 || tl_element_count(tile.shape) == tl_element_count(self->output.shape);
+    if (bytes + (alone ? 0 : box_bytes(self, &source)) <= self->budget) {
+        const loaded_tile *held = &self->in_hand;
+        if (held->image.data &&
+            bytes_for(self, &held->tile, &held->source) + box_bytes(self, &source) > self->budget)
+            TL_TRY(advance(self, error));
+        return load_tile(self, &tile, &source, error);
+    }
     if (axis < 0)
         return TL_FAIL(error, TL_ERROR_MEMORY, "resampling %s needs at least %.0f MiB of memory",
                        self->image->name, ceil(2 * (double)bytes / (1 << 20)));
@@ -265,5 +304,10 @@ tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampl
     self.budget = tl_max(tl_min(tl_context_host_budget(context), tl_context_device_budget(context)) / 2,
                          SMALLEST_BUDGET);
     const int64_t *shape = self.output.shape;
-    return fill(&self, (box){{0, 0, 0}, {shape[0], shape[1], shape[2]}}, error);
+    TL_TRY(tl_pool_create(2, &self.pair, error));
+    tl_status status = fill(&self, (box){{0, 0, 0}, {shape[0], shape[1], shape[2]}}, error);
+    if (status == TL_OK) status = advance(&self, error);
+    free(self.in_hand.image.data);
+    tl_pool_free(self.pair);
+    return status;
 }

@@ -70,9 +70,7 @@ tl_report tl_slab_job_report(const tl_slab_job *job)
 
 int64_t tl_slab_job_devices(const tl_slab_job *job)
 {
-    int64_t count = 1;
-    for (const tl_context *other = job->context->next; other && !job->in_place; other = other->next) count++;
-    return count;
+    return job->in_place ? 1 : tl_count_devices(job->context);
 }
 
 tl_status tl_slab_at(const tl_slab_job *job, int64_t index, tl_slab *slab, tl_error *error)

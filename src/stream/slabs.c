@@ -10,24 +10,6 @@ enum {
     GRACE = 32 << 20   /* by which the smallest slab may pass a budget */
 };
 
-typedef struct budget {
-    int64_t host, gpu; /* `gpu` is for each entry of the device list */
-} budget;
-
-static budget find_budget(const tl_slab_job *job)
-{
-    budget found = {tl_context_host_budget(job->context), INT64_MAX / 2};
-    tl_context *context = job->context;
-    for (int64_t i = 0; i < tl_slab_job_devices(job); i++, context = context->next) {
-        if (context->device == TL_HOST) continue;
-        int64_t sharers = 0;
-        for (const tl_context *other = job->context; other; other = other->next)
-            sharers += other->device == context->device;
-        found.gpu = tl_min(found.gpu, tl_context_device_budget(context) / tl_max(sharers, 1));
-    }
-    return found;
-}
-
 static int64_t row_bytes(const tl_slab_job *job, tl_stack stack)
 {
     return job->files[stack].shape[2] * (int64_t)tl_type_size(job->files[stack].type);
@@ -76,46 +58,40 @@ static int64_t correcting_bytes(const tl_slab_job *job, const tl_parcel *parcel)
 }
 
 /* Sizes the buffers for the job's cut and depth, and returns what they take. */
-static budget size_buffers(tl_slab_job *job, const extent *largest, int64_t host_budget)
+static tl_budget size_buffers(tl_slab_job *job, const extent *largest, int64_t host_budget)
 {
-    enum { INFLOW_BYTES = 32 << 20, OUTFLOW_BYTES = 128 << 20, PIECES_IN_BUDGET = 32 };
     tl_slab slab = largest->slab;
     slab.parcel_views = tl_takes_views_together(job) ? slab.window.views : job->cut.batch;
     tl_parcel parcel = tl_parcel_of(job, &slab, 0);
     /* Elsewhere on the scan, a parcel may round out to pairs of views. */
     parcel.read.views = parcel.corrected.views += job->corrections.only_crops ? 0 : 2;
-    int64_t devices = tl_slab_job_devices(job), piece = host_budget / PIECES_IN_BUDGET / devices;
-    int64_t frame = parcel.read.rows * row_bytes(job, TL_PROJECTIONS),
-            parcel_bytes = parcel.read.views * frame;
-    job->inflow_bytes = tl_min(tl_min(piece, INFLOW_BYTES), parcel_bytes);
-    /* Pinning is slow, so a piece is no larger than gives each of the writer's threads a slice. */
-    int64_t wanted =
-        tl_clamp(tl_pool_size(job->context->pool) * slice_bytes(job), INFLOW_BYTES, OUTFLOW_BYTES);
-    job->outflow_slices = tl_clamp(tl_min(piece, wanted) / slice_bytes(job), 1, job->cut.slices);
+    tl_buffering *buffering = &job->buffering;
+    int64_t devices = tl_slab_job_devices(job), frame = parcel.read.rows * row_bytes(job, TL_PROJECTIONS);
+    int64_t links = tl_size_pieces(job->context, host_budget / devices, frame, slice_bytes(job), buffering);
+    buffering->outflow_frames = tl_min(buffering->outflow_frames, job->cut.slices);
 
-    int64_t held = tl_min(job->depth, tl_ceil_div(job->slabs, devices)); /* slabs in hand at once */
-    int64_t fields = job->files[TL_FLATS].shape[0] * row_bytes(job, TL_FLATS) +
-                     job->files[TL_DARKS].shape[0] * row_bytes(job, TL_DARKS);
-    int64_t outflow = job->in_place ? 0 : job->outflow_slices * slice_bytes(job);
-    int64_t buffers = job->depth * parcel_bytes + correcting_bytes(job, &parcel) +
-                      (job->in_place ? 0 : held * job->cut.slices * slice_bytes(job));
+    int64_t slabs = tl_ceil_div(job->slabs, devices); /* on each */
+    int64_t fields = (job->files[TL_FLATS].shape[0] * row_bytes(job, TL_FLATS) +
+                      job->files[TL_DARKS].shape[0] * row_bytes(job, TL_DARKS)) *
+                     parcel.read.rows;
+    int64_t buffers =
+        buffering->parcels * parcel.read.views * frame + correcting_bytes(job, &parcel) +
+        (job->in_place ? 0 : tl_min(buffering->slabs, slabs) * job->cut.slices * slice_bytes(job));
     tl_fbp_load load = {slab.window, job->cut.slices, job->cut.batch};
-    budget need = {outflow / 2, 0}; /* for a change of type */
+    tl_budget need = {job->narrows ? buffering->outflow_frames * slice_bytes(job) / 2 : 0, 0};
     const tl_context *context = job->context;
     for (int64_t i = 0; i < devices; i++, context = context->next) {
         int64_t bytes = buffers + tl_fbp_work_bytes(context, &job->survey, &load);
-        need.host += held * fields * parcel.read.rows;
-        if (context->device == TL_HOST) {
-            need.host += bytes;
-        } else {
-            need.host += 2 * (tl_max(job->inflow_bytes, frame) + outflow);
-            need.gpu = tl_max(need.gpu, bytes + fields * parcel.read.rows);
-        }
+        need.host += tl_min(slabs, 2) * fields + (context->device == TL_HOST ? bytes : links);
+        if (context->device != TL_HOST) need.gpu = tl_max(need.gpu, bytes + fields);
     }
     return need;
 }
 
-static bool fits(budget need, budget allowed) { return need.host <= allowed.host && need.gpu <= allowed.gpu; }
+static bool fits(tl_budget need, tl_budget allowed)
+{
+    return need.host <= allowed.host && need.gpu <= allowed.gpu;
+}
 
 /* The tensor cores round their sums by the length of the batch, so theirs stays that of the whole. */
 static int64_t shortest_batch(const tl_slab_job *job)
@@ -126,14 +102,16 @@ static int64_t shortest_batch(const tl_slab_job *job)
 }
 
 /* Shortens the batch, and then gives up the overlap, until the slabs fit. Returns what they then take. */
-static budget tighten(tl_slab_job *job, const extent *largest, budget allowed)
+static tl_budget tighten(tl_slab_job *job, const extent *largest, tl_budget allowed)
 {
     int64_t batch = job->cut.batch;
-    for (job->depth = 2;; job->depth--)
+    for (job->buffering.parcels = job->buffering.slabs = 2;;
+         job->buffering.parcels = job->buffering.slabs = 1)
         for (job->cut.batch = batch;; job->cut.batch = tl_ceil_div(job->cut.batch, 2)) {
-            budget need = size_buffers(job, largest, allowed.host);
+            tl_budget need = size_buffers(job, largest, allowed.host);
             bool shortest = job->cut.batch <= shortest_batch(job);
-            if (fits(need, allowed) || (shortest && (job->depth == 1 || job->cut.slices > THIN_SLICES)))
+            if (fits(need, allowed) ||
+                (shortest && (job->buffering.slabs == 1 || job->cut.slices > THIN_SLICES)))
                 return need;
             if (shortest) break;
         }
@@ -168,7 +146,8 @@ static int64_t next_thinner(int64_t slices)
     return slices > BRICK_SLICES ? tl_max(slices * 3 / 4 / BRICK_SLICES, 1) * BRICK_SLICES : slices / 2;
 }
 
-static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, budget allowed, budget *need, tl_error *error)
+static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, tl_budget allowed, tl_budget *need,
+                             tl_error *error)
 {
     for (; slices > 0; slices = next_thinner(slices)) {
         extent largest;
@@ -179,7 +158,7 @@ static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, budget allowed, b
     return TL_OK;
 }
 
-static tl_status refuse(const tl_slab_job *job, budget need, budget allowed, tl_error *error)
+static tl_status refuse(const tl_slab_job *job, tl_budget need, tl_budget allowed, tl_error *error)
 {
     bool on_host = need.host > allowed.host;
     return TL_FAIL(error, TL_ERROR_MEMORY,
@@ -191,24 +170,25 @@ static tl_status refuse(const tl_slab_job *job, budget need, budget allowed, tl_
 
 tl_status tl_cut_slabs(tl_slab_job *job, const tl_slab_cut *earlier, bool binding, tl_error *error)
 {
-    const budget stated = find_budget(job), most = {stated.host + GRACE, stated.gpu + GRACE};
+    const tl_budget stated = tl_find_budget(job->context, tl_slab_job_devices(job)),
+                    most = {stated.host + GRACE, stated.gpu + GRACE};
     if (earlier) {
         extent largest;
         TL_TRY(measure_slabs(job, earlier->slices, &largest, error));
         job->cut.batch = earlier->batch;
-        job->depth = 2;
+        job->buffering.parcels = job->buffering.slabs = 2;
         if (fits(size_buffers(job, &largest, stated.host), stated)) return TL_OK;
-        job->depth = 1;
+        job->buffering.parcels = job->buffering.slabs = 1;
         if (fits(size_buffers(job, &largest, stated.host), most) || binding) return TL_OK;
     }
     int64_t slices = 0;
-    budget need = {0};
+    tl_budget need = {0};
     TL_TRY(find_best_thickness(job, &slices, error));
     TL_TRY(thin_to_fit(job, slices, stated, &need, error));
     if (fits(need, stated)) return TL_OK;
     if (!fits(need, most)) return refuse(job, need, stated, error);
     /* So small a budget is lost in the process's own needs, and single slices would only be slow. */
-    budget eased = {tl_clamp(2 * need.host, stated.host, most.host),
-                    tl_clamp(need.gpu + need.gpu / 4, stated.gpu, most.gpu)};
+    tl_budget eased = {tl_clamp(2 * need.host, stated.host, most.host),
+                       tl_clamp(need.gpu + need.gpu / 4, stated.gpu, most.gpu)};
     return thin_to_fit(job, slices, eased, &need, error);
 }

@@ -4,6 +4,7 @@
 
 #include "prepare/correct.h"
 #include "reconstruct/survey.h"
+#include "stream/pipeline.h"
 #include <tomolith/dataset.h>
 
 /* What the result's last bits follow. */
@@ -18,6 +19,7 @@ typedef struct tl_slab_job {
     tl_grid grid;
     tl_reconstruct_options options;
     bool in_place; /* the first device fills the caller's array, and works alone */
+    bool narrows;  /* the sink makes a copy of each piece, in a smaller type */
     int32_t parts; /* the processes that share the slabs, or 0 */
 
     /* After tl_open_slab_job. `data` then has its values decided and its air settled. */
@@ -28,9 +30,8 @@ typedef struct tl_slab_job {
 
     /* After tl_cut_slabs. */
     tl_slab_cut cut;
-    int64_t slabs, depth;   /* `depth` buffers lie between one stage and the next */
-    int64_t inflow_bytes;   /* a piece of a parcel on its way in */
-    int64_t outflow_slices; /* a piece of a slab on its way out */
+    int64_t slabs;
+    tl_buffering buffering;
 } tl_slab_job;
 
 typedef enum tl_stack { TL_PROJECTIONS, TL_FLATS, TL_DARKS } tl_stack;
@@ -47,6 +48,8 @@ int64_t tl_slab_job_devices(const tl_slab_job *job);
 
 /* Takes `earlier`, which may be NULL, if that fits, or if it is `binding`. */
 tl_status tl_cut_slabs(tl_slab_job *job, const tl_slab_cut *earlier, bool binding, tl_error *error);
+
+tl_status tl_run_slabs(const tl_slab_job *job, const tl_slab_sink *sink, tl_report *report, tl_error *error);
 
 static inline bool tl_takes_views_together(const tl_slab_job *job)
 {

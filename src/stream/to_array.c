@@ -1,7 +1,7 @@
 /* The public calls that reconstruct into an array. */
 #include "io/reader.h"
 #include "reconstruct/reconstruct.h"
-#include "stream/pipeline.h"
+#include "stream/slabs.h"
 
 typedef struct array_sink {
     tl_array volume;
@@ -29,8 +29,9 @@ static tl_status fill_array(tl_slab_job *job, const tl_array *volume, tl_report 
     TL_TRY(tl_cut_slabs(job, NULL, false, error));
     TL_TRY(tl_pool_create(tl_pool_size(context->pool), &target.pool, error));
     tl_report done;
-    tl_status status = tl_run_slabs(
-        job, &(tl_slab_sink){.user = &target, .take = store_slices, .volume = target.volume}, &done, error);
+    tl_slab_sink sink = {.user = &target, .take = store_slices};
+    if (job->in_place) sink.in_place = target.volume;
+    tl_status status = tl_run_slabs(job, &sink, &done, error);
     if (status == TL_OK) tl_export_sized(report, &done);
     tl_pool_free(target.pool);
     return status;

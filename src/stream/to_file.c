@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "io/writer.h"
 #include "stream/journal.h"
-#include "stream/pipeline.h"
+#include "stream/slabs.h"
 #include "stream/volume_file.h"
 
 #include <stdlib.h>
@@ -138,11 +138,11 @@ static tl_status begin(filing *self, tl_error *error)
     return leads(self) ? tl_journal_save_header(journal, error) : TL_OK;
 }
 
-static bool wants_slab(void *user, int64_t index, int64_t first_slice, int64_t slices)
+static bool wants_slab(void *user, int64_t index, const tl_flow_slab *slab)
 {
     const filing *self = user;
     return !self->file.writer->draft.whole && index % self->file.options.parts == self->file.options.part &&
-           count_written(&self->journal, first_slice, slices) < slices;
+           count_written(&self->journal, slab->first, slab->frames) < slab->frames;
 }
 
 static tl_status write_slices(void *user, int64_t first_slice, const tl_array *slices, tl_error *error)
@@ -157,18 +157,18 @@ static tl_status write_slices(void *user, int64_t first_slice, const tl_array *s
 }
 
 /* A job of one slab has nothing to resume, so it is spared the wait for the disk. */
-static tl_status mark_slab(void *user, const tl_slab *slab, const tl_report *report, tl_error *error)
+static tl_status mark_slab(void *user, const tl_flow_slab *slab, const tl_report *report, tl_error *error)
 {
     filing *self = user;
     tl_journal *journal = &self->journal;
     bool durable = self->job.slabs > 1 && !tl_writer_is_sequential(self->file.writer);
     if (durable) TL_TRY(tl_writer_sync(self->file.writer, error));
     if (durable && self->file.options.preview) TL_TRY(tl_journal_sync(journal, error));
-    tl_slice_record *records = journal->records + slab->first_slice;
-    for (int64_t i = 0; i < slab->grid.size[2]; i++) records[i] = (tl_slice_record){.written = durable};
+    tl_slice_record *records = journal->records + slab->first;
+    for (int64_t i = 0; i < slab->frames; i++) records[i] = (tl_slice_record){.written = durable};
     records->repaired_pixels = report->repaired_pixels;
     records->outliers = report->outliers;
-    TL_TRY(tl_journal_save_records(journal, slab->first_slice, slab->grid.size[2], error));
+    TL_TRY(tl_journal_save_records(journal, slab->first, slab->frames, error));
     return durable ? tl_journal_sync(journal, error) : TL_OK;
 }
 
@@ -225,6 +225,7 @@ static tl_status run(filing *self, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a part's number must be below the count of parts, and several need a way to meet");
     self->job.parts = options->parts;
+    self->job.narrows = options->type != TL_FLOAT32;
     self->progress = (tl_progress_span){given->progress, given->progress_user, 0, 1};
     given->progress = tl_report_span;
     given->progress_user = &self->progress;

@@ -19,7 +19,7 @@ struct tl_operator {
     tl_grid grid;
     tl_model model;
     int64_t voxels, views, pixels; /* the last in each view */
-    int64_t slabs;                 /* or 0 */
+    int64_t slabs, bytes;          /* of the volume, and on the device; or zeros */
     tl_status (*apply)(const tl_operator *self, bool forward, const tl_array *volume,
                        const tl_array *projections, const int64_t *views, tl_error *error);
     void (*close)(tl_operator *self);
@@ -31,6 +31,7 @@ void tl_open_resident_operator(tl_operator *self, tl_vector_space *space, const 
                                const tl_grid *grid, tl_model model);
 
 /* For vectors on the host. It sends slabs and batches of views to the device, and takes about `bytes` there.
+ * The body is in src/stream/.
  */
 void tl_open_slab_operator(tl_operator *self, tl_vector_space *space, const tl_scan *scan,
                            const tl_grid *grid, tl_model model, int64_t bytes);
