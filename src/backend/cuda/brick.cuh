@@ -28,14 +28,18 @@ __device__ inline int2 my_column()
 
 /* One add a launch reaches each voxel, so the sum has a fixed order. The atomic only saves waiting for a
  * load. */
-__device__ inline void put_voxel(const tl_cuda_backprojection &job, int x, int y, int z, float value)
+__device__ inline void put_value(const tl_cuda_backprojection &job, float *voxel, float value)
 {
-    if (x >= job.size[0] || y >= job.size[1] || z >= job.size[2] || z < job.skipped) return;
-    float *voxel = job.volume + z * job.slice_stride + (int64_t)y * job.size[0] + x;
     if (job.add)
         atomicAdd(voxel, value);
     else
         *voxel = value;
+}
+
+__device__ inline void put_voxel(const tl_cuda_backprojection &job, int x, int y, int z, float value)
+{
+    if (x >= job.size[0] || y >= job.size[1] || z >= job.size[2] || z < job.skipped) return;
+    put_value(job, job.volume + z * job.slice_stride + (int64_t)y * job.size[0] + x, value);
 }
 
 /* A view's map from a brick's own indices to pixels counted from `origin`. Both are small numbers, so a

@@ -32,8 +32,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
                 add_slanting<PITCH, CLASS == TL_MAPS_LEVEL>(sum, depth, Tile<PITCH>(tile), mine.map, at.x,
                                                             at.y, job.plain);
         });
-    along_column<1>(depth,
-                    [&](int k) { put_voxel(job, corner.x + at.x, corner.y + at.y, corner.z + k, sum[k]); });
+    put_column(job, make_int3(corner.x + at.x, corner.y + at.y, corner.z), depth, sum);
 }
 
 /* The most pixels between two voxels of one brick, wherever in `range` they land. */

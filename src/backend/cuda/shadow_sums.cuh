@@ -34,6 +34,20 @@ template <int STRIDE, int MOST = MAX_DEPTH, class Add> __device__ inline void al
     }
 }
 
+/* As put_voxel for each of `depth` sums, from `foot` upwards. */
+template <int MOST>
+__device__ inline void put_column(const tl_cuda_backprojection &job, int3 foot, int depth,
+                                  const float (&sum)[MOST])
+{
+    if (foot.x >= job.size[0] || foot.y >= job.size[1]) return;
+    float *voxel = job.volume + foot.z * job.slice_stride + (int64_t)foot.y * job.size[0] + foot.x;
+    const int first = job.skipped - foot.z, end = job.size[2] - foot.z;
+    along_column<1, MOST>(depth, [&](int k) {
+        if (k >= first && k < end) put_value(job, voxel, sum[k]);
+        voxel += job.slice_stride;
+    });
+}
+
 /* On an upright detector a column of voxels lands between two columns of pixels. Their blend is
  * weight * (left + ratio * right): one operation a row, with the weight applied as the voxel is added. */
 struct Landing {
@@ -56,22 +70,28 @@ __device__ inline void add_each_voxel(float (&sum)[MOST], int depth, Landing at)
     });
 }
 
-/* While (RUN - 1) * |step - 1| <= 1, voxel k of a run lies within rows k to k + 2 of the run's first row.
- * The run then reads RUN + 2 rows once, and picks among them with clamped weights. */
-template <int PITCH, int RUN, int MOST>
+enum class Drift { ANY, UP, DOWN }; /* the sign of step - 1, if it is known */
+
+/* While (RUN - 1) * |step - 1| <= 1, voxel k of a run lies within one row of row k + 1 of RUN + 2. The run
+ * reads those once, and picks among them with clamped weights. A known drift spares some of that work. */
+template <int PITCH, int RUN, Drift DRIFT, int MOST>
 __device__ inline void add_runs(float (&sum)[MOST], int depth, Landing at)
 {
-    float drift = at.step - 1, lowest = fminf(0, (RUN - 1) * drift);
+    const bool upwards = DRIFT == Drift::ANY ? at.step > 1 : DRIFT == Drift::UP;
+    const float drift = at.step - 1, bias = upwards ? FLOOR_BIAS + 1 : FLOOR_BIAS;
     along_column<RUN, MOST>(depth, [&](int first) {
-        float row = fmaf(first, at.step, at.row), biased = __fadd_rd(row + lowest, FLOOR_BIAS);
-        float past_first = row - (biased - FLOOR_BIAS), past_second = past_first - 1, rows[RUN + 2];
-        const float *pixel = Tile<PITCH>::pixel(at.column, biased);
+        float row = fmaf(first, at.step, at.row), biased = __fadd_rd(row, bias);
+        float past = row - (biased - FLOOR_BIAS), rows[RUN + 2];
+        const float *pixel = Tile<PITCH>::pixel(at.column, biased) - PITCH;
 #pragma unroll
         for (int k = 0; k < RUN + 2; k++) rows[k] = at.blended(pixel + (ptrdiff_t)k * PITCH);
 #pragma unroll
         for (int k = 0; k < RUN; k++) {
-            float value = blend(rows[k], rows[k + 1], __saturatef(fmaf(k, drift, past_first)));
-            value = fmaf(__saturatef(fmaf(k, drift, past_second)), rows[k + 2] - rows[k + 1], value);
+            float below = rows[k + 1] - rows[k], above = rows[k + 2] - rows[k + 1];
+            float up = __saturatef(k ? fmaf(k, drift, past) : past),
+                  down = __saturatef(k ? fmaf(-k, drift, -past) : -past);
+            float value = k == 0 && DRIFT != Drift::ANY ? fmaf(past, upwards ? below : above, rows[1])
+                                                        : fmaf(up, above, fmaf(-down, below, rows[k + 1]));
             sum[first + k] = fmaf(at.weight, value, sum[first + k]);
         }
     });
@@ -85,16 +105,15 @@ __device__ inline void add_interpolated(float (&sum)[MOST], int depth, Tile<PITC
 {
     float biased = __fadd_rd(column, FLOOR_BIAS), right = column - (biased - FLOOR_BIAS), left = 1 - right;
     Landing at = {tile.column_at(biased), right * reciprocal(left), weight * left, row, step};
-    if (drift < 1.F / 7) {
-        if (drift < 1.F / 15)
-            add_runs<PITCH, 16>(sum, depth, at);
-        else
-            add_runs<PITCH, 8>(sum, depth, at);
-    } else if (drift < 1.F / 3) {
-        add_runs<PITCH, 4>(sum, depth, at);
-    } else {
+    /* More kinds of run would take fewer instructions, but outgrow the instruction cache. */
+    if (drift < 1.F / 7)
+        add_runs<PITCH, 8, Drift::ANY>(sum, depth, at);
+    else if (drift >= 1.F / 3)
         add_each_voxel<PITCH>(sum, depth, at);
-    }
+    else if (step > 1)
+        add_runs<PITCH, 4, Drift::UP>(sum, depth, at);
+    else
+        add_runs<PITCH, 4, Drift::DOWN>(sum, depth, at);
 }
 
 template <int PITCH>
