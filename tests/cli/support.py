@@ -18,6 +18,10 @@ def command_line(*arguments):
     return [str(COMMAND), *map(str, arguments)]
 
 
+def is_sanitized():
+    return b"__asan_init" in COMMAND.read_bytes()
+
+
 def run(*arguments, status=0, **options):
     """Standard output and error are decoded strictly, so both must be UTF-8."""
     options.setdefault("stdout", subprocess.PIPE)

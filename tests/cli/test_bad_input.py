@@ -32,6 +32,7 @@ def _write_a_good_job(_work_in_an_empty_folder):
         ({"detector": "axis_column = nan"}, ["axis_column", "nan"]),
         ({"detector": "axis_colum = 3.0"}, ["axis_column"]),
         ({"top": "beam = "}, ["scan.toml"]),
+        ({"angles": "range = 180 °"}, ["scan.toml", "line 6"]),
     ],
 )
 def test_a_bad_scan_file(scan, words):

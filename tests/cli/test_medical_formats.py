@@ -26,7 +26,7 @@ from medical import (
     sitk,
 )
 from numpy.testing import assert_allclose, assert_array_equal
-from support import refused, report, run
+from support import is_sanitized, refused, report, run
 
 PLAIN = ["a.nii", "a.nrrd", "a.nhdr", "a.mha", "a.mhd"]
 OUTPUTS = [(name, False) for name in PLAIN] + [(name, True) for name in ["a.nii.gz", *PLAIN[1:]]]
@@ -227,7 +227,7 @@ def test_a_long_recipe_breaks_no_header(name):
 
 
 def test_convert_holds_only_a_part_of_the_volume():
-    if b"libasan" in Path(run("--version").args[0]).read_bytes():
+    if is_sanitized():
         pytest.skip("a sanitizer needs more address space")
     limit = 200 << 20
     with open("a.raw", "wb") as file:

@@ -126,6 +126,15 @@ def test_a_journal_that_cannot_be_trusted_is_refused(offset, words):
     refused(*JOB, "-o", "out/v.npy", "--resume", words=["journal", words])
 
 
+def test_a_journal_whose_counts_would_overflow_is_refused():
+    stop_midway(*JOB)
+    with open("out/.v.npy.part/journal", "r+b") as journal:
+        (recipe_bytes,) = struct.unpack("<64xq", journal.read(72))
+        journal.seek(72 + recipe_bytes)
+        journal.write(struct.pack("<3q", 1, 2**62, 0) * 2)
+    refused(*JOB, "-o", "out/v.npy", "--resume", words=["journal", "damaged"])
+
+
 def test_a_kill_damages_no_earlier_output():
     Path("out/v.npy").write_text("earlier")
     with start(*JOB, "-o", "out/v.npy", "--force") as job:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from large import CONE, assert_same, noisy_scan
-from support import COMMAND, reconstruct, refused, report, run, write_scan
+from support import is_sanitized, reconstruct, refused, report, run, write_scan
 
 MEBIBYTE = 1 << 20
 HELIX = {"top": f"{CONE}\nfeed = 20.0", "rows": 24, "views": 900, "turn": 3600.0, "size": (24, 24, 150)}
@@ -79,7 +79,7 @@ def test_a_job_ten_times_the_budget_stays_within_it(top):
     flags = ["p.npy", "--scan", scan, "--device", "cpu", "--force", "-o", "v.npy"]
     peak = report("reconstruct", *flags, "--memory", "22M")["peak_memory"]
     assert os.path.getsize("v.npy") > 10 * 22 * MEBIBYTE
-    if b"__asan_init" in COMMAND.read_bytes():
+    if is_sanitized():
         pytest.skip("a sanitizer holds memory of its own")
     assert peak < (22 + 64) * MEBIBYTE
 

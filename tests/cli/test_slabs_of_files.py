@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import COMMAND, command_line, refused, relative_error, report, run, write_scan
+from support import command_line, is_sanitized, refused, relative_error, report, run, write_scan
 
 CONE = 'beam = "cone"\nsource_to_axis = 150.0\nsource_to_detector = 220.0\n'
 SCANS = {
@@ -44,7 +44,7 @@ def peak_mib(*arguments):
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    if b"__asan_init" in COMMAND.read_bytes():
+    if is_sanitized():
         pytest.skip("a sanitizer holds on to freed memory")
     line = [sys.executable, "-c", script, *command_line(*arguments, "--quiet")]
     return int(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout) / 1024

@@ -15,7 +15,6 @@ function(add_harness name library)
     add_executable(${name} arguments.c arrays.c harness.c hdf5.c scans.c state.c ${command_sources} ${ARGN})
     target_include_directories(${name} PRIVATE ../../cli)
     target_link_libraries(${name} PRIVATE ${library})
-    target_link_options(${name} PRIVATE LINKER:--wrap=tl_dicom_decode)
 endfunction()
 
 add_harness(fuzz_replay tomolith_objects replay.c)

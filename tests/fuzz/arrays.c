@@ -1,7 +1,6 @@
 /* Files of arrays, opened and read as a user's are. */
 #include "harness.h"
 
-#include "io/formats/dicom/codec.h"
 #include "io/reader.h"
 #include "reconstruct/iterative/checkpoint.h"
 
@@ -84,16 +83,6 @@ void fuzz_nifti(span input)
     else
         put_file("a.nii", input);
     open_and_read("a.nii", "a.nii", false);
-}
-
-/* GDCM is not ours to fuzz. In its place, this touches all that the description lets a decoder touch. */
-bool __wrap_tl_dicom_decode(const tl_dicom_frame *frame, void *into);
-bool __wrap_tl_dicom_decode(const tl_dicom_frame *frame, void *into)
-{
-    REQUIRE(frame->bytes > 0 && frame->precision >= 2 && frame->precision <= frame->bits_allocated);
-    memset(into, frame->data[0] + frame->data[frame->bytes - 1],
-           (size_t)frame->rows * (size_t)frame->columns * (size_t)frame->bits_allocated / 8);
-    return true;
 }
 
 /* One file, or a series of up to three. */

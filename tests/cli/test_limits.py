@@ -1,0 +1,176 @@
+"""A file that is past a limit of docs/limits.md, or promises far more than it holds, is refused cheaply."""
+
+import functools
+import resource
+import struct
+import zlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import seeds
+from support import is_sanitized, refused
+
+MIB = 1 << 20
+HUGE = (9000, 9000, 9000)
+HUGE_TEXT = "9000 9000 9000"
+ZLIB, GZIP = b"\x78\x9c", b"\x1f\x8b\x08" + bytes(7)
+
+
+@functools.cache
+def bomb(head=ZLIB, start=b""):
+    """1 MB that inflates to `start` and then 1 GiB of zeros. It ends with zlib's checksum of the zeros."""
+    packer = zlib.compressobj(9, wbits=-15)
+    first, zeros = (packer.compress(part) + packer.flush(zlib.Z_FULL_FLUSH) for part in (start, bytes(MIB)))
+    return head + first + zeros * 1024 + packer.flush() + struct.pack(">2H", (1024 * MIB) % 65521, 1)
+
+
+def long_file(mebibytes):
+    def write(path):
+        with path.open("wb") as file:
+            file.truncate(mebibytes * MIB + 1)
+
+    return write
+
+
+def hdf5(shape, chunk=None, **options):
+    def write(path):
+        with h5py.File(path, "w") as file:
+            data = file.create_dataset("data", shape, "u2", **options)
+            if chunk:
+                data.id.write_direct_chunk((0, 0, 0), chunk())
+
+    return write
+
+
+def zarr(array, chunk=b"0"):
+    def write(path):
+        path.mkdir()
+        (path / ".zarray").write_text(array)
+        (path / "0.0.0").write_bytes(chunk() if callable(chunk) else chunk)
+
+    return write
+
+
+def square_tiff(piece, side, compression):
+    return seeds.tiff(piece, {256: side, 257: side, 259: compression})
+
+
+def dicom_frames(stated, items):
+    return seeds.dicom(frames=stated, groups=seeds.element(0x52009230, "SQ", [b""] * items))
+
+
+def scanner(text, key, count):
+    return text.replace(f"{key}=4", f"{key}={count}")
+
+
+def with_images(text):
+    def write(path):
+        path.write_text(text)
+        Path("b_1.tif").write_bytes(seeds.tiff(bytes(30), {256: 5}))
+
+    return write
+
+
+ENTITIES = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(12))
+LONG_KEY = "a." * 999 + "a"
+PAST, SHORT = "past the limit", "cut short"
+
+# Each file's name, its contents or what makes them, and words of the sentence that refuses it.
+ARRAYS = [
+    ("axis.npy", seeds.npy((1, 1, 2**24 + 1)), "16777216"),
+    ("elements.npy", seeds.npy((2**20,) * 3), "limit"),
+    ("header.npy", b"\x93NUMPY\2\0\xff\xff\xff\xff", PAST),
+    ("promise.npy", seeds.npy(HUGE), SHORT),
+    ("axis.nrrd", seeds.nrrd("", f"{2**24 + 1} 1 1"), "16777216"),
+    ("header.nrrd", lambda path: path.write_bytes(b"NRRD0004\n" + b"# words\n" * (2 * MIB)), PAST),
+    ("promise.nrrd", seeds.nrrd("", HUGE_TEXT), SHORT),
+    ("promise-gzip.nrrd", seeds.nrrd("", HUGE_TEXT, "gzip") + bomb(GZIP), SHORT),
+    ("skip.nrrd", seeds.nrrd(f"byte skip: {2**50}\n", encoding="gzip") + bomb(GZIP), SHORT),
+    ("bomb.nrrd", seeds.nrrd("", encoding="gzip") + bomb(GZIP), PAST),
+    ("axis.mha", seeds.metaimage("", f"{2**24 + 1} 1 1"), "16777216"),
+    ("header.mha", lambda path: path.write_bytes(b"Key = 1\n" * (2 * MIB + 1)), PAST),
+    ("promise.mha", seeds.metaimage("", HUGE_TEXT), SHORT),
+    ("promise-zlib.mha", seeds.metaimage("CompressedData = True\n", HUGE_TEXT) + bomb(), SHORT),
+    ("bomb.mha", seeds.metaimage("CompressedData = True\n") + bomb(), PAST),
+    ("axis.nii", seeds.nifti_2((3, 2**24 + 1, 1, 1, 1, 1, 1, 1)), "16777216"),
+    ("promise.nii", seeds.nifti((3, *HUGE, 1, 1, 1, 1)), SHORT),
+    ("promise.nii.gz", bomb(GZIP, seeds.nifti((3, *HUGE, 1, 1, 1, 1))), SHORT),
+    ("bomb.nii.gz", bomb(GZIP, seeds.nifti()), PAST),
+    ("axis.tif", square_tiff(b"00", 2**24 + 1, 1), "16777216"),
+    ("promise.tif", square_tiff(b"00", 20000, 1), SHORT),
+    ("promise-strips.tif", seeds.tiff(b"00", {256: 1, 257: 2**24, 278: 1}), SHORT),
+    ("promise-imagej.tif", seeds.tiff(seeds.SAMPLES, {}, description="ImageJ=1\nimages=9999999\n"), SHORT),
+    ("bomb.tif", square_tiff(bomb(), 30000, 8), PAST),
+    ("axis.h5", hdf5((1, 1, 2**24 + 1)), "16777216"),
+    ("promise.h5", hdf5(HUGE), "no data"),
+    ("axis.zarr", zarr(seeds.zarr_array(shape=[1, 1, 2**24 + 1])), "16777216"),
+    ("promise.zarr", zarr(seeds.zarr_array(chunks=HUGE)), SHORT),
+    ("nesting.zarr", zarr("[" * MIB), "depth"),
+    ("promise.dcm", seeds.dicom(rows=65535, columns=65535), "promises"),
+]
+SCANS = [
+    ("length.toml", long_file(64), PAST),
+    ("count.toml", f"[angles]\ncount = {2**24 + 1}", "16777216"),
+    ("promise.toml", f'[angles]\ncount = {2**24}\n[data]\nprojections = "p.npy"', "2 views"),
+    ("lists.toml", "a = " + "[" * MIB, "nested"),
+    ("tables.toml", "a = " + "{a = " * 9999, "nested"),
+    ("key.toml", "a." * MIB + "a = 1", "nested"),
+    ("quoted-key.toml", '",".' * MIB + "a = 1", "nested"),
+    ("keys-in-lists.toml", f"{LONG_KEY} = [\n{{" * 120 + "}]" * 120, "nested"),
+    ("length.xtekct", "[XTekCT]\n" + ";\n" * MIB, PAST),
+    ("count.xtekct", scanner(seeds.NIKON, "Projections", 2**24), "1048576"),
+    ("promise.xtekct", with_images(scanner(seeds.NIKON, "Projections", MIB)), "1 views"),
+    ("count.log", scanner(seeds.SKYSCAN, "Files", 2**24), "1048576"),
+    ("count.pca", scanner(seeds.WAYGATE, "NumberImages", 2**24), "1048576"),
+    ("length.xml", long_file(64), PAST),
+    ("count.xml", lambda path: path.write_text(seeds.rtk("<Projection/>" * (MIB + 1))), PAST),
+    ("nesting.xml", seeds.rtk("<a>" * (3 * MIB)), PAST),
+    ("bomb.xml", seeds.rtk("<a>&e12;</a>", f'<!DOCTYPE a [<!ENTITY e0 "0">{ENTITIES}]>'), "entities"),
+]
+# No line or comma of these may send the parser through the rest of the file.
+LISTS = [
+    ("length.txt", long_file(64), PAST),
+    ("empty-lines.txt", "\n" * MIB, "numbers"),
+    ("rules.txt", "-\n" * MIB, "numbers"),
+    ("commas.txt", "0" * MIB + ",1" * (MIB // 8) + "x", "number"),
+]
+TRANSFORMS = [*LISTS, ("promise.mat", struct.pack("<5i", 0, 2**31 - 1, 1, 0, 2) + bytes(99), SHORT)]
+CASES = [
+    *((["convert", "{}", "-o", "out.npy"], *case) for case in ARRAYS),
+    *((["info", "{}"], *case) for case in SCANS),
+    *((["sample", "p.npy", "--points", "{}", "--device", "cpu", "-o", "out.npy"], *case) for case in LISTS),
+    *(
+        (["resample", "p.npy", "--transform", "{}", "--device", "cpu", "-o", "out.npy"], *case)
+        for case in TRANSFORMS
+    ),
+]
+
+
+def cap_memory_and_time():
+    resource.setrlimit(resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
+    resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+
+def cpu_seconds():
+    """Of the commands that have ended. Wall time would count a busy machine's other work."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "contents", "cause"),
+    [pytest.param(*case, id=f"{case[0][0]} {case[1]}") for case in CASES],
+)
+def test_it_is_refused_within_a_second_and_256_mib(command, name, contents, cause):
+    if is_sanitized():
+        pytest.skip("a sanitizer needs more address space")
+    np.save("p.npy", np.zeros((2, 3, 4), np.float32))
+    if callable(contents):
+        contents(Path(name))
+    else:
+        Path(name).write_bytes(seeds.join(contents))
+    before = cpu_seconds()
+    refused(*(word.format(name) for word in command), words=[name, cause], preexec_fn=cap_memory_and_time)
+    print(f"{name}: {cpu_seconds() - before:.2f} s")
+    assert cpu_seconds() - before < 1
