@@ -109,10 +109,11 @@ tl_status run_info(cli_run *run)
     };
     TRY(cli_parse(run, &usage));
     tl_dataset *dataset = NULL;
-    tl_status status = tl_dataset_open(run->operand, &options, &dataset, &run->error);
-    if (status == TL_OK) status = describe_dataset(run, dataset, plot);
+    TRY(tl_dataset_open(run->operand, &options, &dataset, &run->error));
+    if (!dataset && (run->output || plot))
+        return cli_refuse(run, "%s is an array with no geometry, so give a scan file with it (--scan)",
+                          run->operand);
+    tl_status status = dataset ? describe_dataset(run, dataset, plot) : describe_array(run);
     tl_dataset_free(dataset);
-    /* An array is worth describing. A broken dataset is an error, and only the sentence tells which. */
-    bool is_array = status != TL_OK && strstr(run->error.message, "is an array with no geometry");
-    return is_array && !run->output && !plot ? describe_array(run) : status;
+    return status;
 }

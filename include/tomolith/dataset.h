@@ -7,8 +7,8 @@
 #include "scan.h"
 
 /* Reads the geometry in a scan file, or in a scanner's file or folder (docs/scanners.md). It opens the data
- * only for what the file leaves out. What is "auto" keeps its default, and flips are not applied: a dataset
- * does both. `grid` may be NULL. */
+ * only for what the file leaves out. It refuses an axis or roll that is "auto", and applies no flips: a
+ * dataset does both. `grid` may be NULL. */
 TL_API tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error);
 
 /* Only what a scan file states under [volume]. The rest is as in tl_grid_defaults. */
@@ -36,7 +36,8 @@ typedef struct tl_dataset_options {
     double axis_column;               /* replaces the scan file's, unless TL_UNSET */
     double roll_degrees;              /* likewise */
     bool auto_axis_column, auto_roll; /* as "auto" in a scan file; a number above wins */
-    bool projections_optional; /* a file that describes a scan opens even if it comes with no projections */
+    bool projections_optional; /* a scan opens without them; and an array without a scan gives a NULL dataset
+                                */
 } tl_dataset_options;
 
 static inline tl_dataset_options tl_dataset_defaults(void)

@@ -210,7 +210,7 @@ class Scan:
     def load(path: PathLike) -> "Scan":
         """The geometry in a scan file, or in a scanner's file or folder. Grid.load gives its volume.
 
-        An axis that is "auto" is left in the middle: a Dataset finds it.
+        An axis or roll that is "auto" is refused: a Dataset finds it, and has the scan and the grid.
         """
         handle = Handle(_grid.free_scan)
         open_path(_grid.load_scan, path, handle.address, None)

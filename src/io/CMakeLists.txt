@@ -30,17 +30,25 @@ add_io_sources(
     transform/itk.c transform/load.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
-    formats/dicom/unpack.c
+    formats/dicom/runs.c
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
     scan/save.c scan/settings.c scan/table.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
-add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_read.c formats/tiff_write.c)
-add_optional_format(ZARR jansson formats/zarr.c formats/zarr_read.c formats/zarr_write.c)
-add_optional_format(DEFLATE libdeflate formats/hdf5_chunks.h)
+add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_axes.c formats/tiff_page.c
+    formats/tiff_read.c formats/tiff_write.c)
+add_optional_format(ZARR jansson
+    formats/zarr/chunk_read.c formats/zarr/chunk_write.c formats/zarr/codecs.c formats/zarr/metadata.c
+    formats/zarr/read.c formats/zarr/write.c)
+add_optional_format(DEFLATE libdeflate)
+add_optional_format(BLOSC blosc)
+add_optional_format(ZSTD libzstd)
+add_optional_format(JPEGLS charls formats/dicom/jpeg_ls.c)
+add_optional_format(JPEG2000 libopenjp2 formats/dicom/jpeg_2000.c)
 add_optional_format(HDF5 hdf5
-    formats/hdf5_chunks.c formats/hdf5_file.c formats/hdf5_read.c formats/hdf5_scan.c formats/hdf5_write.c)
+    formats/hdf5_chunks.c formats/hdf5_file.c formats/hdf5_nexus.c formats/hdf5_read.c formats/hdf5_scan.c
+    formats/hdf5_write.c)
 add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
 add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/png.c)
@@ -59,19 +67,19 @@ if(TOMOLITH_NIFTI AND TOMOLITH_NIFTI_INCLUDE_DIR AND TOMOLITH_NIFTI_LIBRARY)
     link_found_libraries(${TOMOLITH_NIFTI_INCLUDE_DIR} ${TOMOLITH_NIFTI_LIBRARY})
 endif()
 
-option(TOMOLITH_GDCM "Decode compressed DICOM files if GDCM is found" ON)
-find_path(TOMOLITH_GDCM_INCLUDE_DIR gdcmJPEGCodec.h PATH_SUFFIXES gdcm-3.2 gdcm-3.1 gdcm-3.0 gdcm)
-foreach(part MSFF DSED Common)
-    find_library(TOMOLITH_GDCM_${part}_LIBRARY gdcm${part})
-    list(APPEND gdcm_libraries ${TOMOLITH_GDCM_${part}_LIBRARY})
+option(TOMOLITH_JPEG "Support DICOM files in JPEG if GDCM's builds of libjpeg are found" ON)
+find_path(TOMOLITH_GDCM_INCLUDE_DIR gdcmjpeg/16/jpeglib.h PATH_SUFFIXES gdcm-3.2 gdcm-3.1 gdcm-3.0 gdcm)
+foreach(bits 8 12 16)
+    find_library(TOMOLITH_GDCM_JPEG${bits}_LIBRARY gdcmjpeg${bits})
+    list(APPEND jpeg_libraries ${TOMOLITH_GDCM_JPEG${bits}_LIBRARY})
 endforeach()
-if(TOMOLITH_GDCM AND TOMOLITH_GDCM_INCLUDE_DIR AND NOT gdcm_libraries MATCHES NOTFOUND)
-    message(STATUS "Compressed DICOM files: GDCM")
-    add_io_sources(formats/dicom/codec.cpp)
-    target_compile_definitions(tomolith_objects PUBLIC TL_HAVE_GDCM)
-    link_found_libraries(${TOMOLITH_GDCM_INCLUDE_DIR} ${gdcm_libraries})
+if(TOMOLITH_JPEG AND TOMOLITH_GDCM_INCLUDE_DIR AND NOT jpeg_libraries MATCHES NOTFOUND)
+    message(STATUS "JPEG files: GDCM's libjpeg")
+    add_io_sources(formats/dicom/jpeg_8.c formats/dicom/jpeg_12.c formats/dicom/jpeg_16.c)
+    target_compile_definitions(tomolith_objects PUBLIC TL_HAVE_JPEG)
+    link_found_libraries(${TOMOLITH_GDCM_INCLUDE_DIR} ${jpeg_libraries})
 else()
-    message(STATUS "Compressed DICOM files: off")
+    message(STATUS "JPEG files: off")
 endif()
 
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.

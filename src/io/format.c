@@ -148,7 +148,8 @@ tl_status tl_find_input_format(const char *path, const tl_format **format, tl_er
 const tl_format *tl_find_scan_format(const char *path)
 {
     const tl_format *format = NULL;
-    if (tl_names_series(path) || tl_find_dataset_colon(path) || find(path, path, &format, NULL) != TL_OK)
+    if (tl_names_series(path) ||
+        find(path, tl_find_dataset_colon(path) ? ".h5" : path, &format, NULL) != TL_OK)
         return NULL;
     return format->open_scan ? format : NULL;
 }

@@ -11,8 +11,9 @@ typedef struct tl_stored_scan {
     tl_reader *projections, *flats, *darks;
     double *degrees;
     int64_t angle_count;
-    tl_notes angle_notes; /* what was assumed in order to read the angles */
-    double pixel[2];      /* or 0 */
+    tl_notes angle_notes;             /* what was assumed in order to read the angles */
+    tl_notes notes;                   /* what the file states, but is not applied */
+    double pixel[2], sample_pixel[2]; /* the detector's, and what the optics make of it at the sample; or 0 */
 } tl_stored_scan;
 
 void tl_stored_scan_free(tl_stored_scan *scan);
@@ -53,7 +54,8 @@ tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error);
 /* In "file.h5:/dataset", the colon; or NULL. */
 const char *tl_find_dataset_colon(const char *path);
 
-/* The format of `path` if that is one file of a kind that can hold a whole scan; or NULL. */
+/* The format of `path` if that is one file of a kind that can hold a whole scan, or a part of one; or NULL.
+ */
 const tl_format *tl_find_scan_format(const char *path);
 
 tl_open_reader_function tl_npy_open, tl_raw_open, tl_tiff_open, tl_hdf5_open;

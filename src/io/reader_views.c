@@ -25,6 +25,8 @@ static tl_status wrap(tl_reader **reader, const tl_reader_kind *kind, const int6
     /* The shape is no larger than the source's, so it passes. */
     tl_reader_set_array(made, source->info.format, source->info.type, shape, NULL);
     ((view *)made)->source = made->inner = source;
+    made->info.values = source->info.values;
+    made->info.stored_type = source->info.stored_type;
     memcpy(made->piece, source->piece, sizeof made->piece);
     *reader = made;
     return TL_OK;

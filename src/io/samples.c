@@ -55,7 +55,7 @@ tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error)
                    input->bytes, bytes);
 }
 
-static void swap_bytes(void *data, int64_t count, size_t size)
+void tl_swap_bytes(void *data, int64_t count, size_t size)
 {
 #define SWAP(bits)                                                                                           \
     for (char *at = data; size * 8 == (bits) && count > 0; count--, at += (bits) / 8) {                      \
@@ -108,7 +108,7 @@ tl_status tl_read_samples(const tl_input *input, const tl_samples *samples, cons
         for (int64_t frame = 0; frame < into->shape[0]; frame++)
             TL_TRY(read_runs(input, offset + frame * frame_pitch, into->shape[1], row_bytes, row_pitch,
                              (char *)into->data + frame * frame_bytes, error));
-    if (samples->swapped) swap_bytes(into->data, tl_element_count(into->shape), (size_t)size);
+    if (samples->swapped) tl_swap_bytes(into->data, tl_element_count(into->shape), (size_t)size);
     return TL_OK;
 }
 

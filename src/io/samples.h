@@ -39,6 +39,8 @@ typedef struct tl_samples {
 tl_status tl_read_samples(const tl_input *input, const tl_samples *samples, const int64_t start[3],
                           const tl_array *into, tl_error *error);
 
+void tl_swap_bytes(void *data, int64_t count, size_t size);
+
 static inline uint32_t tl_little_word(const uint8_t bytes[4])
 {
     return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;

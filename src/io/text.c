@@ -87,6 +87,7 @@ double tl_unit_in_millimetres(const char *unit)
         /* The micro sign, the Greek letter, and ImageJ's escape for the first. */
         {"um \u00B5m \u03BCm \\u00B5m micron microns micrometre micrometres micrometer micrometers", 1e-3},
         {"nm nanometre nanometres nanometer nanometers", 1e-6},
+        {"angstrom angstroms", 1e-7},
     };
     for (size_t i = 0; i < TL_COUNT_OF(UNITS); i++)
         if (tl_word_is_among(unit, UNITS[i].names)) return UNITS[i].millimetres;

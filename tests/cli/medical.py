@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import report, run
+from support import report
 
 nibabel = pytest.importorskip("nibabel")
 pydicom = pytest.importorskip("pydicom")
@@ -43,11 +43,6 @@ def itk_placement(image):
 def our_placement(path):
     found = report("info", path)["array"]["placement"]
     return placement(np.array(found["direction"]) * found["spacing"], found["origin"])
-
-
-def our_values(path, *flags):
-    run("convert", path, "-o", "values.npy", "--force", *flags)
-    return np.load("values.npy")
 
 
 def save_itk(path, values, where=OBLIQUE, compress=False):

@@ -41,6 +41,11 @@ def reconstruct(*arguments):
     return np.load("reconstructed.npy")
 
 
+def converted(path, *flags):
+    run("convert", path, "-o", "values.npy", "--force", *flags)
+    return np.load("values.npy")
+
+
 def open_terminal():
     try:
         return pty.openpty()

@@ -125,6 +125,13 @@ def test_a_job_that_cannot_be_done(flags, words, status):
     refused(*JOB, *flags, words=words, status=status)
 
 
+@pytest.mark.parametrize("key", ["axis_column", "roll"])
+def test_projecting_does_not_guess_what_is_automatic(key):
+    np.save("v.npy", np.ones((3, 4, 4), np.float32))
+    scan = write_scan(detector=f'columns = 8\nrows = 3\n{key} = "auto"', angles="count = 4")
+    refused("project", "v.npy", "--scan", scan, "-o", "p.npy", words=[scan, key, "tomolith centre"])
+
+
 def test_an_output_is_replaced_only_with_force():
     Path("v.npy").write_text("old")
     refused(*JOB, "-o", "v.npy", words=["v.npy", "--force"])

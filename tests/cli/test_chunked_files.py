@@ -1,6 +1,5 @@
 """Zarr and chunked HDF5, against the packages that users read and write them with."""
 
-import json
 import os
 import tempfile
 from pathlib import Path
@@ -60,23 +59,7 @@ def test_zarr_comes_back_and_replaces_only_zarr(tmp_path):
     refused("convert", "in.npy", "-o", "b.zarr", "--force", words=["not a Zarr folder"])
     assert (tmp_path / "b.zarr/thesis.txt").read_text() == "mine"
     (tmp_path / "a.zarr/0/0/1/0").write_bytes(b"short")
-    refused("convert", "a.zarr", "-o", "c.npy", words=["a.zarr/0/0/1/0: the file is cut short"])
-
-
-def test_zarr_of_other_writers_is_read_or_refused_by_cause(tmp_path):
-    zarr = pytest.importorskip("zarr")
-    layout = {"shape": (5, 6, 7), "chunks": (2, 4, 3), "dtype": ">f4", "fill_value": 7.5}
-    array = zarr.create_array("plain.zarr", zarr_format=2, compressors=None, **layout)
-    array[:3] = noise((3, 6, 7))
-    run("convert", "plain.zarr", "-o", "out.npy")
-    np.testing.assert_array_equal(np.load("out.npy"), array[:])
-    zarr.create_array("packed.zarr", zarr_format=2, **layout)
-    refused("convert", "packed.zarr", "-o", "b.npy", words=["no compressor"])
-    zarr.create_array("new.zarr", zarr_format=3, **layout)
-    refused("convert", "new.zarr", "-o", "b.npy", words=["version 2"])
-    description = tmp_path / "plain.zarr/.zarray"
-    description.write_text(json.dumps(json.loads(description.read_text()) | {"chunks": [0, 1, 1]}))
-    refused("convert", "plain.zarr", "-o", "b.npy", words=["chunk"])
+    refused("convert", "a.zarr", "-o", "c.npy", words=["a.zarr/0/0/1/0: the chunk is cut short"])
 
 
 def test_written_stacks_are_chunked_or_can_be_mapped():

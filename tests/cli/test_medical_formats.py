@@ -19,14 +19,14 @@ from medical import (
     nibabel,
     noise,
     our_placement,
-    our_values,
     placement,
     save_itk,
     save_nibabel,
     sitk,
+    tilted,
 )
 from numpy.testing import assert_allclose, assert_array_equal
-from support import is_sanitized, refused, report, run
+from support import converted, is_sanitized, refused, report, run
 
 PLAIN = ["a.nii", "a.nrrd", "a.nhdr", "a.mha", "a.mhd"]
 OUTPUTS = [(name, False) for name in PLAIN] + [(name, True) for name in ["a.nii.gz", *PLAIN[1:]]]
@@ -39,7 +39,7 @@ def test_simpleitk_reads_back_what_it_wrote(name, compress, channels):
     values = noise(np.float32 if channels else TYPES[OUTPUTS.index((name, compress))], (5, 6, 7, *channels))
     where = MIRRORED if compress else OBLIQUE
     run("convert", save_itk(name, values, where, compress), "-o", f"new_{name}", *["--compress"] * compress)
-    assert_array_equal(our_values(name), values, strict=True)
+    assert_array_equal(converted(name), values, strict=True)
     assert_allclose(our_placement(name), where, atol=1e-5)
     image = sitk.ReadImage(f"new_{name}")
     assert_array_equal(sitk.GetArrayFromImage(image), values, strict=True)
@@ -53,7 +53,7 @@ def test_flat_images(name):
     image.SetOrigin((3, 4))
     image.SetDirection((0, -1, 1, 0))
     sitk.WriteImage(image, name)
-    assert_array_equal(our_values(name), noise(shape=(6, 7)), strict=True)
+    assert_array_equal(converted(name), noise(shape=(6, 7)), strict=True)
     assert_allclose(
         our_placement(name), placement([[0, -2, 0], [0.5, 0, 0], [0, 0, 1]], (3, 4, 0)), atol=1e-6
     )
@@ -67,7 +67,7 @@ def test_a_shear_survives_a_chain_of_every_format():
         name = following
     for name in ["g.nhdr", "h.mha"]:
         assert_allclose(itk_placement(sitk.ReadImage(name)), SHEARED, atol=1e-5)
-    assert_array_equal(our_values(name), noise(), strict=True)
+    assert_array_equal(converted(name), noise(), strict=True)
     image = nibabel.load(Path("f.NII.GZ").rename("f.nii.gz"))
     assert_allclose(TO_RAS @ image.affine, SHEARED, atol=1e-5)
     assert image.header["qform_code"] == 0
@@ -94,11 +94,34 @@ def test_nifti_versions_byte_orders_and_scales(kind, order):
     image.header.set_slope_inter(0.5, -7)
     image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"someone's note"))
     image.to_filename("a.nii.gz")
-    assert_array_equal(our_values("a.nii.gz"), noise(np.float32) / 2 - 7, strict=True)
+    assert_array_equal(converted("a.nii.gz"), noise(np.float32) / 2 - 7, strict=True)
     assert_allclose(our_placement("a.nii.gz"), OBLIQUE, atol=1e-5)
     run("convert", "a.nii.gz", "-o", "b.nii", "--stored")
     assert nibabel.load("b.nii").get_data_dtype() == np.int16
     assert_array_equal(nibabel.load("b.nii").get_fdata().T, noise() / 2 - 7)
+
+
+@pytest.mark.parametrize("slope", [0, np.nan])
+def test_a_nifti_slope_that_means_no_scale(slope):
+    save_nibabel("a.nii", noise())
+    with Path("a.nii").open("r+b") as file:
+        header = nibabel.Nifti1Header.from_fileobj(file)
+        header["scl_slope"], header["scl_inter"] = slope, 5
+        file.seek(0)
+        header.write_to(file)
+    assert_array_equal(converted("a.nii"), noise(), strict=True)
+
+
+@pytest.mark.parametrize("degrees", [0.001, 0.005, 0.007, 0.1, 18.5])
+def test_itk_places_a_written_nifti_rightly_unless_the_command_warned(degrees):
+    where = placement(tilted(degrees))
+    warning = run("convert", save_itk("a.nrrd", noise(), where), "-o", "a.nii", "--quiet").stderr
+    assert_allclose(TO_RAS @ nibabel.load("a.nii").affine, where, atol=1e-6)
+    if warning:
+        with pytest.raises(RuntimeError, match="orthonormal"):
+            sitk.ReadImage("a.nii")
+    else:
+        assert_allclose(itk_placement(sitk.ReadImage("a.nii")), where, atol=2e-4)
 
 
 def test_a_long_axis_makes_nifti_2():
@@ -115,7 +138,7 @@ def test_nifti_displacements_come_in_lps():
     image = nibabel.Nifti1Image(field.transpose(2, 1, 0, 3)[:, :, :, None], TO_RAS @ OBLIQUE)
     image.header.set_intent(1006)
     image.to_filename("a.nii")
-    assert_array_equal(our_values("a.nii"), field * [-1, -1, 1])
+    assert_array_equal(converted("a.nii"), field * [-1, -1, 1])
 
 
 @pytest.mark.parametrize("name", ["a.nii", "a.nrrd", "a.mha"])
@@ -150,7 +173,7 @@ def test_an_nrrd_header_typed_by_hand(encoding, skip):
     joined = gzip.compress(data[:100]) + gzip.compress(data[100:])
     Path("my data.bin").write_bytes(b"two\nlines\n" + (joined if encoding == "gz" else data))
     Path("a.nhdr").write_text(NRRD.format(encoding=encoding, skip=skip), "utf-8-sig", newline="\r\n")
-    assert_array_equal(our_values("a.nhdr"), noise())
+    assert_array_equal(converted("a.nhdr"), noise())
     assert_allclose(our_placement("a.nhdr"), placement([[0, -2, 0], [-1, 0, 0], [0, 0, 3]], (-10, -20, 30)))
 
 
@@ -159,7 +182,7 @@ def test_a_metaimage_header_typed_by_hand():
     fields = ["ndims=3", "", "DimSize = 7 6 5 ", "ElementType = met_ushort", "ElementSize = 1 2 3"]
     fields += ["Position = 4 5 6", "ElementByteOrderMSB = true", "HeaderSize = -1", "ElementDataFile = a.raw"]
     Path("a.mhd").write_text("\r\n".join(fields), "utf-8-sig")
-    assert_array_equal(our_values("a.mhd"), noise())
+    assert_array_equal(converted("a.mhd"), noise())
     assert_allclose(our_placement("a.mhd"), placement(np.diag([1, 2, 3]), (4, 5, 6)))
 
 
@@ -167,7 +190,7 @@ def test_a_metaimage_header_typed_by_hand():
 def test_real_volumes(data, name):
     path = data / "medical" / name
     image = sitk.ReadImage(path)
-    assert_allclose(our_values(path), sitk.GetArrayFromImage(image), rtol=1e-6)
+    assert_allclose(converted(path), sitk.GetArrayFromImage(image), rtol=1e-6)
     assert_allclose(our_placement(path), itk_placement(image), atol=1e-4)
     for output in ["a.nii", "a.nrrd", "a.mha"]:
         run("convert", path, "-o", output)
@@ -187,18 +210,18 @@ def test_float16(name):
     }
     assert_array_equal(load[name](name).ravel(), values.ravel(), strict=True)
     flags = ["--raw-frame", "6,1", "--raw-type", "float16"] if name == "a.raw" else []
-    assert_array_equal(our_values(name, *flags).ravel(), values.ravel(), strict=True)
+    assert_array_equal(converted(name, *flags).ravel(), values.ravel(), strict=True)
 
 
 def test_another_type_rounds_and_saturates():
     np.save("a.npy", np.array([[[-3, 0.6, 254.4, 1e9]]]))
-    assert_array_equal(our_values("a.npy", "--type", "uint8"), np.uint8([[[0, 1, 254, 255]]]), strict=True)
+    assert_array_equal(converted("a.npy", "--type", "uint8"), np.uint8([[[0, 1, 254, 255]]]), strict=True)
 
 
 def test_imagej_calibration_is_applied_and_written():
     metadata = {"axes": "ZYX", "cf": 0, "c0": -1000, "c1": 0.25, "vunit": "HU"}
     tifffile.imwrite("a.tif", noise(np.uint16), imagej=True, metadata=metadata)
-    assert_array_equal(our_values("a.tif"), noise() / 4 - 1000)
+    assert_array_equal(converted("a.tif"), noise() / 4 - 1000)
     run("convert", "a.tif", "-o", "b.tif", "--stored", "--voxel", 0.5)
     with tifffile.TiffFile("b.tif") as file:
         assert [file.imagej_metadata[key] for key in ("cf", "c0", "c1", "spacing")] == [0, -1000, 0.25, 0.5]

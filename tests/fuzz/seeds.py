@@ -1,5 +1,6 @@
 """seeds.py FOLDER: writes each fuzz target's dictionary and a few sound inputs. It needs no package."""
 
+import gzip
 import json
 import struct
 import sys
@@ -154,12 +155,21 @@ def zarr_array(**changes):
 
 
 def zarrs():
-    steps = [{"scale": [1, 2, 3]}, {"translation": [1, 2, 3]}]
+    steps = [{"type": kind, kind: [1, 2, 3]} for kind in ("scale", "translation")]
     image = {"axes": [{"unit": "mm"}] * 3, "datasets": [{"path": "0", "coordinateTransformations": steps}]}
     placement = [[0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0]]
     ours = {"value_slope": 2, "value_unit": "HU", "recipe": "a", "placement_lps_mm": placement}
+    codecs = [{"name": "transpose", "configuration": {"order": [1, 2, 0]}}, "bytes", "gzip"]
+    inner = {"chunk_shape": [2, 3, 4], "codecs": codecs, "index_codecs": ["bytes"]}
+    sharded = {"zarr_format": 3, "shape": [2, 3, 6], "data_type": "uint16", "chunk_key_encoding": "v2"}
+    sharded["chunk_grid"] = {"name": "regular", "configuration": {"chunk_shape": [2, 3, 8]}}
+    sharded["codecs"] = [{"name": "sharding_indexed", "configuration": inner}]
+    packed = gzip.compress(SAMPLES, mtime=0)
     return [
         join(zarr_array(), "", SAMPLES),
+        join(zarr_array(), json.dumps({"ome": {"multiscales": [image]}}), SAMPLES),
+        join(zarr_array(order="F", compressor={"id": "zlib"}), "", zlib.compress(SAMPLES)),
+        join(json.dumps(sharded), "", packed + struct.pack("<4q", 0, len(packed), -1, -1)),
         join(zarr_array(dtype=">i2"), json.dumps({"multiscales": [image], "tomolith": ours}), SAMPLES),
     ]
 

@@ -1,6 +1,15 @@
 #include "io/formats/hdf5_file.h"
 
+#include "io/path.h"
+
 #include <stdio.h>
+
+tl_hdf5_name tl_hdf5_beside(const char *name, const char *sibling)
+{
+    tl_hdf5_name joined;
+    snprintf(joined.text, sizeof joined.text, "%.*s%s", tl_folder_length(name), name, sibling);
+    return joined;
+}
 
 static herr_t keep_deepest(unsigned depth, const H5E_error2_t *entry, void *user)
 {
@@ -84,6 +93,40 @@ tl_hdf5_text tl_hdf5_text_attribute(hid_t file, const char *name, const char *at
     tl_hdf5_release(type);
     tl_hdf5_release(id);
     return value;
+}
+
+double tl_hdf5_number(hid_t file, const char *name, double fallback)
+{
+    hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT), space = H5Dget_space(dataset);
+    double value = 0;
+    const bool found = H5Sget_simple_extent_npoints(space) == 1 &&
+                       H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value) >= 0;
+    tl_hdf5_release(space);
+    tl_hdf5_release(dataset);
+    return found ? value : fallback;
+}
+
+/* Both stay open meanwhile, as a linked file gets a new number each time that it is opened. */
+bool tl_hdf5_is_same_dataset(hid_t file, const char *first, const char *second)
+{
+    const hid_t datasets[2] = {H5Dopen2(file, first, H5P_DEFAULT), H5Dopen2(file, second, H5P_DEFAULT)};
+    tl_hdf5_object a, b;
+    bool same = TL_HDF5_DESCRIBE_OBJECT(datasets[0], &a, H5O_INFO_BASIC) >= 0 &&
+                TL_HDF5_DESCRIBE_OBJECT(datasets[1], &b, H5O_INFO_BASIC) >= 0 && a.fileno == b.fileno;
+#if H5_VERSION_GE(1, 12, 0)
+    same = same && memcmp(&a.token, &b.token, sizeof a.token) == 0;
+#else
+    same = same && a.addr == b.addr;
+#endif
+    tl_hdf5_release(datasets[0]);
+    tl_hdf5_release(datasets[1]);
+    return same;
+}
+
+bool tl_hdf5_lies_in(hid_t file, const char *name, const char *nexus_class)
+{
+    return tl_same_word(tl_hdf5_text_attribute(file, tl_hdf5_beside(name, ".").text, "NX_class").text,
+                        nexus_class);
 }
 
 int64_t tl_hdf5_find_chunks(hid_t dataset, const tl_bricks *bricks, tl_type type)

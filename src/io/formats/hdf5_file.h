@@ -21,9 +21,26 @@
 #define TL_HDF5_UNIT_ATTRIBUTE "value_unit"
 #define TL_HDF5_RECIPE_ATTRIBUTE "recipe"
 
+#if H5_VERSION_GE(1, 12, 0)
+typedef H5O_info2_t tl_hdf5_object;
+#define TL_HDF5_VISIT_OBJECTS H5Ovisit3
+#define TL_HDF5_DESCRIBE_OBJECT H5Oget_info3
+#else
+typedef H5O_info_t tl_hdf5_object;
+#define TL_HDF5_VISIT_OBJECTS H5Ovisit2
+#define TL_HDF5_DESCRIBE_OBJECT H5Oget_info2
+#endif
+
 typedef struct tl_hdf5_text {
     char text[200];
 } tl_hdf5_text;
+
+typedef struct tl_hdf5_name {
+    char text[1024];
+} tl_hdf5_name;
+
+/* `name` with `sibling` in place of what follows its last slash. */
+tl_hdf5_name tl_hdf5_beside(const char *name, const char *sibling);
 
 /* The deepest cause of the HDF5 call that has just failed. */
 tl_hdf5_text tl_hdf5_cause(void);
@@ -38,6 +55,15 @@ tl_status tl_hdf5_open_file(const char *path, hid_t *file, tl_error *error);
 
 /* The number of axes, or -1 if `name` leads to no dataset. `shape` gets up to three, after leading ones. */
 int tl_hdf5_shape(hid_t file, const char *name, int64_t shape[3]);
+
+/* A dataset of one number or truth value; or `fallback`. */
+double tl_hdf5_number(hid_t file, const char *name, double fallback);
+
+/* Whether the two names are links to one dataset. */
+bool tl_hdf5_is_same_dataset(hid_t file, const char *first, const char *second);
+
+/* Whether the group around `name` has this NeXus class. */
+bool tl_hdf5_lies_in(hid_t file, const char *name, const char *nexus_class);
 
 /* Where the first of a dataset's plain chunks lies, if the last is where they would end without gaps; or 0.
  */

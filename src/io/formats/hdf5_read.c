@@ -73,25 +73,38 @@ static tl_status check_filters(hid_t creation, const char *name, tl_error *error
     return TL_OK;
 }
 
+static bool has_dataset(const char *path, const char *name)
+{
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const bool found = tl_hdf5_shape(file, name, (int64_t[3]){0}) >= 0;
+    tl_hdf5_release(file);
+    return found;
+}
+
 /* HDF5 would read a missing source of a virtual dataset as zeros, without a word. */
 static tl_status check_sources(hid_t dataset, hid_t creation, const char *name, tl_error *error)
 {
     size_t count = 0;
-    char holder[PATH_MAX] = "", source[PATH_MAX] = "";
+    char holder[PATH_MAX] = "", source[PATH_MAX] = "", part[PATH_MAX] = "";
     if (getenv("HDF5_VDS_PREFIX") || H5Pget_virtual_count(creation, &count) < 0 ||
         H5Fget_name(dataset, holder, sizeof holder) < 0)
         return TL_OK;
     for (size_t i = 0; i < count; i++) {
-        if (H5Pget_virtual_filename(creation, i, source, sizeof source) < 0) continue;
-        /* A name with % stands for many files. An absolute one is also tried without its folders. */
-        if (strchr(source, '%') || tl_path_exists(source)) continue;
+        /* A name with % stands for many. */
+        if (H5Pget_virtual_filename(creation, i, source, sizeof source) < 0 ||
+            H5Pget_virtual_dsetname(creation, i, part, sizeof part) < 0 || strchr(source, '%') ||
+            strchr(part, '%'))
+            continue;
+        /* An absolute name is also tried without its folders, and a dot is the dataset's own file. */
         char *beside = tl_path_beside(holder, source[0] == '/' ? tl_base_name(source) : source, error);
         if (!beside) return TL_ERROR_MEMORY;
-        bool found = tl_path_exists(beside);
+        const bool found = strcmp(source, ".") == 0 ? has_dataset(holder, part)
+                                                    : has_dataset(beside, part) || has_dataset(source, part);
         free(beside);
         if (!found)
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s takes its data from %s, which is missing", name,
-                           source);
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s takes its data from %s, which is missing or damaged, or has no %s", name,
+                           source, part);
     }
     return TL_OK;
 }
@@ -156,6 +169,21 @@ static tl_status read_description(tl_reader *reader, hid_t dataset, tl_error *er
                : TL_OK;
 }
 
+/* NXdata's field of this suffix for the dataset, or else the older one that serves the whole group. */
+static double nexus_correction(hid_t file, const char *name, const char *suffix, double fallback)
+{
+    tl_hdf5_name own;
+    snprintf(own.text, sizeof own.text, "%s_%s", name, suffix);
+    return tl_hdf5_number(file, own.text, tl_hdf5_number(file, tl_hdf5_beside(name, suffix).text, fallback));
+}
+
+static void read_nexus_scale(tl_reader *reader, hid_t file, const char *name)
+{
+    const double factor = nexus_correction(file, name, "scaling_factor", 1);
+    const double offset = nexus_correction(file, name, "offset", 0); /* which is added first */
+    if (factor != 1 || offset != 0) tl_reader_set_scale(reader, factor, factor * offset);
+}
+
 tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, const char *format,
                                tl_reader **reader, tl_error *error)
 {
@@ -179,6 +207,7 @@ tl_status tl_hdf5_open_dataset(hid_t file, const char *path, const char *name, c
     TL_TRY(tl_reader_set_array(*reader, format, type, shape, error));
     (*reader)->info.axes = self->axes;
     TL_TRY(read_description(*reader, self->dataset, error));
+    if (tl_hdf5_lies_in(file, name, "NXdata")) read_nexus_scale(*reader, file, name);
     TL_TRY(check_storage(self->dataset, name, error));
     note_pieces(self);
     tl_hdf5_choose_kind(self);
@@ -191,15 +220,7 @@ typedef struct census {
     char names[2][PATH_MAX];
 } census;
 
-#if H5_VERSION_GE(1, 12, 0)
-typedef H5O_info2_t object_info;
-#define VISIT_OBJECTS H5Ovisit3
-#else
-typedef H5O_info_t object_info;
-#define VISIT_OBJECTS H5Ovisit2
-#endif
-
-static herr_t count_dataset(hid_t file, const char *name, const object_info *info, void *user)
+static herr_t count_dataset(hid_t file, const char *name, const tl_hdf5_object *info, void *user)
 {
     census *seen = user;
     int64_t shape[3];
@@ -211,7 +232,7 @@ static herr_t count_dataset(hid_t file, const char *name, const object_info *inf
 tl_status tl_hdf5_open_only_dataset(hid_t file, const char *path, tl_reader **reader, tl_error *error)
 {
     for (census seen = {.axes = 3}; seen.axes >= 2; seen.axes--) {
-        if (VISIT_OBJECTS(file, H5_INDEX_NAME, H5_ITER_INC, count_dataset, &seen, H5O_INFO_BASIC) < 0)
+        if (TL_HDF5_VISIT_OBJECTS(file, H5_INDEX_NAME, H5_ITER_INC, count_dataset, &seen, H5O_INFO_BASIC) < 0)
             return TL_FAIL(error, TL_ERROR_INPUT, "the file is damaged (%s)", tl_hdf5_cause().text);
         if (seen.count == 1) return tl_hdf5_open_dataset(file, path, seen.names[0], "HDF5", reader, error);
         if (seen.count > 1)
@@ -221,36 +242,4 @@ tl_status tl_hdf5_open_only_dataset(hid_t file, const char *path, tl_reader **re
     }
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "it holds no dataset of two or three axes, or only links to other files that do");
-}
-
-static tl_status open_named_dataset(const char *path, const char *colon, tl_reader **reader, tl_error *error)
-{
-    char *file_path = tl_new_text(error, "%.*s", (int)(colon - path), path);
-    if (!file_path) return TL_ERROR_MEMORY;
-    hid_t file = H5I_INVALID_HID;
-    tl_status status = tl_hdf5_open_file(file_path, &file, error);
-    if (status == TL_OK) status = tl_hdf5_open_dataset(file, path, colon + 1, "HDF5", reader, error);
-    tl_hdf5_release(file);
-    free(file_path);
-    return status;
-}
-
-tl_status tl_hdf5_open(const char *path, const tl_reader_options *options, tl_reader **reader,
-                       tl_error *error)
-{
-    (void)options;
-    tl_status status = TL_OK;
-    const char *colon = tl_find_dataset_colon(path);
-    if (colon) {
-        TL_QUIETLY(status = open_named_dataset(path, colon, reader, error));
-        return status;
-    }
-    tl_stored_scan scan = {0};
-    status = tl_hdf5_open_scan(path, &scan, error);
-    *reader = scan.projections;
-    scan.projections = NULL;
-    tl_stored_scan_free(&scan);
-    if (status == TL_OK && !*reader)
-        return TL_FAIL(error, TL_ERROR_INPUT, "its image_key marks no frame as a projection");
-    return status;
 }

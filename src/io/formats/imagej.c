@@ -38,15 +38,18 @@ static double unit_under(const char *description, const char *key, double fallba
 
 static double middle_index(const tl_grid *grid, int axis) { return (double)(grid->size[axis] - 1) / 2; }
 
-bool tl_imagej_read_grid(const char *description, const float resolution[2], tl_grid *grid)
+bool tl_imagej_read_grid(const char *description, const float resolution[2], bool per_centimetre,
+                         tl_grid *grid)
 {
     static const char *const UNITS[] = {"xunit", "yunit", "zunit"};
     static const char *const SIZES[] = {"pixel_width", "pixel_height", "spacing"};
     static const char *const ORIGINS[] = {"xorigin", "yorigin", "zorigin"};
     double unit = unit_under(description, "unit", 0);
-    /* ImageJ leaves out a stack's spacing when it is 1. A lone image has none, so its voxels are cubes. */
-    double implied[3] = {1.0 / resolution[0], 1.0 / resolution[1],
-                         grid->size[2] > 1 ? 1 : 1.0 / resolution[0]};
+    /* ImageJ takes the tags' centimetres over the description's unit only where that is "um". */
+    const double units = per_centimetre && strstr(description, "\nunit=um") ? 1e4 : 1;
+    /* It leaves out a stack's spacing when that is 1. A lone image has none, so its voxels are cubes. */
+    double implied[3] = {units / resolution[0], units / resolution[1],
+                         grid->size[2] > 1 ? 1 : units / resolution[0]};
     for (int axis = 0; axis < 3; axis++) {
         grid->voxel[axis] = fabs(tl_imagej_number(description, SIZES[axis], implied[axis])) *
                             unit_under(description, UNITS[axis], unit);
@@ -59,10 +62,18 @@ bool tl_imagej_read_grid(const char *description, const float resolution[2], tl_
 /* ImageJ shifts signed samples before it calibrates them, and does not calibrate wider ones. */
 static bool takes_calibration(tl_type type) { return type == TL_UINT8 || type == TL_UINT16; }
 
-tl_status tl_imagej_read_extras(const char *description, tl_reader *reader, tl_error *error)
+tl_status tl_imagej_read_extras(const char *description, bool stored_values, tl_reader *reader,
+                                tl_error *error)
 {
-    enum { STRAIGHT_LINE = 0 };
-    if (takes_calibration(reader->info.type) && tl_imagej_number(description, "cf", -1) == STRAIGHT_LINE)
+    enum { STRAIGHT_LINE = 0, NO_FUNCTION = 20 };
+    const double function =
+        takes_calibration(reader->info.type) ? tl_imagej_number(description, "cf", NO_FUNCTION) : NO_FUNCTION;
+    const bool is_straight = function == STRAIGHT_LINE && !strstr(description, "\nzeroclip=true");
+    if (!is_straight && function != NO_FUNCTION && !stored_values)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "its ImageJ calibration is no straight line, so only its stored values can be read "
+                       "(convert --stored)");
+    if (is_straight)
         tl_reader_set_scale(reader, tl_imagej_number(description, "c1", 1),
                             tl_imagej_number(description, "c0", 0));
     TL_TRY(tl_read_annotations(reader, description, error));
@@ -109,9 +120,8 @@ tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_err
     tl_new_header draft;
     *description = NULL;
     TL_TRY(tl_open_new_header(&draft, error));
-    /* No "images" key: with it, ImageJ takes the pages to lie end to end, and libtiff puts a directory after
-     * each. */
-    fprintf(draft.stream, "ImageJ=1.11a\nslices=%" PRId64 "\n", writer->shape[0]);
+    fprintf(draft.stream, "ImageJ=1.11a\nimages=%" PRId64 "\nslices=%" PRId64 "\n", writer->shape[0],
+            writer->shape[0]);
     if (writer->has_grid) print_grid(draft.stream, writer);
     if (tl_writer_is_scaled(writer) && takes_calibration(writer->type))
         print_calibration(draft.stream, writer);

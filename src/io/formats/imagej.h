@@ -10,11 +10,15 @@ bool tl_is_imagej_description(const char *description);
 double tl_imagej_number(const char *description, const char *key, double fallback);
 
 /* Fills the voxel size and centre of a grid whose size is set. `resolution` is the file's pixels per unit
- * along x and y. Returns false if there is no unit of length. */
-bool tl_imagej_read_grid(const char *description, const float resolution[2], tl_grid *grid);
+ * along x and y, and `per_centimetre` whether its own tag says so. Returns false if there is no unit of
+ * length. */
+bool tl_imagej_read_grid(const char *description, const float resolution[2], bool per_centimetre,
+                         tl_grid *grid);
 
-/* Takes the direction, the value scale and the recipe, after the grid. */
-tl_status tl_imagej_read_extras(const char *description, tl_reader *reader, tl_error *error);
+/* Takes the direction, the value scale and the recipe, after the grid. A calibration that is no straight line
+ * is refused, unless only `stored_values` are wanted. */
+tl_status tl_imagej_read_extras(const char *description, bool stored_values, tl_reader *reader,
+                                tl_error *error);
 
 /* For free(), even if this fails. It is in millimetres, which the file's resolution must then be in too. */
 tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_error *error);

@@ -82,10 +82,11 @@ static TIFF *open_quietly(tl_tiff *tiff, const char *mode)
 
 #endif
 
-bool tl_tiff_attach(tl_tiff *tiff, int descriptor, const char *mode)
+bool tl_tiff_attach(tl_tiff *tiff, int descriptor)
 {
     *tiff = (tl_tiff){.descriptor = descriptor};
-    tiff->handle = open_quietly(tiff, mode);
+    /* m: no mapping, which would crash if the file shrank. c: strips stay as the file has them. */
+    tiff->handle = open_quietly(tiff, "rmc");
     return tiff->handle != NULL;
 }
 
@@ -93,9 +94,4 @@ void tl_tiff_detach(tl_tiff *tiff)
 {
     if (tiff->handle) TIFFClose(tiff->handle);
     tiff->handle = NULL;
-}
-
-const char *tl_tiff_cause(const tl_tiff *tiff)
-{
-    return tiff->message[0] ? tiff->message : "libtiff gives no reason";
 }

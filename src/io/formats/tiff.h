@@ -12,9 +12,13 @@ typedef struct tl_tiff {
     char message[200]; /* libtiff's first complaint since this was last emptied */
 } tl_tiff;
 
-/* `mode` is TIFFOpen's. Closing leaves the descriptor open. */
-bool tl_tiff_attach(tl_tiff *tiff, int descriptor, const char *mode);
+/* Closing leaves the descriptor open. */
+bool tl_tiff_attach(tl_tiff *tiff, int descriptor);
 void tl_tiff_detach(tl_tiff *tiff);
 
-/* Why the last call failed. */
-const char *tl_tiff_cause(const tl_tiff *tiff);
+/* Fails with libtiff's reason. */
+static inline tl_status tl_tiff_refuse(const tl_tiff *tiff, tl_error *error)
+{
+    return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, damaged or not a TIFF (%s)",
+                   tiff->message[0] ? tiff->message : "libtiff gives no reason");
+}

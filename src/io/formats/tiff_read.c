@@ -1,14 +1,14 @@
 /* TIFF stacks. Opening walks the directories once. After that, uncompressed pages are read straight from
  * the file, and libtiff decodes only the strips or tiles of the others that a region touches. */
-#include "core/memory.h"
 #include "io/format.h"
 #include "io/formats/imagej.h"
-#include "io/formats/tiff.h"
+#include "io/formats/tiff_axes.h"
+#include "io/formats/tiff_page.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MAX_PAGES = 1 << 20, MAX_PIECE_BYTES = 1 << 30 };
+enum { MAX_PAGES = 1 << 20 };
 
 typedef struct page {
     uint64_t directory;
@@ -20,126 +20,18 @@ typedef struct stack {
     tl_input input;
     tl_tiff tiff;
     page *pages;
-    int64_t page_count; /* 1 where ImageJ put every frame under one directory */
+    int64_t page_count; /* 1 where every frame lies under one directory */
+    bool from_imagej;
 } stack;
 
-/* The current page, which is stored in pieces: strips or tiles. */
-typedef struct layout {
-    tl_type type;
-    int64_t rows, columns, piece_rows, piece_columns;
-    bool tiled;
-    uint16_t compression;
-} layout;
-
-static tl_status refuse_damaged(const stack *self, tl_error *error)
+static tl_status add_page(stack *self, tl_tiff_page *first, tl_error *error)
 {
-    return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, damaged or not a TIFF (%s)",
-                   tl_tiff_cause(&self->tiff));
-}
-
-static uint16_t short_tag(TIFF *handle, uint32_t tag, uint16_t fallback)
-{
-    uint16_t value = 0;
-    return TIFFGetField(handle, tag, &value) ? value : fallback;
-}
-
-static uint32_t long_tag(TIFF *handle, uint32_t tag, uint32_t fallback)
-{
-    uint32_t value = 0;
-    return TIFFGetField(handle, tag, &value) ? value : fallback;
-}
-
-/* Or an empty string. It lasts until the page changes. */
-static const char *imagej_description(TIFF *handle)
-{
-    const char *text = NULL;
-    return TIFFGetField(handle, TIFFTAG_IMAGEDESCRIPTION, &text) && tl_is_imagej_description(text) ? text
-                                                                                                   : "";
-}
-
-static tl_status check_grey(TIFF *handle, tl_error *error)
-{
-    const char *description = imagej_description(handle);
-    uint16_t photometric = short_tag(handle, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    /* ImageJ saves its display's look-up table as a palette, and the indices are still the data. */
-    bool grey = photometric <= PHOTOMETRIC_MINISBLACK || (photometric == PHOTOMETRIC_PALETTE && *description);
-    if (grey && tl_imagej_number(description, "channels", 1) == 1) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "the image is in colour, and only greyscale can be read");
-}
-
-static tl_status read_layout(TIFF *handle, layout *found, tl_error *error)
-{
-    unsigned channels = short_tag(handle, TIFFTAG_SAMPLESPERPIXEL, 1);
-    if (channels != 1)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the image has %u colour channels, and only greyscale can be read", channels);
-    unsigned bits = short_tag(handle, TIFFTAG_BITSPERSAMPLE, 1);
-    unsigned format = short_tag(handle, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-    static const char KINDS[] = {[SAMPLEFORMAT_UINT] = 'u',
-                                 [SAMPLEFORMAT_INT] = 'i',
-                                 [SAMPLEFORMAT_IEEEFP] = 'f',
-                                 [SAMPLEFORMAT_VOID] = 'u'};
-    if (format >= sizeof KINDS)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the image holds complex numbers, and only real ones can be read");
-    if (bits % 8 != 0 || !tl_find_type(KINDS[format], bits / 8, &found->type))
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the image has %u-bit samples, and only integers of 8, 16, 32 or 64 bits and floats "
-                       "of 16, 32 or 64 can be read",
-                       bits);
-    found->compression = short_tag(handle, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
-    if (!TIFFIsCODECConfigured(found->compression))
-        return TL_FAIL(error, TL_ERROR_INPUT, "the installed libtiff cannot decode compression scheme %u",
-                       found->compression);
-    found->rows = long_tag(handle, TIFFTAG_IMAGELENGTH, 0);
-    found->columns = long_tag(handle, TIFFTAG_IMAGEWIDTH, 0);
-    found->tiled = TIFFIsTiled(handle);
-    found->piece_rows = found->tiled
-                            ? long_tag(handle, TIFFTAG_TILELENGTH, 0)
-                            : tl_min(found->rows, long_tag(handle, TIFFTAG_ROWSPERSTRIP, UINT32_MAX));
-    found->piece_columns = found->tiled ? long_tag(handle, TIFFTAG_TILEWIDTH, 0) : found->columns;
-    TL_TRY(tl_check_shape((int64_t[]){1, found->rows, found->columns}, "the image", error));
-    return tl_check_shape((int64_t[]){1, found->piece_rows, found->piece_columns}, "a strip or tile", error);
-}
-
-/* What the piece that starts at `row` holds once it is decoded. Tiles are padded, and strips are not. */
-static int64_t piece_bytes(const layout *at, int64_t row)
-{
-    int64_t rows = at->tiled ? at->piece_rows : tl_min(at->piece_rows, at->rows - row);
-    return rows * at->piece_columns * (int64_t)tl_type_size(at->type);
-}
-
-/* Checks that the file holds every piece of the current page. */
-static tl_status locate_samples(stack *self, const layout *at, page *found, tl_error *error)
-{
-    TIFF *handle = self->tiff.handle;
-    bool compressed = at->compression != COMPRESSION_NONE;
-    bool in_order = !compressed && !at->tiled &&
-                    short_tag(handle, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
-    uint64_t first = TIFFGetStrileOffset(handle, 0), expected = first;
-    uint32_t pieces = at->tiled ? TIFFNumberOfTiles(handle) : TIFFNumberOfStrips(handle);
-    for (uint32_t piece = 0; piece < pieces; piece++) {
-        uint64_t offset = TIFFGetStrileOffset(handle, piece);
-        /* libtiff trims an uncompressed strip's byte count to fit a file that is cut short. */
-        uint64_t bytes = compressed ? TIFFGetStrileByteCount(handle, piece)
-                                    : (uint64_t)piece_bytes(at, piece * at->piece_rows);
-        if (offset == 0 || bytes == 0 || (offset | bytes) > INT64_MAX / 2) return refuse_damaged(self, error);
-        TL_TRY(tl_input_expect(&self->input, (int64_t)(offset + bytes), error));
-        in_order = in_order && offset == expected;
-        expected += bytes;
-    }
-    if (!in_order && piece_bytes(at, 0) > MAX_PIECE_BYTES)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a strip or tile is past the limit of 1 GiB");
-    *found = (page){TIFFCurrentDirOffset(handle), in_order ? (int64_t)first : 0};
-    return TL_OK;
-}
-
-static tl_status add_page(stack *self, layout *first, tl_error *error)
-{
-    layout at;
-    TL_TRY(read_layout(self->tiff.handle, &at, error));
+    tl_tiff_page at;
+    /* ImageJ saves its display's look-up table as a palette. */
+    TL_TRY(tl_tiff_check_grey(&self->tiff, self->from_imagej, error));
+    TL_TRY(tl_tiff_describe_page(&self->tiff, &at, error));
     if (self->page_count == 0) *first = at;
-    if (at.compression != COMPRESSION_NONE) self->reader.piece[1] = at.piece_rows;
+    if (at.compressed) self->reader.piece[1] = at.piece_rows;
     if (at.type != first->type || at.rows != first->rows || at.columns != first->columns)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "page %" PRId64 " has %" PRId64 " rows of %" PRId64 " %s, but page 1 has %" PRId64
@@ -152,7 +44,9 @@ static tl_status add_page(stack *self, layout *first, tl_error *error)
         if (!grown) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
         self->pages = grown;
     }
-    return locate_samples(self, &at, &self->pages[self->page_count++], error);
+    page *added = &self->pages[self->page_count++];
+    added->directory = TIFFCurrentDirOffset(self->tiff.handle);
+    return tl_tiff_locate_page(&self->tiff, &at, &self->input, &added->samples, error);
 }
 
 /* libtiff takes a link that is cut short for the end of the stack. */
@@ -170,67 +64,37 @@ static tl_status check_last_link(const stack *self, tl_error *error)
     return tl_input_expect(&self->input, directory + count_bytes + entries * entry_bytes + link_bytes, error);
 }
 
-static tl_status list_pages(stack *self, layout *first, tl_error *error)
+/* Some writers call their only image a thumbnail. */
+static bool is_frame(const tl_tiff *tiff, bool is_first)
 {
-    TIFF *handle = self->tiff.handle;
-    TL_TRY(add_page(self, first, error));
-    for (int64_t seen = 1; !TIFFLastDirectory(handle); seen++) {
+    uint16_t count = 0;
+    const uint64_t *children = NULL;
+    const bool is_alone = is_first && TIFFLastDirectory(tiff->handle) &&
+                          !TIFFGetField(tiff->handle, TIFFTAG_SUBIFD, &count, &children);
+    return is_alone ||
+           !(tl_tiff_long(tiff, TIFFTAG_SUBFILETYPE, 0) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK));
+}
+
+static tl_status list_pages(stack *self, tl_tiff_page *first, tl_error *error)
+{
+    for (int64_t seen = 1;; seen++) {
+        if (is_frame(&self->tiff, seen == 1)) TL_TRY(add_page(self, first, error));
+        if (TIFFLastDirectory(self->tiff.handle)) break;
         if (seen == MAX_PAGES)
             return TL_FAIL(error, TL_ERROR_INPUT, "the stack is past the limit of %d pages", MAX_PAGES);
         self->tiff.message[0] = 0;
-        if (!TIFFReadDirectory(handle)) return refuse_damaged(self, error);
-        bool is_thumbnail = long_tag(handle, TIFFTAG_SUBFILETYPE, 0) & FILETYPE_REDUCEDIMAGE;
-        if (!is_thumbnail) TL_TRY(add_page(self, first, error));
+        if (!TIFFReadDirectory(self->tiff.handle)) return tl_tiff_refuse(&self->tiff, error);
     }
+    if (self->page_count == 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "its pages are only thumbnails or masks");
     return check_last_link(self, error);
 }
 
 static tl_status turn_to(stack *self, const page *wanted, tl_error *error)
 {
     self->tiff.message[0] = 0;
-    if (TIFFSetSubDirectory(self->tiff.handle, wanted->directory)) return TL_OK;
-    return refuse_damaged(self, error);
-}
-
-static tl_status decode_pieces(stack *self, const layout *at, void *buffer, const int64_t start[3],
-                               const tl_array *into, tl_error *error)
-{
-    TIFF *handle = self->tiff.handle;
-    tl_array piece = tl_host_array(buffer, at->type, 1, at->piece_rows, at->piece_columns);
-    int64_t row_end = start[1] + into->shape[1], column_end = start[2] + into->shape[2];
-    for (int64_t row = start[1], rows = 0; row < row_end; row += rows) {
-        int64_t skipped_rows = row % at->piece_rows, bytes = piece_bytes(at, row - skipped_rows);
-        rows = tl_min(at->piece_rows - skipped_rows, row_end - row);
-        for (int64_t column = start[2], columns = 0; column < column_end; column += columns) {
-            int64_t skipped_columns = column % at->piece_columns;
-            columns = tl_min(at->piece_columns - skipped_columns, column_end - column);
-            tmsize_t decoded =
-                at->tiled
-                    ? TIFFReadEncodedTile(handle,
-                                          TIFFComputeTile(handle, (uint32_t)column, (uint32_t)row, 0, 0),
-                                          buffer, bytes)
-                    : TIFFReadEncodedStrip(handle, (uint32_t)(row / at->piece_rows), buffer, bytes);
-            if (decoded != bytes) return refuse_damaged(self, error);
-            tl_array from = tl_array_slice(&piece, 1, skipped_rows, rows);
-            tl_array to = tl_array_slice(into, 1, row - start[1], rows);
-            from = tl_array_slice(&from, 2, skipped_columns, columns);
-            to = tl_array_slice(&to, 2, column - start[2], columns);
-            tl_array_copy(NULL, &to, &from);
-        }
-    }
-    return TL_OK;
-}
-
-static tl_status decode_page(stack *self, const page *wanted, const int64_t start[3], const tl_array *into,
-                             tl_error *error)
-{
-    layout at;
-    TL_TRY(turn_to(self, wanted, error));
-    TL_TRY(read_layout(self->tiff.handle, &at, error));
-    void *buffer = tl_allocate_aligned(piece_bytes(&at, 0), 1, error);
-    tl_status status = buffer ? decode_pieces(self, &at, buffer, start, into, error) : TL_ERROR_MEMORY;
-    free(buffer);
-    return status;
+    return TIFFSetSubDirectory(self->tiff.handle, wanted->directory) ? TL_OK
+                                                                     : tl_tiff_refuse(&self->tiff, error);
 }
 
 static tl_status read_stack(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
@@ -245,8 +109,9 @@ static tl_status read_stack(tl_reader *reader, const int64_t start[3], const tl_
         const page *wanted = &self->pages[start[0] + i];
         tl_array frame = tl_array_slice(into, 0, i, 1);
         samples.offset = wanted->samples;
+        if (!samples.offset) TL_TRY(turn_to(self, wanted, error));
         TL_TRY(samples.offset ? tl_read_samples(&self->input, &samples, corner, &frame, error)
-                              : decode_page(self, wanted, corner, &frame, error));
+                              : tl_tiff_decode_page(&self->tiff, corner, &frame, error));
     }
     return TL_OK;
 }
@@ -259,26 +124,32 @@ static void close_stack(tl_reader *reader)
     free(self->pages);
 }
 
-static void read_grid(stack *self)
+static void read_grid(stack *self, const char *description)
 {
     float resolution[2] = {1, 1};
     TIFFGetField(self->tiff.handle, TIFFTAG_XRESOLUTION, &resolution[0]);
     TIFFGetField(self->tiff.handle, TIFFTAG_YRESOLUTION, &resolution[1]);
     if (resolution[1] == 0) resolution[1] = resolution[0]; /* libtiff gives 0 where only one is stated */
+    const bool per_centimetre =
+        tl_tiff_short(&self->tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE) == RESUNIT_CENTIMETER;
     tl_grid grid = self->reader.info.grid;
-    if (tl_imagej_read_grid(imagej_description(self->tiff.handle), resolution, &grid))
+    if (tl_imagej_read_grid(description, resolution, per_centimetre, &grid))
         tl_reader_set_grid(&self->reader, grid.voxel, grid.centre);
 }
 
-static tl_status survey(stack *self, tl_error *error)
+static tl_status survey(stack *self, bool stored_values, tl_error *error)
 {
-    TIFF *handle = self->tiff.handle;
-    TL_TRY(check_grey(handle, error));
-    double images = tl_imagej_number(imagej_description(handle), "images", 1);
-    layout first = {0};
+    self->from_imagej = tl_is_imagej_description(tl_tiff_description(&self->tiff));
+    tl_tiff_page first = {0};
     TL_TRY(list_pages(self, &first, error));
+    if (TIFFCurrentDirOffset(self->tiff.handle) != self->pages[0].directory)
+        TL_TRY(turn_to(self, &self->pages[0], error));
+    const char *description = tl_tiff_description(&self->tiff);
     int64_t shape[3] = {self->page_count, first.rows, first.columns};
-    /* Past 4 GiB, ImageJ writes the first page's directory and then every frame, end to end. */
+    double images = 1;
+    TL_TRY(tl_tiff_count_frames(description, shape, &images, error));
+    /* Past 4 GiB, ImageJ writes the first page's directory and then every frame, end to end. tifffile may
+     * too. */
     bool one_directory = images > 1 && self->page_count == 1 && self->pages[0].samples;
     if (one_directory) shape[0] = images < 0x1p62 ? (int64_t)images : INT64_MAX;
     TL_TRY(tl_reader_set_array(&self->reader, "TIFF", first.type, shape, error));
@@ -292,22 +163,19 @@ static tl_status survey(stack *self, tl_error *error)
     self->reader.concurrent = true;
     for (int64_t i = 0; i < self->page_count; i++) self->reader.concurrent &= self->pages[i].samples != 0;
     self->reader.info.axes = shape[0] == 1 ? 2 : 3;
-    if (TIFFCurrentDirOffset(handle) != self->pages[0].directory)
-        TL_TRY(turn_to(self, &self->pages[0], error));
-    read_grid(self);
-    return tl_imagej_read_extras(imagej_description(handle), &self->reader, error);
+    if (!tl_is_imagej_description(description)) return TL_OK;
+    read_grid(self, description);
+    return tl_imagej_read_extras(description, stored_values, &self->reader, error);
 }
 
 tl_status tl_tiff_open(const char *path, const tl_reader_options *options, tl_reader **reader,
                        tl_error *error)
 {
     static const tl_reader_kind KIND = {read_stack, close_stack, false};
-    (void)options;
     *reader = tl_reader_new(&KIND, sizeof(stack), path, error);
     if (!*reader) return TL_ERROR_MEMORY;
     stack *self = (stack *)*reader;
     TL_TRY(tl_input_open(path, &self->input, error));
-    /* m: no mapping, which would crash if the file shrank. c: strips stay as the file has them. */
-    if (!tl_tiff_attach(&self->tiff, self->input.descriptor, "rmc")) return refuse_damaged(self, error);
-    return survey(self, error);
+    if (!tl_tiff_attach(&self->tiff, self->input.descriptor)) return tl_tiff_refuse(&self->tiff, error);
+    return survey(self, options->stored_values, error);
 }

@@ -82,11 +82,9 @@ static tl_status write_directory(const plan *file, int64_t page, int64_t offset,
     put_entry(&self, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1, 1);
     put_entry(&self, TIFFTAG_ROWSPERSTRIP, TIFF_LONG, 1, writer->shape[1]);
     put_entry(&self, TIFFTAG_STRIPBYTECOUNTS, wide, 1, page_bytes);
-    if (page == 0 && writer->has_grid) {
-        put_resolution(&self, 0);
-        put_resolution(&self, 1);
-        put_entry(&self, TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT, 1, RESUNIT_NONE);
-    }
+    put_resolution(&self, 0);
+    put_resolution(&self, 1);
+    put_entry(&self, TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT, 1, RESUNIT_NONE);
     put_entry(&self, TIFFTAG_SAMPLEFORMAT, TIFF_SHORT, 1,
               kind == 'f'   ? SAMPLEFORMAT_IEEEFP
               : kind == 'i' ? SAMPLEFORMAT_INT

@@ -26,9 +26,13 @@ static tl_status open_stored(const tl_settings *settings, const char *path, tl_n
                              tl_stored_scan *stored, tl_error *error)
 {
     const tl_format *format = tl_find_scan_format(path);
-    if (format) return tl_blame(error, format->open_scan(path, stored, error), path);
     tl_reader_options options = raw_layout(settings);
-    return tl_open_array(path, &options, numbering, &stored->projections, error);
+    if (!format) return tl_open_array(path, &options, numbering, &stored->projections, error);
+    TL_TRY(tl_blame(error, format->open_scan(path, stored, error), path));
+    tl_reader **readers[] = {&stored->projections, &stored->flats, &stored->darks};
+    for (size_t i = 0; i < TL_COUNT_OF(readers); i++)
+        if (*readers[i]) TL_TRY(tl_reader_interpret(readers[i], false, error));
+    return TL_OK;
 }
 
 static tl_status open_projections(const tl_settings *settings, const char *path, tl_stored_scan *data,
@@ -95,12 +99,6 @@ static tl_status open_corrections(tl_dataset *self, const tl_settings *settings,
     return open_frames(settings, TL_KEY_DARKS, data->projections, &data->darks, error);
 }
 
-static tl_status refuse_bare_array(const char *path, tl_error *error)
-{
-    return TL_FAIL(error, TL_ERROR_INPUT,
-                   "%s is an array with no geometry, so give a scan file with it (--scan)", path);
-}
-
 static tl_status override(tl_settings *settings, tl_key key, double value, bool is_auto, tl_error *error)
 {
     if (value == TL_UNSET && !is_auto) return TL_OK;
@@ -143,7 +141,6 @@ static tl_status load_settings(tl_dataset *self, const char *input, const char *
         settings->request.projections = input;
         TL_TRY(tl_settings_load(scan_file, settings, error));
     } else {
-        if (tl_has_extension(input, TL_RAW_EXTENSIONS)) return refuse_bare_array(input, error);
         self->has_scan_file = false;
         settings->path = tl_new_text(error, "%s", input);
     }
@@ -161,8 +158,10 @@ static tl_status open_data(tl_dataset *self, bool is_optional, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the projections of %s are missing: no file matches %s, where # is a number",
                        settings->path, path);
+    /* Without a scan file, a raw file has no shape to be opened with. */
+    if (!self->has_scan_file && tl_has_extension(path, TL_RAW_EXTENSIONS)) return TL_OK;
     TL_TRY(open_projections(settings, path, &self->data, error));
-    if (!self->has_scan_file && !self->data.is_scan) return refuse_bare_array(path, error);
+    tl_add_notes(&self->assumptions, &self->data.notes);
     if (tl_has_extension(path, TL_RAW_EXTENSIONS) && !tl_has(settings, TL_KEY_RAW_TYPE))
         tl_note(&self->assumptions, "the raw samples are float32");
     return TL_OK;
@@ -177,6 +176,11 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
     TL_TRY(load_settings(self, input, options->scan_file, error));
     tl_add_notes(&self->assumptions, &settings->notes);
     TL_TRY(open_data(self, options->projections_optional, error));
+    if (!self->has_scan_file && !self->data.is_scan)
+        return options->projections_optional
+                   ? TL_OK
+                   : TL_FAIL(error, TL_ERROR_INPUT,
+                             "%s is an array with no geometry, so give a scan file with it (--scan)", input);
     TL_TRY(choose_axis(self, options, settings, error));
     TL_TRY(tl_build_scan(settings, &self->data, &self->scan, &self->assumptions, error));
     TL_TRY(tl_build_grid(settings, self->scan, &self->grid, error));
@@ -193,7 +197,7 @@ tl_status tl_dataset_open(const char *input, const tl_dataset_options *options, 
     tl_dataset *made = tl_allocate(1, sizeof *made, error);
     if (!made) return TL_ERROR_MEMORY;
     tl_status status = assemble(made, input, &given, error);
-    if (status == TL_OK)
+    if (status == TL_OK && made->scan)
         *dataset = made;
     else
         tl_dataset_free(made);
@@ -252,6 +256,17 @@ void tl_dataset_free(tl_dataset *dataset)
     free(dataset);
 }
 
+static tl_status refuse_automatic(const tl_settings *settings, tl_error *error)
+{
+    const bool is_axis = settings->of[TL_KEY_AXIS_COLUMN].is_auto;
+    if (!is_axis && !settings->of[TL_KEY_ROLL].is_auto) return TL_OK;
+    return TL_FAIL(
+        error, TL_ERROR_INPUT,
+        "%s leaves its %s to be found from the projections, but a number is needed here; \"tomolith "
+        "centre\" finds it, and \"tomolith info -o\" writes a scan file to put it in",
+        settings->path, is_axis ? "axis_column" : "roll");
+}
+
 tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error *error)
 {
     *scan = NULL;
@@ -260,6 +275,7 @@ tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error
     tl_stored_scan data = {0};
     tl_notes unused = {""};
     tl_status status = tl_settings_load(path, &settings, error);
+    if (status == TL_OK) status = refuse_automatic(&settings, error);
     if (status == TL_OK && tl_geometry_needs_data(&settings))
         status = open_projections(&settings, settings.of[TL_KEY_PROJECTIONS].path, &data, error);
     if (status == TL_OK) status = tl_build_scan(&settings, &data, scan, &unused, error);

@@ -164,10 +164,11 @@ static void place_detector(builder *self)
     options->roll_degrees = tl_setting_or(settings, TL_KEY_ROLL, 0, 0);
     options->central_row = tl_setting_or(settings, TL_KEY_CENTRAL_ROW, 0, TL_UNSET);
     options->axis_column = tl_setting_or(settings, TL_KEY_AXIS_COLUMN, 0, TL_UNSET);
-    bool data_have_pixel = self->data->pixel[0] > 0;
+    const bool sees_sample = options->beam == TL_BEAM_PARALLEL && self->data->sample_pixel[0] > 0;
+    const double *stored_pixel = sees_sample ? self->data->sample_pixel : self->data->pixel;
+    const bool data_have_pixel = stored_pixel[0] > 0;
     for (int i = 0; i < 2; i++)
-        options->pixel[i] =
-            tl_setting_or(settings, TL_KEY_PIXEL, i, data_have_pixel ? self->data->pixel[i] : 1);
+        options->pixel[i] = tl_setting_or(settings, TL_KEY_PIXEL, i, data_have_pixel ? stored_pixel[i] : 1);
     if (!tl_has(settings, TL_KEY_PIXEL) && !data_have_pixel) tl_note(self->notes, "the pixels are 1 mm wide");
     if (!tl_has(settings, TL_KEY_AXIS_COLUMN))
         tl_note(self->notes, "the axis is at the detector's middle, column %s",

@@ -17,6 +17,7 @@
 enum {
     STORED_SOP_CLASS = 0x00020002,
     TRANSFER_SYNTAX = 0x00020010,
+    IMAGE_TYPE = 0x00080008,
     SOP_CLASS = 0x00080016,
     MODALITY = 0x00080060,
     SERIES_DESCRIPTION = 0x0008103E,
@@ -35,11 +36,17 @@ enum {
     PIXEL_SPACING = 0x00280030,
     BITS_ALLOCATED = 0x00280100,
     BITS_STORED = 0x00280101,
+    HIGH_BIT = 0x00280102,
     PIXEL_REPRESENTATION = 0x00280103,
+    PADDING_VALUE = 0x00280120,
+    PADDING_LIMIT = 0x00280121,
     RESCALE_INTERCEPT = 0x00281052,
     RESCALE_SLOPE = 0x00281053,
+    RESCALE_TYPE = 0x00281054,
+    MODALITY_TABLE = 0x00283000,
     PIXEL_MEASURES = 0x00289110,
     VALUE_TRANSFORMATION = 0x00289145,
+    DOSE_SCALING = 0x3004000E,
     SHARED_GROUPS = 0x52009229,
     PER_FRAME_GROUPS = 0x52009230,
     PIXEL_DATA = 0x7FE00010
@@ -60,6 +67,7 @@ typedef struct walk {
 typedef struct element {
     uint32_t tag, length;
     bool unknown_type; /* its contents are then implicit and little endian */
+    bool is_words;
 } element;
 
 static tl_status refuse_damaged(const walk *self, tl_error *error)
@@ -71,9 +79,11 @@ static tl_status refuse_damaged(const walk *self, tl_error *error)
 static tl_status peek(walk *self, int64_t bytes, const uint8_t **data, tl_error *error)
 {
     if (self->at < self->window_start || self->at + bytes > self->window_start + self->window_bytes) {
+        const int64_t wanted = tl_clamp(self->input.bytes - self->at, bytes, sizeof self->window);
         self->window_start = self->at;
-        self->window_bytes = tl_clamp(self->input.bytes - self->at, bytes, sizeof self->window);
-        TL_TRY(tl_input_read(&self->input, self->at, self->window, self->window_bytes, error));
+        self->window_bytes = 0;
+        TL_TRY(tl_input_read(&self->input, self->at, self->window, wanted, error));
+        self->window_bytes = wanted;
     }
     *data = self->window + (self->at - self->window_start);
     return TL_OK;
@@ -92,12 +102,13 @@ static tl_status next_element(walk *self, element *found, tl_error *error)
     const uint8_t *data = NULL;
     TL_TRY(peek(self, 8, &data, error));
     const char type[3] = {(char)data[4], (char)data[5], 0};
-    *found =
-        (element){number(self, data, 2) << 16 | number(self, data + 2, 2), number(self, data + 4, 4), false};
+    *found = (element){.tag = number(self, data, 2) << 16 | number(self, data + 2, 2),
+                       .length = number(self, data + 4, 4)};
     self->at += 8;
     if (self->explicit_types && found->tag < ITEM) {
         found->length = number(self, data + 6, 2);
         found->unknown_type = strcmp(type, "UN") == 0;
+        found->is_words = strcmp(type, "OW") == 0;
         if (tl_word_is_among(type, "OB OD OF OL OV OW SQ SV UC UN UR UT UV")) {
             TL_TRY(peek(self, 4, &data, error));
             found->length = number(self, data, 4);
@@ -134,7 +145,10 @@ static void keep_short(const walk *self, uint32_t tag, const uint8_t *data, tl_d
     if (tag == COLUMNS) pixels->columns = value;
     if (tag == BITS_ALLOCATED) pixels->bits_allocated = value;
     if (tag == BITS_STORED) pixels->bits_stored = value;
+    if (tag == HIGH_BIT) pixels->high_bit = value;
     if (tag == PIXEL_REPRESENTATION) pixels->is_signed = value;
+    if (tag == PADDING_VALUE) pixels->padding[0] = value;
+    if (tag == PADDING_VALUE || tag == PADDING_LIMIT) pixels->padding[1] = value;
 }
 
 static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *slice, tl_error *error)
@@ -156,6 +170,8 @@ static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *sl
     if (tag == SERIES_UID) keep_text(slice->series_uid, text);
     if (tag == SERIES_NUMBER) keep_text(slice->series_number, text);
     if (tag == PHOTOMETRIC) keep_text(slice->photometric, text);
+    if (tag == RESCALE_TYPE) keep_text(slice->rescale_type, text);
+    if (tag == IMAGE_TYPE && strstr(text, "\\MOSAIC")) slice->obstacle = "it is a mosaic of many slices";
     if (tag == SLICE_THICKNESS) slice->thickness = tl_parse_number(text, NULL);
     if (tag == NUMBER_OF_FRAMES) return keep_numbers(text, "NumberOfFrames", &self->frames, 1, error);
     if (tag == POSITION) return keep_numbers(text, "ImagePositionPatient", slice->position, 3, error);
@@ -163,6 +179,7 @@ static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *sl
         return keep_numbers(text, "ImageOrientationPatient", slice->orientation, 6, error);
     if (tag == PIXEL_SPACING) return keep_numbers(text, "PixelSpacing", slice->spacing, 2, error);
     if (tag == RESCALE_SLOPE) return keep_numbers(text, "RescaleSlope", &slice->slope, 1, error);
+    if (tag == DOSE_SCALING) return keep_numbers(text, "DoseGridScaling", &slice->slope, 1, error);
     if (tag == RESCALE_INTERCEPT) return keep_numbers(text, "RescaleIntercept", &slice->intercept, 1, error);
     return TL_OK;
 }
@@ -220,6 +237,13 @@ static tl_status leave(walk *self, const level *inner, tl_error *error)
     return inner->is_frame ? add_slice(self->slices, inner->slice, error) : TL_OK;
 }
 
+static bool holds_item(walk *self, const element *sequence)
+{
+    const uint8_t *data = NULL;
+    return sequence->length > 0 && peek(self, 4, &data, NULL) == TL_OK &&
+           number(self, data + 2, 2) != (SEQUENCE_END & 0xFFFF);
+}
+
 /* Stops at the value of the file's pixel data, which `last` then is, or else at the file's end. */
 static tl_status walk_elements(walk *self, tl_dicom_slice *common, element *last, tl_error *error)
 {
@@ -232,6 +256,8 @@ static tl_status walk_elements(walk *self, tl_dicom_slice *common, element *last
         }
         TL_TRY(next_element(self, last, error));
         if (last->tag == PIXEL_DATA && now == levels) return TL_OK;
+        if (last->tag == MODALITY_TABLE && now->slice && holds_item(self, last))
+            now->slice->obstacle = "its real values come from a table (ModalityLUTSequence)";
         if (last->tag == ITEM_END || last->tag == SEQUENCE_END) {
             if (now->end == INT64_MAX) TL_TRY(leave(self, now--, error));
         } else if (last->length == UNDEFINED_LENGTH ||
@@ -303,7 +329,7 @@ static tl_status locate_compressed(walk *self, tl_dicom_slice *frames, int64_t c
                    tl_max(fragments, 0), count);
 }
 
-static tl_status locate_plain(const walk *self, int64_t length, tl_dicom_slice *frames, int64_t count,
+static tl_status locate_plain(const walk *self, const element *given, tl_dicom_slice *frames, int64_t count,
                               tl_error *error)
 {
     int64_t used = 0;
@@ -312,11 +338,14 @@ static tl_status locate_plain(const walk *self, int64_t length, tl_dicom_slice *
         pixels->offset = self->at + used;
         pixels->bytes = (int64_t)pixels->rows * pixels->columns * tl_min(pixels->bits_allocated, 64) / 8;
         pixels->big_endian = self->big_endian;
+        if (self->big_endian && given->is_words && pixels->bits_allocated != 16)
+            frame->obstacle = "its pixels are packed in big-endian words of another width than theirs";
         used += pixels->bytes;
     }
-    if (used <= length) return TL_OK;
+    if (used <= given->length) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
-                   "it has %" PRId64 " bytes of pixels where its header promises %" PRId64, length, used);
+                   "it has %" PRId64 " bytes of pixels where its header promises %" PRId64,
+                   (int64_t)given->length, used);
 }
 
 static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
@@ -339,9 +368,8 @@ static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
     if ((double)count != self->frames)
         return TL_FAIL(error, TL_ERROR_INPUT, "it has %g frames, but gives the positions of %" PRId64,
                        self->frames, count);
-    return last.length == UNDEFINED_LENGTH
-               ? locate_compressed(self, slices->items + first, count, error)
-               : locate_plain(self, last.length, slices->items + first, count, error);
+    return last.length == UNDEFINED_LENGTH ? locate_compressed(self, slices->items + first, count, error)
+                                           : locate_plain(self, &last, slices->items + first, count, error);
 }
 
 tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error *error)
@@ -352,7 +380,7 @@ tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error
                              .orientation = {NAN},
                              .spacing = {NAN},
                              .slope = 1,
-                             .pixels.samples = 1};
+                             .pixels = {.samples = 1, .padding = {-1, -1}}};
     tl_status status = tl_input_open(path, &self.input, error);
     if (status == TL_OK) status = read_file(&self, &common, error);
     tl_input_close(&self.input);

@@ -11,14 +11,16 @@ typedef char tl_dicom_text[68]; /* the longest value that is kept has 64 charact
 /* How a slice's pixels are stored. */
 typedef struct tl_dicom_pixels {
     int64_t offset, bytes; /* of the samples, or of the items that hold them compressed */
-    int32_t rows, columns, samples, bits_allocated, bits_stored, is_signed;
+    int32_t rows, columns, samples, bits_allocated, bits_stored, high_bit, is_signed;
+    int32_t padding[2]; /* the 16 bits of each end of the values that stand for no measurement; or -1 */
     bool big_endian, compressed;
     tl_dicom_text syntax;
 } tl_dicom_pixels;
 
 typedef struct tl_dicom_slice {
     const char *path;
-    tl_dicom_text series_uid, series_number, description, modality, photometric;
+    tl_dicom_text series_uid, series_number, description, modality, photometric, rescale_type;
+    const char *obstacle;               /* what keeps its values from being read; or NULL */
     double position[3], orientation[6]; /* they start with NaN if absent, as does the next */
     double spacing[2];                  /* between rows, then between columns */
     double thickness;                   /* or 0 */

@@ -1,9 +1,65 @@
 /* The stored pixels of one DICOM slice. */
 #include "core/memory.h"
-#include "io/formats/dicom/unpack.h"
+#include "io/formats/dicom/codec.h"
 #include "io/text.h"
 
 #include <stdlib.h>
+
+#define SYNTAX "1.2.840.10008.1.2"
+
+#ifdef TL_HAVE_JPEG
+static bool decode_jpeg(const tl_dicom_pixels *pixels, const uint8_t *data, size_t bytes, void *into)
+{
+    return tl_decode_jpeg_8(pixels, data, bytes, into) || tl_decode_jpeg_12(pixels, data, bytes, into) ||
+           tl_decode_jpeg_16(pixels, data, bytes, into);
+}
+#endif
+
+static const struct {
+    const char *name, *syntaxes; /* by what follows SYNTAX */
+    tl_dicom_codec *decode;      /* NULL if the build lacks its library */
+} CODECS[] = {
+    {"run-length", ".5", tl_decode_runs},
+    {
+        .name = "JPEG",
+        .syntaxes = ".4.50 .4.51 .4.53 .4.55 .4.57 .4.70",
+#ifdef TL_HAVE_JPEG
+        .decode = decode_jpeg,
+#endif
+    },
+    {
+        .name = "JPEG-LS",
+        .syntaxes = ".4.80 .4.81",
+#ifdef TL_HAVE_JPEGLS
+        .decode = tl_decode_jpeg_ls,
+#endif
+    },
+    {
+        .name = "JPEG 2000",
+        .syntaxes = ".4.90 .4.91 .4.92 .4.93",
+#ifdef TL_HAVE_JPEG2000
+        .decode = tl_decode_jpeg_2000,
+#endif
+    },
+};
+
+static tl_status refuse_syntax(const char *syntax, tl_error *error)
+{
+    return TL_FAIL(error, TL_ERROR_INPUT, "its pixels are in the transfer syntax %s, which cannot be read",
+                   syntax);
+}
+
+static tl_status find_codec(const char *syntax, tl_dicom_codec **codec, tl_error *error)
+{
+    for (size_t i = 0; i < TL_COUNT_OF(CODECS) && tl_starts_with(syntax, SYNTAX); i++) {
+        if (!tl_word_is_among(syntax + strlen(SYNTAX), CODECS[i].syntaxes)) continue;
+        *codec = CODECS[i].decode;
+        if (*codec) return TL_OK;
+        return TL_FAIL(error, TL_ERROR_INPUT, "this build of tomolith was made without %s support",
+                       CODECS[i].name);
+    }
+    return refuse_syntax(syntax, error);
+}
 
 /* Drops the tag and length before each fragment. Returns the bytes that are left. */
 static size_t join_fragments(uint8_t *items, size_t bytes)
@@ -22,11 +78,12 @@ static size_t join_fragments(uint8_t *items, size_t bytes)
 
 static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, void *into, tl_error *error)
 {
+    tl_dicom_codec *codec = NULL;
+    TL_TRY(find_codec(pixels->syntax, &codec, error));
     uint8_t *items = tl_allocate_aligned(pixels->bytes, 1, error);
     tl_status status =
         items ? tl_input_read(input, pixels->offset, items, pixels->bytes, error) : TL_ERROR_MEMORY;
-    if (status == TL_OK &&
-        !tl_unpack_dicom(pixels, items, join_fragments(items, (size_t)pixels->bytes), into))
+    if (status == TL_OK && !codec(pixels, items, join_fragments(items, (size_t)pixels->bytes), into))
         status = TL_FAIL(error, TL_ERROR_INPUT,
                          "the compressed pixels are damaged, or are not the image that the header describes");
     free(items);
@@ -44,7 +101,17 @@ tl_status tl_dicom_stored_type(const tl_dicom_slice *slice, tl_type *type, tl_er
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "its pixels have %d bits in %d, and only those in 8, 16 or 32 can be read",
                        (int)pixels->bits_stored, (int)bits);
-    return pixels->compressed ? tl_check_dicom_syntax(pixels->syntax, error) : TL_OK;
+    /* Writers that state a higher bit disagree on whether their samples really lie there. */
+    if (pixels->high_bit >= pixels->bits_stored)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "its HighBit is %d, but must be one less than its BitsStored, %d",
+                       (int)pixels->high_bit, (int)pixels->bits_stored);
+    if (slice->obstacle) return TL_FAIL(error, TL_ERROR_INPUT, "%s, which cannot be read", slice->obstacle);
+    if (slice->slope == 0) return TL_FAIL(error, TL_ERROR_INPUT, "its RescaleSlope is 0");
+    if (pixels->compressed) return find_codec(pixels->syntax, &(tl_dicom_codec *){NULL}, error);
+    /* One of GE's own syntaxes, for one, swaps the bytes of the pixels alone. */
+    return !*pixels->syntax || tl_starts_with(pixels->syntax, SYNTAX) ? TL_OK
+                                                                      : refuse_syntax(pixels->syntax, error);
 }
 
 tl_status tl_read_dicom_pixels(const tl_dicom_slice *slice, const tl_array *into, tl_error *error)

@@ -1,6 +1,7 @@
 /* A DICOM series as one array of rescaled values. */
 #include "core/memory.h"
 #include "io/format.h"
+#include "io/formats/dicom/codec.h"
 #include "io/formats/dicom/stack.h"
 #include "io/listing.h"
 #include "io/path.h"
@@ -85,15 +86,35 @@ static tl_status load(series *self, const tl_dicom_slice *slice, tl_error *error
     return TL_OK;
 }
 
-/* Bits above the stored ones may hold anything, such as an overlay. */
+/* Or NULL. CT is in Hounsfield units unless it names another, and "US" stands for unspecified. */
+static const char *unit_of(const tl_dicom_slice *slice)
+{
+    if (*slice->rescale_type && !tl_same_word(slice->rescale_type, "US")) return slice->rescale_type;
+    return tl_same_word(slice->modality, "CT") ? "HU" : NULL;
+}
+
+static bool is_padding(const tl_dicom_slice *slice, int64_t stored)
+{
+    const tl_dicom_pixels *pixels = &slice->pixels;
+    const char *unit = unit_of(slice);
+    if (pixels->padding[0] < 0 || !unit || !tl_same_word(unit, "HU")) return false;
+    const int64_t one_end = tl_low_bits(pixels->padding[0], 16, pixels->is_signed),
+                  other = tl_low_bits(pixels->padding[1], 16, pixels->is_signed);
+    return stored >= tl_min(one_end, other) && stored <= tl_max(one_end, other);
+}
+
+/* Padding above CT's usual scale would pass for metal. Any other is air already, or else a stale field of an
+ * image that was rescaled, whose value real tissue has too. */
 static void rescale_row(const series *self, int64_t first, int64_t count)
 {
+    enum { AIR = -1000, DENSEST = 3071 };
     const tl_dicom_slice *slice = self->loaded;
-    const int64_t span = (int64_t)1 << slice->pixels.bits_stored,
-                  sign = slice->pixels.is_signed ? span / 2 : 0;
     for (int64_t i = 0; i < count; i++) {
-        int64_t bits = (int64_t)tl_element(self->stored.data, self->stored.type, first + i) & (span - 1);
-        self->row[i] = slice->slope * (double)((bits ^ sign) - sign) + slice->intercept;
+        const int64_t stored =
+            tl_low_bits((int64_t)tl_element(self->stored.data, self->stored.type, first + i),
+                        slice->pixels.bits_stored, slice->pixels.is_signed);
+        const double value = slice->slope * (double)stored + slice->intercept;
+        self->row[i] = value > DENSEST && is_padding(slice, stored) ? AIR : value;
     }
 }
 
@@ -162,7 +183,7 @@ static tl_status make_volume(series *self, tl_type type, tl_error *error)
     const tl_dicom_slice *first = self->slices.items;
     const int64_t shape[3] = {self->slices.count, first->pixels.rows, first->pixels.columns};
     TL_TRY(tl_reader_set_array(&self->reader, "DICOM", type, shape, error));
-    if (strcmp(first->modality, "CT") == 0) self->reader.info.values.unit = "HU";
+    self->reader.info.values.unit = unit_of(first);
     self->reader.info.axes = shape[0] == 1 ? 2 : 3;
     self->row = tl_allocate(shape[2], sizeof *self->row, error);
     if (!self->row) return TL_ERROR_MEMORY;

@@ -1,7 +1,7 @@
 /* OME-Zarr 0.4: a group whose arrays "0", "1" and so on are ever coarser copies of the image. */
 #include "core/memory.h"
 #include "geometry/affine.h"
-#include "io/formats/zarr.h"
+#include "io/formats/zarr/array.h"
 #include "io/path.h"
 
 #include <errno.h>
@@ -29,7 +29,7 @@ static tl_status plan_levels(const tl_writer *writer, pyramid *self, tl_error *e
     if (!self->root) return TL_ERROR_MEMORY;
     for (bool is_last = false; !is_last; self->count++) {
         tl_zarr_array *level = &self->levels[self->count];
-        *level = (tl_zarr_array){.name = writer->name, .type = writer->type, .separator = '/'};
+        *level = (tl_zarr_array){.name = writer->name, .type = writer->type, .axes = 3, .separator = '/'};
         level->folder = tl_new_text(error, "%s/%d", self->root, self->count);
         if (!level->folder) return TL_ERROR_MEMORY;
         is_last = true;

@@ -1,60 +1,13 @@
-#include "io/formats/zarr.h"
-
+/* Writing uncompressed chunks, and the coarser levels of a pyramid. */
 #include "core/memory.h"
-#include "io/path.h"
+#include "io/formats/zarr/array.h"
 #include "io/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static char *chunk_path(const tl_zarr_array *array, const int64_t position[3], tl_error *error)
-{
-    return tl_new_text(error, "%s/%" PRId64 "%c%" PRId64 "%c%" PRId64, array->folder, position[0],
-                       array->separator, position[1], array->separator, position[2]);
-}
-
-static tl_status read_file(const tl_zarr_array *array, const char *path, const int64_t start[3],
-                           const tl_array *into, tl_error *error)
-{
-    const int64_t *chunk = array->chunks.brick;
-    tl_input input;
-    tl_status status = tl_input_open(path, &input, error);
-    if (status == TL_OK) status = tl_input_expect(&input, tl_byte_count(chunk, array->type), error);
-    if (status == TL_OK)
-        status =
-            tl_read_samples(&input, &(tl_samples){0, chunk[1], chunk[2], array->swapped}, start, into, error);
-    tl_input_close(&input);
-    return tl_blame(error, status, path);
-}
-
-static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error)
-{
-    tl_zarr_array *array = argument;
-    char *path = chunk_path(array, piece->position, error);
-    if (!path) return TL_ERROR_MEMORY;
-    tl_status status = TL_OK;
-    if (access(path, F_OK) == 0 || errno != ENOENT) {
-        status = read_file(array, path, piece->start, into, error);
-    } else {
-        tl_array fill = tl_contiguous_array(&array->fill, TL_FLOAT64, TL_HOST, into->shape);
-        memset(fill.strides, 0, sizeof fill.strides);
-        tl_array_copy(NULL, into, &fill);
-    }
-    free(path);
-    return status;
-}
-
-tl_status tl_zarr_read(tl_pool *pool, const tl_zarr_array *array, const int64_t start[3],
-                       const tl_array *into, tl_error *error)
-{
-    tl_zarr_array copy = *array;
-    return tl_read_bricks(pool, &(tl_brick_source){array->chunks, array->type, read_part, &copy}, start, into,
-                          error);
-}
 
 /* Makes the two folders above a chunk's file if they are missing. */
 static int open_chunk(char *path)
@@ -103,7 +56,7 @@ static tl_status write_part(void *argument, int64_t index, int worker, tl_error 
     const tl_brick_part piece = tl_brick_part_at(&self->array->chunks, self->start, self->frames, index);
     tl_array packed;
     TL_TRY(tl_pack_brick(&self->array->chunks, &piece, &packed, error));
-    char *path = chunk_path(self->array, piece.position, error);
+    char *path = tl_zarr_chunk_path(self->array, piece.position, error);
     tl_status status = path ? store(self->array, path, piece.start[0], &packed, error) : TL_ERROR_MEMORY;
     free(path);
     free(packed.data);
