@@ -22,12 +22,14 @@ static warp_reads find_warp_reads(const tl_affine *matrix, uint64_t trial)
             cells[lane] |= (unsigned)(int)(start + row[0] * x + row[1] * y) << 10 * i;
         }
     }
+    unsigned repeats[WARP] = {0}; /* lanes that read one word do not conflict */
+    for (int other = 0; other < WARP; other++)
+        for (int lane = 0; lane < WARP; lane++)
+            repeats[lane] |= (other < lane) & (cells[other] == cells[lane]);
     warp_reads reads = {0};
     for (int lane = 0; lane < WARP; lane++) {
-        int repeats = 0; /* lanes that read one word do not conflict */
-        for (int other = 0; other < WARP; other++) repeats += (other < lane) & (cells[other] == cells[lane]);
         reads.cells[reads.count] = cells[lane];
-        reads.count += repeats == 0;
+        reads.count += !repeats[lane];
     }
     return reads;
 }
@@ -37,16 +39,19 @@ static warp_reads find_warp_reads(const tl_affine *matrix, uint64_t trial)
 static int rate_conflicts(const warp_reads reads[TRIALS], unsigned pitch, unsigned plane, int hopeless)
 {
     enum { PER_PASS = 64 };
-    int rating = 0;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        if (rating + (TRIALS - trial) * PER_PASS >= hopeless) return hopeless;
-        uint8_t in_bank[BANKS] = {0};
+    int rating = 0; /* what no pitch can avoid, and then each conflict as it is found */
+    for (int trial = 0; trial < TRIALS; trial++) rating += reads[trial].count + PER_PASS;
+    for (int trial = 0; trial < TRIALS && rating < hopeless; trial++) {
+        uint8_t banks[WARP], in_bank[BANKS] = {0};
+        for (int i = 0; i < WARP; i++) {
+            const unsigned cell = reads[trial].cells[i];
+            banks[i] = (uint8_t)(cell + (cell >> 10) * pitch + (cell >> 20) * plane) % BANKS;
+        }
         int most = 0;
         for (int i = 0; i < reads[trial].count; i++) {
-            const unsigned cell = reads[trial].cells[i];
-            const int lanes = ++in_bank[(cell + (cell >> 10) * pitch + (cell >> 20) * plane) % BANKS];
-            most = lanes > most ? lanes : most;
-            rating += 2 * lanes - 1; /* which adds up to each bank's square */
+            const int others = in_bank[banks[i]]++;
+            most = others > most ? others : most;
+            rating += 2 * others; /* which makes each bank's square */
         }
         rating += PER_PASS * most;
     }
