@@ -3,6 +3,7 @@
 import statistics
 import timeit
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,22 +40,46 @@ def time_slices() -> None:
         print(f"{name:26} {milliseconds(work):5.2f} ms for 32 slices", flush=True)
 
 
+class Sine(torch.autograd.Function):
+    """The least that an operator written in Python can cost."""
+
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor) -> torch.Tensor:
+        return x.sin()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
+        return gradient.sin()
+
+
+def measure_all_ways(name: str, call: Callable[[torch.Tensor], torch.Tensor], given: torch.Tensor) -> None:
+    """The backward call is made as autograd's thread makes it, without the time to wake that thread."""
+    learnt = given.clone().requires_grad_()
+    measure(name, lambda: call(given))
+    measure("  recorded for autograd", lambda: call(learnt))
+    result: Any = call(learnt)
+    backward, weights = result.grad_fn.apply, torch.ones_like(result)
+    with torch.no_grad():
+        measure("  its backward call", lambda: backward(weights))
+
+
 def time_calls() -> None:
     scan = tl.Scan.cone(
         degrees=np.arange(32) * 11.25, source_to_axis=200, source_to_detector=300, columns=32, rows=32
     )
-    grid = tl.Grid(32)
-    plain, A, R = tl.Projector(scan, grid), tt.Projector(scan, grid), tt.Radiograph(scan, grid)
+    A, R = tt.Projector(scan, tl.Grid(32)), tt.Radiograph(scan, tl.Grid(32))
     x, y = torch.ones(1, 1, 32, 32, 32).cuda(), torch.ones(1, 1, *scan.shape).cuda()
-    learnt, points, pose = x.clone().requires_grad_(), torch.rand(1, 1000, 3).cuda(), torch.zeros(1, 6).cuda()
-    volume = x[0, 0]
-    measure("tl.Projector", lambda: plain(volume))
-    measure("Projector", lambda: A(x))
-    measure("Projector.T", lambda: A.T(y))
-    measure("Projector, for autograd", lambda: A(learnt))
-    measure("sample", lambda: tt.sample(x, points))
-    measure("Radiograph", lambda: R(volume, pose))
-    measure("torch.sin", lambda: x.sin())
+    points, pose = torch.rand(1, 10, 10, 10, 3).cuda(), torch.zeros(1, 6).cuda()
+    volume, field, matrix = x[0, 0], torch.rand(1, 32, 32, 32, 3).cuda(), torch.eye(3, 4) * 0.9
+    measure("torch.sin", x.sin)
+    measure_all_ways("A Function around it", Sine.apply, x)
+    measure_all_ways("Projector", A, x)
+    measure_all_ways("Projector.T", A.T, y)
+    measure_all_ways("sample, by image", lambda image: tt.sample(image, points), x)
+    measure_all_ways("sample, by points", lambda at: tt.sample(x, at, coordinates="normalized"), points)
+    measure_all_ways("resample, by image", lambda image: tt.resample(image, matrix), x)
+    measure_all_ways("resample, by field", lambda moves: tt.resample(x, displacement=moves), field)
+    measure_all_ways("Radiograph, by poses", lambda poses: R(volume, poses), pose)
 
 
 if __name__ == "__main__":

@@ -217,7 +217,8 @@ DEVICE_TEST(subsets_of_views_add_up_to_the_whole)
         apply_small(plan, false, spread, (float *)whole, NULL);
         const int64_t order[VIEWS] = {3, 0, 4, 2, 1};
         for (int first = 0; first < VIEWS; first += 3) {
-            tl_apply_options subset = {sizeof subset, order + first, tl_min(3, VIEWS - first), false};
+            tl_apply_options subset = {sizeof subset, order + first, tl_min(3, VIEWS - first),
+                                       false,         NULL,          NULL};
             apply_small(plan, true, voxels, (float *)part, &subset);
             subset.add = first > 0;
             apply_small(plan, false, summed, (float *)part, &subset);
@@ -351,7 +352,7 @@ DEVICE_TEST(bad_arrays_are_refused)
     ASSERT_FAILS(tl_backproject(plan, &volume, &volume, NULL, &test_error), TL_ERROR_INPUT,
                  "the projections");
     ASSERT_FAILS(tl_project(plan, &pair, &views, NULL, &test_error), TL_ERROR_INPUT, "the batch has 2");
-    tl_apply_options subset = {sizeof subset, (int64_t[]){0, 1, 2, 3, VIEWS}, VIEWS, false};
+    tl_apply_options subset = {sizeof subset, (int64_t[]){0, 1, 2, 3, VIEWS}, VIEWS, false, NULL, NULL};
     ASSERT_FAILS(tl_project(plan, &volume, &views, &subset, &test_error), TL_ERROR_INPUT, "view 5");
     subset.view_count = views.shape[0] = 0;
     ASSERT_FAILS(tl_project(plan, &volume, &views, &subset, &test_error), TL_ERROR_INPUT, "the projections");

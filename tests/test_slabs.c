@@ -61,7 +61,7 @@ DEVICE_TEST(a_pair_goes_in_slabs_within_a_budget)
         bool forward = trial % 2;
         tl_projector_options options = tl_projector_defaults();
         options.model = (const tl_model[]){TL_MODEL_JOSEPH, TL_MODEL_DISTANCE, TL_MODEL_SIDDON}[trial / 2];
-        tl_apply_options subset = {sizeof subset, views, TL_COUNT_OF(views), trial % 3 == 0};
+        tl_apply_options subset = {sizeof subset, views, TL_COUNT_OF(views), trial % 3 == 0, NULL, NULL};
         tl_array results[2];
         for (int cut = 0; cut < 2; cut++) {
             tl_projector *plan = NULL;

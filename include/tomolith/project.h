@@ -65,11 +65,14 @@ typedef struct tl_apply_options {
     const int64_t *views; /* on the host: the scan's view for each one in the array; NULL: all, in order */
     int64_t view_count;
     bool add; /* to what the output holds */
+    /* With this, a long call goes in runs of views, and waits for each. It cannot use the same plan. */
+    tl_progress progress;
+    void *progress_user;
 } tl_apply_options;
 
 static inline tl_apply_options tl_apply_defaults(void)
 {
-    tl_apply_options options = {sizeof options, NULL, 0, false};
+    tl_apply_options options = {sizeof options, NULL, 0, false, NULL, NULL};
     return options;
 }
 

@@ -22,7 +22,7 @@ _OneAffine = CAffine * 1
 _load = declare("tl_affine_load", c_char_p, POINTER(CAffine))
 
 
-def _rows(matrix: Any) -> bytes:
+def rows(matrix: Any) -> bytes:
     """Takes 3 x 4, 4 x 4 with a last row of 0 0 0 1, or 2 x 3 for a plane."""
     given = matrix if type(matrix) is np.ndarray and matrix.dtype == np.float64 else doubles(matrix)
     if given.shape == (3, 4):
@@ -37,12 +37,12 @@ def _rows(matrix: Any) -> bytes:
 
 
 def to_c(matrix: Any) -> CAffine:
-    return CAffine.from_buffer_copy(_rows(matrix))
+    return CAffine.from_buffer_copy(rows(matrix))
 
 
 def pointer(matrix: Any) -> Any:
     """For a struct's field, which takes an array of one faster than a pointer."""
-    return None if matrix is None else _OneAffine.from_buffer_copy(_rows(matrix))
+    return None if matrix is None else _OneAffine.from_buffer_copy(rows(matrix))
 
 
 def from_c(affine: CAffine) -> Matrix:

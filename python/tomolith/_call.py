@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ._context import OWN_STREAM, Context, Plan, context_for, generation, wait
-from ._families import NUMPY, Family, family_of
+from ._families import NUMPY, Family, family_of, is_foreign
 from ._view import FLOAT32, HOST, TYPE, Shape, View
 
 Array = TypeVar("Array")
@@ -40,7 +40,9 @@ def type_name(dtype: Any) -> str:
 
 
 def _type_of(array: Any, view: View | None) -> str:
-    return view.dtype if view else type_name(getattr(array, "dtype", "bool"))
+    return (
+        view.dtype if view else "float32" if is_foreign(array) else type_name(getattr(array, "dtype", "bool"))
+    )
 
 
 def _known(name: str) -> str:
@@ -60,8 +62,8 @@ class Call:
     """
 
     __slots__ = (
-        *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_result", "_stream"),
-        *("_copied", "_views", "context", "memory", "place", "threads"),
+        *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_stream", "_target"),
+        *("_copied", "_views", "context", "destination", "memory", "place", "threads"),
     )
     context: Context
 
@@ -106,7 +108,7 @@ class Call:
     def input(self, array: Any, fit: Fit = as_it_is, copy_as: str | None = None) -> View:
         """A view of the array itself if that fits, and otherwise of a copy."""
         family = family_of(array)
-        if self._host_only or family is NUMPY:
+        if self._host_only or family is NUMPY or (is_foreign(array) and family.device(array) == HOST):
             array, family = family.to_host(array), NUMPY
         whole = self._view(family, array)
         view = whole and fit(whole)
@@ -124,12 +126,14 @@ class Call:
 
         Without `dtype`, the C function writes any type: that of `out`, or else float32.
         """
-        self._out = out
+        self._out = self._target = out
         if out is not None:
-            view = self._given_output(out, shape, fit, dtype)
+            if is_foreign(out) and family_of(out).device(out) == HOST:
+                self._target = family_of(out).to_host(out)
+            view = self._given_output(self._target, shape, fit, dtype)
         else:
             family = NUMPY if self._host_only else family_of(self._first)
-            self._result = result = family.empty(self._first, shape, dtype or "float32")
+            self.destination = result = family.empty(self._first, shape, dtype or "float32")
             whole = self._view(family_of(result), result)
             if whole is None or fit(whole) is None:
                 raise TypeError(f"this call cannot give {dtype} on that device")
@@ -141,7 +145,7 @@ class Call:
         """For a function of the host that works in place on frames: an output with the values of `array`."""
         values = family_of(array).to_host(array)
         view = self.output(out, values.shape, _as_frames)
-        np.copyto(family_of(self._result).to_host(self._result), values, casting="unsafe")
+        np.copyto(family_of(self.destination).to_host(self.destination), values, casting="unsafe")
         return _as_frames(view) or view
 
     def _given_output(self, out: Any, shape: Shape, fit: Fit, dtype: str | None) -> View:
@@ -149,31 +153,39 @@ class Call:
         if not family.mutable or (family is NUMPY and not isinstance(out, np.ndarray)):
             raise TypeError(f"out is a {type(out).__name__}, which cannot be written in place")
         whole = self._view(family, out)
-        found = whole.shape if whole else tuple(out.shape)
+        found = whole.shape if whole else family.shape(out)
         if found != shape:
             raise ValueError(f"the shape of out is {found}, but the result's is {shape}")
-        if whole and (whole.read_only or (0 in whole.strides and _repeats_itself(whole))):
-            raise ValueError("out is read-only, or a broadcast view")
-        self._result, dtype = out, dtype or _known(_type_of(out, whole))
+        locked = (
+            whole.read_only or _repeats_itself(whole)
+            if whole
+            else family is NUMPY and not out.flags.writeable
+        )
+        if locked:
+            raise ValueError("out is read-only, a broadcast view, or gives only a copy of itself")
+        self.destination, dtype = out, dtype or _known(_type_of(out, whole))
         if whole and whole.dtype == dtype and (whole.device == HOST or not self._host_only):
             if view := fit(whole):
                 return view
         elif "float" in dtype and "float" not in _type_of(out, whole):
             raise TypeError(f"out holds {_type_of(out, whole)}, but the result is {dtype}")
-        self._result, view = self._copy(family.to_host(out) if self._host_only else out, fit, dtype)
+        if is_foreign(out):
+            raise TypeError(f"out is a {type(out).__name__} on a GPU, which this call cannot fill as it is")
+        self.destination, view = self._copy(family.to_host(out) if self._host_only else out, fit, dtype)
         return view
 
-    def is_direct(self, first: Any, views: Sequence[View]) -> bool:
-        """Whether the kernels took the arrays as they were, all of one library, with nothing to wait for."""
-        one_family = family_of(first) is family_of(self._first) is self._gpu_family
-        there = all(view.device == self.context.device for view in (*views, *self._views))
-        return one_family and there and not (self._copied or self._must_wait)
+    def waits(self) -> bool:
+        """Whether the call will return only when its work is done."""
+        return self._must_wait or any(view.device == HOST for view in self._views)
 
-    def result_layout(self) -> tuple[Shape, str]:
-        return tuple(self._result.shape), type_name(self._result.dtype)
+    def is_direct(self, views: Sequence[View]) -> bool:
+        """Whether the kernels took the arrays as they were, all of one library, with nothing to wait for."""
+        there = all(view.device == self.context.device for view in (*views, *self._views))
+        one_family = family_of(self.destination) is self._gpu_family
+        return there and one_family and not (self._copied or self._must_wait)
 
     def result(self) -> Any:
-        out, result = self._out, self._result
+        out, result = self._target, self.destination
         if out is None:
             return family_of(self._first).from_host(self._first, result) if self._host_only else result
         family = family_of(out)
@@ -181,7 +193,7 @@ class Call:
             family.note_change(out)
         else:
             family.assign(out, family.from_host(out, result) if self._host_only else result)
-        return out
+        return self._out
 
     def __enter__(self) -> Context:
         if not hasattr(self, "context"):

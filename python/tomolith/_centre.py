@@ -2,13 +2,15 @@
 
 from ctypes import POINTER, c_bool, c_double, c_int, c_void_p
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ._call import Call
 from ._corrections import VALUES
 from ._library import Sized, declare, warn
 from ._scan import Scan, checked
 from ._view import CArray, View
+
+Setting = float | Literal["auto"] | None
 
 
 class _Options(Sized):
@@ -43,6 +45,12 @@ class Centre:
     confidence: float
 
 
+def is_auto(setting: Setting) -> bool:
+    if isinstance(setting, bool) or (isinstance(setting, str) and setting.lower() != "auto"):
+        raise ValueError(f'{setting!r} is neither a number nor "auto"')
+    return isinstance(setting, str)
+
+
 def from_c(report: CReport) -> Centre:
     centre = Centre(*report.as_dict().values())
     if centre.confidence < 0.5:
@@ -54,18 +62,23 @@ def find_centre(
     projections: Any,
     scan: Scan,
     *,
-    roll: bool = False,
+    roll: Setting = None,
     flats: Any = None,
     darks: Any = None,
     values: str = "auto",
     device: Any = None,
     threads: int = 0,
 ) -> Centre:
-    """From rays that were measured from both sides. With `roll`, it finds that too."""
+    """From rays that were measured from both sides. `roll` replaces the scan's, and "auto" finds it too."""
+    if not is_auto(roll) and roll is not None:
+        scan = checked(scan).replace(roll=roll)
     call, report = Call(projections, flats, darks, device=device, threads=threads), CReport()
     source = call.input(projections)
     options = _Options(
-        values=VALUES.number(values), find_roll=roll, flats=call.pointer(flats), darks=call.pointer(darks)
+        values=VALUES.number(values),
+        find_roll=is_auto(roll),
+        flats=call.pointer(flats),
+        darks=call.pointer(darks),
     )
     with call as context:
         _find(context, checked(scan), source, options, report)

@@ -11,7 +11,7 @@ from ._call import Array, Call
 from ._grid import CGrid, Grid, several
 from ._library import Choice, Handle, NewHandle, Sized, declare
 from ._progress import Progress, Watch
-from ._scan import Scan, checked
+from ._scan import Scan, checked, owning
 from ._view import CArray, View
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def corrected(scan: Scan, grid: Grid, corrections: Any) -> tuple[Scan, Grid]:
         return scan, grid
     handle, follower = Handle(_grid.free_scan), _grid.to_c(grid)
     _prepare_scan(scan, corrections, handle.address, follower)
-    return Scan(handle), _grid.from_c(follower)
+    return owning(handle), _grid.from_c(follower)
 
 
 def prepare(
@@ -113,7 +113,7 @@ def prepare(
     *,
     flats: Any = None,
     darks: Any = None,
-    air: float = 0.0,
+    air: float | None = None,
     values: str = "auto",
     out: Any = None,
     device: Any = None,

@@ -2,12 +2,13 @@
 
 import functools
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from . import _centre, _grid, _progress, _scan
 from ._call import Call
+from ._centre import Setting, is_auto
 from ._corrections import VALUES
 from ._families import doubles
 from ._grid import CGrid
@@ -25,8 +26,6 @@ from ._library import (
 )
 from ._progress import Progress, Watch
 from ._reader import Reader, Source, reader_within
-
-Setting = float | Literal["auto"] | None
 
 
 class _Options(Sized):
@@ -74,12 +73,6 @@ _write_sweep = declare(
 )
 
 
-def is_auto(setting: Setting) -> bool:
-    if isinstance(setting, str) and setting.lower() != "auto":
-        raise ValueError(f'{setting!r} is neither a number nor "auto"')
-    return isinstance(setting, str)
-
-
 def _open_dataset(path: PathLike, scan_file: PathLike | None, placing: dict[str, Setting]) -> Handle:
     axis_column, roll = placing["axis_column"], placing["roll"]
     options = _Options(
@@ -105,7 +98,7 @@ def _reader(name: str, handle: Handle) -> Any:
 
 
 class Dataset:
-    """A scan file, a vendor's file or folder, an HDF5 scan, or an array with a scan file.
+    """A scan file, a vendor's file or folder, an HDF5 scan, or an array with a `scan` file.
 
     It has a `scan`, a `grid`, and Readers of `projections`, `flats` and `darks`. `assumptions` lists what no
     file stated. `axis_column` and `roll` replace the files'. What is "auto" is found on opening, and `centre`
@@ -115,7 +108,7 @@ class Dataset:
     def __init__(
         self,
         path: PathLike,
-        scan_file: PathLike | None = None,
+        scan: PathLike | None = None,
         *,
         axis_column: Setting = None,
         roll: Setting = None,
@@ -123,7 +116,7 @@ class Dataset:
         threads: int = 0,
     ) -> None:
         placing = {"axis_column": axis_column, "roll": roll}
-        self._source = Source(_open_dataset, path, scan_file, placing)
+        self._source = Source(_open_dataset, path, scan, placing)
         self.centre: _centre.Centre | None = None
         with self._source as handle:
             info = describe(handle)

@@ -1,15 +1,19 @@
 """What the binding needs from each array library. It imports none but NumPy."""
 
+import functools
+import operator
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._view import HOST, TYPE, Shape, View
+from ._view import HOST, TYPE, Shape, View, packed_strides
 
 DEFAULT_STREAM = 1  # cudaStreamLegacy, which is also DLPack's number for it
+_NO_WAITING = -1
 
 
 class Family:
@@ -17,6 +21,7 @@ class Family:
 
     knows_its_stream = False
     mutable = True
+    address: Callable[[Any], int]
 
     def device(self, array: Any) -> int:
         kind, number = array.__dlpack_device__()
@@ -28,8 +33,14 @@ class Family:
 
     def view(self, array: Any, stream: int | None) -> View | None:
         """Work on `stream` will follow the array's. None: it needs no such care."""
+        return self._tensor(array, stream).view()
+
+    def _tensor(self, array: Any, stream: int | None = None) -> _dlpack.Tensor:
         on_gpu = self.device(array) != HOST
-        return _dlpack.view_of(_dlpack.export(array, (stream or DEFAULT_STREAM) if on_gpu else None))
+        return _dlpack.Tensor(_dlpack.export(array, (stream or DEFAULT_STREAM) if on_gpu else None))
+
+    def shape(self, array: Any) -> Shape:
+        return tuple(array.shape) if hasattr(array, "shape") else self._tensor(array).shape
 
     def packed(self, array: Any, dtype: str) -> Any:
         """A contiguous array of that type on the same device, which may be `array` itself."""
@@ -39,9 +50,17 @@ class Family:
         return np.empty(shape, dtype)
 
     def to_host(self, array: Any) -> NDArray[Any]:
-        if self.device(array) != HOST:
-            raise TypeError(f"a {type(array).__name__} on a GPU must be contiguous float32 for this call")
-        return np.from_dlpack(array)
+        if self.device(array) == HOST:
+            return self._tensor(array).to_numpy()
+        try:
+            copy = array.__dlpack__(max_version=(1, 0), dl_device=(_dlpack.CPU, 0))
+        except (TypeError, BufferError) as error:
+            raise TypeError(
+                f"this call cannot take a {type(array).__name__} on a GPU: copy it to the host"
+            ) from error
+        values = _dlpack.Tensor(copy).to_numpy()
+        values.flags.writeable = False
+        return values
 
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         return array
@@ -52,7 +71,8 @@ class Family:
     def layout(self, array: Any) -> Any:
         """For an array of this family that a GPU can read as it is: a key to all of it but its `address`."""
 
-    def address(self, array: Any) -> int:
+    def maker(self, like: Any, shape: Shape, dtype: str) -> Callable[[], Any]:
+        """For a family that has layouts: `empty`, for many calls, without keeping `like`."""
         raise NotImplementedError
 
     def note_change(self, array: Any) -> None:
@@ -76,6 +96,9 @@ class _NumPy(Family):
         strides = tuple([stride // array.itemsize for stride in array.strides])
         return View(data, self._types[array.dtype], HOST, array.shape, strides, array, read_only)
 
+    def shape(self, array: Any) -> Shape:
+        return np.shape(array)
+
     def packed(self, array: Any, dtype: str) -> Any:
         return np.require(array, dtype, ["C", "A", "E"])
 
@@ -92,7 +115,8 @@ class _Torch(Family):
     knows_its_stream = True
 
     def __init__(self, torch: Any) -> None:
-        self._torch, self._tensor = torch, torch.Tensor
+        self._torch, self._ordinary = torch, (torch.Tensor, torch.nn.Parameter)
+        self.address = torch.Tensor.data_ptr
         self._export = torch.utils.dlpack.to_dlpack
 
     def device(self, array: Any) -> int:
@@ -113,9 +137,10 @@ class _Torch(Family):
             self._refuse_gradients(array)
         if array.is_neg():
             return None
-        return (
-            _dlpack.view_of(self._export(array)) if stream is None else super().view(array.detach(), stream)
-        )
+        if stream is None:
+            return _dlpack.Tensor(self._export(array)).view()
+        with self._torch.cuda.device_of(array):
+            return super().view(array.detach(), stream)
 
     def packed(self, array: Any, dtype: str) -> Any:
         kind = getattr(self._torch, dtype)
@@ -135,14 +160,20 @@ class _Torch(Family):
         return self._torch.from_numpy(array).to(like.device)
 
     def layout(self, array: Any) -> Any:
-        if not isinstance(array, self._tensor) or not array.is_cuda or array.is_neg():
+        if type(array) not in self._ordinary or not array.is_cuda or array.is_neg():
             return None
         if array.requires_grad:
             self._refuse_gradients(array)
         return array.shape, array.stride(), array.dtype, array.get_device()
 
-    def address(self, array: Any) -> int:
-        return array.data_ptr()  # type: ignore[no-any-return]
+    def maker(self, like: Any, shape: Shape, dtype: str) -> Callable[[], Any]:
+        kind, device, strides = getattr(self._torch, dtype), self.device(like), packed_strides(shape)
+        anywhere = functools.partial(self._torch.empty, shape, dtype=kind, device=like.device)
+        if device == HOST:
+            return anywhere
+        # What compiled code calls. It skips the dispatcher, but knows only the current device.
+        here, current = self._torch._C._dynamo.guards._empty_strided_cuda, self._torch._C._cuda_getDevice
+        return lambda: here(shape, strides, kind) if current() == device else anywhere()
 
     def note_change(self, array: Any) -> None:
         self._torch.autograd.graph.increment_version(array)
@@ -152,7 +183,7 @@ class _CuPy(Family):
     knows_its_stream = True
 
     def __init__(self, cupy: Any) -> None:
-        self._cupy = cupy
+        self._cupy, self.address = cupy, operator.attrgetter("data.ptr")
 
     def device(self, array: Any) -> int:
         return array.device.id  # type: ignore[no-any-return]
@@ -162,17 +193,21 @@ class _CuPy(Family):
         return stream.ptr or DEFAULT_STREAM, stream
 
     def view(self, array: Any, stream: int | None) -> View | None:
-        if stream is None:
-            return _dlpack.view_of(_dlpack.export(array, -1))
         with array.device:
-            return super().view(array, stream)
+            view = super().view(array, _NO_WAITING if stream is None else stream)
+        if view:
+            view.device = array.device.id  # DLPack calls all managed memory device 0's
+        return view
 
     def packed(self, array: Any, dtype: str) -> Any:
         with array.device:
             return array.astype(dtype, order="C", copy=False)
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
-        with like.device:
+        return self._empty_on(like.device.id, shape, dtype)
+
+    def _empty_on(self, device: int, shape: Shape, dtype: Any) -> Any:
+        with self._cupy.cuda.Device(device):
             return self._cupy.empty(shape, dtype)
 
     def to_host(self, array: Any) -> NDArray[Any]:
@@ -187,8 +222,8 @@ class _CuPy(Family):
             return None
         return array.shape, array.strides, array.dtype, array.device.id
 
-    def address(self, array: Any) -> int:
-        return array.data.ptr  # type: ignore[no-any-return]
+    def maker(self, like: Any, shape: Shape, dtype: str) -> Callable[[], Any]:
+        return functools.partial(self._empty_on, like.device.id, shape, np.dtype(dtype))
 
 
 class _Jax(Family):
@@ -206,7 +241,7 @@ class _Jax(Family):
 
     def view(self, array: Any, stream: int | None) -> View | None:
         self.device(array)
-        return _dlpack.view_of(_dlpack.export(array.block_until_ready(), None))
+        return _dlpack.Tensor(_dlpack.export(array.block_until_ready(), None)).view()
 
     def packed(self, array: Any, dtype: str) -> Any:
         return array.astype(dtype).flatten().reshape(array.shape)
@@ -242,6 +277,15 @@ def family_of(array: Any) -> Family:
 
 def to_host(array: Any) -> NDArray[Any]:
     return family_of(array).to_host(array)
+
+
+def shape_of(array: Any) -> Shape:
+    return family_of(array).shape(array)
+
+
+def is_foreign(array: Any) -> bool:
+    """Whether DLPack is all that is known of it."""
+    return family_of(array) is _OTHER
 
 
 def doubles(array: Any) -> NDArray[np.float64]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from . import _affine
 from ._library import Handle, NewHandle, PathLike, Struct, declare, declare_plain, open_path
 
 Number = TypeVar("Number", int, float)
@@ -98,6 +99,10 @@ def checked(grid: Any) -> Grid:
 
 def to_c(grid: Grid) -> CGrid:
     return CGrid(checked(grid).size, grid.voxel, grid.centre)
+
+
+def placement_to_c(placement: Grid | ArrayLike) -> _affine.CAffine:
+    return _affine.to_c(placement.placement if isinstance(placement, Grid) else placement)
 
 
 def from_c(grid: CGrid) -> Grid:

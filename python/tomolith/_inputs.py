@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._centre import Centre, find_centre
-from ._dataset import CInfo, Dataset, Setting, describe, is_auto
+from ._centre import Centre, Setting, find_centre, is_auto
+from ._corrections import VALUES, corrected
+from ._dataset import CInfo, Dataset, describe
 from ._grid import Grid
 from ._reader import read
 from ._scan import Scan, checked
@@ -27,6 +28,13 @@ class Input:
     grid: Grid | None = None
     assumptions: list[str] = field(default_factory=list)
 
+    def usual_grid(self, corrections: Any) -> Grid:
+        return corrected(self.scan, self.grid or self.scan.fit_grid(), corrections)[1]
+
+    def settled(self) -> dict[str, Any]:
+        """For a report."""
+        return {"scan": self.scan, "centre": self.centre, "assumptions": self.assumptions}
+
 
 def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
@@ -37,7 +45,7 @@ def _from_arrays(arrays: list[Any], scan: Scan, placing: dict[str, Setting], **s
     numbers = {key: value for key, value in placing.items() if value is not None and not is_auto(value)}
     scan, centre = scan.replace(**numbers) if numbers else scan, None
     if wanted := [key for key, value in placing.items() if is_auto(value)]:
-        centre = find_centre(projections, scan, roll="roll" in wanted, flats=flats, darks=darks, **search)
+        centre = find_centre(projections, scan, roll=placing["roll"], flats=flats, darks=darks, **search)
         scan = scan.replace(**{key: getattr(centre, key) for key in wanted})
     return Input(scan, centre, projections, flats, darks)
 
@@ -49,6 +57,7 @@ def open_input(
     flats: Any,
     darks: Any,
     values: str,
+    air: float | None,
     axis_column: Setting,
     roll: Setting,
     device: Any,
@@ -78,4 +87,5 @@ def open_input(
         if has_fields:
             raise TypeError("a dataset brings its own flats and darks: to replace them, give a Scan too")
         data, info = projections, describe(stack.enter_context(projections._source))
+        info.values, info.air = VALUES.number(values) or info.values, air or info.air
         yield Input(data.scan, data.centre, dataset=info, grid=data.grid, assumptions=data.assumptions)

@@ -1,14 +1,15 @@
 """Linear interpolation between whole arrays."""
 
+import functools
 from ctypes import c_double, c_void_p
-from numbers import Real
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from ._call import Array, Call, floats_on_gpu, packed_on_gpu, type_name
+from ._families import shape_of, to_host
 from ._library import declare
-from ._repeats import Repeats, key_of
+from ._repeats import Repeat, Repeats, key_of
 from ._sampler import fit_values
 from ._view import Shape, View
 
@@ -22,7 +23,12 @@ def _fit(view: View) -> View | None:
 
 
 def _position(call: Call, at: Any) -> tuple[float, View | None]:
-    return (float(at), None) if isinstance(at, Real) else (0, call.input(at, floats_on_gpu, "float32"))
+    return (0, call.input(at, floats_on_gpu, "float32")) if shape_of(at) else (float(to_host(at)), None)
+
+
+def _or_list(view: View) -> View:
+    """The library has no arrays without axes."""
+    return view if view.shape else view.laid_out((1,), (1,))
 
 
 def _output(call: Call, out: Any, shape: Shape, dtype: DTypeLike | None) -> View:
@@ -43,7 +49,7 @@ def lerp(
 
     The result is float32, unless `dtype` or `out` has another type. `out` may be a or b.
     """
-    key = isinstance(at, float | int) and key_of((a, b), out, (dtype, device, threads))
+    key = isinstance(at, (float, int)) and key_of((a, b), out, (dtype, device, threads))
     if repeat := _repeats.get(key):
         return repeat((a, b), out, at)  # type: ignore[no-any-return]
     call = Call(a, b, at, out, device=device, threads=threads)
@@ -51,11 +57,18 @@ def lerp(
     if first.type != second.type:
         first, second = call.input(a, floats_on_gpu, "float32"), call.input(b, floats_on_gpu, "float32")
     position, target = _position(call, at), _output(call, out, first.shape, dtype)
+    if 0 in first.shape and second.shape == first.shape:
+        return call.result()  # type: ignore[no-any-return]
+    first, second, target = map(_or_list, (first, second, target))
     with call as context:
         _lerp(context, first, second, *position, target)
-    _repeats.keep(
-        key, call, a, (first, second, target), lambda a, b, to, at: _lerp(context, a, b, at, None, to)
-    )
+
+    def build(repeat: Repeat, a: Any, b: Any, to: Any) -> None:
+        share = c_double()
+        repeat.take_setting = functools.partial(setattr, share, "value")
+        repeat.add(_lerp, context, a, b, share, None, to)
+
+    _repeats.keep(key, call, (first, second, target), build)
     return call.result()  # type: ignore[no-any-return]
 
 

@@ -4,6 +4,7 @@ tests/python/test_headers.py checks every declaration against the C headers.
 """
 
 import ctypes
+import functools
 import os
 import sys
 import warnings
@@ -17,8 +18,9 @@ UNSET = sys.float_info.max
 NewHandle = POINTER(c_void_p)
 
 _library = ctypes.CDLL(os.environ.get("TOMOLITH_LIBRARY", str(Path(__file__).parent / "lib/libtomolith.so")))
-_Message = c_char * 1024
+Message = c_char * 1024
 _EXCEPTIONS = {1: ValueError, 2: OSError, 3: MemoryError, 4: RuntimeError, 5: InterruptedError}
+_KEYWORDS = {"--force": "overwrite=True", "--resume": "resume=True", "--scan": "scan="}
 
 functions: list[Any] = []
 choices: list["Choice"] = []
@@ -32,22 +34,33 @@ def declare_plain(name: str, result: Any, *parameters: Any) -> Callable[..., Any
     return function
 
 
-def _exception(status: int, sentence: str) -> Exception:
-    if sentence.endswith("(--force)"):
-        return FileExistsError(sentence.removesuffix("(--force)") + "(overwrite=True)")
-    return _EXCEPTIONS[status](sentence.replace("(--scan)", "(scan=)"))
+def exception(status: int, message: "ctypes.Array[c_char]") -> Exception:
+    sentence = text(message.value)
+    kind = FileExistsError if sentence.endswith("(--force)") else _EXCEPTIONS[status]
+    for flag, keyword in _KEYWORDS.items():
+        sentence = sentence.replace(f"({flag})", f"({keyword})")
+    return kind(sentence)
 
 
-def declare(name: str, *parameters: Any) -> Callable[..., None]:
-    """A function that ends in a tl_error, which `parameters` leave out. A failure raises its sentence."""
-    function = declare_plain(name, c_int, *parameters, c_char_p)
+class Function:
+    """One that ends in a tl_error, which `parameters` leave out. A failure raises its sentence."""
 
-    def checked(*arguments: Any) -> None:
-        message = _Message()
-        if status := function(*arguments, message):
-            raise _exception(status, text(message.value))
+    def __init__(self, name: str, *parameters: Any) -> None:
+        self._typed: Any = declare_plain(name, c_int, *parameters, c_char_p)
+        self._untyped = _library[name]
 
-    return checked
+    def __call__(self, *arguments: Any) -> None:
+        message = Message()
+        if status := self._typed(*arguments, message):
+            raise exception(status, message)
+
+    def bound(self, *arguments: Any) -> Callable[[], int]:
+        """Converts the arguments once, with a Message as the last. The caller keeps them alive."""
+        pairs = zip(self._typed.argtypes, arguments, strict=True)
+        return functools.partial(self._untyped, *[kind.from_param(argument) for kind, argument in pairs])
+
+
+declare = Function
 
 
 class Struct(ctypes.Structure):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from ctypes import POINTER, c_double, c_int, c_int64, c_uint64, c_void_p
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from . import _grid
@@ -37,6 +37,7 @@ class Ellipsoid:
 
     value: float
     radii: Reals
+    _: KW_ONLY
     centre: Reals = 0.0
     degrees: float = 0.0
 
@@ -53,7 +54,9 @@ class Phantom:
         found = _Phantom()
         _fit(NAME.number(name), _grid.to_c(grid), found)
         parts = found.ellipsoids[: found.count]
-        return Phantom(Ellipsoid(e.value, tuple(e.radii), tuple(e.centre), e.degrees) for e in parts)
+        return Phantom(
+            Ellipsoid(e.value, tuple(e.radii), centre=tuple(e.centre), degrees=e.degrees) for e in parts
+        )
 
     def _fill(self, function: Any, geometry: Any, shape: tuple[int, ...], out: Any, threads: int) -> Any:
         parts = [

@@ -1,21 +1,21 @@
 """Forward projection, and its exact transpose."""
 
+import functools
 import math
-from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _grid
+from . import _grid, _progress
 from ._call import Array, Call, Plans
 from ._context import Context, Plan
-from ._families import to_host
+from ._families import shape_of, to_host
 from ._grid import CGrid, Grid
 from ._library import Choice, NewHandle, Sized, declare, declare_plain
 from ._progress import Progress, Watch
-from ._repeats import Repeats, key_of
+from ._repeats import Repeat, Repeats, key_of
 from ._scan import Scan, checked
 from ._view import FLOAT32, HOST, Shape, View
 
@@ -41,7 +41,7 @@ class _Info(Sized):
 
 class _Use(Sized):
     c_name = "tl_apply_options"
-    _fields_ = (("views", POINTER(c_int64)), ("view_count", c_int64), ("add", c_bool))
+    _fields_ = (("views", POINTER(c_int64)), ("view_count", c_int64), ("add", c_bool), *_progress.FIELDS)
 
 
 _create = declare("tl_projector_create", c_void_p, c_void_p, POINTER(CGrid), POINTER(_Options), NewHandle)
@@ -49,10 +49,6 @@ _free = declare_plain("tl_projector_free", None, c_void_p)
 _describe = declare_plain("tl_projector_describe", None, c_void_p, POINTER(_Info))
 _project = declare("tl_project", c_void_p, View, View, POINTER(_Use))
 _backproject = declare("tl_backproject", c_void_p, View, View, POINTER(_Use))
-
-# A CPU takes a long job in runs of views, between which Ctrl-C is heard: about a second for each thread.
-_UPDATES_IN_A_RUN = 2**31
-_FEWEST_VIEWS_IN_A_RUN = 32
 
 
 def _fit(view: View) -> View | None:
@@ -89,8 +85,8 @@ class Projector:
     ) -> None:
         self.scan = checked(scan)
         self.grid = scan.fit_grid() if grid is None else grid
-        self.transposed = False
-        self.views: NDArray[np.int64] | None = None
+        self._transposed = False
+        self._views: NDArray[np.int64] | None = None
         self._device, self._threads = device, threads
         self._options = {
             "model": MODEL.number(model),
@@ -123,19 +119,17 @@ class Projector:
     def T(self) -> "Projector":
         """The transpose, which shares this one's plans."""
         if self._transpose is None:
-            self._transpose = self._variant(transposed=not self.transposed, _shapes=self._shapes[::-1])
+            self._transpose = self._variant(_transposed=not self._transposed, _shapes=self._shapes[::-1])
         return self._transpose
 
     def subset(self, views: slice | ArrayLike) -> "Projector":
         """For some of the views, given as a slice, indices or a mask. It shares this one's plans."""
-        chosen = self._all_views()[views if isinstance(views, slice) else to_host(views)]
+        so_far = np.arange(self.scan.shape[0], dtype=np.int64) if self._views is None else self._views
+        chosen = so_far[views if isinstance(views, slice) else to_host(views)]
         if chosen.ndim != 1 or not chosen.size:
             raise ValueError("a subset needs a list of one or more views")
         shapes = self.grid.shape, (len(chosen), *self.scan.shape[1:])
-        return self._variant(views=chosen.copy(), _shapes=shapes[::-1] if self.transposed else shapes)
-
-    def _all_views(self) -> NDArray[np.int64]:
-        return np.arange(self.scan.shape[0], dtype=np.int64) if self.views is None else self.views
+        return self._variant(_views=chosen.copy(), _shapes=shapes[::-1] if self._transposed else shapes)
 
     @property
     def input_shape(self) -> Shape:
@@ -150,10 +144,10 @@ class Projector:
         if given[-3:] == wanted:
             return given[:-3] + result
         if self.grid.size[2] == 1 == self.scan.rows:
-            planar = self.grid.shape[1:], (self._shapes[not self.transposed][0], self.scan.columns)
-            if given == planar[self.transposed]:
-                return planar[not self.transposed]
-        name, axes = ("projections", "views, rows, columns") if self.transposed else ("volume", "z, y, x")
+            planar = self.grid.shape[1:], (self._shapes[not self._transposed][0], self.scan.columns)
+            if given == planar[self._transposed]:
+                return planar[not self._transposed]
+        name, axes = ("projections", "views, rows, columns") if self._transposed else ("volume", "z, y, x")
         raise ValueError(f"the shape of the {name} is {given}, but must end in {wanted}, which is {axes}")
 
     def __call__(
@@ -172,37 +166,20 @@ class Projector:
             source, target = source.batched(3) or source, target.batched(3) or target
         plan = self._plans.get(call, self._make_plan)
         if source.shape[0]:
-            with (
-                call as context,
-                Watch(progress, "Back projecting" if self.transposed else "Projecting") as watch,
-            ):
-                self._apply_in_runs(context, plan, source, target, add, watch)
-            if key:
-                self._repeats.keep(key, call, array, (source, target), self._kernel(plan, self.views, add))
+            with call, Watch(progress, "Back projecting" if self._transposed else "Projecting") as watch:
+                # A call that can return at once has nothing to interrupt, and may be recorded in a graph.
+                use = self._use(add=add, **(watch.fields if progress or call.waits() else {}))
+                (_backproject if self._transposed else _project)(plan, source, target, use)
+            self._repeats.keep(key, call, (source, target), functools.partial(self._build, plan, add))
         return call.result()  # type: ignore[no-any-return]
 
-    def _kernel(self, plan: Plan, views: NDArray[np.int64] | None, add: bool) -> Callable[[View, View], None]:
-        function, use = _backproject if self.transposed else _project, _Use(add=add)
-        if views is not None:
-            use.views, use.view_count = views.ctypes.data_as(POINTER(c_int64)), len(views)
-        return lambda source, target: function(plan, source, target, use)
+    def _build(self, plan: Plan, add: bool, repeat: Repeat, source: Any, target: Any) -> None:
+        repeat.add(_backproject if self._transposed else _project, plan, source, target, self._use(add=add))
 
-    def _apply_in_runs(
-        self, context: Context, plan: Plan, source: View, target: View, add: bool, watch: Watch
-    ) -> None:
-        volume, count = target if self.transposed else source, self._shapes[not self.transposed][0]
-        run = max(_UPDATES_IN_A_RUN * context.info.threads // math.prod(volume.shape), _FEWEST_VIEWS_IN_A_RUN)
-        if context.device != HOST or run >= count:
-            self._kernel(plan, self.views, add)(source, target)
-            return watch(1)
-        views, axis = self._all_views(), -min(3, len(volume.shape))
-        for first in range(0, count, run):
-            part = views[first : first + run]
-            if self.transposed:
-                self._kernel(plan, part, add or first > 0)(source.part(axis, first, len(part)), target)
-            else:
-                self._kernel(plan, part, add)(source, target.part(axis, first, len(part)))
-            watch((first + len(part)) / count)
+    def _use(self, **fields: Any) -> _Use:
+        if self._views is not None:
+            fields.update(views=self._views.ctypes.data_as(POINTER(c_int64)), view_count=len(self._views))
+        return _Use(**fields)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -218,8 +195,8 @@ class Projector:
 
     def __matmul__(self, array: Array) -> Array:
         """As matvec for a flat vector, and as a call otherwise."""
-        return self.matvec(array) if np.ndim(array) == 1 else self(array)  # type: ignore[arg-type]
+        return self.matvec(array) if len(shape_of(array)) == 1 else self(array)
 
     def __repr__(self) -> str:
-        name = "Transpose of a Projector" if self.transposed else "Projector"
+        name = "Transpose of a Projector" if self._transposed else "Projector"
         return f"<{name} from {self.input_shape} to {self.output_shape}, model {self.model!r}>"

@@ -1,19 +1,24 @@
 """Radiographs of a volume, and the units that they need."""
 
 from ctypes import POINTER, c_bool, c_double, c_int, c_void_p
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _affine
+from . import _affine, _grid
 from ._affine import CAffine
 from ._call import Array, Call
+from ._families import shape_of
 from ._grid import Grid, Reals, free_scan
 from ._library import Choice, Handle, NewHandle, PathLike, declare, declare_plain
+from ._progress import Progress
 from ._projector import Projector
-from ._scan import Scan, checked
-from ._view import View
+from ._scan import Scan, checked, owning
+from ._view import Shape, View
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 CONVERSION = Choice(
     "the conversion",
@@ -34,12 +39,12 @@ def _converted(values: Any, conversion: str, water: float, out: Any) -> Any:
     return call.result()
 
 
-def to_attenuation(hounsfield: Array, water: float = 0.02, *, out: Any = None) -> Array:
+def to_attenuation(hounsfield: Array, *, water: float = 0.02, out: Any = None) -> Array:
     """`water` is its attenuation per millimetre. Below -1000 is air."""
     return _converted(hounsfield, "hounsfield-to-attenuation", water, out)  # type: ignore[no-any-return]
 
 
-def to_hounsfield(attenuation: Array, water: float = 0.02, *, out: Any = None) -> Array:
+def to_hounsfield(attenuation: Array, *, water: float = 0.02, out: Any = None) -> Array:
     """`water` is its attenuation per millimetre."""
     return _converted(attenuation, "attenuation-to-hounsfield", water, out)  # type: ignore[no-any-return]
 
@@ -47,6 +52,41 @@ def to_hounsfield(attenuation: Array, water: float = 0.02, *, out: Any = None) -
 def to_intensities(line_integrals: Array, *, out: Any = None) -> Array:
     """Air becomes 1."""
     return _converted(line_integrals, "line-integrals-to-intensities", 0, out)  # type: ignore[no-any-return]
+
+
+class _Tracing(TypedDict, total=False):
+    """The keywords of Projector, but for its model."""
+
+    precision: str
+    interpolation: str
+    samples_per_voxel: float
+    maximum: bool
+    device: Any
+    threads: int
+
+
+class Posed:
+    """A camera at each pose, as a `scan` and a `grid` in the axes of a volume's voxels."""
+
+    def __init__(self, camera: Scan, axes: CAffine, shape: Shape, poses: Any, centre: Reals) -> None:
+        self.grid = Grid(shape[::-1], np.linalg.norm(_affine.from_c(axes)[:, :3], axis=0).tolist(), centre)
+        self._in_world, self._axes, carried = (
+            checked(camera).at_poses(poses, centre=centre),
+            axes,
+            Handle(free_scan),
+        )
+        _in_volume_axes(self._in_world, axes, (c_double * 3)(*self.grid.centre), carried.address)
+        self.scan = owning(carried)
+
+    def with_true_lengths(self, pictures: Any, out: Any = None) -> Any:
+        """Sheared axes change the lengths of rays. This scales each pixel, so it is its own transpose."""
+        if not _is_sheared(self._axes):
+            return pictures
+        call = Call(pictures, host_only=True)
+        target = call.output_from(pictures, out)
+        with call as context:
+            _restore_lengths(context, self._in_world, self._axes, target)
+        return call.result()
 
 
 def radiograph(
@@ -58,7 +98,8 @@ def radiograph(
     centre: Reals = 0.0,
     model: str = "joseph",
     out: Any = None,
-    **options: Any,
+    progress: Progress = None,
+    **options: "Unpack[_Tracing]",
 ) -> Array:
     """Line integrals, as (poses, rows, columns), of a volume that is moved about its centre before view 0.
 
@@ -66,18 +107,8 @@ def radiograph(
     patient lay in a scanner means nothing to this camera. Scan.at_poses describes the poses, and `options`
     are those of Projector.
     """
-    whole: Any = volume
-    if np.ndim(whole) != 3:
-        raise ValueError(f"the shape of the volume is {tuple(np.shape(whole))}, but must be (z, y, x)")
-    axes = _affine.to_c(placement.placement if isinstance(placement, Grid) else placement)
-    grid = Grid(np.shape(whole)[::-1], np.linalg.norm(_affine.from_c(axes)[:, :3], axis=0).tolist(), centre)
-    scan, carried = checked(camera).at_poses(poses, centre), Handle(free_scan)
-    _in_volume_axes(scan, axes, (c_double * 3)(*grid.centre), carried.address)
-    pictures = Projector(Scan(carried), grid, model=model, **options)(volume, out=out)
-    if options.get("maximum") or not _is_sheared(axes):
-        return pictures
-    call = Call(pictures, host_only=True)
-    target = call.output_from(pictures, out)
-    with call as context:
-        _restore_lengths(context, scan, axes, target)
-    return call.result()  # type: ignore[no-any-return]
+    if len(shape := shape_of(volume)) != 3:
+        raise ValueError(f"the shape of the volume is {shape}, but must be (z, y, x)")
+    posed = Posed(camera, _grid.placement_to_c(placement), shape, poses, centre)
+    pictures = Projector(posed.scan, posed.grid, model=model, **options)(volume, out=out, progress=progress)
+    return pictures if options.get("maximum") else posed.with_true_lengths(pictures, out)

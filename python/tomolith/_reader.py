@@ -4,9 +4,9 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,6 +18,9 @@ from ._grid import CGrid, several
 from ._library import Handle, NewHandle, PathLike, Sized, Struct, declare, declare_plain, open_path, text
 from ._progress import Progress, Watch
 from ._view import TYPE, Shape, View
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class CValueScale(Struct):
@@ -122,11 +125,11 @@ class Reader:
         *,
         stored_values: bool = False,
         raw_type: DTypeLike = "float32",
-        raw_shape: tuple[int, int] = (0, 0),
+        raw_frame: Sequence[int] | None = None,
         raw_header: int = 0,
     ) -> None:
-        """A raw file needs its type, the rows and columns of a frame, and the bytes to skip."""
-        rows, columns = several(raw_shape, 2, operator.index, "raw_shape")
+        """A raw file needs its type, the columns and rows of a frame, and the bytes to skip."""
+        columns, rows = several(0 if raw_frame is None else raw_frame, 2, operator.index, "raw_frame")
         options = {"raw_rows": rows, "raw_columns": columns, "raw_header": raw_header}
         options.update(raw_type=TYPE.number(type_name(raw_type)), stored_values=stored_values)
         self._attach(Source(_open_reader, path, options), _itself)
@@ -216,13 +219,22 @@ def reader_within(source: Source, find: Callable[[Handle], Any]) -> Reader:
     return reader
 
 
+class _Opening(TypedDict, total=False):
+    """The keywords of Reader."""
+
+    stored_values: bool
+    raw_type: DTypeLike
+    raw_frame: Sequence[int] | None
+    raw_header: int
+
+
 def read(
     path: PathLike,
     *,
     dtype: DTypeLike | None = None,
     out: Any = None,
     progress: Progress = None,
-    **options: Any,
+    **options: "Unpack[_Opening]",
 ) -> Any:
     """The whole array. `options` are those of Reader."""
     with Reader(path, **options) as reader:

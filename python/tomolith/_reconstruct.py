@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _corrections, _dataset, _grid, _progress, _solve
 from ._call import Call
+from ._centre import Setting
 from ._corrections import VALUES, CCorrections
-from ._dataset import Setting
 from ._grid import CGrid, Grid
 from ._inputs import Input, open_input
 from ._library import Choice, PathLike, Sized, declare, text, warn
@@ -64,11 +64,21 @@ _from_dataset = declare(
 
 
 def _describe(found: _Report) -> dict[str, Any]:
-    words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
-    if words["weighting"] == "limited_angle":
-        warn(f"the views cover only {found.covered_degrees:.4g} degrees, so expect streaks")
+    words = {"values": VALUES.words[found.values], "weighting": weighting_of(found)}
     window = tuple(found.window) if any(found.window) else None
     return {**found.as_dict(), **words, "kernel": text(found.kernel), "window": window}
+
+
+def filter_fields(filter: str, cutoff: float, padding: str, precision: str = "exact") -> dict[str, Any]:
+    numbers = {"filter": FILTER.number(filter), "padding": PADDING.number(padding)}
+    return {**numbers, "cutoff": cutoff, "precision": PRECISION.number(precision)}
+
+
+def weighting_of(found: Any) -> str:
+    """Warns if it cannot give a true volume."""
+    if (word := WEIGHTING.words[found.weighting]) == "limited_angle":
+        warn(f"the views cover only {found.covered_degrees:.4g} degrees, so expect streaks")
+    return word
 
 
 def _method_fields(method: str, filtering: dict[str, Any], iterative: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +126,7 @@ def reconstruct(
     precision: str = "exact",
     flats: Any = None,
     darks: Any = None,
-    air: float = 0.0,
+    air: float | None = None,
     values: str = "auto",
     axis_column: Setting = None,
     roll: Setting = None,
@@ -141,26 +151,23 @@ def reconstruct(
     `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
     """
     iterative, corrections = _solve.split(keywords)
-    filtering = {"filter": FILTER.number(filter), "padding": PADDING.number(padding), "cutoff": cutoff}
-    fields = _method_fields(method, {**filtering, "precision": PRECISION.number(precision)}, iterative)
+    fields = _method_fields(method, filter_fields(filter, cutoff, padding, precision), iterative)
     steps = _corrections.pointer(corrections)
-    with open_input(projections, scan, flats, darks, values, axis_column, roll, device, threads) as given:
+    with open_input(
+        projections, scan, flats, darks, values, air, axis_column, roll, device, threads
+    ) as given:
         others = given.flats, given.darks, out, *_solve.arrays(iterative).values()
         call = Call(given.projections, *others, device=device, threads=threads, memory=memory)
         source = None if given.projections is None else call.input(given.projections)
-        if grid is None:
-            grid = _corrections.corrected(given.scan, given.grid or given.scan.fit_grid(), steps)[1]
+        grid = given.usual_grid(steps) if grid is None else grid
         planar = _grid.checked(grid).size[2] == 1 and source and len(source.shape) == 2
         target = call.output(out, grid.shape[1:] if planar else grid.shape)
         fields.update(values=VALUES.number(values), air=air, corrections=steps)
         fields.update(flats=call.pointer(given.flats), darks=call.pointer(given.darks))
-        if info := given.dataset:
-            info.values, info.air = fields["values"] or info.values, air or info.air
         if "method" in fields:
             summary = _solve.solve(call, given, grid, (source, target), fields, iterative, progress)
         else:
             summary = _filter_and_backproject(call, given, grid, (source, target), fields, progress)
     if report is not None:
-        report.update(summary, scan=given.scan, grid=grid, device=call.context.info)
-        report.update(centre=given.centre, assumptions=given.assumptions)
+        report.update(summary, **given.settled(), grid=grid, device=call.context.info)
     return call.result()

@@ -4,17 +4,21 @@ import ctypes
 import operator
 from collections.abc import Sequence
 from ctypes import POINTER, c_double, c_int64
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _affine
+from . import _affine, _grid
 from ._affine import CAffine, Matrix
 from ._call import Array
-from ._grid import Integers, Reals, several
+from ._families import shape_of
+from ._grid import Grid, Integers, Reals, several
 from ._library import Sized, Struct, declare
-from ._sampler import Sampler
+from ._progress import Progress
+from ._sampler import Reading, Sampler
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class _Space(Struct):
@@ -49,49 +53,44 @@ _regrid = declare("tl_regrid", POINTER(_Space), POINTER(_Options), POINTER(_Regr
 def _space(shape: Sequence[int], placement: Any) -> _Space:
     if len(shape) != 3:
         raise ValueError(f"the shape of a volume is {tuple(shape)}, but must be (z, y, x)")
-    return _Space(tuple(shape)[::-1], _affine.to_c(placement))
+    return _Space(tuple(shape)[::-1], _grid.placement_to_c(placement))
 
 
 def regrid(
     volume: Array,
-    placement: ArrayLike,
+    placement: Grid | ArrayLike,
     *,
     like: Any = None,
-    voxel: Reals = 0.0,
-    size: Integers = 0,
+    voxel: Reals | None = None,
+    size: Integers | None = None,
     rotate_degrees: Sequence[float] = (0, 0, 0),
     transform: ArrayLike | None = None,
     displacement: Any = None,
-    antialias: bool = True,
     dtype: DTypeLike | None = None,
     out: Any = None,
-    **options: Any,
+    progress: Progress = None,
+    **options: "Unpack[Reading]",
 ) -> tuple[Array, Matrix]:
     """The volume on other voxels, and their placement. `options` are the Sampler's.
 
     The voxels are the volume's own, or those of `like`, a Grid or a Reader. `voxel` or `size` alone then
     keeps their extent, and both keep their centre. `rotate_degrees` turns the object about x, then y, then z.
     `transform` takes the output's world to the input's, as in ITK, and `displacement` is in millimetres.
+
+    The default `boundary` is "box", and the default `smoothing` is what keeps coarser voxels from aliasing.
     """
-    whole: Any = volume
     given = _Options(
         like=None if like is None else ctypes.pointer(_space(like.shape[:3], _placement_of(like))),
-        voxel=several(voxel, 3, float, "voxel"),
-        counts=several(size, 3, operator.index, "size"),
+        voxel=several(0 if voxel is None else voxel, 3, float, "voxel"),
+        counts=several(0 if size is None else size, 3, operator.index, "size"),
         rotate_degrees=several(rotate_degrees, 3, float, "rotate_degrees"),
         transform=_affine.pointer(transform),
     )
     found = _Regridding()
-    _regrid(_space(np.shape(whole)[bool(options.get("channels")) :], placement), given, found)
-    usual = {"boundary": "box", "smoothing": found.smoothing[:] if antialias else 0}
-    values = Sampler(volume, **{**usual, **options}).resample(
-        _affine.from_c(found.matrix),
-        shape=found.output.size[::-1],
-        displacement=displacement,
-        displacement_to_index=_affine.from_c(found.world_to_index),
-        dtype=dtype,
-        out=out,
-    )
+    _regrid(_space(shape_of(volume)[bool(options.get("channels")) :], placement), given, found)
+    reading: Reading = {"boundary": "box", "smoothing": found.smoothing[:], **options}
+    maps, shape = bytes(found.matrix) + bytes(found.world_to_index), found.output.size[::-1]
+    values = Sampler(volume, **reading)._resample(maps, shape, displacement, dtype, out, progress)
     return values, _affine.from_c(found.output.placement)
 
 

@@ -1,81 +1,94 @@
-"""A short way for a call on a GPU whose arrays differ from an earlier one's only in their addresses.
+"""A short way for a call whose arrays differ from an earlier one's only in their addresses.
 
-Looking at arrays afresh takes longer than launching the kernels.
+Looking at arrays afresh, and converting a function's arguments, take longer than launching the kernels.
 """
 
-import copy
-import struct
+import functools
+import os
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._call import Call
-from ._context import generation
+from ._context import OWN_STREAM, Context
 from ._families import family_of
-from ._view import View
+from ._library import Function, Message, exception
+from ._view import HOST, CArray, Shape, View
 
+RESULT = -1
 _MOST_KEPT = 64
-_pack_address = struct.Struct("P").pack
-
-
-def _without_address(view: View) -> bytes:
-    return (View.from_param(view) or b"")[len(_pack_address(0)) :]
 
 
 class Repeat:
-    def __init__(self, call: Call, first: Any, views: Sequence[View], invoke: Callable[..., None]) -> None:
-        self._family, self._context, self._invoke = family_of(first), call.context, invoke
-        *self._inputs, self._output = map(_without_address, views)
-        self._shape, self._dtype = call.result_layout()
+    """Calls of C functions, with every argument ready but for some arrays' addresses.
 
-    def __call__(self, inputs: Sequence[Any], out: Any, *more: Any) -> Any:
-        """Gives `invoke` a tl_array for each input and for the result, and then `more`.
+    Its results are of the library and the device of `like`.
+    """
 
-        The result is like the first of `inputs`. It may be there only for that.
-        """
-        family, context, arrays = self._family, self._context, []
-        result = family.empty(inputs[0], self._shape, self._dtype) if out is None else out
-        for array, rest in zip(inputs, self._inputs):  # noqa: B905
-            arrays.append(_pack_address(family.address(array)) + rest)
+    def __init__(self, context: Context, like: Any, shape: Shape, dtype: str) -> None:
+        self._context, self._family, self._message = context, family_of(like), Message()
+        self._make, self._address = self._family.maker(like, shape, dtype), self._family.address
+        on_host, stream = context.device == HOST, functools.partial(self._family.stream, context.device)
+        self._stream = (lambda: OWN_STREAM) if on_host else stream
+        self._arrays: list[tuple[CArray, int, int]] = []
+        self._steps: list[Callable[[], int]] = []
+        self._arguments: list[Any] = []
+        self.take_setting: Callable[[Any], object] | None = None
+
+    def array(self, index: int, outline: View) -> Any:
+        """A tl_array that lies `outline.data` bytes into the input `index`, or into the RESULT."""
+        pointer = outline.pointer()
+        self._arrays.append((pointer.contents, index, outline.data))
+        return pointer
+
+    def add(self, function: Function, *arguments: Any, first: bool = False) -> None:
+        self._arguments.append(arguments)
+        self._steps.insert(0 if first else len(self._steps), function.bound(*arguments, self._message))
+
+    def __call__(self, inputs: Sequence[Any], out: Any = None, setting: Any = None) -> Any:
+        context, result = self._context, self._make() if out is None else out
+        addresses = (*map(self._address, inputs), self._address(result))
         with context.lock:
-            outer = context.stream
+            outer, stream = context.stream, self._stream()
             context.depth += 1  # or a garbage collection could change the stream
             try:
-                context.use(family.stream(context.device))
-                self._invoke(*arrays, _pack_address(family.address(result)) + self._output, *more)
+                if stream[0] != context.stream[0]:
+                    context.use(stream)
+                for array, index, skip in self._arrays:
+                    array.data = addresses[index] + skip
+                if self.take_setting:
+                    self.take_setting(setting)
+                for step in self._steps:
+                    if status := step():
+                        raise exception(status, self._message)
             finally:
                 context.depth -= 1
-            if context.depth:  # inside another call's progress function
-                context.use(outer)
+                if context.depth:  # inside another call's progress function
+                    context.use(outer)
         if context.garbage:
             context.collect()
         if out is not None:
-            family.note_change(out)
+            self._family.note_change(out)
         return result
-
-    def after(self, view: View, step: Callable[[bytes], None]) -> "Repeat":
-        """With one more input in front, which goes to `step` before the call."""
-        extended, invoke = copy.copy(self), self._invoke
-
-        def both(array: bytes, *rest: Any) -> None:
-            step(array)
-            invoke(*rest)
-
-        extended._inputs, extended._invoke = [_without_address(view), *self._inputs], both
-        return extended
 
 
 class Repeats(dict[Any, Repeat]):
-    """Look up key_of(...), and after the long way, `keep` it."""
+    """Look up key_of(...), and after the long way, `keep` it. A forked child, or a copy, starts afresh."""
+
+    def __init__(self) -> None:
+        _living[id(self)] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Repeats, ()
 
-    def keep(
-        self, key: Any, call: Call, first: Any, views: Sequence[View], invoke: Callable[..., None]
-    ) -> None:
-        """`views` are the inputs' and then the result's."""
-        if key and call.is_direct(first, views):
-            self.add(key, Repeat(call, first, views, invoke))
+    def keep(self, key: Any, call: Call, views: Sequence[View], build: Callable[..., None]) -> None:
+        """`views` are the inputs' and then the result's. `build` adds to a Repeat, given their tl_arrays."""
+        if key and call.is_direct(views):
+            result, (*inputs, output) = call.destination, views
+            repeat = Repeat(call.context, result, tuple(result.shape), output.dtype)
+            arrays = [repeat.array(index, view.outline()) for index, view in enumerate(inputs)]
+            build(repeat, *arrays, repeat.array(RESULT, output.outline()))
+            self.add(key, repeat)
 
     def add(self, key: Any, repeat: Repeat) -> None:
         if len(self) >= _MOST_KEPT:
@@ -83,11 +96,12 @@ class Repeats(dict[Any, Repeat]):
         self[key] = repeat
 
 
+_living: "weakref.WeakValueDictionary[int, Repeats]" = weakref.WeakValueDictionary()
+os.register_at_fork(after_in_child=lambda: [repeats.clear() for repeats in list(_living.values())])
+
+
 def key_of(inputs: Sequence[Any], out: Any, settings: Any) -> Any:
     """All that shapes a call but its addresses, or None for arrays that have no short way."""
-    family, key = family_of(inputs[0]), [settings, generation()]
-    for array in inputs if out is None else (*inputs, out):
-        if not (layout := family.layout(array)):
-            return None
-        key.append(layout)
-    return tuple(key)
+    layout = family_of(inputs[0]).layout
+    layouts = tuple(map(layout, inputs if out is None else (*inputs, out)))
+    return None if None in layouts else (settings, layouts)

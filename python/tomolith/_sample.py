@@ -3,25 +3,31 @@
 Freeing a plan waits for the GPU, so plans that hold no memory there are kept, and given the next image.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._call import Array
+from ._grid import Grid
+from ._progress import Progress
 from ._repeats import Repeats, key_of
-from ._sampler import Sampler, resample_options
+from ._sampler import Reading, Sampler, maps_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _OPTIONS_THAT_KEEP_NOTHING = {"interpolation", "boundary", "fill", "channels"}
 _repeats = Repeats()
 
 
-def _key(inputs: Sequence[Any], out: Any, options: dict[str, Any], *settings: Any) -> Any:
+def _key(inputs: Sequence[Any], out: Any, options: Mapping[str, Any], settings: Any) -> Any:
     if options:
         filters = options.get("interpolation", "linear") not in ("linear", "nearest")
-        if filters or options.keys() - _OPTIONS_THAT_KEEP_NOTHING:
+        if filters or not options.keys() <= _OPTIONS_THAT_KEEP_NOTHING:
             return None
-    return key_of(inputs, out, (*settings, *options.items()))
+        settings = settings, *options.items()
+    return key_of(inputs, out, settings)
 
 
 def _keep(key: Any, sampler: Sampler) -> None:
@@ -34,16 +40,19 @@ def sample(
     points: Any,
     *,
     coordinates: str = "index",
+    placement: Grid | ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
-    **options: Any,
+    progress: Progress = None,
+    **options: "Unpack[Reading]",
 ) -> Array:
-    """Sampler.sample, for one use. `options` are the Sampler's."""
-    key = _key((image, points), out, options, "sample", coordinates, dtype)
+    """Sampler.sample, for one use. `placement` and `options` are the Sampler's."""
+    inputs = points, image
+    key = placement is None and not progress and _key(inputs, out, options, ("sample", coordinates, dtype))
     if repeat := _repeats.get(key):
-        return repeat((image, points), out)  # type: ignore[no-any-return]
-    sampler = Sampler(image, **options)
-    values: Array = sampler.sample(points, coordinates=coordinates, dtype=dtype, out=out)
+        return repeat(inputs, out)  # type: ignore[no-any-return]
+    sampler = Sampler(image, placement=placement, **options)
+    values: Array = sampler.sample(points, coordinates=coordinates, dtype=dtype, out=out, progress=progress)
     _keep(key, sampler)
     return values
 
@@ -56,14 +65,15 @@ def resample(
     displacement: Any = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
-    **options: Any,
+    progress: Progress = None,
+    **options: "Unpack[Reading]",
 ) -> Array:
     """Sampler.resample, for one use. `options` are the Sampler's."""
-    settings = "resample", shape is None or tuple(shape), dtype
-    key = displacement is None and _key((image,), out, options, *settings)
+    inputs, maps = (image,) if displacement is None else (displacement, image), maps_of(matrix)
+    key = not progress and _key(inputs, out, options, ("resample", shape is None or tuple(shape), dtype))
     if repeat := _repeats.get(key):
-        return repeat((image,), out, resample_options(matrix))  # type: ignore[no-any-return]
+        return repeat(inputs, out, maps)  # type: ignore[no-any-return]
     sampler = Sampler(image, **options)
-    values: Array = sampler.resample(matrix, shape=shape, displacement=displacement, dtype=dtype, out=out)
+    values: Array = sampler._resample(maps, shape, displacement, dtype, out, progress)
     _keep(key, sampler)
     return values

@@ -1,26 +1,32 @@
 """Reads an image between its samples."""
 
+import ctypes
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_void_p
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _affine
+from . import _affine, _grid
 from ._affine import CAffine
 from ._call import Call, Fit, Plans, as_it_is, type_name
-from ._context import Context, Plan
-from ._grid import Reals, several
+from ._context import Context, Plan, wait
+from ._families import shape_of
+from ._grid import Grid, Reals, several
 from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
+from ._progress import Progress, Watch
 from ._projector import INTERPOLATION, PRECISION
-from ._repeats import Repeat, Repeats, key_of
+from ._repeats import RESULT, Repeat, Repeats, key_of
 from ._view import HOST, CArray, Shape, View
 
 BOUNDARY = Choice("the boundary", "TL_BOUNDARY_", "constant clamp mirror reflect wrap box")
 COORDINATES = Choice("coordinates", "TL_COORDINATES_", "index world normalized")
 _GPU_IMAGE_TYPES = ("uint8", "int16", "uint16", "float16", "float32")
+_SAMPLES_IN_A_RUN = 2**24  # between runs, Ctrl-C is heard
+_TILE = 16  # runs start where a GPU's tiles would
 
 
 class _Options(Sized):
@@ -63,12 +69,25 @@ _sample = declare("tl_sample", c_void_p, View, View, POINTER(CSampleOptions))
 _resample = declare("tl_resample", c_void_p, View, POINTER(CResampleOptions))
 
 
-def resample_options(matrix: Any, displacement_to_index: Any = None) -> CResampleOptions:
-    options = CResampleOptions()
-    options.matrix = _affine.pointer(matrix)
-    if displacement_to_index is not None:
-        options.displacement_to_index = _affine.pointer(displacement_to_index)
-    return options
+_IDENTITY = _affine.rows(np.eye(3, 4))
+
+
+def maps_of(matrix: Any) -> bytes:
+    """The matrix, and then the map from displacements to indices."""
+    return (_IDENTITY if matrix is None else _affine.rows(matrix)) + _IDENTITY
+
+
+def _resample_options(maps: Any, displacement: Any) -> CResampleOptions:
+    """They point into `maps`, a buffer with the bytes of maps_of."""
+    matrix, basis = (ctypes.pointer(CAffine.from_buffer(maps, skip)) for skip in (0, len(_IDENTITY)))
+    return CResampleOptions(matrix=matrix, displacement=displacement, displacement_to_index=basis)
+
+
+def reading(interpolation: str, boundary: str) -> dict[str, int]:
+    return {
+        "interpolation": INTERPOLATION.number(interpolation),
+        "boundary": BOUNDARY.number("constant" if boundary == "zero" else boundary),
+    }
 
 
 def fit_values(view: View) -> View | None:
@@ -95,6 +114,36 @@ def _as_list(kept_before: int, kept_after: int, fit: Fit) -> Fit:
     return listed
 
 
+def _runs(call: Call, shape: Shape, progress: Progress) -> Iterator[tuple[int, int, int]]:
+    """Cuts the work of a call that waits for it: an axis of `shape`, a first index and a count."""
+    if not (all(shape) and (progress or call.waits())):
+        yield 0, 0, shape[0]
+        return
+    axis = next((axis for axis, length in enumerate(shape) if length > 1), 0)
+    length, run = shape[axis], _TILE * max(1, _SAMPLES_IN_A_RUN // _TILE // math.prod(shape[axis + 1 :]))
+    with Watch(progress, "Sampling") as watch:
+        for first in range(0, length, run):
+            yield axis, first, min(run, length - first)
+            wait(call.context)
+            watch(min(1, (first + run) / length))
+
+
+class Reading(TypedDict, total=False):
+    """The keywords of Sampler, but for its placement."""
+
+    interpolation: str
+    boundary: str
+    fill: float
+    channels: bool
+    smoothing: Reals
+    precision: str
+    layout: str
+    tune: bool
+    tune_cache: PathLike | None
+    device: Any
+    threads: int
+
+
 class _Plan(Plan):
     image: View  # which the plan may read in place
     version: int
@@ -118,17 +167,16 @@ class Sampler:
         fill: float = 0.0,
         channels: bool = False,
         smoothing: Reals = 0.0,
-        placement: ArrayLike | None = None,
+        placement: Grid | ArrayLike | None = None,
         precision: str = "exact",
-        layout: str | None = None,
+        layout: str = "auto",
         tune: bool = False,
         tune_cache: PathLike | None = None,
         device: Any = None,
         threads: int = 0,
     ) -> None:
         self._options = {
-            "interpolation": INTERPOLATION.number(interpolation),
-            "boundary": BOUNDARY.number("constant" if boundary == "zero" else boundary),
+            **reading(interpolation, boundary),
             "precision": PRECISION.number(precision),
             "channels": channels,
             "tune": tune,
@@ -139,7 +187,7 @@ class Sampler:
         }
         self._image, self._version, self._channel_axes = image, 0, int(channels)
         self._nearest = self._options["interpolation"] == INTERPOLATION.number("nearest")
-        self._placement = None if placement is None else _affine.from_c(_affine.to_c(placement))
+        self._placement = None if placement is None else _affine.from_c(_grid.placement_to_c(placement))
         self._device, self._threads = device, threads
         self._plans: Plans[_Plan] = Plans()
         self._repeats = Repeats()
@@ -178,13 +226,19 @@ class Sampler:
         return call.output(out, image.shape[: self._channel_axes] + shape, fit, wanted)
 
     def sample(
-        self, points: Any, *, coordinates: str = "index", dtype: DTypeLike | None = None, out: Any = None
+        self,
+        points: Any,
+        *,
+        coordinates: str = "index",
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        progress: Progress = None,
     ) -> Any:
         """`points` is (..., dimensions), and the result is (...).
 
         `coordinates` may also be "world", or "normalized", where -1 and 1 are the image's outer faces.
         """
-        key = key_of((points,), out, (coordinates, dtype))
+        key = not progress and key_of((points,), out, (coordinates, dtype))
         if repeat := self._repeats.get(key):
             return repeat((points,), out)
         call, plan = self._start(points, out)
@@ -199,9 +253,18 @@ class Sampler:
             options = CSampleOptions(coordinates=kind, placement=_affine.pointer(self._placement))
         if all(positions.shape[:-1]):
             with call:
-                _sample(plan, positions, values, options)
+                for axis, *run in _runs(call, positions.shape[:-1], progress):
+                    _sample(
+                        plan,
+                        positions.part(axis, *run),
+                        values.part(self._channel_axes + axis, *run),
+                        options,
+                    )
             self._repeats.keep(
-                key, call, points, (positions, values), lambda p, v: _sample(plan, p, v, options)
+                key,
+                call,
+                (positions, values),
+                lambda repeat, *arrays: repeat.add(_sample, plan, *arrays, options),
             )
         return call.result()
 
@@ -211,40 +274,67 @@ class Sampler:
         *,
         shape: Sequence[int] | None = None,
         displacement: Any = None,
-        displacement_to_index: ArrayLike | None = None,
         dtype: DTypeLike | None = None,
         out: Any = None,
+        progress: Progress = None,
     ) -> Any:
         """Output sample i is read at the index matrix @ (i, 1) + displacement[i], all x first.
 
         `shape` leaves out the channels. By default it is that of `out`, the displacement, or the image.
         """
-        options = resample_options(matrix, displacement_to_index)
-        key = displacement is None and key_of(
-            (self._image,), out, (shape is None or tuple(shape), dtype, "resample")
+        return self._resample(maps_of(matrix), shape, displacement, dtype, out, progress)
+
+    def _resample(
+        self,
+        maps: bytes,
+        shape: Any,
+        displacement: Any,
+        dtype: DTypeLike | None,
+        out: Any,
+        progress: Progress,
+    ) -> Any:
+        inputs, settings = (
+            () if displacement is None else (displacement,),
+            (shape is None or tuple(shape), dtype),
         )
+        key = not progress and key_of((self._image, *inputs), out, ("resample", settings))
         if repeat := self._repeats.get(key):
-            return repeat((self._image,), out, options)
+            return repeat(inputs, out, maps)
         call, plan = self._start(displacement, out)
         field = None if displacement is None else call.input(displacement, fit_positions)
         if shape is None:
-            whole = plan.image.shape if out is None else np.shape(out)
+            whole = plan.image.shape if out is None else shape_of(out)
             shape = field.shape[:-1] if field else whole[self._channel_axes :]
         fit = as_it_is if self._nearest else fit_values
         values = self._values(call, plan.image, tuple(int(length) for length in shape), dtype, out, fit)
-        options.displacement = field and field.pointer()
+        lengths = values.shape[self._channel_axes :]
+        if not 1 <= len(lengths) <= 3 or (field and field.shape[:-1] != lengths):
+            raise ValueError(
+                f"the output's shape is {lengths}, but must have 1 to 3 axes, and be the displacement's"
+            )
         with call:
-            _resample(plan, values, options)
-        self._repeats.keep(key, call, self._image, (values,), lambda v, o: _resample(plan, v, o))
+            for axis, first, count in _runs(call, lengths, progress):
+                moved = np.frombuffer(maps).reshape(2, 3, 4).copy()
+                moved[0, :, 3] += first * moved[0, :, len(lengths) - 1 - axis] if first else 0
+                options = _resample_options(moved, field and field.part(axis, first, count).pointer())
+                _resample(plan, values.part(self._channel_axes + axis, first, count), options)
+
+        def build(repeat: Repeat, *arrays: Any) -> None:
+            buffer = (ctypes.c_char * len(maps))()
+            repeat.take_setting = functools.partial(setattr, buffer, "raw")
+            repeat.add(_resample, plan, arrays[-1], _resample_options(buffer, arrays[0] if field else None))
+
+        self._repeats.keep(key, call, (field, values) if field else (values,), build)
         return call.result()
 
     def _hand_over(self) -> Repeat | None:
-        """The one call so far, to repeat with any image as its first input, unless it keeps GPU memory."""
+        """The one call so far, to repeat with any image as its last input, unless it keeps GPU memory."""
         if not self._repeats:
             return None
         (repeat,), (plan,), info = self._repeats.values(), self._plans.all(), _Info()
         _describe(plan, info)
         if info.layout not in (b"linear", b"tiles"):
             return None
-        plan.image.owner = None
-        return repeat.after(plan.image, lambda image: _update(plan, image))
+        plan.image = plan.image.outline()
+        repeat.add(_update, plan, repeat.array(RESULT - 1, plan.image), first=True)
+        return repeat

@@ -117,7 +117,13 @@ def _make(keys: Mapping[str, Any]) -> "Scan":
     fields.update({name: views.ctypes.data, "views": len(views), "beam": BEAM.number(fields["beam"])})
     handle = Handle(_grid.free_scan)
     _create(_Options(**fields), handle.address)
-    return Scan(handle)
+    return owning(handle)
+
+
+def owning(handle: Handle) -> "Scan":
+    scan, keys = object.__new__(Scan), _keys_of(handle)
+    vars(scan).update(keys, _keys=keys, _as_parameter_=handle)
+    return scan
 
 
 def copy_of(scan: Any) -> "Scan":
@@ -149,10 +155,8 @@ class Scan:
     _as_parameter_: Handle
     _keys: dict[str, Any]
 
-    def __init__(self, handle: Handle) -> None:
-        """Use Scan.cone, Scan.parallel, Scan.from_vectors or Scan.load."""
-        keys = _keys_of(handle)
-        vars(self).update(keys, _keys=keys, _as_parameter_=handle)
+    def __init__(self, *_: Any, **__: Any) -> None:
+        raise TypeError("make a Scan with Scan.cone, Scan.parallel, Scan.from_vectors or Scan.load")
 
     @staticmethod
     def cone(
@@ -214,7 +218,7 @@ class Scan:
         """
         handle = Handle(_grid.free_scan)
         open_path(_grid.load_scan, path, handle.address, None)
-        return Scan(handle)
+        return owning(handle)
 
     @staticmethod
     def from_astra(geometry: Mapping[str, Any]) -> "Scan":
@@ -268,7 +272,7 @@ class Scan:
         return _make({**keys, **changes})
 
     def fit_grid(
-        self, size: Integers | None = None, voxel: Reals | None = None, centre: Reals | None = None
+        self, *, size: Integers | None = None, voxel: Reals | None = None, centre: Reals | None = None
     ) -> Grid:
         """What is left out covers the field of view, at the size of a pixel on the axis."""
         grid = CGrid(
@@ -279,7 +283,7 @@ class Scan:
         _fit_grid(self, grid)
         return _grid.from_c(grid)
 
-    def at_poses(self, poses: ArrayLike | PathLike, centre: Reals = 0.0) -> "Scan":
+    def at_poses(self, poses: ArrayLike | PathLike, *, centre: Reals = 0.0) -> "Scan":
         """One view for each pose of a volume that stands before this scan's view 0, and turns about `centre`.
 
         A pose is degrees about x, then y, then z, and a shift; or a rigid 3 x 4 or 4 x 4 matrix.
@@ -288,7 +292,7 @@ class Scan:
         if isinstance(poses, str) or hasattr(poses, "__fspath__"):
             path: Any = poses
             open_path(lambda name: _load_poses(self, middle, name, handle.address), path)
-            return Scan(handle)
+            return owning(handle)
         table = doubles(poses)
         if table.shape[-2:] == (3, 4) or (
             table.shape[-2:] == (4, 4) and (table[..., 3, :] == (0, 0, 0, 1)).all()
@@ -300,7 +304,7 @@ class Scan:
             )
         numbers = table.shape[-1]
         _from_poses(self, middle, table.ctypes.data, table.size // numbers, numbers, handle.address)
-        return Scan(handle)
+        return owning(handle)
 
     def save(
         self,

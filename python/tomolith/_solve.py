@@ -3,8 +3,9 @@
 import ctypes
 from collections.abc import Callable, Generator, Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p, py_object
+from dataclasses import dataclass
 from types import GeneratorType
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from . import _dataset, _grid, _progress
 from ._call import Call, packed_on_gpu
@@ -20,7 +21,8 @@ METHOD = Choice("the method", "TL_METHOD_", "sirt sart cgls mlem osem tv")
 START = Choice("the start", "TL_START_", "auto blank fbp")
 
 
-class Iteration(NamedTuple):
+@dataclass(frozen=True)
+class Iteration:
     """What a callback is told. `volume` is the result's own array after each snapshot, and otherwise None."""
 
     number: int

@@ -52,7 +52,7 @@ class View:
         self.owner, self.read_only = owner, read_only
 
     @staticmethod
-    def from_param(view: "View | bytes | None") -> bytes | None:
+    def from_param(view: Any) -> Any:
         if not isinstance(view, View):
             return view
         axes = len(view.shape)
@@ -62,7 +62,7 @@ class View:
 
     def pointer(self) -> Any:
         """For a struct's field. It does not keep the memory alive."""
-        return ctypes.pointer(CArray.from_buffer_copy(View.from_param(self) or b""))
+        return ctypes.pointer(CArray.from_buffer_copy(View.from_param(self)))
 
     @property
     def dtype(self) -> str:
@@ -70,6 +70,10 @@ class View:
 
     def laid_out(self, shape: Shape, strides: Shape, skip_bytes: int = 0) -> "View":
         return View(self.data + skip_bytes, self.type, self.device, shape, strides, self, self.read_only)
+
+    def outline(self) -> "View":
+        """At address 0, and without the memory."""
+        return View(0, self.type, self.device, self.shape, self.strides, None, self.read_only)
 
     def part(self, axis: int, first: int, count: int) -> "View":
         shape = (*self.shape[:axis], count, *self.shape[axis:][1:])

@@ -9,13 +9,13 @@ from numpy.typing import DTypeLike
 
 from . import _corrections, _dataset, _grid, _reconstruct
 from ._call import Call, type_name
-from ._corrections import VALUES, Corrections
-from ._dataset import Dataset, Setting
+from ._centre import Setting
+from ._corrections import Corrections
+from ._dataset import Dataset
 from ._grid import CGrid, Grid, several
 from ._inputs import open_input
 from ._library import UNSET, PathLike, Sized, c_path, declare
 from ._progress import Progress, Watch
-from ._projector import PRECISION
 from ._scan import Scan
 from ._view import TYPE
 
@@ -52,14 +52,14 @@ _to_file = declare(
 
 
 def reconstruct_to_file(
-    source: Dataset | PathLike,
+    projections: Dataset | PathLike,
     path: PathLike,
+    *,
     scan: Scan | PathLike | None = None,
     grid: Grid | None = None,
-    *,
     dtype: DTypeLike = "float32",
     window: Sequence[float] | None = None,
-    water: float = 0.0,
+    water: float | None = None,
     preview: PathLike | None = None,
     overwrite: bool = False,
     resume: bool = False,
@@ -67,7 +67,7 @@ def reconstruct_to_file(
     cutoff: float = 1.0,
     padding: str = "edge",
     precision: str = "exact",
-    air: float = 0.0,
+    air: float | None = None,
     values: str = "auto",
     axis_column: Setting = None,
     roll: Setting = None,
@@ -83,33 +83,22 @@ def reconstruct_to_file(
     per millimetre, the file holds Hounsfield units. `resume` goes on with the same job if it was left
     unfinished. The rest is as in `reconstruct`.
     """
-    if not isinstance(source, Dataset | str | os.PathLike):
-        raise TypeError("the source must be a Dataset or a path: give arrays to reconstruct")
+    if not isinstance(projections, Dataset | str | os.PathLike):
+        raise TypeError("the projections must be a Dataset or a path: give arrays to reconstruct")
     steps, found = _corrections.pointer(corrections), _reconstruct._Report()
     file = _FileOptions(
         type=TYPE.number(type_name(dtype)),
-        window=None if window is None else tuple(several(window, 2, float, "window")),
+        window=None if window is None else several(window, 2, float, "window"),
         water=water,
         preview=c_path(preview),
         overwrite=overwrite,
         resume=resume,
     )
-    with open_input(source, scan, None, None, values, axis_column, roll, device, threads) as given:
-        info = given.dataset
-        assert info is not None
-        info.values, info.air = VALUES.number(values) or info.values, air or info.air
-        if grid is None:
-            grid = _corrections.corrected(given.scan, given.grid or given.scan.fit_grid(), steps)[1]
+    fields = _reconstruct.filter_fields(filter, cutoff, padding, precision)
+    with open_input(projections, scan, None, None, values, air, axis_column, roll, device, threads) as given:
+        grid = given.usual_grid(steps) if grid is None else grid
         call = Call(None, device=device, threads=threads, memory=memory)
         with call as context, Watch(progress, "Reconstructing") as watch:
-            options = _reconstruct._Options(
-                filter=_reconstruct.FILTER.number(filter),
-                padding=_reconstruct.PADDING.number(padding),
-                precision=PRECISION.number(precision),
-                cutoff=cutoff,
-                corrections=steps,
-                **watch.fields,
-            )
-            _to_file(context, info, _grid.to_c(_grid.checked(grid)), c_path(path), file, options, found)
-    settled = {"scan": given.scan, "grid": grid, "centre": given.centre, "assumptions": given.assumptions}
-    return {**_reconstruct._describe(found), **settled, "device": context.info}
+            options = _reconstruct._Options(**fields, corrections=steps, **watch.fields)
+            _to_file(context, given.dataset, _grid.to_c(grid), c_path(path), file, options, found)
+    return {**_reconstruct._describe(found), **given.settled(), "grid": grid, "device": context.info}

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _affine, _grid
 from ._affine import CAffine
 from ._call import Call, type_name
+from ._families import shape_of
 from ._grid import CGrid, Grid, several
 from ._library import UNSET, Handle, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
 from ._progress import Progress, Watch
@@ -123,7 +124,7 @@ def write(
         recipe=c_text(recipe),
         values=(slope, offset, c_text(unit)),
         channels=frames.shape[3] if len(frames.shape) == 4 else 1,
-        axes=min(3, np.ndim(array)),
+        axes=min(3, len(shape_of(array))),
         compress=compress,
     )
     count, run = frames.shape[0], frames_in_a_run(frames.shape)

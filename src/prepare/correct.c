@@ -21,12 +21,6 @@ struct tl_corrector {
     tl_buffer raw, cleaned, result, work;
 };
 
-bool tl_report_span(void *span, double done)
-{
-    const tl_progress_span *self = span;
-    return !self->progress || self->progress(self->user, self->from * (1 - done) + self->to * done);
-}
-
 static tl_status hold_floats(tl_corrector *self, tl_buffer *buffer, const int64_t shape[3], tl_array *array,
                              tl_error *error)
 {

@@ -1,17 +1,8 @@
 /* Runs the corrections on any back end, a chunk at a time. */
 #pragma once
 
+#include "core/progress.h"
 #include "prepare/plan.h"
-
-/* One part of a longer job, which reports its progress as the whole job's. */
-typedef struct tl_progress_span {
-    tl_progress progress; /* or NULL */
-    void *user;
-    double from, to;
-} tl_progress_span;
-
-/* A tl_progress whose `user` is a span. */
-bool tl_report_span(void *span, double done);
 
 typedef struct tl_correction_job {
     const tl_correction_plan *plan;

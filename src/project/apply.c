@@ -66,11 +66,9 @@ static tl_status take_out(tl_context *context, const operand *array, int64_t ind
     return TL_OK;
 }
 
-static tl_status choose_views(const tl_projector *plan, const tl_apply_options *options, tl_application *use,
+static tl_status choose_views(const tl_projector *plan, tl_apply_options given, tl_application *use,
                               tl_error *error)
 {
-    tl_apply_options given = tl_apply_defaults();
-    TL_TRY(tl_import_sized(&given, options, error));
     *use = (tl_application){.views = given.views ? given.views : plan->all_views,
                             .count = given.views ? given.view_count : plan->rays.count,
                             .add = given.add,
@@ -86,9 +84,44 @@ static tl_status apply_in_slabs(tl_projector *plan, bool forward, const operand 
                                 const operand *projections, const tl_application *use, tl_error *error)
 {
     int64_t bytes = tl_context_device_budget(plan->context);
+    const tl_progress_span whole = plan->progress;
     for (int64_t item = 0; item < volume->items; item++) {
+        plan->progress = tl_part_of_span(whole, item, item + 1, volume->items);
         const tl_array voxels = item_of(volume, item), pixels = item_of(projections, item);
         TL_TRY(tl_apply_in_slabs(plan, forward, &voxels, &pixels, use, bytes, error));
+    }
+    return TL_OK;
+}
+
+/* Up to a second's work, but enough views that a run's pass over the volume costs little. */
+static int64_t views_in_a_run(const tl_projector *plan, const tl_application *use)
+{
+    if (plan->run_views) return plan->run_views;
+    const tl_ray_space *space = &plan->rays.space;
+    const bool on_host = plan->context->device == TL_HOST;
+    const int64_t updates = on_host ? plan->context->info.threads << 31 : (int64_t)1 << 38,
+                  fewest = on_host ? 32 : TL_MAX_BATCH;
+    const double steps =
+                     (double)(space->rows * space->columns) * (double)tl_max(space->size[0], space->size[1]),
+                 each = fmax(steps, (double)tl_element_count(space->size)) * (double)use->items;
+    return tl_round_up((int64_t)((double)updates / each) + 1, fewest);
+}
+
+static tl_status run_kernels(tl_projector *plan, bool forward, const tl_application *use, tl_error *error)
+{
+    tl_context *context = plan->context;
+    const tl_projector_table *kernels = context->backend->projector;
+    const int64_t length = plan->progress.progress ? views_in_a_run(plan, use) : use->count;
+    for (int64_t first = 0; first < use->count; first += length) {
+        tl_application run = *use;
+        run.views += first;
+        run.count = tl_min(length, use->count - first);
+        run.projections += first * plan->rays.space.rows * plan->rays.space.columns;
+        run.add |= !forward && first > 0;
+        TL_TRY((forward ? kernels->forward : kernels->back)(plan->state, &run, error));
+        if (plan->progress.progress) TL_TRY(context->backend->memory->wait(context, error));
+        if (!tl_report_span(&plan->progress, (double)(first + run.count) / (double)use->count))
+            return TL_FAIL(error, TL_CANCELLED, "the projection was stopped");
     }
     return TL_OK;
 }
@@ -100,7 +133,7 @@ static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_arr
     tl_context *context = plan->context;
     const tl_ray_space *space = &plan->rays.space;
     tl_application use;
-    TL_TRY(choose_views(plan, options, &use, error));
+    TL_TRY(choose_views(plan, *options, &use, error));
     if (plan->problem.options.maximum && (!forward || use.add))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a maximum along each ray has no transpose, and cannot add to its output");
@@ -117,7 +150,7 @@ static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_arr
     if (volume.first.device == TL_HOST && projections.first.device == TL_HOST &&
         tl_is_oversized(plan, use.count))
         return apply_in_slabs(plan, forward, &volume, &projections, &use, error);
-    const tl_projector_table *kernels = context->backend->projector;
+    const tl_progress_span whole = plan->progress;
     bool all_on_gpu = volume.first.device != TL_HOST && projections.first.device != TL_HOST;
     use.items = all_on_gpu ? volume.items : 1;
     use.volume_stride = volume.item_stride;
@@ -127,7 +160,8 @@ static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_arr
         TL_TRY(bring_in(context, &projections, item, !forward || use.add, error));
         use.volume = volume.on_device.data;
         use.projections = projections.on_device.data;
-        TL_TRY((forward ? kernels->forward : kernels->back)(plan->state, &use, error));
+        plan->progress = tl_part_of_span(whole, item, item + use.items, volume.items);
+        TL_TRY(run_kernels(plan, forward, &use, error));
         TL_TRY(take_out(context, forward ? &projections : &volume, item, error));
     }
     return TL_OK;
@@ -137,9 +171,15 @@ static tl_status apply(tl_projector *plan, bool forward, const tl_array *volume,
                        const tl_apply_options *options, tl_error *error)
 {
     if (!plan) return TL_FAIL(error, TL_ERROR_INPUT, "no projector was given");
+    if (plan->progress.progress)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a projector cannot be used by its own progress function");
+    tl_apply_options given = tl_apply_defaults();
+    TL_TRY(tl_import_sized(&given, options, error));
+    plan->progress = (tl_progress_span){given.progress, given.progress_user, 0, 1};
     tl_context_enter(plan->context);
-    tl_status status = apply_in_context(plan, forward, volume, projections, options, error);
+    tl_status status = apply_in_context(plan, forward, volume, projections, &given, error);
     tl_context_leave(plan->context);
+    plan->progress.progress = NULL;
     return status;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/buffer.h"
+#include "core/progress.h"
 
 /* What stands in for one of the caller's arrays, where the kernels cannot use it as it is. */
 typedef struct tl_stand_in {
@@ -20,6 +21,8 @@ struct tl_projector {
     tl_stand_in volume, projections;
     tl_scan *scan; /* a copy, where arrays that do not fit can go in slabs; or NULL */
     tl_grid grid;
+    tl_progress_span progress; /* of the item in hand, during a call that has one */
+    int64_t run_views;         /* between reports, for tests; or 0 */
 };
 
 /* The plan for `count` slices of the grid. Its rays are sampled where the whole grid's are. */

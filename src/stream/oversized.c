@@ -100,8 +100,10 @@ tl_status tl_apply_in_slabs(tl_projector *plan, bool forward, const tl_array *vo
                             const tl_array *projections, const tl_application *use, int64_t bytes,
                             tl_error *error)
 {
-    return apply(job_within(plan->context, plan->scan, &plan->grid, plan->info.model, forward, bytes), volume,
-                 projections, use->views, use->add, error);
+    tl_pair_job job = job_within(plan->context, plan->scan, &plan->grid, plan->info.model, forward, bytes);
+    job.progress = plan->progress.progress ? tl_report_span : NULL;
+    job.progress_user = &plan->progress;
+    return apply(job, volume, projections, use->views, use->add, error);
 }
 
 static tl_status apply_operator(const tl_operator *self, bool forward, const tl_array *volume,

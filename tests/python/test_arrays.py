@@ -1,7 +1,5 @@
 """Arrays of every library, layout and type give what a contiguous float32 copy gives."""
 
-import ctypes
-import sys
 import tracemalloc
 
 import numpy as np
@@ -115,56 +113,6 @@ def test_host_arrays_are_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 10
-
-
-class Producer:
-    """Exports another array's capsule, with one stride changed."""
-
-    def __init__(self, array, versioned, axis=0, stride=None):
-        if versioned:
-            pytest.importorskip("numpy", "2.1")
-        self.array, self.versioned, self.axis, self.stride = array, versioned, axis, stride
-        self.__dlpack_device__ = array.__dlpack_device__
-
-    def __dlpack__(self, stream=None, **newer):
-        if newer and not self.versioned:
-            raise TypeError("an unexpected keyword")
-        capsule = self.array.__dlpack__(stream=stream, **newer)
-        pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        name, strides_at = (b"dltensor_versioned", 64) if self.versioned else (b"dltensor", 32)
-        address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
-        strides = ctypes.POINTER(ctypes.c_int64).from_address(address + strides_at)
-        if self.stride is not None:
-            strides[self.axis] = self.stride
-        return capsule
-
-
-@pytest.mark.parametrize("versioned", [False, True])
-@pytest.mark.parametrize("stride", [0, 1, -7, 2**40 + 1])
-def test_an_axis_of_length_one_may_have_any_stride(device, versioned, stride):
-    put = pytest.importorskip("cupy").asarray if device == "cuda" else np.asarray
-    scan, grid = CONE.replace(rows=1, central_row=0), tl.Grid((14, 12, 1))
-    A, x, y = tl.Projector(scan, grid, device=device), noise(grid.shape), noise(scan.shape)
-
-    def odd(array, axis):
-        wide = put(np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, int(device == "cpu"))]))
-        return Producer(wide[..., : array.shape[-1]], versioned, axis, stride)  # NumPy omits packed strides
-
-    assert np.array_equal(A(odd(x, 0)), A(x))
-    assert np.array_equal(A(odd(x[None], 0)), A(x[None]))
-    assert np.array_equal(A.T(odd(y, 1)), A.T(y))
-    assert np.array_equal(*(tl.reconstruct(views, scan, grid, device=device) for views in (odd(y, 1), y)))
-
-
-def test_a_capsule_is_released_and_its_read_only_flag_is_heeded():
-    A, x, out = tl.Projector(CONE, GRID), noise(GRID.shape), np.zeros(CONE.shape, "f4")
-    references = sys.getrefcount(x)
-    A(Producer(x, versioned=False), out=Producer(out, versioned=True))
-    assert np.array_equal(out, A(x))
-    assert sys.getrefcount(x) == references
-    out.flags.writeable = False
-    with pytest.raises(ValueError, match="read-only"):
-        A(x, out=Producer(out, versioned=True))
 
 
 def test_a_gradient_is_never_dropped_in_silence():

@@ -81,7 +81,7 @@ def test_slices_are_numpys():
 
 def test_raw_files_pictures_and_channels():
     Path("a.raw").write_bytes(b"head" + VALUES.astype("i2").tobytes())
-    assert np.array_equal(tl.read("a.raw", raw_type="int16", raw_shape=(12, 14), raw_header=4), VALUES)
+    assert np.array_equal(tl.read("a.raw", raw_type="int16", raw_frame=(14, 12), raw_header=4), VALUES)
     tl.write("field.npy", noise((2, 3, 4, 3)))
     assert np.array_equal(tl.read("field.npy", dtype=float), noise((2, 3, 4, 3)))
     tl.write("plane.npy", VALUES[0])

@@ -93,7 +93,7 @@ def facts():
     for choice in _library.choices:
         for number, constant in enumerate(constants(choice)):
             yield f"to_string({constant})", str(number)
-    yield "to_string(sizeof(tl_error))", str(ctypes.sizeof(_library._Message))
+    yield "to_string(sizeof(tl_error))", str(ctypes.sizeof(_library.Message))
     yield "to_string(TL_HOST) + to_string(TL_MAX_AXES)", f"{_view.HOST}{_view.MAX_AXES}"
     yield "to_string(TL_UNSET)", f"{_library.UNSET:f}"
 

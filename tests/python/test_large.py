@@ -30,13 +30,13 @@ def test_arrays_go_in_slabs_without_being_asked(sharing):
 
 def test_a_file_holds_what_an_array_would(source, tmp_path):
     options = {"filter": "hann", "zingers": 0.5, "device": "cpu"}
-    report = tl.reconstruct_to_file(source, tmp_path / "v.h5", SCAN, memory=1 << 19, **options)
+    report = tl.reconstruct_to_file(source, tmp_path / "v.h5", scan=SCAN, memory=1 << 19, **options)
     assert report["slabs"] > 1
     assert_same(tl.read(tmp_path / "v.h5"), tl.reconstruct(COUNTS, SCAN, **options))
 
 
 def test_a_window_is_reported_and_recorded(source, tmp_path):
-    low, high = tl.reconstruct_to_file(source, tmp_path / "v.tif", SCAN, dtype=np.uint16, water=0.02)[
+    low, high = tl.reconstruct_to_file(source, tmp_path / "v.tif", scan=SCAN, dtype=np.uint16, water=0.02)[
         "window"
     ]
     expected = np.clip(1000 * (tl.reconstruct(COUNTS, SCAN) / 0.02 - 1), low, high)
@@ -51,14 +51,14 @@ def test_an_interrupted_job_is_resumed(source, tmp_path):
         if done == 1:
             raise Enough
 
-    job = source, tmp_path / "v.npy", SCAN
+    job = source, tmp_path / "v.npy"
     with pytest.raises(Enough):
-        tl.reconstruct_to_file(*job, device="cpu,cpu", progress=stop)
+        tl.reconstruct_to_file(*job, scan=SCAN, device="cpu,cpu", progress=stop)
     assert not job[1].exists()
-    assert tl.reconstruct_to_file(*job, device="cpu", resume=True)["resumed_slices"] == 150
+    assert tl.reconstruct_to_file(*job, scan=SCAN, device="cpu", resume=True)["resumed_slices"] == 150
     assert_same(np.load(job[1]), tl.reconstruct(COUNTS, SCAN, device="cpu"))
 
 
 def test_arrays_are_not_a_source(tmp_path):
     with pytest.raises(TypeError, match="Dataset or a path"):
-        tl.reconstruct_to_file(COUNTS, tmp_path / "v.npy", SCAN)
+        tl.reconstruct_to_file(COUNTS, tmp_path / "v.npy", scan=SCAN)

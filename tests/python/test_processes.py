@@ -111,20 +111,32 @@ def test_data_loader_workers_beside_pytorchs_threads():
     assert torch.get_num_threads() == threads
 
 
-@pytest.mark.parametrize(
-    "call", ["tl.reconstruct(y, big, grid, **slow)", "tl.Projector(big, grid, **slow).T(y)"]
-)
-def test_ctrl_c_stops_a_long_call(call):
+LONG_CALLS = {
+    "reconstruct": "tl.reconstruct(y, big, grid, **slow)",
+    "project": "tl.Projector(big, grid, **slow)(np.ones(grid.shape, 'u1'))",
+    "backproject": "tl.Projector(big, grid, **slow).T(y)",
+    "resample": "tl.resample(x, np.eye(3, 4) / 1000, out=endless, interpolation='cubic', **slow)",
+    "sample": "tl.sample(x, np.broadcast_to(x[0, 0, :3], (*endless.shape, 3)), out=endless, **slow)",
+}
+
+
+@pytest.mark.parametrize("name", LONG_CALLS)
+def test_ctrl_c_stops_a_long_call(name, device):
+    """Each would take minutes."""
+    views, size = (100_000, (256, 256, 64)) if device == "cpu" else (1_000_000, (512, 512, 512))
     result = run_python(
         SETUP
         + f"""
 signal.signal(signal.SIGINT, signal.default_int_handler)
-big, grid = tl.Scan.parallel(degrees=np.linspace(0, 180, 100_000), columns=8, rows=2), tl.Grid((256, 256, 64))
-grid, slow = tl.Grid(grid.size, 0.01), dict(device="cpu", threads=1)
+degrees = np.linspace(0, 360, {views})
+big = tl.Scan.cone(degrees=degrees, source_to_axis=99, source_to_detector=99, columns=8, rows=8)
+grid, slow = tl.Grid({size}, 0.01), dict(device="{device}", threads=1)
 y = np.ones(big.shape, "f4")
+endless = np.lib.stride_tricks.as_strided(np.zeros(2**21, "u1"), (2**20, 512, 512), (1, 512, 1))
+tl.Projector(scan, **slow)(x)
 threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
-    {call}
+    {LONG_CALLS[name]}
 except KeyboardInterrupt:
     print(time.process_time() < 20 and A(x).any())
 """

@@ -5,7 +5,6 @@ import pytest
 from cases import CONE, GRID, ball_sinograms, blobs, noise, relative_error, run_python
 
 import tomolith as tl
-from tomolith import _projector
 
 
 @pytest.mark.parametrize("model", ["auto", "joseph", "distance", "siddon", "sampled"])
@@ -13,7 +12,7 @@ def test_each_model_projects_a_ball_and_has_its_transpose(device, model):
     degrees, grid = np.arange(12) * 15.0, tl.Grid((96, 96, 12), 0.5)
     A = tl.Projector(tl.Scan.parallel(degrees=degrees, columns=48, rows=4), grid, model=model, device=device)
     assert A.model == ("distance" if model == "auto" else model)
-    ball = tl.Phantom([tl.Ellipsoid(0.02, 14, (4, -3, 0))]).volume(grid)
+    ball = tl.Phantom([tl.Ellipsoid(0.02, 14, centre=(4, -3, 0))]).volume(grid)
     assert relative_error(A(ball), ball_sinograms(degrees, 4, 48)) < 0.015
     x, y = noise(grid.shape), noise(A.output_shape, 1)
     assert np.vdot(A(x).astype(float), y) == pytest.approx(np.vdot(x, A.T(y).astype(float)), rel=1e-5)
@@ -46,14 +45,12 @@ def test_subsets(device, views):
     assert np.allclose(A.T.subset(views)(y[views], out=x.copy(), add=True), x + A.T(only), rtol=1e-5)
 
 
-def test_a_long_job_in_runs_of_views_is_the_same_and_tells_its_progress(monkeypatch):
-    A, x, y = tl.Projector(CONE, GRID, device="cpu"), noise((2, *GRID.shape)), noise((2, *CONE.shape))
-    whole, shares = (A(x), A.T(y)), []
-    monkeypatch.setattr(_projector, "_UPDATES_IN_A_RUN", 1)
-    monkeypatch.setattr(_projector, "_FEWEST_VIEWS_IN_A_RUN", 8)
-    assert np.allclose(A(x, progress=shares.append), whole[0], rtol=1e-5)
-    assert np.allclose(A.T(y, out=np.ones_like(x)), whole[1], rtol=1e-5)
-    assert shares == [0.4, 0.8, 1]
+def test_progress_follows_a_batch_and_cannot_use_its_projector(device):
+    A, x, shares = tl.Projector(CONE, GRID, device=device), noise((4, *GRID.shape)), []
+    with pytest.raises(ValueError, match="its own progress"):
+        A(x, progress=lambda done: A(x[0]))
+    assert np.array_equal(A(x, progress=shares.append), A(x))
+    assert shares == [0.25, 0.5, 0.75, 1]
 
 
 def test_scipy_solves_with_it():
@@ -98,7 +95,7 @@ def test_faults_are_named():
 def test_a_radiograph_follows_its_pose(library):
     grid = tl.Grid(40, 0.5, (3, 0, -2))
     camera = tl.Scan.parallel(degrees=0, columns=41, rows=41)
-    volume = library.put(tl.Phantom([tl.Ellipsoid(0.02, 3, (8, 0, -2))]).volume(grid))
+    volume = library.put(tl.Phantom([tl.Ellipsoid(0.02, 3, centre=(8, 0, -2))]).volume(grid))
     turn = [[0, 0, 1, 1], [0, 1, 0, 0], [-1, 0, 0, 4], [0, 0, 0, 1]]
     pictures = library.get(
         tl.radiograph(volume, camera, grid, [[0] * 6, [0, 90, 0, 1, 0, 4]], centre=grid.centre)
@@ -130,7 +127,7 @@ def test_units(library):
     hounsfield = library.put(np.array([-2000, -1000, 0, 1000], np.int16))
     attenuation = tl.to_attenuation(hounsfield, water=0.019)
     assert library.get(attenuation) == pytest.approx([0, 0, 0.019, 0.038])
-    assert library.get(tl.to_hounsfield(attenuation, 0.019)) == pytest.approx(
+    assert library.get(tl.to_hounsfield(attenuation, water=0.019)) == pytest.approx(
         [-1000, -1000, 0, 1000], abs=1e-3
     )
     assert library.get(tl.to_intensities(attenuation)) == pytest.approx(np.exp([0, 0, -0.019, -0.038]))

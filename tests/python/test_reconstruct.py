@@ -128,7 +128,7 @@ def test_a_scanners_file_gives_a_scan(data):
 
 
 def test_a_phantom_is_scanned_and_exposed():
-    ball = tl.Phantom([tl.Ellipsoid(0.02, 14, (4, -3, 0))])
+    ball = tl.Phantom([tl.Ellipsoid(0.02, 14, centre=(4, -3, 0))])
     assert relative_error(ball.project(SCAN), BALL) < 1e-6
     noisy = tl.expose(BALL, 1e4, dark=50, seed=3)
     mean = 1e4 * np.exp(-BALL)
@@ -137,7 +137,7 @@ def test_a_phantom_is_scanned_and_exposed():
     head = tl.Phantom.named("shepp-logan", tl.Grid(32, 2)).volume(tl.Grid(32, 2))
     assert head[16, 13, 16] == pytest.approx(0.02)
     assert tl.Phantom.named("ball", tl.Grid(10, 1, 3)).ellipsoids == (
-        tl.Ellipsoid(0.02, (4, 4, 4), (3, 3, 3)),
+        tl.Ellipsoid(0.02, (4, 4, 4), centre=(3, 3, 3)),
     )
 
 

@@ -5,6 +5,7 @@ import pytest
 from cases import noise, positions, relative_error
 
 import tomolith as tl
+from tomolith import _sampler
 
 ndimage = pytest.importorskip("scipy.ndimage")
 IMAGE = noise((7, 8, 9))
@@ -77,6 +78,23 @@ def test_resampling_is_scipys(library):
     moved = tl.resample(image, library.put(MATRIX), displacement=library.put(field))
     assert relative_error(library.get(moved), scipy_sample(IMAGE, points + field)) < 1e-5
     assert np.array_equal(library.get(tl.resample(image[0], [[1, 0, 2], [0, 1, 0]]))[:, :-2], IMAGE[0, :, 2:])
+
+
+@pytest.mark.parametrize("shape", [(40, 2, 3), (1, 40, 3), (1, 1, 40)])
+def test_a_long_job_in_runs_is_the_same_and_tells_its_progress(library, shape, monkeypatch):
+    monkeypatch.setattr(_sampler, "_SAMPLES_IN_A_RUN", 1)
+    matrix, field, shares = MATRIX / 6, noise((*shape, 3)) / 100, []
+    points = np.moveaxis(np.indices(shape)[::-1], 0, -1) @ matrix[:, :3].T + matrix[:, 3] + field
+    sampler, expected = (
+        tl.Sampler(library.put(np.stack([IMAGE, -IMAGE])), channels=True),
+        scipy_sample(IMAGE, points),
+    )
+    for values in (
+        sampler.sample(library.put(points), progress=shares.append),
+        sampler.resample(matrix, displacement=library.put(field), progress=shares.append),
+    ):
+        assert relative_error(library.get(values), [expected, -expected]) < 1e-5
+    assert shares == [0.4, 0.8, 1] * 2
 
 
 def test_a_sampler_is_updated_and_pickled(device):

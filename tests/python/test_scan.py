@@ -39,6 +39,12 @@ def test_a_scan_survives_pickle_and_its_file(scan):
     assert SCANS.count(scan) == 1
 
 
+def test_all_lists_every_public_name():
+    assert {name for name in vars(tl) if name[0] != "_"} - {"torch"} == set(tl.__all__) - {"__version__"}
+    with pytest.raises(TypeError, match=r"Scan\.cone"):
+        tl.Scan(degrees=[0], columns=4)
+
+
 def test_keywords_are_the_scan_files_keys():
     Path("scan.toml").write_text(
         'beam = "cone"\nsource_to_axis = 90\nsource_to_detector = 135\n'

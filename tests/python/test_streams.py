@@ -73,6 +73,14 @@ def test_a_repeated_call_takes_the_short_way_to_the_same_result(name):
     calls = [
         ((4, 5, 3), lambda x, _, **out: tl.sample(x, x / 30, boundary="wrap", **out)),
         ((4, 5, 6), lambda x, turn, **out: tl.resample(x, np.eye(3, 4) / (turn + 1), **out)),
+        (
+            (4, 5, 6),
+            lambda x, _, **out: tl.resample(x, displacement=library.module.stack([x / 50] * 3, -1), **out),
+        ),
+        (
+            (2, 3, 3),
+            lambda x, _, **out: sampler.resample(displacement=x / 50, **out),
+        ),
         ((2, 2, *GRID.shape), lambda x, _, **out: A(x, **out)),
         (A.output_shape, lambda x, _, **out: A.T(x, **out)),
         ((7, 3), lambda x, _, **out: sampler.sample(x / 20, **out)),

@@ -42,7 +42,7 @@ def geometry(beam, angles):
 def fbp(projections, scan, grid, device, **options):
     module = tt.FBP(scan, grid, **options).to(device)
     return (
-        module(torch.tensor(projections, device=device).view(module.projections_shape))
+        module(torch.tensor(projections, device=device).view(module.input_shape))
         .cpu()
         .numpy()
         .reshape(grid.shape)

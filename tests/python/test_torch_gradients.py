@@ -100,6 +100,39 @@ def test_cubic_reads_by_their_positions(boundary, device):
     assert torch.autograd.gradcheck(by_image, points, **{**limits, "atol": 3e-3})
 
 
+@pytest.mark.parametrize("name", ["points", "field", "matrix", "matrices"])
+def test_a_repeated_read_takes_the_short_way_to_the_same_result(name, device):
+    function, shape, place = {
+        "points": (lambda x, p: tt.sample(x, p, coordinates="normalized"), (1, 2, 3, 2), device),
+        "field": (lambda x, u: tt.resample(x, displacement=u, fill=2), (1, 2, 3, 2), device),
+        "matrix": (lambda x, m: tt.resample(x, m, shape=[3]), (2, 2), "cpu"),
+        "matrices": (tt.resample, (1, 2, 3), "cpu"),
+    }[name]
+    turns = [
+        (random(1, 2, 4, 5, device=device, seed=n), random(*shape, device=place, seed=n)) for n in range(3)
+    ]
+    repeated = [(function(*inputs), *with_gradients(function, *inputs)) for inputs in turns]
+    for inputs, found in zip(turns, repeated, strict=True):
+        pytest.importorskip("tomolith.torch._sampler_batches")._batches.clear()
+        expected = with_gradients(function, *inputs)
+        for ours, theirs in zip(found, (expected[0], *expected), strict=True):
+            assert_same(ours, theirs)
+
+
+def test_more_points_than_an_axis_may_have(device):
+    points = torch.full((1, 2**24 + 2, 1), 0.5, device=device)
+    points[0, -1] = 1.5
+    image = torch.tensor([[[0.0, 2, 5]]], device=device)
+    (slopes,) = torch.autograd.grad(tt.sample(image, points.requires_grad_()).sum(), points)
+    assert slopes[0, :-1].eq(2).all()
+    assert slopes[0, -1] == 3
+
+
+def test_a_lazily_negated_tensor_keeps_its_sign(device):
+    image, points = random(1, 1, 5, device=device), random(1, 3, 1, device=device)
+    assert_same(tt.sample((1j * image).conj().imag, points), -tt.sample(image, points))
+
+
 def turn(poses):
     """Six numbers as a matrix, by the exponentials of the three generators."""
     generators = torch.linalg.cross(torch.eye(3)[:, None], torch.eye(3)[None]).mT.to(poses)

@@ -10,8 +10,7 @@ from torch import Tensor
 from .. import _grid, _reconstruct
 from .._call import Call
 from .._grid import CGrid, Grid
-from .._library import Sized, declare, declare_plain, warn
-from .._reconstruct import FILTER, PADDING, WEIGHTING
+from .._library import Sized, declare, declare_plain
 from .._scan import Scan, checked, copy_of
 from .._view import CArray
 from ._operator import check_ending, floats, typed_for
@@ -66,9 +65,7 @@ class FBP(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.scan, self.grid = checked(scan), scan.fit_grid() if grid is None else grid
-        options = _reconstruct._Options(
-            filter=FILTER.number(filter), padding=PADDING.number(padding), cutoff=cutoff
-        )
+        options = _reconstruct._Options(**_reconstruct.filter_fields(filter, cutoff, padding))
         factors = _Factors()
         with Call(None, device="cpu", threads=torch.get_num_threads()) as context:
             _create(context, scan, _grid.to_c(self.grid), options, factors)
@@ -77,12 +74,11 @@ class FBP(torch.nn.Module):
             for name in _ARRAYS:
                 self.register_buffer(f"_{name}", _bits_of(getattr(factors, name)), persistent=False)
             self._start, self._kept = factors.start, factors.kept
-            if WEIGHTING.words[factors.weighting] == "limited_angle":
-                warn(f"the views cover only {factors.covered_degrees:.4g} degrees, so expect streaks")
+            _reconstruct.weighting_of(factors)
         finally:
             _free(factors)
-        self.volume_shape = self._back.volume_shape
-        self.projections_shape = (*self._back.projections_shape[:-1], scan.columns)
+        self.output_shape = self._back.output_shape
+        self.input_shape = (*self._back.input_shape[:-1], scan.columns)
 
     def _factor(self, name: str, like: Tensor) -> Tensor:
         bits: Tensor = getattr(self, f"_{name}")
@@ -94,14 +90,14 @@ class FBP(torch.nn.Module):
         if circle.numel():  # which the transforms require
             spectrum = torch.view_as_real(torch.fft.rfft(circle)) * self._factor("response", rows)[:, None]
             circle = torch.fft.irfft(torch.view_as_complex(spectrum))
-        return circle[..., self._kept : self._kept + self._back.projections_shape[-1]]
+        return circle[..., self._kept : self._kept + self._back.input_shape[-1]]
 
     def forward(self, projections: Tensor) -> Tensor:
-        rows, axes = floats(projections, "projections"), len(self.projections_shape)
+        rows, axes = floats(projections, "projections"), len(self.input_shape)
         names = "views, columns" if axes == 2 else "views, rows, columns"
-        check_ending(rows, self.projections_shape, "projections", names)
-        filtered = self._filter(rows * self._factor("ray_weights", rows).view(self.projections_shape))
-        pixel_weights = self._factor("pixel_weights", rows).view(-1, *self._back.projections_shape)
+        check_ending(rows, self.input_shape, "projections", names)
+        filtered = self._filter(rows * self._factor("ray_weights", rows).view(self.input_shape))
+        pixel_weights = self._factor("pixel_weights", rows).view(-1, *self._back.input_shape)
         terms = self._back(filtered.unsqueeze(-axes - 1) * pixel_weights)
         voxel_weights = self._factor("voxel_weights", rows)
         volume = (terms * (voxel_weights if axes == 2 else voxel_weights[:, None])).sum(-axes - 1)

@@ -5,11 +5,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _get_tracing_state,
+    _has_storage,
+    _len_torch_dispatch_stack,
+)
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
-from .._call import Call
-from .._repeats import Repeat, Repeats
-from .._view import HOST, TYPE, View
+from .._view import TYPE, Shape, View, packed_strides
 
 Operator = Callable[..., Any]
 
@@ -17,24 +22,18 @@ _ORDINARY = (Tensor, torch.nn.Parameter)
 _TYPES = {torch.float32: TYPE.number("float32"), torch.float64: TYPE.number("float64")}
 
 
-def view_of(tensor: Tensor) -> View:
-    device = tensor.get_device() if tensor.is_cuda else HOST
-    return View(tensor.data_ptr(), _TYPES[tensor.dtype], device, tensor.shape, tensor.stride(), tensor, False)
+def outline_of(tensor: Tensor) -> View:
+    """For Repeat.array."""
+    return View(0, _TYPES[tensor.dtype], tensor.get_device(), tensor.shape, tensor.stride(), None, False)
+
+
+def packed_outline(like: Tensor, shape: Shape, dtype: torch.dtype = torch.float32) -> View:
+    return View(0, _TYPES[dtype], like.get_device(), shape, packed_strides(shape), None, False)
 
 
 def place_of(tensor: Tensor) -> dict[str, Any]:
     """Keywords for Call. Work stays with the tensor, and on the CPU it has PyTorch's number of threads."""
     return {} if tensor.is_cuda else {"device": "cpu", "threads": torch.get_num_threads()}
-
-
-def run_and_keep(repeats: Repeats, kind: Any, call: Call, views: Sequence[View], invoke: Operator) -> Tensor:
-    """Gives `invoke` a tl_array for each view, of which the last is the call's output."""
-    with call:
-        invoke(*map(View.from_param, views))
-    result: Tensor = call.result()
-    if result.is_cuda:
-        repeats.add(kind, Repeat(call, result, views, invoke))
-    return result
 
 
 def check_real(tensor: Tensor, name: str) -> None:
@@ -82,6 +81,29 @@ def no_derivative(ctx: Any, *gradients: Tensor) -> None:
     raise RuntimeError("tomolith's gradients for points, matrices and poses have no derivatives of their own")
 
 
+def direct_way(tensors: Sequence[Any]) -> bool | None:
+    """Whether autograd must record a call, or None if something traces or transforms it."""
+    if is_compiling() or forward_ad._current_level >= 0:
+        return None
+    if _len_torch_dispatch_stack() or _are_functorch_transforms_active() or _get_tracing_state():
+        return None
+    records = False
+    for given in tensors:
+        if given is not None:
+            ordinary = type(given) in _ORDINARY and (given.is_cuda or given.is_cpu) and _has_storage(given)
+            if not ordinary or given.is_neg():
+                return None
+            records |= given.requires_grad
+    return records and torch.is_grad_enabled()
+
+
+def autograd_function(name: str, forward: Operator, backward: Operator) -> tuple[Any, Operator]:
+    """A Function, and its `apply` without the microseconds that it spends on looking for transforms."""
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    function: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
+    return function, super(torch.autograd.Function, function).apply
+
+
 def define(
     schema: str,
     kernel: Operator,
@@ -108,49 +130,15 @@ def define(
         save(ctx, inputs, output)
         return output
 
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
-    # Function.apply first spends microseconds on looking for transforms.
-    recorded = super(torch.autograd.Function, function).apply
+    function, recorded = autograd_function(name, forward, backward)
+    tensors = schema[: schema.index(")")].count("Tensor")  # which come first
 
     def call(*inputs: Any) -> Any:
-        if torch.compiler.is_compiling():
-            return operator(*inputs)
-        if forward_ad._current_level >= 0:  # this refuses tangents, which the operator would drop
-            return function.apply(*inputs)
-        if _is_watched():
-            return operator(*inputs)
-        records = False
-        for given in inputs:
-            if isinstance(given, Tensor):
-                if not _is_ordinary(given):
-                    return operator(*inputs)
-                records |= given.requires_grad
-        return recorded(*inputs) if records and torch.is_grad_enabled() else kernel(*inputs)
+        records = direct_way(inputs[:tensors])
+        if records is not None:
+            return recorded(*inputs) if records else kernel(*inputs)
+        if not is_compiling() and forward_ad._current_level >= 0:
+            return function.apply(*inputs)  # which refuses tangents, where the operator would drop them
+        return operator(*inputs)
 
     return call
-
-
-def are_plain_floats(first: Tensor, second: Tensor) -> bool:
-    """Whether they are float32 on one GPU, with nothing that records, traces or transforms their use."""
-    if torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _is_watched():
-        return False
-    for tensor in (first, second):
-        if not (_is_ordinary(tensor) and tensor.dtype is torch.float32):
-            return False
-        if tensor.requires_grad and torch.is_grad_enabled():
-            return False
-    return first.get_device() == second.get_device() >= 0
-
-
-def _is_watched() -> bool:
-    state = torch._C
-    return bool(
-        state._len_torch_dispatch_stack()
-        or state._are_functorch_transforms_active()
-        or state._get_tracing_state()
-    )
-
-
-def _is_ordinary(tensor: Tensor) -> bool:
-    return type(tensor) in _ORDINARY and (tensor.is_cuda or tensor.is_cpu) and torch._C._has_storage(tensor)

@@ -1,6 +1,5 @@
 """The matched pair. Each direction is the other's gradient, so it has derivatives of every order."""
 
-import math
 from typing import Any
 
 import torch
@@ -11,10 +10,11 @@ from .. import _projector as plain
 from .._call import Call
 from .._families import to_host
 from .._grid import Grid
+from .._repeats import RESULT, Repeat
 from .._scan import Scan, checked
-from .._view import Shape, View, packed_strides
+from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_ending, check_floats, define, floats, run_and_keep, typed_for
+from ._operator import check_ending, check_floats, define, floats, packed_outline, typed_for
 
 
 class _Side:
@@ -26,11 +26,6 @@ class _Side:
         self.ending = tuple(shape[axis] for axis in kept)
         self.axes = ", ".join(axes.split()[axis] for axis in kept)
 
-    def batch(self, whole: View) -> View:
-        """A contiguous array, with one axis in front."""
-        shape = (math.prod(whole.shape) // math.prod(self.shape), *self.shape)
-        return whole.laid_out(shape, packed_strides(shape))
-
 
 class Pair(Geometry):
     def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
@@ -41,11 +36,9 @@ class Pair(Geometry):
         if views is not None:
             forward = forward.subset(views)
         planar = scan.rows == 1 == grid.size[2]
-        self.volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
-        self.projections = _Side(
-            "projections", "views rows columns", forward.output_shape, 1 if planar else None
-        )
-        self.directions = (forward, self.volume, self.projections), (forward.T, self.projections, self.volume)
+        volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
+        projections = _Side("projections", "views rows columns", forward.output_shape, 1 if planar else None)
+        self.directions = (forward, volume, projections), (forward.T, projections, volume)
 
 
 def _result_shape(array: Tensor, pair: Pair, transposed: bool) -> Shape:
@@ -60,7 +53,7 @@ def _kernel(array: Tensor, key: str, transposed: bool) -> Tensor:
     array = array.contiguous()
     kind = array.shape, array.dtype, array.get_device(), transposed
     if repeat := pair.repeats.get(kind):
-        return repeat((array,), None)  # type: ignore[no-any-return]
+        return repeat((array,))  # type: ignore[no-any-return]
     projector, source, target = pair.directions[transposed]
     shape, array = _result_shape(array, pair, transposed), array.detach()
     if not array.numel():
@@ -69,10 +62,15 @@ def _kernel(array: Tensor, key: str, transposed: bool) -> Tensor:
         result = array.new_empty(shape)
         projector(array.view(-1, *source.shape), out=result.view(-1, *target.shape))
         return result
-    call = Call(array)
-    views = source.batch(call.input(array)), target.batch(call.output(None, shape))
-    kernel = projector._kernel(projector._plans.get(call, projector._make_plan), projector.views, False)
-    return run_and_keep(pair.repeats, kind, call, views, kernel)
+    plan, batch = (
+        projector._plans.get(Call(array), projector._make_plan),
+        array.shape[: -len(source.ending)].numel(),
+    )
+    repeat = Repeat(plan.context, array, shape, "float32")
+    given, wanted = (packed_outline(array, (batch, *side.shape)) for side in (source, target))
+    projector._build(plan, False, repeat, repeat.array(0, given), repeat.array(RESULT, wanted))
+    pair.repeats.add(kind, repeat)
+    return repeat((array,))  # type: ignore[no-any-return]
 
 
 def _fake(array: Tensor, key: str, transposed: bool) -> Tensor:
@@ -118,7 +116,8 @@ class Projector(torch.nn.Module):
         options = {"model": model, "interpolation": interpolation, "samples_per_voxel": samples_per_voxel}
         self._pair: Pair = Pair.shared(scan, self.grid, {**options, "views": views})
         self._key = self._pair.key
-        self.volume_shape, self.projections_shape = self._pair.volume.ending, self._pair.projections.ending
+        _, source, target = self._pair.directions[self._transposed]
+        self.input_shape, self.output_shape = source.ending, target.ending
 
     def forward(self, array: Tensor) -> Tensor:
         return typed_for(array, _project(floats(array, "input"), self._key, self._transposed))
@@ -129,7 +128,7 @@ class Projector(torch.nn.Module):
 
     def extra_repr(self) -> str:
         model = self._pair.directions[0][0].model
-        return f"volume={self.volume_shape}, projections={self.projections_shape}, model={model!r}"
+        return f"input_shape={self.input_shape}, output_shape={self.output_shape}, model={model!r}"
 
 
 class BackProjector(Projector):

@@ -1,6 +1,5 @@
 """Radiographs of a posed volume, with gradients for both."""
 
-import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, c_double, c_void_p
 from typing import Any
@@ -16,12 +15,13 @@ from .._affine import CAffine
 from .._call import Call
 from .._context import context_for
 from .._grid import Grid, Reals
-from .._library import UNSET, Handle, Sized, declare
-from .._radiograph import _in_volume_axes, _is_sheared, _restore_lengths
+from .._library import UNSET, Sized, declare
+from .._radiograph import Posed
+from .._repeats import RESULT, Repeat
 from .._scan import Scan
 from .._view import CArray, Shape, View
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_real, define, floats, floats_beside, place_of, run_and_keep, typed_for, view_of
+from ._operator import check_real, define, floats, floats_beside, packed_outline, place_of, typed_for
 
 
 class _Scene(Sized):
@@ -42,30 +42,37 @@ _pose_gradients = declare("tl_pose_gradients", c_void_p, POINTER(_Scene), View, 
 class _Stage(Geometry):
     """Its grid has only the voxels' sizes and the centre, and the option "axes" has their steps."""
 
-    def run(self, function: Any, volume: Tensor, poses: Tensor, *weights: Tensor) -> Tensor:
+    def run(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Tensor:
         """Gives the radiographs of one volume, or with their weights, the poses' gradients."""
-        inputs = [array.contiguous() for array in (volume, poses, *weights)]
-        kind = tuple([(array.shape, array.dtype, array.get_device()) for array in inputs])
-        if repeat := self.repeats.get(kind):
-            return repeat(inputs, None)  # type: ignore[no-any-return]
-        camera, placement = self.scan._as_parameter_._as_parameter_, self.placement(volume.shape)
-        scene, call = _Scene(camera=camera, placement=placement), Call(volume, **place_of(volume))
-        context = context_for(call.place, call.threads)
+        inputs = [volume.contiguous(), poses.contiguous()]
+        kind = [volume.shape, volume.dtype, volume.get_device(), poses.shape, poses.dtype, poses.get_device()]
+        if weights is not None:
+            inputs.append(weights.contiguous())
+            kind += weights.shape, weights.dtype, weights.get_device()
+        if not (repeat := self.repeats.get(tuple(kind))):
+            self.repeats.add(tuple(kind), repeat := self._prepare(*inputs))
+        return repeat(inputs)  # type: ignore[no-any-return]
 
-        def invoke(volume_array: Any, *arrays: bytes) -> None:
-            scene.volume = ctypes.pointer(CArray.from_buffer_copy(volume_array))
-            function(context, scene, *arrays)
-
-        if weights:
-            call.output(None, poses.shape, dtype="float64")
+    def _prepare(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Repeat:
+        call, rows = Call(volume, **place_of(volume)), (poses.shape[:-1].numel(), poses.shape[-1])
+        context, pictures = context_for(call.place, call.threads), (rows[0], *self.scan.shape[1:])
+        result = (self.shape_for(poses), "float32") if weights is None else (tuple(poses.shape), "float64")
+        repeat = Repeat(context, volume, *result)
+        scene = _Scene(
+            camera=self.scan._as_parameter_._as_parameter_,
+            volume=repeat.array(0, packed_outline(volume, volume.shape, volume.dtype)),
+            placement=self.placement(volume.shape),
+        )
+        table = repeat.array(1, packed_outline(poses, rows, poses.dtype))
+        if weights is None:
+            repeat.add(
+                _project_poses, context, scene, table, repeat.array(RESULT, packed_outline(volume, pictures))
+            )
         else:
-            call.output(None, self.shape_for(poses))
-        rows, pictures = (-1, poses.shape[-1]), (-1, *self.scan.shape[1:])
-        shapes = (volume.shape, rows, pictures, rows)
-        views = [
-            view_of(array.view(shape)) for array, shape in zip([*inputs, call.result()], shapes, strict=False)
-        ]
-        return run_and_keep(self.repeats, kind, call, views, invoke)
+            given = repeat.array(2, packed_outline(weights, weights.view(pictures).shape, weights.dtype))
+            gradients = repeat.array(RESULT, packed_outline(volume, rows, torch.float64))
+            repeat.add(_pose_gradients, context, scene, table, given, gradients)
+        return repeat
 
     def shape_for(self, poses: Tensor) -> Shape:
         return (*poses.shape[:-1], self.scan.rows, self.scan.columns)
@@ -77,15 +84,10 @@ class _Stage(Geometry):
 
     def transpose(self, weights: Tensor, poses: Tensor, volume: Tensor) -> None:
         """Of tomolith.radiograph, into `volume`."""
-        grid, axes = Grid(volume.shape[::-1], self.grid.voxel, self.grid.centre), self.placement(volume.shape)
-        scan, carried = self.scan.at_poses(poses, grid.centre), Handle(_grid.free_scan)
-        _in_volume_axes(scan, axes, (c_double * 3)(*grid.centre), carried.address)
-        if _is_sheared(axes):
-            weights = weights.to("cpu", memory_format=torch.contiguous_format, copy=True)
-            with Call(weights, **place_of(weights)) as context:
-                _restore_lengths(context, scan, axes, view_of(weights))
+        posed = Posed(self.scan, self.placement(volume.shape), volume.shape, poses, self.grid.centre)
         place = {"device": volume.get_device()} if volume.is_cuda else place_of(volume)
-        plain.Projector(Scan(carried), grid, model="joseph", **place).T(weights, out=volume)
+        projector = plain.Projector(posed.scan, posed.grid, model="joseph", **place)
+        projector.T(posed.with_true_lengths(weights), out=volume)
 
 
 # The operators take float32 or float64 poses of (..., 6 or 12), and one volume, or a batch along the poses'
@@ -97,8 +99,8 @@ def _radiograph_kernel(volumes: Tensor, poses: Tensor, key: str) -> Tensor:
     if not poses.numel():
         return volumes.new_empty(stage.shape_for(poses))
     if volumes.ndim == 3:
-        return stage.run(_project_poses, volumes, poses)
-    return torch.stack([stage.run(_project_poses, *item) for item in zip(volumes, poses, strict=True)])
+        return stage.run(volumes, poses)
+    return torch.stack([stage.run(*item) for item in zip(volumes, poses, strict=True)])
 
 
 def _gradient_kernel(volumes: Tensor, poses: Tensor, weights: Tensor, key: str) -> Tensor:
@@ -106,10 +108,8 @@ def _gradient_kernel(volumes: Tensor, poses: Tensor, weights: Tensor, key: str) 
     if not poses.numel():
         return poses.new_empty(poses.shape, dtype=torch.float64)
     if volumes.ndim == 3:
-        return stage.run(_pose_gradients, volumes, poses, weights)
-    return torch.stack(
-        [stage.run(_pose_gradients, *item) for item in zip(volumes, poses, weights, strict=True)]
-    )
+        return stage.run(volumes, poses, weights)
+    return torch.stack([stage.run(*item) for item in zip(volumes, poses, weights, strict=True)])
 
 
 def _transpose_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[int]) -> Tensor:
@@ -177,8 +177,7 @@ class Radiograph(torch.nn.Module):
 
     def __init__(self, camera: Scan, placement: Grid | ArrayLike, *, centre: Reals = 0.0) -> None:
         super().__init__()
-        matrix = _affine.to_c(placement.placement if isinstance(placement, Grid) else placement)
-        axes = _affine.from_c(matrix)[:, :3]
+        axes = _affine.from_c(_grid.placement_to_c(placement))[:, :3]
         grid = Grid(1, np.linalg.norm(axes, axis=0).tolist(), centre)
         self._stage: _Stage = _Stage.shared(camera, grid, {"axes": axes.tolist()})
         self.camera, self._key = camera, self._stage.key

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ._operator import are_plain_floats, check_real, floats, floats_beside, typed_for
-from ._sampler_operators import How, fits_one_call, read, read_one
+from ._operator import check_real, floats, floats_beside, typed_for
+from ._sampler_batches import DISPLACEMENT, How
+from ._sampler_operators import read, read_again
 
 
 def _images(image: Tensor) -> Tensor:
@@ -35,12 +36,13 @@ def _read(
     vectors: Tensor | None,
     matrices: Tensor | None,
     shape: Sequence[int],
-    how: tuple[str, str, float, bool],
+    how: How,
 ) -> Tensor:
     """Broadcasts the batch."""
-    counts = [given.shape[0] for given in (images, vectors, matrices) if given is not None]
-    if counts[1:] == counts[:-1]:
+    batch = images.shape[0]
+    if (vectors is None or vectors.shape[0] == batch) and (matrices is None or matrices.shape[0] == batch):
         return read(images, vectors, matrices, shape, *how)
+    counts = [given.shape[0] for given in (images, vectors, matrices) if given is not None]
     several = [count for count in counts if count != 1]
     if any(count != several[0] for count in several):
         raise ValueError(f"the image and its positions have batches of {counts}: each must be the same, or 1")
@@ -56,14 +58,12 @@ def _read(
     return values
 
 
-def _read_points(images: Tensor, points: Tensor, how: tuple[str, str, float]) -> Tensor:
+def _read_points(images: Tensor, points: Tensor, how: How) -> Tensor:
     shape = points.shape[1:-1]
-    if len(shape) == 1:
-        return _read(images, points, None, shape, (*how, True))
+    if 1 <= len(shape) <= 3:
+        return _read(images, points, None, shape, how)
     count = math.prod(shape)
-    values = _read(
-        images, points.reshape(points.shape[0], count, points.shape[-1]), None, (count,), (*how, True)
-    )
+    values = _read(images, points.reshape(points.shape[0], count, points.shape[-1]), None, (count,), how)
     return values.view(*values.shape[:2], *shape)
 
 
@@ -81,25 +81,21 @@ def sample(
     An image may also have one or two dimensions, and either batch may be 1. Points are x first. In
     "normalized" coordinates, -1 and 1 are the image's outer faces, as in grid_sample.
     """
-    if coordinates == "index" and are_plain_floats(image, points) and fits_one_call(image, points):
-        return read_one(image, points, How(interpolation, boundary, float(fill), True))
-    images = _images(image)
-    points = _vectors(points, images, "points")
-    if coordinates == "normalized":
-        lengths = images.shape[2:][::-1]
-        points = torch.stack([(points[..., i] + 1) * (n / 2) - 0.5 for i, n in enumerate(lengths)], -1)
-    elif coordinates != "index":
+    how = interpolation, boundary, float(fill), coordinates
+    if coordinates not in ("index", "normalized"):
         raise ValueError(f"coordinates is {coordinates!r}, but must be index or normalized")
-    return typed_for(image, _read_points(images, points, (interpolation, boundary, float(fill))))
+    if (values := read_again(image, points, None, None, how)) is not None:
+        return values
+    images = _images(image)
+    return typed_for(image, _read_points(images, _vectors(points, images, "points"), how))
 
 
 def _mapped_indices(matrices: Tensor, shape: Sequence[int]) -> Tensor:
     """Without a matrix product, whose precision autocast and TF32 would lower."""
-    columns = matrices.reshape(matrices.shape[0], *[1] * len(shape), *matrices.shape[1:])
-    points = columns[..., -1]
-    for axis, length in enumerate(shape[::-1]):
+    *columns, points = matrices.reshape(matrices.shape[0], *[1] * len(shape), *matrices.shape[1:]).unbind(-1)
+    for axis, (length, column) in enumerate(zip(shape[::-1], columns, strict=True)):
         indices = torch.arange(length, dtype=matrices.dtype, device=matrices.device)
-        points = points + columns[..., axis] * indices.view(-1, *[1] * (axis + 1))
+        points = torch.addcmul(points, column, indices.view(-1, *[1] * (axis + 1)))
     return points
 
 
@@ -119,7 +115,10 @@ def resample(
     2 x 3 and 2. `shape` leaves out the batch and channels; by default it is the displacement's, or else
     the image's.
     """
-    images, how = _images(image), (interpolation, boundary, float(fill))
+    how = interpolation, boundary, float(fill), DISPLACEMENT
+    if (values := read_again(image, displacement, matrix, shape, how)) is not None:
+        return values
+    images = _images(image)
     field = None if displacement is None else _vectors(displacement, images, "displacement")
     shape = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
     if not 1 <= len(shape) <= 3 or (field is not None and field.shape[1:-1] != shape):
@@ -127,16 +126,20 @@ def resample(
             f"the output's shape is {shape}, but must have 1 to 3 axes, and be the displacement's"
         )
     if matrix is None:
-        return typed_for(image, _read(images, field, None, shape, (*how, False)))
+        return typed_for(image, _read(images, field, None, shape, how))
     wanted = images.ndim - 2, len(shape) + 1
     check_real(matrix, "matrix")
     if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
         raise ValueError(
             f"the shape of the matrix is {tuple(matrix.shape)}, but must be {wanted}, or a batch of those"
         )
+    if matrix.is_cpu and images.shape[0] == 1 and (field is None or field.shape[0] == 1) and matrix.ndim == 2:
+        return typed_for(image, read(images, field, floats_beside(matrix, matrix), shape, *how))
     matrices = matrix if matrix.ndim == 3 else matrix[None]
-    if matrices.device.type == "cpu":
-        return typed_for(image, _read(images, field, matrices.double(), shape, (*how, False)))
+    if matrices.is_cpu:
+        return typed_for(image, _read(images, field, floats_beside(matrices, matrices), shape, how))
     # The library takes a matrix on the host, and fetching this one would wait for the GPU.
-    points = _mapped_indices(_vectors(matrices.mT, images, "matrix").mT, shape)
-    return typed_for(image, _read_points(images, points if field is None else points + field, how))
+    points = _mapped_indices(floats_beside(matrices, images), shape)
+    return typed_for(
+        image, _read_points(images, points if field is None else points + field, (*how[:3], "index"))
+    )

@@ -1,0 +1,201 @@
+"""The sampler's read, its transpose and its gradient, for batches of images.
+
+Images are (batch, channels, ...) in float32. `vectors` are points of (batch, ..., dimensions), or
+displacements, or None. Matrices are (batch, dimensions, output axes + 1) on the host, or None for the
+identity. For a batch of one, they may lack its axis.
+"""
+
+import ctypes
+import struct
+from collections.abc import Callable, Iterator
+from ctypes import POINTER, c_void_p
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import _affine, _sampler
+from .._affine import CAffine
+from .._call import Call, Plans
+from .._context import Context, Plan
+from .._library import declare
+from .._repeats import RESULT, Repeat, Repeats
+from .._sampler import COORDINATES, CResampleOptions, CSampleOptions
+from .._view import Shape, View
+from ._operator import check_floats, outline_of, packed_outline, place_of
+
+_sample_transpose = declare("tl_sample_transpose", c_void_p, View, View, View, POINTER(CSampleOptions))
+_resample_transpose = declare("tl_resample_transpose", c_void_p, View, View, POINTER(CResampleOptions))
+_resample_gradient = declare("tl_resample_gradient", c_void_p, View, View, View, POINTER(CResampleOptions))
+
+MOST_CHANNELS = 4
+DISPLACEMENT = "displacement"
+How = tuple[str, str, float, str]
+"""The interpolation, the boundary, the fill, and the points' coordinates or else DISPLACEMENT."""
+
+_KEPT_SHAPES = 16
+_plans: dict[Any, Plans[Plan]] = {}
+_in_graphs: set[Plan] = set()  # whose scratch memory a CUDA graph may use at any time
+_batches = Repeats()
+
+
+def _plan_for(like: Tensor, shape: Shape, how: How) -> Plan:
+    """A new kind of call may move a plan's scratch memory, so it leaves those of finished graphs alone."""
+    interpolation, boundary, fill, _ = how
+
+    def make(context: Context) -> Plan:
+        plan = Plan(context, _sampler._free)
+        options = _sampler._Options(**_sampler.reading(interpolation, boundary), channels=True, fill=fill)
+        _sampler._create(context, packed_outline(like, shape), options, plan.address)
+        return plan
+
+    key = shape, like.get_device(), interpolation, boundary, repr(fill)
+    plans = _plans.get(key)
+    if plans is None and len(_plans) >= _KEPT_SHAPES:
+        _plans.clear()
+        _batches.clear()
+    if plans is None or (plans.all() & _in_graphs and not torch.cuda.is_current_stream_capturing()):
+        plans = _plans[key] = Plans()
+    return plans.get(Call(like, **place_of(like)), make)
+
+
+def _item(whole: View, item: int) -> View:
+    part = whole.part(0, item, 1)
+    return part.laid_out(part.shape[1:], part.strides[1:])
+
+
+class Batch(Repeat):
+    """A call for each item and each run of its channels. Any vectors are the last of its inputs."""
+
+    def __init__(
+        self, array: Tensor, vectors: Any, matrices: Any, image_shape: Shape, result: View, how: How
+    ) -> None:
+        self._items, self._channels, *lengths = image_shape
+        self.lengths, self.how, self._on_gpu = tuple(lengths), how, array.is_cuda
+        self._width = -(self._channels // (self._channels // -MOST_CHANNELS))  # of the fewest equal runs
+        self.plan = _plan_for(array, (self._width, *lengths), how)
+        super().__init__(self.plan.context, array, result.shape, result.dtype)
+        self._vectors = None if vectors is None else outline_of(vectors)
+        self._points = (
+            None if how[3] == DISPLACEMENT else CSampleOptions(coordinates=COORDINATES.number(how[3]))
+        )
+        # To a gradient, points are displacements from where their coordinates are zero.
+        matrix, basis, halves = np.eye(3, 4), np.eye(3, 4), np.divide(lengths[::-1], 2)
+        if self._points:
+            matrix[:] = 0
+        if how[3] == "normalized":
+            matrix[: len(halves), 3] = halves - 0.5
+            basis[: len(halves)] *= halves[:, None]
+        self._maps = (CAffine * self._items).from_buffer_copy(_affine.rows(matrix) * self._items)
+        self._basis = _affine.pointer(basis)
+        if matrices is not None:
+            self.take_setting = _matrix_packer(matrices.shape, self._maps)
+
+    def apply(self, arrays: tuple[Tensor, ...], vectors: Tensor | None, matrices: Tensor | None) -> Tensor:
+        result: Tensor = self(arrays if vectors is None else (*arrays, vectors), None, matrices)
+        if self._on_gpu and torch._C._cuda_isCurrentStreamCapturing():
+            _in_graphs.add(self.plan)
+        return result
+
+    def runs(self, *operands: tuple[int, View]) -> Iterator[Any]:
+        """Gives the item and a tl_array for each operand. The last run may overlap the one before."""
+        for item in range(self._items):
+            for first in range(0, self._channels, self._width):
+                run = min(first, self._channels - self._width), self._width
+                yield (
+                    item,
+                    *[self.array(index, _item(whole, item).part(0, *run)) for index, whole in operands],
+                )
+
+    def _vectors_of(self, item: int) -> Any:
+        return self._vectors and self.array(RESULT - 1, _item(self._vectors, item))
+
+    def _positions(self, item: int) -> CResampleOptions:
+        matrix, displacement = ctypes.pointer(self._maps[item]), self._vectors_of(item)
+        return CResampleOptions(matrix=matrix, displacement=displacement, displacement_to_index=self._basis)
+
+    def add_read(self, item: int, values: Any) -> None:
+        if self._points:
+            self.add(_sampler._sample, self.plan, self._vectors_of(item), values, self._points)
+        else:
+            self.add(_sampler._resample, self.plan, values, self._positions(item))
+
+    def add_transpose(self, item: int, values: Any, image: Any) -> None:
+        if self._points:
+            self.add(_sample_transpose, self.plan, self._vectors_of(item), values, image, self._points)
+        else:
+            self.add(_resample_transpose, self.plan, values, image, self._positions(item))
+
+    def add_gradient(self, item: int, weights: Any, by_matrix: Any, by_vectors: Any) -> None:
+        self.add(_resample_gradient, self.plan, weights, by_matrix, by_vectors, self._positions(item))
+
+
+def _matrix_packer(shape: Shape, maps: Any) -> Callable[[Tensor], None]:
+    """Puts each matrix among the library's three rows and four columns."""
+    *batch, rows, columns = shape
+    row = f"{columns - 1}d{8 * (4 - columns)}xd"
+    pack = struct.Struct((row * rows + f"{32 * (3 - rows)}x") * len(maps)).pack_into
+    if not batch:
+        return lambda matrix: pack(maps, 0, *chain(*matrix.tolist()))
+    return lambda matrices: pack(maps, 0, *chain(*chain(*matrices.tolist())))
+
+
+def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
+    check_floats(images)
+    result = packed_outline(images, (*images.shape[:2], *shape))
+    batch = Batch(images, vectors, matrices, images.shape, result, how)
+    for item, image, values in batch.runs((0, outline_of(images)), (RESULT, result)):
+        batch.add(_sampler._update, batch.plan, image)
+        batch.add_read(item, values)
+    return batch
+
+
+def transposing(values: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
+    result = packed_outline(values, (*values.shape[:2], *shape))
+    batch = Batch(values, vectors, matrices, result.shape, result, how)
+    for item, *arrays in batch.runs((0, outline_of(values)), (RESULT, result)):
+        batch.add_transpose(item, *arrays)
+    return batch
+
+
+def differentiating(images: Tensor, vectors: Any, matrices: Any, task: Any, how: How) -> Batch:
+    """For one run of channels. Its second input is the weights.
+
+    `task` is whether the gradient is the matrices', and then the weights' shape and strides.
+    """
+    by_matrices, *layout = task
+    wanted = ((len(images), 3, 4), torch.float64) if by_matrices else (tuple(vectors.shape), torch.float32)
+    result, whole = packed_outline(images, *wanted), outline_of(images)
+    batch = Batch(images, vectors, matrices, images.shape, result, how)
+    for item, image, weights in batch.runs((0, whole), (1, whole.laid_out(*layout))):
+        gradient = batch.array(RESULT, _item(result, item))
+        batch.add(_sampler._update, batch.plan, image)
+        batch.add_gradient(item, weights, *((gradient, None) if by_matrices else (None, gradient)))
+    return batch
+
+
+def _key(build: Any, array: Tensor, vectors: Any, matrices: Any, task: Any, how: How) -> Any:
+    key: Any = build, array.shape, array.stride(), array.dtype, array.get_device(), task, how
+    if vectors is not None:
+        key += vectors.shape, vectors.stride(), vectors.dtype, vectors.get_device()
+    return key if matrices is None else (*key, matrices.shape, matrices.is_cpu, matrices.dtype)
+
+
+def find_reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Any:
+    """The Batch of an earlier read with arguments like these, which shows that they are valid; or None."""
+    return _batches.get(_key(reading, images, vectors, matrices, shape, how))
+
+
+def run(
+    build: Callable[..., Batch], arrays: tuple[Tensor, ...], vectors: Any, matrices: Any, task: Any, how: How
+) -> Tensor:
+    """Builds a Batch for the first of `arrays`, or finds one, and applies it."""
+    key = _key(build, arrays[0], vectors, matrices, task, how)
+    known: Any = _batches.get(key)
+    batch: Batch = known or build(arrays[0], vectors, matrices, task, how)
+    result = batch.apply(arrays, vectors, matrices)
+    if not known:  # now that its plan has all the memory that it needs
+        _batches.add(key, batch)
+    return result
