@@ -26,6 +26,11 @@ __device__ inline int2 my_column()
     return make_int2((thread & 3) + (thread >> 2 & 12), (thread >> 2 & 3) + (thread >> 4 & 12));
 }
 
+__device__ inline float *voxel_at(const tl_cuda_backprojection &job, int3 at)
+{
+    return job.volume + at.z * job.slice_stride + (int64_t)at.y * job.size[0] + at.x;
+}
+
 /* One add a launch reaches each voxel, so the sum has a fixed order. The atomic only saves waiting for a
  * load. */
 __device__ inline void put_value(const tl_cuda_backprojection &job, float *voxel, float value)
@@ -39,7 +44,7 @@ __device__ inline void put_value(const tl_cuda_backprojection &job, float *voxel
 __device__ inline void put_voxel(const tl_cuda_backprojection &job, int x, int y, int z, float value)
 {
     if (x >= job.size[0] || y >= job.size[1] || z >= job.size[2] || z < job.skipped) return;
-    put_value(job, job.volume + z * job.slice_stride + (int64_t)y * job.size[0] + x, value);
+    put_value(job, voxel_at(job, make_int3(x, y, z)), value);
 }
 
 /* A view's map from a brick's own indices to pixels counted from `origin`. Both are small numbers, so a

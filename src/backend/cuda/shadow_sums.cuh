@@ -40,7 +40,7 @@ __device__ inline void put_column(const tl_cuda_backprojection &job, int3 foot, 
                                   const float (&sum)[MOST])
 {
     if (foot.x >= job.size[0] || foot.y >= job.size[1]) return;
-    float *voxel = job.volume + foot.z * job.slice_stride + (int64_t)foot.y * job.size[0] + foot.x;
+    float *voxel = voxel_at(job, foot);
     const int first = job.skipped - foot.z, end = job.size[2] - foot.z;
     along_column<1, MOST>(depth, [&](int k) {
         if (k >= first && k < end) put_value(job, voxel, sum[k]);

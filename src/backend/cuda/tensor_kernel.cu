@@ -272,12 +272,21 @@ __global__ static void __launch_bounds__(THREADS, BLOCKS)
 
     /* The tensor cores round their sums towards zero. Batches are short, and add up in ordinary floats. */
     float scale = ldexpf(1, -exponent_for(packed.largest));
+    const int3 foot = make_int3(brick.x + x + (index >> 2 & 3), brick.y + y + (index >> 4),
+                                packed.first_slice + brick.z + 2 * (index & 3));
+    float *voxel = voxel_at(job, foot);
 #pragma unroll
-    for (int i = 0; i < TILES * OCTETS * 4; i++) {
-        int tile = i % TILES, part = i / TILES % 4, octet = i / TILES / 4;
-        put_voxel(job, brick.x + x + tile * TILE + (index >> 2 & 3), brick.y + y + (index >> 4) + (part & 2),
-                  packed.first_slice + brick.z + 8 * octet + 2 * (index & 3) + (part & 1),
-                  scale * (model.gain * sum[tile][octet][part]));
+    for (int k = 0; k < 2 * OCTETS; k++) {
+        const int octet = k / 2, odd = k % 2;
+        if (foot.z + 8 * octet + odd >= job.size[2]) break;
+#pragma unroll
+        for (int i = 0; i < 2 * TILES; i++) {
+            const int tile = i % TILES, down = i / TILES * 2;
+            if (foot.x + tile * TILE < job.size[0] && foot.y + down < job.size[1])
+                put_value(job, voxel + (ptrdiff_t)down * job.size[0] + (ptrdiff_t)tile * TILE,
+                          scale * (model.gain * sum[tile][octet][down + odd]));
+        }
+        voxel += (odd ? 7 : 1) * job.slice_stride;
     }
 }
 
