@@ -1,192 +1,53 @@
 /* Joseph's and the distance-driven projection for an upright detector: back projection with the roles
  * swapped. A thread owns a run of rows in one column of one view, and a block stages planes of the volume for
  * several neighbouring views. A launch takes the rays that cross the planes of one axis. */
-#include "backend/cuda/box_sums.cuh"
 #include "backend/cuda/launch.cuh"
-#include "backend/cuda/upright.cuh"
-
-#include <stdlib.h>
-
-constexpr int COLUMNS = 32, VIEWS = TILE_THREADS / COLUMNS, MOST_ROWS = 32;
-constexpr int STRIP = 8, SLOTS = 3, PLANES = 256; /* PLANES are placed at a time */
-constexpr int STATIC_BYTES = 6 << 10;
-
-/* Each is 16 past a multiple of 32, as a warp reads about 16 columns of two neighbouring rows. */
-constexpr int PITCHES[] = {80, 112, 144};
-
-/* Reading only the columns that are needed is the slower kind of copy, and pays only in the widest tiles. */
-constexpr int WINDOWED_PITCH = PITCHES[2];
+#include "backend/cuda/upright_forward_tracks.cuh"
 
 struct Maps {
     CUtensorMap by_window[WINDOWED_PITCH / WINDOW_STEP];
 };
 
-struct Forward {
-    tl_ray_space space;
-    const tl_ray_view *views;
-    Images planes; /* whose columns run along the other horizontal axis, and whose rows along z */
-    float *projections;
-    int axis, rows, tile_rows; /* `rows` of the detector in a block */
-    bool falling, add;
-};
-
-/* Where a thread's first footprint starts in plane n, and its size. Voxel i covers i to i + 1. */
-struct Track {
-    double left, left_slope, bottom, bottom_slope;
-    float width, width_slope, height, height_slope;
-
-    __device__ float2 size_at(float n) const
-    {
-        return make_float2(fmaf(n, width_slope, width), fmaf(n, height_slope, height));
-    }
-};
-
-struct Crossing {
-    double at, slope;
-};
-
-__device__ static Crossing cross_planes(const Forward &job, const tl_ray_view &view, double column,
-                                        double row, bool upwards)
-{
-    tl_line line = tl_pixel_line(&job.space, &view, column, row);
-    auto along = [&](const double *vector) { return job.axis ? vector[1] : vector[0]; };
-    auto within = [&](const double *vector) {
-        return upwards ? vector[2] : job.axis ? vector[0] : vector[1];
-    };
-    double slope = within(line.direction) / along(line.direction);
-    return {within(line.pixel) - slope * along(line.pixel), slope};
-}
-
-/* Joseph's samples are the means over boxes of one voxel, `height` apart. */
-template <bool DISTANCE>
-__device__ static Track track_of(const Forward &job, const tl_ray_view &view, int column, double row)
-{
-    double up = job.falling ? -1 : 1, half = DISTANCE ? 0.5 : 0, shift = DISTANCE ? 0.5 : 0;
-    tl_line line = tl_pixel_line(&job.space, &view, column, row);
-    double turn = view.column_step[1] * line.direction[0] - view.column_step[0] * line.direction[1];
-    double rightwards = copysign(half, job.axis ? -turn * line.direction[1] : turn * line.direction[0]);
-    Crossing left = cross_planes(job, view, column - rightwards, row, false),
-             right = cross_planes(job, view, column + rightwards, row, false);
-    Crossing bottom = cross_planes(job, view, column, row - up * half, true),
-             top = cross_planes(job, view, column, row + up * (1 - half), true);
-    return {left.at + shift,
-            left.slope,
-            bottom.at + shift,
-            bottom.slope,
-            DISTANCE ? (float)(right.at - left.at) : 1,
-            (float)(right.slope - left.slope),
-            (float)(top.at - bottom.at),
-            (float)(top.slope - bottom.slope)};
-}
-
-/* Narrows `planes` to those where at + n * slope is positive. */
-__device__ static void keep_positive(double2 &planes, double at, double slope)
-{
-    if (slope > 0) planes.x = fmax(planes.x, -at / slope);
-    if (slope < 0) planes.y = fmin(planes.y, -at / slope);
-    if (slope == 0 && at <= 0) planes.y = -1;
-}
-
-/* The first plane in which the thread's footprints touch the volume, and the one after the last. */
-__device__ static int2 planes_touched(const Forward &job, const Track &track)
-{
-    double2 planes = make_double2(0, job.planes.count - 1);
-    keep_positive(planes, track.left + track.width, track.left_slope + track.width_slope);
-    keep_positive(planes, job.planes.columns - track.left, -track.left_slope);
-    keep_positive(planes, track.bottom + 1 + (double)job.rows * track.height,
-                  track.bottom_slope + (double)job.rows * track.height_slope);
-    keep_positive(planes, job.planes.rows - track.bottom, -track.bottom_slope);
-    keep_positive(planes, track.height, track.height_slope);
-    return planes.x <= planes.y ? make_int2((int)ceil(planes.x), (int)floor(planes.y) + 1) : make_int2(0, 0);
-}
-
-/* Only speed depends on this: a thread that the tile does not serve reads the plane itself. */
-template <int PITCH>
-__device__ static Rectangle place_tile(const Forward &job, const Track *ends, const bool *present, int plane)
-{
-    float left = INFINITY, right = -INFINITY, bottom = INFINITY, top = -INFINITY;
-    for (int end = 0; end < 2 * VIEWS; end++) {
-        if (!present[end / 2]) continue;
-        float low = (float)fma((double)plane, ends[end].bottom_slope, ends[end].bottom);
-        float side = (float)fma((double)plane, ends[end].left_slope, ends[end].left);
-        left = fminf(left, side);
-        right = fmaxf(right, side + ends[end].size_at(plane).x);
-        bottom = fminf(bottom, low);
-        top = fmaxf(top, fmaf(job.rows, ends[end].size_at(plane).y, low));
-    }
-    left = fminf(fmaxf(left - 0.01F, -ALIGNMENT), job.planes.columns);
-    bottom = floorf(fminf(fmaxf(bottom - 1.01F, -job.tile_rows), job.planes.rows));
-    const int2 origin = make_int2((int)floorf(left) & -ALIGNMENT, (int)bottom);
-    int window = (int)fminf(fmaxf(right + 0.01F - origin.x, 0), PITCH) / WINDOW_STEP + 1;
-    if (window * WINDOW_STEP >= PITCH || origin.x < 0 || origin.x + window * WINDOW_STEP > job.planes.columns)
-        window = 0;
-    return {origin, plane, (short)fminf(fmaxf(top + 3.01F - bottom, 0), job.tile_rows), (short)window};
-}
-
-template <int PITCH, int TAPS>
-__device__ static void add_taps(float (&sum)[MOST_ROWS], int rows, unsigned tile, float column, float2 across,
-                                float scale, Boxes boxes, BoxKind kind)
-{
-    Blend<PITCH, TAPS> blend = {Tile<PITCH>(tile).column_at(column + FLOOR_BIAS), {}};
-#pragma unroll
-    for (int tap = 0; tap < TAPS; tap++)
-        blend.weights[tap] =
-            scale * (__saturatef(across.y - (column + tap)) - __saturatef(across.x - (column + tap)));
-    add_boxes(sum, rows, blend, boxes, kind);
-}
-
 /* Of values that are not negative. On the oldest cards each thread keeps its own, which only costs some
  * divergence. */
-__device__ static float largest_of(unsigned lanes, float value)
+__device__ static float largest_in_warp(float value)
 {
 #if __CUDA_ARCH__ >= 800
-    return __uint_as_float(__reduce_max_sync(lanes, __float_as_uint(value)));
+    return __uint_as_float(__reduce_max_sync(~0U, __float_as_uint(value)));
 #else
-    (void)lanes;
     return value;
 #endif
 }
 
+/* The footprints start in `voxel`. Lanes that miss the plane are `idle`. */
 template <int PITCH, bool DISTANCE>
-__device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, const Track &track,
-                                 Rectangle part, unsigned tile, unsigned lanes)
+__device__ static void add_plane(float (&sum)[MOST_ROWS], const Forward &job, int2 voxel, Footprints at,
+                                 Rectangle part, unsigned tile, bool idle)
 {
-    double left = fma((double)part.image, track.left_slope, track.left),
-           bottom = fma((double)part.image, track.bottom_slope, track.bottom);
-    float2 size = track.size_at(part.image), across = make_float2((float)(left - part.origin.x), 0);
-    across.y = across.x + size.x;
-    Boxes boxes = {(float)(bottom - part.origin.y), size.y};
-    bool staged = across.x >= 0 && across.y < (part.window ? part.window * WINDOW_STEP : PITCH - 3) &&
-                  within_rows(boxes.edge, fmaf(job.rows - !DISTANCE, size.y, boxes.edge), part.rows);
-    float scale = DISTANCE ? reciprocal(size.x * size.y) : 1;
-    BoxKind kind = DISTANCE ? box_kind(lanes, staged, size.y, 0) : UNSTAGED;
-    if (DISTANCE ? kind == UNSTAGED : !__all_sync(lanes, staged)) {
-        int2 origin = make_int2((int)left, (int)bottom);
-        float start = (float)(left - origin.x);
-        add_unstaged(sum, job.rows, job.planes, part.image, origin, make_float2(start, start + size.x),
-                     {(float)(bottom - origin.y), size.y}, DISTANCE ? size.y : 1, scale);
-    } else if constexpr (DISTANCE) {
-        float column = floorf(across.x);
-#pragma unroll 1
-        while ((lanes = __ballot_sync(lanes, column < across.y)) >> threadIdx.x % 32 & 1) {
-            if (__any_sync(lanes, column + 2 < across.y))
-                add_taps<PITCH, 3>(sum, job.rows, tile, column, across, scale, boxes, kind);
-            else
-                add_taps<PITCH, 2>(sum, job.rows, tile, column, across, scale, boxes, kind);
-            column += 3;
-        }
+    const int column = voxel.x - part.origin.x, row = voxel.y - part.origin.y;
+    const unsigned address = tile + 4 * ((unsigned)row * PITCH + column);
+    const float right = at.left + at.width, step = at.boxes.step,
+                scale = DISTANCE ? reciprocal(at.width * step) : 1;
+    /* The loops read from one row below the footprints to two rows above them. */
+    const float spare =
+        fminf((float)((part.window ? part.window * WINDOW_STEP : PITCH - 3) - column) - right,
+              (float)(part.rows - row) - fmaf(job.rows - !DISTANCE, step, at.boxes.edge + 2.001F));
+    const bool staged = all_but_idle(idle, (column | (row - 1)) >= 0 && spare > 0);
+    if constexpr (DISTANCE) {
+        const Loops loops(at, idle);
+        if (idle) return;
+        if (staged && loops.any)
+            return loops.two_columns ? add_footprints<PITCH, 2>(sum, job.rows, address, at, scale, loops)
+                                     : add_footprints<PITCH, 3>(sum, job.rows, address, at, scale, loops);
     } else {
-        add_interpolated(sum, job.rows, Tile<PITCH>(tile), across.x, boxes.edge, size.y, 1,
-                         largest_of(lanes, fabsf(size.y - 1)));
+        const float drift = largest_in_warp(idle ? 0 : fabsf(step - 1));
+        if (idle) return;
+        if (staged)
+            return add_interpolated(sum, job.rows, Tile<PITCH>(address - 4 * PITCH), at.left,
+                                    at.boxes.edge + 1, step, 1, drift);
     }
-}
-
-template <bool DISTANCE>
-__device__ static int axis_of(const Forward &job, const tl_ray_view &view, int column)
-{
-    if (DISTANCE) return view.axis;
-    tl_line line = tl_pixel_line(&job.space, &view, column, 0);
-    return tl_major_axis(line.direction[0], line.direction[1], 0);
+    add_unstaged(sum, job.rows, job.planes, part.image, voxel, make_float2(at.left, right), at.boxes,
+                 DISTANCE ? step : 1, scale);
 }
 
 template <int PITCH, bool DISTANCE, bool BULK>
@@ -227,8 +88,11 @@ __global__ static void __launch_bounds__(TILE_THREADS, 2)
     __syncthreads();
 
     float sum[MOST_ROWS] = {};
+    Walker left(track.left, track.left_slope, block_planes.x),
+        bottom(track.bottom, track.bottom_slope, block_planes.x);
+    const unsigned first_part = settled(shared_address(parts));
     auto part_at = [&](int step) {
-        Rectangle part = parts[step];
+        Rectangle part = ((const Rectangle *)__cvta_shared_to_generic(first_part))[step];
         if (PITCH != WINDOWED_PITCH) part.window = 0;
         return part;
     };
@@ -237,9 +101,13 @@ __global__ static void __launch_bounds__(TILE_THREADS, 2)
         if (thread < count) parts[thread] = place_tile<PITCH>(job, ends, present, first + thread);
         stream_tiles<PITCH, STRIP, BULK, SLOTS>(
             job.planes, maps.by_window, tiles, job.tile_rows, count, part_at, [&](int step, unsigned tile) {
-                bool touches = first + step >= planes.x && first + step < planes.y;
-                unsigned lanes = __ballot_sync(~0U, touches);
-                if (touches) add_plane<PITCH, DISTANCE>(sum, job, track, part_at(step), tile, lanes);
+                const Rectangle part = part_at(step);
+                const float2 size = track.size_at(part.image);
+                add_plane<PITCH, DISTANCE>(sum, job, make_int2(left.voxel(), bottom.voxel()),
+                                           {left.fraction(), size.x, {bottom.fraction(), size.y}}, part, tile,
+                                           part.image < planes.x || part.image >= planes.y);
+                left.advance();
+                bottom.advance();
             });
         __syncthreads();
     }
@@ -269,47 +137,6 @@ __global__ static void copy_planes(const float *volume, int2 size, float *copy, 
     for (int i = threadIdx.x / 32; i < 32; i += blockDim.x / 32)
         if (corner.x + lane < extent.x && corner.y + i < extent.y)
             copy[(z * extent.y + corner.y + i) * pitch + corner.x + lane] = square[i][lane];
-}
-
-struct Shape {
-    int pitch, rows; /* an index into PITCHES, and detector rows in a block */
-};
-
-static int slots_of(const tl_cuda_device *gpu) { return gpu->bulk_copies ? SLOTS : ring_slots(false); }
-
-static int tile_rows(const tl_cuda_device *gpu, Shape shape)
-{
-    constexpr int BLOCKS_FIT = 96 << 10; /* on a smaller multiprocessor, one block takes it all */
-    int budget = gpu->shared_per_multiprocessor < 2 * BLOCKS_FIT
-                     ? gpu->shared_per_block
-                     : gpu->shared_per_multiprocessor / 2 - RESERVED_BYTES;
-    return (budget - STATIC_BYTES) / (slots_of(gpu) * PITCHES[shape.pitch] * 4) / STRIP * STRIP;
-}
-
-/* Estimates a block's footprint on the far side of the volume, on a diagonal. False if no tile would serve
- * it. */
-static bool choose_shape(const tl_cuda_pair *pair, Shape *shape)
-{
-    const tl_rays *rays = pair->problem.rays;
-    const tl_view_map *map = rays->maps, *next = map + tl_min(1, rays->count - 1);
-    const int64_t origin[3] = {}, *size = rays->space.size;
-    const double far = tl_box_shadow(map, origin, size).depth.high, *ray = rays->views[0].column_step,
-                 *turned = rays->views[next - map].column_step;
-    double middle = (double)(rays->space.columns - 1) / 2, height = far / fabs(map->row[2]);
-    double width =
-        far / hypot(map->column[0] - middle * map->depth[0], map->column[1] - middle * map->depth[1]);
-    double turn =
-        fabs(atan2(ray[0] * turned[1] - ray[1] * turned[0], ray[0] * turned[0] + ray[1] * turned[1]));
-    double columns = M_SQRT2 * (COLUMNS * width + (VIEWS - 1) * turn * (double)tl_max(size[0], size[1]) / 2) +
-                     2 * ALIGNMENT;
-    *shape = {0, MOST_ROWS};
-    while (shape->pitch < 2 && PITCHES[shape->pitch] < columns) shape->pitch++;
-    constexpr int SLANT_ROWS = 12; /* by which the columns of a block differ */
-    if (MOST_ROWS * height + SLANT_ROWS > tile_rows(pair->gpu, *shape) || rays->space.rows <= DEPTH_STEP)
-        shape->rows = DEPTH_STEP;
-    constexpr double RARE_EXCESS = 1.2; /* only the volume's far corners are as wide as the estimate */
-    return columns <= RARE_EXCESS * PITCHES[2] &&
-           shape->rows * height + SLANT_ROWS <= tile_rows(pair->gpu, *shape);
 }
 
 static bool suits(const tl_cuda_pair *pair)
