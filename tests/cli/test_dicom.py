@@ -17,6 +17,7 @@ from medical import (
     sitk,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from support import converted, refused, report, run
 
 SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
@@ -118,6 +119,26 @@ def test_a_damaged_stream_gives_one_sentence_and_no_pixels(name):
         path = save_dicom("ct", VALUES[:1], edit=lambda data, index: compress(data, name))[0]
     damaged = damage_stream(path, lambda frame: frame[: len(frame) // 4 * 2] + frame[-4:])
     refused("convert", damaged, "-o", "a.npy", words=["compressed pixels are damaged"])
+
+
+@pytest.mark.parametrize(
+    ("name", "syntax", "dtype", "bits", "options"),
+    [
+        ("a.jpg", pydicom.uid.JPEGBaseline8Bit, "u1", 7, {}),
+        ("a.jp2", pydicom.uid.JPEG2000, "u2", 12, {"irreversible": True, "quality_layers": [8]}),
+    ],
+)
+def test_lossy_pixels_that_overshoot_stay_bright(name, syntax, dtype, bits, options):
+    highest = 2**bits - 1
+    Image.fromarray(((VALUES[0] > 0) * highest).astype(dtype)).save(name, **options)
+    decoded = np.asarray(Image.open(name))
+    assert decoded.max() > highest
+    widths = {"BitsAllocated": 8 * decoded.itemsize, "BitsStored": bits, "HighBit": bits - 1}
+    data = dicom_slice(VALUES[0], OBLIQUE, RescaleIntercept=0, **widths)
+    data.file_meta.TransferSyntaxUID = syntax
+    data.PixelData = pydicom.encaps.encapsulate([Path(name).read_bytes()])
+    data.save_as("a.dcm", enforce_file_format=True)
+    assert_allclose(converted("a.dcm"), np.minimum(decoded, highest).astype(int), atol=1)
 
 
 def test_a_jpeg_whose_header_has_a_harmless_fault():

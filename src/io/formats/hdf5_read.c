@@ -85,26 +85,27 @@ static bool has_dataset(const char *path, const char *name)
 static tl_status check_sources(hid_t dataset, hid_t creation, const char *name, tl_error *error)
 {
     size_t count = 0;
-    char holder[PATH_MAX] = "", source[PATH_MAX] = "", part[PATH_MAX] = "";
+    char holder[PATH_MAX] = "", source[PATH_MAX] = "", inner[PATH_MAX] = "";
     if (getenv("HDF5_VDS_PREFIX") || H5Pget_virtual_count(creation, &count) < 0 ||
         H5Fget_name(dataset, holder, sizeof holder) < 0)
         return TL_OK;
     for (size_t i = 0; i < count; i++) {
         /* A name with % stands for many. */
         if (H5Pget_virtual_filename(creation, i, source, sizeof source) < 0 ||
-            H5Pget_virtual_dsetname(creation, i, part, sizeof part) < 0 || strchr(source, '%') ||
-            strchr(part, '%'))
+            H5Pget_virtual_dsetname(creation, i, inner, sizeof inner) < 0 || strchr(source, '%') ||
+            strchr(inner, '%'))
             continue;
         /* An absolute name is also tried without its folders, and a dot is the dataset's own file. */
         char *beside = tl_path_beside(holder, source[0] == '/' ? tl_base_name(source) : source, error);
         if (!beside) return TL_ERROR_MEMORY;
-        const bool found = strcmp(source, ".") == 0 ? has_dataset(holder, part)
-                                                    : has_dataset(beside, part) || has_dataset(source, part);
+        const bool found = strcmp(source, ".") == 0
+                               ? has_dataset(holder, inner)
+                               : has_dataset(beside, inner) || has_dataset(source, inner);
         free(beside);
         if (!found)
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "%s takes its data from %s, which is missing or damaged, or has no %s", name,
-                           source, part);
+                           source, inner);
     }
     return TL_OK;
 }

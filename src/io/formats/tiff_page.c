@@ -83,12 +83,12 @@ tl_status tl_tiff_describe_page(const tl_tiff *tiff, tl_tiff_page *page, tl_erro
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "it has a whole volume in one page (ImageDepth), which cannot be read");
     TL_TRY(read_orientation(tiff, page, error));
-    page->rows = tl_tiff_long(tiff, TIFFTAG_IMAGELENGTH, 0);
-    page->columns = tl_tiff_long(tiff, TIFFTAG_IMAGEWIDTH, 0);
+    page->rows = tl_tiff_long(tiff, TIFFTAG_IMAGELENGTH, 1);
+    page->columns = tl_tiff_long(tiff, TIFFTAG_IMAGEWIDTH, 1);
     page->tiled = TIFFIsTiled(tiff->handle);
-    page->piece_rows = page->tiled ? tl_tiff_long(tiff, TIFFTAG_TILELENGTH, 0)
+    page->piece_rows = page->tiled ? tl_tiff_long(tiff, TIFFTAG_TILELENGTH, 1)
                                    : tl_min(page->rows, tl_tiff_long(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX));
-    page->piece_columns = page->tiled ? tl_tiff_long(tiff, TIFFTAG_TILEWIDTH, 0) : page->columns;
+    page->piece_columns = page->tiled ? tl_tiff_long(tiff, TIFFTAG_TILEWIDTH, 1) : page->columns;
     TL_TRY(tl_check_shape((int64_t[]){1, page->rows, page->columns}, "the image", error));
     return tl_check_shape((int64_t[]){1, page->piece_rows, page->piece_columns}, "a strip or tile", error);
 }

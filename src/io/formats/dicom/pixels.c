@@ -76,16 +76,30 @@ static size_t join_fragments(uint8_t *items, size_t bytes)
     return kept;
 }
 
-static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, void *into, tl_error *error)
+/* A lossy stream of more bits than are stored can overshoot, and dropping those would turn metal into air. */
+static void clip_overshoot(const tl_dicom_pixels *pixels, const tl_array *samples)
+{
+    if (pixels->is_signed ||
+        !tl_word_is_among(pixels->syntax + strlen(SYNTAX), ".4.50 .4.51 .4.53 .4.55 .4.81 .4.91 .4.93"))
+        return;
+    const int64_t highest = ((int64_t)1 << pixels->bits_stored) - 1;
+    for (int64_t i = 0; i < tl_element_count(samples->shape); i++)
+        if (tl_element(samples->data, samples->type, i) > (double)highest)
+            tl_put_dicom_sample(pixels, samples->data, i, highest);
+}
+
+static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, const tl_array *into,
+                        tl_error *error)
 {
     tl_dicom_codec *codec = NULL;
     TL_TRY(find_codec(pixels->syntax, &codec, error));
     uint8_t *items = tl_allocate_aligned(pixels->bytes, 1, error);
     tl_status status =
         items ? tl_input_read(input, pixels->offset, items, pixels->bytes, error) : TL_ERROR_MEMORY;
-    if (status == TL_OK && !codec(pixels, items, join_fragments(items, (size_t)pixels->bytes), into))
+    if (status == TL_OK && !codec(pixels, items, join_fragments(items, (size_t)pixels->bytes), into->data))
         status = TL_FAIL(error, TL_ERROR_INPUT,
                          "the compressed pixels are damaged, or are not the image that the header describes");
+    if (status == TL_OK) clip_overshoot(pixels, into);
     free(items);
     return status;
 }
@@ -122,7 +136,7 @@ tl_status tl_read_dicom_pixels(const tl_dicom_slice *slice, const tl_array *into
     tl_input input;
     tl_status status = tl_input_open(slice->path, &input, error);
     if (status == TL_OK)
-        status = pixels->compressed ? decode(&input, pixels, into->data, error)
+        status = pixels->compressed ? decode(&input, pixels, into, error)
                                     : tl_read_samples(&input, &samples, (int64_t[]){0, 0, 0}, into, error);
     tl_input_close(&input);
     return status;
