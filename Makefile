@@ -8,6 +8,7 @@
 #   make wheel    * the self-contained Python wheel, in build-wheel/dist
 #   make sanitize * the tests of the library and the command under the sanitizers, without CUDA
 #   make fuzz     * fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS of CPU time
+#   make interface  record what is new in the public interface, after "make test"
 #   make lint     * the formatters' checks and the analysers
 #   make format   * rewrite the sources in the project's layout
 #   make install    into PREFIX
@@ -39,7 +40,7 @@ packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --requireme
 python = PYTHONPATH=$(abspath python) TOMOLITH=$(abspath $(BUILD))/tomolith \
 	TOMOLITH_LIBRARY=$(abspath $(BUILD))/libtomolith.so $(PYTHON)
 
-.PHONY: all setup demo test examples wheel sanitize fuzz lint format install clean
+.PHONY: all setup demo test examples interface wheel sanitize fuzz lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -70,6 +71,9 @@ examples: setup all
 	@rm -rf $(BUILD)/examples && mkdir $(BUILD)/examples
 	@cd $(BUILD)/examples && for example in $(abspath $(wildcard examples/*.py)); do \
 		echo "$$example" && $(python) "$$example" || exit; done
+
+interface:
+	$(python) -m pytest tests/interface --record
 
 wheel:
 	@scripts/setup build wheel
