@@ -93,14 +93,13 @@ static bool add_dataset(hid_t file, span input)
     H5Pset_create_intermediate_group(links, 1);
     hid_t dataset = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
     for (unsigned left = take_byte(&input) % 4; left > 0; left--) add_attribute(dataset, &input);
-    const bool is_raw =
-        form == (form & (SHUFFLED | GROWING)) + CHUNKED + DEFLATED + RAW_CHUNK && axes == 3 && *name == 'a';
+    const bool is_raw = form == (form & (SHUFFLED | GROWING)) + CHUNKED + DEFLATED + RAW_CHUNK &&
+                        *name == 'a' && axes == 3 && shape[0] * shape[1] * shape[2] > 0;
     memset(samples, 0, sizeof samples);
     memcpy(samples, input.data, input.size < sizeof samples ? input.size : sizeof samples);
-    if (is_raw && input.size > 0)
+    if (input.size > 0) H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, samples);
+    if (input.size > 0 && is_raw && H5Dflush(dataset) >= 0)
         H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, (hsize_t[MOST_AXES]){0}, input.size, input.data);
-    else if (input.size > 0)
-        H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, samples);
     const hid_t opened[] = {dataset, creation, links, space, type};
     for (size_t i = 0; i < TL_COUNT_OF(opened); i++) tl_hdf5_release(opened[i]);
     return !is_raw;

@@ -31,8 +31,8 @@ static void open_scan(const char *path)
     tl_dataset_describe(dataset, &info);
     for (int axis = 0; axis < 3; axis++)
         REQUIRE(info.grid.size[axis] > 0 && info.grid.voxel[axis] > 0 && isfinite(info.grid.centre[axis]));
-    tl_reader *readers[] = {info.projections, info.flats, info.darks};
-    for (size_t i = 0; i < TL_COUNT_OF(readers); i++) {
+    tl_reader *readers[3] = {info.projections, info.flats, info.darks};
+    for (size_t i = 0; i < 3; i++) {
         if (!readers[i]) continue;
         tl_reader_set_threads(readers[i], 1);
         read_regions(readers[i], "");
