@@ -127,11 +127,7 @@ static tl_status expect_inflated(tl_decoder *decoder, int64_t bytes, tl_error *e
 {
     inflater *self = (inflater *)decoder;
     const int64_t packed = self->file.bytes - self->first;
-    if (bytes / BEST_RATIO > packed)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the file is cut short: its %" PRId64 " compressed bytes cannot expand to the %" PRId64
-                       " that its header promises",
-                       packed, bytes);
+    TL_TRY(tl_expect_expansion(packed, bytes, BEST_RATIO, error));
     self->promised = bytes;
     self->spacing = tl_max(LEAST_SPACING, bytes / MOST_SAVED);
     return is_plausible(self, bytes, packed) ? TL_OK : seek(self, bytes, error);

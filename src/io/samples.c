@@ -55,6 +55,15 @@ tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error)
                    input->bytes, bytes);
 }
 
+tl_status tl_expect_expansion(int64_t packed, int64_t bytes, int64_t best_ratio, tl_error *error)
+{
+    if (bytes / best_ratio <= packed) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "the file is cut short: %" PRId64 " compressed bytes cannot expand to the %" PRId64
+                   " that its header promises",
+                   packed, bytes);
+}
+
 void tl_swap_bytes(void *data, int64_t count, size_t size)
 {
 #define SWAP(bits)                                                                                           \

@@ -28,6 +28,12 @@ void tl_input_close(tl_input *input);
 /* Fails unless the file is at least `bytes` long. */
 tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error);
 
+/* Fails unless `packed` bytes can decode to `bytes`, by a codec that never does better than `best_ratio`. */
+tl_status tl_expect_expansion(int64_t packed, int64_t bytes, int64_t best_ratio, tl_error *error);
+
+/* The most that a strip, tile, chunk or frame may hold, if it is decoded as a whole. */
+enum { TL_MAX_PIECE_BYTES = 1 << 30 };
+
 /* Frames that follow one another in a file, row after row. */
 typedef struct tl_samples {
     int64_t offset;

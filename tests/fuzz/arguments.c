@@ -50,7 +50,7 @@ static void take_as_pattern(const char *pattern, char *names)
     int count = 0;
     for (char *name = NULL; count < MOST_FILES && (name = strsep(&names, "\n"));)
         if (*name && strspn(name, ".") < strlen(name) && strlen(name) <= LONGEST_NAME) {
-            put_file(name, (span){(const uint8_t *)"0", 1});
+            put_file(name, (fuzz_bytes){(const uint8_t *)"0", 1});
             made[count++] = name;
         }
     tl_listing files;
@@ -62,7 +62,7 @@ static void take_as_pattern(const char *pattern, char *names)
     while (count > 0) unlink(made[--count]);
 }
 
-void fuzz_arguments(span input)
+void fuzz_arguments(fuzz_bytes input)
 {
     char *text = copy_as_text(take_part(&input)), *names = copy_as_text(input);
     take_as_values(text);

@@ -9,20 +9,20 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* Where a read decodes a whole frame, a large one is only opened. */
+/* Where a read decodes a whole frame or tile, a large one is only opened. */
 static void open_and_read(const char *path, const char *name, bool decodes_frames)
 {
     tl_reader_options options = tl_reader_defaults();
     options.threads = 1;
     tl_reader *reader = NULL;
     if (!accepted(tl_reader_open(path, &options, &reader, &fault), name)) return;
-    if (!decodes_frames || reader->info.shape[1] * reader->info.shape[2] <= 1 << 20)
-        read_regions(reader, name);
+    const int64_t frame = decodes_frames ? reader->info.shape[1] * reader->info.shape[2] : 0;
+    if (tl_max(frame, tl_element_count(reader->piece)) <= 1 << 20) read_regions(reader, name);
     tl_reader_free(reader);
 }
 
 /* Mutation alone would hardly ever make a stream with a right checksum. Appends it to `head`. */
-static void put_deflated(const char *path, span head, span plain, bool as_gzip)
+static void put_deflated(const char *path, fuzz_bytes head, fuzz_bytes plain, bool as_gzip)
 {
     enum { WINDOW = 9, GZIP = 16, ROOM = 100 };
     const size_t room = head.size + 2 * plain.size + ROOM;
@@ -36,24 +36,24 @@ static void put_deflated(const char *path, span head, span plain, bool as_gzip)
     REQUIRE(deflateInit2(&stream, 1, Z_DEFLATED, WINDOW + (as_gzip ? GZIP : 0), 1, Z_DEFAULT_STRATEGY) ==
             Z_OK);
     REQUIRE(deflate(&stream, Z_FINISH) == Z_STREAM_END);
-    put_file(path, (span){file, head.size + stream.total_out});
+    put_file(path, (fuzz_bytes){file, head.size + stream.total_out});
     deflateEnd(&stream);
     free(file);
 }
 
-void fuzz_npy(span input)
+void fuzz_npy(fuzz_bytes input)
 {
     put_file("a.npy", input);
     open_and_read("a.npy", "a.npy", false);
 }
 
 /* NRRD, which is also the solvers' checkpoint, and MetaImage. A second part is the file "a.data". */
-void fuzz_text_header(span input)
+void fuzz_text_header(fuzz_bytes input)
 {
     enum { METAIMAGE = 1, DEFLATED = 2, GZIP = 4 };
     const unsigned form = take_byte(&input);
     const char *path = form & METAIMAGE ? "a.mha" : "a.nrrd";
-    const span header = take_part(&input);
+    const fuzz_bytes header = take_part(&input);
     if (leads_outside(header)) return;
     put_file("a.data", input);
     if (form & DEFLATED)
@@ -70,23 +70,23 @@ void fuzz_text_header(span input)
     tl_reader_free(reader);
 }
 
-void fuzz_tiff(span input)
+void fuzz_tiff(fuzz_bytes input)
 {
     put_file("a.tif", input);
-    open_and_read("a.tif", "a.tif", true);
+    open_and_read("a.tif", "a.tif", false);
 }
 
-void fuzz_nifti(span input)
+void fuzz_nifti(fuzz_bytes input)
 {
     if (take_byte(&input) & 1)
-        put_deflated("a.nii", (span){input.data, 0}, input, true);
+        put_deflated("a.nii", (fuzz_bytes){input.data, 0}, input, true);
     else
         put_file("a.nii", input);
     open_and_read("a.nii", "a.nii", false);
 }
 
 /* One file, or a series of up to three. */
-void fuzz_dicom(span input)
+void fuzz_dicom(fuzz_bytes input)
 {
     put_file("a1.dcm", take_part(&input));
     if (input.size == 0) {
@@ -99,17 +99,17 @@ void fuzz_dicom(span input)
 }
 
 /* The array's description, the image's attributes, and the first chunk. */
-void fuzz_zarr(span input)
+void fuzz_zarr(fuzz_bytes input)
 {
-    const span array = take_part(&input), attributes = take_part(&input);
+    const fuzz_bytes array = take_part(&input), attributes = take_part(&input);
     if (leads_outside(attributes)) return;
     static bool is_laid_out;
     if (!is_laid_out) is_laid_out = mkdir("a.zarr", 0700) == 0 && mkdir("a.zarr/0", 0700) == 0;
     put_file("a.zarr/.zattrs", attributes);
-    put_file("a.zarr/.zgroup", (span){(const uint8_t *)"{}", attributes.size ? 2 : 0});
-    put_file(attributes.size ? "a.zarr/.zarray" : "a.zarr/0/.zarray", (span){0});
+    put_file("a.zarr/.zgroup", (fuzz_bytes){(const uint8_t *)"{}", attributes.size ? 2 : 0});
+    put_file(attributes.size ? "a.zarr/.zarray" : "a.zarr/0/.zarray", (fuzz_bytes){0});
     put_file(attributes.size ? "a.zarr/0/.zarray" : "a.zarr/.zarray", array);
-    put_file(attributes.size ? "a.zarr/0.0.0" : "a.zarr/0/0.0.0", (span){0});
+    put_file(attributes.size ? "a.zarr/0.0.0" : "a.zarr/0/0.0.0", (fuzz_bytes){0});
     put_file(attributes.size ? "a.zarr/0/0.0.0" : "a.zarr/0.0.0", input);
     open_and_read("a.zarr", "a.zarr", false);
 }

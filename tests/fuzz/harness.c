@@ -69,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = MOST_CPU_SECONDS}, NULL);
     *fault.message = 0;
     acceptances = 0;
-    target((span){data, size});
+    target((fuzz_bytes){data, size});
     return 0;
 }
 
@@ -86,32 +86,32 @@ bool accepted(tl_status status, const char *name)
     return false;
 }
 
-span take_bytes(span *input, size_t count)
+fuzz_bytes take_bytes(fuzz_bytes *input, size_t count)
 {
-    const span taken = {input->data, count < input->size ? count : input->size};
-    *input = (span){input->data + taken.size, input->size - taken.size};
+    const fuzz_bytes taken = {input->data, count < input->size ? count : input->size};
+    *input = (fuzz_bytes){input->data + taken.size, input->size - taken.size};
     return taken;
 }
 
-unsigned take_byte(span *input) { return input->size ? *take_bytes(input, 1).data : 0; }
+unsigned take_byte(fuzz_bytes *input) { return input->size ? *take_bytes(input, 1).data : 0; }
 
-span take_part(span *input)
+fuzz_bytes take_part(fuzz_bytes *input)
 {
     static const char LINE[] = "\n====\n";
     const uint8_t *end = memmem(input->data, input->size, LINE, strlen(LINE));
-    const span part = take_bytes(input, end ? (size_t)(end - input->data) : input->size);
+    const fuzz_bytes part = take_bytes(input, end ? (size_t)(end - input->data) : input->size);
     take_bytes(input, strlen(LINE));
     return part;
 }
 
-char *copy_as_text(span input)
+char *copy_as_text(fuzz_bytes input)
 {
     char *text = calloc(input.size + 1, 1);
     REQUIRE(text);
     return memcpy(text, input.data, input.size);
 }
 
-bool leads_outside(span input)
+bool leads_outside(fuzz_bytes input)
 {
     for (const uint8_t *c = input.data; c + 2 < input.data + input.size; c++) {
         if (c[0] == '.' && c[1] == '.') return true;
@@ -120,7 +120,7 @@ bool leads_outside(span input)
     return false;
 }
 
-void put_file(const char *path, span contents)
+void put_file(const char *path, fuzz_bytes contents)
 {
     if (contents.size == 0) {
         unlink(path);

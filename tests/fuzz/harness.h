@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <tomolith/tomolith.h>
 
-typedef struct span {
+typedef struct fuzz_bytes {
     const uint8_t *data;
     size_t size;
-} span;
+} fuzz_bytes;
 
-typedef void fuzz_target(span input);
+typedef void fuzz_target(fuzz_bytes input);
 fuzz_target fuzz_npy, fuzz_text_header, fuzz_tiff, fuzz_nifti, fuzz_dicom, fuzz_zarr, fuzz_hdf5;
 fuzz_target fuzz_scan_file, fuzz_ini, fuzz_rtk, fuzz_table, fuzz_transform;
 fuzz_target fuzz_journal, fuzz_tuning_cache, fuzz_arguments;
@@ -32,18 +32,18 @@ void report_breach(const char *condition, const char *file, int line);
 bool accepted(tl_status status, const char *name);
 
 /* These take from the front of the input, and give zero or nothing once it is used up. */
-unsigned take_byte(span *input);
-span take_bytes(span *input, size_t count);
+unsigned take_byte(fuzz_bytes *input);
+fuzz_bytes take_bytes(fuzz_bytes *input, size_t count);
 /* Up to the next line of ====, which separates the files of one input. */
-span take_part(span *input);
+fuzz_bytes take_part(fuzz_bytes *input);
 /* For free(). */
-char *copy_as_text(span input);
+char *copy_as_text(fuzz_bytes input);
 
 /* Whether text that may be a path could name something outside the working folder. */
-bool leads_outside(span input);
+bool leads_outside(fuzz_bytes input);
 
 /* Empty contents remove the file. */
-void put_file(const char *path, span contents);
+void put_file(const char *path, fuzz_bytes contents);
 /* Zeros, in the format that the name says. */
 void put_array(const char *path, int64_t frames, int64_t rows, int64_t columns);
 

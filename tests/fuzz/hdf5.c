@@ -18,7 +18,14 @@ static const char *const NAMES[] = {"a",
                                     "e/d/y_pixel_size",
                                     "e/d/distance",
                                     "e/s/rotation_angle",
-                                    "e/s/theta"};
+                                    "e/s/theta",
+                                    "e/d/x_flipped",
+                                    "e/d/scaling_factor",
+                                    "e/d/data_offset",
+                                    "e/d/sample/x_translation",
+                                    "e/d/sample/x_pixel_size",
+                                    "f/data",
+                                    "f/image_key"};
 static const char *const ATTRIBUTES[] = {"units",
                                          "unit",
                                          "axes",
@@ -44,16 +51,18 @@ enum {
 enum { LONGEST = 7, MOST_AXES = 4, MOST_BYTES = LONGEST * LONGEST * LONGEST * LONGEST * 8 };
 
 /* Doubles, or text of variable or fixed length. */
-static void add_attribute(hid_t dataset, span *input)
+static void add_attribute(hid_t file, const char *owner, fuzz_bytes *input)
 {
     const char *name = ATTRIBUTES[take_byte(input) % TL_COUNT_OF(ATTRIBUTES)];
+    const bool is_of_group = strcmp(name, "NX_class") == 0;
     const unsigned kind = take_byte(input) % 3;
-    const span value = take_bytes(input, take_byte(input));
+    const fuzz_bytes value = take_bytes(input, take_byte(input));
     char *text = copy_as_text(value);
     hid_t type = H5Tcopy(kind == 0 ? H5T_NATIVE_DOUBLE : H5T_C_S1);
     if (kind > 0) H5Tset_size(type, kind == 1 ? H5T_VARIABLE : value.size);
     hid_t space = H5Screate_simple(1, (hsize_t[]){kind == 0 ? value.size / sizeof(double) : 1}, NULL);
-    hid_t attribute = H5Acreate2(dataset, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t attribute = H5Acreate_by_name(file, is_of_group ? tl_hdf5_beside(owner, ".").text : owner, name,
+                                        type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     H5Awrite(attribute, type, kind == 1 ? (void *)&text : text);
     tl_hdf5_release(attribute);
     tl_hdf5_release(space);
@@ -74,7 +83,7 @@ static hid_t choose_storage(unsigned form, int axes, const hsize_t *chunk)
 }
 
 /* Whether what was written can be trusted to HDF5's own decoders. */
-static bool add_dataset(hid_t file, span input)
+static bool add_dataset(hid_t file, fuzz_bytes input)
 {
     static uint8_t samples[MOST_BYTES];
     const char *name = NAMES[take_byte(&input) % TL_COUNT_OF(NAMES)];
@@ -92,7 +101,7 @@ static bool add_dataset(hid_t file, span input)
     hid_t links = H5Pcreate(H5P_LINK_CREATE), creation = choose_storage(form, axes, chunk);
     H5Pset_create_intermediate_group(links, 1);
     hid_t dataset = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
-    for (unsigned left = take_byte(&input) % 4; left > 0; left--) add_attribute(dataset, &input);
+    for (unsigned left = take_byte(&input) % 4; left > 0; left--) add_attribute(file, name, &input);
     const bool is_raw = form == (form & (SHUFFLED | GROWING)) + CHUNKED + DEFLATED + RAW_CHUNK &&
                         *name == 'a' && axes == 3 && shape[0] * shape[1] * shape[2] > 0;
     memset(samples, 0, sizeof samples);
@@ -147,7 +156,7 @@ static void read_scan(void)
 }
 
 /* Each part is a dataset. */
-void fuzz_hdf5(span input)
+void fuzz_hdf5(fuzz_bytes input)
 {
     enum { MOST_DATASETS = 6 };
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);

@@ -40,7 +40,7 @@ static void open_scan(const char *path)
     tl_dataset_free(dataset);
 }
 
-void fuzz_scan_file(span input)
+void fuzz_scan_file(fuzz_bytes input)
 {
     static bool has_data;
     if (!has_data) {
@@ -57,7 +57,7 @@ void fuzz_scan_file(span input)
 }
 
 /* A second part is Nikon's table of angles. */
-void fuzz_ini(span input)
+void fuzz_ini(fuzz_bytes input)
 {
     static const char *const PATHS[] = {"scan/a.xtekct", "scan/a.log", "scan/a.pca"};
     static bool has_images;
@@ -73,7 +73,7 @@ void fuzz_ini(span input)
     open_scan(path);
 }
 
-void fuzz_rtk(span input)
+void fuzz_rtk(fuzz_bytes input)
 {
     static bool has_data;
     for (int views = 1; views <= VIEWS && !has_data; views++) {
@@ -100,7 +100,7 @@ static void load_poses(const char *path)
 }
 
 /* The same text as angles, as poses and as points. */
-void fuzz_table(span input)
+void fuzz_table(fuzz_bytes input)
 {
     put_file("a.txt", input);
     double *degrees = NULL;
@@ -117,7 +117,7 @@ void fuzz_table(span input)
     free(table.data);
 }
 
-void fuzz_transform(span input)
+void fuzz_transform(fuzz_bytes input)
 {
     const char *path = take_byte(&input) & 1 ? "a.mat" : "a.tfm";
     put_file(path, input);

@@ -70,6 +70,7 @@ def tiffs():
         tiff(SAMPLES, {}, description=imagej),
         tiff(SAMPLES, {296: 3, 339: 2}, 2, ours, ">"),
         tiff(zlib.compress(SAMPLES[:24]), {259: 8, 317: 2}, 2),
+        tiff(SAMPLES, {274: 3}, description='{"shape": [2, 3, 4], "truncated": false}'),
         tiff(b"\xe9\1", {259: 32773, 278: 3}),
         tiff(zlib.compress(bytes(512)), {259: 8, 322: 16, 323: 16}),
     ]
@@ -131,21 +132,31 @@ def dicom(pixels=SAMPLES[:24], syntax="1", z=0, rows=3, columns=4, frames=1, gro
 RUNS = struct.pack("<16I", 2, 64, 66, *[0] * 13) + b"\xf5\1" + b"\1\2\3\xf7\4\0"
 
 
-def jpeg_start(rows, columns):
-    return (
-        b"\xff\xd8\xff\xe0\0\2\xff\xc3\0\x0b" + struct.pack(">B2H4B", 12, rows, columns, 1, 1, 17, 0) + b"\0"
-    )
+def segment(marker, layout, *fields):
+    return struct.pack(f">2BH{layout}", 0xFF, marker, 2 + struct.calcsize(">" + layout), *fields)
+
+
+def constant_jpegs():
+    """Lossless JPEG, JPEG-LS and JPEG 2000, by the end of their transfer syntax."""
+    frame = ("B2H4B", 12, 3, 4, 1, 1, 17, 0)
+    lossless = segment(0xC3, *frame) + segment(0xC4, "2B16x", 0, 1) + segment(0xDA, "6B", 1, 1, 0, 1, 0, 0)
+    jpeg_ls = segment(0xF7, *frame) + segment(0xDA, "6B", 1, 1, 0, 0, 0, 0)
+    jpeg_2000 = segment(0x51, "H8IH3B", 0, 4, 3, 0, 0, 4, 3, 0, 0, 1, 11, 1, 1)
+    jpeg_2000 += segment(0x52, "2BH6B", 0, 0, 1, 0, 0, 4, 4, 0, 1) + segment(0x5C, "2B", 0x40, 0x60)
+    return {
+        "4.70": b"\xff\xd8" + lossless + b"\0\x0f",
+        "4.80": b"\xff\xd8" + jpeg_ls + b"\xff\0",
+        "4.90": b"\xff\x4f" + jpeg_2000 + segment(0x90, "HI2B", 0, 15, 0, 1) + b"\xff\x93\0",
+    }
 
 
 def dicoms():
     groups = element(0x52009230, "SQ", [element(0x00209113, "SQ", [position(z)]) for z in (0, 2)])
-    jpeg_2000 = b"\xff\x4f\xff\x51" + struct.pack(">2H8IH4B", 41, 0, 4, 3, 0, 0, 4, 3, 0, 0, 1, 11, 1, 1, 0)
     return [
         join(dicom(z=2), dicom(z=0), dicom(z=1)),
         dicom(SAMPLES, frames=2, groups=groups),
         dicom([b"", RUNS, RUNS], "5", frames=2, groups=groups),
-        dicom([b"", jpeg_start(3, 4), b"\xff\xd9"], "4.70"),
-        dicom([b"", jpeg_2000], "4.90"),
+        *(dicom([b"", stream, b"\xff\xd9"], syntax) for syntax, stream in constant_jpegs().items()),
     ]
 
 
@@ -169,6 +180,10 @@ def zarrs():
         join(zarr_array(), "", SAMPLES),
         join(zarr_array(), json.dumps({"ome": {"multiscales": [image]}}), SAMPLES),
         join(zarr_array(order="F", compressor={"id": "zlib"}), "", zlib.compress(SAMPLES)),
+        join(zarr_array(compressor={"id": "zstd"}), "", b"\x28\xb5\x2f\xfd\x20\x30\x81\1\0" + SAMPLES),
+        join(
+            zarr_array(compressor={"id": "blosc"}), "", struct.pack("<4B3I", 2, 1, 2, 2, 48, 48, 64) + SAMPLES
+        ),
         join(json.dumps(sharded), "", packed + struct.pack("<4q", 0, len(packed), -1, -1)),
         join(zarr_array(dtype=">i2"), json.dumps({"multiscales": [image], "tomolith": ours}), SAMPLES),
     ]

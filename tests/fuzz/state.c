@@ -20,7 +20,7 @@ static void use_journal(tl_journal *journal)
     free(planes[0].data);
 }
 
-void fuzz_journal(span input)
+void fuzz_journal(fuzz_bytes input)
 {
     char here[] = ".";
     const tl_draft draft = {.output = "a.npy", .folder = here};
@@ -36,7 +36,7 @@ void fuzz_journal(span input)
 }
 
 /* The key, and then the file. */
-void fuzz_tuning_cache(span input)
+void fuzz_tuning_cache(fuzz_bytes input)
 {
     static const char *const NAMES[] = {"linear", "tiles"};
     char *key = copy_as_text(take_part(&input));

@@ -74,7 +74,9 @@ static void unshuffle(const tl_array *planes, const tl_array *into, int64_t plan
     }
 }
 
-static bool inflate_part(job *work, const tl_brick_part *piece, const hsize_t corner[3], const tl_array *into)
+/* HDF5 must not get a chunk that failed here: it inflates without bound, and reads past one that is short. */
+static tl_status inflate_part(job *work, const tl_brick_part *piece, const hsize_t corner[3],
+                              const tl_array *into, bool *tried, tl_error *error)
 {
     const tl_hdf5_reader *self = work->reader;
     hsize_t in_bytes = 0;
@@ -83,6 +85,7 @@ static bool inflate_part(job *work, const tl_brick_part *piece, const hsize_t co
     const size_t out_bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
     void *room = packed ? malloc(out_bytes) : NULL;
     struct libdeflate_decompressor *decoder = room ? libdeflate_alloc_decompressor() : NULL;
+    *tried = decoder != NULL;
     const bool good = decoder && libdeflate_zlib_decompress(decoder, packed, in_bytes, room, out_bytes,
                                                             NULL) == LIBDEFLATE_SUCCESS;
     if (good) {
@@ -97,12 +100,14 @@ static bool inflate_part(job *work, const tl_brick_part *piece, const hsize_t co
     libdeflate_free_decompressor(decoder);
     free(room);
     free(packed);
-    return good;
+    if (good || !*tried) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "the data cannot be read (a chunk is damaged, or inflates to another size than its own)");
 }
 
 #endif
 
-/* What is unusual about a chunk, such as being unwritten or damaged, is left to HDF5. */
+/* What is unusual about a chunk, such as being unwritten, is left to HDF5. */
 static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error)
 {
     job *work = argument;
@@ -115,7 +120,9 @@ static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_
         start[axis] = (int64_t)corner[axis] + piece->start[axis];
     }
 #ifdef TL_HAVE_DEFLATE
-    if (self->deflated && inflate_part(work, piece, corner, into)) return TL_OK;
+    bool is_inflated = false;
+    if (self->deflated) TL_TRY(inflate_part(work, piece, corner, into, &is_inflated, error));
+    if (is_inflated) return TL_OK;
 #endif
     if (self->offset) address = self->offset + piece->number * tl_byte_count(chunk, into->type);
     if (self->addresses) IN_TURN(work, address = address_of(self, piece->number, corner));
@@ -211,7 +218,9 @@ static bool can_read_chunks(tl_hdf5_reader *self, hid_t creation)
     if (filters == 0) return locate_plain_chunks(self);
     self->shuffled = filter_at(creation, 0) == H5Z_FILTER_SHUFFLE;
 #ifdef TL_HAVE_DEFLATE
-    self->deflated = filters == 1 + self->shuffled &&
+    unsigned options = 0; /* which may leave the chunks at the edges unfiltered, without a mark */
+    self->deflated = H5Pget_chunk_opts(creation, &options) >= 0 && !options &&
+                     filters == 1 + self->shuffled &&
                      filter_at(creation, filters - 1) == H5Z_FILTER_DEFLATE &&
                      tl_byte_count(self->chunks.brick, self->reader.info.type) <= MAX_DEFLATED_BYTES;
 #endif

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { MAX_PIECE_BYTES = 1 << 30 };
-
 uint16_t tl_tiff_short(const tl_tiff *tiff, uint32_t tag, uint16_t fallback)
 {
     uint16_t value = 0;
@@ -100,6 +98,15 @@ static int64_t piece_bytes(const tl_tiff_page *page, int64_t row)
     return rows * page->piece_columns * (int64_t)tl_type_size(page->type);
 }
 
+/* LZW's longest string is below 4096 bytes. Some of the other codecs take a constant image in a few bytes. */
+static int64_t best_ratio(const tl_tiff *tiff)
+{
+    const uint16_t codec = tl_tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+    const bool is_bounded = codec == COMPRESSION_LZW || codec == COMPRESSION_DEFLATE ||
+                            codec == COMPRESSION_ADOBE_DEFLATE || codec == COMPRESSION_PACKBITS;
+    return is_bounded ? 4096 : INT64_MAX;
+}
+
 tl_status tl_tiff_locate_page(const tl_tiff *tiff, const tl_tiff_page *page, const tl_input *input,
                               int64_t *samples, tl_error *error)
 {
@@ -108,17 +115,19 @@ tl_status tl_tiff_locate_page(const tl_tiff *tiff, const tl_tiff_page *page, con
                     tl_tiff_short(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
     uint64_t first = TIFFGetStrileOffset(handle, 0), expected = first;
     uint32_t pieces = page->tiled ? TIFFNumberOfTiles(handle) : TIFFNumberOfStrips(handle);
+    const int64_t ratio = best_ratio(tiff);
     for (uint32_t piece = 0; piece < pieces; piece++) {
+        const int64_t decoded = piece_bytes(page, piece * page->piece_rows);
         uint64_t offset = TIFFGetStrileOffset(handle, piece);
         /* libtiff trims an uncompressed strip's byte count to fit a file that is cut short. */
-        uint64_t bytes = page->compressed ? TIFFGetStrileByteCount(handle, piece)
-                                          : (uint64_t)piece_bytes(page, piece * page->piece_rows);
+        uint64_t bytes = page->compressed ? TIFFGetStrileByteCount(handle, piece) : (uint64_t)decoded;
         if (offset == 0 || bytes == 0 || (offset | bytes) > INT64_MAX / 2) return tl_tiff_refuse(tiff, error);
         TL_TRY(tl_input_expect(input, (int64_t)(offset + bytes), error));
+        TL_TRY(tl_expect_expansion((int64_t)bytes, decoded, ratio, error));
         in_order = in_order && offset == expected;
         expected += bytes;
     }
-    if (!in_order && piece_bytes(page, 0) > MAX_PIECE_BYTES)
+    if (!in_order && piece_bytes(page, 0) > TL_MAX_PIECE_BYTES)
         return TL_FAIL(error, TL_ERROR_INPUT, "a strip or tile is past the limit of 1 GiB");
     *samples = in_order ? (int64_t)first : 0;
     return TL_OK;

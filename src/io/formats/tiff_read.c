@@ -31,7 +31,9 @@ static tl_status add_page(stack *self, tl_tiff_page *first, tl_error *error)
     TL_TRY(tl_tiff_check_grey(&self->tiff, self->from_imagej, error));
     TL_TRY(tl_tiff_describe_page(&self->tiff, &at, error));
     if (self->page_count == 0) *first = at;
-    if (at.compressed) self->reader.piece[1] = at.piece_rows;
+    if (at.compressed)
+        memcpy(self->reader.piece, (int64_t[]){1, at.piece_rows, at.piece_columns},
+               sizeof self->reader.piece);
     if (at.type != first->type || at.rows != first->rows || at.columns != first->columns)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "page %" PRId64 " has %" PRId64 " rows of %" PRId64 " %s, but page 1 has %" PRId64

@@ -52,7 +52,7 @@ enum {
     PIXEL_DATA = 0x7FE00010
 };
 
-enum { PREAMBLE_BYTES = 128, MAGIC_BYTES = 4, MOST_DEPTH = 32, MAX_SLICES = 1 << 20 };
+enum { PREAMBLE_BYTES = 128, MAGIC_BYTES = 4, MOST_DEPTH = 32, MAX_FRAMES = 1 << 16, MAX_SLICES = 1 << 20 };
 
 typedef struct walk {
     tl_input input;
@@ -60,6 +60,7 @@ typedef struct walk {
     uint8_t window[16 << 10];
     bool explicit_types, big_endian;
     double frames;
+    int64_t frames_seen;
     tl_dicom_text sop_class;
     tl_dicom_slices *slices;
 } walk;
@@ -234,7 +235,10 @@ static tl_status leave(walk *self, const level *inner, tl_error *error)
 {
     self->explicit_types = inner->explicit_types;
     self->big_endian = inner->big_endian;
-    return inner->is_frame ? add_slice(self->slices, inner->slice, error) : TL_OK;
+    if (!inner->is_frame) return TL_OK;
+    if (++self->frames_seen > MAX_FRAMES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the file is past the limit of %d frames", MAX_FRAMES);
+    return add_slice(self->slices, inner->slice, error);
 }
 
 static bool holds_item(walk *self, const element *sequence)
@@ -248,7 +252,7 @@ static bool holds_item(walk *self, const element *sequence)
 static tl_status walk_elements(walk *self, tl_dicom_slice *common, element *last, tl_error *error)
 {
     tl_dicom_slice frame;
-    level levels[MOST_DEPTH] = {{.end = self->input.bytes, .slice = common}}, *now = levels;
+    level levels[1 + MOST_DEPTH] = {{.end = self->input.bytes, .slice = common}}, *now = levels;
     while (now > levels || self->at < now->end) {
         if (self->at >= now->end) {
             TL_TRY(leave(self, now--, error));
@@ -262,7 +266,9 @@ static tl_status walk_elements(walk *self, tl_dicom_slice *common, element *last
             if (now->end == INT64_MAX) TL_TRY(leave(self, now--, error));
         } else if (last->length == UNDEFINED_LENGTH ||
                    (now->slice && (last->tag == ITEM || describes_slices(last->tag)))) {
-            if (now == levels + MOST_DEPTH - 1) return refuse_damaged(self, error);
+            if (now == levels + MOST_DEPTH)
+                return TL_FAIL(error, TL_ERROR_INPUT,
+                               "its sequences and items are nested past the limit of %d levels", MOST_DEPTH);
             now[1] = enter(self, now, last, &frame);
             now++;
         } else {

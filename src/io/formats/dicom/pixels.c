@@ -18,11 +18,13 @@ static bool decode_jpeg(const tl_dicom_pixels *pixels, const uint8_t *data, size
 static const struct {
     const char *name, *syntaxes; /* by what follows SYNTAX */
     tl_dicom_codec *decode;      /* NULL if the build lacks its library */
+    int64_t best_ratio;
 } CODECS[] = {
-    {"run-length", ".5", tl_decode_runs},
+    {"run-length", ".5", tl_decode_runs, 64},
     {
         .name = "JPEG",
         .syntaxes = ".4.50 .4.51 .4.53 .4.55 .4.57 .4.70",
+        .best_ratio = 2048, /* a bit for each block of 8 x 8 samples of 4 bytes */
 #ifdef TL_HAVE_JPEG
         .decode = decode_jpeg,
 #endif
@@ -30,6 +32,7 @@ static const struct {
     {
         .name = "JPEG-LS",
         .syntaxes = ".4.80 .4.81",
+        .best_ratio = INT64_MAX,
 #ifdef TL_HAVE_JPEGLS
         .decode = tl_decode_jpeg_ls,
 #endif
@@ -37,6 +40,7 @@ static const struct {
     {
         .name = "JPEG 2000",
         .syntaxes = ".4.90 .4.91 .4.92 .4.93",
+        .best_ratio = INT64_MAX,
 #ifdef TL_HAVE_JPEG2000
         .decode = tl_decode_jpeg_2000,
 #endif
@@ -49,12 +53,16 @@ static tl_status refuse_syntax(const char *syntax, tl_error *error)
                    syntax);
 }
 
-static tl_status find_codec(const char *syntax, tl_dicom_codec **codec, tl_error *error)
+static tl_status find_codec(const tl_dicom_pixels *pixels, tl_dicom_codec **codec, tl_error *error)
 {
+    const char *syntax = pixels->syntax;
+    const int64_t bytes = (int64_t)pixels->rows * pixels->columns * (pixels->bits_allocated / 8);
+    if (bytes > TL_MAX_PIECE_BYTES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a compressed frame is past the limit of 1 GiB");
     for (size_t i = 0; i < TL_COUNT_OF(CODECS) && tl_starts_with(syntax, SYNTAX); i++) {
         if (!tl_word_is_among(syntax + strlen(SYNTAX), CODECS[i].syntaxes)) continue;
         *codec = CODECS[i].decode;
-        if (*codec) return TL_OK;
+        if (*codec) return tl_expect_expansion(pixels->bytes, bytes, CODECS[i].best_ratio, error);
         return TL_FAIL(error, TL_ERROR_INPUT, "this build of tomolith was made without %s support",
                        CODECS[i].name);
     }
@@ -92,7 +100,7 @@ static tl_status decode(const tl_input *input, const tl_dicom_pixels *pixels, co
                         tl_error *error)
 {
     tl_dicom_codec *codec = NULL;
-    TL_TRY(find_codec(pixels->syntax, &codec, error));
+    TL_TRY(find_codec(pixels, &codec, error));
     uint8_t *items = tl_allocate_aligned(pixels->bytes, 1, error);
     tl_status status =
         items ? tl_input_read(input, pixels->offset, items, pixels->bytes, error) : TL_ERROR_MEMORY;
@@ -122,7 +130,7 @@ tl_status tl_dicom_stored_type(const tl_dicom_slice *slice, tl_type *type, tl_er
                        (int)pixels->high_bit, (int)pixels->bits_stored);
     if (slice->obstacle) return TL_FAIL(error, TL_ERROR_INPUT, "%s, which cannot be read", slice->obstacle);
     if (slice->slope == 0) return TL_FAIL(error, TL_ERROR_INPUT, "its RescaleSlope is 0");
-    if (pixels->compressed) return find_codec(pixels->syntax, &(tl_dicom_codec *){NULL}, error);
+    if (pixels->compressed) return find_codec(pixels, &(tl_dicom_codec *){NULL}, error);
     /* One of GE's own syntaxes, for one, swaps the bytes of the pixels alone. */
     return !*pixels->syntax || tl_starts_with(pixels->syntax, SYNTAX) ? TL_OK
                                                                       : refuse_syntax(pixels->syntax, error);

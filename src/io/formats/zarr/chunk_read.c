@@ -71,6 +71,8 @@ static tl_status decode(const tl_zarr_coding *coding, uint8_t **data, int64_t st
     if (stored <= 0 || (coding->has_checksum && !tl_zarr_checksum_follows(*data, stored)))
         return refuse_chunk(error);
     if (!coding->decompress) return stored == bytes ? TL_OK : refuse_chunk(error);
+    enum { BEST_RATIO = 1 << 15 }; /* zstd's, which takes 4 bytes for a constant block of 128 KiB */
+    TL_TRY(tl_expect_expansion(stored, bytes, BEST_RATIO, error));
     uint8_t *packed = *data;
     *data = tl_allocate_aligned(bytes, 1, error);
     tl_status status = !*data ? TL_ERROR_MEMORY

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { MAX_CODED_BYTES = 1 << 30 };
-
 typedef int64_t lengths[TL_ZARR_MAX_AXES];
 
 typedef struct description {
@@ -274,7 +272,7 @@ static tl_status lay_out(const description *self, tl_error *error)
         coding->is_used = coding->is_used || axis != place || (ours < 0 && self->chunk[axis] > 1);
         coding->elements *= self->chunk[axis];
     }
-    if (!coding->is_used || coding->elements * (int64_t)tl_type_size(array->type) <= MAX_CODED_BYTES)
+    if (!coding->is_used || coding->elements * (int64_t)tl_type_size(array->type) <= TL_MAX_PIECE_BYTES)
         return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "a compressed or transposed chunk is past the limit of 1 GiB");
 }
