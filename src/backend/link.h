@@ -7,6 +7,7 @@
 /* It starts zeroed. */
 typedef struct tl_link {
     void *buffer, *stream;
+    int64_t bytes;
     int32_t device;
 } tl_link;
 

@@ -1,5 +1,6 @@
 #include "reconstruct/survey.h"
 
+#include "backend/cpu/backprojector.h"
 #include "geometry/helix.h"
 #include "geometry/upright.h"
 #include "project/backprojector.h"
@@ -63,7 +64,7 @@ int64_t tl_helix_pixels(const tl_fbp_survey *survey, const tl_fbp_load *load)
 /* The back projector's own layout of a batch: by groups of slices where those are independent. */
 static int64_t packed_floats(const tl_context *context, const tl_fbp_survey *survey, const tl_fbp_load *load)
 {
-    enum { MOST_FLOATS = 64 << 20, BORDER_COLUMNS = 96, BORDER_ROWS = 64, GPU_GROUP = 64, CPU_GROUP = 32 };
+    enum { MOST_FLOATS = 64 << 20, BORDER_COLUMNS = 96, GPU_GROUP = 64, CPU_GROUP = 32 };
     bool on_gpu = context->device != TL_HOST;
     int64_t row = survey->width + BORDER_COLUMNS;
     if (survey->map_class == TL_MAPS_SLICES) {
@@ -71,15 +72,17 @@ static int64_t packed_floats(const tl_context *context, const tl_fbp_survey *sur
         return tl_min(tl_ceil_div(load->slices, group) * floats, tl_max(MOST_FLOATS, floats));
     }
     if (on_gpu) return 0;
-    /* The general kernel keeps each pixel twice, and takes over where slices lie far apart. */
-    int64_t floats = row * (2 * load->window.rows + BORDER_ROWS);
-    return tl_min(load->batch * floats, tl_max(MOST_FLOATS, floats));
+    /* The general kernel keeps each pixel twice. */
+    int64_t floats = tl_packed_view_floats(survey->width, load->window.rows);
+    return tl_max(tl_min(load->batch * floats, MOST_FLOATS), 2 * floats);
 }
 
 int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_survey *survey, const tl_fbp_load *load)
 {
     enum { FILTER_FLOATS = 16 * 5 }; /* for each column and thread */
-    int64_t frame = load->window.rows * (survey->width + TL_PITCH_MULTIPLE), floats = 8 * frame;
+    int64_t frame = load->window.rows * (survey->width + TL_PITCH_MULTIPLE);
+    /* The flat and the dark; and beside them, what is staged for a GPU, or the rebinner's tables. */
+    int64_t floats = (context->device == TL_HOST && !survey->rebinned ? 2 : 8) * frame;
     if (context->device == TL_HOST) floats += tl_pool_size(context->pool) * survey->width * FILTER_FLOATS;
     if (survey->weighting == TL_WEIGHTING_HELICAL)
         floats += tl_helix_pixels(survey, load) + 2 * window_pixels(survey, load);

@@ -3,6 +3,7 @@
 
 #include "backend/link.h"
 #include "core/clock.h"
+#include "io/tasks.h"
 
 /* Takes an array through a GPU's link in pieces. One carrier's piece travels while the other works on its
  * own. */
@@ -16,7 +17,7 @@ typedef struct carriers {
     const tl_queued_slab *slab;
     tl_scan_window window; /* of a parcel */
     tl_array frames;       /* contiguous, on the device */
-    int64_t piece_frames;
+    int64_t piece_frames, piece_bytes;
 } carriers;
 
 static int64_t bytes_of(const tl_array *array)
@@ -24,12 +25,20 @@ static int64_t bytes_of(const tl_array *array)
     return tl_element_count(array->shape) * (int64_t)tl_type_size(array->type);
 }
 
+static tl_status open_link(void *argument, int64_t index, int worker, tl_error *error)
+{
+    (void)worker;
+    carriers *self = argument;
+    return tl_link_open(&self->links[index], self->line->context->device, self->piece_bytes, error);
+}
+
 static tl_status open_carriers(carriers *self, int64_t piece_bytes, tl_error *error)
 {
     int32_t device = self->line->context->device;
+    self->piece_bytes = piece_bytes;
     if (device == TL_HOST) return TL_OK;
-    for (int i = 0; i < TL_CARRIERS; i++) TL_TRY(tl_link_open(&self->links[i], device, piece_bytes, error));
-    return tl_pool_create(TL_CARRIERS, &self->pool, error);
+    TL_TRY(tl_pool_create(TL_CARRIERS, &self->pool, error));
+    return tl_run_tasks(self->pool, TL_CARRIERS, open_link, self, error);
 }
 
 static void close_carriers(carriers *self)
@@ -122,7 +131,7 @@ static tl_status feed_parcel(carriers *self, tl_scan_window window)
         self->frames = buffer->frames =
             tl_contiguous_array(buffer->frames.data, flow->type, line->context->device,
                                 (int64_t[]){window.views, window.rows, flow->columns});
-        self->piece_frames = inflow_bytes(line->pipeline) / (bytes_of(&self->frames) / window.views);
+        self->piece_frames = self->piece_bytes / (bytes_of(&self->frames) / window.views);
         TL_TRY(carry_frames(self));
     }
     tl_crew_advance(crew, &line->parcels_read, 1);

@@ -6,8 +6,8 @@
 enum {
     MEBIBYTE = 1 << 20,
     BRICK_SLICES = 64, /* slabs of a multiple of this have the very bricks of the whole */
-    THIN_SLICES = 32,  /* below this, a thinner slab costs more than a shorter batch or a lost overlap */
-    GRACE = 32 << 20   /* by which the smallest slab may pass a budget */
+    SHORTEST_BATCH = 8,
+    GRACE = 32 << 20 /* by which the smallest slab may pass a budget */
 };
 
 static int64_t row_bytes(const tl_slab_job *job, tl_stack stack)
@@ -23,7 +23,7 @@ static int64_t slice_bytes(const tl_slab_job *job)
 /* The most views and rows that any slab takes. */
 typedef struct extent {
     tl_slab slab;
-    double pixels_read; /* by all slabs together */
+    double rows_read; /* by all slabs together */
 } extent;
 
 static tl_status measure_slabs(tl_slab_job *job, int64_t slices, extent *found, tl_error *error)
@@ -38,7 +38,7 @@ static tl_status measure_slabs(tl_slab_job *job, int64_t slices, extent *found, 
         found->slab.window.rows = tl_max(found->slab.window.rows, slab.window.rows);
         slab.parcel_views = slab.window.views;
         tl_scan_window read = tl_parcel_of(job, &slab, 0).read;
-        found->pixels_read += (double)read.views * (double)tl_max(read.rows, job->rows_decoded);
+        found->rows_read += (double)read.views * (double)tl_max(read.rows, job->rows_decoded);
     }
     /* In the middle of the detector no margin is cut off. */
     const tl_scan_options *scan = &job->corrections.scan->options;
@@ -98,23 +98,53 @@ static int64_t shortest_batch(const tl_slab_job *job)
 {
     for (const tl_context *context = job->context; context; context = context->next)
         if (context->device != TL_HOST && job->survey.map_class == TL_MAPS_SLICES) return job->survey.batch;
-    return job->cut.slices > THIN_SLICES ? 32 : 8;
+    return tl_min(SHORTEST_BATCH, job->survey.batch);
 }
 
-/* Shortens the batch, and then gives up the overlap, until the slabs fit. Returns what they then take. */
-static tl_budget tighten(tl_slab_job *job, const extent *largest, tl_budget allowed)
+/* With `held` slabs in hand, shortens the batch until they fit, but not below `shortest`. Returns what they
+ * then take. A parcel is free once it is filtered, which is a small part of a CPU's work, so there a second
+ * buffer for parcels gets only what is left. */
+static tl_budget fit_batch(tl_slab_job *job, const extent *largest, int64_t held, int64_t shortest,
+                           tl_budget allowed)
 {
-    int64_t batch = job->cut.batch;
-    for (job->buffering.parcels = job->buffering.slabs = 2;;
-         job->buffering.parcels = job->buffering.slabs = 1)
-        for (job->cut.batch = batch;; job->cut.batch = tl_ceil_div(job->cut.batch, 2)) {
-            tl_budget need = size_buffers(job, largest, allowed.host);
-            bool shortest = job->cut.batch <= shortest_batch(job);
-            if (fits(need, allowed) ||
-                (shortest && (job->buffering.slabs == 1 || job->cut.slices > THIN_SLICES)))
-                return need;
-            if (shortest) break;
-        }
+    bool one_will_do = job->context->device == TL_HOST && job->survey.weighting != TL_WEIGHTING_HELICAL;
+    job->buffering.slabs = held;
+    job->buffering.parcels = one_will_do ? 1 : held;
+    while (!fits(size_buffers(job, largest, allowed.host), allowed) && job->cut.batch > shortest)
+        job->cut.batch--;
+    tl_slab_job doubled = *job;
+    doubled.buffering.parcels = 2;
+    if (fits(size_buffers(&doubled, largest, allowed.host), allowed)) *job = doubled;
+    return size_buffers(job, largest, allowed.host);
+}
+
+/* What a kernel's other work costs, counted in its updates. These are rough, as they only rank the cuts. */
+typedef struct costs {
+    int64_t run, brick; /* slices that it takes at once, and that share the setting up of a view */
+    double setup;       /* of a view, for a pillar of voxels */
+    double pass;        /* over the slab with a batch, for a voxel */
+    double pixel;       /* reading and filtering one */
+    double writing;     /* of a voxel, where nothing hides that */
+} costs;
+
+static costs costs_of(const tl_slab_job *job)
+{
+    if (job->context->device != TL_HOST) return (costs){BRICK_SLICES, BRICK_SLICES, 0, 6, 100, 550};
+    return job->survey.map_class == TL_MAPS_SLICES ? (costs){16, 32, 12, 9, 150, 175}
+                                                   : (costs){16, 128, 12, 2.5, 44, 50};
+}
+
+/* For each update, with this batch and this many slabs in hand. */
+static double cost_of_cut(const tl_slab_job *job, const extent *largest, int64_t batch, int64_t held)
+{
+    const costs each = costs_of(job);
+    const int64_t slices = job->cut.slices;
+    const double views = (double)largest->slab.window.views;
+    const double pixels = largest->rows_read * (double)job->files[TL_PROJECTIONS].shape[2];
+    return (double)tl_round_up(slices, each.run) / (double)slices +
+           each.setup / (double)tl_min(slices, each.brick) + each.pass / (double)batch +
+           each.pixel * pixels / (double)tl_element_count(job->grid.size) / views +
+           (held == 1 ? each.writing / views : 0);
 }
 
 /* Thinner slabs hide more of the writing, but a cone's read the same rows again. */
@@ -132,29 +162,47 @@ static tl_status find_best_thickness(tl_slab_job *job, int64_t *slices, tl_error
         extent found;
         if (least_read == 0) {
             TL_TRY(measure_slabs(job, *slices, &found, error));
-            least_read = found.pixels_read;
+            least_read = found.rows_read;
         }
         TL_TRY(measure_slabs(job, thinner, &found, error));
-        if (found.pixels_read > most_rereading * least_read) break;
+        if (found.rows_read > most_rereading * least_read) break;
         *slices = thinner;
     }
     return TL_OK;
 }
 
-static int64_t next_thinner(int64_t slices)
+static int64_t next_thinner(const tl_slab_job *job, int64_t slices)
 {
-    return slices > BRICK_SLICES ? tl_max(slices * 3 / 4 / BRICK_SLICES, 1) * BRICK_SLICES : slices / 2;
+    const int64_t run = costs_of(job).run;
+    return slices > run ? tl_max(slices * 7 / 8 / run, 1) * run : slices / 2;
 }
 
+/* Takes the cheapest cut of at most `slices` that fits. If none does, `need` is what the smallest takes. */
 static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, tl_budget allowed, tl_budget *need,
                              tl_error *error)
 {
-    for (; slices > 0; slices = next_thinner(slices)) {
+    const int64_t room = job->context->device == TL_HOST ? allowed.host : allowed.gpu;
+    double least = INFINITY;
+    tl_slab_job best = *job;
+    for (; slices > 0; slices = next_thinner(job, slices)) {
+        if (slices > 1 && !job->in_place && tl_min(slices, job->grid.size[2]) * slice_bytes(job) > room)
+            continue;
         extent largest;
         TL_TRY(measure_slabs(job, slices, &largest, error));
-        *need = tighten(job, &largest, allowed);
-        if (fits(*need, allowed)) break;
+        const double ideal = cost_of_cut(job, &largest, job->survey.batch, 2);
+        if (ideal >= least) break;
+        for (int64_t held = 2; held > 0; held--) {
+            job->cut.batch = job->survey.batch;
+            const tl_budget taken = fit_batch(job, &largest, held, shortest_batch(job), allowed);
+            const double cost = cost_of_cut(job, &largest, job->cut.batch, held);
+            if (least == INFINITY) *need = taken;
+            if (!fits(taken, allowed) || cost >= least) continue;
+            least = cost;
+            best = *job;
+        }
+        if (least == ideal) break;
     }
+    if (least < INFINITY) *job = best;
     return TL_OK;
 }
 
@@ -176,10 +224,8 @@ tl_status tl_cut_slabs(tl_slab_job *job, const tl_slab_cut *earlier, bool bindin
         extent largest;
         TL_TRY(measure_slabs(job, earlier->slices, &largest, error));
         job->cut.batch = earlier->batch;
-        job->buffering.parcels = job->buffering.slabs = 2;
-        if (fits(size_buffers(job, &largest, stated.host), stated)) return TL_OK;
-        job->buffering.parcels = job->buffering.slabs = 1;
-        if (fits(size_buffers(job, &largest, stated.host), most) || binding) return TL_OK;
+        if (fits(fit_batch(job, &largest, 2, earlier->batch, stated), stated)) return TL_OK;
+        if (fits(fit_batch(job, &largest, 1, earlier->batch, stated), most) || binding) return TL_OK;
     }
     int64_t slices = 0;
     tl_budget need = {0};

@@ -114,14 +114,17 @@ static void choose_kernel(backprojector *self, const tl_cpu_kernels *kernels, co
     } while (!self->kernel->plan(problem, &self->packing));
 }
 
-static void size_passes(backprojector *self, int64_t batch)
+static void size_passes(backprojector *self, const tl_backprojection *problem)
 {
     const tl_packing *packing = &self->packing;
     for (int axis = 0; axis < 3; axis++)
         self->bricks[axis] = tl_ceil_div(self->size[axis], packing->brick[axis]);
     /* Neighbouring views are read at nearly the same place, which must not fall in the same cache sets. */
     self->view_stride = tl_round_up(packing->floats, PAGE_FLOATS) + SKEW_FLOATS;
-    int64_t fitting = tl_max(PACKED_FLOATS / self->view_stride, 1);
+    int64_t batch = problem->batch, room = PACKED_FLOATS;
+    if (!packing->by_slab)
+        room = tl_min(room, batch * tl_packed_view_floats(problem->columns, problem->rows));
+    int64_t fitting = tl_max(room / self->view_stride, 1);
     self->pass_views = tl_ceil_div(batch, tl_ceil_div(batch, fitting));
     self->pass_slabs =
         packing->by_slab ? tl_min(fitting / self->pass_views, self->bricks[2]) : self->bricks[2];
@@ -158,7 +161,7 @@ static tl_status prepare(backprojector *self, const tl_context *context, const t
                        "the volume covers %" PRId64 " x %" PRId64
                        " pixels of a view, which is too many for the CPU: reconstruct it in slabs",
                        cropped.columns, cropped.rows);
-    size_passes(self, problem->batch);
+    size_passes(self, problem);
 
     self->packed = tl_allocate_aligned(self->packed_floats, sizeof(float), error);
     self->sums = tl_allocate_aligned(tl_pool_size(self->pool) * tl_element_count(self->packing.brick),

@@ -6,6 +6,13 @@
 
 extern const tl_backprojector_table tl_cpu_backprojector;
 
+/* The most that packing takes for each view of a batch, unless it is by slab, or the batch has one view. A
+ * layout that needs more takes the batch in several passes. */
+static inline int64_t tl_packed_view_floats(int64_t columns, int64_t rows)
+{
+    return (columns + 32) * (rows + 96);
+}
+
 /* What kernels are chosen by. They see a detector cropped to the size of the volume's largest shadow. */
 typedef struct tl_brick_problem {
     tl_map_class map_class;

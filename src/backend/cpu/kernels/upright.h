@@ -10,10 +10,11 @@ enum {
     UPRIGHT_HEIGHT = 128,
     UPRIGHT_PATCH = 4, /* a square of pillars, whose sums stay in the first-level cache through a group */
     UPRIGHT_PILLARS = UPRIGHT_PATCH * UPRIGHT_PATCH,
-    UPRIGHT_PATCHES = UPRIGHT_BRICK / UPRIGHT_PATCH,
+    UPRIGHT_MOST_PATCHES = 2 * UPRIGHT_BRICK * UPRIGHT_BRICK / UPRIGHT_PILLARS,
     UPRIGHT_GROUP = 4,        /* views */
     UPRIGHT_PACKED_BAND = 64, /* columns that one task packs */
     UPRIGHT_UNIT = 1 << 30,   /* of a fraction */
+    UPRIGHT_LONGEST = 500000, /* line of a view that the fixed point holds */
     UPRIGHT_FAR = 1024        /* more pairs of rows than a pillar can span */
 };
 
@@ -22,10 +23,13 @@ static inline double pairs_in_vector(double rows_per_slice) { return (LANES - 1)
 static bool plan_upright(const tl_brick_problem *problem, tl_packing *packing)
 {
     if (problem->map_class > TL_MAPS_UPRIGHT || problem->slices < LANES ||
+        tl_max(packing->columns, packing->rows) > UPRIGHT_LONGEST ||
         !fits_window(pairs_in_vector(problem->rows_per_slice), true))
         return false;
-    packing->brick[0] = packing->brick[1] = UPRIGHT_BRICK;
     packing->brick[2] = even_brick_height(problem->slices, UPRIGHT_HEIGHT);
+    packing->brick[1] = UPRIGHT_BRICK;
+    /* A low brick is wide, so that it does as much with each view. */
+    packing->brick[0] = packing->brick[2] < UPRIGHT_HEIGHT * 3 / 4 ? 2 * UPRIGHT_BRICK : UPRIGHT_BRICK;
     packing->pitch = half_pitch(packing->rows);
     packing->floats =
         (BORDER + tl_round_up(packing->columns, LANES) + BORDER) * 2 * packing->pitch + WINDOW_GAP;
@@ -75,13 +79,14 @@ typedef struct pillar_patch {
 
 static void select_patch(const tl_packing *packing, const tl_brick *brick, int index, pillar_patch *patch)
 {
-    int first_x = index % UPRIGHT_PATCHES * UPRIGHT_PATCH, first_y = index / UPRIGHT_PATCHES * UPRIGHT_PATCH;
+    int across = (int)packing->brick[0] / UPRIGHT_PATCH;
+    int first_x = index % across * UPRIGHT_PATCH, first_y = index / across * UPRIGHT_PATCH;
     int count = 0;
     for (int64_t y = first_y; y < tl_min(first_y + UPRIGHT_PATCH, brick->size[1]); y++)
         for (int64_t x = first_x; x < tl_min(first_x + UPRIGHT_PATCH, brick->size[0]); x++, count++) {
             patch->x[count] = (double)(brick->first[0] + x);
             patch->y[count] = (double)(brick->first[1] + y);
-            patch->sums[count] = brick->sums + (y * UPRIGHT_BRICK + x) * packing->brick[2];
+            patch->sums[count] = brick->sums + (y * packing->brick[0] + x) * packing->brick[2];
         }
     for (int i = count; count > 0 && i < UPRIGHT_PILLARS; i++) {
         patch->x[i] = patch->x[0];
@@ -91,36 +96,52 @@ static void select_patch(const tl_packing *packing, const tl_brick *brick, int i
     patch->count = count;
 }
 
+/* Adding this to a number leaves its whole part in a double's upper word, and its fraction in the lower. */
+static const double FIXER = 0x1.8p20;
+
+KERNEL_INLINE uint64_t bits_of(double fixed)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &fixed, sizeof bits);
+    return bits;
+}
+
+KERNEL_INLINE int32_t whole_of(double fixed)
+{
+    return (int32_t)(bits_of(fixed) >> 32) - (int32_t)(bits_of(FIXER) >> 32);
+}
+
+KERNEL_INLINE int32_t fraction_of(double fixed) { return (int32_t)((uint32_t)bits_of(fixed) >> 2); }
+
 KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *map, const pillar_patch *patch,
                                  pillar_places *restrict places)
 {
-    double last_column = (double)(packing->columns + BORDER),
-           last_start = (double)(packing->pitch + UPRIGHT_FAR);
-    double first_row = map->row[2] * patch->z + map->row[3];
-    double lowest_row = first_row + (map->row[2] < 0 ? (LANES - 1) * map->row[2] : 0);
+    double last_column = FIXER + (double)(packing->columns + BORDER),
+           last_start = FIXER + (double)(packing->pitch + UPRIGHT_FAR);
+    double lowest_slice = patch->z + (map->row[2] < 0 ? LANES - 1 : 0);
+    const double pair[] = {map->row[0] / 2, map->row[1] / 2, map->row[2] / 2,
+                           (map->row[2] * lowest_slice + map->row[3]) / 2};
     int32_t column_floats = 2 * (int32_t)packing->pitch;
     for (int i = 0; i < UPRIGHT_PILLARS; i++) {
         double x = patch->x[i], y = patch->y[i];
-        double inverse = 1 / (map->depth[0] * x + map->depth[1] * y + map->depth[3]);
-        double column = (map->column[0] * x + map->column[1] * y + map->column[3]) * inverse + BORDER;
-        column = clamp_double(column, 0, last_column);
-        int32_t left = (int32_t)column;
+        double inverse = 1 / (map->depth[0] * x + (map->depth[1] * y + map->depth[3]));
+        double column = (map->column[0] * x + (map->column[1] * y + map->column[3])) * inverse;
+        column = clamp_double(column + (FIXER + BORDER), FIXER, last_column);
         /* Doubled for add_half_value. */
-        float weight = (float)(2 * inverse * inverse), right_weight = weight * (float)(column - left);
-        places->column_offset[i] = left * column_floats;
+        float weight = 2 * (float)(inverse * inverse);
+        float right_weight = weight * ((float)fraction_of(column) / UPRIGHT_UNIT);
+        places->column_offset[i] = whole_of(column) * column_floats;
         places->left_weight[i] = weight - right_weight;
         places->right_weight[i] = right_weight;
 
-        /* Both are raised by UPRIGHT_FAR, so that truncation rounds down. */
-        double start = (map->row[0] * x + map->row[1] * y + lowest_row) * inverse / 2;
-        start = clamp_double(start + (WINDOW_GAP + UPRIGHT_FAR), 0, last_start + UPRIGHT_FAR);
-        double slope = map->row[2] / 2 * inverse, step = LANES * slope + UPRIGHT_FAR;
-        int32_t start_whole = (int32_t)start, step_whole = (int32_t)step;
+        double start = (pair[0] * x + (pair[1] * y + pair[3])) * inverse;
+        start = clamp_double(start + (FIXER + WINDOW_GAP), FIXER - UPRIGHT_FAR, last_start);
+        double slope = pair[2] * inverse, step = LANES * slope + FIXER;
         places->slope[i] = (float)slope;
-        places->start_whole[i] = start_whole - UPRIGHT_FAR;
-        places->start_fraction[i] = (int32_t)((start - start_whole) * UPRIGHT_UNIT);
-        places->step_whole[i] = step_whole - UPRIGHT_FAR;
-        places->step_fraction[i] = (int32_t)((step - step_whole) * UPRIGHT_UNIT);
+        places->start_whole[i] = whole_of(start);
+        places->start_fraction[i] = fraction_of(start);
+        places->step_whole[i] = whole_of(step);
+        places->step_fraction[i] = fraction_of(step);
     }
 }
 
@@ -149,8 +170,8 @@ KERNEL_INLINE void find_windows(const pillar_places *places, int32_t pitch, int6
 /* A pillar in one view. */
 typedef struct pillar {
     const float *left, *right; /* its columns */
-    floats left_weight, right_weight;
-    floats above_lowest; /* each lane's position, from the lowest in its vector */
+    floats left_weight, right_weight, slope;
+    floats from_lowest; /* each lane's slice, from the one that lands lowest in its vector */
 } pillar;
 
 KERNEL_INLINE window blend_columns(const pillar *at, int64_t offset)
@@ -170,7 +191,7 @@ KERNEL_INLINE blended_rows blend_rows(const pillar *at, int64_t pitch, const pil
 {
     int64_t offset = windows->offset[index];
     return (blended_rows){blend_columns(at, offset), blend_columns(at, offset + pitch),
-                          at->above_lowest + windows->fraction[index]};
+                          at->from_lowest * at->slope + windows->fraction[index]};
 }
 
 KERNEL_INLINE void add_rows(float *sums, blended_rows rows, bool wide)
@@ -180,12 +201,14 @@ KERNEL_INLINE void add_rows(float *sums, blended_rows rows, bool wide)
 
 KERNEL_INLINE void sum_pillar(const float *view, int64_t pitch, const pillar_places *places,
                               const pillar_windows *windows, int index, int64_t vectors, bool wide,
-                              float *sums)
+                              floats from_lowest, float *sums)
 {
-    floats slope = load_splat(places->slope + index);
-    pillar at = {view, view + 2 * pitch, splat(places->left_weight[index]),
+    pillar at = {view,
+                 view + 2 * pitch,
+                 splat(places->left_weight[index]),
                  splat(places->right_weight[index]),
-                 lane_numbers() * slope - smaller(slope * (LANES - 1), splat(0))};
+                 load_splat(places->slope + index),
+                 from_lowest};
     /* Blending runs one vector ahead, which shortens the chain that the processor has to look past. */
     blended_rows rows = blend_rows(&at, pitch, windows, index);
     for (int64_t k = 1; k < vectors; k++, sums += LANES) {
@@ -212,12 +235,13 @@ KERNEL_APART void sum_patch(const tl_packing *packing, const upright_view *view,
     const float *data = view->data;
     place_pillars(packing, view->map, patch, &places);
     find_windows(&places, (int32_t)pitch, vectors, windows);
+    floats from_lowest = lane_numbers() - (view->map->row[2] < 0 ? LANES - 1.0F : 0);
     if (view->wide)
         for (int i = 0; i < patch->count; i++)
-            sum_pillar(data, pitch, &places, windows, i, vectors, true, patch->sums[i]);
+            sum_pillar(data, pitch, &places, windows, i, vectors, true, from_lowest, patch->sums[i]);
     else
         for (int i = 0; i < patch->count; i++)
-            sum_pillar(data, pitch, &places, windows, i, vectors, false, patch->sums[i]);
+            sum_pillar(data, pitch, &places, windows, i, vectors, false, from_lowest, patch->sums[i]);
 }
 
 static upright_view select_upright_view(const tl_packing *packing, const tl_packed_views *views,
@@ -240,9 +264,9 @@ static upright_view select_upright_view(const tl_packing *packing, const tl_pack
 }
 
 /* Each patch fetches its share of a view that comes later. */
-KERNEL_INLINE void prefetch_upright(const tl_packing *packing, const upright_view *view, int patch)
+KERNEL_INLINE void prefetch_upright(const tl_packing *packing, const upright_view *view, int patch,
+                                    int patches)
 {
-    const int patches = UPRIGHT_PATCHES * UPRIGHT_PATCHES;
     for (int64_t half = view->first_half + patch; half < view->end_half; half += patches)
         prefetch_floats(view->data + half * packing->pitch + view->first_pair, view->pairs);
 }
@@ -250,8 +274,9 @@ KERNEL_INLINE void prefetch_upright(const tl_packing *packing, const upright_vie
 static void backproject_upright(const tl_packing *packing, const tl_packed_views *views,
                                 const tl_brick *brick)
 {
-    pillar_patch patches[UPRIGHT_PATCHES * UPRIGHT_PATCHES];
-    for (int i = 0; i < (int)TL_COUNT_OF(patches); i++) select_patch(packing, brick, i, &patches[i]);
+    pillar_patch patches[UPRIGHT_MOST_PATCHES];
+    const int count = (int)(packing->brick[0] * packing->brick[1] / UPRIGHT_PILLARS);
+    for (int i = 0; i < count; i++) select_patch(packing, brick, i, &patches[i]);
     int64_t vectors = tl_ceil_div(brick->size[2], LANES);
     upright_view group[UPRIGHT_GROUP], coming[UPRIGHT_GROUP];
     for (int i = 0; i < UPRIGHT_GROUP; i++) coming[i] = select_upright_view(packing, views, i, brick);
@@ -259,9 +284,9 @@ static void backproject_upright(const tl_packing *packing, const tl_packed_views
         memcpy(group, coming, sizeof group);
         for (int i = 0; i < UPRIGHT_GROUP; i++)
             coming[i] = select_upright_view(packing, views, first + UPRIGHT_GROUP + i, brick);
-        for (int patch = 0; patch < (int)TL_COUNT_OF(patches); patch++)
+        for (int patch = 0; patch < count; patch++)
             for (int i = 0; i < UPRIGHT_GROUP && patches[patch].count > 0; i++) {
-                prefetch_upright(packing, &coming[i], patch);
+                prefetch_upright(packing, &coming[i], patch, count);
                 if (group[i].data) sum_patch(packing, &group[i], &patches[patch], vectors);
             }
     }
