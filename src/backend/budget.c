@@ -1,4 +1,5 @@
-/* How much memory a call may take. */
+#include "backend/budget.h"
+
 #include "backend/backend.h"
 
 #include <limits.h>
@@ -31,12 +32,12 @@ typedef struct hierarchy {
 } hierarchy;
 
 /* Every ancestor's limit holds too. A container sees its own group at the mount, whatever the path says. */
-static int64_t room_in_group(const hierarchy *kind, const char *group)
+static int64_t room_in_group(const char *root, const hierarchy *kind, const char *group)
 {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s%.*s", kind->mount, (int)strcspn(group, "\n"), group);
+    snprintf(folder, sizeof folder, "%s%s%.*s", root, kind->mount, (int)strcspn(group, "\n"), group);
     int64_t room = INT64_MAX;
-    for (; strlen(folder) >= strlen(kind->mount); *strrchr(folder, '/') = '\0') {
+    for (; strlen(folder) >= strlen(root) + strlen(kind->mount); *strrchr(folder, '/') = '\0') {
         int64_t limit = number_in(folder, kind->limit, "", INT64_MAX);
         if (limit > INT64_MAX / 2) continue;
         int64_t used = number_in(folder, kind->usage, "", 0);
@@ -47,7 +48,7 @@ static int64_t room_in_group(const hierarchy *kind, const char *group)
     return room;
 }
 
-static int64_t room_in_groups(void)
+static int64_t room_in_groups(const char *root)
 {
     static const hierarchy kinds[] = {
         {"0::/", "/sys/fs/cgroup", "memory.max", "memory.current", {"active_file ", "inactive_file "}},
@@ -58,27 +59,29 @@ static int64_t room_in_groups(void)
          {"total_active_file ", "total_inactive_file "}},
     };
     int64_t room = INT64_MAX;
-    FILE *file = fopen("/proc/self/cgroup", "re");
+    char line[PATH_MAX / 2];
+    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(line, "re");
     if (!file) return room;
-    for (char line[PATH_MAX / 2]; fgets(line, sizeof line, file);)
+    while (fgets(line, sizeof line, file))
         for (size_t i = 0; i < TL_COUNT_OF(kinds); i++) {
             const char *found = strstr(line, kinds[i].marker);
-            if (found) room = tl_min(room, room_in_group(&kinds[i], strchr(found, '/')));
+            if (found) room = tl_min(room, room_in_group(root, &kinds[i], strchr(found, '/')));
         }
     fclose(file);
     return room;
 }
 
-static int64_t free_on_host(void)
+int64_t tl_free_on_host(const char *root)
 {
-    int64_t kibibytes = number_in("/proc", "meminfo",
+    int64_t kibibytes = number_in(root, "proc/meminfo",
                                   "MemAvailable:", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 1024);
-    return tl_max(0, tl_min(kibibytes * 1024, room_in_groups()));
+    return tl_max(0, tl_min(kibibytes * 1024, room_in_groups(root)));
 }
 
 int64_t tl_context_host_budget(const tl_context *context)
 {
-    return context->memory ? context->memory : (int64_t)(HOST_SHARE * (double)free_on_host());
+    return context->memory ? context->memory : (int64_t)(HOST_SHARE * (double)tl_free_on_host(""));
 }
 
 int64_t tl_context_device_budget(tl_context *context)
