@@ -40,11 +40,13 @@ def on_all_cores(work: Callable[[int], None]) -> float:
 
 def write_noise(path: Path, frames: int, side: int, kind: str) -> None:
     noise = np.random.default_rng(0).integers(10000, 30000, side * side + frames).astype(kind)
-    with open(path, "wb") as file:
-        header = {"descr": kind, "fortran_order": False, "shape": (frames, side, side)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for frame in range(frames):
-            file.write(noise[frame : frame + side * side].data)
+    stack = np.lib.format.open_memmap(path, "w+", kind, (frames, side, side))
+
+    def write(thread: int) -> None:
+        for frame in range(thread, frames, THREADS):
+            stack[frame] = noise[frame : frame + side * side].reshape(side, side)
+
+    on_all_cores(write)
 
 
 def write_scan(folder: Path, beam: str, size: int) -> tuple[int, int]:
@@ -111,6 +113,8 @@ def gpu_peak(folder: Path, line: list[str]) -> str:
 
 
 def emptied(folder: Path) -> Path:
+    with ThreadPoolExecutor(THREADS) as pool:  # freeing a series takes longer than writing it
+        list(pool.map(Path.unlink, filter(Path.is_file, folder.glob("*"))))
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     return folder
@@ -134,6 +138,7 @@ def measure(folder: Path, workload: str, command: str, options: argparse.Namespa
             read = plain_read(source)
             write = plain_write(emptied(out), 4 * frames * width**2, frames if "#" in name else 1)
             print(f"{workload} {name}: a plain read takes {read:.2f} s, and a write {write:.2f} s")
+    emptied(out)
 
 
 def main() -> None:

@@ -23,6 +23,8 @@ static tl_device_info device_of(const cli_run *run)
     return device;
 }
 
+static bool is_on_gpu(const cli_run *run) { return strncmp(device_of(run).name, "cuda", 4) == 0; }
+
 static tl_status open_output(cli_run *run, projection *work, tl_type type, const int64_t shape[3])
 {
     tl_writer_options options = tl_writer_defaults();
@@ -87,12 +89,11 @@ tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reade
 static int64_t subset_size(const cli_run *run, const projection *work)
 {
     const double gpu_updates = 5e11, cpu_updates = 4e9, most_bytes = 0x1p30, fewest_views = 16;
-    const tl_device_info device = device_of(run);
     const int64_t *size = work->space.grid.size;
     double pixels = (double)work->views.strides[0];
     double updates = fmax((double)size[0] * (double)size[1] * (double)size[2],
                           pixels * fmax((double)size[0], (double)size[1]));
-    double views = (strncmp(device.name, "cuda", 4) == 0 ? gpu_updates : cpu_updates) / updates;
+    double views = (is_on_gpu(run) ? gpu_updates : cpu_updates) / updates;
     views = fmin(fmax(views, fewest_views), most_bytes / sizeof(float) / pixels);
     return (int64_t)fmin(ceil(views), (double)work->views.shape[0]);
 }
@@ -159,9 +160,12 @@ static tl_status project_in_slabs(cli_run *run, projection *work, tl_reader *inp
 
 tl_status project_between_files(cli_run *run, projection *work, tl_reader *input)
 {
-    const double with_kernels_copies = 2.5;
+    const double with_kernels_copies = 2.5, worth_overlapping = 0x1p28;
     TRY(cli_open_context(run));
-    work->in_slabs = with_kernels_copies * shape_arrays(work) > cli_budget(run);
+    /* A GPU computes about as fast as files are read and written, so it gains by doing all three at once. */
+    const double bytes = shape_arrays(work);
+    work->in_slabs =
+        with_kernels_copies * bytes > cli_budget(run) || (is_on_gpu(run) && bytes > worth_overlapping);
     TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
     if (work->in_slabs) return project_in_slabs(run, work, input);
     TRY(read_projection_input(run, work, input));

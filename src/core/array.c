@@ -109,13 +109,31 @@ static void store(void *data, tl_type type, int64_t index, double value)
     }
 }
 
+/* The commonest conversion, in loops that vectorise. */
+static void to_floats(float *target, const void *source, tl_type type, int64_t count)
+{
+    switch (type) {
+#define CONVERT(name, c_type)                                                                                \
+    case name:                                                                                               \
+        for (int64_t i = 0; i < count; i++) target[i] = (float)(double)((const c_type *)source)[i];          \
+        break;
+        TL_FOR_EACH_TYPE(CONVERT)
+#undef CONVERT
+    case TL_FLOAT16:
+        for (int64_t i = 0; i < count; i++) target[i] = (float)tl_element(source, TL_FLOAT16, i);
+        break;
+    }
+}
+
 static void copy_row(const tl_array *to, const tl_array *from, int64_t frame, int64_t row)
 {
     char *target = advanced(to, tl_array_offset(to, frame, row, 0));
     const char *source = advanced(from, tl_array_offset(from, frame, row, 0));
     int64_t columns = to->shape[2], size = (int64_t)tl_type_size(to->type);
     int64_t to_step = to->strides[2], from_step = from->strides[2];
-    if (to->type != from->type) {
+    if (to->type != from->type && to->type == TL_FLOAT32 && to_step == 1 && from_step == 1) {
+        to_floats((float *)target, source, from->type, columns);
+    } else if (to->type != from->type) {
         for (int64_t i = 0; i < columns; i++)
             store(target, to->type, i * to_step, tl_element(source, from->type, i * from_step));
     } else if (to_step == 1 && from_step == 1) {

@@ -25,7 +25,7 @@ tl_budget tl_find_budget(tl_context *context, int64_t devices)
 int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, int64_t input_frame_bytes,
                        int64_t output_frame_bytes, tl_buffering *buffering)
 {
-    enum { INFLOW_BYTES = 32 << 20, OUTFLOW_BYTES = 128 << 20, PIECES_IN_BUDGET = 32 };
+    enum { INFLOW_BYTES = 32 << 20, OUTFLOW_BYTES = 128 << 20, PIECES_IN_BUDGET = 8 };
     int64_t links = 0;
     for (const tl_context *each = context; each; each = each->next) links += each->device != TL_HOST;
     /* A CPU works in place, so its pieces cost nothing. */

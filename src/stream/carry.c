@@ -25,6 +25,14 @@ static int64_t bytes_of(const tl_array *array)
     return tl_element_count(array->shape) * (int64_t)tl_type_size(array->type);
 }
 
+/* Pinning a byte takes as long as moving it several times, so a small job takes small pieces. */
+static int64_t worth_pinning(const tl_device_line *line, int64_t bytes_in_all)
+{
+    enum { FEWEST_USES = 8, ALWAYS_BYTES = 8 << 20 };
+    if (line->context->device == TL_HOST) return bytes_in_all;
+    return tl_max(bytes_in_all / line->pipeline->lines / TL_CARRIERS / FEWEST_USES, ALWAYS_BYTES);
+}
+
 static tl_status open_link(void *argument, int64_t index, int worker, tl_error *error)
 {
     (void)worker;
@@ -114,11 +122,6 @@ static tl_status begin_slab(tl_device_line *line, int64_t slab, tl_error *error)
     return status;
 }
 
-static int64_t inflow_bytes(const tl_pipeline *pipeline)
-{
-    return tl_clamp(pipeline->flow->buffering.inflow_bytes, pipeline->frame_bytes, pipeline->parcel_bytes);
-}
-
 static tl_status feed_parcel(carriers *self, tl_scan_window window)
 {
     tl_device_line *line = self->line;
@@ -153,7 +156,10 @@ tl_status tl_feed_line(void *argument, tl_error *error)
 {
     carriers self = {.line = argument, .carry = carry_in};
     tl_pipeline *pipeline = self.line->pipeline;
-    tl_status status = open_carriers(&self, inflow_bytes(pipeline), error);
+    int64_t bytes =
+        tl_min(pipeline->flow->buffering.inflow_bytes, worth_pinning(self.line, pipeline->input_bytes));
+    tl_status status =
+        open_carriers(&self, tl_clamp(bytes, pipeline->frame_bytes, pipeline->parcel_bytes), error);
     for (int64_t i = self.line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines)
         status = feed_slab(&self, &pipeline->queue[i], error);
     tl_crew_note(&pipeline->crew, status, error);
@@ -199,10 +205,10 @@ tl_status tl_drain_line(void *argument, tl_error *error)
     tl_pipeline *pipeline = self.line->pipeline;
     /* Pinning holds up other calls to the driver, so the first kernels go ahead of it. */
     TL_TRY(tl_crew_await(&pipeline->crew, &self.line->steps, 1));
-    const int64_t *size = pipeline->flow->frame_size;
-    self.piece_frames = tl_min(pipeline->flow->buffering.outflow_frames, pipeline->slab_frames);
-    tl_status status =
-        open_carriers(&self, self.piece_frames * size[0] * size[1] * (int64_t)sizeof(float), error);
+    const int64_t *size = pipeline->flow->frame_size, frame = size[0] * size[1] * (int64_t)sizeof(float);
+    self.piece_frames = tl_clamp(worth_pinning(self.line, pipeline->frames * frame) / frame, 1,
+                                 tl_min(pipeline->flow->buffering.outflow_frames, pipeline->slab_frames));
+    tl_status status = open_carriers(&self, self.piece_frames * frame, error);
     for (int64_t i = self.line->number; status == TL_OK && i < pipeline->queued; i += pipeline->lines) {
         self.slab = &pipeline->queue[i];
         status = drain_slab(&self);

@@ -173,8 +173,7 @@ static tl_status reconstruct_slab(void *user, const tl_turn *turn, tl_error *err
 
 tl_status tl_run_slabs(const tl_slab_job *job, const tl_slab_sink *sink, tl_report *report, tl_error *error)
 {
-    reconstruction self = {job, tl_allocate(job->slabs, sizeof *self.slabs, error),
-                           tl_allocate(job->slabs, sizeof *self.fields, error)};
+    reconstruction self = {job, NULL, tl_allocate(job->slabs, sizeof *self.fields, error)};
     const tl_flow flow = {.context = job->context,
                           .devices = tl_slab_job_devices(job),
                           .slabs = job->slabs,
@@ -190,9 +189,7 @@ tl_status tl_run_slabs(const tl_slab_job *job, const tl_slab_sink *sink, tl_repo
                           .begin_slab = read_fields,
                           .read = read_views,
                           .fill = reconstruct_slab};
-    tl_status status = self.slabs && self.fields ? TL_OK : TL_ERROR_MEMORY;
-    for (int64_t i = 0; status == TL_OK && i < job->slabs; i++)
-        status = tl_slab_at(job, i, &self.slabs[i], error);
+    tl_status status = self.fields ? tl_list_slabs(job, &self.slabs, error) : TL_ERROR_MEMORY;
     *report = tl_slab_job_report(job);
     if (status == TL_OK) status = tl_run_flow(&flow, sink, report, error);
     for (int64_t i = 0; self.fields && i < job->slabs; i++) tl_window_data_free(&self.fields[i]);

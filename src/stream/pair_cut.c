@@ -60,7 +60,11 @@ static int64_t most_frames(int64_t frames, int64_t frame_floats, int64_t fewest)
 
 static void cut_volume(tl_pair_job *job, int64_t budget)
 {
-    const int64_t *size = job->grid->size, room = job->forward ? budget / 2 : budget * 2 / 3;
+    const int64_t *size = job->grid->size;
+    int64_t room = job->forward ? budget / 2 : budget * 2 / 3;
+    /* Each batch reads the volume again. A GPU waits for that, and loses little on thin slabs. */
+    if (job->forward && job->context->device != TL_HOST)
+        room = tl_clamp(slab_bytes(job, tl_min(LAYER, size[2] - 1)), budget / 4, room);
     int64_t slices = job->forward ? size[2] : most_frames(size[2], size[0] * size[1], (int64_t)8 * RUN);
     /* A whole volume is read only once, which is worth short batches. */
     if (slices < size[2] || slab_bytes(job, slices) > budget * 3 / 4)

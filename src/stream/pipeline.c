@@ -21,6 +21,7 @@ static void make_room_for(tl_pipeline *self, const tl_queued_slab *queued)
         tl_scan_window read = flow->parcel(flow->user, queued->index, index);
         int64_t frame = read.rows * flow->columns * (int64_t)tl_type_size(flow->type);
         self->parcel_bytes = tl_max(self->parcel_bytes, read.views * frame);
+        self->input_bytes += read.views * frame;
         self->frame_bytes = tl_max(self->frame_bytes, frame);
     }
 }

@@ -1,11 +1,15 @@
 /* A job's arguments, and what each of its slabs reads. */
 #include "stream/slabs.h"
 
+#include "core/memory.h"
 #include "geometry/grid.h"
 #include "geometry/scan.h"
 #include "io/reader.h"
+#include "io/tasks.h"
 #include "reconstruct/reconstruct.h"
 #include "stream/reading.h"
+
+#include <stdlib.h>
 
 static tl_status describe_stacks(tl_slab_job *job, tl_error *error)
 {
@@ -73,14 +77,34 @@ int64_t tl_slab_job_devices(const tl_slab_job *job)
     return job->in_place ? 1 : tl_count_devices(job->context);
 }
 
-tl_status tl_slab_at(const tl_slab_job *job, int64_t index, tl_slab *slab, tl_error *error)
+typedef struct listing {
+    const tl_slab_job *job;
+    tl_slab *slabs;
+} listing;
+
+static tl_status describe_slab(void *argument, int64_t index, int worker, tl_error *error)
 {
+    (void)worker;
+    const tl_slab_job *job = ((listing *)argument)->job;
+    tl_slab *slab = &((listing *)argument)->slabs[index];
     slab->first_slice = index * job->cut.slices;
     slab->grid = tl_grid_slices(&job->grid, slab->first_slice, job->cut.slices);
     TL_TRY(tl_fbp_window(job->corrections.scan, &slab->grid, &slab->window, error));
     slab->parcel_views = tl_takes_views_together(job) ? slab->window.views : job->cut.batch;
     slab->parcels = tl_ceil_div(slab->window.views, slab->parcel_views);
     return TL_OK;
+}
+
+tl_status tl_list_slabs(const tl_slab_job *job, tl_slab **slabs, tl_error *error)
+{
+    listing all = {job, tl_allocate(job->slabs, sizeof *all.slabs, error)};
+    if (!all.slabs) return TL_ERROR_MEMORY;
+    tl_status status = tl_run_tasks(job->context->pool, job->slabs, describe_slab, &all, error);
+    if (status == TL_OK)
+        *slabs = all.slabs;
+    else
+        free(all.slabs);
+    return status;
 }
 
 tl_parcel tl_parcel_of(const tl_slab_job *job, const tl_slab *slab, int64_t index)

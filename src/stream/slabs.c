@@ -3,6 +3,8 @@
 
 #include "geometry/scan.h"
 
+#include <stdlib.h>
+
 enum {
     MEBIBYTE = 1 << 20,
     BRICK_SLICES = 64, /* slabs of a multiple of this have the very bricks of the whole */
@@ -31,15 +33,17 @@ static tl_status measure_slabs(tl_slab_job *job, int64_t slices, extent *found, 
     job->cut = (tl_slab_cut){tl_min(slices, job->grid.size[2]), job->survey.batch};
     job->slabs = tl_ceil_div(job->grid.size[2], slices);
     *found = (extent){0};
+    tl_slab *slabs = NULL;
+    TL_TRY(tl_list_slabs(job, &slabs, error));
     for (int64_t index = 0; index < job->slabs; index++) {
-        tl_slab slab;
-        TL_TRY(tl_slab_at(job, index, &slab, error));
+        tl_slab slab = slabs[index];
         found->slab.window.views = tl_max(found->slab.window.views, slab.window.views);
         found->slab.window.rows = tl_max(found->slab.window.rows, slab.window.rows);
         slab.parcel_views = slab.window.views;
         tl_scan_window read = tl_parcel_of(job, &slab, 0).read;
         found->rows_read += (double)read.views * (double)tl_max(read.rows, job->rows_decoded);
     }
+    free(slabs);
     /* In the middle of the detector no margin is cut off. */
     const tl_scan_options *scan = &job->corrections.scan->options;
     found->slab.window.first_row = (scan->rows - found->slab.window.rows) / 2;
@@ -131,7 +135,7 @@ static costs costs_of(const tl_slab_job *job)
 {
     if (job->context->device != TL_HOST) return (costs){BRICK_SLICES, BRICK_SLICES, 0, 6, 100, 550};
     return job->survey.map_class == TL_MAPS_SLICES ? (costs){16, 32, 12, 9, 150, 175}
-                                                   : (costs){16, 128, 12, 2.5, 44, 50};
+                                                   : (costs){16, 128, 10, 4, 44, 50};
 }
 
 /* For each update, with this batch and this many slabs in hand. */

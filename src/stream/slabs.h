@@ -64,7 +64,8 @@ typedef struct tl_slab {
     int64_t parcels, parcel_views;
 } tl_slab;
 
-tl_status tl_slab_at(const tl_slab_job *job, int64_t index, tl_slab *slab, tl_error *error);
+/* Those of the job's cut, for free(). */
+tl_status tl_list_slabs(const tl_slab_job *job, tl_slab **slabs, tl_error *error);
 
 typedef struct tl_parcel {
     tl_scan_window corrected, read;
