@@ -49,13 +49,14 @@ def write_noise(path: Path, frames: int, side: int, kind: str) -> None:
     on_all_cores(write)
 
 
-def write_scan(folder: Path, beam: str, size: int) -> tuple[int, int]:
+def write_scan(folder: Path, beam: str, size: int, fewer_views: int | None) -> tuple[int, int]:
     """Returns the views and their side. The sizes in docs/performance.md are these at 2048 and 1024."""
     if beam == "cone":
         views, side, turn, voxel, pixel = 1440 * size // 1024, size * 3 // 2, 360, 512 / size, 768 / size
         distances = "source_to_axis = 1024.0\nsource_to_detector = 1536.0"
     else:
         views, side, turn, voxel, pixel, distances = 1800 * size // 2048, size, 180, 1, 1, ""
+    views = fewer_views or views
     (folder / "scan.toml").write_text(
         f'beam = "{beam}"\n{distances}\n[detector]\npixel = {pixel}\nrows = {side}\ncolumns = {side}\n'
         f"[angles]\ncount = {views}\nrange = {turn}\n"
@@ -90,7 +91,7 @@ def plain_write(folder: Path, length: int, files: int) -> float:
     return on_all_cores(write)
 
 
-def run(folder: Path, line: list[str]) -> str:
+def run(folder: Path, line: list[str], updates: int = 0) -> str:
     """The time by the clock, the peak of resident memory, and the command's own figures."""
     started = time.perf_counter()
     with subprocess.Popen([COMMAND, *line, "--json"], cwd=folder, stdout=subprocess.PIPE) as process:
@@ -98,6 +99,9 @@ def run(folder: Path, line: list[str]) -> str:
     seconds = time.perf_counter() - started
     figures = {"slabs": summary.get("slabs"), "MiB": summary.get("peak_memory", 0) >> 20}
     figures |= summary["seconds"]
+    if "start" in figures:
+        figures["GUPS of the stage"] = updates / figures["backproject"] / 1e9
+        figures["GUPS of the job"] = updates / (figures["total"] - figures["start"]) / 1e9
     return f"{seconds:.2f} s; " + ", ".join(f"{key} {value:.4g}" for key, value in figures.items() if value)
 
 
@@ -122,7 +126,7 @@ def emptied(folder: Path) -> Path:
 
 def measure(folder: Path, workload: str, command: str, options: argparse.Namespace) -> None:
     beam, size = workload.split("-")[0], int(workload.split("-")[1])
-    (views, side), out = write_scan(folder, beam, size), folder / "out"
+    (views, side), out = write_scan(folder, beam, size, options.views), folder / "out"
     source = folder / ("v.npy" if "v.npy" in ARGUMENTS[command] else "p.npy")
     if not source.exists():
         write_noise(source, *((size, size, "<f4") if source.name == "v.npy" else (views, side, "<u2")))
@@ -132,7 +136,7 @@ def measure(folder: Path, workload: str, command: str, options: argparse.Namespa
             line = [command, *ARGUMENTS[command], "-o", str(out / name), *shlex.split(flags)]
             for _ in range(options.runs):
                 emptied(out)
-                found = (gpu_peak if options.gpu_peak else run)(folder, line)
+                found = gpu_peak(folder, line) if options.gpu_peak else run(folder, line, size**3 * views)
                 print(f"{command} {workload} {name} {flags}: {found}", flush=True)
         if not options.no_plain:
             read = plain_read(source)
@@ -149,6 +153,7 @@ def main() -> None:
     parser.add_argument("--flags", action="append", help="for the command; repeat it for more runs")
     parser.add_argument("--no-plain", action="store_true", help="leave out the plain read and write")
     parser.add_argument("--command", action="append", choices=ARGUMENTS, help="reconstruct by default")
+    parser.add_argument("--views", type=int, help="in place of the workload's own number")
     parser.add_argument("--runs", type=int, default=1, help="of each")
     parser.add_argument("--gpu-peak", action="store_true", help="report the GPU's memory in place of times")
     options = parser.parse_args()

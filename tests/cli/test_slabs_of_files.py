@@ -1,5 +1,7 @@
 """project, backproject, resample and view on files that are larger than their memory."""
 
+import os
+import resource
 import subprocess
 import sys
 
@@ -119,3 +121,39 @@ def test_a_job_ten_times_its_memory_keeps_to_it(command, record_property):
     peak = peak_mib(command, "in.npy", *options)
     record_property("peak MiB", peak)
     assert peak < 16 + 64
+
+
+def test_two_devices_share_a_projection(device):
+    describe(size=(90, 80, 61), rows=70, columns=100, views=40)
+    np.save("volume.npy", noise((61, 80, 90)))
+    np.save("views.npy", noise((40, 70, 100), "uint16"))
+    shared = ("--scan", "scan.toml", "--device", f"{device},{device}")
+    assert difference("project", "volume.npy", *shared, memory="3M") < 1e-6
+    assert difference("backproject", "views.npy", *shared, memory="3M") < 1e-6
+
+
+def test_slabs_that_no_ray_meets_are_zero(device):
+    grid = "[volume]\nsize = [90, 80, 61]\nvoxel = 1.0\ncentre = [0.0, 0.0, 500.0]"
+    write_scan(detector="rows = 70\ncolumns = 100", angles="count = 40\nrange = 180.0", rest=grid)
+    for command, shape in (("project", (61, 80, 90)), ("backproject", (40, 70, 100))):
+        np.save("in.npy", noise(shape))
+        flags = ("--scan", "scan.toml", "--device", device, "--memory", "1M", "--force")
+        assert report(command, "in.npy", *flags, "-o", "out.npy")["in_slabs"]
+        assert not np.load("out.npy").any()
+
+
+@pytest.mark.parametrize("command", ["project", "backproject", "resample"])
+def test_a_write_that_fails_on_its_own_thread_ends_the_job(command):
+    describe(size=(90, 80, 61), rows=70, columns=100, views=40)
+    np.save("in.npy", noise((40, 70, 100) if command == "backproject" else (61, 80, 90)))
+    options = ("--voxel", 0.9) if command == "resample" else ("--scan", "scan.toml")
+    before = sorted(os.listdir())
+    result = subprocess.run(
+        command_line(command, "in.npy", *options, "--memory", "1M", "-o", "out.nii.gz"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)),
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (result.returncode, "File too large" in result.stderr) == (1, True), result.stderr
+    assert sorted(os.listdir()) == before
