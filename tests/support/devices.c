@@ -1,26 +1,34 @@
 #include "support/devices.h"
 
+#include "backend/imitation.h"
+
 #include <stdio.h>
 
-#define OLDEST_GPU "cuda-oldest"
+/* 8.9 has the limits of 8.6. */
+static const struct {
+    const char *name;
+    int capability;
+} IMITATIONS[] = {{"cuda-oldest", 75}, {"cuda-8.0", 80}, {"cuda-8.6", 86}, {"cuda-12.0", 120}};
 
 tl_context *device, *reference;
 
 static tl_context *open_context(const char *name)
 {
     tl_context_options options = tl_context_defaults();
-    bool oldest = strcmp(name, OLDEST_GPU) == 0;
-    options.device = oldest ? "cuda" : name;
+    int capability = 0;
+    for (size_t i = 0; i < TL_COUNT_OF(IMITATIONS); i++)
+        if (strcmp(name, IMITATIONS[i].name) == 0) capability = IMITATIONS[i].capability;
+    options.device = capability ? "cuda" : name;
     tl_context *context = NULL;
     if (tl_context_create(&options, &context, &test_error) != TL_OK)
         printf("%s is skipped: %s\n", name, test_error.message);
-    if (context && oldest) tl_imitate_oldest_gpu(context);
+    if (context && capability) tl_imitate_gpu(context, capability);
     return context;
 }
 
 int run_on_devices(const struct CMUnitTest *tests, size_t count, int argc, char **argv)
 {
-    static const char *const all[] = {"cpu:baseline", "cpu:avx2", "cpu:avx512", "cuda", OLDEST_GPU};
+    static const char *const all[] = {"cpu:baseline", "cpu:avx2", "cpu:avx512", "cuda", "cuda-oldest"};
     int failures = 0;
     reference = open_context("reference");
     for (size_t i = 0; i < (argc > 1 ? (size_t)argc - 1 : TL_COUNT_OF(all)); i++) {

@@ -1,4 +1,5 @@
 /* Stands in for this folder in a build without nvcc. */
+#include "backend/imitation.h"
 #include "backend/link.h"
 
 int32_t tl_gpu_count(void) { return 0; }
@@ -12,7 +13,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
 
 void tl_context_enter(tl_context *context) { (void)context; }
 void tl_context_leave(tl_context *context) { (void)context; }
-void tl_imitate_oldest_gpu(tl_context *context) { (void)context; }
+void tl_imitate_gpu(tl_context *context, int capability) { (void)context, (void)capability; }
 
 tl_status tl_link_open(tl_link *link, int32_t device, int64_t bytes, tl_error *error)
 {

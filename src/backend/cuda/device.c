@@ -2,6 +2,7 @@
 
 #include "backend/correcting.h"
 #include "backend/cuda/kernels.h"
+#include "backend/imitation.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
 #include "backend/vectors.h"
@@ -10,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { OLDEST_CAPABILITY = 75, OLDEST_SHARED_BYTES = 64 << 10 };
+enum { OLDEST_CAPABILITY = 75 };
 
 tl_status tl_cuda_check(cudaError_t result, tl_error *error)
 {
@@ -102,11 +103,14 @@ void tl_context_leave(tl_context *context)
     if (gpu->callers) gpu->set_current(gpu->callers);
 }
 
-void tl_imitate_oldest_gpu(tl_context *context)
+void tl_imitate_gpu(tl_context *context, int capability)
 {
     tl_cuda_device *gpu = context->state;
-    gpu->bulk_copies = false;
-    gpu->shared_per_block = gpu->shared_per_multiprocessor = OLDEST_SHARED_BYTES;
+    const int shared = (capability == 75 ? 64 : capability == 80 ? 164 : 100) << 10;
+    const int reserved = capability >= 80 ? 1 << 10 : 0; /* by the driver, for each block */
+    gpu->bulk_copies &= capability >= 90;
+    gpu->shared_per_block = (int)tl_min(gpu->shared_per_block, shared - reserved);
+    gpu->shared_per_multiprocessor = (int)tl_min(gpu->shared_per_multiprocessor, shared);
 }
 
 static void close_device(tl_context *context)
