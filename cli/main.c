@@ -65,6 +65,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
     cli_catch_signals();
+    cli_watch_json();
     cli_run run = {.argc = argc - 1, .argv = (const char **)argv + 1, .started = cli_now()};
     tl_status status = dispatch(&run);
     cli_end_stage(&run);

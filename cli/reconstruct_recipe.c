@@ -46,8 +46,7 @@ char *compose_recipe(const cli_run *run, const reconstruct_job *job)
     const char *const outcomes[] = {"seconds",        "peak_memory",     "kernel",  "slabs",
                                     "resumed_slices", "repaired_pixels", "outliers"};
     for (size_t i = 0; i < COUNT_OF(outcomes); i++) json_object_del(recipe, outcomes[i]);
+    json_object_del(json_object_get(recipe, "found"), "seconds"); /* so that equal jobs give equal files */
     add_views(json_object_get(recipe, "scan"), job->data.scan);
-    char *text = json_dumps(recipe, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    json_decref(recipe);
-    return text;
+    return cli_json_text(recipe, JSON_COMPACT);
 }

@@ -13,13 +13,14 @@ static const char *next_name(DIR *listing)
     return NULL;
 }
 
-static void remove_files(const char *folder, const char *pattern)
+static void remove_folder(const char *folder, const char *pattern)
 {
     DIR *listing = opendir(folder);
     if (!listing) return;
     for (const char *name = next_name(listing); name; name = next_name(listing))
         if (fnmatch(pattern, name, FNM_EXTMATCH) == 0) unlinkat(dirfd(listing), name, 0);
     closedir(listing);
+    rmdir(folder);
 }
 
 static tl_status cannot_make(cli_run *run)
@@ -72,17 +73,25 @@ cli_path cli_folder_file(const cli_folder *folder, const char *name)
     return path;
 }
 
+/* The old folder stays whole until the new one has its name. */
 tl_status cli_finish_folder(cli_run *run, const char *replaceable, cli_folder *folder)
 {
-    if (run->force) remove_files(folder->name, replaceable);
-    if (rename(folder->draft, folder->name) != 0) return cannot_make(run);
+    cli_path aside;
+    snprintf(aside.text, sizeof aside.text, "%s.old", folder->draft);
+    TRY(check_existing(run, folder->name, replaceable));
+    const bool replaces = access(folder->name, F_OK) == 0;
+    if (replaces && rename(folder->name, aside.text) != 0) return cannot_make(run);
+    if (rename(folder->draft, folder->name) != 0) {
+        const tl_status status = cannot_make(run);
+        if (replaces) rename(aside.text, folder->name);
+        return status;
+    }
     folder->draft[0] = '\0';
+    remove_folder(aside.text, replaceable);
     return TL_OK;
 }
 
 void cli_discard_folder(cli_folder *folder)
 {
-    if (!folder->draft[0]) return;
-    remove_files(folder->draft, "*");
-    rmdir(folder->draft);
+    if (folder->draft[0]) remove_folder(folder->draft, "*");
 }

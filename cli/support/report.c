@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 
 const char *const CLI_BEAM_NAMES[] = {[TL_BEAM_PARALLEL] = "parallel", [TL_BEAM_CONE] = "cone", NULL};
 const char *const CLI_VALUES_NAMES[] = {[TL_VALUES_AUTO] = "auto",
@@ -18,10 +19,12 @@ tl_status cli_print_json(cli_run *run, json_t *report)
         json_decref(report);
         return TL_OK;
     }
-    if (!report) return cli_fail(run, TL_ERROR_MEMORY, "the JSON report could not be put together");
-    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    putchar('\n');
-    json_decref(report);
+    char *text = cli_json_text(report, JSON_INDENT(2));
+    if (!text)
+        return cli_fail(run, TL_ERROR_MEMORY,
+                        "the work is done, but there is not enough memory for its report");
+    puts(text);
+    free(text);
     return TL_OK;
 }
 

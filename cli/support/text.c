@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -89,11 +90,35 @@ void cli_warn(const char *format, ...)
     va_end(arguments);
 }
 
+static atomic_bool json_lacked_memory;
+
+static void *allocate_for_json(size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory) json_lacked_memory = true;
+    return memory;
+}
+
+void cli_watch_json(void)
+{
+    json_lacked_memory = false;
+    json_set_alloc_funcs(allocate_for_json, free);
+}
+
+char *cli_json_text(json_t *value, size_t layout)
+{
+    char *text = json_dumps(value, layout | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    json_decref(value);
+    if (!json_lacked_memory) return text;
+    free(text);
+    return NULL;
+}
+
 json_t *cli_string(const char *text)
 {
     static const char replacement[3] = "\xEF\xBF\xBD";
     if (!text) return json_null();
-    char *valid = malloc(sizeof replacement * strlen(text) + 1);
+    char *valid = allocate_for_json(sizeof replacement * strlen(text) + 1);
     if (!valid) return NULL;
     size_t used = 0;
     while (*text) {

@@ -25,6 +25,11 @@ __attribute__((format(printf, 1, 2))) void cli_warn(const char *format, ...);
 /* A JSON string with U+FFFD for bytes that are not UTF-8, or JSON's null for NULL. */
 json_t *cli_string(const char *text);
 
+/* Jansson leaves out whatever it has no memory for. After the first call, the second gives compact or
+ * indented text, for free(), only if nothing was left out. It takes `value`. */
+void cli_watch_json(void);
+char *cli_json_text(json_t *value, size_t layout);
+
 /* The name that `word` is a likely slip for, or NULL. `names` ends with NULL. */
 const char *cli_nearest(const char *word, const char *const *names);
 

@@ -16,7 +16,7 @@ typedef struct tl_volume_file_options {
     /* Each function may be NULL, takes `user`, and is called on the caller's thread. */
     void *user;
     /* The text to store with the volume, which must last until the call returns. The report has the values,
-     * the air, the weighting and the window so far. */
+     * the air, the weighting and the window so far. NULL fails the call, for want of memory. */
     const char *(*recipe)(void *user, const tl_report *report);
     /* Processes that see the same files share a job by making the same call, each with its own `part`. `meet`
      * returns once all have called it, or false to stop. If one process fails, end the others. */

@@ -14,10 +14,13 @@ static bool byte_count(int64_t count, size_t item_size, size_t *bytes)
 
 static void *explained(void *memory, int64_t count, size_t item_size, tl_error *error)
 {
-    if (!memory)
-        tl_set_message(error, "there is not enough memory for another %.3g GiB",
-                       (double)count * (double)item_size / (1 << 30));
-    return memory;
+    if (memory) return memory;
+    const double gibibytes = (double)count * (double)item_size / (1 << 30);
+    if (gibibytes < 1e-3)
+        tl_set_message(error, "there is not enough memory");
+    else
+        tl_set_message(error, "there is not enough memory for another %.3g GiB", gibibytes);
+    return NULL;
 }
 
 void *tl_allocate(int64_t count, size_t item_size, tl_error *error)

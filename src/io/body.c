@@ -98,10 +98,8 @@ static tl_status commit_body(tl_writer *writer, tl_error *error)
         TL_TRY(put_waiting(writer, &self->waiting[channel], error));
     if (self->options.packing != TL_PACKING_NONE) TL_TRY(pack(self, Z_FINISH, error));
     if (self->options.size_field) TL_TRY(fill_size_field(writer, self, error));
-    /* A full disk must show before either file gets its name. */
-    TL_TRY(tl_output_close(&writer->output, error));
-    if (self->options.suffix) TL_TRY(tl_output_commit(&self->beside, error));
-    return tl_commit_file(writer, error);
+    return self->options.suffix ? tl_output_commit_pair(&writer->output, &self->beside, error)
+                                : tl_commit_file(writer, error);
 }
 
 static void close_body(tl_writer *writer)

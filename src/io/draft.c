@@ -8,6 +8,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,19 +44,27 @@ static void empty_folder(int parent, const char *name, const char *spared)
     closedir(listing);
 }
 
+/* Looking at a draft and removing it allocate nothing, so that a want of memory neither loses nor leaves one.
+ */
+typedef struct note_path {
+    char text[PATH_MAX + NAME_MAX];
+} note_path;
+
+static note_path path_of(const char *folder, const char *name)
+{
+    note_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
 static void remove_note(const tl_draft *draft, const char *name)
 {
-    char *path = tl_draft_path(draft, name, NULL);
-    if (path) unlink(path);
-    free(path);
+    unlink(path_of(draft->folder, name).text);
 }
 
 static bool has_note(const tl_draft *draft, const char *name)
 {
-    char *path = tl_draft_path(draft, name, NULL);
-    bool found = path && tl_path_exists(path);
-    free(path);
-    return found;
+    return tl_path_exists(path_of(draft->folder, name).text);
 }
 
 /* The notes go first, so that a kill leaves nothing that could pass for a draft. */
@@ -76,21 +86,19 @@ static bool set_lock(int descriptor, short type)
 static tl_status take_lock(tl_draft *draft, const char *folder, tl_error *error)
 {
     const bool joins = draft->role == TL_DRAFT_JOIN;
-    char *path = tl_new_text(error, "%s/" LOCK, folder);
-    if (!path) return TL_ERROR_MEMORY;
+    const note_path path = path_of(folder, LOCK);
     tl_status status = TL_OK;
     struct stat held, named;
-    draft->lock = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (joins ? 0 : O_CREAT), 0666);
+    draft->lock = open(path.text, O_RDWR | O_CLOEXEC | O_NOFOLLOW | (joins ? 0 : O_CREAT), 0666);
     if (draft->lock < 0)
         status = tl_write_failure(draft->output,
                                   joins && errno == ENOENT ? "its folder is not shared with the first process"
                                                            : strerror(errno),
                                   error);
     else if (!set_lock(draft->lock, joins ? F_RDLCK : F_WRLCK) || fstat(draft->lock, &held) != 0 ||
-             stat(path, &named) != 0 || held.st_ino != named.st_ino || !set_lock(draft->lock, F_RDLCK))
+             stat(path.text, &named) != 0 || held.st_ino != named.st_ino || !set_lock(draft->lock, F_RDLCK))
         status = TL_FAIL(error, TL_ERROR_INPUT, "%s is being written by another job", draft->output);
     if (status != TL_OK && draft->lock >= 0) close(draft->lock);
-    free(path);
     return status;
 }
 
@@ -99,7 +107,9 @@ static tl_status claim(tl_draft *draft, const char *folder, tl_error *error)
     if (draft->role != TL_DRAFT_JOIN && mkdir(folder, 0777) != 0 && errno != EEXIST)
         return tl_write_failure(draft->output,
                                 errno == ENOENT ? "its folder does not exist" : strerror(errno), error);
-    return take_lock(draft, folder, error);
+    const tl_status status = take_lock(draft, folder, error);
+    if (status == TL_ERROR_OUTPUT && draft->role != TL_DRAFT_JOIN) rmdir(folder); /* only if it is empty */
+    return status;
 }
 
 tl_status tl_draft_open(const char *output, tl_draft_role role, tl_draft *draft, tl_error *error)
@@ -123,21 +133,15 @@ tl_status tl_draft_open(const char *output, tl_draft_role role, tl_draft *draft,
 tl_status tl_draft_save(const tl_draft *draft, const char *name, const void *data, int64_t bytes,
                         tl_error *error)
 {
-    char *path = tl_draft_path(draft, name, error);
-    tl_status status = path ? tl_save_bytes(path, true, data, bytes, error) : TL_ERROR_MEMORY;
-    free(path);
-    return status;
+    return tl_save_bytes(path_of(draft->folder, name).text, true, data, bytes, error);
 }
 
 bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t bytes)
 {
-    char *path = tl_draft_path(draft, name, NULL);
-    if (!path) return false;
     tl_input input;
-    bool found = tl_input_open(path, &input, NULL) == TL_OK && input.bytes == bytes &&
-                 tl_input_read(&input, 0, data, bytes, NULL) == TL_OK;
+    bool found = tl_input_open(path_of(draft->folder, name).text, &input, NULL) == TL_OK &&
+                 input.bytes == bytes && tl_input_read(&input, 0, data, bytes, NULL) == TL_OK;
     tl_input_close(&input);
-    free(path);
     return found;
 }
 

@@ -48,7 +48,7 @@ bool tl_names_format(const char *path);
 
 /* DICOM is known by its contents, and is only read. `path` is a file, a folder without TIFF files or a
  * pattern, and may end in a colon and the number of a series. */
-bool tl_names_dicom(const char *path);
+tl_status tl_names_dicom(const char *path, bool *found, tl_error *error);
 tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error);
 
 /* In "file.h5:/dataset", the colon; or NULL. */

@@ -93,10 +93,8 @@ static tl_status seek(inflater *self, int64_t offset, tl_error *error)
     return TL_OK;
 }
 
-static tl_status read_inflated(tl_decoder *decoder, int64_t offset, void *into, int64_t bytes,
-                               tl_error *error)
+static tl_status expand(inflater *self, int64_t offset, void *into, int64_t bytes, tl_error *error)
 {
-    inflater *self = (inflater *)decoder;
     const int64_t end = offset + bytes;
     TL_TRY(seek(self, offset, error));
     while (self->now.given < end)
@@ -111,6 +109,15 @@ static tl_status read_inflated(tl_decoder *decoder, int64_t offset, void *into, 
         TL_TRY(step(self, self->waste, BUFFER_BYTES, error));
     }
     return TL_OK;
+}
+
+static tl_status read_inflated(tl_decoder *decoder, int64_t offset, void *into, int64_t bytes,
+                               tl_error *error)
+{
+    inflater *self = (inflater *)decoder;
+    const tl_status status = expand(self, offset, into, bytes, error);
+    if (status != TL_OK) self->now.given = INT64_MAX; /* so that the next read goes back to a saved state */
+    return status;
 }
 
 /* A gzip stream ends with the low 32 bits of its length. A zlib stream does not state it. */

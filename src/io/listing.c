@@ -77,9 +77,12 @@ static tl_status add_path(tl_listing *listing, const char *folder, const char *n
 }
 
 /* `folder` is empty or ends in a slash. Without a pattern, it takes the TIFF files. */
-static tl_status list_folder(const char *folder, const char *pattern, tl_listing *listing, tl_error *error)
+static tl_status list_folder(const char *folder, const char *pattern, bool needs_files, tl_listing *listing,
+                             tl_error *error)
 {
     DIR *entries = opendir(*folder ? folder : ".");
+    if (!entries && !needs_files && errno != ENOMEM && errno != EMFILE && errno != ENFILE && errno != EIO)
+        return TL_OK;
     if (!entries) return TL_FAIL(error, TL_ERROR_INPUT, "the folder cannot be opened (%s)", strerror(errno));
     tl_status status = TL_OK;
     while (status == TL_OK) {
@@ -97,24 +100,35 @@ static tl_status list_folder(const char *folder, const char *pattern, tl_listing
             free(listing->paths[--listing->count]);
     }
     closedir(entries);
-    if (status == TL_OK && listing->count == 0)
+    if (status == TL_OK && listing->count == 0 && needs_files)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        pattern ? "no file matches" : "the folder holds no TIFF files, and no DICOM files");
     return status;
 }
 
-tl_status tl_list_series(const char *path, tl_listing *listing, tl_error *error)
+static tl_status list(const char *path, bool needs_files, tl_listing *listing, tl_error *error)
 {
     *listing = (tl_listing){0};
     bool whole_folder = tl_is_folder(path);
     char *folder = whole_folder ? tl_new_text(error, "%s%s", path, *tl_base_name(path) ? "/" : "")
                                 : tl_path_beside(path, "", error);
     if (!folder) return TL_ERROR_MEMORY;
-    tl_status status = list_folder(folder, whole_folder ? NULL : tl_base_name(path), listing, error);
+    tl_status status =
+        list_folder(folder, whole_folder ? NULL : tl_base_name(path), needs_files, listing, error);
     free(folder);
-    if (status == TL_OK)
+    if (status == TL_OK && listing->count > 0)
         qsort(listing->paths, (size_t)listing->count, sizeof *listing->paths, compare_numerically);
     return tl_blame(error, status, path);
+}
+
+tl_status tl_list_series(const char *path, tl_listing *listing, tl_error *error)
+{
+    return list(path, true, listing, error);
+}
+
+tl_status tl_list_matches(const char *path, tl_listing *listing, tl_error *error)
+{
+    return list(path, false, listing, error);
 }
 
 /* The length of what all paths have before the number that tells them apart. */

@@ -159,6 +159,34 @@ tl_status tl_output_commit(tl_output *output, tl_error *error)
     return TL_OK;
 }
 
+/* Leaves `aside` NULL if there is no old file. */
+static tl_status put_old_aside(const tl_output *output, char **aside, tl_error *error)
+{
+    if (!output->overwrite || !tl_path_exists(output->path)) return TL_OK;
+    *aside = tl_temporary_name(output->path, error);
+    if (!*aside) return TL_ERROR_MEMORY;
+    return rename(output->path, *aside) == 0 ? TL_OK : tl_output_failure(output, strerror(errno), error);
+}
+
+/* The old header leaves first and the new one comes last, so that even a kill pairs neither with other data.
+ */
+tl_status tl_output_commit_pair(tl_output *header, tl_output *data, tl_error *error)
+{
+    tl_output *const outputs[] = {data, header};
+    char *aside[] = {NULL, NULL};
+    tl_status status = TL_OK;
+    for (int i = 0; i < 2 && status == TL_OK; i++) status = tl_output_close(outputs[i], error);
+    for (int i = 1; i >= 0 && status == TL_OK; i--) status = put_old_aside(outputs[i], &aside[i], error);
+    for (int i = 0; i < 2 && status == TL_OK; i++) status = tl_output_commit(outputs[i], error);
+    if (status != TL_OK && !data->temporary) unlink(data->path);
+    for (int i = 0; i < 2; i++) {
+        if (aside[i] && status == TL_OK) unlink(aside[i]);
+        if (aside[i] && status != TL_OK) rename(aside[i], outputs[i]->path);
+        free(aside[i]);
+    }
+    return status;
+}
+
 void tl_output_keep(tl_output *output)
 {
     free(output->temporary);

@@ -39,6 +39,9 @@ tl_status tl_output_close(tl_output *output, tl_error *error);
 /* Closes the file and gives it its name. */
 tl_status tl_output_commit(tl_output *output, tl_error *error);
 
+/* The same for a header and its data. After a failure, both names have their old files again. */
+tl_status tl_output_commit_pair(tl_output *header, tl_output *data, tl_error *error);
+
 /* Leaves the temporary file where it is, for good. */
 void tl_output_keep(tl_output *output);
 

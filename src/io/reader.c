@@ -103,7 +103,9 @@ tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_n
                         tl_reader **reader, tl_error *error)
 {
     *reader = NULL;
-    tl_status status = tl_names_dicom(path)    ? tl_open_dicom(path, reader, error)
+    bool is_dicom = false;
+    TL_TRY(tl_names_dicom(path, &is_dicom, error));
+    tl_status status = is_dicom                ? tl_open_dicom(path, reader, error)
                        : tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error)
                                                : open_file(path, options, reader, error);
     if (status != TL_OK) {

@@ -30,14 +30,17 @@ static void mix_file(uint64_t *hash, const char *path)
     MIX(hash, stamp);
 }
 
-static void mix_files(uint64_t *hash, const char *path)
+static tl_status mix_files(uint64_t *hash, const char *path, tl_error *error)
 {
-    tl_listing listing = {0};
-    if (!tl_names_series(path))
+    if (!tl_names_series(path)) {
         mix_file(hash, path);
-    else if (tl_list_series(path, &listing, NULL) == TL_OK)
-        for (int64_t i = 0; i < listing.count; i++) mix_file(hash, listing.paths[i]);
+        return TL_OK;
+    }
+    tl_listing listing;
+    const tl_status status = tl_list_matches(path, &listing, error);
+    for (int64_t i = 0; i < listing.count && status == TL_OK; i++) mix_file(hash, listing.paths[i]);
     tl_listing_free(&listing);
+    return status;
 }
 
 /* The rows stand for data that a file only links to. */
@@ -47,7 +50,7 @@ static tl_status mix_stack(uint64_t *hash, tl_reader *reader, tl_error *error)
     MIX(hash, present);
     if (!present) return TL_OK;
     const tl_file_info *info = &reader->info;
-    mix_files(hash, reader->name);
+    TL_TRY(mix_files(hash, reader->name, error));
     MIX(hash, info->shape);
     MIX(hash, info->type);
     tl_array row =

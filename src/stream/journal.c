@@ -41,7 +41,10 @@ static tl_status get(const tl_journal *journal, void *data, int64_t bytes, int64
     for (int64_t done = 0; done < bytes;) {
         ssize_t count =
             pread(journal->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
-        if (count == 0 || (count < 0 && errno != EINTR)) return damaged(journal, error);
+        if (count == 0) return damaged(journal, error);
+        if (count < 0 && errno != EINTR)
+            return TL_FAIL(error, TL_ERROR_OUTPUT, "the journal of %s cannot be read (%s)", journal->output,
+                           strerror(errno));
         done += tl_max(count, 0);
     }
     return TL_OK;
@@ -84,8 +87,9 @@ static int64_t record_offset(const tl_journal *journal, int64_t slice)
 tl_status tl_journal_load(tl_journal *journal, bool *found, tl_error *error)
 {
     const tl_journal_header *header = &journal->header;
-    *found = get(journal, &journal->header, sizeof *header, 0, NULL) == TL_OK &&
-             memcmp(header->magic, MAGIC, sizeof MAGIC) == 0;
+    const tl_status status = get(journal, &journal->header, sizeof *header, 0, error);
+    if (status == TL_ERROR_OUTPUT) return status; /* starting afresh would lose the finished slabs */
+    *found = status == TL_OK && memcmp(header->magic, MAGIC, sizeof MAGIC) == 0;
     if (!*found || header->version == VERSION) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "the journal of %s has the format %" PRId64

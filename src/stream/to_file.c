@@ -73,7 +73,8 @@ static tl_status start_afresh(filing *self, tl_error *error)
     TL_TRY(tl_cut_slabs(&self->job, NULL, false, error));
     TL_TRY(find_window(self, error));
     tl_report so_far = tl_slab_job_report(&self->job);
-    const char *recipe = tl_volume_file_recipe(&self->file, &so_far);
+    const char *recipe = NULL;
+    TL_TRY(tl_volume_file_recipe(&self->file, &so_far, &recipe, error));
     TL_TRY(open_writer(self, recipe, TL_DRAFT_START, error));
     if (self->file.options.parts > 1 && tl_writer_is_sequential(self->file.writer))
         return TL_FAIL(
@@ -168,8 +169,9 @@ static tl_status mark_slab(void *user, const tl_flow_slab *slab, const tl_report
     for (int64_t i = 0; i < slab->frames; i++) records[i] = (tl_slice_record){.written = durable};
     records->repaired_pixels = report->repaired_pixels;
     records->outliers = report->outliers;
-    TL_TRY(tl_journal_save_records(journal, slab->first, slab->frames, error));
-    return durable ? tl_journal_sync(journal, error) : TL_OK;
+    const tl_status status = tl_journal_save_records(journal, slab->first, slab->frames, error);
+    if (status != TL_OK) memset(records, 0, (size_t)slab->frames * sizeof *records);
+    return status == TL_OK && durable ? tl_journal_sync(journal, error) : status;
 }
 
 static tl_status finish(filing *self, tl_error *error)

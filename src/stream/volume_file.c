@@ -69,10 +69,12 @@ void tl_report_window(const tl_volume_file *file, tl_report *report)
     if (has_window(file)) memcpy(report->window, file->options.window, sizeof report->window);
 }
 
-const char *tl_volume_file_recipe(const tl_volume_file *file, tl_report *report)
+tl_status tl_volume_file_recipe(const tl_volume_file *file, tl_report *report, const char **recipe,
+                                tl_error *error)
 {
     tl_report_window(file, report);
-    return file->options.recipe ? file->options.recipe(file->options.user, report) : NULL;
+    *recipe = file->options.recipe ? file->options.recipe(file->options.user, report) : "";
+    return *recipe ? TL_OK : TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory for the recipe");
 }
 
 tl_writer_options tl_volume_writer_options(const tl_volume_file *file, const char *recipe)
@@ -148,7 +150,9 @@ static tl_status write_whole(tl_volume_file *file, const tl_array *volume, tl_re
         }
         TL_TRY(tl_settle_window(file, &sample, error));
     }
-    tl_writer_options options = tl_volume_writer_options(file, tl_volume_file_recipe(file, report));
+    const char *recipe = NULL;
+    TL_TRY(tl_volume_file_recipe(file, report, &recipe, error));
+    tl_writer_options options = tl_volume_writer_options(file, recipe);
     TL_TRY(tl_writer_open(file->path, file->options.type, volume->shape, &options, &file->writer, error));
     int64_t step = tl_ceil_div(PIECE_VOXELS, volume->shape[1] * volume->shape[2]);
     for (int64_t first = 0; first < volume->shape[0]; first += step) {

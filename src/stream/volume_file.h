@@ -33,7 +33,8 @@ tl_status tl_settle_window(tl_volume_file *file, const tl_array *sample, tl_erro
 void tl_report_window(const tl_volume_file *file, tl_report *report);
 
 /* Puts the settled window in the report, and asks for the recipe. It may return NULL. */
-const char *tl_volume_file_recipe(const tl_volume_file *file, tl_report *report);
+tl_status tl_volume_file_recipe(const tl_volume_file *file, tl_report *report, const char **recipe,
+                                tl_error *error);
 
 tl_writer_options tl_volume_writer_options(const tl_volume_file *file, const char *recipe);
 

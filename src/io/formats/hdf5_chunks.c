@@ -3,7 +3,6 @@
 #include "core/memory.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #ifdef TL_HAVE_DEFLATE
@@ -13,19 +12,6 @@
 /* HDF5 walks its whole index to find one chunk's address. Each thread holds two copies of a deflated chunk.
  */
 enum { MAX_ADDRESSES = 8192, MAX_DEFLATED_BYTES = 128 << 20 };
-
-typedef struct job {
-    tl_hdf5_reader *reader;
-    pthread_mutex_t library; /* not every build of HDF5 is thread-safe */
-} job;
-
-/* Runs a statement that calls HDF5, on one of the pool's threads. */
-#define IN_TURN(job, statement)                                                                              \
-    do {                                                                                                     \
-        pthread_mutex_lock(&(job)->library);                                                                 \
-        TL_QUIETLY(statement);                                                                               \
-        pthread_mutex_unlock(&(job)->library);                                                               \
-    } while (0)
 
 static int64_t address_of(tl_hdf5_reader *self, int64_t number, const hsize_t corner[3])
 {
@@ -75,13 +61,12 @@ static void unshuffle(const tl_array *planes, const tl_array *into, int64_t plan
 }
 
 /* HDF5 must not get a chunk that failed here: it inflates without bound, and reads past one that is short. */
-static tl_status inflate_part(job *work, const tl_brick_part *piece, const hsize_t corner[3],
+static tl_status inflate_part(const tl_hdf5_reader *self, const tl_brick_part *piece, const hsize_t corner[3],
                               const tl_array *into, bool *tried, tl_error *error)
 {
-    const tl_hdf5_reader *self = work->reader;
     hsize_t in_bytes = 0;
     void *packed = NULL;
-    IN_TURN(work, packed = fetch(self, corner, &in_bytes));
+    TL_QUIETLY(packed = fetch(self, corner, &in_bytes));
     const size_t out_bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
     void *room = packed ? malloc(out_bytes) : NULL;
     struct libdeflate_decompressor *decoder = room ? libdeflate_alloc_decompressor() : NULL;
@@ -110,8 +95,7 @@ static tl_status inflate_part(job *work, const tl_brick_part *piece, const hsize
 /* What is unusual about a chunk, such as being unwritten, is left to HDF5. */
 static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error)
 {
-    job *work = argument;
-    tl_hdf5_reader *self = work->reader;
+    tl_hdf5_reader *self = argument;
     const int64_t *chunk = self->chunks.brick;
     hsize_t corner[3];
     int64_t start[3], address = 0;
@@ -121,27 +105,24 @@ static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_
     }
 #ifdef TL_HAVE_DEFLATE
     bool is_inflated = false;
-    if (self->deflated) TL_TRY(inflate_part(work, piece, corner, into, &is_inflated, error));
+    if (self->deflated) TL_TRY(inflate_part(self, piece, corner, into, &is_inflated, error));
     if (is_inflated) return TL_OK;
 #endif
     if (self->offset) address = self->offset + piece->number * tl_byte_count(chunk, into->type);
-    if (self->addresses) IN_TURN(work, address = address_of(self, piece->number, corner));
+    if (self->addresses) TL_QUIETLY(address = address_of(self, piece->number, corner));
     if (address)
         return tl_read_samples(&self->input, &(tl_samples){address, chunk[1], chunk[2], false}, piece->start,
                                into, error);
     tl_status status = TL_OK;
-    IN_TURN(work, status = tl_hdf5_read_region(self, start, into, error));
+    TL_QUIETLY(status = tl_hdf5_read_region(self, start, into, error));
     return status;
 }
 
 static tl_status read_chunked(tl_reader *reader, const int64_t start[3], const tl_array *into,
                               tl_error *error)
 {
-    job work = {(tl_hdf5_reader *)reader, PTHREAD_MUTEX_INITIALIZER};
-    const tl_brick_source source = {work.reader->chunks, reader->info.type, read_part, &work};
-    tl_status status = tl_read_bricks(tl_reader_pool(reader), &source, start, into, error);
-    pthread_mutex_destroy(&work.library);
-    return tl_blame(error, status, reader->name);
+    const tl_brick_source source = {((tl_hdf5_reader *)reader)->chunks, reader->info.type, read_part, reader};
+    return tl_blame(error, tl_read_bricks(tl_reader_pool(reader), &source, start, into, error), reader->name);
 }
 
 static tl_status read_contiguous(tl_reader *reader, const int64_t start[3], const tl_array *into,

@@ -2,7 +2,14 @@
 
 #include "io/path.h"
 
+#include <pthread.h>
 #include <stdio.h>
+
+/* The library's one mutable global, which guards HDF5's own. */
+static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void tl_hdf5_begin_turn(void) { pthread_mutex_lock(&turn); }
+void tl_hdf5_end_turn(void) { pthread_mutex_unlock(&turn); }
 
 tl_hdf5_name tl_hdf5_beside(const char *name, const char *sibling)
 {

@@ -140,18 +140,19 @@ static bool read_numbers(hid_t dataset, const char *attribute, hssize_t count, v
     return found;
 }
 
-/* A string of variable length, for free(); or NULL. */
-static char *read_text(hid_t dataset, const char *attribute)
+/* Gives a string of variable length, for free(); or NULL. */
+static tl_status read_text(hid_t dataset, const char *attribute, char **text, tl_error *error)
 {
     hid_t id = H5Aopen(dataset, attribute, H5P_DEFAULT), type = H5Aget_type(id), space = H5Aget_space(id);
     char *stored = NULL;
     if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1) H5Aread(id, type, &stored);
-    char *text = stored ? strdup(stored) : NULL;
+    *text = stored ? tl_new_text(error, "%s", stored) : NULL;
+    const tl_status status = stored && !*text ? TL_ERROR_MEMORY : TL_OK;
     H5free_memory(stored);
     tl_hdf5_release(space);
     tl_hdf5_release(type);
     tl_hdf5_release(id);
-    return text;
+    return status;
 }
 
 static tl_status read_description(tl_reader *reader, hid_t dataset, tl_error *error)
@@ -162,8 +163,10 @@ static tl_status read_description(tl_reader *reader, hid_t dataset, tl_error *er
     read_numbers(dataset, TL_HDF5_SLOPE_ATTRIBUTE, 1, &slope);
     read_numbers(dataset, TL_HDF5_OFFSET_ATTRIBUTE, 1, &offset);
     tl_reader_set_scale(reader, slope, offset);
-    reader->info.values.unit = reader->unit = read_text(dataset, TL_HDF5_UNIT_ATTRIBUTE);
-    reader->info.recipe = reader->recipe = read_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE);
+    TL_TRY(read_text(dataset, TL_HDF5_UNIT_ATTRIBUTE, &reader->unit, error));
+    TL_TRY(read_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE, &reader->recipe, error));
+    reader->info.values.unit = reader->unit;
+    reader->info.recipe = reader->recipe;
     tl_affine placement;
     return read_numbers(dataset, TL_HDF5_PLACEMENT_ATTRIBUTE, 12, &placement)
                ? tl_reader_set_placement(reader, &placement, error)

@@ -2,31 +2,35 @@
  * need no index and lie end to end.
  *
  * HDF5 cannot recover from a write that fails as it closes a file: the file stays half open, and the process
- * may crash at exit. So it is given only room that is already claimed, and the samples go in without it. */
+ * may crash at exit. So it writes to a sparse file in memory, from which we copy the metadata. */
 #include "geometry/affine.h"
 #include "io/bricks.h"
 #include "io/formats/hdf5_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { METADATA_BYTES = 16 << 10 }; /* an upper bound */
+enum { PIECE_BYTES = 16 << 10 }; /* which hold an empty file */
 
 static tl_status refuse(const tl_writer *writer, tl_error *error)
 {
     return tl_output_failure(&writer->output, tl_hdf5_cause().text, error);
 }
 
-/* Creating a file on disk would give up the claimed room, so the empty file is made in memory. */
-static tl_status write_empty_file(tl_writer *writer, tl_error *error)
+/* HDF5 opens a file by its name, so both get this. */
+static tl_status write_empty_file(const tl_writer *writer, const tl_output *stand_in, tl_error *error)
 {
-    char image[METADATA_BYTES];
+    char image[PIECE_BYTES];
     hid_t access = H5Pcreate(H5P_FILE_ACCESS), file = H5I_INVALID_HID;
     if (H5Pset_fapl_core(access, sizeof image, false) >= 0)
         file = H5Fcreate(writer->output.temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     ssize_t bytes =
         file >= 0 && H5Fflush(file, H5F_SCOPE_LOCAL) >= 0 ? H5Fget_file_image(file, image, sizeof image) : -1;
     tl_status status =
-        bytes > 0 ? tl_output_write(&writer->output, image, bytes, error) : refuse(writer, error);
+        bytes > 0 ? tl_output_write_at(&writer->output, 0, image, bytes, error) : refuse(writer, error);
+    if (status == TL_OK) status = tl_output_write_at(stand_in, 0, image, bytes, error);
     tl_hdf5_release(file);
     tl_hdf5_release(access);
     return status;
@@ -89,35 +93,61 @@ static int64_t add_dataset(const tl_writer *writer, const tl_bricks *bricks, hid
     return offset;
 }
 
-static tl_status start(tl_writer *writer, tl_error *error)
+static tl_status lay_out(tl_writer *writer, const tl_bricks *bricks, const tl_output *stand_in,
+                         tl_error *error)
 {
-    TL_TRY(write_empty_file(writer, error));
-    /* HDF5 may double a heap to fit a text. */
-    const int64_t text_bytes = writer->recipe ? 2 * (int64_t)strlen(writer->recipe) : 0;
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS), file = H5I_INVALID_HID;
+    if (H5Pset_fapl_sec2(access) >= 0 && H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110) >= 0)
+        file = H5Fopen(writer->output.temporary, H5F_ACC_RDWR, access);
+    void *descriptor = NULL;
+    if (file >= 0 && H5Fget_vfd_handle(file, access, &descriptor) >= 0 &&
+        dup3(stand_in->descriptor, *(int *)descriptor, O_CLOEXEC) >= 0)
+        writer->layout = (tl_layout){add_dataset(writer, bricks, file),
+                                     {bricks->brick[0], bricks->brick[1], bricks->brick[2]}};
+    tl_status status = writer->layout.offset ? TL_OK : refuse(writer, error);
+    if (file >= 0 && H5Fclose(file) < 0) status = refuse(writer, error);
+    tl_hdf5_release(access);
+    return status;
+}
+
+static tl_status copy_part(const tl_output *to, const tl_output *from, int64_t first, int64_t end,
+                           tl_error *error)
+{
+    char piece[PIECE_BYTES];
+    for (int64_t at = first; at < end; at += PIECE_BYTES) {
+        const int64_t bytes = tl_min(PIECE_BYTES, end - at);
+        if (pread(from->descriptor, piece, (size_t)bytes, at) != bytes)
+            return tl_output_failure(to, strerror(errno), error);
+        TL_TRY(tl_output_write_at(to, at, piece, bytes, error));
+    }
+    return TL_OK;
+}
+
+static tl_status start(tl_writer *writer, const tl_output *stand_in, tl_error *error)
+{
     /* A chunk of floats fits HDF5's default cache of 1 MiB. */
     const tl_bricks bricks = tl_even_bricks(writer->shape, (int64_t[]){16, 128, 128});
     const int64_t bytes = tl_count_all_bricks(&bricks) * tl_byte_count(bricks.brick, writer->type);
-    const int64_t room = METADATA_BYTES + text_bytes;
-    TL_TRY(tl_output_reserve(&writer->output, room + bytes, error));
-    int fault = posix_fallocate(writer->output.descriptor, 0, room);
-    if (!fault) fault = posix_fallocate(writer->output.descriptor, bytes, room);
-    if (fault) return tl_output_failure(&writer->output, strerror(fault), error);
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS), file = H5I_INVALID_HID;
-    if (H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110) >= 0)
-        file = H5Fopen(writer->output.temporary, H5F_ACC_RDWR, access);
-    tl_status status = file < 0 ? refuse(writer, error) : TL_OK;
-    tl_hdf5_release(access);
-    TL_TRY(status);
-    int64_t offset = add_dataset(writer, &bricks, file);
-    if (H5Fclose(file) < 0 || !offset) return refuse(writer, error);
-    writer->layout = (tl_layout){offset, {bricks.brick[0], bricks.brick[1], bricks.brick[2]}};
+    /* A limit on the length of files holds in memory too, so HDF5 must not be the one to meet it. */
+    const int64_t most_metadata = PIECE_BYTES + (writer->recipe ? 2 * (int64_t)strlen(writer->recipe) : 0);
+    if (ftruncate(stand_in->descriptor, bytes + most_metadata) != 0)
+        return tl_output_failure(stand_in, strerror(errno), error);
+    TL_TRY(write_empty_file(writer, stand_in, error));
+    TL_TRY(lay_out(writer, &bricks, stand_in, error));
+    const int64_t length = lseek(stand_in->descriptor, 0, SEEK_END);
+    TL_TRY(tl_output_reserve(&writer->output, length, error));
+    TL_TRY(copy_part(&writer->output, stand_in, 0, writer->layout.offset, error));
+    TL_TRY(copy_part(&writer->output, stand_in, writer->layout.offset + bytes, length, error));
     tl_use_layout(writer);
     return TL_OK;
 }
 
 tl_status tl_hdf5_start(tl_writer *writer, tl_error *error)
 {
+    const tl_output stand_in = {.path = writer->output.path, .descriptor = memfd_create("hdf5", MFD_CLOEXEC)};
+    if (stand_in.descriptor < 0) return tl_output_failure(&stand_in, strerror(errno), error);
     tl_status status = TL_OK;
-    TL_QUIETLY(status = start(writer, error));
+    TL_QUIETLY(status = start(writer, &stand_in, error));
+    close(stand_in.descriptor);
     return status;
 }

@@ -7,10 +7,11 @@
 
 static tmsize_t read_bytes(thandle_t user, void *data, tmsize_t bytes)
 {
-    const tl_tiff *tiff = user;
+    tl_tiff *tiff = user;
     tmsize_t done = 0;
     while (done < bytes) {
         ssize_t got = read(tiff->descriptor, (char *)data + done, (size_t)(bytes - done));
+        if (got < 0 && errno != EINTR) tiff->read_fault = errno;
         if (got > 0)
             done += got;
         else if (got == 0 || errno != EINTR)

@@ -9,6 +9,7 @@
 typedef struct tl_tiff {
     TIFF *handle;
     int descriptor;
+    int read_fault;    /* errno of a read that failed, or 0; libtiff would only pass over that tag */
     char message[200]; /* libtiff's first complaint since this was last emptied */
 } tl_tiff;
 

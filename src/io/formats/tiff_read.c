@@ -24,6 +24,13 @@ typedef struct stack {
     bool from_imagej;
 } stack;
 
+static tl_status unless_unread(stack *self, tl_status status, tl_error *error)
+{
+    const int fault = self->tiff.read_fault;
+    self->tiff.read_fault = 0;
+    return fault ? TL_FAIL(error, TL_ERROR_INPUT, "the file cannot be read (%s)", strerror(fault)) : status;
+}
+
 static tl_status add_page(stack *self, tl_tiff_page *first, tl_error *error)
 {
     tl_tiff_page at;
@@ -111,9 +118,10 @@ static tl_status read_stack(tl_reader *reader, const int64_t start[3], const tl_
         const page *wanted = &self->pages[start[0] + i];
         tl_array frame = tl_array_slice(into, 0, i, 1);
         samples.offset = wanted->samples;
-        if (!samples.offset) TL_TRY(turn_to(self, wanted, error));
-        TL_TRY(samples.offset ? tl_read_samples(&self->input, &samples, corner, &frame, error)
-                              : tl_tiff_decode_page(&self->tiff, corner, &frame, error));
+        if (!samples.offset) TL_TRY(unless_unread(self, turn_to(self, wanted, error), error));
+        TL_TRY(samples.offset
+                   ? tl_read_samples(&self->input, &samples, corner, &frame, error)
+                   : unless_unread(self, tl_tiff_decode_page(&self->tiff, corner, &frame, error), error));
     }
     return TL_OK;
 }
@@ -178,6 +186,8 @@ tl_status tl_tiff_open(const char *path, const tl_reader_options *options, tl_re
     if (!*reader) return TL_ERROR_MEMORY;
     stack *self = (stack *)*reader;
     TL_TRY(tl_input_open(path, &self->input, error));
-    if (!tl_tiff_attach(&self->tiff, self->input.descriptor)) return tl_tiff_refuse(&self->tiff, error);
-    return survey(self, options->stored_values, error);
+    const tl_status status = tl_tiff_attach(&self->tiff, self->input.descriptor)
+                                 ? survey(self, options->stored_values, error)
+                                 : tl_tiff_refuse(&self->tiff, error);
+    return unless_unread(self, status, error);
 }

@@ -95,17 +95,20 @@ static tl_status open_checkpoint(tl_solving *job, tl_error *error)
     return TL_OK;
 }
 
-static void survey(tl_solving *job)
+static tl_status survey(tl_solving *job, tl_error *error)
 {
     const tl_array data = rays_array(job, job->problem.data);
     tl_survey_data(&job->space, &data, job->problem.weights, &job->survey);
+    TL_TRY(job->space.status);
     if (!job->options.no_margins) {
-        tl_margins found = tl_find_margins(job->scan, &job->grid, job->survey.silhouettes,
-                                           job->survey.silhouette_count, !job->support.array.data);
+        tl_margins found;
+        TL_TRY(tl_find_margins(job->scan, &job->grid, job->survey.silhouettes, job->survey.silhouette_count,
+                               !job->support.array.data, &found, error));
         job->report.object_sticks_out = found.too_narrow;
         if (!job->resumed) job->margins = found;
     }
     job->report.solved_grid = tl_grid_with_margins(&job->grid, &job->margins);
+    return TL_OK;
 }
 
 tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *projections, tl_error *error)
@@ -127,8 +130,7 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
     job->report.values = measured.values;
     job->report.air = measured.air;
     TL_TRY(load_rays(job, &measured, on_host, error));
-    survey(job);
-    TL_TRY(job->space.status);
+    TL_TRY(survey(job, error));
 
     const tl_grid *grid = &job->report.solved_grid;
     const int64_t voxels = tl_element_count(grid->size);

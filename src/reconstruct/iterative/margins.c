@@ -119,37 +119,37 @@ static bool is_reasonable(const tl_scan *scan, const tl_grid *grid, const tl_mar
         MOST_GROWTH * fmax((double)tl_element_count(grid->size), field))
         return false;
     for (int axis = 0; axis < 3; axis++) grown.size[axis] += 2; /* as the projectors ask */
-    return maps && tl_scan_maps(scan, &grown, maps, NULL) == TL_OK;
+    return tl_scan_maps(scan, &grown, maps, NULL) == TL_OK;
 }
 
-static tl_margins limited(const tl_scan *scan, const tl_grid *grid, tl_margins margins)
+static tl_status limit(const tl_scan *scan, const tl_grid *grid, tl_margins *margins, tl_error *error)
 {
-    tl_view_map *maps = tl_allocate(scan->options.views, sizeof *maps, NULL);
-    for (int64_t total = 1; total > 0 && !is_reasonable(scan, grid, &margins, maps);) {
-        margins.too_narrow = true;
+    tl_view_map *maps = tl_allocate(scan->options.views, sizeof *maps, error);
+    if (!maps) return TL_ERROR_MEMORY;
+    for (int64_t total = 1; total > 0 && !is_reasonable(scan, grid, margins, maps);) {
+        margins->too_narrow = true;
         total = 0;
         for (int axis = 0; axis < 3; axis++) {
-            total += margins.before[axis] = margins.before[axis] * 7 / 8;
-            total += margins.after[axis] = margins.after[axis] * 7 / 8;
+            total += margins->before[axis] = margins->before[axis] * 7 / 8;
+            total += margins->after[axis] = margins->after[axis] * 7 / 8;
         }
     }
     free(maps);
-    return margins;
+    return TL_OK;
 }
 
-tl_margins tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
-                           int64_t count, bool sideways)
+tl_status tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
+                          int64_t count, bool sideways, tl_margins *margins, tl_error *error)
 {
-    tl_margins margins = {0};
+    *margins = (tl_margins){0};
     if (is_tilted(scan)) {
-        for (int64_t i = 0; i < count && sideways; i++) hold_plate(scan, grid, &silhouettes[i], &margins);
-        return limited(scan, grid, margins);
+        for (int64_t i = 0; i < count && sideways; i++) hold_plate(scan, grid, &silhouettes[i], margins);
+        return limit(scan, grid, margins, error);
     }
     bool outside = false, planar = scan->options.rows == 1 && grid->size[2] == 1;
     double radius = object_radius(scan, grid, silhouettes, count, &outside);
     for (int face = 0; face < 4 && outside && sideways; face++)
-        hold(grid, face / 2, face % 2 ? radius : -radius, &margins);
-    for (int64_t i = 0; i < count && !planar; i++)
-        hold_heights(scan, grid, &silhouettes[i], radius, &margins);
-    return limited(scan, grid, margins);
+        hold(grid, face / 2, face % 2 ? radius : -radius, margins);
+    for (int64_t i = 0; i < count && !planar; i++) hold_heights(scan, grid, &silhouettes[i], radius, margins);
+    return limit(scan, grid, margins, error);
 }

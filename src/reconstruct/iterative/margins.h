@@ -15,7 +15,7 @@ typedef struct tl_margins {
 } tl_margins;
 
 /* Without `sideways`, only z gains margins. */
-tl_margins tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
-                           int64_t count, bool sideways);
+tl_status tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
+                          int64_t count, bool sideways, tl_margins *margins, tl_error *error);
 
 tl_grid tl_grid_with_margins(const tl_grid *grid, const tl_margins *margins);

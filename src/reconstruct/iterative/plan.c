@@ -114,13 +114,15 @@ static tl_status import_arrays(tl_solving *job, const tl_array *volume, tl_error
 
 /* The slices at the edge of a cone's window are poorly known, and pass their errors on, so it reaches past
  * the grid. A scan that filtered back projection cannot take keeps all its rays. */
-static tl_scan_window choose_window(const tl_correction_plan *plan, tl_grid grid)
+static tl_status choose_window(const tl_correction_plan *plan, tl_grid grid, tl_scan_window *window,
+                               tl_error *error)
 {
     enum { SPARE_SLICES = 4 };
-    tl_scan_window window;
     if (tl_scan_is_cone(plan->scan)) grid.size[2] += (int64_t)2 * SPARE_SLICES;
-    if (tl_fbp_window(plan->scan, &grid, &window, NULL) != TL_OK) window = tl_whole_window(plan->scan);
-    return tl_window_to_correct(plan, window);
+    const tl_status status = tl_fbp_window(plan->scan, &grid, window, error);
+    if (status == TL_ERROR_MEMORY) return status;
+    *window = tl_window_to_correct(plan, status == TL_OK ? *window : tl_whole_window(plan->scan));
+    return TL_OK;
 }
 
 tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *scan, const tl_grid *grid,
@@ -138,7 +140,7 @@ tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *s
     TL_TRY(check_options(job, error));
     TL_TRY(tl_check_grid(grid, error));
     TL_TRY(tl_plan_corrections(scan, given->corrections, &job->plan, error));
-    job->window = choose_window(&job->plan, *grid);
+    TL_TRY(choose_window(&job->plan, *grid, &job->window, error));
     TL_TRY(tl_part_of_scan(job->plan.scan, job->window, &job->scan, error));
 
     const int64_t views = job->window.views;

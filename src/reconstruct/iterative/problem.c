@@ -82,7 +82,7 @@ static void fill_start(tl_solving *job)
         space->status = start_from_fbp(job, &volume, space->error);
     } else if (start == TL_START_AUTO && job->solver == &tl_tv && !job->weights.array.data) {
         tl_status status = start_from_fbp(job, &volume, space->error);
-        problem->blank = status == TL_ERROR_INPUT || status == TL_ERROR_MEMORY;
+        problem->blank = status == TL_ERROR_INPUT;
         if (!problem->blank) space->status = status;
     } else {
         problem->blank = true;

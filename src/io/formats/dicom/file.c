@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define ITEM 0xFFFEE000U
 #define ITEM_END 0xFFFEE00DU
@@ -52,7 +53,14 @@ enum {
     PIXEL_DATA = 0x7FE00010
 };
 
-enum { PREAMBLE_BYTES = 128, MAGIC_BYTES = 4, MOST_DEPTH = 32, MAX_FRAMES = 1 << 16, MAX_SLICES = 1 << 20 };
+enum {
+    PREAMBLE_BYTES = 128,
+    MAGIC_BYTES = 4,
+    HEAD_BYTES = PREAMBLE_BYTES + MAGIC_BYTES,
+    MOST_DEPTH = 32,
+    MAX_FRAMES = 1 << 16,
+    MAX_SLICES = 1 << 20
+};
 
 typedef struct walk {
     tl_input input;
@@ -281,11 +289,9 @@ static tl_status walk_elements(walk *self, tl_dicom_slice *common, element *last
 }
 
 /* Where the elements start; or -1. Old files have no preamble, and begin with an early tag of group 8. */
-static int64_t find_start(const tl_input *input)
+static int64_t find_start(const uint8_t head[HEAD_BYTES])
 {
-    uint8_t head[PREAMBLE_BYTES + MAGIC_BYTES];
-    if (tl_input_read(input, 0, head, sizeof head, NULL) != TL_OK) return -1;
-    if (memcmp(head + PREAMBLE_BYTES, "DICM", MAGIC_BYTES) == 0) return sizeof head;
+    if (memcmp(head + PREAMBLE_BYTES, "DICM", MAGIC_BYTES) == 0) return HEAD_BYTES;
     return head[0] == 8 && head[1] == 0 && head[2] <= 0x16 && head[3] == 0 && head[7] == 0 ? 0 : -1;
 }
 
@@ -358,7 +364,9 @@ static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
 {
     tl_dicom_slices *slices = self->slices;
     const int64_t first = slices->count;
-    self->at = find_start(&self->input);
+    uint8_t head[HEAD_BYTES] = {0};
+    if (self->input.bytes >= HEAD_BYTES) TL_TRY(tl_input_read(&self->input, 0, head, HEAD_BYTES, error));
+    self->at = find_start(head);
     if (self->at < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or is not DICOM");
     element last = {0};
     TL_TRY(read_syntax(self, common, error));
@@ -393,10 +401,14 @@ tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error
     return status;
 }
 
-bool tl_is_dicom_file(const char *path)
+bool tl_may_be_dicom_file(const char *path)
 {
+    struct stat entry;
+    if (stat(path, &entry) != 0 || !S_ISREG(entry.st_mode) || entry.st_size < HEAD_BYTES) return false;
     tl_input input;
-    bool found = tl_input_open(path, &input, NULL) == TL_OK && find_start(&input) >= 0;
+    uint8_t head[HEAD_BYTES];
+    const bool is_read = tl_input_open(path, &input, NULL) == TL_OK &&
+                         tl_input_read(&input, 0, head, HEAD_BYTES, NULL) == TL_OK;
     tl_input_close(&input);
-    return found;
+    return !is_read || find_start(head) >= 0;
 }

@@ -34,7 +34,8 @@ typedef struct tl_dicom_slices {
     int64_t count, room;
 } tl_dicom_slices;
 
-bool tl_is_dicom_file(const char *path);
+/* A file that cannot be read may be, and a series must not go without it unnoticed. */
+bool tl_may_be_dicom_file(const char *path);
 
 /* Appends the file's slices, which point at `path`. A file that is not an image has none. */
 tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error *error);

@@ -45,29 +45,33 @@ static tl_status list_files(const char *source, tl_listing *files, tl_error *err
 
 static bool is_member(const char *path)
 {
-    return tl_has_extension(path, TL_DICOM_EXTENSIONS) || (!tl_names_format(path) && tl_is_dicom_file(path));
+    return tl_has_extension(path, TL_DICOM_EXTENSIONS) ||
+           (!tl_names_format(path) && tl_may_be_dicom_file(path));
 }
 
-static bool lists_dicom(const char *source)
+/* What else is wrong with the listing is told when it is opened as a series. */
+static tl_status lists_dicom(const char *source, bool *has_dicom, tl_error *error)
 {
     tl_listing files = {0};
-    bool has_tiff = false, has_dicom = false;
-    if (list_files(source, &files, NULL) == TL_OK) {
-        for (int64_t i = 0; i < files.count && !has_tiff; i++)
-            has_tiff = tl_has_extension(files.paths[i], TL_TIFF_EXTENSIONS);
-        for (int64_t i = 0; i < files.count && !has_tiff && !has_dicom; i++)
-            has_dicom = is_member(files.paths[i]);
-    }
+    const tl_status status = list_files(source, &files, error);
+    bool has_tiff = false;
+    for (int64_t i = 0; status == TL_OK && i < files.count && !has_tiff; i++)
+        has_tiff = tl_has_extension(files.paths[i], TL_TIFF_EXTENSIONS);
+    for (int64_t i = 0; status == TL_OK && i < files.count && !has_tiff && !*has_dicom; i++)
+        *has_dicom = is_member(files.paths[i]);
     tl_listing_free(&files);
-    return has_dicom;
+    return status == TL_ERROR_MEMORY ? status : TL_OK;
 }
 
-bool tl_names_dicom(const char *path)
+tl_status tl_names_dicom(const char *path, bool *found, tl_error *error)
 {
-    char *source = without_number(path, NULL);
-    bool found = source && (tl_names_series(source) ? lists_dicom(source) : is_member(source));
+    char *source = without_number(path, error);
+    if (!source) return TL_ERROR_MEMORY;
+    const bool is_series = tl_names_series(source);
+    *found = !is_series && is_member(source);
+    const tl_status status = is_series ? lists_dicom(source, found, error) : TL_OK;
     free(source);
-    return found;
+    return status;
 }
 
 static tl_status load(series *self, const tl_dicom_slice *slice, tl_error *error)

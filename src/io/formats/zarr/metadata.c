@@ -2,6 +2,7 @@
 
 #include "io/path.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 typedef int64_t lengths[TL_ZARR_MAX_AXES];
@@ -20,9 +21,11 @@ static tl_status load_json(const char *folder, const char *name, json_t **value,
                        : tl_path_exists(path) ? tl_load_text(path, &text, error)
                                               : TL_OK;
     json_error_t fault;
+    errno = 0; /* Jansson does not always say that memory was the cause */
     *value = status == TL_OK && text ? json_loads(text, 0, &fault) : NULL;
     if (status == TL_OK && text && !*value)
-        status = TL_FAIL(error, TL_ERROR_INPUT, "its %s is damaged (%s)", name, fault.text);
+        status = errno == ENOMEM ? TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory")
+                                 : TL_FAIL(error, TL_ERROR_INPUT, "its %s is damaged (%s)", name, fault.text);
     free(text);
     free(path);
     return status;

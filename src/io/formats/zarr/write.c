@@ -43,16 +43,25 @@ static tl_status plan_levels(const tl_writer *writer, pyramid *self, tl_error *e
     return TL_OK;
 }
 
-/* It takes `value`, which is NULL if it could not be made. */
+/* Only a want of memory or text that is not UTF-8 stops Jansson. */
+static tl_status refuse_json(const tl_writer *writer, tl_error *error)
+{
+    if (errno == ENOMEM) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s: its recipe and unit must be UTF-8 text", writer->name);
+}
+
+/* It takes `value`, which is NULL if it could not be made. json_dumps would drop a key that it has no room
+ * for. */
 static tl_status save_json(const tl_writer *writer, const char *folder, const char *name, json_t *value,
                            tl_error *error)
 {
-    char *text = json_dumps(value, JSON_INDENT(2)), *path = tl_new_text(error, "%s/%s", folder, name);
+    const size_t bytes = json_dumpb(value, NULL, 0, JSON_INDENT(2));
+    char *text = bytes ? malloc(bytes) : NULL, *path = tl_new_text(error, "%s/%s", folder, name);
     tl_output file = {0};
-    tl_status status = text && path ? tl_output_open_at(writer->name, path, true, false, &file, error)
-                                    : TL_FAIL(error, TL_ERROR_INPUT,
-                                              "%s: its recipe and unit must be UTF-8 text", writer->name);
-    if (status == TL_OK) status = tl_output_write(&file, text, (int64_t)strlen(text), error);
+    tl_status status = text && path && json_dumpb(value, text, bytes, JSON_INDENT(2))
+                           ? tl_output_open_at(writer->name, path, true, false, &file, error)
+                           : refuse_json(writer, error);
+    if (status == TL_OK) status = tl_output_write(&file, text, (int64_t)bytes, error);
     if (status == TL_OK) status = tl_output_close(&file, error);
     if (status == TL_OK) tl_output_keep(&file);
     tl_output_free(&file);
@@ -97,25 +106,45 @@ static json_t *level_json(const tl_writer *writer, int level)
                      "type", "translation", "translation", shift[0], shift[1], shift[2]);
 }
 
+/* Both take `item` and `list` or `object`, and return NULL if either is or the result cannot be made. */
+static json_t *appended(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0) return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *with_member(json_t *object, const char *key, json_t *item)
+{
+    if (json_object_set_new(object, key, item) == 0) return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *placement_json(const tl_affine *placement)
+{
+    json_t *rows = json_array();
+    for (int row = 0; row < 3; row++) {
+        const double *at = placement->rows[row];
+        rows = appended(rows, json_pack("[ffff]", at[0], at[1], at[2], at[3]));
+    }
+    return rows;
+}
+
 static json_t *attributes_json(const tl_writer *writer, int levels)
 {
     json_t *axes = json_array(), *datasets = json_array();
-    for (const char *axis = "zyx"; *axis; axis++)
-        json_array_append_new(axes, json_pack("{s:s#, s:s, s:s*}", "name", axis, 1, "type", "space", "unit",
-                                              writer->has_grid ? "millimeter" : NULL));
-    for (int level = 0; level < levels; level++) json_array_append_new(datasets, level_json(writer, level));
-    json_t *placement = tl_affine_is_upright(&writer->placement) ? NULL : json_array();
-    for (int row = 0; placement && row < 3; row++) {
-        const double *at = writer->placement.rows[row];
-        json_array_append_new(placement, json_pack("[ffff]", at[0], at[1], at[2], at[3]));
+    for (const char *axis = "zyx"; *axis; axis++) {
+        json_t *described = json_pack("{s:s, s:s}", "name", (char[]){*axis, 0}, "type", "space");
+        axes = appended(axes, writer->has_grid ? with_member(described, "unit", json_string("millimeter"))
+                                               : described);
     }
-    json_t *ours = json_pack("{s:f, s:f, s:o*}", "value_slope", writer->slope, "value_offset", writer->offset,
-                             "placement_lps_mm", placement);
-    if ((writer->unit && json_object_set_new(ours, "value_unit", json_string(writer->unit))) ||
-        (writer->recipe && json_object_set_new(ours, "recipe", json_string(writer->recipe)))) {
-        json_decref(ours);
-        ours = NULL;
-    }
+    for (int level = 0; level < levels; level++) datasets = appended(datasets, level_json(writer, level));
+    json_t *ours = json_pack("{s:f, s:f}", "value_slope", writer->slope, "value_offset", writer->offset);
+    if (!tl_affine_is_upright(&writer->placement))
+        ours = with_member(ours, "placement_lps_mm", placement_json(&writer->placement));
+    if (writer->unit) ours = with_member(ours, "value_unit", json_string(writer->unit));
+    if (writer->recipe) ours = with_member(ours, "recipe", json_string(writer->recipe));
     return json_pack("{s:[{s:s, s:s, s:o, s:o, s:s}], s:o}", "multiscales", "version", "0.4", "name", "image",
                      "axes", axes, "datasets", datasets, "type", "mean", TL_ZARR_KEY, ours);
 }
@@ -128,6 +157,7 @@ static tl_status make_folder(const tl_writer *writer, const char *path, tl_error
 static tl_status lay_out(const tl_writer *writer, const pyramid *self, tl_error *error)
 {
     TL_TRY(make_folder(writer, self->root, error));
+    errno = 0;
     TL_TRY(save_json(writer, self->root, ".zgroup", json_pack("{s:i}", "zarr_format", 2), error));
     TL_TRY(save_json(writer, self->root, ".zattrs", attributes_json(writer, self->count), error));
     for (const tl_zarr_array *level = self->levels; level < self->levels + self->count; level++) {
