@@ -7,6 +7,7 @@
 #   make examples * run the Python examples
 #   make wheel    * the self-contained Python wheel, in build-wheel/dist
 #   make sanitize * the tests of the library and the command under the sanitizers, without CUDA
+#   make races    * independent contexts on several threads under ThreadSanitizer, without CUDA
 #   make fuzz     * fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS of CPU time
 #   make interface  record what is new in the public interface, after "make test"
 #   make lint     * the formatters' checks and the analysers
@@ -40,7 +41,7 @@ packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --requireme
 python = PYTHONPATH=$(abspath python) TOMOLITH=$(abspath $(BUILD))/tomolith \
 	TOMOLITH_LIBRARY=$(abspath $(BUILD))/libtomolith.so $(PYTHON)
 
-.PHONY: all setup demo test examples interface wheel sanitize fuzz lint format install clean
+.PHONY: all setup demo test examples interface wheel sanitize races fuzz lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -83,6 +84,15 @@ sanitize:
 	@$(MAKE) test BUILD=$(BUILD)-sanitize VENV=$(VENV) PYTEST_FLAGS=tests/cli \
 		CMAKE_FLAGS="$(CMAKE_FLAGS) -DTOMOLITH_CUDA=OFF -DTOMOLITH_SANITIZE=address,undefined"
 
+# ThreadSanitizer before GCC 14 cannot start where addresses are as random as newer kernels make them.
+races: override BUILD := $(BUILD)-races
+races:
+	@scripts/setup build test
+	@$(call configure,-DTOMOLITH_TESTS=ON -DTOMOLITH_CUDA=OFF -DTOMOLITH_COMMAND=OFF -DTOMOLITH_SANITIZE=thread \
+		-DCMAKE_C_FLAGS_RELEASE=-O1 -DCMAKE_CXX_FLAGS_RELEASE=-O1)
+	@$(compile) --target test_threads
+	$$(setarch -R true 2>/dev/null && echo setarch -R) $(BUILD)/tests/robustness/test_threads cpu
+
 fuzz: override BUILD := $(BUILD)-fuzz
 fuzz:
 	@scripts/setup build test fuzz
@@ -106,4 +116,4 @@ install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz $(BUILD)-wheel
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-races $(BUILD)-fuzz $(BUILD)-wheel

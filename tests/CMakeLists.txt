@@ -14,6 +14,8 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+add_subdirectory(robustness)
+
 add_executable(example_reconstruct ../examples/reconstruct.c)
 target_link_libraries(example_reconstruct PRIVATE tomolith::tomolith)
 add_test(NAME example_reconstruct COMMAND example_reconstruct)
