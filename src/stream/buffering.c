@@ -26,8 +26,8 @@ int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, int64_t i
                        int64_t output_frame_bytes, tl_buffering *buffering)
 {
     enum { INFLOW_BYTES = 32 << 20, OUTFLOW_BYTES = 128 << 20, PIECES_IN_BUDGET = 8 };
-    int64_t links = 0;
-    for (const tl_context *each = context; each; each = each->next) links += each->device != TL_HOST;
+    bool links = context->device != TL_HOST;
+    for (const tl_context *each = context->next; each; each = each->next) links |= each->device != TL_HOST;
     /* A CPU works in place, so its pieces cost nothing. */
     int64_t most = links ? host_budget / PIECES_IN_BUDGET : OUTFLOW_BYTES;
     /* Pinning is slow, so a piece is no larger than gives each of the writer's threads a frame. */

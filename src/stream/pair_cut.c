@@ -118,7 +118,8 @@ tl_status tl_cut_pair(tl_pair_job *job, tl_error *error)
     const int64_t slice = size[0] * size[1], view = scan->rows * scan->columns;
     tl_size_pieces(job->context, host, 0, (job->forward ? view : slice) * single, &job->buffering);
     int64_t budget = job->budget.gpu;
-    for (const tl_context *each = job->context; each; each = each->next)
+    const tl_context *each = job->context;
+    for (int64_t i = 0; i < job->devices; i++, each = each->next)
         if (each->device == TL_HOST) budget = tl_min(budget, host);
 
     /* A second buffer for the output hides its writing, but leaves less room, so more is read again. */

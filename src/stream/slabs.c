@@ -134,7 +134,7 @@ typedef struct costs {
 static costs costs_of(const tl_slab_job *job)
 {
     if (job->context->device != TL_HOST) return (costs){BRICK_SLICES, BRICK_SLICES, 0, 6, 100, 550};
-    return job->survey.map_class == TL_MAPS_SLICES ? (costs){16, 32, 12, 9, 150, 175}
+    return job->survey.map_class == TL_MAPS_SLICES ? (costs){32, 32, 12, 9, 150, 175}
                                                    : (costs){16, 128, 10, 4, 44, 50};
 }
 
