@@ -57,6 +57,21 @@ def square_tiff(piece, side, compression):
     return seeds.tiff(piece, {256: side, 257: side, 259: compression})
 
 
+def tiff_chain(pages, last_link):
+    """After one page, directories that have no entries."""
+    start = seeds.tiff(seeds.SAMPLES, {})[:-4]
+    links = np.zeros(pages, "<u4,<u2")
+    links["f0"] = len(start) + 4 + 6 * np.arange(pages)
+    links["f0"][-1] = links["f0"][last_link] if last_link else 0
+    return start + links.tobytes()
+
+
+def grown_hdf5(path):
+    """Only the shape changes, and not the maximum that follows it."""
+    hdf5((2, 3, 4), lambda: bytes(24), chunks=(1, 3, 4))(path)
+    path.write_bytes(path.read_bytes().replace(struct.pack("<3q", 2, 3, 4), struct.pack("<3q", *HUGE), 1))
+
+
 def dicom_frames(stated, items):
     return seeds.dicom(frames=stated, groups=seeds.element(0x52009230, "SQ", [b""] * items))
 
@@ -104,6 +119,8 @@ ARRAYS = [
     ("promise-deflate.tif", square_tiff(zlib.compress(bytes(9)), 20000, 8), SHORT),
     ("promise-tile.tif", seeds.tiff(zlib.compress(bytes(9)), {259: 8, 322: 16384, 323: 16384}), SHORT),
     ("promise-imagej.tif", seeds.tiff(seeds.SAMPLES, {}, description="ImageJ=1\nimages=9999999\n"), SHORT),
+    ("pages.tif", lambda path: path.write_bytes(tiff_chain(MIB + 1, 0)), PAST),
+    ("loop.tif", tiff_chain(9, 3), "loop"),
     ("bomb.tif", square_tiff(bomb(), 30000, 8), PAST),
     ("axis.h5", hdf5((1, 1, 2**24 + 1)), "16777216"),
     ("promise.h5", hdf5(HUGE), "no data"),
@@ -112,6 +129,7 @@ ARRAYS = [
         hdf5((4, 64, 64), lambda: zlib.compress(b"0"), chunks=(4, 64, 64), compression=1),
         "damaged",
     ),
+    ("promise-shape.h5", grown_hdf5, "damaged"),
     ("bomb.h5", hdf5((2, 3, 4), bomb, chunks=(2, 3, 4), compression=1), "damaged"),
     ("axis.zarr", zarr(seeds.zarr_array(shape=[1, 1, 2**24 + 1])), "16777216"),
     ("promise.zarr", zarr(seeds.zarr_array(chunks=HUGE)), SHORT),

@@ -110,8 +110,23 @@ static tl_status check_sources(hid_t dataset, hid_t creation, const char *name, 
     return TL_OK;
 }
 
+/* Older releases of HDF5 take such damage for chunks that were never written. */
+static bool exceeds_own_maximum(hid_t dataset)
+{
+    hsize_t lengths[H5S_MAX_RANK], limits[H5S_MAX_RANK];
+    hid_t space = H5Dget_space(dataset);
+    bool exceeds = false;
+    for (int axis = H5Sget_simple_extent_dims(space, lengths, limits) - 1; axis >= 0; axis--)
+        exceeds = exceeds || lengths[axis] > limits[axis];
+    tl_hdf5_release(space);
+    return exceeds;
+}
+
 static tl_status check_storage(hid_t dataset, const char *name, tl_error *error)
 {
+    if (exceeds_own_maximum(dataset))
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s is damaged: its shape is larger than its own maximum",
+                       name);
     hid_t creation = H5Dget_create_plist(dataset);
     tl_status status = check_filters(creation, name, error);
     if (status == TL_OK && H5Pget_layout(creation) == H5D_VIRTUAL)

@@ -58,19 +58,47 @@ static tl_status add_page(stack *self, tl_tiff_page *first, tl_error *error)
     return tl_tiff_locate_page(&self->tiff, &at, &self->input, &added->samples, error);
 }
 
-/* libtiff takes a link that is cut short for the end of the stack. */
-static tl_status check_last_link(const stack *self, tl_error *error)
+/* One read takes in a whole directory, or several. */
+typedef struct window {
+    int64_t start, end;
+    uint8_t bytes[2048];
+} window;
+
+static tl_status read_number(const stack *self, window *held, uint64_t offset, int bytes, uint64_t *number,
+                             tl_error *error)
 {
-    TIFF *handle = self->tiff.handle;
-    const bool big = TIFFIsBigTIFF(handle);
+    const int64_t at = offset < (uint64_t)self->input.bytes ? (int64_t)offset : self->input.bytes;
+    if (at < held->start || at + bytes > held->end) {
+        held->start = at;
+        held->end = at + tl_clamp(self->input.bytes - at, bytes, sizeof held->bytes);
+        TL_TRY(tl_input_read(&self->input, at, held->bytes, held->end - at, error));
+    }
+    const bool big_endian = TIFFIsBigEndian(self->tiff.handle);
+    *number = 0;
+    for (int i = 0; i < bytes; i++)
+        *number = *number << 8 | held->bytes[at - held->start + (big_endian ? i : bytes - 1 - i)];
+    return TL_OK;
+}
+
+/* libtiff takes a link that is cut short for the end of the stack, and many seconds to reach too many pages.
+ */
+static tl_status check_links(const stack *self, tl_error *error)
+{
+    const bool big = TIFFIsBigTIFF(self->tiff.handle);
     const int count_bytes = big ? 8 : 2, entry_bytes = big ? 20 : 12, link_bytes = big ? 8 : 4;
-    const int64_t directory = (int64_t)TIFFCurrentDirOffset(handle);
-    uint8_t count[8];
-    TL_TRY(tl_input_read(&self->input, directory, count, count_bytes, error));
-    /* libtiff has read these entries, so there are under 65536. */
-    int64_t entries = TIFFIsBigEndian(handle) ? count[count_bytes - 2] << 8 | count[count_bytes - 1]
-                                              : count[1] << 8 | count[0];
-    return tl_input_expect(&self->input, directory + count_bytes + entries * entry_bytes + link_bytes, error);
+    uint64_t directory = TIFFCurrentDirOffset(self->tiff.handle), landmark = 0, entries = 0;
+    window held = {0};
+    for (int64_t seen = 0; directory != 0; seen++) {
+        if (seen == MAX_PAGES)
+            return TL_FAIL(error, TL_ERROR_INPUT, "the stack is past the limit of %d pages", MAX_PAGES);
+        if (directory == landmark)
+            return TL_FAIL(error, TL_ERROR_INPUT, "the file is damaged: its pages are linked in a loop");
+        if ((seen & (seen - 1)) == 0) landmark = directory;
+        TL_TRY(read_number(self, &held, directory, count_bytes, &entries, error));
+        const uint64_t link = directory + (uint64_t)count_bytes + entries * (uint64_t)entry_bytes;
+        TL_TRY(read_number(self, &held, link, link_bytes, &directory, error));
+    }
+    return TL_OK;
 }
 
 /* Some writers call their only image a thumbnail. */
@@ -86,17 +114,16 @@ static bool is_frame(const tl_tiff *tiff, bool is_first)
 
 static tl_status list_pages(stack *self, tl_tiff_page *first, tl_error *error)
 {
-    for (int64_t seen = 1;; seen++) {
-        if (is_frame(&self->tiff, seen == 1)) TL_TRY(add_page(self, first, error));
+    TL_TRY(check_links(self, error));
+    for (bool is_first = true;; is_first = false) {
+        if (is_frame(&self->tiff, is_first)) TL_TRY(add_page(self, first, error));
         if (TIFFLastDirectory(self->tiff.handle)) break;
-        if (seen == MAX_PAGES)
-            return TL_FAIL(error, TL_ERROR_INPUT, "the stack is past the limit of %d pages", MAX_PAGES);
         self->tiff.message[0] = 0;
         if (!TIFFReadDirectory(self->tiff.handle)) return tl_tiff_refuse(&self->tiff, error);
     }
     if (self->page_count == 0)
         return TL_FAIL(error, TL_ERROR_INPUT, "its pages are only thumbnails or masks");
-    return check_last_link(self, error);
+    return TL_OK;
 }
 
 static tl_status turn_to(stack *self, const page *wanted, tl_error *error)
