@@ -97,7 +97,7 @@ class _NumPy(Family):
         return View(data, self._types[array.dtype], HOST, array.shape, strides, array, read_only)
 
     def shape(self, array: Any) -> Shape:
-        return np.shape(array)
+        return tuple(np.shape(array))
 
     def packed(self, array: Any, dtype: str) -> Any:
         return np.require(array, dtype, ["C", "A", "E"])

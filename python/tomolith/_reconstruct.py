@@ -76,7 +76,8 @@ def filter_fields(filter: str, cutoff: float, padding: str, precision: str = "ex
 
 def weighting_of(found: Any) -> str:
     """Warns if it cannot give a true volume."""
-    if (word := WEIGHTING.words[found.weighting]) == "limited_angle":
+    word: str = WEIGHTING.words[found.weighting]
+    if word == "limited_angle":
         warn(f"the views cover only {found.covered_degrees:.4g} degrees, so expect streaks")
     return word
 

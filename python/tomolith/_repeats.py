@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._call import Call
-from ._context import OWN_STREAM, Context
+from ._context import OWN_STREAM, Context, Stream
 from ._families import family_of
 from ._library import Function, Message, exception
 from ._view import HOST, CArray, Shape, View
@@ -29,7 +29,7 @@ class Repeat:
         self._context, self._family, self._message = context, family_of(like), Message()
         self._make, self._address = self._family.maker(like, shape, dtype), self._family.address
         on_host, stream = context.device == HOST, functools.partial(self._family.stream, context.device)
-        self._stream = (lambda: OWN_STREAM) if on_host else stream
+        self._stream: Callable[[], Stream] = (lambda: OWN_STREAM) if on_host else stream
         self._arrays: list[tuple[CArray, int, int]] = []
         self._steps: list[Callable[[], int]] = []
         self._arguments: list[Any] = []
@@ -97,7 +97,14 @@ class Repeats(dict[Any, Repeat]):
 
 
 _living: "weakref.WeakValueDictionary[int, Repeats]" = weakref.WeakValueDictionary()
-os.register_at_fork(after_in_child=lambda: [repeats.clear() for repeats in list(_living.values())])
+
+
+def _forget_all() -> None:
+    for repeats in list(_living.values()):
+        repeats.clear()
+
+
+os.register_at_fork(after_in_child=_forget_all)
 
 
 def key_of(inputs: Sequence[Any], out: Any, settings: Any) -> Any:

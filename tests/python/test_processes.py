@@ -112,28 +112,29 @@ def test_data_loader_workers_beside_pytorchs_threads():
 
 
 LONG_CALLS = {
-    "reconstruct": "tl.reconstruct(y, big, grid, **slow)",
-    "project": "tl.Projector(big, grid, **slow)(np.ones(grid.shape, 'u1'))",
-    "backproject": "tl.Projector(big, grid, **slow).T(y)",
-    "resample": "tl.resample(x, np.eye(3, 4) / 1000, out=endless, interpolation='cubic', **slow)",
-    "sample": "tl.sample(x, np.broadcast_to(x[0, 0, :3], (*endless.shape, 3)), out=endless, **slow)",
+    "reconstruct": "tl.reconstruct(np.ones(B.output_shape, 'f4'), B.scan, B.grid, **slow)",
+    "project": "B(endless(B.input_shape), out=endless(B.output_shape))",
+    "backproject": "B.T(endless(B.output_shape), out=endless(B.input_shape))",
+    "resample": "tl.resample(x, np.eye(3, 4) / 1000, out=endless((512, 512)), **slow)",
+    "sample": "tl.sample(x, endless((2**18, 3)), out=endless((2**18,)), **slow)",
 }
 
 
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_ctrl_c_stops_a_long_call(name, device):
-    """Each would take minutes."""
-    views, size = (100_000, (256, 256, 64)) if device == "cpu" else (1_000_000, (512, 512, 512))
+    """Each would take minutes, and on a CPU so would one item of a projector's batch."""
+    if (name, device) == ("reconstruct", "cuda"):
+        pytest.skip("a job that is long for a GPU needs too much memory")
     result = run_python(
         SETUP
         + f"""
 signal.signal(signal.SIGINT, signal.default_int_handler)
-degrees = np.linspace(0, 360, {views})
-big = tl.Scan.cone(degrees=degrees, source_to_axis=99, source_to_detector=99, columns=8, rows=8)
-grid, slow = tl.Grid({size}, 0.01), dict(device="{device}", threads=1)
-y = np.ones(big.shape, "f4")
-endless = np.lib.stride_tricks.as_strided(np.zeros(2**21, "u1"), (2**20, 512, 512), (1, 512, 1))
-tl.Projector(scan, **slow)(x)
+def endless(shape):
+    memory = np.ones(2**20 + np.prod(shape), "f4")
+    return np.lib.stride_tricks.as_strided(memory, (2**20, *shape), (4, *np.empty(shape, "f4").strides))
+views, slow = {100_000 if device == "cpu" else 300}, dict(device="{device}", threads=1)
+big = tl.Scan.parallel(degrees=np.linspace(0, 180, views), columns=8, rows=2)
+B = tl.Projector(big, tl.Grid((256, 256, 64), 0.01), **slow)
 threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     {LONG_CALLS[name]}
