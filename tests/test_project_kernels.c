@@ -248,6 +248,26 @@ DEVICE_TEST(shapes_that_fast_kernels_treat_specially)
     }
 }
 
+/* Each height of a voxel in rows has its own loop, and each depth of a brick its own kernel. The views
+ * alternate between the axes, and the nearer source makes neighbouring columns differ. */
+DEVICE_TEST(distance_at_every_height_of_voxel)
+{
+    const double heights[] = {0.2, 0.55, 0.86, 0.95, 1.04, 1.1, 1.22, 1.45, 1.9, 2.7};
+    const int64_t slices[] = {13, 30, 70};
+    double worst[2] = {0};
+    for (size_t i = 0; i < 3 * TL_COUNT_OF(heights); i++) {
+        const tl_grid grid = {{18, 21, slices[i % 3]}, {1, 1, heights[i / 3]}, {0}};
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = TL_BEAM_CONE;
+        options.views = 4;
+        options.rows = (int64_t)(grid.voxel[2] * (double)grid.size[2]) + 2;
+        options.columns = 26;
+        options.source_to_axis = options.source_to_detector = i % 2 ? 2000 : 30 + (double)options.rows;
+        check((geometry){even_scan(options, 41, 330), grid}, model(TL_MODEL_DISTANCE), 0, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
 /* One row and one slice: flat and curved, whole and clipped, and with the row partly off the slice. */
 DEVICE_TEST(fans)
 {
@@ -414,6 +434,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(sampled),
         cmocka_unit_test(sampled_through_the_texture_unit),
         cmocka_unit_test(shapes_that_fast_kernels_treat_specially),
+        cmocka_unit_test(distance_at_every_height_of_voxel),
         cmocka_unit_test(fans),
         cmocka_unit_test(many_wide_views_are_still_matched),
         cmocka_unit_test(threads_do_not_change_the_bits),

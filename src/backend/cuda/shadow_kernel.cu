@@ -14,7 +14,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     const int depth = depth_of_brick(job, tiling, corner);
     for (int view = threadIdx.x; view < job.count; view += BRICK_THREADS)
         staged[view] =
-            place_tile(job, localise(job.maps[view], corner), make_int3(BRICK_SIDE, BRICK_SIDE, depth), 0);
+            place_tile(job, localise(job.maps[view], corner), make_int3(BRICK_SIDE, BRICK_SIDE, depth));
 
     const int2 at = my_column();
     float sum[MAX_DEPTH] = {};

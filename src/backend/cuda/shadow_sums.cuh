@@ -30,7 +30,7 @@ template <int STRIDE, int MOST = MAX_DEPTH, class Add> __device__ inline void al
     for (int group = 0; group < MOST; group += DEPTH_STEP) {
         if (group > 0 && group >= depth) break;
 #pragma unroll
-        for (int k = 0; k < DEPTH_STEP; k += STRIDE) add(group + k);
+        for (int k = 0; k < (MOST < DEPTH_STEP ? MOST : DEPTH_STEP); k += STRIDE) add(group + k);
     }
 }
 

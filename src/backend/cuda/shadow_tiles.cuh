@@ -15,10 +15,7 @@ constexpr int NARROW = 44, MEDIUM = 76, WIDE = 108;
 struct StagedView {
     LocalMap map; /* whose origin is the tile's first pixel */
     int rows;     /* 0 if the shadow misses the detector */
-    union {
-        float drift; /* for samples: the largest |rows a slice - 1| */
-        int axis;    /* for footprints */
-    };
+    float drift;  /* the largest |rows a slice - 1| */
 };
 
 __device__ inline float4 moved(float4 function, float4 depth, float by)
@@ -27,15 +24,13 @@ __device__ inline float4 moved(float4 function, float4 depth, float by)
                        fmaf(-by, depth.z, function.z), fmaf(-by, depth.w, function.w));
 }
 
-/* For a brick of `size` voxels, each of which reads as far as `reach` from its centre. */
-__device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const LocalMap &map, int3 size,
-                                        float reach)
+/* For a brick of `size` voxels. */
+__device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const LocalMap &map, int3 size)
 {
     float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY, drift = 0;
 #pragma unroll
     for (int i = 0; i < 8; i++) {
-        float x = i & 1 ? size.x - 1 + reach : -reach, y = i & 2 ? size.y - 1 + reach : -reach,
-              z = i & 4 ? size.z - 1 + reach : -reach;
+        float x = i & 1 ? size.x - 1 : 0, y = i & 2 ? size.y - 1 : 0, z = i & 4 ? size.z - 1 : 0;
         float inverse = reciprocal(fmaf(z, map.depth.z, at_foot(map.depth, x, y)));
         float column = fmaf(z, map.column.z, at_foot(map.column, x, y)) * inverse,
               row = fmaf(z, map.row.z, at_foot(map.row, x, y)) * inverse;
@@ -43,9 +38,6 @@ __device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const
         bottom = fmaxf(bottom, row);
         drift = fmaxf(drift, fabsf(map.row.z * inverse - 1));
     }
-    /* Footprints also meet columns that are half a pixel off, and their edges count from a row's lower side.
-     */
-    top -= reach, bottom += 2 * reach;
     /* A run reads up to one row more at each end than its voxels need. */
     int2 first = make_int2((map.origin.x + (int)floorf(left - ROUNDING)) & -ALIGNMENT,
                            map.origin.y + (int)floorf(top - ROUNDING) - 1);
@@ -55,7 +47,7 @@ __device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const
     return {{moved(map.column, map.depth, first.x - map.origin.x),
              moved(map.row, map.depth, first.y - map.origin.y), map.depth, first},
             misses ? 0 : last.y - first.y + 1,
-            {drift}};
+            drift};
 }
 
 __device__ inline int depth_of_brick(const tl_cuda_backprojection &job, tl_shadow_tiling tiling, int3 corner)

@@ -1,14 +1,14 @@
 /* The transpose of the distance-driven projection for an upright detector, as a gather from staged shadows.
- * Each detector column has its own magnification along z, so a thread takes its two or three columns in turn.
+ * Four lanes own a square of voxels in a few slices, and each takes one line of it along the view's planes.
  */
-#include "backend/cuda/box_sums.cuh"
 #include "backend/cuda/launch.cuh"
-#include "backend/cuda/shadow_tiles.cuh"
 #include "backend/cuda/upright.cuh"
+#include "backend/cuda/upright_back_lines.cuh"
 
 #include <stdlib.h>
 
 constexpr int WARPS = 4;
+constexpr int LAYERS = BRICK_THREADS * LINE / (BRICK_SIDE * BRICK_SIDE); /* of threads in a brick, along z */
 
 /* Multiplies each pixel by its ray's length from plane to plane. A warp takes one row. */
 __global__ static void weigh_rays(tl_ray_space space, const tl_ray_view *views,
@@ -24,93 +24,107 @@ __global__ static void weigh_rays(tl_ray_space space, const tl_ray_view *views,
         weighted[line * pitch + column] = pixels[line * space.columns + column] * lengths.at(column, 0);
 }
 
-template <int PITCH>
-__device__ static void add_view(float (&sum)[MAX_DEPTH], int depth, const Images &images, int view,
-                                const StagedView &staged, unsigned tile, int2 at, unsigned lanes)
+/* The four lanes of a square trade its rows for its columns. */
+template <int DEPTH> __device__ static void turn_square(float (&sum)[LINE][DEPTH])
 {
-    const LocalMap &map = staged.map;
-    float distance = at_foot(map.depth, at.x, at.y), inverse = reciprocal(distance);
-    float u = at_foot(map.column, at.x, at.y) * inverse, v = at_foot(map.row, at.x, at.y) * inverse,
-          step = map.row.z * inverse;
-
-    /* Along its plane, a ray `d` columns past the voxel's is d * distance / (spread + d * bend) voxels away.
-     */
-    float depth_slope = staged.axis ? map.depth.x : map.depth.y,
-          row_slope = staged.axis ? map.row.x : map.row.y;
-    float signed_spread = fmaf(-u, depth_slope, staged.axis ? map.column.x : map.column.y),
-          per_spread = reciprocal(signed_spread);
-    float spread = fabsf(signed_spread), stretch = -depth_slope * per_spread, bend = stretch * spread;
-    float rise = fmaf(-v, depth_slope, row_slope) * per_spread;
-    auto offset = [&](float d) { return d * distance * reciprocal(fmaf(d, bend, spread)); };
-
-    /* The voxel's columns lie within `reach` of its centre, which settles one loop for them all. */
-    float leftwards = spread * reciprocal(fmaxf(fmaf(2, distance, bend), FLT_MIN));
-    float reach = fmaf(spread, reciprocal(fmaxf(fmaf(2, distance, -fabsf(bend)), FLT_MIN)), 0.501F);
-    float growth = stretch * step, edge = fmaf(-0.5F, step, v + 0.5F), edge_rise = fmaf(-0.5F, growth, rise);
-    float bottom = fmaf(-reach, fabsf(edge_rise), edge),
-          top = fmaf(reach, fabsf(fmaf(depth, growth, edge_rise)), fmaf(depth, step, edge));
-    float first = fmaxf(floorf(u + 0.5F - leftwards), -map.origin.x), end = images.columns - map.origin.x;
-    BoxKind kind = box_kind(lanes, first >= 0 && u + reach < PITCH && within_rows(bottom, top, staged.rows),
-                            step, reach * fabsf(growth));
-    bool misses = first >= end || top + map.origin.y <= 0 || bottom + map.origin.y >= images.rows;
-
-    float low = misses ? 1 : offset(first - 0.5F - u);
-#pragma unroll 1
-    for (float column = first; low < 0.5F && column < end; column++) { // NOLINT(cert-flp30-c): whole
-        float d = column - u, high = offset(d + 0.5F);
-        float weight = fmaxf(fminf(high, 0.5F) - fmaxf(low, -0.5F), 0) * reciprocal(high - low);
-        low = high;
-        Boxes boxes = {fmaf(d, edge_rise, edge), fmaf(d, growth, step)};
-        if (kind == UNSTAGED)
-            add_unstaged(sum, depth, images, view, map.origin, make_float2(column, column + 1), boxes,
-                         boxes.step, weight);
-        else
-            add_boxes(sum, depth, Blend<PITCH, 1>{Tile<PITCH>(tile).column_at(column + FLOOR_BIAS), {weight}},
-                      boxes, kind);
+#pragma unroll
+    for (int bit = 1; bit < LINE; bit *= 2) {
+        const bool upper = threadIdx.x & bit;
+#pragma unroll
+        for (int i = 0; i < LINE; i++)
+#pragma unroll
+            for (int k = 0; k < DEPTH && !(i & bit); k++) {
+                float &low = sum[i][k], &high = sum[i | bit][k];
+                float other = __shfl_xor_sync(~0U, upper ? low : high, bit);
+                low = upper ? other : low, high = upper ? high : other;
+            }
     }
 }
 
-template <int PITCH, bool BULK>
+/* The first voxel of the thread's square. A warp has 4 x 2 squares of one layer. */
+template <int DEPTH> __device__ static int3 my_square()
+{
+    const int thread = threadIdx.x;
+    return make_int3(thread & 12, thread >> 2 & 12, thread / (BRICK_THREADS / LAYERS) * DEPTH);
+}
+
+/* A line beyond the volume repeats the last one within it, where the maps are sure to hold. */
+template <int DEPTH> __device__ static Line my_line(int3 size, int axis)
+{
+    const int3 square = my_square<DEPTH>();
+    const int along = axis ? size.x : size.y, across = axis ? size.y : size.x;
+    const int start = min(axis ? square.x : square.y, (along - 1) & -LINE);
+    const int plane = min((axis ? square.y : square.x) + (int)threadIdx.x % LINE, across - 1);
+    return {start - (along >> 1) - 0.5F, (float)(plane - (across >> 1)), square.z - (size.z >> 1) - 0.5F,
+            (float)min(LINE, along - start)};
+}
+
+template <int PITCH, int DEPTH, bool BULK>
 __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     spread_footprints(tl_cuda_backprojection job, tl_shadow_tiling tiling, const tl_ray_view *views,
                       const __grid_constant__ tl_view_list list, const __grid_constant__ CUtensorMap map)
 {
     extern __shared__ __align__(128) float tiles[];
-    StagedView *staged = (StagedView *)(tiles + (ptrdiff_t)ring_slots(BULK) * tiling.rows * PITCH);
+    static_assert(sizeof(PlacedView) == sizeof(StagedView)); /* which the tiling leaves room for */
+    PlacedView *placed = (PlacedView *)(tiles + (ptrdiff_t)ring_slots(BULK) * tiling.rows * PITCH);
+    const Images images = images_of(job);
     const int3 corner = brick_corner(job, tiling.brick_depth);
-    const int3 size = make_int3(min(BRICK_SIDE, job.size[0] - corner.x),
-                                min(BRICK_SIDE, job.size[1] - corner.y), depth_of_brick(job, tiling, corner));
+    const int3 size =
+        make_int3(min(BRICK_SIDE, job.size[0] - corner.x), min(BRICK_SIDE, job.size[1] - corner.y),
+                  min(tiling.brick_depth, (job.size[2] - corner.z + DEPTH - 1) & -DEPTH));
+    /* Counting from the middle halves the positions, and so their rounding. */
+    const int3 middle =
+        make_int3(corner.x + (size.x >> 1), corner.y + (size.y >> 1), corner.z + (size.z >> 1));
     for (int view = threadIdx.x; view < job.count; view += BRICK_THREADS) {
         tl_view_map whole = job.maps[list.views[view]];
         if (job.slice_stride < 0) tl_reverse_slices(&whole, job.size[2]);
-        StagedView placed = place_tile(job, localise(whole, corner), size, 0.5F);
-        placed.rows = min(placed.rows, tiling.rows);
-        placed.axis = views[list.views[view]].axis;
-        staged[view] = placed;
+        placed[view] = place_view<PITCH, DEPTH>(images, localise(whole, middle), views[list.views[view]].axis,
+                                                size, tiling.rows);
     }
 
-    const int2 at = my_column();
-    const bool inside = at.x < size.x && at.y < size.y;
-    const unsigned lanes = __ballot_sync(~0U, inside);
-    const Images images = images_of(job);
-    float sum[MAX_DEPTH] = {};
+    const int3 square = my_square<DEPTH>();
+    const bool needed = __any_sync(~0U, square.y < size.y && square.z < size.z);
+    float sum[LINE][DEPTH] = {};
+    int axis = 0;
+    Line line = my_line<DEPTH>(size, axis);
     stream_tiles<PITCH, STRIP, BULK>(
         images, &map, tiles, tiling.rows, job.count,
         [&](int view) {
-            return Rectangle{staged[view].map.origin, view, (short)staged[view].rows, 0};
+            return Rectangle{placed[view].first, view, placed[view].rows, 0};
         },
         [&](int view, unsigned tile) {
-            if (inside) add_view<PITCH>(sum, size.z, images, view, StagedView(staged[view]), tile, at, lanes);
+            const PlacedView mine = placed[view];
+            if (!needed || mine.reading == MISSED) return;
+            if (mine.axis != axis) {
+                turn_square(sum);
+                line = my_line<DEPTH>(size, axis = mine.axis);
+            }
+            const Sweep sweep(mine.map, line);
+            if (mine.reading == FROM_IMAGE)
+                add_from_image(sum, sweep, images, view, mine.map.origin);
+            else
+                add_staged<PITCH, DEPTH>(sum, sweep, tile_around<PITCH>(tile + mine.middle), mine.reading);
         });
-    along_column<1>(size.z,
-                    [&](int k) { put_voxel(job, corner.x + at.x, corner.y + at.y, corner.z + k, sum[k]); });
+    if (square.z >= size.z) return;
+    if (axis != 0) turn_square(sum); /* so that lanes run along x */
+    const int x = corner.x + square.x + (int)threadIdx.x % LINE;
+#pragma unroll
+    for (int i = 0; i < LINE; i++)
+        put_column(job, make_int3(x, corner.y + square.y + i, corner.z + square.z), DEPTH, sum[i]);
 }
 
-template <bool BULK> static auto kernel_for(int pitch)
+template <int DEPTH, bool BULK> static auto kernel_for(int pitch)
 {
-    return pitch == NARROW   ? spread_footprints<NARROW, BULK>
-           : pitch == MEDIUM ? spread_footprints<MEDIUM, BULK>
-                             : spread_footprints<WIDE, BULK>;
+    return pitch == NARROW   ? spread_footprints<NARROW, DEPTH, BULK>
+           : pitch == MEDIUM ? spread_footprints<MEDIUM, DEPTH, BULK>
+                             : spread_footprints<WIDE, DEPTH, BULK>;
+}
+
+template <bool BULK> static auto kernel_for(tl_shadow_tiling tiling)
+{
+    return tiling.brick_depth > 8 * LAYERS   ? kernel_for<16, BULK>(tiling.pitch)
+           : tiling.brick_depth > 4 * LAYERS ? kernel_for<8, BULK>(tiling.pitch)
+                                             : kernel_for<4, BULK>(tiling.pitch);
 }
 
 constexpr int FOOTPRINT_MARGIN = 2;
@@ -160,7 +174,7 @@ static tl_status run(const tl_cuda_pair *pair, void *state, const tl_application
     const tl_ray_space space = pair->problem.rays->space;
     tl_shadow_tiling tiling = plan->tiling;
     tiling.brick_depth = (int)tl_min(tiling.brick_depth, MAX_DEPTH >> use->shape);
-    auto kernel = gpu->bulk_copies ? kernel_for<true>(tiling.pitch) : kernel_for<false>(tiling.pitch);
+    auto kernel = gpu->bulk_copies ? kernel_for<true>(tiling) : kernel_for<false>(tiling);
     int64_t slice = space.size[0] * space.size[1],
             batch = tl_ceil_div(use->count, tl_ceil_div(use->count, plan->batch));
     bool falling = rows_fall(pair);
