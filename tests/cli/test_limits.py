@@ -117,6 +117,8 @@ ARRAYS = [
     ("promise.tif", square_tiff(b"00", 20000, 1), SHORT),
     ("promise-strips.tif", seeds.tiff(b"00", {256: 1, 257: 2**24, 278: 1}), SHORT),
     ("promise-deflate.tif", square_tiff(zlib.compress(bytes(9)), 20000, 8), SHORT),
+    ("promise-fax.tif", square_tiff(b"00", 20000, 3), SHORT),
+    ("promise-zstd.tif", square_tiff(b"00", 20000, 50000), SHORT),
     ("promise-tile.tif", seeds.tiff(zlib.compress(bytes(9)), {259: 8, 322: 16384, 323: 16384}), SHORT),
     ("promise-imagej.tif", seeds.tiff(seeds.SAMPLES, {}, description="ImageJ=1\nimages=9999999\n"), SHORT),
     ("pages.tif", lambda path: path.write_bytes(tiff_chain(MIB + 1, 0)), PAST),

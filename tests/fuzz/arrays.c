@@ -17,7 +17,8 @@ static void open_and_read(const char *path, const char *name, bool decodes_frame
     tl_reader *reader = NULL;
     if (!accepted(tl_reader_open(path, &options, &reader, &fault), name)) return;
     const int64_t frame = decodes_frames ? reader->info.shape[1] * reader->info.shape[2] : 0;
-    if (tl_max(frame, tl_element_count(reader->piece)) <= 1 << 20) read_regions(reader, name);
+    if (tl_max(frame, tl_element_count((reader->inner ? reader->inner : reader)->piece)) <= 1 << 20)
+        read_regions(reader, name);
     tl_reader_free(reader);
 }
 

@@ -98,13 +98,12 @@ static int64_t piece_bytes(const tl_tiff_page *page, int64_t row)
     return rows * page->piece_columns * (int64_t)tl_type_size(page->type);
 }
 
-/* LZW's longest string is below 4096 bytes. Some of the other codecs take a constant image in a few bytes. */
+/* LERC takes any constant image in a few bytes, and zstd each 128 KiB in 4. LZW's strings stay below 4096. */
 static int64_t best_ratio(const tl_tiff *tiff)
 {
     const uint16_t codec = tl_tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
-    const bool is_bounded = codec == COMPRESSION_LZW || codec == COMPRESSION_DEFLATE ||
-                            codec == COMPRESSION_ADOBE_DEFLATE || codec == COMPRESSION_PACKBITS;
-    return is_bounded ? 4096 : INT64_MAX;
+    if (codec == COMPRESSION_LERC) return INT64_MAX;
+    return codec == COMPRESSION_ZSTD || codec == COMPRESSION_LZMA ? 32768 : 4096;
 }
 
 tl_status tl_tiff_locate_page(const tl_tiff *tiff, const tl_tiff_page *page, const tl_input *input,
