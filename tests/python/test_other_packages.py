@@ -127,3 +127,47 @@ def test_tigre_with_everything_changing_from_view_to_view():
     assert np.allclose(tl.Scan.from_tigre(geometry, angles).vectors, np.hstack(points + steps))
     with pytest.raises(ValueError, match="does not suit 4 angles"):
         tl.Scan.from_tigre(geometry, angles[:4])
+
+
+@pytest.fixture
+def tigre(gpu):
+    return pytest.importorskip("tigre")
+
+
+def real_tigre_geometry(tigre, mode):
+    geometry = tigre.geometry()
+    geometry.mode, geometry.DSO, geometry.DSD, geometry.accuracy = mode, 150, 210, 0.25
+    geometry.nVoxel, geometry.dVoxel = np.array([40, 48, 64]), np.array([0.75, 0.8, 0.7])
+    geometry.nDetector, geometry.dDetector = np.array([50, 90]), np.array([1.1, 0.9])
+    geometry.sVoxel = geometry.nVoxel * geometry.dVoxel
+    geometry.sDetector = geometry.nDetector * geometry.dDetector
+    return geometry
+
+
+@pytest.mark.parametrize("mode", ["cone", "parallel"])
+@pytest.mark.parametrize("varied", [False, True], ids=["circle", "varied"])
+def test_tigre(tigre, mode, varied, record_property):
+    geometry, angles = real_tigre_geometry(tigre, mode), RADIANS
+    if varied:
+        uniform = np.random.default_rng(2).uniform
+        geometry.offOrigin, geometry.COR = uniform(-4, 4, (90, 3)), uniform(-3, 3, 90)
+        geometry.rotDetector = uniform(-0.2, 0.2, (90, 3))
+        angles = np.c_[RADIANS, uniform(-0.4, 0.4, (90, 2))]
+        if mode == "cone":
+            geometry.offDetector = uniform(-4, 4, (90, 2))
+    scan, grid = tl.Scan.from_tigre(geometry, angles), tl.Grid.from_tigre(geometry)
+    theirs = tigre.Ax(blobs(grid), geometry, angles.astype(np.float32), "interpolated")
+    error = relative_error(tl.Projector(scan, grid, model="sampled")(blobs(grid)), theirs)
+    record_property("relative error", error)
+    assert error < 2**-8  # its texture weights have 8 bits
+
+
+def test_tigre_reconstructs_our_parallel_beam_with_an_offset_detector(tigre, record_property):
+    """Its Ax tilts the rays there, and so disagrees with its own back projector."""
+    geometry = real_tigre_geometry(tigre, "parallel")
+    geometry.offDetector = np.array([3, -4.0])
+    scan, grid = tl.Scan.from_tigre(geometry, RADIANS), tl.Grid.from_tigre(geometry)
+    theirs = tigre.algorithms.fbp(tl.Projector(scan, grid)(blobs(grid)), geometry, RADIANS.astype(np.float32))
+    error = relative_error(theirs, blobs(grid))
+    record_property("relative error", error)
+    assert error < 0.05

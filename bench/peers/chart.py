@@ -1,0 +1,104 @@
+"""Draws the results of bench.peers, and prints them as a table.
+
+Usage: python -m bench.peers.chart PICTURE RESULTS...
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import matplotlib.pyplot as plt
+
+Row: TypeAlias = dict[str, Any]
+
+PANELS = [
+    [("cone-512", "fbp"), ("cone-512", "forward"), ("cone-512", "sirt")],
+    [("cone-odd", "fbp"), ("cone-odd", "forward"), ("cone-odd", "sirt")],
+    [("parallel-2048", "fbp"), ("cpu-cone", "fbp"), ("cpu-parallel", "fbp")],
+]
+MOST_BARS = 4
+OURS, THEIRS, INK = "#1769c2", "#a9b1ba", "#1f2328"
+
+
+def task_name(row: Row) -> str:
+    filtered = "FDK" if "cone" in row["workload"] else "FBP"
+    return {"fbp": filtered, "forward": "Forward projection", "sirt": "SIRT × 20"}[row["task"]]  # noqa: RUF001
+
+
+def time_text(row: Row) -> str:
+    seconds = float(f"{row['seconds']:.{2 if row['parts'] > 1 else 3}g}")
+    return ("about " if row["parts"] > 1 else "") + (
+        f"{1e3 * seconds:g} ms" if seconds < 1 else f"{seconds:g} s"
+    )
+
+
+def error_text(row: Row) -> str:
+    return "" if row["error"] is None else f"{100 * row['error']:.3g}%"
+
+
+def shown(rows: list[Row]) -> list[Row]:
+    """tomolith's default, its first. Then each peer's fastest route, and any with half that one's error."""
+    fastest: dict[str, Row] = {}
+    chosen = [next(row for row in rows if row["package"] == "tomolith")]
+    for row in sorted(rows, key=lambda row: row["seconds"]):
+        best = fastest.setdefault(row["package"], row)
+        if row["package"] != "tomolith" and (
+            row is best or (row["error"] and row["error"] < best["error"] / 2)
+        ):
+            chosen.append(row)
+    return chosen
+
+
+def draw(axes: Any, rows: list[Row]) -> None:
+    packages = [row["package"] for row in rows]
+    least = min(row["seconds"] for row in rows)
+    for place, row in enumerate(rows):
+        ours, length = place == 0, least / row["seconds"]
+        axes.barh(place, length, height=0.72, color=OURS if ours else THEIRS)
+        route = f"{row['route']}: " if packages.count(row["package"]) > 1 else ""
+        text = route + ", error ".join(filter(None, (time_text(row), error_text(row))))
+        inside = length > 0.5
+        colour = "white" if inside and ours else INK
+        axes.text(0.02 + (0 if inside else length), place, text, va="center_baseline", color=colour)
+    threads = rows[0]["threads"]
+    device = "GPU" if rows[0]["device"] == "cuda" else f"{threads} thread{'s' * (threads > 1)}"
+    axes.set_title(
+        f"{task_name(rows[0])}, {rows[0]['workload']}, {device}", loc="left", size=9.5, weight="bold"
+    )
+    axes.set(xlim=(0, 1), ylim=(MOST_BARS - 0.5, -0.5), xticks=[], frame_on=False)
+    axes.set_yticks(range(len(rows)), packages)
+    axes.tick_params(length=0)
+
+
+def print_table(rows: list[Row]) -> None:
+    ours = next(row["seconds"] for row in rows if row["package"] == "tomolith")
+    for place, row in enumerate(rows):
+        heading = (f"`{row['workload']}`", task_name(row)) if place == 0 else ("", "")
+        ratio = f"{float(format(row['seconds'] / ours, '.2g')):g}"
+        cells = *heading, row["package"], row["route"], time_text(row), ratio, error_text(row)
+        print(f"| {' | '.join(cells)} |".replace("  ", " "))
+
+
+def main() -> None:
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    results = [json.loads(line) for path in sys.argv[2:] for line in Path(path).read_text().splitlines()]
+    latest = {(row["workload"], row["task"], row["package"], row["route"]): row for row in results}
+    plt.rcParams.update({"font.size": 9, "text.color": INK, "svg.hashsalt": "fixed"})
+    figure, panels = plt.subplot_mosaic(PANELS, figsize=(11, 4.8), layout="constrained")
+    figure.suptitle(
+        "Speed from host array to host array: longer is faster. Errors are against an exact phantom."
+    )
+    print("| Workload | Task | Package | Route | Time | Over tomolith's | Error |\n" + "|---" * 7 + "|")
+    for key, axes in panels.items():
+        if rows := [row for identity, row in latest.items() if identity[:2] == key]:
+            draw(axes, shown(rows))
+            print_table(rows)
+        else:
+            axes.set_axis_off()
+    figure.savefig(sys.argv[1], facecolor="white", metadata={"Date": None})  # opaque, for dark pages
+
+
+if __name__ == "__main__":
+    main()
