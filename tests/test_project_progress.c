@@ -68,12 +68,17 @@ DEVICE_TEST(runs_of_views_give_the_whole_and_can_be_stopped)
         assert_int_equal(stopping.reports, 2);
         ASSERT_NEAR(stopping.done, 2.0 * RUN / VIEWS / ITEMS, 1e-12);
 
-        const tl_array whole = apply(&patient, forward, add, NULL, TL_OK),
-                       in_runs = apply(&patient, forward, add, watch, TL_OK);
-        ASSERT_NEAR(relative_error(in_runs.data, whole.data, ITEMS * whole.strides[0]), 0, 1e-5);
+        plan->run_views = VIEWS;
+        const tl_array whole = apply(&patient, forward, add, NULL, TL_OK);
+        plan->run_views = RUN; /* which a GPU uses without reports too, to hide its copies */
+        for (int reported = 0; reported < 2; reported++) {
+            const tl_array in_runs = apply(&patient, forward, add, reported ? watch : NULL, TL_OK);
+            ASSERT_NEAR(relative_error(in_runs.data, whole.data, ITEMS * whole.strides[0]), 0, 1e-5);
+            free(in_runs.data);
+        }
         assert_int_equal(patient.reports, ITEMS * tl_ceil_div(VIEWS, RUN));
         assert_true(patient.done == 1);
-        free(whole.data), free(in_runs.data);
+        free(whole.data);
     }
     tl_projector_free(plan);
 }

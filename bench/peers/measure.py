@@ -9,14 +9,14 @@ import numpy as np
 
 from .problem import Floats, Problem, Route
 
-MOST_RUNS = 6
+MOST_RUNS = 4
 PATIENCE_SECONDS = 2.5
 
 
-def relative_error(found: Floats, truth: Floats, mask: Any = True) -> float:
-    def squares(index: int) -> tuple[float, float]:
-        wrong, right = (np.square(plane) for plane in (found[index] - truth[index], truth[index]))
-        return float(wrong.sum(where=mask, dtype=float)), float(right.sum(where=mask, dtype=float))
+def relative_error(found: Floats, truth: Floats, mask: Any = ...) -> float:
+    def squares(index: int) -> list[float]:
+        right = truth[index][mask]
+        return [float(np.square(values).sum()) for values in (found[index][mask] - right, right)]
 
     with ThreadPoolExecutor() as pool:
         wrong, right = np.sum(list(pool.map(squares, range(len(truth)))), axis=0)

@@ -1,7 +1,9 @@
 """What every package is given, and what it hands back."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -84,12 +86,10 @@ class Problem:
         self.projections: Floats = workload.phantom.project(workload.scan)
 
     def copy(self, values: Floats) -> Floats:
-        if not self.pinned:
-            return values.copy()
-        import cupyx
-
-        array: Floats = cupyx.empty_pinned(values.shape, np.float32)
-        array[...] = values
+        allocate = import_module("cupyx").empty_pinned if self.pinned else np.empty
+        array: Floats = allocate(values.shape, np.float32)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(np.copyto, array, values))
         return array
 
     def zeros(self, shape: tuple[int, ...]) -> Floats:

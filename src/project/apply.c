@@ -37,8 +37,8 @@ static tl_array item_of(const operand *array, int64_t index)
     return item;
 }
 
-static tl_status bring_in(tl_context *context, operand *array, int64_t index, bool with_values,
-                          tl_error *error)
+/* Gives an item a place where the kernels can use it. Its values get as far as the host's floats. */
+static tl_status place(tl_context *context, operand *array, int64_t index, bool with_values, tl_error *error)
 {
     const tl_array item = array->floats = item_of(array, index);
     if (item.type != TL_FLOAT32 || (context->device == TL_HOST && !tl_array_is_contiguous(&item))) {
@@ -50,18 +50,28 @@ static tl_status bring_in(tl_context *context, operand *array, int64_t index, bo
     if (item.device == context->device) return TL_OK;
     TL_TRY(context->backend->memory->wait(context,
                                           error)); /* the last item's kernels may still read the stand-in */
-    TL_TRY(tl_buffer_hold(context, context->device, &array->stand_in->device, &array->on_device, error));
-    return with_values ? context->backend->memory->copy(context, &array->on_device, &array->floats, error)
-                       : TL_OK;
+    return tl_buffer_hold(context, context->device, &array->stand_in->device, &array->on_device, error);
 }
 
-static tl_status take_out(tl_context *context, const operand *array, int64_t index, tl_error *error)
+/* Takes the frames from `first` to before `end`, as far as they exist, between the host and a GPU. */
+static tl_status carry(tl_context *context, const operand *array, bool to_gpu, int64_t first, int64_t end,
+                       tl_error *error)
+{
+    first = tl_max(first, 0);
+    const int64_t count = tl_min(end, array->floats.shape[0]) - first;
+    if (array->first.device == context->device || count <= 0) return TL_OK;
+    const tl_array host = tl_array_slice(&array->floats, 0, first, count),
+                   gpu = tl_array_slice(&array->on_device, 0, first, count);
+    return context->backend->memory->copy(context, to_gpu ? &gpu : &host, to_gpu ? &host : &gpu, error);
+}
+
+/* `first` is the first frame that is still on the GPU. */
+static tl_status take_out(tl_context *context, const operand *array, int64_t index, int64_t first,
+                          tl_error *error)
 {
     const tl_array item = item_of(array, index);
-    if (item.device != context->device) {
-        TL_TRY(context->backend->memory->wait(context, error));
-        TL_TRY(context->backend->memory->copy(context, &array->floats, &array->on_device, error));
-    }
+    if (item.device != context->device) TL_TRY(context->backend->memory->wait(context, error));
+    TL_TRY(carry(context, array, false, first, INT64_MAX, error));
     if (array->floats.data != item.data) tl_array_copy(context->pool, &item, &array->floats);
     return TL_OK;
 }
@@ -94,9 +104,8 @@ static tl_status apply_in_slabs(tl_projector *plan, bool forward, const operand 
 }
 
 /* Up to a second's work, but enough views that a run's pass over the volume costs little. */
-static int64_t views_in_a_run(const tl_projector *plan, const tl_application *use)
+static int64_t views_between_reports(const tl_projector *plan, const tl_application *use)
 {
-    if (plan->run_views) return plan->run_views;
     const tl_ray_space *space = &plan->rays.space;
     const bool on_host = plan->context->device == TL_HOST;
     const int64_t updates = on_host ? plan->context->info.threads << 31 : (int64_t)1 << 38,
@@ -107,23 +116,53 @@ static int64_t views_in_a_run(const tl_projector *plan, const tl_application *us
     return tl_round_up((int64_t)((double)updates / each) + 1, fewest);
 }
 
-static tl_status run_kernels(tl_projector *plan, bool forward, const tl_application *use, tl_error *error)
+/* Enough to fill the link, and to outweigh a pass over the volume. A transpose keeps its batches whole, so
+ * that it rounds as it does on a GPU's arrays. */
+static int64_t views_between_copies(const tl_ray_space *space, bool forward)
+{
+    const int64_t pixels = tl_max(16 << 20, tl_element_count(space->size) / 8);
+    return tl_round_up(tl_ceil_div(pixels, space->rows * space->columns), forward ? 64 : TL_MAX_BATCH);
+}
+
+static int64_t views_in_a_run(const tl_projector *plan, bool forward, const tl_application *use, bool carried)
+{
+    if (!carried && !plan->progress.progress) return use->count;
+    if (plan->run_views) return plan->run_views;
+    return tl_min(plan->progress.progress ? views_between_reports(plan, use) : use->count,
+                  carried ? views_between_copies(&plan->rays.space, forward) : use->count);
+}
+
+/* Where projections cross the link, one run's kernels hide the copies of the runs before and after it. */
+static tl_status apply_to_item(tl_projector *plan, bool forward, operand *volume, operand *projections,
+                               int64_t item, tl_application use, tl_error *error)
 {
     tl_context *context = plan->context;
     const tl_projector_table *kernels = context->backend->projector;
-    const int64_t length = plan->progress.progress ? views_in_a_run(plan, use) : use->count;
-    for (int64_t first = 0; first < use->count; first += length) {
-        tl_application run = *use;
+    const bool reads_volume = forward || use.add, reads_views = !forward || use.add,
+               carried = projections->first.device != context->device;
+    const int64_t length = views_in_a_run(plan, forward, &use, carried);
+    TL_TRY(place(context, volume, item, reads_volume, error));
+    TL_TRY(place(context, projections, item, reads_views, error));
+    if (reads_volume) TL_TRY(carry(context, volume, true, 0, INT64_MAX, error));
+    if (reads_views) TL_TRY(carry(context, projections, true, 0, length, error));
+    use.volume = volume->on_device.data;
+    use.projections = projections->on_device.data;
+    int64_t first = 0;
+    for (; first < use.count; first += length) {
+        tl_application run = use;
         run.views += first;
-        run.count = tl_min(length, use->count - first);
+        run.count = tl_min(length, use.count - first);
         run.projections += first * plan->rays.space.rows * plan->rays.space.columns;
         run.add |= !forward && first > 0;
+        if (forward && carried) TL_TRY(context->backend->memory->wait(context, error));
         TL_TRY((forward ? kernels->forward : kernels->back)(plan->state, &run, error));
+        if (forward) TL_TRY(carry(context, projections, false, first - length, first, error));
+        if (reads_views) TL_TRY(carry(context, projections, true, first + length, first + 2 * length, error));
         if (plan->progress.progress) TL_TRY(context->backend->memory->wait(context, error));
-        if (!tl_report_span(&plan->progress, (double)(first + run.count) / (double)use->count))
+        if (!tl_report_span(&plan->progress, (double)(first + run.count) / (double)use.count))
             return TL_FAIL(error, TL_CANCELLED, "the projection was stopped");
     }
-    return TL_OK;
+    return take_out(context, forward ? projections : volume, item, forward ? first - length : 0, error);
 }
 
 static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_array *their_volume,
@@ -156,13 +195,8 @@ static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_arr
     use.volume_stride = volume.item_stride;
     use.projection_stride = projections.item_stride;
     for (int64_t item = 0; item < volume.items; item += use.items) {
-        TL_TRY(bring_in(context, &volume, item, forward || use.add, error));
-        TL_TRY(bring_in(context, &projections, item, !forward || use.add, error));
-        use.volume = volume.on_device.data;
-        use.projections = projections.on_device.data;
         plan->progress = tl_part_of_span(whole, item, item + use.items, volume.items);
-        TL_TRY(run_kernels(plan, forward, &use, error));
-        TL_TRY(take_out(context, forward ? &projections : &volume, item, error));
+        TL_TRY(apply_to_item(plan, forward, &volume, &projections, item, use, error));
     }
     return TL_OK;
 }
