@@ -20,7 +20,7 @@ def time_package(package: str, problems: dict[str, Problem], options: argparse.N
     for name, problem in problems.items():
         cone = problem.workload.cone
         small = WORKLOADS["small-cone" if cone else "small-parallel"]
-        warm_up = Problem(small, options.device, options.threads, options.pinned)
+        warm_up = Problem(small, options.device, options.threads)
         for task in options.tasks:
             if task != "fbp" and not (cone and options.device == "cuda"):
                 continue
@@ -29,7 +29,7 @@ def time_package(package: str, problems: dict[str, Problem], options: argparse.N
                 route.run()
             for route in routes(problem):
                 row = {"workload": name, "task": task, "package": package, "version": module.VERSION}
-                row |= {key: getattr(options, key) for key in ("device", "threads", "pinned")}
+                row |= {"device": options.device, "threads": options.threads}
                 line = json.dumps(row | measure(route, task, problem))
                 with options.results.open("a") as file:
                     print(line, file=file)
@@ -44,10 +44,9 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--packages", nargs="+", choices=sorted({*PACKAGES["cuda"], *PACKAGES["cpu"]}))
     parser.add_argument("--threads", type=int, default=multiprocessing.cpu_count())
-    parser.add_argument("--pinned", action="store_true", help="use page-locked arrays, from CuPy")
     options = parser.parse_args()
     problems = {
-        name: Problem(WORKLOADS[name], options.device, options.threads, options.pinned)
+        name: Problem(WORKLOADS[name], options.device, options.threads)
         for name in options.workloads or USUAL[options.device]
     }
 

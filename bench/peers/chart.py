@@ -13,9 +13,8 @@ import matplotlib.pyplot as plt
 Row: TypeAlias = dict[str, Any]
 
 PANELS = [
-    [("cone-512", "fbp"), ("cone-512", "forward"), ("cone-512", "sirt")],
-    [("cone-odd", "fbp"), ("cone-odd", "forward"), ("cone-odd", "sirt")],
-    [("parallel-2048", "fbp"), ("cpu-cone", "fbp"), ("cpu-parallel", "fbp")],
+    *((workload, task) for workload in ("cone-512", "cone-odd") for task in ("fbp", "forward", "sirt")),
+    *((workload, "fbp") for workload in ("parallel-2048", "cpu-cone", "cpu-parallel")),
 ]
 MOST_BARS = 4
 OURS, THEIRS, INK = "#1769c2", "#a9b1ba", "#1f2328"
@@ -52,12 +51,14 @@ def shown(rows: list[Row]) -> list[Row]:
 
 def draw(axes: Any, rows: list[Row]) -> None:
     packages = [row["package"] for row in rows]
+    names = [
+        row["package"] + (f"\n{row['route']}" if packages.count(row["package"]) > 1 else "") for row in rows
+    ]
     least = min(row["seconds"] for row in rows)
     for place, row in enumerate(rows):
         ours, length = place == 0, least / row["seconds"]
         axes.barh(place, length, height=0.72, color=OURS if ours else THEIRS)
-        route = f"{row['route']}: " if packages.count(row["package"]) > 1 else ""
-        text = route + ", error ".join(filter(None, (time_text(row), error_text(row))))
+        text = ", error ".join(filter(None, (time_text(row), error_text(row))))
         inside = length > 0.5
         colour = "white" if inside and ours else INK
         axes.text(0.02 + (0 if inside else length), place, text, va="center_baseline", color=colour)
@@ -67,7 +68,7 @@ def draw(axes: Any, rows: list[Row]) -> None:
         f"{task_name(rows[0])}, {rows[0]['workload']}, {device}", loc="left", size=9.5, weight="bold"
     )
     axes.set(xlim=(0, 1), ylim=(MOST_BARS - 0.5, -0.5), xticks=[], frame_on=False)
-    axes.set_yticks(range(len(rows)), packages)
+    axes.set_yticks(range(len(rows)), names)
     axes.tick_params(length=0)
 
 
@@ -84,14 +85,18 @@ def main() -> None:
     if len(sys.argv) < 3:
         sys.exit(__doc__)
     results = [json.loads(line) for path in sys.argv[2:] for line in Path(path).read_text().splitlines()]
+    for row in results:
+        if row["device"] == "cpu" and row["threads"] == 1:  # which leaves out a busy machine's other work
+            row["seconds"] = row["processor_seconds"]
     latest = {(row["workload"], row["task"], row["package"], row["route"]): row for row in results}
     plt.rcParams.update({"font.size": 9, "text.color": INK, "svg.hashsalt": "fixed"})
-    figure, panels = plt.subplot_mosaic(PANELS, figsize=(11, 4.8), layout="constrained")
+    figure, panels = plt.subplots(3, 3, figsize=(11, 5.4))
+    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.1)
     figure.suptitle(
         "Speed from host array to host array: longer is faster. Errors are against an exact phantom."
     )
     print("| Workload | Task | Package | Route | Time | Over tomolith's | Error |\n" + "|---" * 7 + "|")
-    for key, axes in panels.items():
+    for key, axes in zip(PANELS, panels.flat, strict=True):
         if rows := [row for identity, row in latest.items() if identity[:2] == key]:
             draw(axes, shown(rows))
             print_table(rows)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,14 +79,13 @@ WORKLOADS = {
 class Problem:
     """A phantom's true voxels and exact projections. Packages work on their own copies."""
 
-    def __init__(self, workload: Workload, device: str, threads: int, pinned: bool) -> None:
-        self.workload, self.device, self.threads, self.pinned = workload, device, threads, pinned
+    def __init__(self, workload: Workload, device: str, threads: int) -> None:
+        self.workload, self.device, self.threads = workload, device, threads
         self.volume: Floats = workload.phantom.volume(workload.grid)
         self.projections: Floats = workload.phantom.project(workload.scan)
 
     def copy(self, values: Floats) -> Floats:
-        allocate = import_module("cupyx").empty_pinned if self.pinned else np.empty
-        array: Floats = allocate(values.shape, np.float32)
+        array = np.empty(values.shape, np.float32)
         with ThreadPoolExecutor() as pool:
             list(pool.map(np.copyto, array, values))
         return array

@@ -43,5 +43,5 @@ def fbp(problem: Problem) -> Iterator[Route]:
     if w.cone:
         return
     yield _route(problem, "gridrec", "gridrec")
-    yield _route(problem, "gridrec, padded", "gridrec", padding=w.columns // 2)
+    yield _route(problem, "padded", "gridrec", padding=w.columns // 2)
     yield _route(problem, "fbp", "fbp", parts=max(1, w.rows // problem.threads))  # a slice for each thread
