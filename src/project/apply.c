@@ -116,20 +116,19 @@ static int64_t views_between_reports(const tl_projector *plan, const tl_applicat
     return tl_round_up((int64_t)((double)updates / each) + 1, fewest);
 }
 
-/* Enough to fill the link, and to outweigh a pass over the volume. A transpose keeps its batches whole, so
- * that it rounds as it does on a GPU's arrays. */
-static int64_t views_between_copies(const tl_ray_space *space, bool forward)
+/* Enough to fill the link, and to outweigh a pass over the volume. */
+static int64_t views_between_copies(const tl_ray_space *space)
 {
     const int64_t pixels = tl_max(16 << 20, tl_element_count(space->size) / 8);
-    return tl_round_up(tl_ceil_div(pixels, space->rows * space->columns), forward ? 64 : TL_MAX_BATCH);
+    return tl_round_up(tl_ceil_div(pixels, space->rows * space->columns), 64);
 }
 
-static int64_t views_in_a_run(const tl_projector *plan, bool forward, const tl_application *use, bool carried)
+static int64_t views_in_a_run(const tl_projector *plan, const tl_application *use, bool carried)
 {
     if (!carried && !plan->progress.progress) return use->count;
     if (plan->run_views) return plan->run_views;
     return tl_min(plan->progress.progress ? views_between_reports(plan, use) : use->count,
-                  carried ? views_between_copies(&plan->rays.space, forward) : use->count);
+                  carried ? views_between_copies(&plan->rays.space) : use->count);
 }
 
 /* Where projections cross the link, one run's kernels hide the copies of the runs before and after it. */
@@ -140,7 +139,7 @@ static tl_status apply_to_item(tl_projector *plan, bool forward, operand *volume
     const tl_projector_table *kernels = context->backend->projector;
     const bool reads_volume = forward || use.add, reads_views = !forward || use.add,
                carried = projections->first.device != context->device;
-    const int64_t length = views_in_a_run(plan, forward, &use, carried);
+    const int64_t length = views_in_a_run(plan, &use, carried);
     TL_TRY(place(context, volume, item, reads_volume, error));
     TL_TRY(place(context, projections, item, reads_views, error));
     if (reads_volume) TL_TRY(carry(context, volume, true, 0, INT64_MAX, error));
