@@ -58,6 +58,12 @@ __attribute__((visibility("default"))) int ftruncate(int fd, off_t length)
     return is_on_disk(fd) && FAILS(WRITING) ? -1 : (int)syscall(SYS_ftruncate, fd, length);
 }
 
+/* HDF5 loses a block of its own, and says so at exit, if the write with which it opens a file fails. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+    return "leak:libhdf5";
+}
+
 /* As on Linux, the descriptor is gone even if this fails. */
 int __wrap_close(int file)
 {
