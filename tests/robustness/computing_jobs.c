@@ -262,8 +262,8 @@ static tl_status make_radiographs(job_run *run)
 
     tl_array radiographs = job_array(run, TL_FLOAT32, 2, ROWS, COLUMNS);
     tl_array poses = {numbers, TL_FLOAT64, TL_HOST, 2, {2, 6}, {6, 1}}, gradients = poses, on_host = poses;
-    tl_array *arrays[] = {&given.volume, &radiographs, &poses, &gradients};
-    for (size_t i = 0; i < TL_COUNT_OF(arrays); i++) TL_TRY(put_on_device(run, arrays[i]));
+    tl_array *arrays[] = {&given.volume, &radiographs, &poses, &gradients, NULL};
+    for (tl_array **next = arrays; *next; next++) TL_TRY(put_on_device(run, *next));
     tl_scene posed = tl_scene_defaults();
     posed.camera = run->held.scan;
     posed.volume = &given.volume;
