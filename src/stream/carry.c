@@ -9,7 +9,7 @@
  * own. */
 typedef struct carriers {
     tl_device_line *line;
-    tl_status (*carry)(const struct carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+    tl_status (*carry)(struct carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
                        tl_error *error);
     tl_pool *pool;
     tl_link links[TL_CARRIERS]; /* unopened on a CPU */
@@ -18,6 +18,7 @@ typedef struct carriers {
     tl_scan_window window; /* of a parcel */
     tl_array frames;       /* contiguous, on the device */
     int64_t piece_frames, piece_bytes;
+    _Atomic int64_t frames_freed; /* of a slab */
 } carriers;
 
 static int64_t bytes_of(const tl_array *array)
@@ -62,7 +63,7 @@ static tl_status crew_status(tl_device_line *line)
 
 static void carry_piece(void *argument, int64_t index, int worker)
 {
-    const carriers *self = argument;
+    carriers *self = argument;
     if (crew_status(self->line) != TL_OK) return;
     int64_t first = index * self->piece_frames;
     tl_array piece =
@@ -95,7 +96,7 @@ static void end_reading(tl_pipeline *pipeline, double started)
     pthread_mutex_unlock(&pipeline->reading);
 }
 
-static tl_status carry_in(const carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+static tl_status carry_in(carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
                           tl_error *error)
 {
     tl_pipeline *pipeline = self->line->pipeline;
@@ -169,22 +170,30 @@ tl_status tl_feed_line(void *argument, tl_error *error)
     return status;
 }
 
-static tl_status carry_out(const carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+/* A slab's buffer is free once its frames have left it, while the sink may still be at work. */
+static void free_frames(carriers *self, int64_t count)
+{
+    if ((self->frames_freed += count) == self->frames.shape[0])
+        tl_crew_advance(&self->line->pipeline->crew, &self->line->slabs_delivered, 1);
+}
+
+static tl_status carry_out(carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
                            tl_error *error)
 {
     tl_pipeline *pipeline = self->line->pipeline;
     const tl_slab_sink *sink = pipeline->sink;
     const tl_queued_slab *queued = self->slab;
     tl_array frames = on_host(piece, link);
-    if (link->buffer) TL_TRY(tl_link_move(link, frames.data, piece->data, bytes_of(piece), error));
+    if (link->buffer) {
+        TL_TRY(tl_link_move(link, frames.data, piece->data, bytes_of(piece), error));
+        free_frames(self, piece->shape[0]);
+    }
     TL_TRY(tl_crew_await(&pipeline->crew, &pipeline->frames_delivered, queued->frames_before + first));
     double started = tl_now();
     TL_TRY(sink->take(sink->user, queued->slab.first + first, &frames, error));
-    if (first + piece->shape[0] == self->frames.shape[0]) {
-        /* The buffer is free before the sink waits for the disk. */
-        tl_crew_advance(&pipeline->crew, &self->line->slabs_delivered, 1);
-        if (sink->end_slab) TL_TRY(sink->end_slab(sink->user, &queued->slab, &queued->report, error));
-    }
+    if (!link->buffer) free_frames(self, piece->shape[0]);
+    if (sink->end_slab && first + piece->shape[0] == self->frames.shape[0])
+        TL_TRY(sink->end_slab(sink->user, &queued->slab, &queued->report, error));
     pipeline->write_seconds += tl_now() - started;
     tl_crew_advance(&pipeline->crew, &pipeline->frames_delivered, piece->shape[0]);
     return TL_OK;
@@ -195,6 +204,7 @@ static tl_status drain_slab(carriers *self)
     tl_device_line *line = self->line;
     tl_crew *crew = &line->pipeline->crew;
     TL_TRY(tl_crew_await(crew, &line->slabs_computed, line->slabs_delivered + 1));
+    self->frames_freed = 0;
     self->frames = tl_slab_frames(line, line->slabs_delivered, &self->slab->slab);
     return carry_frames(self);
 }

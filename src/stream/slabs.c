@@ -61,6 +61,14 @@ static int64_t correcting_bytes(const tl_slab_job *job, const tl_parcel *parcel)
            (int64_t)sizeof(float);
 }
 
+/* Whether a GPU's one slab can move whole into the two pieces on the host, and be written from there. */
+static bool waits_on_host(const tl_slab_job *job, int64_t host_budget)
+{
+    const int64_t most = tl_min(host_budget / tl_slab_job_devices(job) / 5 * 3, (int64_t)4096 * MEBIBYTE);
+    return job->context->device != TL_HOST && job->buffering.slabs == 1 && !job->in_place && job->slabs > 1 &&
+           job->cut.slices * slice_bytes(job) <= most;
+}
+
 /* Sizes the buffers for the job's cut and depth, and returns what they take. */
 static tl_budget size_buffers(tl_slab_job *job, const extent *largest, int64_t host_budget)
 {
@@ -72,6 +80,10 @@ static tl_budget size_buffers(tl_slab_job *job, const extent *largest, int64_t h
     tl_buffering *buffering = &job->buffering;
     int64_t devices = tl_slab_job_devices(job), frame = parcel.read.rows * row_bytes(job, TL_PROJECTIONS);
     int64_t links = tl_size_pieces(job->context, host_budget / devices, frame, slice_bytes(job), buffering);
+    if (waits_on_host(job, host_budget)) {
+        links += 2 * (tl_ceil_div(job->cut.slices, 2) - buffering->outflow_frames) * slice_bytes(job);
+        buffering->outflow_frames = tl_ceil_div(job->cut.slices, 2);
+    }
     buffering->outflow_frames = tl_min(buffering->outflow_frames, job->cut.slices);
 
     int64_t slabs = tl_ceil_div(job->slabs, devices); /* on each */
@@ -113,9 +125,10 @@ static tl_budget fit_batch(tl_slab_job *job, const extent *largest, int64_t held
 {
     bool one_will_do = job->context->device == TL_HOST && job->survey.weighting != TL_WEIGHTING_HELICAL;
     job->buffering.slabs = held;
-    job->buffering.parcels = one_will_do ? 1 : held;
+    job->buffering.parcels = one_will_do ? 1 : 2;
     while (!fits(size_buffers(job, largest, allowed.host), allowed) && job->cut.batch > shortest)
         job->cut.batch--;
+    if (held == 1) job->buffering.parcels = 1;
     tl_slab_job doubled = *job;
     doubled.buffering.parcels = 2;
     if (fits(size_buffers(&doubled, largest, allowed.host), allowed)) *job = doubled;
@@ -128,18 +141,19 @@ typedef struct costs {
     double setup;       /* of a view, for a pillar of voxels */
     double pass;        /* over the slab with a batch, for a voxel */
     double pixel;       /* reading and filtering one */
+    double moving;      /* of a voxel to the host */
     double writing;     /* of a voxel, where nothing hides that */
 } costs;
 
 static costs costs_of(const tl_slab_job *job)
 {
-    if (job->context->device != TL_HOST) return (costs){BRICK_SLICES, BRICK_SLICES, 0, 6, 100, 550};
-    return job->survey.map_class == TL_MAPS_SLICES ? (costs){32, 32, 12, 9, 150, 175}
-                                                   : (costs){16, 128, 10, 4, 44, 50};
+    if (job->context->device != TL_HOST) return (costs){BRICK_SLICES, BRICK_SLICES, 0, 6, 100, 180, 800};
+    return job->survey.map_class == TL_MAPS_SLICES ? (costs){32, 32, 12, 9, 150, 0, 175}
+                                                   : (costs){16, 128, 10, 4, 44, 0, 50};
 }
 
-/* For each update, with this batch and this many slabs in hand. */
-static double cost_of_cut(const tl_slab_job *job, const extent *largest, int64_t batch, int64_t held)
+/* For each update, with this batch, and this wait for each voxel of a finished slab. */
+static double cost_of_cut(const tl_slab_job *job, const extent *largest, int64_t batch, double wait)
 {
     const costs each = costs_of(job);
     const int64_t slices = job->cut.slices;
@@ -147,8 +161,7 @@ static double cost_of_cut(const tl_slab_job *job, const extent *largest, int64_t
     const double pixels = largest->rows_read * (double)job->files[TL_PROJECTIONS].shape[2];
     return (double)tl_round_up(slices, each.run) / (double)slices +
            each.setup / (double)tl_min(slices, each.brick) + each.pass / (double)batch +
-           each.pixel * pixels / (double)tl_element_count(job->grid.size) / views +
-           (held == 1 ? each.writing / views : 0);
+           each.pixel * pixels / (double)tl_element_count(job->grid.size) / views + wait / views;
 }
 
 /* Thinner slabs hide more of the writing, but a cone's read the same rows again. */
@@ -193,12 +206,14 @@ static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, tl_budget allowed
             continue;
         extent largest;
         TL_TRY(measure_slabs(job, slices, &largest, error));
-        const double ideal = cost_of_cut(job, &largest, job->survey.batch, 2);
+        const double ideal = cost_of_cut(job, &largest, job->survey.batch, 0);
         if (ideal >= least) break;
         for (int64_t held = 2; held > 0; held--) {
             job->cut.batch = job->survey.batch;
             const tl_budget taken = fit_batch(job, &largest, held, shortest_batch(job), allowed);
-            const double cost = cost_of_cut(job, &largest, job->cut.batch, held);
+            const double wait =
+                waits_on_host(job, allowed.host) ? costs_of(job).moving : costs_of(job).writing;
+            const double cost = cost_of_cut(job, &largest, job->cut.batch, held == 2 ? 0 : wait);
             if (least == INFINITY) *need = taken;
             if (!fits(taken, allowed) || cost >= least) continue;
             least = cost;
