@@ -27,7 +27,7 @@ ARGUMENTS = {
     "reconstruct": ["scan.toml"],
     "project": ["v.npy", "--scan", "scan.toml"],
     "backproject": ["p.npy", "--scan", "scan.toml"],
-    "resample": ["v.npy", "--rotate", "10,20,30"],
+    "resample": ["v.npy"],
 }
 
 

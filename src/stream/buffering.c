@@ -22,8 +22,8 @@ tl_budget tl_find_budget(tl_context *context, int64_t devices)
     return found;
 }
 
-int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, int64_t input_frame_bytes,
-                       int64_t output_frame_bytes, tl_buffering *buffering)
+int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, tl_flow_sizes sizes,
+                       tl_buffering *buffering)
 {
     enum { INFLOW_BYTES = 32 << 20, OUTFLOW_BYTES = 128 << 20, PIECES_IN_BUDGET = 8 };
     bool links = context->device != TL_HOST;
@@ -31,10 +31,15 @@ int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, int64_t i
     /* A CPU works in place, so its pieces cost nothing. */
     int64_t most = links ? host_budget / PIECES_IN_BUDGET : OUTFLOW_BYTES;
     /* Pinning is slow, so a piece is no larger than gives each of the writer's threads a frame. */
-    int64_t wanted = tl_clamp(tl_pool_size(context->pool) * output_frame_bytes, INFLOW_BYTES, OUTFLOW_BYTES);
+    int64_t wanted = tl_clamp(tl_pool_size(context->pool) * sizes.output_frame, INFLOW_BYTES, OUTFLOW_BYTES);
     buffering->inflow_bytes = tl_min(most, INFLOW_BYTES);
-    buffering->outflow_frames = tl_max(tl_min(most, wanted) / output_frame_bytes, 1);
-    return links ? TL_CARRIERS * (tl_max(buffering->inflow_bytes, input_frame_bytes) +
-                                  buffering->outflow_frames * output_frame_bytes)
+    const int64_t slab = sizes.slab_frames * sizes.output_frame, most_pinned = (int64_t)4 << 30;
+    buffering->waits_on_host = context->device != TL_HOST && buffering->slabs == 1 &&
+                               slab <= tl_min(host_budget / 3 * 2, most_pinned);
+    buffering->outflow_frames =
+        buffering->waits_on_host ? tl_ceil_div(sizes.slab_frames, TL_CARRIERS)
+                                 : tl_clamp(tl_min(most, wanted) / sizes.output_frame, 1, sizes.slab_frames);
+    return links ? TL_CARRIERS * (tl_max(buffering->inflow_bytes, sizes.input_frame) +
+                                  buffering->outflow_frames * sizes.output_frame)
                  : 0;
 }

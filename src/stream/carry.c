@@ -29,7 +29,7 @@ static int64_t bytes_of(const tl_array *array)
 /* Pinning a byte takes as long as moving it several times, so a small job takes small pieces. */
 static int64_t worth_pinning(const tl_device_line *line, int64_t bytes_in_all)
 {
-    enum { FEWEST_USES = 8, ALWAYS_BYTES = 8 << 20 };
+    enum { FEWEST_USES = 6, ALWAYS_BYTES = 8 << 20 };
     if (line->context->device == TL_HOST) return bytes_in_all;
     return tl_max(bytes_in_all / line->pipeline->lines / TL_CARRIERS / FEWEST_USES, ALWAYS_BYTES);
 }

@@ -116,7 +116,6 @@ tl_status tl_cut_pair(tl_pair_job *job, tl_error *error)
     const tl_scan_options *scan = &job->scan->options;
     const int64_t *size = job->grid->size, single = sizeof(float), host = job->budget.host / job->devices;
     const int64_t slice = size[0] * size[1], view = scan->rows * scan->columns;
-    tl_size_pieces(job->context, host, 0, (job->forward ? view : slice) * single, &job->buffering);
     int64_t budget = job->budget.gpu;
     const tl_context *each = job->context;
     for (int64_t i = 0; i < job->devices; i++, each = each->next)
@@ -136,6 +135,9 @@ tl_status tl_cut_pair(tl_pair_job *job, tl_error *error)
     }
     const int64_t least = slab_bytes(job, job->slices) + view_bytes(job);
     if (least > budget || (job->forward && job->slabs == 1)) job->buffering.parcels = 1;
+    const tl_flow_sizes sizes = {0, (job->forward ? view : slice) * single,
+                                 job->forward ? job->views : job->slices};
+    tl_size_pieces(job->context, host, sizes, &job->buffering);
     if (slab_bytes(job, job->slices) + view_bytes(job) <= budget + SPARE_BYTES) return TL_OK;
     return TL_FAIL(error, TL_ERROR_MEMORY,
                    "a few slices and one view would take %.0f MiB of memory on %s, but %.0f MiB may be used",

@@ -17,12 +17,19 @@ tl_budget tl_find_budget(tl_context *context, int64_t devices);
 typedef struct tl_buffering {
     int64_t parcels, slabs; /* one or two of each */
     int64_t inflow_bytes;   /* a piece of a parcel on its way in */
+    bool waits_on_host;     /* a GPU's one slab moves whole into the pieces, and is written from there */
     int64_t outflow_frames; /* a piece of a slab on its way out */
 } tl_buffering;
 
-/* Sizes the pieces for one device's share of the host's budget, and returns what they take there. */
-int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, int64_t input_frame_bytes,
-                       int64_t output_frame_bytes, tl_buffering *buffering);
+typedef struct tl_flow_sizes {
+    int64_t input_frame, output_frame; /* in bytes */
+    int64_t slab_frames;
+} tl_flow_sizes;
+
+/* With the buffers counted, sizes the pieces for one device's share of the host's budget. Returns what they
+ * take there. */
+int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, tl_flow_sizes sizes,
+                       tl_buffering *buffering);
 
 typedef struct tl_flow_slab {
     int64_t first, frames, parcels;

@@ -90,10 +90,8 @@ static void cover(const job *self, int axis, double low, double high, box *sourc
     source->shape[axis] = final - first + 1;
 }
 
-static box source_of(const job *self, const box *tile)
+static box source_of(const job *self, const box *tile, double moves[3][2])
 {
-    double moves[3][2] = {{0}};
-    if (self->displacement.data) measure_displacement(self, tile, moves);
     box source;
     for (int i = 0; i < 3; i++) {
         double low = self->matrix.rows[i][3], high = low;
@@ -224,26 +222,53 @@ static tl_status load_tile(job *self, const box *tile, const box *source, tl_err
     return advance(self, error);
 }
 
-/* The one along which the tile spans most of the image; or -1. */
-static int axis_to_halve(const job *self, const box *tile)
+static box half_of(box tile, int axis, bool second)
 {
-    int widest = -1;
-    double most = -1;
+    const int64_t first = tile.shape[axis] / 2;
+    tile.start[axis] += second ? first : 0;
+    tile.shape[axis] = second ? tile.shape[axis] - first : first;
+    return tile;
+}
+
+/* In samples. A short part of a row costs as much as all of it. */
+static double cost_of_reading(const job *self, const box *source)
+{
+    enum { ROW_COST = 2048 };
+    return (double)(source->shape[0] * source->shape[1]) *
+           (double)tl_min(source->shape[2] + ROW_COST, self->image->info.shape[2]);
+}
+
+/* The one that adds the least reading for the memory that it saves. If none saves any, it is the one along
+ * which the tile spans most of the image; or -1. */
+static int axis_to_halve(const job *self, const box *tile, const box *source, double moves[3][2])
+{
+    int widest = -1, cheapest = -1;
+    double most = -1, least = INFINITY;
     for (int axis = 0; axis < 3; axis++) {
+        if (tile->shape[axis] == 1) continue;
         const double span = tl_length(tl_affine_column(&self->matrix, 2 - axis)) * (double)tile->shape[axis];
-        if (tile->shape[axis] == 1 || !(span > most)) continue;
-        widest = axis;
-        most = span;
+        if (span > most) widest = axis, most = span;
+        double cost = 0, bytes = 0;
+        for (int second = 0; second < 2; second++) {
+            const box half = half_of(*tile, axis, second), read = source_of(self, &half, moves);
+            cost += cost_of_reading(self, &read);
+            bytes += (double)bytes_for(self, &half, &read) / 2;
+        }
+        const double saved = log((double)bytes_for(self, tile, source) / bytes);
+        const double price = log(cost / cost_of_reading(self, source)) / saved;
+        if (saved > 0.1 && price < least) cheapest = axis, least = price;
     }
-    return widest;
+    return cheapest >= 0 ? cheapest : widest;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
 static tl_status fill(job *self, box tile, tl_error *error)
 {
-    const box source = source_of(self, &tile);
+    double moves[3][2] = {{0}};
+    if (self->displacement.data) measure_displacement(self, &tile, moves);
+    const box source = source_of(self, &tile, moves);
     const int64_t bytes = bytes_for(self, &tile, &source);
-    const int axis = axis_to_halve(self, &tile);
+    const int axis = axis_to_halve(self, &tile, &source, moves);
     /* A tile leaves room for a neighbour's box, unless it is the whole or the smallest. */
     const bool alone = axis < 0 || tl_element_count(tile.shape) == tl_element_count(self->output.shape);
     if (bytes + (alone ? 0 : box_bytes(self, &source)) <= self->budget) {
@@ -256,12 +281,8 @@ static tl_status fill(job *self, box tile, tl_error *error)
     if (axis < 0)
         return TL_FAIL(error, TL_ERROR_MEMORY, "resampling %s needs at least %.0f MiB of memory",
                        self->image->name, ceil(2 * (double)bytes / (1 << 20)));
-    box second = tile;
-    tile.shape[axis] /= 2;
-    second.start[axis] += tile.shape[axis];
-    second.shape[axis] -= tile.shape[axis];
-    TL_TRY(fill(self, tile, error));
-    return fill(self, second, error);
+    TL_TRY(fill(self, half_of(tile, axis, false), error));
+    return fill(self, half_of(tile, axis, true), error);
 }
 
 static tl_status import_arrays(job *self, const tl_array *output, const tl_array *displacement,

@@ -61,14 +61,6 @@ static int64_t correcting_bytes(const tl_slab_job *job, const tl_parcel *parcel)
            (int64_t)sizeof(float);
 }
 
-/* Whether a GPU's one slab can move whole into the two pieces on the host, and be written from there. */
-static bool waits_on_host(const tl_slab_job *job, int64_t host_budget)
-{
-    const int64_t most = tl_min(host_budget / tl_slab_job_devices(job) / 5 * 3, (int64_t)4096 * MEBIBYTE);
-    return job->context->device != TL_HOST && job->buffering.slabs == 1 && !job->in_place && job->slabs > 1 &&
-           job->cut.slices * slice_bytes(job) <= most;
-}
-
 /* Sizes the buffers for the job's cut and depth, and returns what they take. */
 static tl_budget size_buffers(tl_slab_job *job, const extent *largest, int64_t host_budget)
 {
@@ -79,12 +71,8 @@ static tl_budget size_buffers(tl_slab_job *job, const extent *largest, int64_t h
     parcel.read.views = parcel.corrected.views += job->corrections.only_crops ? 0 : 2;
     tl_buffering *buffering = &job->buffering;
     int64_t devices = tl_slab_job_devices(job), frame = parcel.read.rows * row_bytes(job, TL_PROJECTIONS);
-    int64_t links = tl_size_pieces(job->context, host_budget / devices, frame, slice_bytes(job), buffering);
-    if (waits_on_host(job, host_budget)) {
-        links += 2 * (tl_ceil_div(job->cut.slices, 2) - buffering->outflow_frames) * slice_bytes(job);
-        buffering->outflow_frames = tl_ceil_div(job->cut.slices, 2);
-    }
-    buffering->outflow_frames = tl_min(buffering->outflow_frames, job->cut.slices);
+    int64_t links = tl_size_pieces(job->context, host_budget / devices,
+                                   (tl_flow_sizes){frame, slice_bytes(job), job->cut.slices}, buffering);
 
     int64_t slabs = tl_ceil_div(job->slabs, devices); /* on each */
     int64_t fields = (job->files[TL_FLATS].shape[0] * row_bytes(job, TL_FLATS) +
@@ -211,8 +199,7 @@ static tl_status thin_to_fit(tl_slab_job *job, int64_t slices, tl_budget allowed
         for (int64_t held = 2; held > 0; held--) {
             job->cut.batch = job->survey.batch;
             const tl_budget taken = fit_batch(job, &largest, held, shortest_batch(job), allowed);
-            const double wait =
-                waits_on_host(job, allowed.host) ? costs_of(job).moving : costs_of(job).writing;
+            const double wait = job->buffering.waits_on_host ? costs_of(job).moving : costs_of(job).writing;
             const double cost = cost_of_cut(job, &largest, job->cut.batch, held == 2 ? 0 : wait);
             if (least == INFINITY) *need = taken;
             if (!fits(taken, allowed) || cost >= least) continue;
