@@ -173,7 +173,7 @@ tl_status tl_feed_line(void *argument, tl_error *error)
 /* A slab's buffer is free once its frames have left it, while the sink may still be at work. */
 static void free_frames(carriers *self, int64_t count)
 {
-    if ((self->frames_freed += count) == self->frames.shape[0])
+    if (atomic_fetch_add(&self->frames_freed, count) + count == self->frames.shape[0])
         tl_crew_advance(&self->line->pipeline->crew, &self->line->slabs_delivered, 1);
 }
 
