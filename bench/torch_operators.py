@@ -38,6 +38,8 @@ def time_slices() -> None:
         "fbp(y), and its gradient": lambda: torch.autograd.grad(fbp(y), y, x),
     }.items():
         print(f"{name:26} {milliseconds(work):5.2f} ms for 32 slices", flush=True)
+    four = y.detach()[:4]
+    measure("FBP of 4 such slices", lambda: fbp(four))
 
 
 class Sine(torch.autograd.Function):
@@ -78,8 +80,11 @@ def time_calls() -> None:
     measure_all_ways("sample, by image", lambda image: tt.sample(image, points), x)
     measure_all_ways("sample, by points", lambda at: tt.sample(x, at, coordinates="normalized"), points)
     measure_all_ways("resample, by image", lambda image: tt.resample(image, matrix), x)
+    measure_all_ways("resample, by GPU matrix", lambda moved: tt.resample(x, moved), matrix[None].cuda())
     measure_all_ways("resample, by field", lambda moves: tt.resample(x, displacement=moves), field)
     measure_all_ways("Radiograph, by poses", lambda poses: R(volume, poses), pose)
+    fbp = tt.FBP(scan, tl.Grid(32)).cuda()
+    measure("FBP", lambda: fbp(y))
 
 
 if __name__ == "__main__":

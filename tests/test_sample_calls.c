@@ -147,6 +147,24 @@ static void bad_calls_say_why(void **state)
     tl_context_free(context);
 }
 
+static void a_gpu_matrix_is_not_on_the_host(void **state)
+{
+    (void)state;
+    tl_context *context = open_cpu(1);
+    float data[3][12] = {0};
+    tl_array image = tl_host_array(data[0], TL_FLOAT32, 2, 2, 3),
+             output = tl_host_array(data[1], TL_FLOAT32, 2, 2, 3);
+    tl_array matrix = {data[2], TL_FLOAT32, TL_HOST, 2, {3, 4}, {4, 1}};
+    tl_sampler *plan = cubic_sampler(context, &image, TL_BOUNDARY_CLAMP);
+    tl_resample_options options = tl_resample_defaults();
+    options.gpu_matrix = &matrix;
+    ASSERT_FAILS(tl_resample(plan, &output, &options, &test_error), TL_ERROR_INPUT, "on the GPU");
+    matrix.shape[1] = 3;
+    ASSERT_FAILS(tl_resample(plan, &output, &options, &test_error), TL_ERROR_INPUT, "must be 3 x 4");
+    tl_sampler_free(plan);
+    tl_context_free(context);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +172,7 @@ int main(void)
         cmocka_unit_test(the_gradient_of_a_matrix_matches_differences),
         cmocka_unit_test(a_shape_is_enough_for_a_transpose),
         cmocka_unit_test(bad_calls_say_why),
+        cmocka_unit_test(a_gpu_matrix_is_not_on_the_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -101,11 +101,14 @@ typedef struct tl_resample_options {
     const tl_affine *matrix;      /* NULL: the identity */
     const tl_array *displacement; /* the output's axes without channels, then [dimension]; or NULL */
     const tl_affine *displacement_to_index; /* NULL: the identity */
+    /* In place of `matrix`: [dimension][output's dimension + 1] on the GPU, in float32 or float64. The call
+     * does not wait to check it, and cannot use tiles. Or NULL. */
+    const tl_array *gpu_matrix;
 } tl_resample_options;
 
 static inline tl_resample_options tl_resample_defaults(void)
 {
-    tl_resample_options options = {sizeof options, NULL, NULL, NULL};
+    tl_resample_options options = {sizeof options, NULL, NULL, NULL, NULL};
     return options;
 }
 

@@ -58,6 +58,7 @@ class CResampleOptions(Sized):
         ("matrix", POINTER(CAffine)),
         ("displacement", POINTER(CArray)),
         ("displacement_to_index", POINTER(CAffine)),
+        ("gpu_matrix", POINTER(CArray)),
     )
 
 

@@ -45,6 +45,7 @@ typedef struct tl_positions {
     tl_field vectors; /* float32 or float64, with a channel for each dimension; or with NULL for its data */
     double basis[3][3];
     bool scattered; /* the vectors are points: `matrix` has only its last column, and neighbours may be far */
+    tl_field gpu_matrix; /* adds to `matrix`, with its columns along x; or with NULL for its data */
 } tl_positions;
 
 /* False where the sample takes the fill whatever the image holds. */

@@ -96,6 +96,22 @@ tl_status tl_positions_of_points(tl_sampler *plan, const tl_array *points, const
     return TL_OK;
 }
 
+static tl_status take_gpu_matrix(const tl_sampler *plan, const tl_array *matrix, int axes, tl_field *field,
+                                 tl_error *error)
+{
+    const tl_array expected = {.axes = 2, .shape = {plan->problem.dimensions, axes + 1}};
+    TL_TRY(tl_check_operand_like(plan->context, matrix, &expected, "gpu_matrix", error));
+    if (matrix->device == TL_HOST || (matrix->type != TL_FLOAT32 && matrix->type != TL_FLOAT64))
+        return TL_FAIL(error, TL_ERROR_INPUT, "gpu_matrix must be float32 or float64, on the GPU");
+    *field = (tl_field){matrix->data,
+                        matrix->type,
+                        {axes + 1, matrix->shape[0], 1},
+                        {matrix->strides[1], matrix->strides[0]},
+                        1,
+                        0};
+    return TL_OK;
+}
+
 tl_status tl_positions_of_grid(tl_sampler *plan, const tl_array *values, const tl_resample_options *options,
                                tl_positions *positions, tl_error *error)
 {
@@ -111,13 +127,15 @@ tl_status tl_positions_of_grid(tl_sampler *plan, const tl_array *values, const t
                        plan->problem.channels);
     TL_TRY(tl_check_shape((int64_t[]){field.size[2], field.size[1], field.size[0]}, "the output", error));
 
-    const tl_affine identity = tl_affine_identity();
-    const tl_affine *matrix = options->matrix ? options->matrix : &identity;
+    const tl_affine identity = tl_affine_identity(), zeros = {0};
+    const tl_affine *matrix = options->gpu_matrix ? &zeros : options->matrix ? options->matrix : &identity;
     const tl_affine *basis = options->displacement_to_index ? options->displacement_to_index : &identity;
     TL_TRY(check_finite(matrix, "the matrix", error));
     TL_TRY(check_finite(basis, "displacement_to_index", error));
     *positions = (tl_positions){.size = {field.size[0], field.size[1], field.size[2]}};
     set_maps(plan, matrix, basis, positions);
+    if (options->gpu_matrix)
+        TL_TRY(take_gpu_matrix(plan, options->gpu_matrix, axes, &positions->gpu_matrix, error));
     if (!options->displacement) return TL_OK;
 
     tl_array expected = {.axes = axes + 1};

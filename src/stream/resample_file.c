@@ -170,7 +170,7 @@ static tl_status sample_box(const job *self, const box *tile, const box *source,
         matrix.rows[i][3] -= (double)source->start[2 - i];
     }
     tl_array field, output = tl_array_region(&self->output, tile->start, tile->shape);
-    tl_resample_options options = {sizeof options, &matrix, NULL, &self->to_index};
+    tl_resample_options options = {sizeof options, &matrix, NULL, &self->to_index, NULL};
     if (self->displacement.data) {
         field = tl_array_region(&self->displacement, tile->start, tile->shape);
         options.displacement = &field;
@@ -318,6 +318,8 @@ tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampl
     tl_resample_options given = tl_resample_defaults();
     TL_TRY(tl_import_sized(&self.sampler, sampler, error));
     TL_TRY(tl_import_sized(&given, options, error));
+    if (given.gpu_matrix)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a file is resampled by a matrix on the host");
     TL_TRY(import_arrays(&self, output, given.displacement, error));
     self.matrix = given.matrix ? *given.matrix : tl_affine_identity();
     self.to_index = given.displacement_to_index ? *given.displacement_to_index : tl_affine_identity();

@@ -100,13 +100,14 @@ def test_cubic_reads_by_their_positions(boundary, device):
     assert torch.autograd.gradcheck(by_image, points, **{**limits, "atol": 3e-3})
 
 
-@pytest.mark.parametrize("name", ["points", "field", "matrix", "matrices"])
+@pytest.mark.parametrize("name", ["points", "field", "matrix", "matrices", "matrices beside"])
 def test_a_repeated_read_takes_the_short_way_to_the_same_result(name, device):
     function, shape, place = {
         "points": (lambda x, p: tt.sample(x, p, coordinates="normalized"), (1, 2, 3, 2), device),
         "field": (lambda x, u: tt.resample(x, displacement=u, fill=2), (1, 2, 3, 2), device),
         "matrix": (lambda x, m: tt.resample(x, m, shape=[3]), (2, 2), "cpu"),
         "matrices": (tt.resample, (1, 2, 3), "cpu"),
+        "matrices beside": (lambda x, m: tt.resample(x, m.mT), (1, 3, 2), device),
     }[name]
     turns = [
         (random(1, 2, 4, 5, device=device, seed=n), random(*shape, device=place, seed=n)) for n in range(3)

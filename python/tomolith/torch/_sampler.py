@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from ._operator import check_real, floats, floats_beside, typed_for
@@ -90,15 +89,6 @@ def sample(
     return typed_for(image, _read_points(images, _vectors(points, images, "points"), how))
 
 
-def _mapped_indices(matrices: Tensor, shape: Sequence[int]) -> Tensor:
-    """Without a matrix product, whose precision autocast and TF32 would lower."""
-    *columns, points = matrices.reshape(matrices.shape[0], *[1] * len(shape), *matrices.shape[1:]).unbind(-1)
-    for axis, (length, column) in enumerate(zip(shape[::-1], columns, strict=True)):
-        indices = torch.arange(length, dtype=matrices.dtype, device=matrices.device)
-        points = torch.addcmul(points, column, indices.view(-1, *[1] * (axis + 1)))
-    return points
-
-
 def resample(
     image: Tensor,
     matrix: Tensor | None = None,
@@ -133,13 +123,7 @@ def resample(
         raise ValueError(
             f"the shape of the matrix is {tuple(matrix.shape)}, but must be {wanted}, or a batch of those"
         )
-    if matrix.is_cpu and images.shape[0] == 1 and (field is None or field.shape[0] == 1) and matrix.ndim == 2:
-        return typed_for(image, read(images, field, floats_beside(matrix, matrix), shape, *how))
-    matrices = matrix if matrix.ndim == 3 else matrix[None]
-    if matrices.is_cpu:
-        return typed_for(image, _read(images, field, floats_beside(matrices, matrices), shape, how))
-    # The library takes a matrix on the host, and fetching this one would wait for the GPU.
-    points = _mapped_indices(floats_beside(matrices, images), shape)
-    return typed_for(
-        image, _read_points(images, points if field is None else points + field, (*how[:3], "index"))
-    )
+    matrix = floats_beside(matrix, matrix if matrix.is_cpu else images)
+    if images.shape[0] == 1 and (field is None or field.shape[0] == 1) and matrix.ndim == 2:
+        return typed_for(image, read(images, field, matrix, shape, *how))
+    return typed_for(image, _read(images, field, matrix if matrix.ndim == 3 else matrix[None], shape, how))

@@ -1,8 +1,8 @@
 """The sampler's read, its transpose and its gradient, for batches of images.
 
 Images are (batch, channels, ...) in float32. `vectors` are points of (batch, ..., dimensions), or
-displacements, or None. Matrices are (batch, dimensions, output axes + 1) on the host, or None for the
-identity. For a batch of one, they may lack its axis.
+displacements, or None. Matrices are (batch, dimensions, output axes + 1), on the host or beside the images,
+or None for the identity. For a batch of one, they may lack its axis.
 """
 
 import ctypes
@@ -67,7 +67,7 @@ def _item(whole: View, item: int) -> View:
 
 
 class Batch(Repeat):
-    """A call for each item and each run of its channels. Any vectors are the last of its inputs."""
+    """A call for each item and run of channels. Its inputs end in any matrices on a GPU, and any vectors."""
 
     def __init__(
         self, array: Tensor, vectors: Any, matrices: Any, image_shape: Shape, result: View, how: How
@@ -90,10 +90,13 @@ class Batch(Repeat):
             basis[: len(halves)] *= halves[:, None]
         self._maps = (CAffine * self._items).from_buffer_copy(_affine.rows(matrix) * self._items)
         self._basis = _affine.pointer(basis)
-        if matrices is not None:
+        self._gpu_matrices = outline_of(matrices) if matrices is not None and matrices.is_cuda else None
+        if matrices is not None and not matrices.is_cuda:
             self.take_setting = _matrix_packer(matrices.shape, self._maps)
 
     def apply(self, arrays: tuple[Tensor, ...], vectors: Tensor | None, matrices: Tensor | None) -> Tensor:
+        if self._gpu_matrices and matrices is not None:
+            arrays += (matrices,)
         result: Tensor = self(arrays if vectors is None else (*arrays, vectors), None, matrices)
         if self._on_gpu and torch._C._cuda_isCurrentStreamCapturing():
             _in_graphs.add(self.plan)
@@ -114,7 +117,13 @@ class Batch(Repeat):
 
     def _positions(self, item: int) -> CResampleOptions:
         matrix, displacement = ctypes.pointer(self._maps[item]), self._vectors_of(item)
-        return CResampleOptions(matrix=matrix, displacement=displacement, displacement_to_index=self._basis)
+        options = CResampleOptions(
+            matrix=matrix, displacement=displacement, displacement_to_index=self._basis
+        )
+        if whole := self._gpu_matrices:
+            index = RESULT - 1 - bool(self._vectors)
+            options.gpu_matrix = self.array(index, _item(whole, item) if len(whole.shape) == 3 else whole)
+        return options
 
     def add_read(self, item: int, values: Any) -> None:
         if self._points:
@@ -180,7 +189,11 @@ def _key(build: Any, array: Tensor, vectors: Any, matrices: Any, task: Any, how:
     key: Any = build, array.shape, array.stride(), array.dtype, array.get_device(), task, how
     if vectors is not None:
         key += vectors.shape, vectors.stride(), vectors.dtype, vectors.get_device()
-    return key if matrices is None else (*key, matrices.shape, matrices.is_cpu, matrices.dtype)
+    return (
+        key
+        if matrices is None
+        else (*key, matrices.shape, matrices.stride(), matrices.get_device(), matrices.dtype)
+    )
 
 
 def find_reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Any:

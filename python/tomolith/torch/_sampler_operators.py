@@ -89,8 +89,12 @@ def _position_gradients(
         by_vectors = _gradient(images, weights, vectors, matrices, False, *ctx.how)
     if ctx.needs_input_grad[2]:
         rows, columns = matrices.shape[-2:]
-        whole = _gradient(images, weights, vectors, matrices, True, *ctx.how).cpu()
-        by_matrices = whole[:, :rows, [*range(columns - 1), 3]].reshape(matrices.shape)
+        whole = _gradient(images, weights, vectors, matrices, True, *ctx.how)
+        if (rows, columns) != (3, 4):
+            whole = torch.cat([whole[:, :rows, : columns - 1], whole[:, :rows, 3:]], -1)
+        by_matrices = whole if matrices.ndim == 3 else whole[0]
+        if matrices.is_cpu:
+            by_matrices = by_matrices.cpu()
     return by_vectors, by_matrices, None, None, None, None, None
 
 

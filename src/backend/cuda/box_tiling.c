@@ -113,8 +113,8 @@ bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box
     const tl_affine *matrix = &job->positions.matrix;
     const int64_t *size = job->positions.size;
     const int radius = tl_tap_count(job->problem.interpolation) / 2;
-    if (job->positions.vectors.data || job->gradients.field.data || job->problem.dimensions < 3 ||
-        radius == 0)
+    if (job->positions.vectors.data || job->positions.gpu_matrix.data || job->gradients.field.data ||
+        job->problem.dimensions < 3 || radius == 0)
         return false;
     for (int i = 0; i < 3; i++) {
         double farthest = fabs(matrix->rows[i][3]);

@@ -116,6 +116,16 @@ __device__ inline void add_vector(const tl_cuda_sampling &job, int64_t offset, d
         for (int j = 0; j < 3; j++) position[i] += job.positions.basis[i][j] * vector[j];
 }
 
+__device__ inline void add_column(const tl_field &matrix, int column, double times, double position[3])
+{
+    for (int i = 0; i < 3; i++) {
+        if (i >= matrix.size[1]) break;
+        const int64_t at = column * matrix.step[0] + i * matrix.step[1];
+        position[i] += times * (matrix.type == TL_FLOAT32 ? __ldg((const float *)matrix.data + at)
+                                                          : __ldg((const double *)matrix.data + at));
+    }
+}
+
 /* Calls `visit(sample)`, with positions as tl_position has them. */
 template <class Visit>
 __device__ inline void walk_samples(const tl_cuda_sampling &job, const sample_walk &walk, Visit visit)
@@ -129,6 +139,15 @@ __device__ inline void walk_samples(const tl_cuda_sampling &job, const sample_wa
         const double *row = job.positions.matrix.rows[i];
         next.position[i] = row[0] * (double)next.x + row[1] * next.y + row[2] * next.z + row[3];
     }
+    const tl_field &matrix = job.positions.gpu_matrix;
+#pragma unroll 1
+    for (int j = 0, last = (int)matrix.size[0] - 1; j <= last; j++)
+        add_column(matrix, j,
+                   j == last ? 1
+                   : j == 0  ? (double)next.x
+                   : j == 1  ? next.y
+                             : next.z,
+                   next.position);
 #pragma unroll 1
     for (; count > 0; count--) {
         sample moved = next;
@@ -140,5 +159,6 @@ __device__ inline void walk_samples(const tl_cuda_sampling &job, const sample_wa
         next.value += walk.value_stride;
         vector += walk.vector_stride;
         for (int i = 0; i < 3; i++) next.position[i] += walk.position_stride[i];
+        if (matrix.data) add_column(matrix, walk.axis, walk.stride, next.position);
     }
 }
