@@ -10,9 +10,15 @@ foreach(format ${formats})
     endif()
 endforeach()
 
-set(command_sources ../../cli/support/run.c ../../cli/support/text.c ../../cli/support/values.c)
+# clang-tidy 14 reports false faults in a file that has two compile commands.
+add_library(command_parsers OBJECT ../../cli/support/run.c ../../cli/support/text.c ../../cli/support/values.c)
+target_include_directories(command_parsers PRIVATE ../../cli ../../include ../../src)
+target_link_libraries(command_parsers PRIVATE PkgConfig::tomolith_jansson)
+target_compile_options(command_parsers PRIVATE "$<$<BOOL:${TOMOLITH_FUZZ}>:-O1;-fsanitize=fuzzer-no-link;-ffunction-sections>")
+set_target_properties(command_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 function(add_harness name library)
-    add_executable(${name} arguments.c arrays.c harness.c hdf5.c scans.c state.c ${command_sources} ${ARGN})
+    add_executable(${name} arguments.c arrays.c harness.c hdf5.c scans.c state.c $<TARGET_OBJECTS:command_parsers> ${ARGN})
     target_include_directories(${name} PRIVATE ../../cli)
     target_link_libraries(${name} PRIVATE ${library})
 endfunction()
