@@ -70,9 +70,6 @@ tl_status tl_import_array(const tl_context *context, const tl_array *theirs, int
 void tl_context_enter(tl_context *context);
 void tl_context_leave(tl_context *context);
 
-/* For tests: makes a GPU use the kernels and the shared memory of the oldest supported card. */
-void tl_imitate_oldest_gpu(tl_context *context);
-
 #ifdef __cplusplus
 }
 #endif
