@@ -11,7 +11,7 @@ from .measure import measure
 from .problem import WORKLOADS, Problem
 
 PACKAGES = {"cuda": ["tomolith", "ASTRA", "LEAP", "TIGRE"], "cpu": ["tomolith", "RTK", "TomoPy"]}
-USUAL = {"cuda": ["cone-512", "cone-odd", "parallel-2048"], "cpu": ["cpu-cone", "cpu-parallel"]}
+USUAL = {"cuda": ["cone-512", "cone-odd"], "cpu": ["cpu-cone", "cpu-parallel"]}
 TASKS = ["fbp", "forward", "sirt"]
 
 

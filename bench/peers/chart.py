@@ -5,6 +5,7 @@ Usage: python -m bench.peers.chart PICTURE RESULTS...
 
 import json
 import sys
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +23,7 @@ OURS, THEIRS, INK = "#1769c2", "#a9b1ba", "#1f2328"
 
 def task_name(row: Row) -> str:
     filtered = "FDK" if "cone" in row["workload"] else "FBP"
-    return {"fbp": filtered, "forward": "Forward projection", "sirt": "SIRT × 20"}[row["task"]]  # noqa: RUF001
+    return {"fbp": filtered, "forward": "Forward projection", "sirt": "20 iterations of SIRT"}[row["task"]]
 
 
 def time_text(row: Row) -> str:
@@ -96,8 +97,9 @@ def main() -> None:
         "Speed from host array to host array: longer is faster. Errors are against an exact phantom."
     )
     print("| Workload | Task | Package | Route | Time | Over tomolith's | Error |\n" + "|---" * 7 + "|")
-    for key, axes in zip(PANELS, panels.flat, strict=True):
-        if rows := [row for identity, row in latest.items() if identity[:2] == key]:
+    jobs = [[row for identity, row in latest.items() if identity[:2] == key] for key in PANELS]
+    for axes, rows in zip_longest(panels.flat, filter(None, jobs)):
+        if rows:
             draw(axes, shown(rows))
             print_table(rows)
         else:
