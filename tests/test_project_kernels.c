@@ -1,4 +1,5 @@
 /* Both directions of every model against the reference, on white noise over seeded random geometries. */
+#include "project/projector.h"
 #include "support/devices.h"
 #include "support/geometries.h"
 
@@ -15,6 +16,7 @@ typedef struct trial {
     int64_t views[MOST_VIEWS];
     int64_t shapes[2][3]; /* of the volume and of the projections */
     uint64_t seed;
+    int block_shape; /* to force on the device; or 0 */
 } trial;
 
 /* The output starts as NaN, or as noise if it is added to, and has a NaN guard after it. */
@@ -34,6 +36,7 @@ static float *apply_on(tl_context *context, const trial *self, bool forward, con
     if (context == reference) options.precision = TL_PRECISION_EXACT;
     tl_projector *plan = NULL;
     ASSERT_OK(tl_projector_create(context, self->at.scan, &self->at.grid, &options, &plan, &test_error));
+    if (context != reference) plan->shape = self->block_shape;
     ASSERT_OK((forward ? tl_project : tl_backproject)(plan, &in, &out, &self->apply, &test_error));
     move_to_host(output, out.data, (out_count + GUARD) * 4);
     for (int64_t i = 0; i < GUARD; i++) assert_true(isnan(output[out_count + i]));
@@ -107,7 +110,8 @@ static void check(geometry at, tl_projector_options options, uint64_t seed, doub
         tl_apply_defaults(),
         {0},
         {{at.grid.size[2], at.grid.size[1], at.grid.size[0]}, {shape->views, shape->rows, shape->columns}},
-        seed};
+        seed,
+        0};
     self.apply.add = seed % 3 == 2 && !options.maximum;
     if (seed % 2) {
         self.apply.views = self.views;
@@ -322,6 +326,50 @@ DEVICE_TEST(many_wide_views_are_still_matched)
     }
 }
 
+static int count_forward_shapes(const trial *self)
+{
+    tl_projector *plan = NULL;
+    ASSERT_OK(tl_projector_create(device, self->at.scan, &self->at.grid, &self->options, &plan, &test_error));
+    const char *const *names = device->backend->projector->shapes(plan->state, true);
+    int count = 0;
+    while (names[count]) count++;
+    tl_projector_free(plan);
+    return count;
+}
+
+/* The views are close enough to share tiles, and the voxels' heights and widths reach every loop. */
+DEVICE_TEST(every_shape_of_the_upright_forward_kernel)
+{
+    if (device->device == TL_HOST) skip();
+    const double voxels[][2] = {{1, 1}, {0.45, 0.85}, {3, 0.62}, {0.8, 1.2}, {1.1, 20}, {0.3, 0.48}};
+    for (size_t i = 0; i < 2 * TL_COUNT_OF(voxels); i++) {
+        const double width = voxels[i / 2][0], height = voxels[i / 2][1];
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = TL_BEAM_CONE;
+        options.views = 9;
+        options.rows = 70;
+        options.columns = 37;
+        options.source_to_axis = options.source_to_detector = 150;
+        const int64_t slices = (int64_t)(55 / height);
+        trial self = {
+            .at = {even_scan(options, 41, 9), {{28, 23, slices}, {width, width, height}, {1, 0, 2}}},
+            .options = model(i % 2 ? TL_MODEL_JOSEPH : TL_MODEL_DISTANCE),
+            .apply = tl_apply_defaults(),
+            .shapes = {{slices, 23, 28}, {options.views, options.rows, options.columns}}};
+        self.apply.add = i % 3 == 0;
+        for (int count = count_forward_shapes(&self); self.block_shape < count; self.block_shape++) {
+            const char *kernel = NULL;
+            float *output = apply_on(device, &self, true, &kernel);
+            double error =
+                relative_error(output, reference_answer(&self, true), tl_element_count(self.shapes[1]));
+            if (!(error <= 1e-5))
+                fail_msg("case %zu: shape %d of \"%s\" is off by %g", i, self.block_shape, kernel, error);
+            free(output);
+        }
+        tl_scan_free(self.at.scan);
+    }
+}
+
 static tl_context *cpu_with_threads(int64_t threads)
 {
     tl_context_options options = {sizeof options, device->info.name, threads, 0};
@@ -437,6 +485,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(distance_at_every_height_of_voxel),
         cmocka_unit_test(fans),
         cmocka_unit_test(many_wide_views_are_still_matched),
+        cmocka_unit_test(every_shape_of_the_upright_forward_kernel),
         cmocka_unit_test(threads_do_not_change_the_bits),
         cmocka_unit_test(extreme_proportions),
         cmocka_unit_test(transpose_of_any_magnitude),

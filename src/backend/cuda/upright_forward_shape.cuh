@@ -4,7 +4,8 @@
 #include "backend/cuda/upright.cuh"
 #include "backend/cuda/upright_forward_sums.cuh"
 
-constexpr int COLUMNS = 32, VIEWS = TILE_THREADS / COLUMNS;
+/* A patch is some rows of COLUMNS columns of one view. */
+constexpr int COLUMNS = 32, PATCHES = TILE_THREADS / COLUMNS;
 constexpr int STRIP = 8, SLOTS = 3, PLANES = 256; /* PLANES are placed at a time */
 constexpr int STATIC_BYTES = 6 << 10;
 
@@ -14,9 +15,22 @@ constexpr int PITCHES[] = {80, 112, 144};
 /* Reading only the columns that are needed is the slower kind of copy, and pays only in the widest tiles. */
 constexpr int WINDOWED_PITCH = PITCHES[2];
 
+/* A block's patches come from `views` neighbours in the list, and the rest are stacked on those. */
 struct Shape {
-    int pitch, rows; /* an index into PITCHES, and detector rows in a block */
+    int views, rows; /* of the detector, in a patch */
+    int pitch;       /* an index into PITCHES */
 };
+
+/* A lone view has no tiles. */
+constexpr Shape DIRECT = {1, DEPTH_STEP, 0};
+constexpr int DIRECT_COLUMNS = 128;
+
+/* In columns, views and patches of rows. */
+__host__ __device__ inline int3 block_size(Shape shape)
+{
+    return shape.views == 1 ? make_int3(DIRECT_COLUMNS, 1, 1)
+                            : make_int3(COLUMNS, shape.views, PATCHES / shape.views);
+}
 
 static int slots_of(const tl_cuda_device *gpu) { return gpu->bulk_copies ? SLOTS : ring_slots(false); }
 
@@ -29,28 +43,73 @@ static int tile_rows(const tl_cuda_device *gpu, Shape shape)
     return (budget - STATIC_BYTES) / (slots_of(gpu) * PITCHES[shape.pitch] * 4) / STRIP * STRIP;
 }
 
-/* Estimates a block's footprint on the far side of the volume, on a diagonal. False if no tile would serve
- * it. */
-static bool choose_shape(const tl_cuda_pair *pair, Shape *shape)
+/* The width and height of a pixel in voxels, on the far side of the volume. */
+static double2 far_footprint(const tl_rays *rays)
 {
-    const tl_rays *rays = pair->problem.rays;
-    const tl_view_map *map = rays->maps, *next = map + tl_min(1, rays->count - 1);
-    const int64_t origin[3] = {}, *size = rays->space.size;
-    const double far = tl_box_shadow(map, origin, size).depth.high, *ray = rays->views[0].column_step,
-                 *turned = rays->views[next - map].column_step;
-    double middle = (double)(rays->space.columns - 1) / 2, height = far / fabs(map->row[2]);
-    double width =
-        far / hypot(map->column[0] - middle * map->depth[0], map->column[1] - middle * map->depth[1]);
-    double turn =
-        fabs(atan2(ray[0] * turned[1] - ray[1] * turned[0], ray[0] * turned[0] + ray[1] * turned[1]));
-    double columns = M_SQRT2 * (COLUMNS * width + (VIEWS - 1) * turn * (double)tl_max(size[0], size[1]) / 2) +
-                     2 * ALIGNMENT;
-    *shape = {0, MOST_ROWS};
-    while (shape->pitch < 2 && PITCHES[shape->pitch] < columns) shape->pitch++;
-    constexpr int SLANT_ROWS = 12; /* by which the columns of a block differ */
-    if (MOST_ROWS * height + SLANT_ROWS > tile_rows(pair->gpu, *shape) || rays->space.rows <= DEPTH_STEP)
-        shape->rows = DEPTH_STEP;
+    const tl_view_map *map = rays->maps;
+    const int64_t origin[3] = {};
+    const double far = tl_box_shadow(map, origin, rays->space.size).depth.high,
+                 middle = (double)(rays->space.columns - 1) / 2;
+    return make_double2(
+        far / hypot(map->column[0] - middle * map->depth[0], map->column[1] - middle * map->depth[1]),
+        far / fabs(map->row[2]));
+}
+
+/* A run of listed views, or of the scan's own if `list` is NULL. */
+struct Listed {
+    const int64_t *list;
+    int64_t count;
+
+    int64_t operator[](int64_t index) const { return list ? list[index] : index; }
+};
+
+/* About how far a point at a distance of 1 from the axis moves within a group of views. */
+static double sway(const tl_rays *rays, Listed views, int64_t first, int count)
+{
+    constexpr double DIAMETER = 2;
+    const double *from = rays->views[views[first]].column_step;
+    double least = 0, most = 0;
+    for (int64_t i = first + 1; i < tl_min(first + count, views.count); i++) {
+        const double *to = rays->views[views[i]].column_step, along = from[0] * to[0] + from[1] * to[1];
+        if (along <= 0) return DIAMETER;
+        const double tangent = (from[0] * to[1] - from[1] * to[0]) / along;
+        least = fmin(least, tangent);
+        most = fmax(most, tangent);
+    }
+    return fmin(most - least, DIAMETER);
+}
+
+/* Whether tiles that are `columns` wide serve nearly all blocks, on a diagonal of the volume. */
+static bool is_wide_enough(const tl_rays *rays, Listed views, int group, double width, double columns)
+{
+    constexpr int64_t RARELY = 8; /* a list may have a few gaps */
+    const double radius = (double)tl_max(rays->space.size[0], rays->space.size[1]) / 2,
+                 spare = (columns - 2 * ALIGNMENT) / M_SQRT2 - COLUMNS * width;
+    int64_t misfits = 0;
+    for (int64_t first = 0; first < views.count; first += group)
+        misfits += sway(rays, views, first, group) * radius > spare;
+    return misfits * RARELY <= tl_ceil_div(views.count, group);
+}
+
+/* Takes as many views in a block as can share a tile, and the narrowest such tile. */
+static Shape choose_shape(const tl_cuda_pair *pair, Listed views)
+{
+    constexpr int SLANT_ROWS = 12;      /* by which the columns of a block differ */
     constexpr double RARE_EXCESS = 1.2; /* only the volume's far corners are as wide as the estimate */
-    return columns <= RARE_EXCESS * PITCHES[2] &&
-           shape->rows * height + SLANT_ROWS <= tile_rows(pair->gpu, *shape);
+    const tl_rays *rays = pair->problem.rays;
+    const double2 footprint = far_footprint(rays);
+    auto is_high_enough = [&](Shape shape) {
+        return shape.pitch < (int)TL_COUNT_OF(PITCHES) &&
+               block_size(shape).z * shape.rows * footprint.y + SLANT_ROWS <= tile_rows(pair->gpu, shape);
+    };
+    for (int group = PATCHES; group > 1; group /= 2)
+        for (int pitch = 0; is_high_enough({group, DEPTH_STEP, pitch}); pitch++) {
+            const double excess = is_high_enough({group, DEPTH_STEP, pitch + 1}) ? 1 : RARE_EXCESS;
+            if (!is_wide_enough(rays, views, group, footprint.x, excess * PITCHES[pitch])) continue;
+            const Shape tall = {group, MOST_ROWS, pitch};
+            return rays->space.rows > (int64_t)block_size(tall).z * DEPTH_STEP && is_high_enough(tall)
+                       ? tall
+                       : Shape{group, DEPTH_STEP, pitch};
+        }
+    return DIRECT;
 }

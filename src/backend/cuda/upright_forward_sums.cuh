@@ -10,19 +10,33 @@ constexpr int MOST_ROWS = 32;
 constexpr float SIGNED_BIAS = 1.5F * FLOOR_BIAS;
 constexpr unsigned SIGNED_BIAS_BITS = FLOOR_BIAS_BITS + (1 << 22);
 
-/* Neighbouring columns of a tile. Their blend is weight * (first + ratio * second + ...), and the loops apply
- * the weight in operations that they need anyway. */
-template <int PITCH, int TAPS> struct Columns {
+/* Reads a tile, counting from one voxel. */
+template <int PITCH> struct TileReader {
     unsigned address;
+
+    __device__ explicit TileReader(unsigned voxel) : address(voxel - SIGNED_BIAS_BITS * (4 * PITCH)) {}
+
+    __device__ float at(float biased_row, int further, int column) const
+    {
+        unsigned start = __float_as_uint(biased_row) * (4 * PITCH) + address;
+        return ((const float *)__cvta_shared_to_generic(start))[further * PITCH + column];
+    }
+
+    __device__ void pass(int columns) { address += 4 * columns; }
+};
+
+/* Neighbouring columns of a plane. Their blend is weight * (first + ratio * second + ...), and the loops
+ * apply the weight in operations that they need anyway. */
+template <class Reader, int TAPS> struct Columns {
+    Reader reader;
     float weight, ratios[2];
 
     __device__ float row(float biased_row, int further) const
     {
-        unsigned start = __float_as_uint(biased_row) * (4 * PITCH) + address;
-        const float *voxel = (const float *)__cvta_shared_to_generic(start) + (ptrdiff_t)further * PITCH;
-        float value = voxel[0];
+        float value = reader.at(biased_row, further, 0);
 #pragma unroll
-        for (int tap = 1; tap < TAPS; tap++) value = fmaf(ratios[tap - 1], voxel[tap], value);
+        for (int tap = 1; tap < TAPS; tap++)
+            value = fmaf(ratios[tap - 1], reader.at(biased_row, further, tap), value);
         return value;
     }
 };
@@ -112,19 +126,19 @@ struct Loops {
     }
 };
 
-/* Takes TAPS columns at a time, from the voxel at `address`. It reads up to two columns too many. */
-template <int PITCH, int TAPS>
-__device__ inline void add_footprints(float (&sum)[MOST_ROWS], int rows, unsigned address, Footprints at,
+constexpr float NO_WIDTH = 1e-20F;
+
+/* Takes TAPS columns at a time. It reads up to two columns too many. */
+template <int TAPS, class Reader>
+__device__ inline void add_footprints(float (&sum)[MOST_ROWS], int rows, Reader reader, Footprints at,
                                       float scale, Loops loops)
 {
-    constexpr float NO_WIDTH = 1e-20F;
     float room = 1 - at.left;
-    address -= SIGNED_BIAS_BITS * (4 * PITCH);
 #pragma unroll 1
     do {
         const float first = fminf(at.width, room), inverse = reciprocal(first), rest = at.width - room;
-        const Columns<PITCH, TAPS> columns = {
-            address, first * scale, {__saturatef(rest) * inverse, __saturatef(rest - 1) * inverse}};
+        const Columns<Reader, TAPS> columns = {
+            reader, first * scale, {__saturatef(rest) * inverse, __saturatef(rest - 1) * inverse}};
         if (loops.runs_of_8)
             add_footprint_runs<8>(sum, rows, columns, at.boxes);
         else if (loops.short_boxes)
@@ -135,7 +149,7 @@ __device__ inline void add_footprints(float (&sum)[MOST_ROWS], int rows, unsigne
             add_tall_footprints(sum, rows, columns, at.boxes);
         at.width = rest - (TAPS - 1);
         room = 1;
-        address += 4 * TAPS;
+        reader.pass(TAPS);
         /* One pass is usual, so nothing should be worked out ahead of this loop. */
         asm volatile("" : "+f"(at.boxes.edge), "+f"(at.boxes.step));
     } while (at.width > NO_WIDTH);

@@ -1,4 +1,4 @@
-/* Where the rays of an upright detector cross the planes of a volume, and the tile that a block stages. */
+/* Where the rays of an upright detector cross the planes of a volume. */
 #pragma once
 
 #include "backend/cuda/upright_forward_shape.cuh"
@@ -8,7 +8,8 @@ struct Forward {
     const tl_ray_view *views;
     Images planes; /* whose columns run along the other horizontal axis, and whose rows along z */
     float *projections;
-    int axis, rows, tile_rows; /* `rows` of the detector in a block */
+    Shape shape;
+    int axis, tile_rows;
     bool falling, add;
 };
 
@@ -83,34 +84,11 @@ __device__ static int2 planes_touched(const Forward &job, const Track &track)
     double2 planes = make_double2(0, job.planes.count - 1);
     keep_positive(planes, track.left + track.width, track.left_slope + track.width_slope);
     keep_positive(planes, job.planes.columns - track.left, -track.left_slope);
-    keep_positive(planes, track.bottom + 1 + (double)job.rows * track.height,
-                  track.bottom_slope + (double)job.rows * track.height_slope);
+    keep_positive(planes, track.bottom + 1 + (double)job.shape.rows * track.height,
+                  track.bottom_slope + (double)job.shape.rows * track.height_slope);
     keep_positive(planes, job.planes.rows - track.bottom, -track.bottom_slope);
     keep_positive(planes, track.height, track.height_slope);
     return planes.x <= planes.y ? make_int2((int)ceil(planes.x), (int)floor(planes.y) + 1) : make_int2(0, 0);
-}
-
-/* Only speed depends on this: a thread that the tile does not serve reads the plane itself. */
-template <int PITCH>
-__device__ static Rectangle place_tile(const Forward &job, const Track *ends, const bool *present, int plane)
-{
-    float left = INFINITY, right = -INFINITY, bottom = INFINITY, top = -INFINITY;
-    for (int end = 0; end < 2 * VIEWS; end++) {
-        if (!present[end / 2]) continue;
-        float low = (float)fma((double)plane, ends[end].bottom_slope, ends[end].bottom);
-        float side = (float)fma((double)plane, ends[end].left_slope, ends[end].left);
-        left = fminf(left, side);
-        right = fmaxf(right, side + ends[end].size_at(plane).x);
-        bottom = fminf(bottom, low);
-        top = fmaxf(top, fmaf(job.rows, ends[end].size_at(plane).y, low));
-    }
-    left = fminf(fmaxf(left - 0.01F, -ALIGNMENT), job.planes.columns);
-    bottom = floorf(fminf(fmaxf(bottom - 1.01F, -job.tile_rows), job.planes.rows));
-    const int2 origin = make_int2((int)floorf(left) & -ALIGNMENT, (int)bottom);
-    int window = (int)fminf(fmaxf(right + 0.01F - origin.x, 0), PITCH) / WINDOW_STEP + 1;
-    if (window * WINDOW_STEP >= PITCH || origin.x < 0 || origin.x + window * WINDOW_STEP > job.planes.columns)
-        window = 0;
-    return {origin, plane, (short)fminf(fmaxf(top + 3.01F - bottom, 0), job.tile_rows), (short)window};
 }
 
 /* Steps along a track in fixed point, which is exact however far that goes. */
@@ -125,4 +103,42 @@ struct Walker {
     __device__ int voxel() const { return (int)(at >> 32); }
     __device__ float fraction() const { return __uint2float_rz((unsigned)at) * 0x1p-32F; }
     __device__ void advance() { at += step; }
+};
+
+/* A thread's rays: `shape.rows` rows of one column of one view, which is in `slot` of the list. */
+template <bool DISTANCE> struct Stack {
+    int column, slot, lowest, first_row; /* `lowest` counts rows upwards */
+    const tl_ray_view *view;
+    bool mine; /* they exist, and cross the planes of this launch */
+
+    __device__ Stack(const Forward &job, const tl_view_list &list, int3 block_size, int3 place)
+    {
+        const int columns = (int)job.space.columns, rows = (int)job.space.rows;
+        const unsigned across = (columns + block_size.x - 1) / block_size.x,
+                       groups = (list.count + block_size.y - 1) / block_size.y;
+        column = blockIdx.x % across * block_size.x + place.x;
+        slot = blockIdx.x / across % groups * block_size.y + place.y;
+        lowest = (blockIdx.x / across / groups * block_size.z + place.z) * job.shape.rows;
+        first_row = job.falling ? rows - 1 - lowest : lowest;
+        view = &job.views[list.views[min(slot, list.count - 1)]];
+        mine = column < columns && slot < list.count && lowest < rows &&
+               axis_of<DISTANCE>(job, *view, column) == job.axis;
+    }
+
+    __device__ Track track(const Forward &job) const
+    {
+        return track_of<DISTANCE>(job, *view, min(column, (int)job.space.columns - 1), first_row);
+    }
+
+    __device__ void put(const Forward &job, const float (&sum)[MOST_ROWS], int rows) const
+    {
+        if (!mine) return;
+        const RayLengths lengths(job.space, *view, job.axis, column, first_row);
+        float *pixel = job.projections + (slot * job.space.rows + first_row) * job.space.columns + column;
+        along_column<1, MOST_ROWS>(rows, [&](int k) {
+            if (lowest + k < (int)job.space.rows)
+                *pixel = fmaf(sum[k], lengths.at(0, job.falling ? -k : k), job.add ? *pixel : 0);
+            pixel += job.falling ? -job.space.columns : job.space.columns;
+        });
+    }
 };
