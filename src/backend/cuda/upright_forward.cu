@@ -122,8 +122,8 @@ static tl_status sweep_axis(const tl_cuda_pair *pair, float *copy, const tl_appl
     return TL_OK;
 }
 
-static const Shape FORCED[] = {{8, 32, 0}, {8, 16, 0}, {8, 32, 1}, {8, 16, 1}, {8, 32, 2},
-                               {8, 16, 2}, {4, 16, 1}, {2, 16, 0}, DIRECT};
+static const Shape FORCED[] = {{8, 32, 0}, {8, 16, 0}, {8, 32, 1}, {8, 16, 1},
+                               {8, 32, 2}, {8, 16, 2}, {4, 16, 1}, DIRECT};
 static const char *const SHAPES[] = {"by the geometry",
                                      "32 rows, tiles 80 wide",
                                      "16 rows, tiles 80 wide",
@@ -132,7 +132,6 @@ static const char *const SHAPES[] = {"by the geometry",
                                      "32 rows, tiles 144 wide",
                                      "16 rows, tiles 144 wide",
                                      "4 views, tiles 112 wide",
-                                     "2 views, tiles 80 wide",
                                      "no tiles",
                                      NULL};
 

@@ -60,8 +60,7 @@ __device__ static void read_plane(float (&sum)[MOST_ROWS], const Images &planes,
     idle = idle || !(at.width > NO_WIDTH);
     const PlaneReader reader(planes, plane, voxel);
     if constexpr (DISTANCE) {
-        Loops loops(at, idle);
-        loops.runs_of_8 = false; /* warps are in unrelated planes, so all loops must fit the cache at once */
+        const Loops loops(at, idle);
         if (idle) return;
         if (!loops.any)
             add_unstaged(sum, DIRECT.rows, planes, plane, voxel, make_float2(at.left, at.left + at.width),
@@ -76,7 +75,7 @@ __device__ static void read_plane(float (&sum)[MOST_ROWS], const Images &planes,
 }
 
 template <bool DISTANCE>
-__global__ static void __launch_bounds__(DIRECT_COLUMNS, 6)
+__global__ static void __launch_bounds__(DIRECT_COLUMNS, DISTANCE ? 4 : 6)
     read_planes(const __grid_constant__ Forward job, const __grid_constant__ tl_view_list list)
 {
     const Stack<DISTANCE> stack(job, list, make_int3(DIRECT_COLUMNS, 1, 1), make_int3(threadIdx.x, 0, 0));

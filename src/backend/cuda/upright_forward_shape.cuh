@@ -98,16 +98,17 @@ static Shape choose_shape(const tl_cuda_pair *pair, Listed views)
     constexpr double RARE_EXCESS = 1.2; /* only the volume's far corners are as wide as the estimate */
     const tl_rays *rays = pair->problem.rays;
     const double2 footprint = far_footprint(rays);
-    auto is_high_enough = [&](Shape shape) {
-        return shape.pitch < (int)TL_COUNT_OF(PITCHES) &&
+    /* Half as many views do not repay the widest tiles. */
+    auto is_usable = [&](Shape shape) {
+        return shape.pitch < (int)TL_COUNT_OF(PITCHES) - (shape.views < PATCHES) &&
                block_size(shape).z * shape.rows * footprint.y + SLANT_ROWS <= tile_rows(pair->gpu, shape);
     };
-    for (int group = PATCHES; group > 1; group /= 2)
-        for (int pitch = 0; is_high_enough({group, DEPTH_STEP, pitch}); pitch++) {
-            const double excess = is_high_enough({group, DEPTH_STEP, pitch + 1}) ? 1 : RARE_EXCESS;
+    for (int group = PATCHES; group >= PATCHES / 2; group /= 2)
+        for (int pitch = 0; is_usable({group, DEPTH_STEP, pitch}); pitch++) {
+            const double excess = is_usable({group, DEPTH_STEP, pitch + 1}) ? 1 : RARE_EXCESS;
             if (!is_wide_enough(rays, views, group, footprint.x, excess * PITCHES[pitch])) continue;
             const Shape tall = {group, MOST_ROWS, pitch};
-            return rays->space.rows > (int64_t)block_size(tall).z * DEPTH_STEP && is_high_enough(tall)
+            return rays->space.rows > (int64_t)block_size(tall).z * DEPTH_STEP && is_usable(tall)
                        ? tall
                        : Shape{group, DEPTH_STEP, pitch};
         }

@@ -85,10 +85,9 @@ __global__ static void __launch_bounds__(TILE_THREADS, 2)
     __shared__ bool present[PATCHES];
     __shared__ int2 block_planes;
 
-    /* A warp takes 8 columns of 4 patches, or 16 of 2, so that its patches share their rows. */
-    const int thread = threadIdx.x, views = job.shape.views, in_warp = min(views, 4), wide = 32 / in_warp;
-    const int column = thread % wide + thread / 32 % in_warp * wide,
-              patch = thread % 32 / wide + thread / 32 / in_warp * in_warp;
+    /* A warp takes 8 columns of 4 views. */
+    const int thread = threadIdx.x, column = (thread & 7) + (thread >> 2 & 24),
+              patch = (thread >> 3 & 3) + (thread >> 5 & 4), views = job.shape.views;
     const Stack<DISTANCE> stack(job, list, block_size(job.shape),
                                 make_int3(column, patch % views, patch / views));
     if (thread < PATCHES) present[thread] = false;
@@ -108,17 +107,21 @@ __global__ static void __launch_bounds__(TILE_THREADS, 2)
     float sum[MOST_ROWS] = {};
     Walker left(track.left, track.left_slope, block_planes.x),
         bottom(track.bottom, track.bottom_slope, block_planes.x);
-    const unsigned first_part = settled(shared_address(parts));
-    auto part_at = [&](int step) {
-        Rectangle part = ((const Rectangle *)__cvta_shared_to_generic(first_part))[step];
-        if (PITCH != WINDOWED_PITCH) part.window = 0;
-        return part;
+    const unsigned first_part = settled(shared_address(parts)), first_tile = settled(shared_address(tiles));
+    auto part_at = [&](int step) { /* in one load */
+                                   const int4 part =
+                                       ((const int4 *)__cvta_shared_to_generic(first_part))[step];
+                                   return Rectangle{{part.x, part.y},
+                                                    part.z,
+                                                    (short)part.w,
+                                                    (short)(PITCH == WINDOWED_PITCH ? part.w >> 16 : 0)};
     };
     for (int first = block_planes.x; first < block_planes.y; first += PLANES) {
         int count = min(PLANES, block_planes.y - first);
         if (thread < count) parts[thread] = place_tile<PITCH>(job, ends, present, first + thread);
         stream_tiles<PITCH, STRIP, BULK, SLOTS>(
-            job.planes, maps.by_window, tiles, job.tile_rows, count, part_at, [&](int step, unsigned tile) {
+            job.planes, maps.by_window, (float *)__cvta_shared_to_generic(first_tile), job.tile_rows, count,
+            part_at, [&](int step, unsigned tile) {
                 const Rectangle part = part_at(step);
                 const float2 size = track.size_at(part.image);
                 add_plane<PITCH, DISTANCE>(sum, job, make_int2(left.voxel(), bottom.voxel()),
