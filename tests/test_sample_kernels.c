@@ -155,7 +155,7 @@ static const tl_array *side(const operand *array, bool tested)
 static tl_resample_options grid_options(const problem *p, bool tested)
 {
     return (tl_resample_options){sizeof(tl_resample_options), &p->matrix,
-                                 p->kind == DISPLACED ? side(&p->vectors, tested) : NULL, &p->basis};
+                                 p->kind == DISPLACED ? side(&p->vectors, tested) : NULL, &p->basis, NULL};
 }
 
 /* On both sides. With an `image`, it is the transpose. */
