@@ -28,6 +28,7 @@ static tl_status load_module(cli_run *run, const cli_mpi **mpi)
     char command[PATH_MAX] = "", path[2 * PATH_MAX];
     const char *folders[] = {".", CLI_MODULE_FOLDER};
     const char *home = readlink("/proc/self/exe", command, sizeof command - 1) > 0 ? dirname(command) : "/";
+    setenv("UCX_LOG_FILE", "stderr", 0); /* or MPI's transport would put its warnings among the JSON */
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         snprintf(path, sizeof path, "%s/%s/tomolith-mpi.so", home, folders[i]);
         if (access(path, F_OK) != 0) continue;

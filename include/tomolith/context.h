@@ -11,7 +11,7 @@ typedef struct tl_context_options {
     /* "auto" or NULL: the first GPU if there is one, or else the CPU. "cpu", "cuda" or "cuda:N".
      * "cpu:baseline", "cpu:avx2" and "cpu:avx512" fix the instruction set.
      * "reference" is slow, and computes in double.
-     * A list, such as "cuda:0,1", shares the slabs of a reconstruction. Other calls use its first device. */
+     * A list, such as "cuda:0,1", shares the slabs of FBP and of projecting files. Others use its first. */
     const char *device;
     int64_t threads; /* 0: one for each core that the process may use */
     int64_t memory;  /* bytes for a call's own work, on the host and on each GPU; 0: a safe share of what is
