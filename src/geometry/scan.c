@@ -229,3 +229,17 @@ tl_status tl_scan_copy(const tl_scan *scan, tl_scan **copy, tl_error *error)
     if (options.degrees) options.vectors = NULL;
     return tl_scan_create(&options, copy, error);
 }
+
+tl_status tl_scan_with_views(const tl_scan *scan, const tl_view *views, int64_t count, tl_scan **made,
+                             tl_error *error)
+{
+    tl_scan_options options = tl_scan_defaults();
+    options.beam = scan->options.beam;
+    options.views = count;
+    options.rows = scan->options.rows;
+    options.columns = scan->options.columns;
+    options.vectors = (const double *)views;
+    options.curved = scan->options.curved;
+    options.clip_rays = scan->options.clip_rays;
+    return tl_scan_create(&options, made, error);
+}

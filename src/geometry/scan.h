@@ -43,3 +43,7 @@ tl_status tl_scan_copy(const tl_scan *scan, tl_scan **copy, tl_error *error);
 
 /* The same rays with rows and columns swapped. */
 tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error);
+
+/* The same beam and detector, in other views. */
+tl_status tl_scan_with_views(const tl_scan *scan, const tl_view *views, int64_t count, tl_scan **made,
+                             tl_error *error);

@@ -59,20 +59,6 @@ static tl_view moved_camera(const tl_scan *camera, const pose *by, tl_vector cen
         undo_move(by, centre, view->centre), undo_turn(by, view->column_step), undo_turn(by, view->row_step)};
 }
 
-static tl_status create_scan(const tl_scan *camera, const tl_view *views, int64_t count, tl_scan **scan,
-                             tl_error *error)
-{
-    tl_scan_options options = tl_scan_defaults();
-    options.beam = camera->options.beam;
-    options.views = count;
-    options.rows = camera->options.rows;
-    options.columns = camera->options.columns;
-    options.curved = camera->options.curved;
-    options.clip_rays = camera->options.clip_rays;
-    options.vectors = (const double *)views;
-    return tl_scan_create(&options, scan, error);
-}
-
 tl_status tl_scan_from_poses(const tl_scan *camera, const double centre[3], const double *poses,
                              int64_t count, int32_t numbers, tl_scan **scan, tl_error *error)
 {
@@ -93,7 +79,7 @@ tl_status tl_scan_from_poses(const tl_scan *camera, const double centre[3], cons
         else
             views[i] = moved_camera(camera, &by, (tl_vector){centre[0], centre[1], centre[2]});
     }
-    if (status == TL_OK) status = create_scan(camera, views, count, scan, error);
+    if (status == TL_OK) status = tl_scan_with_views(camera, views, count, scan, error);
     free(views);
     return status;
 }

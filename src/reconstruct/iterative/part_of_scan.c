@@ -5,27 +5,13 @@
 
 #include <stdlib.h>
 
-static tl_status with_views(const tl_scan *scan, const tl_view *views, int64_t count, tl_scan **made,
-                            tl_error *error)
-{
-    tl_scan_options options = tl_scan_defaults();
-    options.beam = scan->options.beam;
-    options.views = count;
-    options.rows = scan->options.rows;
-    options.columns = scan->options.columns;
-    options.vectors = (const double *)views;
-    options.curved = scan->options.curved;
-    options.clip_rays = scan->options.clip_rays;
-    return tl_scan_create(&options, made, error);
-}
-
 tl_status tl_views_of_scan(const tl_scan *scan, const int64_t *views, int64_t count, tl_scan **part,
                            tl_error *error)
 {
     tl_view *chosen = tl_allocate(count, sizeof *chosen, error);
     if (!chosen) return TL_ERROR_MEMORY;
     for (int64_t i = 0; i < count; i++) chosen[i] = scan->views[views[i]];
-    tl_status status = with_views(scan, chosen, count, part, error);
+    tl_status status = tl_scan_with_views(scan, chosen, count, part, error);
     free(chosen);
     return status;
 }
@@ -41,7 +27,8 @@ tl_status tl_part_of_scan(const tl_scan *scan, tl_scan_window window, tl_scan **
 
     tl_scan *all_views = *part;
     *part = NULL;
-    tl_status status = with_views(all_views, all_views->views + window.first_view, window.views, part, error);
+    tl_status status =
+        tl_scan_with_views(all_views, all_views->views + window.first_view, window.views, part, error);
     tl_scan_free(all_views);
     return status;
 }
