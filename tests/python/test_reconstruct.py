@@ -1,4 +1,5 @@
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -118,13 +119,20 @@ def test_a_real_scan_from_its_path(data, device):
 
 
 def test_a_scanners_file_gives_a_scan(data):
-    path = data / "vendor/nikon.xtekct"
-    stated = dict(line.split("=") for line in path.read_text().splitlines() if line.count("=") == 1)
+    text = (data / "vendor/nikon.xtekct").read_text()
+    stated = dict(line.split("=") for line in text.splitlines() if line.count("=") == 1)
+    path = Path("centred.xtekct")
+    path.write_text(re.sub(r"(CentreOfRotation\w+)=0.0", r"\1=0.001", text))
     scan = tl.Scan.load(path)
     assert scan.source_to_axis == float(stated["SrcToObject"])
     assert tl.Grid.load(path).voxel[0] == pytest.approx(float(stated["VoxelSizeX"]), rel=1e-4)
     scan.write_plot("scan.png")
     assert Path("scan.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_scanners_file_without_its_axis_gives_no_scan(data):
+    with pytest.raises(ValueError, match=r"nikon\.xtekct leaves its axis_column to be found"):
+        tl.Scan.load(data / "vendor/nikon.xtekct")
 
 
 def test_a_phantom_is_scanned_and_exposed():
