@@ -90,7 +90,7 @@ static tl_status describe_dataset(cli_run *run, const tl_dataset *dataset, const
 tl_status run_info(cli_run *run)
 {
     tl_dataset_options options = tl_dataset_defaults();
-    options.projections_optional = true;
+    options.projections_optional = options.geometry_optional = true;
     const char *plot = NULL;
     const cli_flag flags[] = {
         {"scan", "FILE", "The scan file, where INPUT is not one", .text = &options.scan_file},

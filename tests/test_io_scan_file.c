@@ -262,6 +262,19 @@ static void the_callers_axis_replaces_the_files(void **state)
     tl_dataset_free(dataset);
 }
 
+static void an_array_without_a_scan_is_refused_unless_that_is_allowed(void **state)
+{
+    (void)state;
+    write_npy("p.npy", "'<u2'", "6, 4, 5", ramp(6, 4, 5), 240);
+    tl_dataset_options options = tl_dataset_defaults();
+    options.projections_optional = true;
+    tl_dataset *dataset = NULL;
+    ASSERT_FAILS(tl_dataset_open("p.npy", &options, &dataset, &test_error), TL_ERROR_INPUT, "no geometry");
+    options.geometry_optional = true;
+    ASSERT_OK(tl_dataset_open("p.npy", &options, &dataset, &test_error));
+    assert_null(dataset);
+}
+
 static void an_automatic_axis_is_placed_later(void **state)
 {
     (void)state;
@@ -336,6 +349,7 @@ int main(void)
         SCRATCH_TEST(an_image_is_a_sinogram),
         SCRATCH_TEST(raw_frames_and_vector_files_are_read),
         SCRATCH_TEST(the_callers_axis_replaces_the_files),
+        SCRATCH_TEST(an_array_without_a_scan_is_refused_unless_that_is_allowed),
         SCRATCH_TEST(an_automatic_axis_is_placed_later),
         SCRATCH_TEST(chosen_frames_are_flipped_in_any_region),
         SCRATCH_TEST(a_scanners_file_loads_without_its_projections),

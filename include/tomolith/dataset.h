@@ -36,13 +36,13 @@ typedef struct tl_dataset_options {
     double axis_column;               /* replaces the scan file's, unless TL_UNSET */
     double roll_degrees;              /* likewise */
     bool auto_axis_column, auto_roll; /* as "auto" in a scan file; a number above wins */
-    bool projections_optional; /* a scan opens without them; and an array without a scan gives a NULL dataset
-                                */
+    bool projections_optional;        /* a scan opens without them */
+    bool geometry_optional;           /* an array without a scan is no error, but gives a NULL dataset */
 } tl_dataset_options;
 
 static inline tl_dataset_options tl_dataset_defaults(void)
 {
-    tl_dataset_options options = {sizeof options, NULL, TL_UNSET, TL_UNSET, false, false, false};
+    tl_dataset_options options = {sizeof options, NULL, TL_UNSET, TL_UNSET, false, false, false, false};
     return options;
 }
 

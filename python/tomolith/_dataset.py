@@ -38,6 +38,7 @@ class _Options(Sized):
         ("auto_axis_column", c_bool),
         ("auto_roll", c_bool),
         ("projections_optional", c_bool),
+        ("geometry_optional", c_bool),
     )
 
 

@@ -177,7 +177,7 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
     tl_add_notes(&self->assumptions, &settings->notes);
     TL_TRY(open_data(self, options->projections_optional, error));
     if (!self->has_scan_file && !self->data.is_scan)
-        return options->projections_optional
+        return options->geometry_optional
                    ? TL_OK
                    : TL_FAIL(error, TL_ERROR_INPUT,
                              "%s is an array with no geometry, so give a scan file with it (--scan)", input);
