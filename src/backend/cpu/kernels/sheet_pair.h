@@ -106,6 +106,18 @@ KERNEL_INLINE bool cross(const tl_pillar_layout *layout, const sheet *rays, int6
     return meets;
 }
 
+/* Holds the planes in which a sheet meets the volume. */
+static tl_span planes_met(const sheet *rays, const int64_t size[3])
+{
+    const int64_t planes = size[rays->axis];
+    const double reach = fmax(fabs(rays->width.start), fabs(in_plane(rays->width, planes))) / 2 + 1;
+    const double low = -reach - rays->centre.start, high = low + (double)(size[!rays->axis] - 1) + 2 * reach;
+    if (rays->centre.step == 0) return (tl_span){0, low < 0 && high > 0 ? planes : 0};
+    const double a = low / rays->centre.step, b = high / rays->centre.step;
+    return (tl_span){(int64_t)clamp_double(floor(a < b ? a : b), 0, (double)planes),
+                     (int64_t)clamp_double(ceil(a < b ? b : a), 0, (double)planes)};
+}
+
 static void plan_sheets(tl_pillar_layout *layout)
 {
     const tl_ray_space *space = &layout->rays->space;
@@ -145,10 +157,10 @@ typedef struct pillar_slab {
 } pillar_slab;
 
 KERNEL_APART void project_sheet(const tl_pillar_layout *layout, const sheet *rays, const pillar_slab *slab,
-                                int64_t first_plane, float *sums)
+                                tl_span planes, float *sums)
 {
     int axis = rays->axis;
-    for (int64_t plane = first_plane; plane < tl_min(first_plane + SHEET_PLANES, slab->size[axis]); plane++) {
+    for (int64_t plane = planes.first; plane < planes.end; plane++) {
         crossing at;
         if (!cross(layout, rays, plane, slab->first, slab->size, &at)) continue;
         blend_pillars(&at, slab->pillars + plane * slab->stride[axis], slab->stride[!axis], slab->line);
@@ -185,9 +197,18 @@ static void project_sheets(const tl_pillar_layout *layout, const tl_bundle *bund
                   pitch = layout->packing.pitch;
     const int64_t columns = bundle->columns.end - bundle->columns.first, count = bundle->count * columns;
     sheet sheets[SHEET_GROUP * SHEET_BAND];
-    for (int64_t i = 0; i < count; i++)
+    tl_span met[SHEET_GROUP * SHEET_BAND], all = {INT64_MAX, 0};
+    bool is_seen[SHEET_GROUP] = {false};
+    for (int64_t i = 0; i < count; i++) {
         sheets[i] = sheet_of(layout, bundle->views[i / columns], bundle->columns.first + i % columns);
-    memset(bundle->sums, 0, (size_t)(count * pitch) * sizeof(float));
+        met[i] = planes_met(&sheets[i], size);
+        if (met[i].first >= met[i].end) continue;
+        all = (tl_span){tl_min(all.first, met[i].first), tl_max(all.end, met[i].end)};
+        is_seen[i / columns] = true;
+    }
+    for (int64_t i = 0; i < bundle->count; i++)
+        if (is_seen[i])
+            memset(bundle->sums + i * columns * pitch, 0, (size_t)(columns * pitch) * sizeof(float));
     for (int64_t z = 0; z < size[2]; z += height) {
         VECTOR_ALIGNED float line[RESAMPLE_MARGIN + SHEET_HEIGHT + RESAMPLE_MARGIN] = {0};
         const pillar_slab slab = {bundle->pillars + z / height * layout->slab_pitch,
@@ -195,12 +216,15 @@ static void project_sheets(const tl_pillar_layout *layout, const tl_bundle *bund
                                   {size[0], size[1], slab_slices(layout, z)},
                                   {height, layout->line_pitch},
                                   line + RESAMPLE_MARGIN};
-        for (int64_t plane = 0; plane < tl_max(size[0], size[1]); plane += SHEET_PLANES)
-            for (int64_t i = 0; i < count; i++)
-                project_sheet(layout, &sheets[i], &slab, plane, bundle->sums + i * pitch);
+        for (int64_t plane = all.first; plane < all.end; plane += SHEET_PLANES)
+            for (int64_t i = 0; i < count; i++) {
+                const tl_span planes = {tl_max(plane, met[i].first), tl_min(plane + SHEET_PLANES, met[i].end)};
+                if (planes.first < planes.end)
+                    project_sheet(layout, &sheets[i], &slab, planes, bundle->sums + i * pitch);
+            }
     }
     for (int64_t i = 0; i < bundle->count; i++)
-        write_sheets(layout, bundle, i, sheets + i * columns, bundle->sums + i * columns * pitch);
+        if (is_seen[i]) write_sheets(layout, bundle, i, sheets + i * columns, bundle->sums + i * columns * pitch);
 }
 
 /* As [column][upward row], times the length of each ray's step. */
