@@ -76,9 +76,45 @@ static tl_status write_frames(tl_writer *writer, int64_t first, const tl_array *
     return status;
 }
 
+static const tl_writer_kind KIND = {.write = write_frames, .commit = tl_commit_file};
+
+bool tl_writer_takes_rows(const tl_writer *writer)
+{
+    return writer->kind == &KIND && writer->layout.brick[0] == 0 && writer->type == TL_FLOAT32 &&
+           writer->channels == 1 && writer->written == 0 && !writer->ended;
+}
+
+static int64_t offset_of_row(const tl_writer *writer, int64_t frame, int64_t row)
+{
+    return writer->layout.offset +
+           (frame * writer->shape[1] + row) * writer->shape[2] * (int64_t)sizeof(float);
+}
+
+static tl_status write_rows_of_frame(void *argument, int64_t index, int worker, tl_error *error)
+{
+    (void)worker;
+    const job *self = argument;
+    const tl_array rows = tl_array_slice(self->frames, 0, index, 1);
+    return tl_mapping_write(&self->mapping,
+                            offset_of_row(self->writer, self->start[0] + index, self->start[1]), rows.data,
+                            tl_byte_count(rows.shape, rows.type), error);
+}
+
+tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows,
+                               tl_error *error)
+{
+    job self = {.writer = writer, .frames = rows, .start = {start[0], start[1], 0}};
+    self.mapping = tl_map_output(&writer->output, offset_of_row(writer, start[0], 0),
+                                 offset_of_row(writer, start[0] + rows->shape[0], 0));
+    tl_status status = tl_run_tasks(writer->pool, rows->shape[0], write_rows_of_frame, &self, error);
+    tl_unmap(&self.mapping);
+    if (start[1] + rows->shape[1] == writer->shape[1]) writer->written += rows->shape[0];
+    writer->ended = status != TL_OK;
+    return status;
+}
+
 void tl_use_layout(tl_writer *writer)
 {
-    static const tl_writer_kind KIND = {.write = write_frames, .commit = tl_commit_file};
     writer->kind = &KIND;
     writer->frame_multiple = tl_max(1, writer->layout.brick[0]);
 }

@@ -72,6 +72,13 @@ static inline bool tl_writer_is_sequential(const tl_writer *writer) { return wri
 /* As tl_writer_append, at any index. The output's bytes do not depend on the order of the calls. */
 tl_status tl_writer_write(tl_writer *writer, int64_t first, const tl_array *frames, tl_error *error);
 
+/* Whether the writer is still empty, and its frames lie end to end in one file, as plain floats. */
+bool tl_writer_takes_rows(const tl_writer *writer);
+
+/* Writes some rows of some frames, from contiguous floats. A frame counts as written with its last row. */
+tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows,
+                               tl_error *error);
+
 /* Waits until what this process has written is on the disk. */
 tl_status tl_writer_sync(tl_writer *writer, tl_error *error);
 

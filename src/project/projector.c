@@ -84,14 +84,16 @@ tl_status tl_projector_create(tl_context *context, const tl_scan *scan, const tl
 }
 
 tl_status tl_projector_create_for_slab(tl_context *context, const tl_scan *scan, const tl_grid *grid,
-                                       int64_t first, int64_t count, const tl_projector_options *options,
-                                       tl_projector **projector, tl_error *error)
+                                       int axis, int64_t first, int64_t count,
+                                       const tl_projector_options *options, tl_projector **projector,
+                                       tl_error *error)
 {
     const double middle = (double)first + (double)(count - 1) / 2;
     tl_grid slab = *grid;
-    slab.size[2] = count;
-    slab.centre[2] = tl_grid_position(grid, 2, middle);
-    return create(context, scan, &slab, (double)(grid->size[2] - 1) / 2 - middle, options, projector, error);
+    slab.size[axis] = count;
+    slab.centre[axis] = tl_grid_position(grid, axis, middle);
+    const double offset = axis == 2 ? (double)(grid->size[2] - 1) / 2 - middle : 0;
+    return create(context, scan, &slab, offset, options, projector, error);
 }
 
 void tl_projector_free(tl_projector *projector)

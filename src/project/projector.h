@@ -25,10 +25,12 @@ struct tl_projector {
     int64_t run_views;         /* between reports or copies, for tests; or 0 */
 };
 
-/* The plan for `count` slices of the grid. Its rays are sampled where the whole grid's are. */
+/* The plan for `count` layers of the grid along an axis. Along z, the sampled model reads where it does in
+ * the whole grid. */
 tl_status tl_projector_create_for_slab(tl_context *context, const tl_scan *scan, const tl_grid *grid,
-                                       int64_t first, int64_t count, const tl_projector_options *options,
-                                       tl_projector **projector, tl_error *error);
+                                       int axis, int64_t first, int64_t count,
+                                       const tl_projector_options *options, tl_projector **projector,
+                                       tl_error *error);
 
 static inline tl_model tl_usual_model(const tl_rays *rays)
 {

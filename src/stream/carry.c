@@ -190,7 +190,8 @@ static tl_status carry_out(carriers *self, int64_t first, const tl_array *piece,
     }
     TL_TRY(tl_crew_await(&pipeline->crew, &pipeline->frames_delivered, queued->frames_before + first));
     double started = tl_now();
-    TL_TRY(sink->take(sink->user, queued->slab.first + first, &frames, error));
+    TL_TRY(sink->take(sink->user, (int64_t[]){queued->slab.first + first, queued->slab.first_row, 0}, &frames,
+                      error));
     if (!link->buffer) free_frames(self, piece->shape[0]);
     if (sink->end_slab && first + piece->shape[0] == self->frames.shape[0])
         TL_TRY(sink->end_slab(sink->user, &queued->slab, &queued->report, error));
@@ -215,7 +216,7 @@ tl_status tl_drain_line(void *argument, tl_error *error)
     tl_pipeline *pipeline = self.line->pipeline;
     /* Pinning holds up other calls to the driver, so the first kernels go ahead of it. */
     TL_TRY(tl_crew_await(&pipeline->crew, &self.line->steps, 1));
-    const int64_t *size = pipeline->flow->frame_size, frame = size[0] * size[1] * (int64_t)sizeof(float);
+    const int64_t frame = pipeline->slab_rows * pipeline->flow->output_columns * (int64_t)sizeof(float);
     self.piece_frames = tl_clamp(worth_pinning(self.line, pipeline->frames * frame) / frame, 1,
                                  tl_min(pipeline->flow->buffering.outflow_frames, pipeline->slab_frames));
     tl_status status = open_carriers(&self, self.piece_frames * frame, error);

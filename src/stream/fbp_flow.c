@@ -19,7 +19,7 @@ typedef struct reconstruction {
 static tl_flow_slab slab_at(void *user, int64_t index)
 {
     const tl_slab *slab = &((const reconstruction *)user)->slabs[index];
-    return (tl_flow_slab){slab->first_slice, slab->grid.size[2], slab->parcels};
+    return (tl_flow_slab){slab->first_slice, slab->grid.size[2], 0, slab->grid.size[1], slab->parcels};
 }
 
 static tl_scan_window parcel_at(void *user, int64_t slab, int64_t index)
@@ -179,7 +179,7 @@ tl_status tl_run_slabs(const tl_slab_job *job, const tl_slab_sink *sink, tl_repo
                           .slabs = job->slabs,
                           .type = job->files[TL_PROJECTIONS].type,
                           .columns = job->files[TL_PROJECTIONS].shape[2],
-                          .frame_size = {job->grid.size[0], job->grid.size[1]},
+                          .output_columns = job->grid.size[0],
                           .buffering = job->buffering,
                           .progress = job->options.progress,
                           .progress_user = job->options.progress_user,

@@ -20,10 +20,11 @@ typedef struct tl_pipeline {
     const tl_slab_sink *sink;
     tl_crew crew;
     tl_queued_slab *queue;
-    int64_t queued, lines, frames; /* line i takes every `lines`th slab of the queue, from the ith */
-    int64_t parcel_bytes, frame_bytes, slab_frames; /* the largest of each; the second is a parcel's */
-    int64_t input_bytes;                            /* in all parcels */
-    pthread_mutex_t reading;                        /* over the input and `read_seconds` */
+    int64_t queued, lines, frames;     /* line i takes every `lines`th slab of the queue, from the ith */
+    int64_t parcel_bytes, frame_bytes; /* the largest of each; the second is a parcel's */
+    int64_t slab_frames, slab_rows;    /* likewise */
+    int64_t input_bytes;               /* in all parcels */
+    pthread_mutex_t reading;           /* over the input and `read_seconds` */
     double read_seconds, write_seconds;
     int64_t frames_delivered;
     atomic_bool stopping;

@@ -4,7 +4,7 @@
 #include "io/bricks.h"
 #include "reconstruct/iterative/operator.h"
 #include "reconstruct/iterative/part_of_scan.h"
-#include "stream/pair_flow.h"
+#include "stream/pair_parts.h"
 
 enum { SMALL_BYTES = 64 << 20 }; /* not worth asking about, nor worth cutting further */
 
@@ -51,11 +51,11 @@ static void add_row(void *argument, int64_t index, int worker)
             tl_array_offset(earlier, index / earlier->shape[1], index % earlier->shape[1], column));
 }
 
-static tl_status write_array(void *user, int64_t first, const tl_array *frames, tl_error *error)
+static tl_status write_array(void *user, const int64_t start[3], const tl_array *frames, tl_error *error)
 {
     (void)error;
     const arrays *self = user;
-    const tl_array part = tl_array_slice(self->output, 0, first, frames->shape[0]);
+    const tl_array part = tl_array_region(self->output, start, frames->shape);
     if (self->add)
         tl_pool_run(self->writing, part.shape[0] * part.shape[1], add_row, &(addition){frames, &part});
     tl_array_copy(self->writing, &part, frames);
@@ -70,6 +70,7 @@ static tl_pair_job job_within(tl_context *context, const tl_scan *scan, const tl
                        grid,
                        .projector = tl_projector_defaults(),
                        .forward = forward,
+                       .writes_rows = true,
                        .devices = 1,
                        .budget = {bytes, bytes}};
     job.projector.model = model;
@@ -122,6 +123,6 @@ void tl_open_slab_operator(tl_operator *self, tl_vector_space *space, const tl_s
     tl_pair_job job = job_within(space->context, scan, grid, model, true, bytes);
     if (space->status == TL_OK) space->status = tl_cut_pair(&job, space->error);
     self->model = job.projector.model;
-    self->slabs = job.slabs;
+    if (space->status == TL_OK) self->slabs = tl_count_pair_slabs(&job);
     tl_rays_free(&job.rays);
 }

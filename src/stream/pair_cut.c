@@ -1,54 +1,53 @@
-/* Chooses a matched pair's slabs and batches. */
-#include "stream/pair_flow.h"
+#include "stream/pair_cut.h"
 
 #include "geometry/scan.h"
 #include "project/projector.h"
-#include "reconstruct/iterative/part_of_scan.h"
 #include <tomolith/radiograph.h>
 
-enum {
-    FEWEST_SLICES = 3,
-    LAYER = 32,            /* kernels copy their input in layers of up to this many slices or rows */
-    BORDER = 8,            /* around that copy */
-    RUN = 16,              /* of slices, which kernels take at once */
-    SPARE_BYTES = 16 << 20 /* by which the smallest cut may pass a budget */
-};
+enum { FEWEST_LAYERS = 3, BORDER = 8 }; /* the second lies around a kernel's copy of its input */
 
-/* One slice with one row would count as a problem in two dimensions, so the last slab has two. */
-int64_t tl_pair_slab_start(const tl_pair_job *job, int64_t slab)
+static bool is_on_cpus(const tl_pair_job *job)
 {
-    const int64_t slices = job->grid->size[2];
-    return slab == job->slabs ? slices : tl_clamp(slab * job->slices, 0, slices - 2);
+    const tl_context *each = job->context;
+    for (int64_t i = 0; i < job->devices; i++, each = each->next)
+        if (each->device != TL_HOST) return false;
+    return true;
 }
 
-tl_scan_window tl_pair_shadow(const tl_pair_job *job, int64_t slab, int64_t batch)
+static int64_t copied_slices(const tl_pair_job *job, int64_t slices)
 {
-    const int64_t *size = job->grid->size, first_slice = tl_pair_slab_start(job, slab);
-    const int64_t first = batch * job->views, views = tl_min(job->views, job->rays.count - first);
-    if (size[2] == 1) return (tl_scan_window){first, views, 0, job->scan->options.rows};
-    return tl_slab_shadow(
-        job->scan, job->rays.maps, first, views, first_slice,
-        (const int64_t[]){size[0], size[1], tl_pair_slab_start(job, slab + 1) - first_slice});
+    if (!is_on_cpus(job)) return tl_round_up(slices, TL_COPIED_TOGETHER) + 4;
+    return tl_max(tl_round_up(slices, slices <= TL_SLICE_RUN ? TL_SLICE_RUN : TL_COPIED_TOGETHER),
+                  slices + slices / TL_SLICE_RUN) +
+           4;
 }
 
-/* The slabs in hand, and the forward kernels' copy of one. */
-static int64_t slab_bytes(const tl_pair_job *job, int64_t slices)
+int64_t tl_pair_slab_bytes(const tl_pair_job *job, int64_t layers)
 {
-    const int64_t *size = job->grid->size;
-    const int64_t held = slices == size[2] ? 1 : job->forward ? job->buffering.parcels : job->buffering.slabs;
-    const int64_t copied = job->forward ? tl_round_up(slices, LAYER) + 4 : 0;
-    return (held * slices * size[0] * size[1] + copied * (size[0] + BORDER) * (size[1] + BORDER)) *
+    const tl_pair_cut *cut = &job->cut;
+    int64_t size[3] = {job->grid->size[0], job->grid->size[1], job->grid->size[2]};
+    const int64_t held = layers == size[cut->axis] ? 1
+                         : job->forward            ? cut->buffering.parcels
+                                                   : cut->buffering.slabs;
+    size[cut->axis] = layers;
+    const int64_t copied = job->forward ? copied_slices(job, size[2]) : 0;
+    return (held * tl_element_count(size) + copied * (size[0] + BORDER) * (size[1] + BORDER)) *
            (int64_t)sizeof(float);
 }
 
-/* Forward, whole frames and the shadow that is added to them. Back, shadows and the kernels' copy of one. */
-static int64_t view_bytes(const tl_pair_job *job)
+int64_t tl_pair_view_bytes(const tl_pair_job *job)
 {
-    const tl_scan_options *scan = &job->scan->options;
-    const int64_t rows = job->forward ? job->buffering.slabs * scan->rows + job->tallest
-                                      : job->buffering.parcels * job->tallest +
-                                            tl_round_up(tl_max(job->tallest, job->slices) + 4, LAYER);
-    return rows * (scan->columns + BORDER) * (int64_t)sizeof(float);
+    const tl_pair_cut *cut = &job->cut;
+    const int64_t copied = tl_max(cut->tallest, cut->axis == TL_SLICES ? cut->layers : 0) + 4;
+    const int64_t rows =
+        job->forward ? cut->buffering.slabs * cut->band + cut->tallest
+                     : cut->buffering.parcels * cut->tallest + tl_round_up(copied, TL_COPIED_TOGETHER);
+    return rows * (job->scan->options.columns + BORDER) * (int64_t)sizeof(float);
+}
+
+int64_t tl_pair_least_bytes(const tl_pair_job *job)
+{
+    return tl_pair_slab_bytes(job, job->cut.layers) + tl_pair_view_bytes(job);
 }
 
 /* However much memory there is, the output comes in a few parts, so that its writing can be hidden. */
@@ -58,45 +57,41 @@ static int64_t most_frames(int64_t frames, int64_t frame_floats, int64_t fewest)
     return tl_min(tl_max(tl_ceil_div(frames, PARTS), tl_max(fewest, FEWEST_FLOATS / frame_floats)), frames);
 }
 
-static void cut_volume(tl_pair_job *job, int64_t budget)
+static int64_t evened(int64_t total, int64_t most) { return tl_ceil_div(total, tl_ceil_div(total, most)); }
+
+int64_t tl_cut_volume(tl_pair_job *job, int64_t budget, int64_t room)
 {
-    const int64_t *size = job->grid->size;
-    int64_t room = job->forward ? budget / 2 : budget * 2 / 3;
-    /* Each batch reads the volume again. A GPU waits for that, and loses little on thin slabs. */
-    if (job->forward && job->context->device != TL_HOST)
-        room = tl_clamp(slab_bytes(job, tl_min(LAYER, size[2] - 1)), budget / 4, room);
-    int64_t slices = job->forward ? size[2] : most_frames(size[2], size[0] * size[1], (int64_t)8 * RUN);
+    tl_pair_cut *cut = &job->cut;
+    const int64_t *size = job->grid->size, total = size[cut->axis];
+    int64_t layers =
+        job->forward ? total : most_frames(total, tl_element_count(size) / total, (int64_t)8 * TL_SLICE_RUN);
     /* A whole volume is read only once, which is worth short batches. */
-    if (slices < size[2] || slab_bytes(job, slices) > budget * 3 / 4)
-        while (slices > FEWEST_SLICES && slab_bytes(job, slices) > room) slices--;
-    const int64_t run = slices >= RUN && slices < size[2] ? RUN : 1;
-    job->slabs = tl_ceil_div(size[2], slices - slices % run);
-    job->slices = tl_max(tl_round_up(tl_ceil_div(size[2], job->slabs), run), tl_min(FEWEST_SLICES, size[2]));
-    job->slabs = tl_ceil_div(size[2], job->slices);
+    if (layers < total || tl_pair_slab_bytes(job, layers) > budget * 3 / 4)
+        while (layers > FEWEST_LAYERS && tl_pair_slab_bytes(job, layers) > room) layers--;
+    const int64_t run = layers >= TL_SLICE_RUN && layers < total && !(job->forward && cut->axis == TL_WALLS)
+                            ? TL_SLICE_RUN
+                            : 1;
+    cut->layers =
+        tl_max(tl_round_up(evened(total, layers - layers % run), run), tl_min(FEWEST_LAYERS, total));
+    cut->band = job->scan->options.rows;
+    cut->tallest = 0;
+    int64_t all_rows = 0;
+    if (job->forward && cut->axis == TL_WALLS) return 0;
+    for (int64_t slab = 0; slab < tl_count_pair_slabs(job); slab++) {
+        const int64_t rows = tl_pair_slab_rows(job, slab);
+        cut->tallest = tl_max(cut->tallest, tl_max(rows, 1));
+        all_rows += rows;
+    }
+    return all_rows;
 }
 
-/* For the job's buffering. Returns the floats that it reads. */
-static double cut_within(tl_pair_job *job, int64_t budget)
+void tl_cut_views(tl_pair_job *job, int64_t room)
 {
     const tl_scan_options *scan = &job->scan->options;
-    cut_volume(job, budget);
-    job->views = scan->views;
-    job->tallest = 1;
-    double rows_read = 0;
-    for (int64_t slab = 0; slab < job->slabs; slab++) {
-        const int64_t rows = tl_pair_shadow(job, slab, 0).rows;
-        job->tallest = tl_max(job->tallest, rows);
-        rows_read += (double)rows;
-    }
-    const int64_t room = tl_max(budget - slab_bytes(job, job->slices), tl_min(budget / 2, SPARE_BYTES));
-    int64_t views = tl_max(room / view_bytes(job), 1);
-    if (!job->forward || job->slabs == 1)
-        views = tl_min(views, most_frames(scan->views, job->tallest * scan->columns, 1));
-    job->batches = tl_ceil_div(scan->views, views);
-    job->views = tl_ceil_div(scan->views, job->batches);
-    job->batches = tl_ceil_div(scan->views, job->views);
-    if (!job->forward) return rows_read * (double)(scan->views * scan->columns);
-    return (double)tl_element_count(job->grid->size) * (double)(job->slabs == 1 ? 1 : job->batches);
+    int64_t views = tl_max(room / tl_pair_view_bytes(job), 1);
+    if (!job->forward || tl_count_pair_slabs(job) == 1)
+        views = tl_min(views, most_frames(scan->views, tl_max(job->cut.tallest, 1) * scan->columns, 1));
+    job->cut.views = evened(scan->views, views);
 }
 
 static tl_status survey(tl_pair_job *job, tl_error *error)
@@ -110,37 +105,31 @@ static tl_status survey(tl_pair_job *job, tl_error *error)
     return status;
 }
 
+static void size_pieces(tl_pair_job *job, int64_t host_budget)
+{
+    tl_pair_cut *cut = &job->cut;
+    int64_t size[3] = {job->grid->size[0], job->grid->size[1], job->grid->size[2]};
+    size[cut->axis] = cut->layers;
+    const int64_t frame = job->forward ? cut->band * job->scan->options.columns : size[0] * size[1];
+    const tl_flow_sizes sizes = {0, frame * (int64_t)sizeof(float), job->forward ? cut->views : size[2]};
+    tl_size_pieces(job->context, host_budget, sizes, &cut->buffering);
+}
+
 tl_status tl_cut_pair(tl_pair_job *job, tl_error *error)
 {
     TL_TRY(survey(job, error));
-    const tl_scan_options *scan = &job->scan->options;
-    const int64_t *size = job->grid->size, single = sizeof(float), host = job->budget.host / job->devices;
-    const int64_t slice = size[0] * size[1], view = scan->rows * scan->columns;
+    const int64_t host = job->budget.host / job->devices;
     int64_t budget = job->budget.gpu;
     const tl_context *each = job->context;
     for (int64_t i = 0; i < job->devices; i++, each = each->next)
         if (each->device == TL_HOST) budget = tl_min(budget, host);
 
-    /* A second buffer for the output hides its writing, but leaves less room, so more is read again. */
-    job->buffering.parcels = 2;
-    job->buffering.slabs = 1;
-    const double read_with_one = cut_within(job, budget), written = job->forward
-                                                                        ? (double)view * (double)scan->views
-                                                                        : (double)slice * (double)size[2];
-    job->buffering.slabs = 2;
-    if (cut_within(job, budget) > read_with_one + written ||
-        slab_bytes(job, job->slices) + view_bytes(job) > budget) {
-        job->buffering.slabs = 1;
-        cut_within(job, budget);
-    }
-    const int64_t least = slab_bytes(job, job->slices) + view_bytes(job);
-    if (least > budget || (job->forward && job->slabs == 1)) job->buffering.parcels = 1;
-    const tl_flow_sizes sizes = {0, (job->forward ? view : slice) * single,
-                                 job->forward ? job->views : job->slices};
-    tl_size_pieces(job->context, host, sizes, &job->buffering);
-    if (slab_bytes(job, job->slices) + view_bytes(job) <= budget + SPARE_BYTES) return TL_OK;
+    (is_on_cpus(job) ? tl_cut_for_cpu : tl_cut_for_gpu)(job, budget);
+    if (job->forward && tl_count_pair_slabs(job) == 1) job->cut.buffering.parcels = 1;
+    size_pieces(job, host);
+    if (tl_pair_least_bytes(job) <= budget + TL_SPARE_BYTES) return TL_OK;
     return TL_FAIL(error, TL_ERROR_MEMORY,
                    "a few slices and one view would take %.0f MiB of memory on %s, but %.0f MiB may be used",
-                   ceil((double)(slab_bytes(job, job->slices) + view_bytes(job)) / (1 << 20)),
-                   job->context->info.name, (double)budget / (1 << 20));
+                   ceil((double)tl_pair_least_bytes(job) / (1 << 20)), job->context->info.name,
+                   (double)budget / (1 << 20));
 }

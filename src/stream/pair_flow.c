@@ -1,38 +1,43 @@
-#include "stream/pair_flow.h"
-
 #include "backend/vectors.h"
+#include "core/memory.h"
 #include "geometry/scan.h"
 #include "project/projector.h"
 #include "reconstruct/iterative/part_of_scan.h"
+#include "stream/pair_parts.h"
 #include <tomolith/radiograph.h>
+
+#include <stdlib.h>
 
 typedef struct pairing {
     const tl_pair_job *job;
+    tl_pair_part *outputs;
     tl_read_region read;
     void *user;
 } pairing;
 
-static tl_flow_slab slices_of(const tl_pair_job *job, int64_t slab)
+/* Where a part lies in the frames of the volume, or of the projections. */
+static tl_scan_window region_of(const tl_pair_job *job, const tl_pair_part *part, bool of_volume)
 {
-    const int64_t first = tl_pair_slab_start(job, slab);
-    return (tl_flow_slab){first, tl_pair_slab_start(job, slab + 1) - first, job->batches};
+    const int64_t *size = job->grid->size;
+    if (!of_volume || part->rays.rows == 0) return part->rays;
+    return job->cut.axis == TL_WALLS ? (tl_scan_window){0, size[2], part->first, part->layers}
+                                     : (tl_scan_window){part->first, part->layers, 0, size[1]};
 }
 
 static tl_flow_slab output_at(void *user, int64_t index)
 {
-    const tl_pair_job *job = ((const pairing *)user)->job;
-    if (!job->forward) return slices_of(job, index);
-    const int64_t first = index * job->views;
-    return (tl_flow_slab){first, tl_min(job->views, job->rays.count - first), job->slabs};
+    const pairing *self = user;
+    const tl_pair_part *output = &self->outputs[index];
+    const tl_scan_window region = region_of(self->job, output, !self->job->forward);
+    return (tl_flow_slab){region.first_view, region.views, region.first_row, region.rows,
+                          tl_count_pair_terms(self->job, output)};
 }
 
 static tl_scan_window input_at(void *user, int64_t output, int64_t index)
 {
-    const tl_pair_job *job = ((const pairing *)user)->job;
-    if (!job->forward) return tl_pair_shadow(job, output, index);
-    const tl_flow_slab slab = slices_of(job, index);
-    return (tl_scan_window){slab.first, slab.frames, 0,
-                            tl_pair_shadow(job, index, output).rows > 0 ? job->grid->size[1] : 0};
+    const pairing *self = user;
+    const tl_pair_part term = tl_pair_term(self->job, &self->outputs[output], index);
+    return region_of(self->job, &term, self->job->forward);
 }
 
 static tl_status read_input(void *user, const int64_t start[3], const tl_array *into, tl_error *error)
@@ -41,16 +46,17 @@ static tl_status read_input(void *user, const int64_t start[3], const tl_array *
     return self->read(self->user, start, into, error);
 }
 
-static tl_status plan_part(const tl_pair_job *job, tl_context *context, tl_flow_slab slab,
-                           tl_scan_window shadow, tl_projector **plan, tl_error *error)
+static tl_status plan_part(const tl_pair_job *job, tl_context *context, const tl_pair_part *term,
+                           tl_projector **plan, tl_error *error)
 {
     tl_scan *part = NULL, *carried = NULL;
-    tl_status status = tl_part_of_scan(job->scan, shadow, &part, error);
+    tl_status status = tl_part_of_scan(job->scan, term->rays, &part, error);
     if (status == TL_OK && job->directions)
         status = tl_scan_in_volume_axes(part, job->directions, job->grid->centre, &carried, error);
     if (status == TL_OK)
-        status = tl_projector_create_for_slab(context, carried ? carried : part, job->grid, slab.first,
-                                              slab.frames, &job->projector, plan, error);
+        status =
+            tl_projector_create_for_slab(context, carried ? carried : part, job->grid, (int)job->cut.axis,
+                                         term->first, term->layers, &job->projector, plan, error);
     tl_scan_free(carried);
     tl_scan_free(part);
     return status;
@@ -96,17 +102,16 @@ static tl_status project_slab(const tl_turn *turn, tl_projector *plan, const tl_
     return TL_OK;
 }
 
-static tl_status add_parcel(const tl_pair_job *job, const tl_turn *turn, int64_t index, void *apart,
-                            tl_error *error)
+static tl_status add_term(const tl_pair_job *job, const tl_turn *turn, tl_pair_part term, void *apart,
+                          tl_error *error)
 {
-    const int64_t slab = job->forward ? index : turn->slab, batch = job->forward ? turn->slab : index;
-    const tl_scan_window shadow = tl_pair_shadow(job, slab, batch);
+    const tl_scan_window shadow = term.rays;
     if (shadow.rows == 0) return TL_OK;
     tl_apply_options added = tl_apply_defaults();
     added.add = true;
     tl_projector *plan = NULL;
     tl_array parcel;
-    tl_status status = plan_part(job, turn->context, slices_of(job, slab), shadow, &plan, error);
+    tl_status status = plan_part(job, turn->context, &term, &plan, error);
     if (status == TL_OK) status = tl_take_parcel(turn, &parcel);
     if (status == TL_OK && !job->forward)
         status = tl_backproject(plan, &parcel, &turn->frames, &added, error);
@@ -122,20 +127,22 @@ static tl_status add_parcel(const tl_pair_job *job, const tl_turn *turn, int64_t
 
 static tl_status fill_output(void *user, const tl_turn *turn, tl_error *error)
 {
-    const tl_pair_job *job = ((const pairing *)user)->job;
+    const pairing *self = user;
+    const tl_pair_job *job = self->job;
+    const tl_pair_part *output = &self->outputs[turn->slab];
     tl_context *context = turn->context;
     const tl_memory_table *memory = context->backend->memory;
-    const int64_t *shape = turn->frames.shape, parcels = job->forward ? job->slabs : job->batches;
+    const int64_t *shape = turn->frames.shape, terms = tl_count_pair_terms(job, output);
     TL_TRY(run_step(context, (tl_vector_call){TL_PRODUCT, tl_element_count(shape), .a = turn->frames.data},
                     error));
     void *apart = NULL;
-    if (job->forward)
-        TL_TRY(memory->allocate(context, shape[0] * job->tallest * shape[2] * (int64_t)sizeof(float), &apart,
-                                error));
+    if (job->forward && job->cut.tallest > 0)
+        TL_TRY(memory->allocate(context, shape[0] * job->cut.tallest * shape[2] * (int64_t)sizeof(float),
+                                &apart, error));
     tl_status status = TL_OK;
-    for (int64_t index = 0; index < parcels && status == TL_OK; index++) {
-        status = add_parcel(job, turn, index, apart, error);
-        if (status == TL_OK && !tl_turn_progress(turn, (double)(index + 1) / (double)parcels))
+    for (int64_t index = 0; index < terms && status == TL_OK; index++) {
+        status = add_term(job, turn, tl_pair_term(job, output, index), apart, error);
+        if (status == TL_OK && !tl_turn_progress(turn, (double)(index + 1) / (double)terms))
             status = TL_CANCELLED;
     }
     if (status == TL_OK) status = memory->wait(context, error);
@@ -146,22 +153,26 @@ static tl_status fill_output(void *user, const tl_turn *turn, tl_error *error)
 tl_status tl_run_pair(const tl_pair_job *job, tl_read_region read, const tl_slab_sink *sink, tl_error *error)
 {
     const int64_t *size = job->grid->size, columns = job->scan->options.columns;
-    pairing self = {job, read, sink->user};
-    const tl_flow flow = {
-        .context = job->context,
-        .devices = job->devices,
-        .slabs = job->forward ? job->batches : job->slabs,
-        .type = TL_FLOAT32,
-        .columns = job->forward ? size[0] : columns,
-        .frame_size = {job->forward ? columns : size[0], job->forward ? job->scan->options.rows : size[1]},
-        .buffering = job->buffering,
-        .progress = job->progress,
-        .progress_user = job->progress_user,
-        .user = &self,
-        .slab = output_at,
-        .parcel = input_at,
-        .read = read_input,
-        .fill = fill_output};
+    const int64_t outputs = tl_count_pair_outputs(job);
+    pairing self = {job, tl_allocate(outputs, sizeof *self.outputs, error), read, sink->user};
+    if (!self.outputs) return TL_ERROR_MEMORY;
+    for (int64_t index = 0; index < outputs; index++) self.outputs[index] = tl_pair_output(job, index);
+    const tl_flow flow = {.context = job->context,
+                          .devices = job->devices,
+                          .slabs = outputs,
+                          .type = TL_FLOAT32,
+                          .columns = job->forward ? size[0] : columns,
+                          .output_columns = job->forward ? columns : size[0],
+                          .buffering = job->cut.buffering,
+                          .progress = job->progress,
+                          .progress_user = job->progress_user,
+                          .user = &self,
+                          .slab = output_at,
+                          .parcel = input_at,
+                          .read = read_input,
+                          .fill = fill_output};
     tl_report unused = tl_report_defaults();
-    return tl_run_flow(&flow, sink, &unused, error);
+    tl_status status = tl_run_flow(&flow, sink, &unused, error);
+    free(self.outputs);
+    return status;
 }

@@ -10,13 +10,14 @@ tl_array tl_slab_frames(const tl_device_line *line, int64_t count, const tl_flow
     const tl_array *whole = &line->pipeline->sink->in_place;
     if (whole->data) return tl_array_slice(whole, 0, slab->first, slab->frames);
     return tl_contiguous_array(line->slabs[count % flow->buffering.slabs], TL_FLOAT32, line->context->device,
-                               (int64_t[]){slab->frames, flow->frame_size[1], flow->frame_size[0]});
+                               (int64_t[]){slab->frames, slab->rows, flow->output_columns});
 }
 
 static void make_room_for(tl_pipeline *self, const tl_queued_slab *queued)
 {
     const tl_flow *flow = self->flow;
     self->slab_frames = tl_max(self->slab_frames, queued->slab.frames);
+    self->slab_rows = tl_max(self->slab_rows, queued->slab.rows);
     for (int64_t index = 0; index < queued->slab.parcels; index++) {
         tl_scan_window read = flow->parcel(flow->user, queued->index, index);
         int64_t frame = read.rows * flow->columns * (int64_t)tl_type_size(flow->type);
@@ -55,7 +56,7 @@ static tl_status allocate_buffers(tl_device_line *line, tl_error *error)
     for (int64_t i = 0; i < tl_min(parcels, flow->buffering.parcels); i++)
         TL_TRY(memory->allocate(line->context, pipeline->parcel_bytes, &line->parcels[i].frames.data, error));
     int64_t bytes =
-        pipeline->slab_frames * flow->frame_size[1] * flow->frame_size[0] * (int64_t)sizeof(float);
+        pipeline->slab_frames * pipeline->slab_rows * flow->output_columns * (int64_t)sizeof(float);
     for (int64_t i = 0; i < tl_min(slabs, flow->buffering.slabs) && !pipeline->sink->in_place.data; i++)
         TL_TRY(memory->allocate(line->context, bytes, &line->slabs[i], error));
     return TL_OK;

@@ -32,7 +32,9 @@ int64_t tl_size_pieces(const tl_context *context, int64_t host_budget, tl_flow_s
                        tl_buffering *buffering);
 
 typedef struct tl_flow_slab {
-    int64_t first, frames, parcels;
+    int64_t first, frames;
+    int64_t first_row, rows; /* of each frame */
+    int64_t parcels;
 } tl_flow_slab;
 
 typedef tl_status (*tl_read_region)(void *user, const int64_t start[3], const tl_array *into,
@@ -52,9 +54,9 @@ typedef struct tl_turn {
 typedef struct tl_flow {
     tl_context *context;
     int64_t devices, slabs;
-    tl_type type;          /* of a parcel */
-    int64_t columns;       /* of the input */
-    int64_t frame_size[2]; /* of the output: its columns and rows */
+    tl_type type;    /* of a parcel */
+    int64_t columns; /* of the input */
+    int64_t output_columns;
     tl_buffering buffering;
     tl_progress progress; /* called on the caller's thread; or NULL */
     void *progress_user;
@@ -78,18 +80,19 @@ void tl_give_parcel_back(const tl_turn *turn);
 /* Notes the share of the slab that is done. False if the work should stop. */
 bool tl_turn_progress(const tl_turn *turn, double done);
 
-/* Where the frames go. Its functions are called one at a time and in the order of the frames, but not on the
+/* Where the frames go. Its functions are called one at a time and in the order of the slabs, but not on the
  * caller's thread. */
 typedef struct tl_slab_sink {
     void *user;
     /* Whether a slab is this run's to do; or NULL for all. This one is called first, on the caller's thread.
      */
     bool (*wants)(void *user, int64_t index, const tl_flow_slab *slab);
-    /* A few frames: contiguous floats on the host, which it may change. */
-    tl_status (*take)(void *user, int64_t first, const tl_array *frames, tl_error *error);
+    /* A few frames of a slab: contiguous floats on the host, which it may change. */
+    tl_status (*take)(void *user, const int64_t start[3], const tl_array *frames, tl_error *error);
     /* After a slab's last frames; or NULL. */
     tl_status (*end_slab)(void *user, const tl_flow_slab *slab, const tl_report *report, tl_error *error);
-    tl_array in_place; /* if it has data, the slabs are made right there, and no function is called */
+    /* If it has data, slabs of whole frames are made right there, and no function is called. */
+    tl_array in_place;
 } tl_slab_sink;
 
 /* Adds the slabs' counts and times to the report. */

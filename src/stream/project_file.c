@@ -35,11 +35,13 @@ static tl_status read_input(void *user, const int64_t start[3], const tl_array *
     return restore_lengths(self, start[0], start[1], into, tl_reader_pool(self->input), error);
 }
 
-static tl_status write_output(void *user, int64_t first, const tl_array *frames, tl_error *error)
+static tl_status write_output(void *user, const int64_t start[3], const tl_array *frames, tl_error *error)
 {
     const files *self = user;
-    if (self->job.forward) TL_TRY(restore_lengths(self, first, 0, frames, self->output->pool, error));
-    return tl_writer_append(self->output, frames, error);
+    if (self->job.forward)
+        TL_TRY(restore_lengths(self, start[0], start[1], frames, self->output->pool, error));
+    if (frames->shape[1] == self->output->shape[1]) return tl_writer_append(self->output, frames, error);
+    return tl_writer_write_rows(self->output, start, frames, error);
 }
 
 static tl_status check_shapes(const files *self, tl_error *error)
@@ -67,6 +69,7 @@ static tl_status run(files *self, const tl_file_projection_options *theirs, tl_e
     if (job->projector.maximum)
         return TL_FAIL(error, TL_ERROR_INPUT, "a maximum along each ray needs the whole volume in memory");
     TL_TRY(check_shapes(self, error));
+    job->writes_rows = tl_writer_takes_rows(self->output);
     job->directions = options.directions;
     job->progress = options.progress;
     job->progress_user = options.progress_user;

@@ -8,11 +8,11 @@ typedef struct array_sink {
     tl_pool *pool;
 } array_sink;
 
-static tl_status store_slices(void *user, int64_t first_slice, const tl_array *slices, tl_error *error)
+static tl_status store_slices(void *user, const int64_t start[3], const tl_array *slices, tl_error *error)
 {
     (void)error;
     const array_sink *self = user;
-    tl_array part = tl_array_slice(&self->volume, 0, first_slice, slices->shape[0]);
+    tl_array part = tl_array_slice(&self->volume, 0, start[0], slices->shape[0]);
     tl_array_copy(self->pool, &part, slices);
     return TL_OK;
 }

@@ -146,14 +146,14 @@ static bool wants_slab(void *user, int64_t index, const tl_flow_slab *slab)
            count_written(&self->journal, slab->first, slab->frames) < slab->frames;
 }
 
-static tl_status write_slices(void *user, int64_t first_slice, const tl_array *slices, tl_error *error)
+static tl_status write_slices(void *user, const int64_t start[3], const tl_array *slices, tl_error *error)
 {
     filing *self = user;
     tl_array stored;
     TL_TRY(tl_convert_to_file_units(&self->file, slices, error));
     TL_TRY(tl_stored_slices(&self->file, slices, &stored, error));
-    TL_TRY(tl_writer_write(self->file.writer, first_slice, &stored, error));
-    return self->file.options.preview ? tl_journal_save_planes(&self->journal, first_slice, slices, error)
+    TL_TRY(tl_writer_write(self->file.writer, start[0], &stored, error));
+    return self->file.options.preview ? tl_journal_save_planes(&self->journal, start[0], slices, error)
                                       : TL_OK;
 }
 

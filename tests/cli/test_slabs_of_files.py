@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import command_line, is_sanitized, refused, relative_error, report, run, write_scan
+from support import command_line, converted, is_sanitized, refused, relative_error, report, run, write_scan
 
 CONE = 'beam = "cone"\nsource_to_axis = 150.0\nsource_to_detector = 220.0\n'
 SCANS = {
@@ -70,13 +70,28 @@ def test_slabs_project_as_the_whole_does(name, model, device):
     assert difference("backproject", "views.npy", *shared, memory="1M") < 1e-6
 
 
-def test_slabs_follow_a_sheared_volume():
+@pytest.mark.parametrize(
+    ("command", "name", "shape"),
+    [("project", "parallel", (190, 64, 60)), ("backproject", "cone", (40, 200, 64))],
+)
+def test_formats_that_take_rows_hold_what_the_others_do(command, name, shape):
+    describe(name, size=(60, 64, 190), rows=200, columns=64, views=40)
+    np.save("in.npy", noise(shape))
+    arguments = (command, "in.npy", "--scan", "scan.toml", "--device", "cpu")
+    run(*arguments, "-o", "whole.npy")
+    for output in ("out.npy", "out.tif", "out.nii", "out.nrrd", "out.h5", "out.nii.gz", "out.zarr"):
+        run(*arguments, "-o", output, "--memory", "2M")
+        assert relative_error(converted(output), np.load("whole.npy")) < 1e-6, output
+
+
+@pytest.mark.parametrize("beam", [CONE, 'beam = "parallel"'])
+def test_slabs_follow_a_sheared_volume(beam):
     nibabel = pytest.importorskip("nibabel")
-    write_scan(top=CONE, detector="rows = 60\ncolumns = 70", angles="count = 30\nrange = 360.0")
+    write_scan(top=beam, detector="rows = 60\ncolumns = 70", angles="count = 30\nrange = 360.0")
     placement = np.array([[0, 0.8, 0, -30], [-0.8, 0, 0.2, 30], [0, 0, -0.9, 30], [0, 0, 0, 1]])
     nibabel.save(nibabel.Nifti1Image(noise((70, 80, 60)), placement), "volume.nii")
     np.save("views.npy", noise((30, 60, 70)))
-    assert difference("project", "volume.nii", "--scan", "scan.toml", memory="1M") < 1e-6
+    assert difference("project", "volume.nii", "--scan", "scan.toml", memory="1400K") < 1e-6
     like = ("--like", "volume.nii")
     assert difference("backproject", "views.npy", "--scan", "scan.toml", *like, memory="1M") < 1e-6
 

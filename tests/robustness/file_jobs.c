@@ -1,4 +1,5 @@
 #include "backend/backend.h"
+#include "io/writer.h"
 #include "robustness/jobs.h"
 
 #include <stdlib.h>
@@ -29,6 +30,20 @@ static tl_status write_file(job_run *run)
     TL_TRY(tl_writer_open(output_path(run, run->job->file).text, type, shape, &options, &run->held.writer,
                           &run->error));
     TL_TRY(tl_writer_append(run->held.writer, &frames, &run->error));
+    return tl_writer_finish(run->held.writer, &run->error);
+}
+
+static tl_status write_rows(job_run *run)
+{
+    const int64_t band = run->job->variant == LARGE ? 512 : 2, shape[] = {3, 2 * band, 700};
+    tl_writer_options options = tl_writer_defaults();
+    options.overwrite = true;
+    options.threads = 2;
+    const tl_array rows = job_array(run, TL_FLOAT32, shape[0], band, shape[2]);
+    TL_TRY(tl_writer_open(output_path(run, run->job->file).text, TL_FLOAT32, shape, &options,
+                          &run->held.writer, &run->error));
+    for (int64_t first = 0; first < shape[1]; first += band)
+        TL_TRY(tl_writer_write_rows(run->held.writer, (int64_t[]){0, first, 0}, &rows, &run->error));
     return tl_writer_finish(run->held.writer, &run->error);
 }
 
@@ -253,6 +268,8 @@ const job FILE_JOBS[] = {
     SLABS("slice_##.tif", FLOATS, true),
     SLABS("volume.nii.gz", FLOATS, false),
     JOB("greys and a preview in", reconstruct_to_file, "volume.tif", GREYS_AND_PREVIEW),
+    JOB("writing rows of", write_rows, "rows.tif", PLAIN),
+    JOB("writing rows of", write_rows, "large rows.npy", LARGE),
     JOB("solving", solve_to_file, "in/exchange.h5", 0),
     JOB("projecting", project_file, "in/volume.nii", FORWARD),
     JOB("back projecting", project_file, "in/counts.npy", BACK),
