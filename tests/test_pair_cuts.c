@@ -151,12 +151,27 @@ DEVICE_TEST(a_cpu_suits_its_cut_to_the_scan)
     assert_true(passes_within_a_tenth(even_scan(helix, 0, 36000), rod, TL_SLICES) < 3);
 }
 
+DEVICE_TEST(a_volume_that_is_decoded_in_frames_is_not_cut_into_walls)
+{
+    if (device->device != TL_HOST) skip();
+    tl_scan *scan = even_scan(cone_beam(400, 200, 200), 0, 360);
+    const tl_grid grid = {{128, 128, 128}, {1, 1, 1}, {0, 0, 0}};
+    tl_pair_job job = cut_job(scan, &grid, TL_MODEL_AUTO, true, 7 << 20);
+    assert_int_equal(job.cut.axis, TL_WALLS);
+    job.rows_decoded = grid.size[1];
+    tl_cut_for_cpu(&job, 7 << 20);
+    assert_int_equal(job.cut.axis, TL_SLICES);
+    tl_rays_free(&job.rays);
+    tl_scan_free(scan);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_cut_gives_the_whole),
         cmocka_unit_test(one_slice_of_a_fan_goes_in_walls),
         cmocka_unit_test(a_cpu_suits_its_cut_to_the_scan),
+        cmocka_unit_test(a_volume_that_is_decoded_in_frames_is_not_cut_into_walls),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
 }

@@ -32,7 +32,7 @@ struct tl_reader {
     char *recipe, *unit; /* what `info` points at, unless that is another reader's */
     bool concurrent;     /* its kind's `read` may run on several threads at once */
     tl_reader *inner;    /* the reader that a view shows; or NULL */
-    int64_t piece[3];    /* the shape of what it decodes at once, if it is compressed; or zeros */
+    int64_t piece[3];    /* the shape of what it decodes at once, if it cannot read less; or zeros */
     int64_t threads;
     tl_pool *pool;
 };
@@ -45,6 +45,9 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
 void tl_reader_set_threads(tl_reader *reader, int64_t threads);
 /* Made when it is first asked for. It is NULL, and the caller works alone, if that fails. */
 tl_pool *tl_reader_pool(tl_reader *reader);
+
+/* How many rows of a frame it decodes in order to give one; or 0 if it reads them as they lie. */
+int64_t tl_reader_decoded_rows(const tl_reader *reader);
 
 /* Checks the shape, and gives the reader the default grid. */
 tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],

@@ -23,6 +23,12 @@ tl_pool *tl_reader_pool(tl_reader *reader)
     return reader->pool;
 }
 
+int64_t tl_reader_decoded_rows(const tl_reader *reader)
+{
+    while (reader && reader->piece[1] == 0) reader = reader->inner;
+    return reader ? reader->piece[1] : 0;
+}
+
 typedef struct job {
     tl_reader *reader;
     const int64_t *start;

@@ -19,13 +19,21 @@ static int64_t cost_of_pillar(const tl_pair_job *job, int64_t slices)
     return in_runs + (in_runs == TL_SLICE_RUN ? FOR_A_LONE_RUN : 0);
 }
 
+/* For each sample that is wanted, beside 16 cores: 10 GB/s as it lies, and 0.5 GB/s if it is decoded. */
+static double cost_of_reading(const tl_pair_job *job, int64_t rows, int64_t frame_rows)
+{
+    const double plain = job->rays.space.cone ? 11 : 60;
+    if (!job->rows_decoded) return plain;
+    return 20 * plain * (double)tl_min(rows + job->rows_decoded - 1, frame_rows) / (double)rows;
+}
+
 static double cost_of_term(const tl_pair_job *job, const tl_pair_part *term)
 {
-    /* For each sample. Reading is at 10 GB/s, beside 16 cores. */
-    const bool cone = job->rays.space.cone;
-    const double reading = cone ? 11 : 60, adding = cone ? 1.5 : 5;
     int64_t size[3] = {job->grid->size[0], job->grid->size[1], job->grid->size[2]};
     size[job->cut.axis] = term->layers + (job->cut.axis == TL_WALLS); /* rays between two walls visit both */
+    const double reading = job->forward ? cost_of_reading(job, size[1], job->grid->size[1])
+                                        : cost_of_reading(job, term->rays.rows, job->scan->options.rows);
+    const double adding = job->rays.space.cone ? 1.5 : 5;
     const double voxels = (double)tl_element_count(size), views = (double)term->rays.views;
     const double pixels = views * (double)(term->rays.rows * job->scan->options.columns);
     return views * (double)(size[0] * size[1] * cost_of_pillar(job, size[2])) +
@@ -90,7 +98,8 @@ static void try_on_cpu(tl_pair_job *job, int64_t budget, choice *best)
         const int64_t room = budget - tl_pair_slab_bytes(job, job->cut.layers);
         tl_cut_views(job, tl_pair_least_bytes(job) <= budget ? room : tl_spare_room(budget));
         consider(job, budget, best);
-        const bool may_have_bands = job->forward && job->writes_rows && !job->rays.space.cone;
+        const bool may_have_bands =
+            job->forward && job->writes_rows && (!job->rays.space.cone || job->rows_decoded);
         if (may_have_bands && tl_count_pair_slabs(job) > 1 && cut_bands(job, room))
             consider(job, budget, best);
     }

@@ -25,7 +25,8 @@ typedef struct tl_pair_job {
     const tl_affine *directions; /* of the volume; or NULL. Rays then have the lengths of its own axes */
     tl_projector_options projector;
     bool forward;
-    bool writes_rows; /* the sink takes some rows of frames, and not only whole ones */
+    bool writes_rows;     /* the sink takes some rows of frames, and not only whole ones */
+    int64_t rows_decoded; /* at once by the input's reader; or 0 */
     int64_t devices;
     tl_budget budget;
     tl_progress progress;

@@ -27,9 +27,7 @@ static tl_status describe_stacks(tl_slab_job *job, tl_error *error)
         TL_TRY(tl_array_expect_shape(&frames, (int64_t[]){count, scan->rows, scan->columns}, names[stack],
                                      error));
     }
-    for (const tl_reader *reader = job->data.projections; reader && !job->rows_decoded;
-         reader = reader->inner)
-        job->rows_decoded = reader->piece[1];
+    job->rows_decoded = tl_reader_decoded_rows(job->data.projections);
     return TL_OK;
 }
 

@@ -137,6 +137,9 @@ tl_status tl_locate_samples(tl_block_reader *block, int64_t offset, bool big_end
     if (offset < 0 && block->input.decoder)
         return TL_FAIL(error, TL_ERROR_INPUT, "compressed data cannot be found from the end of the file");
     if (offset < 0) offset = tl_max(0, block->input.bytes - bytes);
+    if (block->input.decoder)
+        memcpy(block->reader.piece, (int64_t[]){1, info->shape[1], info->shape[2]},
+               sizeof block->reader.piece);
     block->samples = (tl_samples){offset, info->shape[1], info->shape[2], big_endian == TL_LITTLE_ENDIAN};
     return tl_input_expect(&block->input, offset + bytes, error);
 }

@@ -187,6 +187,7 @@ static tl_status make_volume(series *self, tl_type type, tl_error *error)
     const tl_dicom_slice *first = self->slices.items;
     const int64_t shape[3] = {self->slices.count, first->pixels.rows, first->pixels.columns};
     TL_TRY(tl_reader_set_array(&self->reader, "DICOM", type, shape, error));
+    memcpy(self->reader.piece, (int64_t[]){1, shape[1], shape[2]}, sizeof self->reader.piece);
     self->reader.info.values.unit = unit_of(first);
     self->reader.info.axes = shape[0] == 1 ? 2 : 3;
     self->row = tl_allocate(shape[2], sizeof *self->row, error);
