@@ -218,13 +218,15 @@ static void project_sheets(const tl_pillar_layout *layout, const tl_bundle *bund
                                   line + RESAMPLE_MARGIN};
         for (int64_t plane = all.first; plane < all.end; plane += SHEET_PLANES)
             for (int64_t i = 0; i < count; i++) {
-                const tl_span planes = {tl_max(plane, met[i].first), tl_min(plane + SHEET_PLANES, met[i].end)};
+                const tl_span planes = {tl_max(plane, met[i].first),
+                                        tl_min(plane + SHEET_PLANES, met[i].end)};
                 if (planes.first < planes.end)
                     project_sheet(layout, &sheets[i], &slab, planes, bundle->sums + i * pitch);
             }
     }
     for (int64_t i = 0; i < bundle->count; i++)
-        if (is_seen[i]) write_sheets(layout, bundle, i, sheets + i * columns, bundle->sums + i * columns * pitch);
+        if (is_seen[i])
+            write_sheets(layout, bundle, i, sheets + i * columns, bundle->sums + i * columns * pitch);
 }
 
 /* As [column][upward row], times the length of each ray's step. */
