@@ -98,6 +98,9 @@ static void select_patch(const tl_packing *packing, const tl_brick *brick, int i
 
 /* Adding this to a number leaves its whole part in a double's upper word, and its fraction in the lower. */
 static const double FIXER = 0x1.8p20;
+/* Half the last bit of a window's fraction. If that were cut off, and not rounded, the mid-plane's exact rows
+ * would fall to either side of it, depending on the slice at which a slab starts. */
+static const double TO_NEAREST = 0x1p-25;
 
 KERNEL_INLINE uint64_t bits_of(double fixed)
 {
@@ -135,7 +138,7 @@ KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *m
         places->right_weight[i] = right_weight;
 
         double start = (pair[0] * x + (pair[1] * y + pair[3])) * inverse;
-        start = clamp_double(start + (FIXER + WINDOW_GAP), FIXER - UPRIGHT_FAR, last_start);
+        start = clamp_double(start + (FIXER + WINDOW_GAP + TO_NEAREST), FIXER - UPRIGHT_FAR, last_start);
         double slope = pair[2] * inverse, step = LANES * slope + FIXER;
         places->slope[i] = (float)slope;
         places->start_whole[i] = whole_of(start);
