@@ -15,7 +15,7 @@ typedef struct tl_backprojection {
     int64_t size[3]; /* x, y, z */
     int64_t batch;   /* the most views in one run, up to TL_MAX_BATCH */
     /* Of a slab; or zeros. Its rounding is the whole's, as it takes the same kernel and the same bricks. */
-    int64_t first_slice, whole_slices;
+    int64_t first_slice, whole_slices, whole_batch;
     tl_precision precision;
     /* May be NULL. Where a run takes long, it tells this its share of all the views, often and on the
      * caller's thread. False ends the run with TL_CANCELLED. */

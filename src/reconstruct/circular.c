@@ -106,6 +106,7 @@ static tl_status plan(circle *self, tl_error *error)
     problem->batch = input->batch;
     problem->first_slice = input->first_slice;
     problem->whole_slices = input->whole_slices;
+    problem->whole_batch = input->whole_batch;
     TL_TRY(tl_backprojector_start(&self->backprojector, input->options.precision, error));
     job->report->weighting = weights->weighting;
     job->report->covered_degrees = weights->covered_degrees;

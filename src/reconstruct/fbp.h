@@ -18,7 +18,7 @@ typedef struct tl_fbp_input {
     void *meanwhile_user;
 
     /* For a slab; or zeros. */
-    int64_t batch, first_slice, whole_slices;
+    int64_t batch, first_slice, whole_slices, whole_batch;
     /* In place of `projections`: frames on the device that hold the batch from `view` on, and where they
      * begin. No kernel reads the earlier ones any more. */
     tl_status (*supply)(void *supplier, int64_t view, tl_array *frames, int64_t *first_view, tl_error *error);

@@ -143,6 +143,7 @@ static tl_fbp_input describe_slab(computer *self)
                           .batch = job->cut.batch,
                           .first_slice = slab->first_slice,
                           .whole_slices = job->grid.size[2],
+                          .whole_batch = job->survey.batch,
                           .supply = supply,
                           .filtered = give_back,
                           .supplier = self};

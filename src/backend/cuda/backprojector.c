@@ -49,51 +49,56 @@ static tl_status create_texture(backprojector *self, tl_error *error)
     return tl_cuda_check(cudaCreateTextureObject(&self->texture, &resource, &reading, NULL), error);
 }
 
-static method choose_method(backprojector *self)
+static method choose_method(backprojector *self, const tl_backprojection *whole)
 {
-    const tl_backprojection *problem = &self->problem;
-    if (problem->precision == TL_PRECISION_TEXTURE) return TEXTURE;
+    if (whole->precision == TL_PRECISION_TEXTURE) return TEXTURE;
     /* Staging pays by sharing a view between slices, and a lone plane has none to share it with. */
-    if (tl_max(problem->size[2], problem->whole_slices) == 1) return DIRECT;
-    if (problem->map_class == TL_MAPS_SLICES && tl_fit_tensor(problem, &self->tensor)) return TENSOR;
-    return tl_fit_shadows(self->context->state, problem, 0, &self->shadow) ? SHADOW : DIRECT;
+    if (tl_max(whole->size[2], whole->whole_slices) == 1) return DIRECT;
+    if (whole->map_class == TL_MAPS_SLICES && tl_fit_tensor(whole, &self->tensor)) return TENSOR;
+    return tl_fit_shadows(self->context->state, whole, 0, &self->shadow) ? SHADOW : DIRECT;
 }
 
-/* Positions are floats from a brick's corner, so a slab's first brick begins where the whole's would. */
-static int64_t slices_to_skip(const backprojector *self)
+/* The maps as the kernels count slices: in their order, and from `earlier` slices before the first. */
+static void count_from(const backprojector *self, int64_t earlier, tl_view_map *maps)
 {
-    enum { BRICK_SLICES = 64 };
-    const tl_backprojection *problem = &self->problem;
-    if (problem->map_class == TL_MAPS_SLICES || !problem->whole_slices) return 0;
-    int64_t after = problem->whole_slices - problem->first_slice - problem->size[2];
-    return (self->downwards ? after : problem->first_slice) % BRICK_SLICES;
+    for (int64_t view = 0; view < self->problem.views; view++) {
+        tl_view_map *map = &maps[view];
+        *map = self->problem.maps[view];
+        if (self->downwards) tl_reverse_slices(map, self->problem.size[2]);
+        map->column[3] -= (double)earlier * map->column[2];
+        map->row[3] -= (double)earlier * map->row[2];
+        map->depth[3] -= (double)earlier * map->depth[2];
+    }
 }
 
-static void move_first_slice(tl_view_map *map, double slice)
+/* Positions are floats from a brick's corner, so a slab takes the very bricks of the whole. */
+static void lay_bricks(backprojector *self, tl_view_map *maps)
 {
-    map->column[3] += slice * map->column[2];
-    map->row[3] += slice * map->row[2];
-    map->depth[3] += slice * map->depth[2];
+    enum { DEEPEST_BRICK = 64 };
+    tl_backprojection whole = self->problem;
+    int64_t earlier = 0;
+    if (whole.whole_slices && whole.map_class != TL_MAPS_SLICES) {
+        earlier =
+            self->downwards ? whole.whole_slices - whole.first_slice - whole.size[2] : whole.first_slice;
+        whole.size[2] = whole.whole_slices;
+        whole.batch = tl_max(whole.batch, whole.whole_batch);
+    }
+    count_from(self, earlier, maps);
+    whole.maps = maps;
+    self->method = choose_method(self, &whole);
+    self->skipped = earlier % (self->method == SHADOW ? self->shadow.brick_depth : DEEPEST_BRICK);
+    count_from(self, self->skipped, maps);
+    self->problem.size[2] += self->skipped;
 }
 
 /* Runs of voxels share rows only if both advance together, so an upside-down detector turns z around. */
 static tl_status prepare_maps(backprojector *self, tl_error *error)
 {
     const tl_backprojection *problem = &self->problem;
-    const tl_view_map *given = problem->maps;
     tl_view_map *maps = tl_allocate(problem->views, sizeof *maps, error);
     if (!maps) return TL_ERROR_MEMORY;
-    self->downwards = problem->map_class == TL_MAPS_UPRIGHT && given[0].row[2] < 0;
-    self->skipped = slices_to_skip(self);
-    for (int64_t view = 0; view < problem->views; view++) {
-        maps[view] = given[view];
-        if (self->downwards) tl_reverse_slices(&maps[view], problem->size[2]);
-        move_first_slice(&maps[view], (double)-self->skipped);
-    }
-    self->problem.size[2] += self->skipped;
-    self->problem.maps = maps;
-    self->method = choose_method(self);
-    self->problem.maps = given;
+    self->downwards = problem->map_class == TL_MAPS_UPRIGHT && problem->maps[0].row[2] < 0;
+    lay_bricks(self, maps);
     tl_status status =
         tl_cuda_upload(self->context, maps, problem->views * (int64_t)sizeof *maps, &self->maps, error);
     free(maps);
