@@ -35,7 +35,7 @@ static warp_reads find_warp_reads(const tl_affine *matrix, uint64_t trial)
 }
 
 /* The passes that the reads take. Among equals, fewer lanes in shared banks make a further pass less likely.
- * Every call of the sampler waits for this, so it stops at `hopeless`. */
+ * A call of the sampler waits for this, so it stops at `hopeless`. */
 static int rate_conflicts(const warp_reads reads[TRIALS], unsigned pitch, unsigned plane, int hopeless)
 {
     enum { PER_PASS = 64 };
@@ -58,11 +58,22 @@ static int rate_conflicts(const warp_reads reads[TRIALS], unsigned pitch, unsign
     return rating;
 }
 
-/* Pads rows and planes so that a warp's reads meet in the fewest banks. False if the box does not fit. */
-static bool choose_pitches(const tl_affine *matrix, int room, tl_box_tiling *tiling)
+/* Whether a warp would read nearly the cells that it did. */
+static bool is_alike(const tl_box_padding *known, const tl_affine *matrix, const int box[3])
 {
-    const int *box = tiling->box;
-    if (box[0] * box[1] * box[2] > room) return false;
+    const double most_voxels = 0.125;
+    for (int i = 0; i < 3; i++) {
+        const double *now = matrix->rows[i], *then = known->matrix.rows[i];
+        if (box[i] != known->box[i] || fabs(now[0] - then[0]) * SIDE + fabs(now[1] - then[1]) > most_voxels)
+            return false;
+    }
+    return true;
+}
+
+/* Pads rows and planes so that a warp's reads meet in the fewest banks. */
+static tl_box_padding find_padding(const tl_affine *matrix, const int box[3], int room)
+{
+    tl_box_padding found = {*matrix, {box[0], box[1], box[2]}, 0, 0};
     warp_reads reads[TRIALS];
     for (uint64_t trial = 0; trial < TRIALS; trial++) reads[trial] = find_warp_reads(matrix, trial);
     int best = INT32_MAX;
@@ -70,8 +81,19 @@ static bool choose_pitches(const tl_affine *matrix, int room, tl_box_tiling *til
         for (int plane = pitch * box[1]; plane < pitch * box[1] + BANKS && plane * box[2] <= room;
              plane += PIECE) {
             int rating = rate_conflicts(reads, (unsigned)pitch, (unsigned)plane, best);
-            if (rating < best) best = rating, tiling->pitch = pitch, tiling->plane = plane;
+            if (rating < best) best = rating, found.pitch = pitch, found.plane = plane;
         }
+    return found;
+}
+
+/* False if the box does not fit. */
+static bool choose_pitches(const tl_affine *matrix, int room, tl_box_padding *last, tl_box_tiling *tiling)
+{
+    const int *box = tiling->box;
+    if (box[0] * box[1] * box[2] > room) return false;
+    if (!is_alike(last, matrix, box) || last->plane * box[2] > room) *last = find_padding(matrix, box, room);
+    tiling->pitch = last->pitch;
+    tiling->plane = last->plane;
     return true;
 }
 
@@ -108,7 +130,8 @@ static void set_reach(const tl_affine *matrix, int radius, tl_box_tiling *tiling
     }
 }
 
-bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box_tiling *tiling)
+bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box_padding *last,
+                  tl_box_tiling *tiling)
 {
     const tl_affine *matrix = &job->positions.matrix;
     const int64_t *size = job->positions.size;
@@ -133,7 +156,7 @@ bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box
             (int)sizeof(float);
         for (tiling->depth = SIDE; tiling->depth >= 4; tiling->depth /= 2)
             if (tiling->depth < 2 * size[2] && measure_box(matrix, radius, tiling) &&
-                choose_pitches(matrix, room, tiling)) {
+                choose_pitches(matrix, room, last, tiling)) {
                 set_reach(matrix, radius, tiling);
                 return true;
             }

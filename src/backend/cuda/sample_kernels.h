@@ -71,8 +71,15 @@ typedef struct tl_box_tiling {
     float inverse[3][3], reach[3];
 } tl_box_tiling;
 
-/* False if the job is of another kind, or its boxes are too large. */
-bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box_tiling *tiling);
+/* The pitches that suited a matrix. They decide only the speed, and take as long to find as a launch. */
+typedef struct tl_box_padding {
+    tl_affine matrix;
+    int box[3], pitch, plane;
+} tl_box_padding;
+
+/* False if the job is of another kind, or its boxes are too large. `last` starts as zeros. */
+bool tl_fit_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *job, tl_box_padding *last,
+                  tl_box_tiling *tiling);
 /* Whether that is likely to be faster than tl_launch_read. */
 bool tl_boxes_pay(const tl_cuda_sampling *job, const tl_box_tiling *tiling);
 cudaError_t tl_launch_boxes(const tl_cuda_device *gpu, const tl_cuda_sampling *sampling,

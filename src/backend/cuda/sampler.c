@@ -142,7 +142,8 @@ bool tl_layout_suits(const tl_sampler_call *call, tl_layout layout)
     if (layout == TL_LAYOUT_LINEAR) return true;
     if (layout == TL_LAYOUT_SORTED) return tl_can_sort(call);
     if (call->spread_to || uses_textures(call)) return false;
-    if (layout == TL_LAYOUT_TILES) return tl_fit_boxes(call->sampler->context->state, &call->job, &tiling);
+    if (layout == TL_LAYOUT_TILES)
+        return tl_fit_boxes(call->sampler->context->state, &call->job, &call->sampler->padding, &tiling);
     return problem->interpolation == TL_INTERPOLATION_LINEAR && tl_cell_count(problem->size) > 0;
 }
 
@@ -170,7 +171,7 @@ tl_status tl_run_in_layout(const tl_sampler_call *call, tl_layout layout, tl_err
     const bool automatic = layout == TL_LAYOUT_AUTO;
     tl_box_tiling tiling;
     if ((automatic || layout == TL_LAYOUT_TILES) && !call->spread_to && !uses_textures(call) &&
-        tl_fit_boxes(gpu, &job, &tiling) && (!automatic || tl_boxes_pay(&job, &tiling))) {
+        tl_fit_boxes(gpu, &job, &self->padding, &tiling) && (!automatic || tl_boxes_pay(&job, &tiling))) {
         self->info->layout = TL_LAYOUT_NAMES[TL_LAYOUT_TILES];
         self->info->kernel = "shared memory";
         return tl_cuda_check(tl_launch_boxes(gpu, &job, &tiling), error);

@@ -24,6 +24,7 @@ typedef struct tl_cuda_sampler_state {
     tl_field image;
     tl_layout wanted;
     int cache_bytes; /* L2 */
+    tl_box_padding padding;
 
     tl_buffer sorting, cells;
     bool has_texture_mode, cells_are_fresh, textures_are_fresh;
