@@ -7,7 +7,6 @@
 #include "centre.h"
 #include "context.h"
 #include "dataset.h"
-#include "fbp_factors.h"
 #include "files.h"
 #include "from_file.h"
 #include "phantom.h"

@@ -32,6 +32,7 @@ typedef struct tl_memory_table {
 struct tl_backend {
     const tl_memory_table *memory;
     const tl_filter_table *filter;
+    const struct tl_matched_filter_table *matched_filter;
     const tl_backprojector_table *backprojector;
     const tl_projector_table *projector;
     const struct tl_sampler_table *sampler;

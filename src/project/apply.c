@@ -136,7 +136,7 @@ static tl_status apply_to_item(tl_projector *plan, bool forward, operand *volume
                                int64_t item, tl_application use, tl_error *error)
 {
     tl_context *context = plan->context;
-    const tl_projector_table *kernels = context->backend->projector;
+    const tl_projector_table *kernels = plan->kernels;
     const bool reads_volume = forward || use.add, reads_views = !forward || use.add,
                carried = projections->first.device != context->device;
     const int64_t length = views_in_a_run(plan, &use, carried);

@@ -37,25 +37,31 @@ static tl_status settle_options(const tl_projector *plan, tl_projector_options *
     return TL_OK;
 }
 
-static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *grid, double slab_offset,
-                       const tl_projector_options *options, tl_error *error)
+tl_status tl_projector_state_problem(tl_projector *plan, const tl_scan *scan, const tl_grid *grid,
+                                     const tl_projector_options *options, tl_error *error)
 {
     plan->problem = (tl_projection){&plan->rays, tl_projector_defaults()};
     TL_TRY(tl_import_sized(&plan->problem.options, options, error));
     TL_TRY(tl_rays_init(&plan->rays, scan, grid, error));
-    plan->rays.space.slab_offset = slab_offset;
     TL_TRY(settle_options(plan, &plan->problem.options, error));
     plan->all_views = tl_allocate(plan->rays.count, sizeof *plan->all_views, error);
     if (!plan->all_views) return TL_ERROR_MEMORY;
     for (int64_t view = 0; view < plan->rays.count; view++) plan->all_views[view] = view;
     plan->grid = *grid;
-    if (plan->context->device != TL_HOST && plan->problem.options.model != TL_MODEL_SAMPLED)
-        TL_TRY(tl_scan_copy(scan, &plan->scan, error));
     plan->info = tl_projector_info_defaults();
     plan->info.model = plan->problem.options.model;
+    return TL_OK;
+}
+
+static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *grid, double slab_offset,
+                       const tl_projector_options *options, tl_error *error)
+{
+    TL_TRY(tl_projector_state_problem(plan, scan, grid, options, error));
+    plan->rays.space.slab_offset = slab_offset;
+    if (plan->context->device != TL_HOST && plan->problem.options.model != TL_MODEL_SAMPLED)
+        TL_TRY(tl_scan_copy(scan, &plan->scan, error));
     tl_context_enter(plan->context);
-    tl_status status = plan->context->backend->projector->create(plan->context, &plan->problem, &plan->state,
-                                                                 &plan->info, error);
+    tl_status status = plan->kernels->create(plan->context, &plan->problem, &plan->state, &plan->info, error);
     tl_context_leave(plan->context);
     return status;
 }
@@ -69,6 +75,7 @@ static tl_status create(tl_context *context, const tl_scan *scan, const tl_grid 
     tl_projector *plan = tl_allocate(1, sizeof *plan, error);
     if (!plan) return TL_ERROR_MEMORY;
     plan->context = context;
+    plan->kernels = context->backend->projector;
     tl_status status = start(plan, scan, grid, slab_offset, options, error);
     if (status == TL_OK)
         *projector = plan;
@@ -96,13 +103,13 @@ tl_status tl_projector_create_for_slab(tl_context *context, const tl_scan *scan,
     return create(context, scan, &slab, offset, options, projector, error);
 }
 
-void tl_projector_free(tl_projector *projector)
+static void free_plan(tl_projector *projector)
 {
     if (!projector) return;
     tl_context *context = projector->context;
     tl_context_enter(context);
     context->backend->memory->wait(context, NULL);
-    context->backend->projector->destroy(projector->state);
+    projector->kernels->destroy(projector->state);
     context->backend->memory->release(context, projector->volume.device.memory);
     context->backend->memory->release(context, projector->projections.device.memory);
     tl_context_leave(context);
@@ -112,6 +119,13 @@ void tl_projector_free(tl_projector *projector)
     tl_scan_free(projector->scan);
     tl_rays_free(&projector->rays);
     free(projector);
+}
+
+void tl_projector_free(tl_projector *projector)
+{
+    tl_projector *inner = projector ? projector->inner : NULL;
+    free_plan(projector);
+    free_plan(inner);
 }
 
 void tl_projector_describe(const tl_projector *projector, tl_projector_info *info)

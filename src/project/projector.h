@@ -16,8 +16,10 @@ struct tl_projector {
     tl_projection problem;
     tl_projector_info info;
     int64_t *all_views;
+    const tl_projector_table *kernels;
     void *state;
-    int shape; /* benchmarks set this to try other block shapes */
+    tl_projector *inner; /* whose kernels these build on; or NULL */
+    int shape;           /* benchmarks set this to try other block shapes */
     tl_stand_in volume, projections;
     tl_scan *scan; /* a copy, where arrays that do not fit can go in slabs; or NULL */
     tl_grid grid;
@@ -31,6 +33,10 @@ tl_status tl_projector_create_for_slab(tl_context *context, const tl_scan *scan,
                                        int axis, int64_t first, int64_t count,
                                        const tl_projector_options *options, tl_projector **projector,
                                        tl_error *error);
+
+/* Fills in a plan that has its context, for kernels other than the back end's own. */
+tl_status tl_projector_state_problem(tl_projector *plan, const tl_scan *scan, const tl_grid *grid,
+                                     const tl_projector_options *options, tl_error *error);
 
 static inline tl_model tl_usual_model(const tl_rays *rays)
 {

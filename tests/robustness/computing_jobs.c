@@ -109,16 +109,15 @@ static tl_status prepare(job_run *run)
     return keep_array(run, &integrals);
 }
 
-static tl_status factor(job_run *run)
+static tl_status pair_of_fbp(job_run *run)
 {
     scene given;
     TL_TRY(set_scene(run, &given));
-    tl_fbp_factors factors = tl_fbp_factors_defaults();
-    TL_TRY(tl_fbp_factors_create(run->context, run->held.scan, &given.grid, NULL, &factors, &run->error));
-    tl_status status = keep_array(run, &factors.ray_weights);
-    if (status == TL_OK) status = keep_array(run, &factors.voxel_weights);
-    tl_fbp_factors_free(&factors);
-    return status;
+    TL_TRY(tl_projector_create_fbp(run->context, run->held.scan, &given.grid, NULL, &run->held.projector,
+                                   NULL, &run->error));
+    TL_TRY(tl_backproject(run->held.projector, &given.projections, &given.volume, NULL, &run->error));
+    TL_TRY(tl_project(run->held.projector, &given.volume, &given.projections, NULL, &run->error));
+    return keep_array(run, &given.projections);
 }
 
 static tl_status find_centre(job_run *run)
@@ -295,7 +294,8 @@ const job COMPUTING_JOBS[] = {
     {"FDK with corrections on two devices", reconstruct_in_new_context, NULL, CONE | CORRECTED | CHOICE,
      .in_slabs = true},
     JOB("corrections alone", prepare, CONE | CORRECTED),
-    JOB("the factors of FDK", factor, OFFSET),
+    JOB("FDK and its transpose", pair_of_fbp, OFFSET),
+    JOB("FBP of a fan beam and its transpose", pair_of_fbp, FAN | RESIDENT),
     JOB("the centre and the roll", find_centre, TALL | CHOICE),
     JOB("the centre of a cone", find_centre, CONE | CORRECTED),
     JOB("the centre of a short scan", find_centre, SHORT),

@@ -30,15 +30,17 @@ class _Side:
 class Pair(Geometry):
     def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
         super().__init__(key, scan, grid, options)
-        settings = dict(options)
-        views = settings.pop("views")
-        forward = plain.Projector(scan, grid, device="cpu", threads=torch.get_num_threads(), **settings)
-        if views is not None:
-            forward = forward.subset(views)
+        forward = self._make_projector()
         planar = scan.rows == 1 == grid.size[2]
         volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
         projections = _Side("projections", "views rows columns", forward.output_shape, 1 if planar else None)
         self.directions = (forward, volume, projections), (forward.T, projections, volume)
+
+    def _make_projector(self) -> plain.Projector:
+        settings = {**self.options, "device": "cpu", "threads": torch.get_num_threads()}
+        views = settings.pop("views")
+        whole = plain.Projector(self.scan, self.grid, **settings)
+        return whole if views is None else whole.subset(views)
 
 
 def _result_shape(array: Tensor, pair: Pair, transposed: bool) -> Shape:

@@ -1,5 +1,5 @@
-target_sources(tomolith_objects PRIVATE backprojector.c correct.c cpu.c filter.c pillar_projector.c projector.c rebin.c repair.c sampler.c
-    spectrum.c traced_projector.c)
+target_sources(tomolith_objects PRIVATE backprojector.c correct.c cpu.c filter.c matched_filter.c pillar_projector.c projector.c
+    rebin.c repair.c sampler.c spectrum.c traced_projector.c)
 
 # Each variant compiles the bodies in kernels/ for one instruction set. Only cpu.c decides which may run.
 function(add_cpu_variant source)

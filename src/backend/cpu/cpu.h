@@ -20,6 +20,7 @@ typedef struct tl_cpu_kernels {
     const tl_sample_kernels *sampler;
     tl_task helix_brick; /* its argument is a tl_helix_backprojection */
     const tl_correction_kernels *correction;
+    tl_circle_filter convolve_circles;
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;

@@ -19,6 +19,10 @@ typedef struct tl_filter_plan {
 typedef int64_t (*tl_row_filter)(const tl_filter_plan *plan, const tl_filter_batch *batch, int64_t first,
                                  int64_t count, float *scratch);
 
+/* Convolves a circle for each lane, in place. They lie `pitch` apart, and `scratch` holds them all again.
+ * Both start on cache lines. */
+typedef void (*tl_circle_filter)(const tl_spectrum *spectrum, float *circles, int64_t pitch, float *scratch);
+
 /* Judges again, in double, each pixel of a row whose integral is NaN. Repairs and counts the bad ones. */
 int64_t tl_repair_row(const tl_filtering *problem, const tl_array *frames, int64_t view, int64_t row,
                       float *integrals);

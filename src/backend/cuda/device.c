@@ -3,6 +3,7 @@
 #include "backend/correcting.h"
 #include "backend/cuda/kernels.h"
 #include "backend/imitation.h"
+#include "backend/matched_filtering.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
 #include "backend/vectors.h"
@@ -171,6 +172,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
         .memory = &memory,
         .correction = &tl_cuda_correction,
         .filter = &tl_cuda_filter,
+        .matched_filter = &tl_cuda_matched_filter,
         .backprojector = &tl_cuda_backprojector,
         .projector = &tl_cuda_projector,
         .rebin = &tl_cuda_rebin,

@@ -4,7 +4,11 @@
  * reordering. A thread holds one butterfly of up to 16 points in registers. */
 #pragma once
 
-#include "backend/cuda/kernels.h"
+#include "backend/cuda/launch.cuh"
+
+#include <type_traits>
+
+constexpr int FFT_THREADS = 512; /* at most */
 
 /* A gap after every 16 points keeps the last pass, where a thread reads neighbours, off the same banks. */
 struct Row {
@@ -16,6 +20,15 @@ struct Row {
     }
     __device__ float2 &operator[](int index) const { return points[index + (index >> 4)]; }
 };
+
+template <bool SHARED> __device__ inline Row row_of_block(const tl_cuda_fft &fft, int length)
+{
+    extern __shared__ float2 shared_points[];
+    return {SHARED ? shared_points : fft.work + blockIdx.x * (Row::bytes(length) / sizeof(float2))};
+}
+
+/* Two real rows go as one complex row. */
+__device__ inline float &part(float2 &pair, int which) { return which ? pair.y : pair.x; }
 
 template <bool CONJUGATE> __device__ inline float2 times(float2 a, float2 b)
 {
@@ -101,4 +114,30 @@ __device__ inline void convolve(Row row, int length, const float2 *twiddles, con
     for (int span = RADIX * RADIX; span < length; span *= RADIX)
         pass<RADIX, true>(row, length, span, twiddles);
     pass<FIRST_RADIX, true>(row, length, length, twiddles);
+}
+
+inline int64_t blocks_with_work(const tl_cuda_device *gpu, int64_t length)
+{
+    constexpr int64_t USUAL_BYTES = 64 << 20;
+    return tl_clamp(USUAL_BYTES / Row::bytes(length), 1, gpu->multiprocessors);
+}
+
+/* `kernel_for(first radix, whether rows are in shared memory)` gives a kernel that loops over its rows. */
+template <class KernelFor, class... Arguments>
+cudaError_t launch_on_rows(const tl_cuda_device *gpu, const tl_cuda_fft &fft, int64_t length, int64_t rows,
+                           KernelFor kernel_for, const Arguments &...arguments)
+{
+    const int threads = (int)tl_clamp(length / TL_FFT_RADIX, 32, FFT_THREADS),
+              radix = tl_fft_first_radix((int)length);
+    auto kernel = [&](auto shared) {
+        return radix == 2   ? kernel_for(std::integral_constant<int, 2>(), shared)
+               : radix == 4 ? kernel_for(std::integral_constant<int, 4>(), shared)
+               : radix == 8 ? kernel_for(std::integral_constant<int, 8>(), shared)
+                            : kernel_for(std::integral_constant<int, 16>(), shared);
+    };
+    if (fft.work)
+        return launch(gpu, kernel(std::false_type()), tl_min(rows, blocks_with_work(gpu, length)), threads, 0,
+                      arguments...);
+    return launch(gpu, kernel(std::true_type()), tl_min(rows, INT32_MAX), threads, (int)Row::bytes(length),
+                  arguments...);
 }

@@ -1,9 +1,6 @@
 /* From raw frames to filtered views in one kernel. A block takes two rows, as one complex row. */
 #include "backend/cuda/fft.cuh"
 #include "backend/cuda/integral.cuh"
-#include "backend/cuda/launch.cuh"
-
-constexpr int MAX_THREADS = 512;
 
 /* One row of one frame. */
 struct Line {
@@ -43,8 +40,6 @@ struct Line {
     }
 };
 
-__device__ static float &part(float2 &pair, int which) { return which ? pair.y : pair.x; }
-
 /* The line integrals wait in the circle's second half, where repairs can read their neighbours. */
 __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, const Line *lines, int count)
 {
@@ -81,13 +76,12 @@ __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, co
 }
 
 template <int FIRST_RADIX, bool SHARED>
-__global__ static void __launch_bounds__(MAX_THREADS, 2)
+__global__ static void __launch_bounds__(FFT_THREADS, 2)
     filter_rows(const __grid_constant__ tl_cuda_filtering job)
 {
-    extern __shared__ float2 shared_points[];
     const tl_filtering &problem = job.problem;
     const int length = (int)problem.length;
-    const Row row = {SHARED ? shared_points : job.work + blockIdx.x * (Row::bytes(length) / sizeof(float2))};
+    const Row row = row_of_block<SHARED>(job.fft, length);
     const int64_t total = job.batch.frames.shape[0] * problem.rows;
     for (int64_t first = (int64_t)2 * blockIdx.x; first < total; first += (int64_t)2 * gridDim.x) {
         int count = (int)tl_min(2, total - first);
@@ -96,7 +90,7 @@ __global__ static void __launch_bounds__(MAX_THREADS, 2)
                               {second / problem.rows, second % problem.rows}};
         unsigned repaired = fill_circle(job, row, lines, count);
         if (repaired) atomicAdd(job.repaired, (unsigned long long)repaired);
-        convolve<FIRST_RADIX>(row, length, job.twiddles, job.gains);
+        convolve<FIRST_RADIX>(row, length, job.fft.twiddles, job.fft.gains);
         float *filtered = job.batch.filtered + first * job.batch.pitch;
         for (int column = threadIdx.x; column < problem.width; column += blockDim.x) {
             float2 pair = row[(column - (int)problem.lead) & (length - 1)];
@@ -107,19 +101,7 @@ __global__ static void __launch_bounds__(MAX_THREADS, 2)
     }
 }
 
-template <bool SHARED> static auto kernel_for(int radix)
-{
-    if (radix <= 4) return radix == 2 ? filter_rows<2, SHARED> : filter_rows<4, SHARED>;
-    return radix == 8 ? filter_rows<8, SHARED> : filter_rows<16, SHARED>;
-}
-
-static int64_t blocks_with_work(const tl_cuda_device *gpu, int64_t length)
-{
-    constexpr int64_t USUAL_BYTES = 64 << 20;
-    return tl_clamp(USUAL_BYTES / Row::bytes(length), 1, gpu->multiprocessors);
-}
-
-int64_t tl_filter_work_bytes(const tl_cuda_device *gpu, int64_t length)
+int64_t tl_fft_work_bytes(const tl_cuda_device *gpu, int64_t length)
 {
     return Row::bytes(length) <= gpu->shared_per_block ? 0
                                                        : blocks_with_work(gpu, length) * Row::bytes(length);
@@ -127,15 +109,10 @@ int64_t tl_filter_work_bytes(const tl_cuda_device *gpu, int64_t length)
 
 cudaError_t tl_launch_filter(const tl_cuda_device *gpu, const tl_cuda_filtering *job)
 {
-    int64_t length = job->problem.length,
-            pairs = tl_ceil_div(job->batch.frames.shape[0] * job->problem.rows, 2);
-    int threads = (int)tl_clamp(length / TL_FFT_RADIX, 32, MAX_THREADS),
-        radix = tl_fft_first_radix((int)length);
-    if (job->work)
-        return launch(gpu, kernel_for<false>(radix), tl_min(pairs, blocks_with_work(gpu, length)), threads, 0,
-                      *job);
-    return launch(gpu, kernel_for<true>(radix), tl_min(pairs, INT32_MAX), threads, (int)Row::bytes(length),
-                  *job);
+    const int64_t pairs = tl_ceil_div(job->batch.frames.shape[0] * job->problem.rows, 2);
+    return launch_on_rows(
+        gpu, job->fft, job->problem.length, pairs,
+        [](auto radix, auto shared) { return filter_rows<radix, shared>; }, *job);
 }
 
 __global__ static void sum_frames(const __grid_constant__ tl_array frames, float scale, float *sum, bool add)

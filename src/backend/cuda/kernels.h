@@ -65,19 +65,28 @@ TL_INLINE int tl_fft_first_radix(int length)
     return length;
 }
 
+typedef struct tl_cuda_fft {
+    /* For a pass over spans of n, output k of butterfly j is multiplied by twiddles[n + k * n / radix + j].
+     */
+    float2 *twiddles;
+    float *gains; /* the response, as [output of the last pass][its butterfly] */
+    float2 *work; /* for rows too long for shared memory; or NULL */
+} tl_cuda_fft;
+
+/* It starts as zeros. Free it even after a failure. */
+tl_status tl_cuda_fft_init(tl_cuda_fft *fft, tl_context *context, const double *response, int64_t length,
+                           tl_error *error);
+void tl_cuda_fft_free(tl_cuda_fft *fft);
+/* The size of `work`: 0 if shared memory will do. */
+int64_t tl_fft_work_bytes(const tl_cuda_device *gpu, int64_t length);
+
 typedef struct tl_cuda_filtering {
     tl_filtering problem;
     tl_filter_batch batch; /* with its weights and redundancy on the GPU */
-    /* For a pass over spans of n, output k of butterfly j is multiplied by twiddles[n + k * n / radix + j].
-     */
-    const float2 *twiddles;
-    const float *gains; /* the response, as [output of the last pass][its butterfly] */
-    float2 *work;       /* for rows too long for shared memory; or NULL */
+    tl_cuda_fft fft;
     unsigned long long *repaired;
 } tl_cuda_filtering;
 
-/* The size of `work`: 0 if shared memory will do. */
-int64_t tl_filter_work_bytes(const tl_cuda_device *gpu, int64_t length);
 cudaError_t tl_launch_filter(const tl_cuda_device *gpu, const tl_cuda_filtering *job);
 cudaError_t tl_launch_sum_frames(const tl_cuda_device *gpu, const tl_array *frames, float scale, float *sum,
                                  bool add);

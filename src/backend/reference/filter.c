@@ -25,6 +25,17 @@ static tl_status sum_frames(tl_context *context, const tl_array *frames, float s
     return TL_OK;
 }
 
+void tl_reference_taps(const double *response, int64_t length, double *taps, double *scratch)
+{
+    double *cosines = scratch;
+    for (int64_t i = 0; i < length; i++) cosines[i] = cos(2 * TL_PI * (double)i / (double)length);
+    for (int64_t i = 0; i <= length / 2; i++) {
+        double sum = response[0] + response[length / 2] * (i % 2 ? -1 : 1);
+        for (int64_t k = 1; k < length / 2; k++) sum += 2 * response[k] * cosines[i * k & (length - 1)];
+        taps[i] = taps[(length - i) % length] = sum / (double)length;
+    }
+}
+
 static tl_status create(tl_context *context, const tl_filtering *problem, void **state, tl_error *error)
 {
     (void)context;
@@ -32,14 +43,7 @@ static tl_status create(tl_context *context, const tl_filtering *problem, void *
     filter *self = *state = tl_allocate(1, sizeof *self + 3 * (size_t)length * sizeof(double), error);
     if (!self) return TL_ERROR_MEMORY;
     *self = (filter){*problem, 0, self->storage, self->storage + length, self->storage + 2 * length};
-    double *cosines = self->padded;
-    for (int64_t i = 0; i < length; i++) cosines[i] = cos(2 * TL_PI * (double)i / (double)length);
-    for (int64_t i = 0; i <= length / 2; i++) {
-        double sum = problem->response[0] + problem->response[length / 2] * (i % 2 ? -1 : 1);
-        for (int64_t k = 1; k < length / 2; k++)
-            sum += 2 * problem->response[k] * cosines[i * k & (length - 1)];
-        self->taps[i] = self->taps[(length - i) % length] = sum / (double)length;
-    }
+    tl_reference_taps(problem->response, length, self->taps, self->padded);
     return TL_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "backend/reference/reference.h"
 
 #include "backend/correcting.h"
+#include "backend/matched_filtering.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
 #include "backend/vectors.h"
@@ -13,6 +14,7 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
         .memory = &tl_host_memory,
         .correction = &tl_reference_correction,
         .filter = &tl_reference_filter,
+        .matched_filter = &tl_reference_matched_filter,
         .backprojector = &tl_reference_backprojector,
         .projector = &tl_reference_projector,
         .rebin = &tl_reference_rebin,

@@ -13,6 +13,9 @@ extern const struct tl_sampler_table tl_reference_sampler;
 double tl_reference_integral(bool intensities, double value, double flat, double dark);
 double tl_reference_repair(const double *integrals, int64_t columns, int64_t column);
 
+/* The `length` taps of the convolution that has this response. `scratch` is as long. */
+void tl_reference_taps(const double *response, int64_t length, double *taps, double *scratch);
+
 /* One voxel's sum over a batch in host memory. */
 double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch *batch, int64_t x, int64_t y,
                           int64_t z);

@@ -52,3 +52,17 @@ static int64_t filter_rows(const tl_filter_plan *plan, const tl_filter_batch *ba
     empty_circle(problem, circle, count, batch->filtered + first * batch->pitch, batch->pitch);
     return repaired;
 }
+
+static void convolve_circles(const tl_spectrum *spectrum, float *circles, int64_t pitch, float *scratch)
+{
+    floats *across = (floats *)scratch;
+    for (int64_t at = 0; at < 2 * spectrum->points; at += LANES) {
+        for (int i = 0; i < LANES; i++) across[at + i] = load(circles + i * pitch + at);
+        transpose(across + at);
+    }
+    convolve(spectrum, across);
+    for (int64_t at = 0; at < 2 * spectrum->points; at += LANES) {
+        transpose(across + at);
+        for (int i = 0; i < LANES; i++) store(circles + i * pitch + at, across[at + i]);
+    }
+}

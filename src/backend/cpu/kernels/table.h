@@ -37,4 +37,5 @@ const tl_cpu_kernels KERNELS = {LANES,
                                 &fan_pair,
                                 &sample_kernels,
                                 .helix_brick = backproject_helix,
-                                .correction = &correction_kernels};
+                                .correction = &correction_kernels,
+                                .convolve_circles = convolve_circles};
