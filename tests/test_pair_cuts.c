@@ -43,9 +43,10 @@ static tl_pair_job cut_job(const tl_scan *scan, const tl_grid *grid, tl_model mo
 
 static tl_pair_cut random_cut(const tl_pair_job *job, uint64_t *seed)
 {
-    const int64_t rows = job->scan->options.rows, kind = random_integer(seed, 0, 2);
-    const bool walls = kind == 0 && device->device == TL_HOST && job->projector.model != TL_MODEL_SAMPLED;
-    const bool bands = kind == 1 && job->forward;
+    const int64_t rows = job->scan->options.rows, kind = random_integer(seed, 0, 3);
+    const bool walls =
+        kind & 1 && (job->forward || device->device == TL_HOST) && job->projector.model != TL_MODEL_SAMPLED;
+    const bool bands = kind & 2 && job->forward;
     tl_pair_cut cut = {walls ? TL_WALLS : TL_SLICES, .band = rows, .tallest = rows};
     cut.layers = 3 + random_integer(seed, 0, job->grid->size[cut.axis] / 2);
     cut.views = random_integer(seed, 1, job->rays.count);
@@ -85,7 +86,7 @@ DEVICE_TEST(any_cut_gives_the_whole)
     static const tl_map_class CLASSES[] = {TL_MAPS_SLICES, TL_MAPS_UPRIGHT, TL_MAPS_LEVEL, TL_MAPS_GENERAL};
     static const tl_model MODELS[] = {TL_MODEL_AUTO, TL_MODEL_JOSEPH, TL_MODEL_SIDDON, TL_MODEL_SAMPLED};
     uint64_t seed = 8;
-    for (uint64_t trial = 0; trial < 64; trial++) {
+    for (uint64_t trial = 0; trial < 128; trial++) {
         geometry made = random_geometry(trial, CLASSES[trial % 4]);
         tl_scan *scan = NULL; /* without the angles, which no longer describe its views */
         ASSERT_OK(

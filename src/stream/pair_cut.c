@@ -59,7 +59,15 @@ static int64_t most_frames(int64_t frames, int64_t frame_floats, int64_t fewest)
 
 static int64_t evened(int64_t total, int64_t most) { return tl_ceil_div(total, tl_ceil_div(total, most)); }
 
-int64_t tl_cut_volume(tl_pair_job *job, int64_t budget, int64_t room)
+/* The layers that the kernels take at once. */
+static int64_t run_of(const tl_pair_job *job, int64_t layers)
+{
+    enum { GPU_BRICK = 64 };
+    if (layers < TL_SLICE_RUN || (job->forward && job->cut.axis == TL_WALLS)) return 1;
+    return !job->forward && !is_on_cpus(job) && layers >= (int64_t)2 * GPU_BRICK ? GPU_BRICK : TL_SLICE_RUN;
+}
+
+void tl_cut_volume(tl_pair_job *job, int64_t budget, int64_t room)
 {
     tl_pair_cut *cut = &job->cut;
     const int64_t *size = job->grid->size, total = size[cut->axis];
@@ -68,21 +76,14 @@ int64_t tl_cut_volume(tl_pair_job *job, int64_t budget, int64_t room)
     /* A whole volume is read only once, which is worth short batches. */
     if (layers < total || tl_pair_slab_bytes(job, layers) > budget * 3 / 4)
         while (layers > FEWEST_LAYERS && tl_pair_slab_bytes(job, layers) > room) layers--;
-    const int64_t run = layers >= TL_SLICE_RUN && layers < total && !(job->forward && cut->axis == TL_WALLS)
-                            ? TL_SLICE_RUN
-                            : 1;
+    const int64_t run = layers < total ? run_of(job, layers) : 1;
     cut->layers =
         tl_max(tl_round_up(evened(total, layers - layers % run), run), tl_min(FEWEST_LAYERS, total));
     cut->band = job->scan->options.rows;
     cut->tallest = 0;
-    int64_t all_rows = 0;
-    if (job->forward && cut->axis == TL_WALLS) return 0;
-    for (int64_t slab = 0; slab < tl_count_pair_slabs(job); slab++) {
-        const int64_t rows = tl_pair_slab_rows(job, slab);
-        cut->tallest = tl_max(cut->tallest, tl_max(rows, 1));
-        all_rows += rows;
-    }
-    return all_rows;
+    if (job->forward && cut->axis == TL_WALLS) return;
+    for (int64_t slab = 0; slab < tl_count_pair_slabs(job); slab++)
+        cut->tallest = tl_max(cut->tallest, tl_max(tl_pair_slab_rows(job, slab), 1));
 }
 
 void tl_cut_views(tl_pair_job *job, int64_t room)
@@ -92,6 +93,28 @@ void tl_cut_views(tl_pair_job *job, int64_t room)
     if (!job->forward || tl_count_pair_slabs(job) == 1)
         views = tl_min(views, most_frames(scan->views, tl_max(job->cut.tallest, 1) * scan->columns, 1));
     job->cut.views = evened(scan->views, views);
+}
+
+double tl_sum_over_terms(const tl_pair_job *job, double (*cost)(const tl_pair_job *, const tl_pair_part *))
+{
+    enum { SAMPLED_OUTPUTS = 3 };
+    const int64_t outputs = tl_count_pair_outputs(job), sampled = tl_min(outputs, SAMPLED_OUTPUTS);
+    double sum = 0;
+    for (int64_t i = 0; i < sampled; i++) {
+        const tl_pair_part output = tl_pair_output(job, (2 * i + 1) * outputs / (2 * sampled));
+        for (int64_t index = 0; index < tl_count_pair_terms(job, &output); index++) {
+            const tl_pair_part term = tl_pair_term(job, &output, index);
+            if (term.rays.rows > 0) sum += cost(job, &term);
+        }
+    }
+    return sum * (double)outputs / (double)sampled;
+}
+
+void tl_consider_cut(const tl_pair_job *job, int64_t budget, double cost, tl_pair_choice *best)
+{
+    const tl_pair_choice tried = {job->cut, tl_max(tl_pair_least_bytes(job) - budget, 0), cost};
+    if (tried.excess < best->excess || (tried.excess == best->excess && tried.cost < best->cost))
+        *best = tried;
 }
 
 static tl_status survey(tl_pair_job *job, tl_error *error)

@@ -4,7 +4,6 @@
 #include "stream/pair_parts.h"
 
 enum {
-    TL_COPIED_TOGETHER = 32,  /* kernels copy their input in up to this many slices or rows at once */
     TL_SLICE_RUN = 16,        /* which kernels take at once */
     TL_SPARE_BYTES = 16 << 20 /* by which the smallest cut may pass a budget */
 };
@@ -19,11 +18,22 @@ int64_t tl_pair_view_bytes(const tl_pair_job *job);
 /* With one view in a batch. */
 int64_t tl_pair_least_bytes(const tl_pair_job *job);
 
-/* For the cut's axis and buffers, makes slabs that take at most `room`. Returns the rows in all their
- * shadows. */
-int64_t tl_cut_volume(tl_pair_job *job, int64_t budget, int64_t room);
+/* For the cut's axis and buffers, makes slabs that take at most `room`. */
+void tl_cut_volume(tl_pair_job *job, int64_t budget, int64_t room);
 /* Then the batches. */
 void tl_cut_views(tl_pair_job *job, int64_t room);
+
+/* Over the terms that any ray meets. It is an estimate, from a few of the outputs. */
+double tl_sum_over_terms(const tl_pair_job *job, double (*cost)(const tl_pair_job *, const tl_pair_part *));
+
+typedef struct tl_pair_choice {
+    tl_pair_cut cut;
+    int64_t excess; /* bytes past the budget */
+    double cost;
+} tl_pair_choice;
+
+/* Keeps the job's cut if it passes the budget by less, or by as much and costs less. */
+void tl_consider_cut(const tl_pair_job *job, int64_t budget, double cost, tl_pair_choice *best);
 
 void tl_cut_for_cpu(tl_pair_job *job, int64_t budget);
 void tl_cut_for_gpu(tl_pair_job *job, int64_t budget);

@@ -42,19 +42,9 @@ static double cost_of_term(const tl_pair_job *job, const tl_pair_part *term)
 
 static double cost_on_cpu(const tl_pair_job *job)
 {
-    enum { SAMPLED_OUTPUTS = 3 };
     const double for_each_wait = 0.04; /* that a single buffer leaves to the disk */
-    const int64_t outputs = tl_count_pair_outputs(job), sampled = tl_min(outputs, SAMPLED_OUTPUTS);
-    double cost = 0;
-    for (int64_t i = 0; i < sampled; i++) {
-        const tl_pair_part output = tl_pair_output(job, (2 * i + 1) * outputs / (2 * sampled));
-        for (int64_t index = 0; index < tl_count_pair_terms(job, &output); index++) {
-            const tl_pair_part term = tl_pair_term(job, &output, index);
-            if (term.rays.rows > 0) cost += cost_of_term(job, &term);
-        }
-    }
     const tl_buffering *buffers = &job->cut.buffering;
-    return cost * (double)outputs / (double)sampled *
+    return tl_sum_over_terms(job, cost_of_term) *
            (1 + for_each_wait * (double)(4 - buffers->parcels - buffers->slabs));
 }
 
@@ -77,31 +67,18 @@ static bool cut_bands(tl_pair_job *job, int64_t room)
     return false;
 }
 
-typedef struct choice {
-    tl_pair_cut cut;
-    int64_t excess; /* bytes past the budget */
-    double cost;
-} choice;
-
-static void consider(const tl_pair_job *job, int64_t budget, choice *best)
-{
-    const choice tried = {job->cut, tl_max(tl_pair_least_bytes(job) - budget, 0), cost_on_cpu(job)};
-    if (tried.excess < best->excess || (tried.excess == best->excess && tried.cost < best->cost))
-        *best = tried;
-}
-
-static void try_on_cpu(tl_pair_job *job, int64_t budget, choice *best)
+static void try_on_cpu(tl_pair_job *job, int64_t budget, tl_pair_choice *best)
 {
     for (int64_t eighths = 3, tried = 0; eighths < 8; eighths++, tried = job->cut.layers) {
         tl_cut_volume(job, budget, budget / 8 * eighths);
         if (job->cut.layers == tried) continue;
         const int64_t room = budget - tl_pair_slab_bytes(job, job->cut.layers);
         tl_cut_views(job, tl_pair_least_bytes(job) <= budget ? room : tl_spare_room(budget));
-        consider(job, budget, best);
-        const bool may_have_bands =
-            job->forward && job->writes_rows && (!job->rays.space.cone || job->rows_decoded);
+        tl_consider_cut(job, budget, cost_on_cpu(job), best);
+        const bool may_have_bands = job->forward && job->writes_rows && job->cut.axis == TL_SLICES &&
+                                    (!job->rays.space.cone || job->rows_decoded);
         if (may_have_bands && tl_count_pair_slabs(job) > 1 && cut_bands(job, room))
-            consider(job, budget, best);
+            tl_consider_cut(job, budget, cost_on_cpu(job), best);
     }
 }
 
@@ -110,7 +87,7 @@ void tl_cut_for_cpu(tl_pair_job *job, int64_t budget)
     static const tl_buffering BUFFERS[] = {
         {.parcels = 2, .slabs = 2}, {.parcels = 2, .slabs = 1}, {.parcels = 1, .slabs = 1}};
     const bool may_have_walls = visits_pillars(job) && (job->forward || job->writes_rows);
-    choice best = {.excess = INT64_MAX};
+    tl_pair_choice best = {.excess = INT64_MAX};
     for (int walls = 0; walls <= may_have_walls; walls++)
         for (size_t i = 0; i < TL_COUNT_OF(BUFFERS); i++) {
             job->cut = (tl_pair_cut){walls ? TL_WALLS : TL_SLICES, .buffering = BUFFERS[i]};

@@ -1,33 +1,64 @@
-/* A GPU waits for its input, so its cut is the one that reads least. */
+/* A GPU waits for its input, so its cut is the one that reads least, and whose slabs suit its kernels. Costs
+ * are in floats read, and come from profiles of cone-1024. */
 #include "geometry/scan.h"
 #include "stream/pair_cut.h"
 
-/* For the job's buffering. Returns the floats that it reads. */
-static double try_on_gpu(tl_pair_job *job, int64_t budget)
+static double floats_read(const tl_pair_job *job, const tl_pair_part *term)
+{
+    const tl_scan_window read = job->forward ? tl_pair_voxels(job, term) : term->rays;
+    return (double)read.views *
+           (double)(read.rows * (job->forward ? job->grid->size[0] : job->scan->options.columns));
+}
+
+static double cost_on_gpu(const tl_pair_job *job)
 {
     const tl_scan_options *scan = &job->scan->options;
-    /* Each batch reads the volume again. A GPU waits for that, and loses little on thin slabs. */
-    const int64_t thin = tl_pair_slab_bytes(job, tl_min(TL_COPIED_TOGETHER, job->grid->size[2] - 1));
-    const int64_t rows =
-        tl_cut_volume(job, budget, job->forward ? tl_clamp(thin, budget / 4, budget / 2) : budget * 2 / 3);
-    tl_cut_views(job, tl_max(budget - tl_pair_slab_bytes(job, job->cut.layers), tl_spare_room(budget)));
-    if (!job->forward) return (double)rows * (double)(scan->views * scan->columns);
-    return (double)tl_element_count(job->grid->size) *
-           (double)(tl_count_pair_slabs(job) == 1 ? 1 : tl_count_pair_outputs(job));
+    const double voxels = (double)tl_element_count(job->grid->size), views = (double)scan->views;
+    /* A second buffer for the output hides its writing, but leaves less room, so more is read again. */
+    const double written = job->forward ? views * (double)(scan->rows * scan->columns) : voxels;
+    const double waiting = job->cut.buffering.slabs == 1 ? written : 0;
+    if (job->forward && tl_count_pair_slabs(job) == 1) return voxels + waiting;
+    /* A cone's rays that pass from one slab into the next keep their block busy in both. */
+    const double updates_in_a_read = 270, idle_layers = job->cut.axis == TL_WALLS ? 17 : 34;
+    const double idling = job->forward && job->rays.space.cone ? idle_layers / (double)job->cut.layers : 0;
+    return tl_sum_over_terms(job, floats_read) + waiting + idling * voxels * views / updates_in_a_read;
+}
+
+/* Bands of whole runs of rows, and of as many views as then fit. False if there are too few rows. */
+static bool cut_bands(tl_pair_job *job, int64_t room)
+{
+    enum { ROW_RUN = 32 };
+    tl_pair_cut *cut = &job->cut;
+    cut->band = 1;
+    cut->tallest = 0;
+    cut->band = tl_max(room / (tl_pair_view_bytes(job) * job->rays.count) / ROW_RUN, 1) * ROW_RUN;
+    tl_cut_views(job, room);
+    return cut->band < job->scan->options.rows;
+}
+
+static void try_on_gpu(tl_pair_job *job, int64_t budget, tl_pair_choice *best)
+{
+    const int64_t thin =
+        tl_pair_slab_bytes(job, tl_min(TL_COPIED_TOGETHER, job->grid->size[job->cut.axis] - 1));
+    tl_cut_volume(job, budget, job->forward ? tl_clamp(thin, budget / 4, budget / 2) : budget * 2 / 3);
+    const int64_t room = tl_max(budget - tl_pair_slab_bytes(job, job->cut.layers), tl_spare_room(budget));
+    tl_cut_views(job, room);
+    tl_consider_cut(job, budget, cost_on_gpu(job), best);
+    if (job->forward && job->writes_rows && tl_count_pair_slabs(job) > 1 && cut_bands(job, room))
+        tl_consider_cut(job, budget, cost_on_gpu(job), best);
 }
 
 void tl_cut_for_gpu(tl_pair_job *job, int64_t budget)
 {
-    const tl_scan_options *scan = &job->scan->options;
-    const double written = job->forward ? (double)(scan->rows * scan->columns) * (double)scan->views
-                                        : (double)tl_element_count(job->grid->size);
-    /* A second buffer for the output hides its writing, but leaves less room, so more is read again. */
-    job->cut = (tl_pair_cut){TL_SLICES, .buffering = {.parcels = 2, .slabs = 1}};
-    const double read_with_one = try_on_gpu(job, budget);
-    job->cut.buffering.slabs = 2;
-    if (try_on_gpu(job, budget) > read_with_one + written || tl_pair_least_bytes(job) > budget) {
-        job->cut.buffering.slabs = 1;
-        try_on_gpu(job, budget);
-    }
-    if (tl_pair_least_bytes(job) > budget) job->cut.buffering.parcels = 1;
+    const bool may_have_walls = job->forward && job->rays.space.cone && !job->rows_decoded &&
+                                job->projector.model != TL_MODEL_SAMPLED;
+    tl_pair_choice best = {.excess = INT64_MAX};
+    for (int walls = 0; walls <= may_have_walls; walls++)
+        for (int64_t slabs = 2; slabs > 0; slabs--) {
+            job->cut =
+                (tl_pair_cut){walls ? TL_WALLS : TL_SLICES, .buffering = {.parcels = 2, .slabs = slabs}};
+            try_on_gpu(job, budget, &best);
+        }
+    job->cut = best.cut;
+    if (best.excess > 0) job->cut.buffering.parcels = 1;
 }

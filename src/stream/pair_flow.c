@@ -1,5 +1,6 @@
 #include "backend/vectors.h"
 #include "core/memory.h"
+#include "geometry/grid.h"
 #include "geometry/scan.h"
 #include "project/projector.h"
 #include "reconstruct/iterative/part_of_scan.h"
@@ -18,10 +19,7 @@ typedef struct pairing {
 /* Where a part lies in the frames of the volume, or of the projections. */
 static tl_scan_window region_of(const tl_pair_job *job, const tl_pair_part *part, bool of_volume)
 {
-    const int64_t *size = job->grid->size;
-    if (!of_volume || part->rays.rows == 0) return part->rays;
-    return job->cut.axis == TL_WALLS ? (tl_scan_window){0, size[2], part->first, part->layers}
-                                     : (tl_scan_window){part->first, part->layers, 0, size[1]};
+    return of_volume && part->rays.rows > 0 ? tl_pair_voxels(job, part) : part->rays;
 }
 
 static tl_flow_slab output_at(void *user, int64_t index)
@@ -49,14 +47,14 @@ static tl_status read_input(void *user, const int64_t start[3], const tl_array *
 static tl_status plan_part(const tl_pair_job *job, tl_context *context, const tl_pair_part *term,
                            tl_projector **plan, tl_error *error)
 {
+    const tl_grid seen = tl_grid_slices(job->grid, term->first_slice, term->slices);
     tl_scan *part = NULL, *carried = NULL;
     tl_status status = tl_part_of_scan(job->scan, term->rays, &part, error);
     if (status == TL_OK && job->directions)
         status = tl_scan_in_volume_axes(part, job->directions, job->grid->centre, &carried, error);
     if (status == TL_OK)
-        status =
-            tl_projector_create_for_slab(context, carried ? carried : part, job->grid, (int)job->cut.axis,
-                                         term->first, term->layers, &job->projector, plan, error);
+        status = tl_projector_create_for_slab(context, carried ? carried : part, &seen, (int)job->cut.axis,
+                                              term->first, term->layers, &job->projector, plan, error);
     tl_scan_free(carried);
     tl_scan_free(part);
     return status;

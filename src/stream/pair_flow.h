@@ -5,7 +5,7 @@
 #include "stream/pipeline.h"
 
 /* A slab is some slices, which only the rows of their shadow see. Or it is a wall: the same lines of every
- * slice, which keeps the pillars of a CPU's kernels whole. */
+ * slice, which keeps the pillars of a CPU's kernels whole, and cuts few of a cone's rays at a slant. */
 typedef enum tl_slab_axis { TL_WALLS = 1, TL_SLICES = 2 } tl_slab_axis;
 
 typedef struct tl_pair_cut {

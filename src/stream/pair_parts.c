@@ -64,29 +64,46 @@ tl_pair_part tl_pair_output(const tl_pair_job *job, int64_t index)
     const int64_t rows = job->scan->options.rows, slices = job->grid->size[2];
     if (!job->forward) {
         const run slab = piece_of(all_layers(job), job->cut.layers, index);
-        return (tl_pair_part){slab.first, slab.count, {0, job->rays.count, 0, rows}};
+        return (tl_pair_part){slab.first, slab.count, {0, job->rays.count, 0, rows}, 0, slices};
     }
     tl_scan_window rays = batch_at(job, index % count_batches(job));
-    if (!has_bands(job)) return (tl_pair_part){0, all_layers(job).count, rays};
+    if (!has_bands(job)) return (tl_pair_part){0, all_layers(job).count, rays, 0, slices};
     const run band = piece_of((run){0, rows}, job->cut.band, index / count_batches(job));
     rays.first_row = band.first;
     rays.rows = band.count;
     const int64_t below = count_unseen(job, rays, false), above = count_unseen(job, rays, true);
-    return (tl_pair_part){below, tl_max(slices - below - above, 0), rays};
+    const int64_t seen = tl_max(slices - below - above, 0);
+    if (job->cut.axis == TL_SLICES) return (tl_pair_part){below, seen, rays, 0, slices};
+    return (tl_pair_part){0, seen ? all_layers(job).count : 0, rays, below, seen};
+}
+
+/* A band's walls are lower than the volume, and so much the thicker. */
+static int64_t layers_in_a_term(const tl_pair_job *job, const tl_pair_part *output)
+{
+    if (job->cut.axis == TL_SLICES || !has_bands(job) || !output->layers) return job->cut.layers;
+    const int64_t room = job->cut.layers * job->grid->size[2];
+    const int64_t most = tl_max(room / tl_round_up(output->slices, TL_COPIED_TOGETHER), job->cut.layers);
+    return tl_max(tl_ceil_div(output->layers, tl_ceil_div(output->layers, most)), job->cut.layers);
 }
 
 int64_t tl_count_pair_terms(const tl_pair_job *job, const tl_pair_part *output)
 {
-    return job->forward ? tl_ceil_div(output->layers, job->cut.layers) : count_batches(job);
+    return job->forward ? tl_ceil_div(output->layers, layers_in_a_term(job, output)) : count_batches(job);
 }
 
 tl_pair_part tl_pair_term(const tl_pair_job *job, const tl_pair_part *output, int64_t index)
 {
     const run whole = {output->first, output->layers};
-    const run slab = job->forward ? piece_of(whole, job->cut.layers, index) : whole;
+    const run slab = job->forward ? piece_of(whole, layers_in_a_term(job, output), index) : whole;
     tl_scan_window rays = job->forward ? output->rays : batch_at(job, index);
     if (!job->forward || (job->cut.axis == TL_SLICES && !has_bands(job))) rays = shadow_of(job, slab, rays);
-    return (tl_pair_part){slab.first, slab.count, rays};
+    return (tl_pair_part){slab.first, slab.count, rays, output->first_slice, output->slices};
+}
+
+tl_scan_window tl_pair_voxels(const tl_pair_job *job, const tl_pair_part *part)
+{
+    if (job->cut.axis == TL_SLICES) return (tl_scan_window){part->first, part->layers, 0, job->grid->size[1]};
+    return (tl_scan_window){part->first_slice, part->slices, part->first, part->layers};
 }
 
 int64_t tl_pair_slab_rows(const tl_pair_job *job, int64_t slab)
