@@ -16,15 +16,18 @@ import tomolith as tl
 
 
 def microseconds(work: Callable[[], object], wait: bool) -> float:
-    times = []
-    for _ in range(1000):
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    work()
+    if wait:
         torch.cuda.synchronize()
-        start = time.perf_counter()
-        work()
-        if wait:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e6
+    return (time.perf_counter() - start) * 1e6
+
+
+def medians(*ways: tuple[Callable[[], object], bool]) -> list[float]:
+    """The ways take turns, since the host's speed drifts."""
+    rounds = [[microseconds(*way) for way in ways] for _ in range(1000)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def measure(name: str, call: Callable[[], object]) -> None:
@@ -32,8 +35,8 @@ def measure(name: str, call: Callable[[], object]) -> None:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call()
-    latency = microseconds(call, True) - microseconds(graph.replay, True)
-    print(f"{name:24} host {microseconds(call, False):5.1f} µs, latency {latency:5.1f} µs", flush=True)
+    whole, kernels, host = medians((call, True), (graph.replay, True), (call, False))
+    print(f"{name:24} host {host:5.1f} µs, latency {whole - kernels:5.1f} µs", flush=True)
 
 
 def main() -> None:
@@ -52,6 +55,12 @@ def main() -> None:
     measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
     measure("tl.sample(x, points)", lambda: tl.sample(x, points))
     measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
+    grid = tl.Grid(32)
+    for name, job in {
+        "tl.reconstruct(y, scan)": lambda: tl.reconstruct(y, scan, grid),
+        "tl.radiograph(x, ...)": lambda: tl.radiograph(x, scan, grid),
+    }.items():
+        print(f"{name:24} {medians((job, True))[0]:.0f} µs in all", flush=True)
 
 
 if __name__ == "__main__":
