@@ -200,11 +200,26 @@ static tl_status make_slabs(cli_run *run, resampling *work, cli_write_behind *be
     return TL_OK;
 }
 
+static bool is_left_to_the_library(const resampling *work) { return work->in_slabs && !work->field; }
+
+static tl_status resample_between_files(cli_run *run, resampling *work)
+{
+    sampling *common = &work->common;
+    const tl_file_resample_options options = {sizeof options, &work->grid.matrix, cli_progress, run};
+    const double started = cli_now();
+    common->used = tl_sampler_info_defaults();
+    TRY(tl_resample_to_file(run->context, common->reader, &common->options, common->writer, &options,
+                            &common->used, &run->error));
+    common->sample_seconds = cli_now() - started;
+    return TL_OK;
+}
+
 static tl_status resample_slabs(cli_run *run, resampling *work)
 {
     cli_write_behind behind = {0};
     cli_begin_stage(run, "Resampling");
-    TRY(cli_catch_up(run, &behind, make_slabs(run, work, &behind)));
+    TRY(is_left_to_the_library(work) ? resample_between_files(run, work)
+                                     : cli_catch_up(run, &behind, make_slabs(run, work, &behind)));
     cli_end_stage(run);
     return tl_writer_finish(work->common.writer, &run->error);
 }
@@ -258,6 +273,7 @@ static tl_status share_memory(cli_run *run, resampling *work, tl_type type, cons
     const bool single = pair < 1 || (work->in_slabs && is_slanted(work, pair));
     slab[0] = (int64_t)fmax(fmin(fmin(wanted, single ? 2 * pair : pair), (double)shape[0]), 1);
     TRY(cli_check_memory(run, (double)slab[0] * slice_bytes, "a slab of the output"));
+    if (is_left_to_the_library(work)) return TL_OK;
     if (!single && slab[0] < shape[0])
         TRY(cli_allocate_channels(run, type, slab, channels, &work->other_slab));
     return cli_allocate_channels(run, type, slab, channels, &work->slab);

@@ -35,4 +35,23 @@ TL_API tl_status tl_resample_file(tl_context *context, tl_reader *image, const t
                                   const tl_array *output, const tl_resample_options *options,
                                   tl_sampler_info *info, tl_error *error);
 
+typedef struct tl_file_resample_options {
+    size_t size;
+    const tl_affine *matrix; /* as in tl_resample_options */
+    tl_progress progress;
+    void *progress_user;
+} tl_file_resample_options;
+
+static inline tl_file_resample_options tl_file_resample_defaults(void)
+{
+    tl_file_resample_options options = {sizeof options, NULL, NULL, NULL};
+    return options;
+}
+
+/* The same into every frame of an empty writer, which it leaves to be finished. It takes all of the context's
+ * memory, and can order the work so that a turned image is read only once. */
+TL_API tl_status tl_resample_to_file(tl_context *context, tl_reader *image, const tl_sampler_options *sampler,
+                                     tl_writer *output, const tl_file_resample_options *options,
+                                     tl_sampler_info *info, tl_error *error);
+
 #endif

@@ -80,14 +80,14 @@ static const tl_writer_kind KIND = {.write = write_frames, .commit = tl_commit_f
 
 bool tl_writer_takes_rows(const tl_writer *writer)
 {
-    return writer->kind == &KIND && writer->layout.brick[0] == 0 && writer->type == TL_FLOAT32 &&
-           writer->channels == 1 && writer->written == 0 && !writer->ended;
+    return writer->kind == &KIND && writer->layout.brick[0] == 0 && writer->channels == 1 &&
+           writer->written == 0 && !writer->ended;
 }
 
 static int64_t offset_of_row(const tl_writer *writer, int64_t frame, int64_t row)
 {
     return writer->layout.offset +
-           (frame * writer->shape[1] + row) * writer->shape[2] * (int64_t)sizeof(float);
+           (frame * writer->shape[1] + row) * writer->shape[2] * (int64_t)tl_type_size(writer->type);
 }
 
 static tl_status write_rows_of_frame(void *argument, int64_t index, int worker, tl_error *error)
@@ -108,7 +108,8 @@ tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const 
                                  offset_of_row(writer, start[0] + rows->shape[0], 0));
     tl_status status = tl_run_tasks(writer->pool, rows->shape[0], write_rows_of_frame, &self, error);
     tl_unmap(&self.mapping);
-    if (start[1] + rows->shape[1] == writer->shape[1]) writer->written += rows->shape[0];
+    writer->rows_written += rows->shape[0] * rows->shape[1];
+    writer->written = writer->rows_written / writer->shape[1];
     writer->ended = status != TL_OK;
     return status;
 }

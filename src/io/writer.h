@@ -33,6 +33,7 @@ struct tl_writer {
     char *name;
     tl_type type;
     int64_t shape[3], written;
+    int64_t rows_written; /* by tl_writer_write_rows */
     int32_t channels, axes;
     tl_grid grid;
     tl_affine placement; /* these two agree, and are the defaults unless `has_grid` */
@@ -72,10 +73,10 @@ static inline bool tl_writer_is_sequential(const tl_writer *writer) { return wri
 /* As tl_writer_append, at any index. The output's bytes do not depend on the order of the calls. */
 tl_status tl_writer_write(tl_writer *writer, int64_t first, const tl_array *frames, tl_error *error);
 
-/* Whether the writer is still empty, and its frames lie end to end in one file, as plain floats. */
+/* Whether the writer is still empty, and its frames lie end to end in one file, with one channel. */
 bool tl_writer_takes_rows(const tl_writer *writer);
 
-/* Writes some rows of some frames, from contiguous floats. A frame counts as written with its last row. */
+/* Writes some rows of some frames, in any order, from a contiguous array of the file's type. */
 tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows,
                                tl_error *error);
 

@@ -213,6 +213,21 @@ static tl_status resample_file(job_run *run)
     return keep_array(run, &output);
 }
 
+static tl_status resample_to_file(job_run *run)
+{
+    static const tl_affine turn = {{{0.8, 0, 0.6, 0}, {0, 1, 0, 0}, {-0.6, 0, 0.8, 4}}};
+    TL_TRY(open_reader(run, "in/volume.nii"));
+    tl_writer_options written = tl_writer_defaults();
+    written.overwrite = true;
+    TL_TRY(tl_writer_open(output_path(run, run->job->file).text, TL_FLOAT32, (int64_t[]){6, 10, 12}, &written,
+                          &run->held.writer, &run->error));
+    run->context->memory = 4 << 10;
+    const tl_file_resample_options options = {sizeof options, .matrix = &turn};
+    TL_TRY(tl_resample_to_file(run->context, run->held.reader, NULL, run->held.writer, &options, NULL,
+                               &run->error));
+    return tl_writer_finish(run->held.writer, &run->error);
+}
+
 #define JOB(title, function, path, choice)                                                                   \
     {                                                                                                        \
         .name = title " " path, .run = (function), .file = (path), .variant = (choice)                       \
@@ -274,5 +289,7 @@ const job FILE_JOBS[] = {
     JOB("projecting", project_file, "in/volume.nii", FORWARD),
     JOB("back projecting", project_file, "in/counts.npy", BACK),
     JOB("resampling", resample_file, "in/volume.nii", 0),
+    JOB("resampling into", resample_to_file, "turned.npy", 0),
+    JOB("resampling into", resample_to_file, "turned.nii.gz", 0),
     {0},
 };
