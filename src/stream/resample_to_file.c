@@ -10,6 +10,7 @@
 #include <tomolith/from_file.h>
 
 #include <stdlib.h>
+#include <strings.h>
 
 typedef struct piece {
     tl_scan_window window; /* it has no rows if there is none */
@@ -29,6 +30,7 @@ typedef struct job {
     piece made, in_the_making;
     int64_t rows_begun;
     tl_array rows;      /* room for a sheaf's; or without data */
+    void *gpu_rows;     /* a copy; or NULL */
     tl_scan_window box; /* of the sheaf in hand */
     tl_sampler *plan;   /* for that sheaf */
 } job;
@@ -141,6 +143,34 @@ static tl_status make_slabs(job *self, int64_t room, tl_error *error)
     return TL_OK;
 }
 
+static tl_array held_rows(const job *self, int64_t rows)
+{
+    return tl_host_array(self->rows.data, self->rows.type, 1, rows, self->rows.shape[2]);
+}
+
+static tl_status allocate_rows(job *self, int64_t rows, tl_error *error)
+{
+    tl_context *context = self->context;
+    const int64_t bytes = tl_byte_count(held_rows(self, rows).shape, self->rows.type);
+    self->rows.data = tl_allocate_aligned(bytes, 1, error);
+    if (!self->rows.data) return TL_ERROR_MEMORY;
+    if (context->device == TL_HOST) return TL_OK;
+    tl_context_enter(context);
+    const tl_status status = context->backend->memory->allocate(context, bytes, &self->gpu_rows, error);
+    tl_context_leave(context);
+    return status;
+}
+
+/* The rows go as they lie, which is far less than their box. */
+static tl_status move_to_gpu(const job *self, const tl_sheaf *sheaf, tl_array *box, tl_error *error)
+{
+    const tl_array from = held_rows(self, tl_sheaf_held(sheaf));
+    box->data = self->gpu_rows;
+    box->device = self->context->device;
+    const tl_array to = tl_contiguous_array(box->data, from.type, box->device, from.shape);
+    return tl_context_copy(self->context, &to, &from, error);
+}
+
 static tl_status read_sheaf(job *self, const tl_sheaving *sheaving, const tl_sheaf *sheaf, tl_error *error)
 {
     tl_array box = self->rows;
@@ -157,6 +187,7 @@ static tl_status read_sheaf(job *self, const tl_sheaving *sheaving, const tl_she
     self->box = sheaf->box;
     box.shape[3] = 1;
     box = with_channels_first(box);
+    if (self->gpu_rows) TL_TRY(move_to_gpu(self, sheaf, &box, error));
     tl_sampler_free(self->plan);
     return tl_sampler_create(self->context, &box, &self->sampler, &self->plan, error);
 }
@@ -166,9 +197,7 @@ static tl_status make_sheaves(job *self, const tl_sheaving *sheaving, int64_t pi
     const int64_t most_rows =
         tl_clamp(piece_bytes / output_row_bytes(self) / sheaving->step, 1, sheaving->output[1]);
     TL_TRY(allocate_pieces(self, most_rows * sheaving->step, true, error));
-    self->rows.data =
-        tl_allocate_aligned(sheaving->most_held * sheaving->image[2], tl_type_size(self->rows.type), error);
-    if (!self->rows.data) return TL_ERROR_MEMORY;
+    TL_TRY(allocate_rows(self, sheaving->most_held, error));
     for (tl_sheaf sheaf = {.to = sheaving->start}; sheaf.to < sheaving->end;) {
         sheaf = tl_sheaf_from(sheaving, sheaf.to);
         TL_TRY(read_sheaf(self, sheaving, &sheaf, error));
@@ -189,10 +218,13 @@ static bool may_have_sheaves(const job *self)
 {
     const tl_sampler_options *sampler = &self->sampler;
     const double *smoothing = sampler->smoothing;
-    return self->context->device == TL_HOST && tl_writer_takes_rows(self->output) &&
-           !tl_reader_decoded_rows(self->image) && sampler->interpolation != TL_INTERPOLATION_CUBIC &&
-           smoothing[0] == 0 && smoothing[1] == 0 && smoothing[2] == 0 &&
-           (sampler->boundary == TL_BOUNDARY_CONSTANT || sampler->boundary == TL_BOUNDARY_BOX);
+    const bool filtered = sampler->interpolation == TL_INTERPOLATION_CUBIC || smoothing[0] != 0 ||
+                          smoothing[1] != 0 || smoothing[2] != 0;
+    const bool copied = sampler->precision != TL_PRECISION_EXACT || sampler->tune ||
+                        (sampler->layout && strcasecmp(sampler->layout, "auto") != 0);
+    const bool folded = sampler->boundary != TL_BOUNDARY_CONSTANT && sampler->boundary != TL_BOUNDARY_BOX;
+    return !filtered && !copied && !folded && tl_writer_takes_rows(self->output) &&
+           !tl_reader_decoded_rows(self->image);
 }
 
 static tl_status make_output(job *self, tl_error *error)
@@ -233,6 +265,9 @@ tl_status tl_resample_to_file(tl_context *context, tl_reader *image, const tl_sa
     self.matrix = self.options.matrix ? *self.options.matrix : tl_affine_identity();
     const tl_status status = make_output(&self, error);
     tl_sampler_free(self.plan);
+    tl_context_enter(context);
+    if (self.gpu_rows) context->backend->memory->release(context, self.gpu_rows);
+    tl_context_leave(context);
     tl_pool_free(self.pair);
     if (self.in_the_making.data != self.made.data) free(self.in_the_making.data);
     free(self.made.data);

@@ -1,5 +1,6 @@
 #include "stream/sheaves.h"
 
+#include "core/array.h"
 #include "geometry/view_map.h"
 
 #include <math.h>
@@ -94,17 +95,12 @@ static tl_sheaf sheaf_between(const tl_sheaving *plan, double from, double to)
     return sheaf;
 }
 
-static int64_t rows_held(const tl_sheaf *sheaf)
-{
-    return (sheaf->box.views - 1) * sheaf->pitch + sheaf->box.rows;
-}
-
 tl_sheaf tl_sheaf_from(const tl_sheaving *plan, double from)
 {
     tl_sheaf best = {.from = from, .to = from};
     for (double too_far = plan->end, to = too_far; too_far - best.to > 0.5; to = (best.to + too_far) / 2) {
         const tl_sheaf tried = sheaf_between(plan, from, to);
-        if (rows_held(&tried) <= plan->room)
+        if (tl_sheaf_held(&tried) <= plan->room)
             best = tried;
         else
             too_far = to;
@@ -139,6 +135,7 @@ bool tl_plan_sheaves(tl_sheaving *plan)
 {
     enum { STEPS_IN_ROOM = 8, LONGEST_STEP = 16, MOST_PASSES = 3 };
     if (!find_normals(plan)) return false;
+    plan->room = tl_min(plan->room, TL_MAX_LENGTH); /* they may be copied as one array */
     plan->step = tl_clamp(plan->room / plan->image[1] / STEPS_IN_ROOM, 1, LONGEST_STEP);
     const double height = plan->across_output[1] * (double)plan->output[0];
     plan->start = fmin(height, 0) - 1;
@@ -148,7 +145,7 @@ bool tl_plan_sheaves(tl_sheaving *plan)
         sheaf = tl_sheaf_from(plan, sheaf.to);
         rows_read += sheaf.rows_read;
         if (sheaf.to == sheaf.from || rows_read > MOST_PASSES * plan->image[0] * plan->image[1]) return false;
-        plan->most_held = tl_max(plan->most_held, rows_held(&sheaf));
+        plan->most_held = tl_max(plan->most_held, tl_sheaf_held(&sheaf));
     }
     return true;
 }

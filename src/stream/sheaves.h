@@ -28,6 +28,12 @@ typedef struct tl_sheaf {
     int64_t rows_read;
 } tl_sheaf;
 
+/* The rows that its box takes in memory. */
+static inline int64_t tl_sheaf_held(const tl_sheaf *sheaf)
+{
+    return (sheaf->box.views - 1) * sheaf->pitch + sheaf->box.rows;
+}
+
 /* False if sheaves in that room would read the image several times over. */
 bool tl_plan_sheaves(tl_sheaving *plan);
 

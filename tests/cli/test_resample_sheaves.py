@@ -40,7 +40,7 @@ def random_matrix(random, shape):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_any_matrix_gives_scipys_values(seed):
+def test_any_matrix_gives_scipys_values(seed, device):
     random = np.random.default_rng(seed)
     stored = random.choice(["float32", "float32", "uint16", "float64"])
     image = (100 * random.random(SHAPE)).astype(stored)
@@ -52,7 +52,7 @@ def test_any_matrix_gives_scipys_values(seed):
     np.save("like.npy", np.zeros(shape, "uint8"))
     reading = ("--interpolation", ["nearest", "linear"][order], "--boundary", "zero", "--fill", 7)
     output = ("--type", random.choice(["float32", "float64"]), "-o", "out.npy")
-    run("resample", "in.npy", *moved, *reading, *output, "--device", "cpu", "--memory", "3M")
+    run("resample", "in.npy", *moved, *reading, *output, "--device", device, "--memory", "3M")
     expected = ndimage.affine_transform(
         image.astype(float), matrix[::-1, 2::-1], matrix[::-1, 3], shape, None, order, "grid-constant", 7
     )
