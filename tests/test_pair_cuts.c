@@ -1,4 +1,4 @@
-/* Every way to cut a matched pair gives the values of the whole, and a CPU's way suits its scan. */
+/* Every way to cut a matched pair gives the values of the whole, and a device's way suits its scan. */
 #include "io/bricks.h"
 #include "stream/pair_cut.h"
 #include "support/balls.h"
@@ -63,6 +63,16 @@ static tl_array noise_of(const int64_t shape[3], uint64_t seed)
     return tl_contiguous_array(new_noise(tl_element_count(shape), seed), TL_FLOAT32, TL_HOST, shape);
 }
 
+static tl_array in_one_piece(tl_context *context, const tl_pair_job *job, const arrays *like)
+{
+    const tl_array whole = noise_of(like->output.shape, 3);
+    tl_projector *plan = NULL;
+    ASSERT_OK(tl_projector_create(context, job->scan, job->grid, &job->projector, &plan, &test_error));
+    ASSERT_OK((job->forward ? tl_project : tl_backproject)(plan, &like->input, &whole, NULL, &test_error));
+    tl_projector_free(plan);
+    return whole;
+}
+
 static void check_cut(const tl_pair_job *job)
 {
     const tl_scan_options *scan = &job->scan->options;
@@ -70,14 +80,18 @@ static void check_cut(const tl_pair_job *job)
     const int64_t volume[3] = {size[2], size[1], size[0]},
                   views[3] = {scan->views, scan->rows, scan->columns};
     arrays cut = {noise_of(job->forward ? volume : views, 1), noise_of(job->forward ? views : volume, 2)};
-    tl_array whole = noise_of(cut.output.shape, 3);
     ASSERT_OK(
         tl_run_pair(job, read_region, &(tl_slab_sink){.user = &cut, .take = write_region}, &test_error));
-    tl_projector *plan = NULL;
-    ASSERT_OK(tl_projector_create(device, job->scan, job->grid, &job->projector, &plan, &test_error));
-    ASSERT_OK((job->forward ? tl_project : tl_backproject)(plan, &cut.input, &whole, NULL, &test_error));
-    ASSERT_NEAR(volume_error(&cut.output, &whole), 0, 1e-6);
-    tl_projector_free(plan);
+    tl_array whole = in_one_piece(device, job, &cut);
+    if (device->device == TL_HOST) {
+        ASSERT_NEAR(volume_error(&cut.output, &whole), 0, 1e-6);
+    } else {
+        /* A GPU rounds from the corners of its blocks, which a cut moves. So the cut may add no more than
+         * this to the whole's own error. */
+        tl_array exact = in_one_piece(reference, job, &cut);
+        ASSERT_NEAR(fmax(volume_error(&cut.output, &exact) - volume_error(&whole, &exact), 0), 0, 1e-6);
+        free(exact.data);
+    }
     free(cut.input.data), free(cut.output.data), free(whole.data);
 }
 
@@ -152,6 +166,34 @@ DEVICE_TEST(a_cpu_suits_its_cut_to_the_scan)
     assert_true(passes_within_a_tenth(even_scan(helix, 0, 36000), rod, TL_SLICES) < 3);
 }
 
+static double voxels_read(const tl_pair_job *job, const tl_pair_part *term)
+{
+    const tl_scan_window read = tl_pair_voxels(job, term);
+    return (double)(read.views * read.rows * job->grid->size[0]);
+}
+
+/* Choosing takes no device. */
+static void a_gpu_projects_a_large_cone_in_bands(void **state)
+{
+    (void)state;
+    tl_scan_options cone = cone_beam(1440, 1536, 1536);
+    cone.source_to_axis = 2048;
+    cone.source_to_detector = 3072;
+    tl_scan *scan = even_scan(cone, 0, 360);
+    const tl_grid grid = {{1024, 1024, 1024}, {1, 1, 1}, {0, 0, 0}};
+    tl_pair_job job = {
+        &(tl_context){.device = 0}, scan,        &grid, .projector = tl_projector_defaults(), .forward = true,
+        .writes_rows = true,        .devices = 1};
+    ASSERT_OK(tl_rays_init(&job.rays, scan, &grid, &test_error));
+    tl_cut_for_gpu(&job, (int64_t)1700 << 20);
+    assert_true(tl_pair_slab_bytes(&job, job.cut.layers) + job.cut.views * tl_pair_view_bytes(&job) <=
+                (int64_t)1700 << 20);
+    assert_int_equal(job.cut.axis, TL_WALLS);
+    assert_true(tl_sum_over_terms(&job, voxels_read) < 6 * (double)tl_element_count(grid.size));
+    tl_rays_free(&job.rays);
+    tl_scan_free(scan);
+}
+
 DEVICE_TEST(a_volume_that_is_decoded_in_frames_is_not_cut_into_walls)
 {
     if (device->device != TL_HOST) skip();
@@ -172,6 +214,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(any_cut_gives_the_whole),
         cmocka_unit_test(one_slice_of_a_fan_goes_in_walls),
         cmocka_unit_test(a_cpu_suits_its_cut_to_the_scan),
+        cmocka_unit_test(a_gpu_projects_a_large_cone_in_bands),
         cmocka_unit_test(a_volume_that_is_decoded_in_frames_is_not_cut_into_walls),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -3,11 +3,22 @@
 #include "geometry/scan.h"
 #include "stream/pair_cut.h"
 
+enum { UPDATES_IN_A_READ = 270, IDLE_LAYERS = 39 };
+
 static double floats_read(const tl_pair_job *job, const tl_pair_part *term)
 {
     const tl_scan_window read = job->forward ? tl_pair_voxels(job, term) : term->rays;
     return (double)read.views *
            (double)(read.rows * (job->forward ? job->grid->size[0] : job->scan->options.columns));
+}
+
+/* A cone's rays that pass from one slab into the next keep their block busy in both. */
+static double idle_share(const tl_pair_job *job)
+{
+    if (!job->forward || !job->rays.space.cone) return 0;
+    const tl_pair_part output = tl_pair_output(job, tl_count_pair_outputs(job) / 3);
+    const int64_t layers = output.layers ? tl_pair_term(job, &output, 0).layers : 0;
+    return (double)IDLE_LAYERS / (double)tl_max(layers, job->cut.layers);
 }
 
 static double cost_on_gpu(const tl_pair_job *job)
@@ -18,10 +29,8 @@ static double cost_on_gpu(const tl_pair_job *job)
     const double written = job->forward ? views * (double)(scan->rows * scan->columns) : voxels;
     const double waiting = job->cut.buffering.slabs == 1 ? written : 0;
     if (job->forward && tl_count_pair_slabs(job) == 1) return voxels + waiting;
-    /* A cone's rays that pass from one slab into the next keep their block busy in both. */
-    const double updates_in_a_read = 270, idle_layers = job->cut.axis == TL_WALLS ? 17 : 34;
-    const double idling = job->forward && job->rays.space.cone ? idle_layers / (double)job->cut.layers : 0;
-    return tl_sum_over_terms(job, floats_read) + waiting + idling * voxels * views / updates_in_a_read;
+    return tl_sum_over_terms(job, floats_read) + waiting +
+           idle_share(job) * voxels * views / UPDATES_IN_A_READ;
 }
 
 /* Bands of whole runs of rows, and of as many views as then fit. False if there are too few rows. */

@@ -28,13 +28,17 @@ static tl_scan_window batch_at(const tl_pair_job *job, int64_t index)
                             job->scan->options.rows};
 }
 
-static tl_scan_window shadow_of(const tl_pair_job *job, run layers, tl_scan_window batch)
+static tl_scan_window shadow_of_slices(const tl_pair_job *job, run slices, tl_scan_window batch)
 {
     const int64_t *size = job->grid->size;
     if (size[2] == 1) return batch;
-    const run slices = job->cut.axis == TL_SLICES ? layers : (run){0, size[2]};
     return tl_slab_shadow(job->scan, job->rays.maps, batch.first_view, batch.views, slices.first,
                           (const int64_t[]){size[0], size[1], slices.count});
+}
+
+static tl_scan_window shadow_of(const tl_pair_job *job, run layers, tl_scan_window batch)
+{
+    return shadow_of_slices(job, job->cut.axis == TL_SLICES ? layers : (run){0, job->grid->size[2]}, batch);
 }
 
 /* How many slices from one end of the volume lie out of a band's sight. */
@@ -44,7 +48,8 @@ static int64_t count_unseen(const tl_pair_job *job, tl_scan_window band, bool fr
     int64_t unseen = 0;
     for (int64_t most = slices; unseen < most;) {
         const int64_t tried = (unseen + most + 1) / 2;
-        const tl_scan_window shadow = shadow_of(job, (run){from_the_top ? slices - tried : 0, tried}, band);
+        const tl_scan_window shadow =
+            shadow_of_slices(job, (run){from_the_top ? slices - tried : 0, tried}, band);
         if (shadow.first_row < band.first_row + band.rows && band.first_row < shadow.first_row + shadow.rows)
             most = tried - 1;
         else
