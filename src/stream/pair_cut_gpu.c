@@ -33,16 +33,23 @@ static double cost_on_gpu(const tl_pair_job *job)
            idle_share(job) * voxels * views / UPDATES_IN_A_READ;
 }
 
-/* Bands of whole runs of rows, and of as many views as then fit. False if there are too few rows. */
-static bool cut_bands(tl_pair_job *job, int64_t room)
+/* Bands of whole runs of rows, and of as many views as then fit. What they leave of the room goes to the
+ * slabs. False if there are too few rows. */
+static bool cut_bands(tl_pair_job *job, int64_t budget, int64_t room)
 {
     enum { ROW_RUN = 32 };
     tl_pair_cut *cut = &job->cut;
     cut->band = 1;
     cut->tallest = 0;
-    cut->band = tl_max(room / (tl_pair_view_bytes(job) * job->rays.count) / ROW_RUN, 1) * ROW_RUN;
+    const int64_t band = tl_max(room / (tl_pair_view_bytes(job) * job->rays.count) / ROW_RUN, 1) * ROW_RUN;
+    if (band >= job->scan->options.rows) return false;
+    cut->band = band;
     tl_cut_views(job, room);
-    return cut->band < job->scan->options.rows;
+    const int64_t left = room - cut->views * tl_pair_view_bytes(job);
+    tl_cut_volume(job, budget, tl_pair_slab_bytes(job, cut->layers) + tl_max(left, 0));
+    cut->band = band;
+    cut->tallest = 0;
+    return true;
 }
 
 static void try_on_gpu(tl_pair_job *job, int64_t budget, tl_pair_choice *best)
@@ -53,7 +60,7 @@ static void try_on_gpu(tl_pair_job *job, int64_t budget, tl_pair_choice *best)
     const int64_t room = tl_max(budget - tl_pair_slab_bytes(job, job->cut.layers), tl_spare_room(budget));
     tl_cut_views(job, room);
     tl_consider_cut(job, budget, cost_on_gpu(job), best);
-    if (job->forward && job->writes_rows && tl_count_pair_slabs(job) > 1 && cut_bands(job, room))
+    if (job->forward && job->writes_rows && tl_count_pair_slabs(job) > 1 && cut_bands(job, budget, room))
         tl_consider_cut(job, budget, cost_on_gpu(job), best);
 }
 

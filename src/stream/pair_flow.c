@@ -100,27 +100,49 @@ static tl_status project_slab(const tl_turn *turn, tl_projector *plan, const tl_
     return TL_OK;
 }
 
-static tl_status add_term(const tl_pair_job *job, const tl_turn *turn, tl_pair_part term, void *apart,
-                          tl_error *error)
+/* Starts the term's kernels. */
+static tl_status add_term(const tl_pair_job *job, const tl_turn *turn, tl_projector *plan,
+                          tl_scan_window shadow, void *apart, tl_error *error)
 {
-    const tl_scan_window shadow = term.rays;
-    if (shadow.rows == 0) return TL_OK;
     tl_apply_options added = tl_apply_defaults();
     added.add = true;
-    tl_projector *plan = NULL;
     tl_array parcel;
-    tl_status status = plan_part(job, turn->context, &term, &plan, error);
-    if (status == TL_OK) status = tl_take_parcel(turn, &parcel);
-    if (status == TL_OK && !job->forward)
-        status = tl_backproject(plan, &parcel, &turn->frames, &added, error);
-    else if (status == TL_OK && shadow.rows == turn->frames.shape[1])
-        status = tl_project(plan, &parcel, &turn->frames, &added, error);
-    else if (status == TL_OK)
-        status = project_slab(turn, plan, &parcel, shadow, apart, error);
-    if (status == TL_OK) status = turn->context->backend->memory->wait(turn->context, error);
+    TL_TRY(tl_take_parcel(turn, &parcel));
+    if (!job->forward) return tl_backproject(plan, &parcel, &turn->frames, &added, error);
+    if (shadow.rows == turn->frames.shape[1]) return tl_project(plan, &parcel, &turn->frames, &added, error);
+    return project_slab(turn, plan, &parcel, shadow, apart, error);
+}
+
+static void end_term(const tl_turn *turn, tl_projector **plan)
+{
     tl_give_parcel_back(turn);
-    tl_projector_free(plan);
-    return status;
+    tl_projector_free(*plan);
+    *plan = NULL;
+}
+
+/* A GPU's plan takes its memory only at its first use, so the next is made while the kernels run. */
+static tl_status add_terms(const tl_pair_job *job, const tl_turn *turn, const tl_pair_part *output,
+                           void *apart, tl_error *error)
+{
+    tl_context *context = turn->context;
+    const int64_t terms = tl_count_pair_terms(job, output);
+    tl_projector *running = NULL;
+    tl_status status = TL_OK;
+    for (int64_t index = 0; index < terms && status == TL_OK; index++) {
+        const tl_pair_part term = tl_pair_term(job, output, index);
+        if (term.rays.rows == 0) continue;
+        tl_projector *next = NULL;
+        if (context->device == TL_HOST) end_term(turn, &running);
+        status = plan_part(job, context, &term, &next, error);
+        if (status == TL_OK) status = context->backend->memory->wait(context, error);
+        end_term(turn, &running);
+        running = next;
+        if (status == TL_OK && !tl_turn_progress(turn, (double)index / (double)terms)) status = TL_CANCELLED;
+        if (status == TL_OK) status = add_term(job, turn, running, term.rays, apart, error);
+    }
+    if (status == TL_OK) status = context->backend->memory->wait(context, error);
+    end_term(turn, &running);
+    return status == TL_OK && !tl_turn_progress(turn, 1) ? TL_CANCELLED : status;
 }
 
 static tl_status fill_output(void *user, const tl_turn *turn, tl_error *error)
@@ -130,20 +152,14 @@ static tl_status fill_output(void *user, const tl_turn *turn, tl_error *error)
     const tl_pair_part *output = &self->outputs[turn->slab];
     tl_context *context = turn->context;
     const tl_memory_table *memory = context->backend->memory;
-    const int64_t *shape = turn->frames.shape, terms = tl_count_pair_terms(job, output);
+    const int64_t *shape = turn->frames.shape;
     TL_TRY(run_step(context, (tl_vector_call){TL_PRODUCT, tl_element_count(shape), .a = turn->frames.data},
                     error));
     void *apart = NULL;
     if (job->forward && job->cut.tallest > 0)
         TL_TRY(memory->allocate(context, shape[0] * job->cut.tallest * shape[2] * (int64_t)sizeof(float),
                                 &apart, error));
-    tl_status status = TL_OK;
-    for (int64_t index = 0; index < terms && status == TL_OK; index++) {
-        status = add_term(job, turn, tl_pair_term(job, output, index), apart, error);
-        if (status == TL_OK && !tl_turn_progress(turn, (double)(index + 1) / (double)terms))
-            status = TL_CANCELLED;
-    }
-    if (status == TL_OK) status = memory->wait(context, error);
+    const tl_status status = add_terms(job, turn, output, apart, error);
     memory->release(context, apart);
     return status;
 }
