@@ -82,16 +82,11 @@ static void check_cut(const tl_pair_job *job)
     arrays cut = {noise_of(job->forward ? volume : views, 1), noise_of(job->forward ? views : volume, 2)};
     ASSERT_OK(
         tl_run_pair(job, read_region, &(tl_slab_sink){.user = &cut, .take = write_region}, &test_error));
-    tl_array whole = in_one_piece(device, job, &cut);
-    if (device->device == TL_HOST) {
-        ASSERT_NEAR(volume_error(&cut.output, &whole), 0, 1e-6);
-    } else {
-        /* A GPU rounds from the corners of its blocks, which a cut moves. So the cut may add no more than
-         * this to the whole's own error. */
-        tl_array exact = in_one_piece(reference, job, &cut);
-        ASSERT_NEAR(fmax(volume_error(&cut.output, &exact) - volume_error(&whole, &exact), 0), 0, 1e-6);
-        free(exact.data);
-    }
+    /* A GPU's whole is itself a few millionths from the reference, and a cut moves the blocks that it rounds
+     * from. So its cuts meet the reference as its block shapes must in test_project_kernels.c. */
+    const bool on_gpu = device->device != TL_HOST;
+    tl_array whole = in_one_piece(on_gpu ? reference : device, job, &cut);
+    ASSERT_NEAR(volume_error(&cut.output, &whole), 0, on_gpu ? 1e-5 : 1e-6);
     free(cut.input.data), free(cut.output.data), free(whole.data);
 }
 
