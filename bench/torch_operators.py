@@ -28,7 +28,7 @@ def time_slices() -> None:
         degrees=np.arange(720) / 2, source_to_axis=1024, source_to_detector=1536, columns=768, pixel=1.5
     )
     grid = tl.Grid((512, 512, 1))
-    A, fbp = tt.Projector(scan, grid), tt.FBP(scan, grid).cuda()
+    A, fbp = tt.Projector(scan, grid), tt.FBP(scan, grid)
     x = torch.rand(32, 1, 512, 512, device="cuda", requires_grad=True)
     y = torch.rand(32, 1, 720, 768, device="cuda", requires_grad=True)
     for name, work in {
@@ -83,8 +83,9 @@ def time_calls() -> None:
     measure_all_ways("resample, by GPU matrix", lambda moved: tt.resample(x, moved), matrix[None].cuda())
     measure_all_ways("resample, by field", lambda moves: tt.resample(x, displacement=moves), field)
     measure_all_ways("Radiograph, by poses", lambda poses: R(volume, poses), pose)
-    fbp = tt.FBP(scan, tl.Grid(32)).cuda()
-    measure("FBP", lambda: fbp(y))
+    measure_all_ways("FBP of a cone", tt.FBP(scan, tl.Grid(32)), y)
+    fan = tt.FBP(scan.replace(rows=1), tl.Grid((32, 32, 1)))
+    measure_all_ways("FBP of a fan", fan, y[..., 0, :].contiguous())
 
 
 if __name__ == "__main__":

@@ -229,7 +229,7 @@ static bool may_have_sheaves(const job *self)
 
 static tl_status make_output(job *self, tl_error *error)
 {
-    enum { PIECES_IN_BUDGET = 32 }; /* two, and the sampler's floats for one, take up to a quarter */
+    enum { PIECES_IN_BUDGET = 32 };
     const tl_file_info *file = &self->image->info;
     const int64_t budget =
         tl_min(tl_context_host_budget(self->context), tl_context_device_budget(self->context));

@@ -98,12 +98,14 @@ static tl_sheaf sheaf_between(const tl_sheaving *plan, double from, double to)
 tl_sheaf tl_sheaf_from(const tl_sheaving *plan, double from)
 {
     tl_sheaf best = {.from = from, .to = from};
-    for (double too_far = plan->end, to = too_far; too_far - best.to > 0.5; to = (best.to + too_far) / 2) {
+    double too_far = plan->end, to = too_far;
+    while (too_far - best.to > 0.5) {
         const tl_sheaf tried = sheaf_between(plan, from, to);
         if (tl_sheaf_held(&tried) <= plan->room)
             best = tried;
         else
             too_far = to;
+        to = (best.to + too_far) / 2;
     }
     return best;
 }

@@ -62,7 +62,8 @@ class FBP(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.scan, self.grid = checked(scan), scan.fit_grid() if grid is None else grid
-        self._pair = _FilteredPair.shared(scan, self.grid, _reconstruct.filter_fields(filter, cutoff, padding))
+        filtering = _reconstruct.filter_fields(filter, cutoff, padding)
+        self._pair = _FilteredPair.shared(scan, self.grid, filtering)
         self._key = self._pair.key
         _reconstruct.weighting_of(self._pair.report)
         _, source, target = self._pair.directions[True]
