@@ -76,14 +76,6 @@ static tl_status write_frames(tl_writer *writer, int64_t first, const tl_array *
     return status;
 }
 
-static const tl_writer_kind KIND = {.write = write_frames, .commit = tl_commit_file};
-
-bool tl_writer_takes_rows(const tl_writer *writer)
-{
-    return writer->kind == &KIND && writer->layout.brick[0] == 0 && writer->channels == 1 &&
-           writer->written == 0 && !writer->ended;
-}
-
 static int64_t offset_of_row(const tl_writer *writer, int64_t frame, int64_t row)
 {
     return writer->layout.offset +
@@ -100,23 +92,22 @@ static tl_status write_rows_of_frame(void *argument, int64_t index, int worker, 
                             tl_byte_count(rows.shape, rows.type), error);
 }
 
-tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows,
-                               tl_error *error)
+static tl_status write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows, tl_error *error)
 {
     job self = {.writer = writer, .frames = rows, .start = {start[0], start[1], 0}};
     self.mapping = tl_map_output(&writer->output, offset_of_row(writer, start[0], 0),
                                  offset_of_row(writer, start[0] + rows->shape[0], 0));
     tl_status status = tl_run_tasks(writer->pool, rows->shape[0], write_rows_of_frame, &self, error);
     tl_unmap(&self.mapping);
-    writer->rows_written += rows->shape[0] * rows->shape[1];
-    writer->written = writer->rows_written / writer->shape[1];
-    writer->ended = status != TL_OK;
     return status;
 }
 
 void tl_use_layout(tl_writer *writer)
 {
+    static const tl_writer_kind KIND = {
+        .write = write_frames, .write_rows = write_rows, .commit = tl_commit_file};
     writer->kind = &KIND;
+    writer->takes_rows = writer->layout.brick[0] == 0;
     writer->frame_multiple = tl_max(1, writer->layout.brick[0]);
 }
 

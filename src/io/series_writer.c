@@ -1,4 +1,5 @@
 /* One file for each frame. They wait in the draft under their numbers, until all are whole. */
+#include "core/memory.h"
 #include "geometry/affine.h"
 #include "io/format.h"
 #include "io/path.h"
@@ -8,6 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct member_names {
     char final[PATH_MAX], waiting[PATH_MAX], replaced[PATH_MAX];
@@ -44,6 +46,7 @@ typedef struct job {
     const tl_writer *series;
     int64_t first;
     const tl_array *frames;
+    int64_t first_row;
 } job;
 
 static tl_status write_member(void *argument, int64_t index, int worker, tl_error *error)
@@ -61,8 +64,52 @@ static tl_status write_member(void *argument, int64_t index, int worker, tl_erro
 
 static tl_status write_series(tl_writer *series, int64_t first, const tl_array *frames, tl_error *error)
 {
-    return tl_run_tasks(series->pool, frames->shape[0], write_member, &(job){series, first, frames}, error);
+    return tl_run_tasks(series->pool, frames->shape[0], write_member, &(job){series, first, frames, 0},
+                        error);
 }
+
+/* Writes the member's header, and notes where its samples begin. */
+static tl_status lay_out_member(const tl_writer *series, int64_t index, int64_t *offset, tl_error *error)
+{
+    tl_writer *member = NULL;
+    TL_TRY(open_member(series, index, &member, error));
+    *offset = member->layout.offset;
+    const tl_status status = tl_output_close(&member->output, error);
+    tl_writer_abandon(member);
+    return status;
+}
+
+/* There may be more members than a process can have open, so each is opened again for its next rows. */
+static tl_status write_rows_of_member(void *argument, int64_t index, int worker, tl_error *error)
+{
+    (void)worker;
+    const job *self = argument;
+    const tl_writer *series = self->series;
+    int64_t *offset = (int64_t *)series->state + self->first + index;
+    if (*offset == 0) TL_TRY(lay_out_member(series, self->first + index, offset, error));
+    const tl_array rows = tl_array_slice(self->frames, 0, index, 1);
+    const int64_t row_bytes = rows.shape[2] * (int64_t)tl_type_size(rows.type);
+    const member_names names = names_of(series, self->first + index);
+    tl_output file;
+    tl_status status = tl_output_open_at(names.final, names.waiting, true, true, &file, error);
+    if (status == TL_OK)
+        status = tl_output_write_at(&file, *offset + self->first_row * row_bytes, rows.data,
+                                    rows.shape[1] * row_bytes, error);
+    if (status == TL_OK) status = tl_output_close(&file, error);
+    tl_output_keep(&file);
+    tl_output_free(&file);
+    return status;
+}
+
+static tl_status write_rows(tl_writer *series, const int64_t start[3], const tl_array *rows, tl_error *error)
+{
+    if (!series->state) series->state = tl_allocate(series->shape[0], sizeof(int64_t), error);
+    if (!series->state) return TL_ERROR_MEMORY;
+    return tl_run_tasks(series->pool, rows->shape[0], write_rows_of_member,
+                        &(job){series, start[0], rows, start[1]}, error);
+}
+
+static void free_offsets(tl_writer *series) { free(series->state); }
 
 /* One past the end too, since that file would be read as part of the series. */
 static tl_status check_names(tl_writer *series, tl_error *error)
@@ -118,8 +165,11 @@ static tl_status commit_series(tl_writer *series, tl_error *error)
 
 tl_status tl_start_series(tl_writer *writer, tl_error *error)
 {
-    static const tl_writer_kind KIND = {
-        .write = write_series, .complete = check_members, .commit = commit_series};
+    static const tl_writer_kind KIND = {.write = write_series,
+                                        .write_rows = write_rows,
+                                        .close = free_offsets,
+                                        .complete = check_members,
+                                        .commit = commit_series};
     enum { LONGEST_SUFFIX = 32 };
     const char *run = strchr(tl_base_name(writer->name), '#');
     if (strchr(run + strspn(run, "#"), '#'))
@@ -133,6 +183,7 @@ tl_status tl_start_series(tl_writer *writer, tl_error *error)
     /* A trial shows what the format refuses before the work is done. */
     tl_writer *trial = NULL;
     TL_TRY(open_member(writer, 0, &trial, error));
+    writer->takes_rows = tl_writer_takes_rows(trial);
     tl_writer_free(trial);
     return TL_OK;
 }

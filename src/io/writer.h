@@ -13,6 +13,8 @@ typedef struct tl_writer_kind {
     tl_status (*write)(tl_writer *writer, int64_t first, const tl_array *frames, tl_error *error);
     /* The frames that follow the `written` ones. */
     tl_status (*append)(tl_writer *writer, const tl_array *frames, tl_error *error);
+    /* Some rows of some frames, where the writer `takes_rows`; or NULL. */
+    tl_status (*write_rows)(tl_writer *writer, const int64_t start[3], const tl_array *rows, tl_error *error);
     /* Adds what follows from all the frames; or NULL. A kill may interrupt it, and it then runs again. */
     tl_status (*complete)(tl_writer *writer, tl_error *error);
     /* Gives the output its name. In a kind that has `write`, it too may run again. */
@@ -40,6 +42,7 @@ struct tl_writer {
     double slope, offset;
     char *recipe, *unit; /* or NULL */
     bool has_grid, overwrite, compress;
+    bool takes_rows;  /* each frame lies in one plain run of bytes */
     bool ended;       /* by tl_writer_finish, or by a failed write */
     tl_output output; /* open before a format of one file starts */
     tl_draft draft;   /* open if the writer is shared, or has many files */
@@ -73,7 +76,7 @@ static inline bool tl_writer_is_sequential(const tl_writer *writer) { return wri
 /* As tl_writer_append, at any index. The output's bytes do not depend on the order of the calls. */
 tl_status tl_writer_write(tl_writer *writer, int64_t first, const tl_array *frames, tl_error *error);
 
-/* Whether the writer is still empty, and its frames lie end to end in one file, with one channel. */
+/* Whether the writer is still empty, and takes the rows of its one channel in any order. */
 bool tl_writer_takes_rows(const tl_writer *writer);
 
 /* Writes some rows of some frames, in any order, from a contiguous array of the file's type. */

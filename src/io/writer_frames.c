@@ -70,6 +70,22 @@ tl_status tl_writer_append(tl_writer *writer, const tl_array *frames, tl_error *
     return tl_writer_write(writer, writer->written, frames, error);
 }
 
+bool tl_writer_takes_rows(const tl_writer *writer)
+{
+    return writer->takes_rows && writer->kind->write_rows && writer->channels == 1 && writer->written == 0 &&
+           !writer->ended;
+}
+
+tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows,
+                               tl_error *error)
+{
+    const tl_status status = writer->kind->write_rows(writer, start, rows, error);
+    writer->rows_written += rows->shape[0] * rows->shape[1];
+    writer->written = writer->rows_written / writer->shape[1];
+    writer->ended = status != TL_OK;
+    return status;
+}
+
 tl_status tl_writer_sync(tl_writer *writer, tl_error *error)
 {
     if (!writer->output.is_open) return writer->draft.folder ? tl_draft_sync(&writer->draft, error) : TL_OK;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from support import command_line, run
+from support import command_line, converted, run
 
 SHAPE = (150, 140, 130)
 
@@ -57,3 +57,12 @@ def test_any_matrix_gives_scipys_values(seed, device):
         image.astype(float), matrix[::-1, 2::-1], matrix[::-1, 3], shape, None, order, "grid-constant", 7
     )
     assert np.abs(np.load("out.npy").reshape(shape) - expected).max() < 1e-5 * 100
+
+
+@pytest.mark.parametrize("output", ["out.tif", "slice_###.tif", "out.nii", "out.h5", "out.nii.gz"])
+def test_every_format_holds_the_same_integers(output):
+    np.save("in.npy", np.random.default_rng(0).integers(0, 60000, SHAPE, "uint16"))
+    turned = ("resample", "in.npy", "--rotate", "25,-40,10", "--interpolation", "nearest", "--device", "cpu")
+    run(*turned, "-o", "whole.npy")
+    run(*turned, "-o", output, "--memory", "1500K")
+    assert np.array_equal(converted(output), np.load("whole.npy"))

@@ -79,7 +79,16 @@ def test_formats_that_take_rows_hold_what_the_others_do(command, name, shape):
     np.save("in.npy", noise(shape))
     arguments = (command, "in.npy", "--scan", "scan.toml", "--device", "cpu")
     run(*arguments, "-o", "whole.npy")
-    for output in ("out.npy", "out.tif", "out.nii", "out.nrrd", "out.h5", "out.nii.gz", "out.zarr"):
+    for output in (
+        "out.npy",
+        "out.tif",
+        "out_###.tif",
+        "out.nii",
+        "out.nrrd",
+        "out.h5",
+        "out.nii.gz",
+        "out.zarr",
+    ):
         run(*arguments, "-o", output, "--memory", "2M")
         assert relative_error(converted(output), np.load("whole.npy")) < 1e-6, output
 
