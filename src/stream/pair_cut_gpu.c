@@ -3,7 +3,10 @@
 #include "geometry/scan.h"
 #include "stream/pair_cut.h"
 
-enum { UPDATES_IN_A_READ = 270, IDLE_LAYERS = 39 };
+enum {
+    UPDATES_IN_A_READ = 270,
+    IDLE_LAYERS = 39 /* that a slab of a cone costs beyond its own */
+};
 
 static double floats_read(const tl_pair_job *job, const tl_pair_part *term)
 {
@@ -28,7 +31,8 @@ static double cost_on_gpu(const tl_pair_job *job)
     /* A second buffer for the output hides its writing, but leaves less room, so more is read again. */
     const double written = job->forward ? views * (double)(scan->rows * scan->columns) : voxels;
     const double waiting = job->cut.buffering.slabs == 1 ? written : 0;
-    if (job->forward && tl_count_pair_slabs(job) == 1) return voxels + waiting;
+    const bool is_read_once = job->forward && tl_count_pair_slabs(job) == 1 && job->cut.band == scan->rows;
+    if (is_read_once) return voxels + waiting;
     return tl_sum_over_terms(job, floats_read) + waiting +
            idle_share(job) * voxels * views / UPDATES_IN_A_READ;
 }
