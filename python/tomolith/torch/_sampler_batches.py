@@ -186,13 +186,10 @@ def differentiating(images: Tensor, vectors: Any, matrices: Any, task: Any, how:
 
 
 def _key(build: Any, array: Tensor, vectors: Any, matrices: Any, task: Any, how: How) -> Any:
-    key: Any = build, array.shape, array.stride(), array.dtype, array.get_device(), task, how
-    if vectors is not None:
-        key += vectors.shape, vectors.stride(), vectors.dtype, vectors.get_device()
     return (
-        key
-        if matrices is None
-        else (*key, matrices.shape, matrices.stride(), matrices.get_device(), matrices.dtype)
+        (build, array.shape, array.stride(), array.dtype, array.get_device(), task, how),
+        vectors is None or (vectors.shape, vectors.stride(), vectors.dtype, vectors.get_device()),
+        matrices is None or (matrices.shape, matrices.stride(), matrices.dtype, matrices.get_device()),
     )
 
 

@@ -196,6 +196,7 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
     tl_cuda_device *gpu = tl_allocate(1, sizeof *gpu, error);
     if (!gpu) return TL_ERROR_MEMORY;
     *gpu = found;
+    gpu->allowed = &gpu->allowed_kernels;
 
     tl_context opened = *context;
     opened.backend = &backend;

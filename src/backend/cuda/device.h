@@ -20,6 +20,12 @@ typedef struct tl_cuda_lane {
     char *pinned;
 } tl_cuda_lane;
 
+/* A ring of the kernels that were last allowed more shared memory. */
+typedef struct tl_cuda_allowed {
+    const void *kernels[16];
+    size_t count;
+} tl_cuda_allowed;
+
 typedef struct tl_cuda_device {
     cudaStream_t stream; /* for all kernels: the caller's, or `own_stream` */
     cudaStream_t own_stream;
@@ -28,6 +34,8 @@ typedef struct tl_cuda_device {
     int multiprocessors;
     int shared_per_block, shared_per_multiprocessor; /* bytes */
     bool bulk_copies;                                /* Hopper's copy engine */
+    tl_cuda_allowed allowed_kernels,
+        *allowed; /* launchers get a const device, and change the first through the second */
 
     /* Found at run time, so that the library loads without a driver. */
     PFN_cuTensorMapEncodeTiled_v12000 encode_tensor_map;
