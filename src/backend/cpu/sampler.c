@@ -65,6 +65,17 @@ static job plan_job(sampler *self, const tl_positions *positions, const tl_field
     return work;
 }
 
+/* Shortens the blocks of a small job, so that no thread waits long for the last. */
+static void share_evenly(job *work, int64_t threads)
+{
+    enum { BLOCKS_FOR_EACH = 8, FEWEST_SAMPLES = 1 << 13 };
+    while (threads > 1 && tl_element_count(work->blocks) < BLOCKS_FOR_EACH * threads &&
+           work->block[0] % (2 * work->tile[0]) == 0 && tl_element_count(work->block) / 2 >= FEWEST_SAMPLES) {
+        work->block[0] /= 2;
+        work->blocks[0] = tl_ceil_div(work->reading.positions->size[0], work->block[0]);
+    }
+}
+
 static tl_tile block_of(const job *work, int64_t index)
 {
     tl_tile block;
@@ -113,6 +124,7 @@ static tl_status read_all(void *state, const tl_positions *positions, const tl_f
     sampler *self = state;
     job work = plan_job(self, positions, values);
     work.gradients = gradients;
+    share_evenly(&work, tl_pool_size(self->host.context->pool));
 
     self->host.info->kernel = tl_is_staged(&work.reading) ? "staged tiles" : "runs";
     if (gradients) self->host.info->kernel = "scalar";
