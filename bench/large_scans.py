@@ -99,7 +99,7 @@ def run(folder: Path, line: list[str], updates: int = 0) -> str:
     seconds = time.perf_counter() - started
     figures = {"slabs": summary.get("slabs"), "MiB": summary.get("peak_memory", 0) >> 20}
     figures |= summary["seconds"]
-    if "start" in figures:
+    if "start" in figures and figures["backproject"]:
         figures["GUPS of the stage"] = updates / figures["backproject"] / 1e9
         figures["GUPS of the job"] = updates / (figures["total"] - figures["start"]) / 1e9
     return f"{seconds:.2f} s; " + ", ".join(f"{key} {value:.4g}" for key, value in figures.items() if value)
