@@ -11,6 +11,7 @@
 #include <tomolith/from_file.h>
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { SMALLEST_BUDGET = 8 << 20 };
@@ -195,12 +196,23 @@ static tl_status sample_or_read(void *argument, int64_t index, int worker, tl_er
                  : sample_box(self, &part->tile, &part->source, &part->image, error);
 }
 
+static void trim_heap(void) { malloc_trim(0); }
+
+/* Boxes differ in size, so the heap would keep the holes that they leave. Where a program has another malloc,
+ * the first trim sets up glibc's, and crashes if two threads do that at once. */
+static void give_holes_back(void)
+{
+    static pthread_once_t first = PTHREAD_ONCE_INIT;
+    pthread_once(&first, trim_heap);
+    trim_heap();
+}
+
 static tl_status advance(job *self, tl_error *error)
 {
     const bool both = self->in_hand.image.data && self->next.image.data;
     tl_status status = tl_run_tasks(both ? self->pair : NULL, 2, sample_or_read, self, error);
     free(self->in_hand.image.data);
-    malloc_trim(0); /* boxes differ in size, so the heap would keep the holes that they leave */
+    give_holes_back();
     self->in_hand = self->next;
     self->next.image.data = NULL;
     return status;
