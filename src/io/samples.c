@@ -149,6 +149,17 @@ tl_array tl_split_channels(const tl_array *joined, int32_t channels)
     return first;
 }
 
+tl_array tl_with_channels_first(const tl_array *first, int32_t channels)
+{
+    const int64_t *shape = first->shape, *strides = first->strides;
+    return (tl_array){first->data,
+                      first->type,
+                      TL_HOST,
+                      4,
+                      .shape = {channels, shape[0], shape[1], shape[2]},
+                      .strides = {strides[3], strides[0], strides[1], strides[2]}};
+}
+
 char tl_type_kind(tl_type type) { return tl_type_name(type)[0]; }
 
 bool tl_find_type(char kind, size_t bytes, tl_type *type)

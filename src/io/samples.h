@@ -66,6 +66,9 @@ tl_array tl_channel_of(const tl_array *first, int32_t channel);
 /* The first channel of an array whose rows hold all of them, side by side. */
 tl_array tl_split_channels(const tl_array *joined, int32_t channels);
 
+/* All the channels of a host array, as a sampler takes them. */
+tl_array tl_with_channels_first(const tl_array *first, int32_t channels);
+
 /* `kind` is NumPy's letter: 'f', 'i' or 'u'. */
 char tl_type_kind(tl_type type);
 bool tl_find_type(char kind, size_t bytes, tl_type *type);

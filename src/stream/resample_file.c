@@ -151,17 +151,6 @@ static tl_status read_box(const job *self, const box *source, const tl_array *in
     return TL_OK;
 }
 
-static tl_array with_channels_first(const job *self, const tl_array *first)
-{
-    const int64_t *shape = first->shape, *strides = first->strides;
-    return (tl_array){first->data,
-                      first->type,
-                      TL_HOST,
-                      4,
-                      .shape = {self->image->info.channels, shape[0], shape[1], shape[2]},
-                      .strides = {strides[3], strides[0], strides[1], strides[2]}};
-}
-
 static tl_status sample_box(const job *self, const box *tile, const box *source, const tl_array *image,
                             tl_error *error)
 {
@@ -176,8 +165,8 @@ static tl_status sample_box(const job *self, const box *tile, const box *source,
         field = tl_array_region(&self->displacement, tile->start, tile->shape);
         options.displacement = &field;
     }
-    output = with_channels_first(self, &output);
-    const tl_array channels = with_channels_first(self, image);
+    output = tl_with_channels_first(&output, self->image->info.channels);
+    const tl_array channels = tl_with_channels_first(image, self->image->info.channels);
     tl_sampler *plan = NULL;
     TL_TRY(tl_sampler_create(self->context, &channels, &self->sampler, &plan, error));
     tl_status status = tl_resample(plan, &output, &options, error);

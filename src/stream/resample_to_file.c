@@ -52,17 +52,6 @@ static tl_array samples_of(const job *self, const piece *part)
     return samples;
 }
 
-static tl_array with_channels_first(tl_array array)
-{
-    const int64_t *shape = array.shape, *strides = array.strides;
-    return (tl_array){array.data,
-                      array.type,
-                      TL_HOST,
-                      4,
-                      .shape = {shape[3], shape[0], shape[1], shape[2]},
-                      .strides = {strides[3], strides[0], strides[1], strides[2]}};
-}
-
 static tl_status make_piece(const job *self, tl_error *error)
 {
     const tl_scan_window *window = &self->in_the_making.window;
@@ -73,7 +62,8 @@ static tl_status make_piece(const job *self, tl_error *error)
                              matrix.rows[i][2] * (double)window->first_view - (double)corner[i];
     tl_resample_options options = tl_resample_defaults();
     options.matrix = &matrix;
-    const tl_array values = with_channels_first(samples_of(self, &self->in_the_making));
+    const tl_array samples = samples_of(self, &self->in_the_making);
+    const tl_array values = tl_with_channels_first(&samples, self->output->channels);
     if (!self->plan)
         return tl_resample_file(self->context, self->image, &self->sampler, &values, &options, self->info,
                                 error);
@@ -185,8 +175,7 @@ static tl_status read_sheaf(job *self, const tl_sheaving *sheaving, const tl_she
         TL_TRY(tl_reader_read(self->image, (int64_t[]){rows.first_view, rows.first_row, 0}, &into, error));
     }
     self->box = sheaf->box;
-    box.shape[3] = 1;
-    box = with_channels_first(box);
+    box = tl_with_channels_first(&box, 1);
     if (self->gpu_rows) TL_TRY(move_to_gpu(self, sheaf, &box, error));
     tl_sampler_free(self->plan);
     return tl_sampler_create(self->context, &box, &self->sampler, &self->plan, error);
