@@ -69,6 +69,8 @@ int main(int argc, char **argv)
     cli_run run = {.argc = argc - 1, .argv = (const char **)argv + 1, .started = cli_now()};
     tl_status status = dispatch(&run);
     cli_end_stage(&run);
+    for (const char *warning; (warning = tl_context_take_warning(run.context));)
+        if (status == TL_OK) cli_warn("%s", warning);
     if (status == TL_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = cli_fail(&run, TL_ERROR_OUTPUT, "cannot write to standard output: %s", strerror(errno));
     if (status != TL_OK)

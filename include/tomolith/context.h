@@ -27,6 +27,10 @@ static inline tl_context_options tl_context_defaults(void)
 TL_API tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error);
 TL_API void tl_context_free(tl_context *context);
 
+/* The oldest warning that is not yet taken, or NULL. A call that succeeds leaves one for what no setting can
+ * mend. The sentence lasts until the next call on the context. */
+TL_API const char *tl_context_take_warning(tl_context *context);
+
 /* The bytes that a call may take now, beside the caller's arrays. For a CPU, the two are one and the same
  * memory. */
 TL_API int64_t tl_context_host_budget(const tl_context *context);

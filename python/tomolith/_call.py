@@ -7,6 +7,7 @@ import numpy as np
 
 from ._context import OWN_STREAM, Context, Plan, context_for, generation, wait
 from ._families import NUMPY, Family, family_of, is_foreign
+from ._library import warn
 from ._view import FLOAT32, HOST, TYPE, Shape, View
 
 Array = TypeVar("Array")
@@ -213,6 +214,7 @@ class Call:
         context = self.context
         context.depth -= 1
         try:
+            said = context.take_warnings()
             if self._must_wait:
                 wait(context)
             if context.depth:  # inside another call's progress function
@@ -221,6 +223,8 @@ class Call:
             context.lock.release()
         if context.garbage:
             context.collect()
+        for sentence in said if failure[0] is None else ():
+            warn(sentence)
 
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)

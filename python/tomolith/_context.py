@@ -30,6 +30,7 @@ class _Info(Sized):
 _create = declare("tl_context_create", POINTER(_Options), NewHandle)
 _free = declare_plain("tl_context_free", None, c_void_p)
 _describe = declare_plain("tl_context_describe", None, c_void_p, POINTER(_Info))
+_take_warning = declare_plain("tl_context_take_warning", c_char_p, c_void_p)
 _use_stream = declare("tl_context_use_stream", c_void_p, c_void_p)
 _gpu_count = declare_plain("tl_gpu_count", c_int32)
 wait = declare("tl_context_wait", c_void_p)
@@ -66,6 +67,9 @@ class Context(Handle):
         if stream[0] != self.stream[0]:
             _use_stream(self, stream[0])
             self.stream = stream
+
+    def take_warnings(self) -> list[str]:
+        return [text(sentence) for sentence in iter(lambda: _take_warning(self), None)]
 
     def collect(self) -> None:
         """Frees dead plans, or leaves them to the call that is using the context."""

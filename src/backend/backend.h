@@ -44,6 +44,12 @@ struct tl_backend {
     void (*close)(tl_context *context); /* frees `state`; may be NULL */
 };
 
+/* A ring of the warnings that the caller has not taken. */
+typedef struct tl_warnings {
+    tl_error sentences[8];
+    int first, count;
+} tl_warnings;
+
 struct tl_context {
     const tl_backend *backend;
     void *state;    /* the back end's own */
@@ -52,7 +58,12 @@ struct tl_context {
     tl_device_info info;
     int64_t memory;   /* as in tl_context_options */
     tl_context *next; /* the rest of a list of devices, which this one owns; or NULL */
+    tl_warnings warnings;
 };
+
+/* Leaves a sentence for tl_context_take_warning, unless it is waiting already. Only the caller's thread may
+ * warn, and only on the context that the caller holds. */
+__attribute__((format(printf, 2, 3))) void tl_context_warn(tl_context *context, const char *format, ...);
 
 extern const tl_memory_table tl_host_memory;
 
