@@ -26,7 +26,7 @@ endfunction()
 
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
-    block_writer.c bricks.c draft.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
+    block_writer.c bricks.c draft.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
     transform/itk.c transform/load.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c

@@ -160,5 +160,6 @@ void tl_stored_scan_free(tl_stored_scan *scan)
     tl_reader_free(scan->flats);
     tl_reader_free(scan->darks);
     free(scan->degrees);
+    tl_clear_inputs(&scan->inputs);
     *scan = (tl_stored_scan){0};
 }

@@ -14,6 +14,7 @@ typedef struct tl_stored_scan {
     tl_notes angle_notes;             /* what was assumed in order to read the angles */
     tl_notes notes;                   /* what the file states, but is not applied */
     double pixel[2], sample_pixel[2]; /* the detector's, and what the optics make of it at the sample; or 0 */
+    tl_inputs inputs;                 /* the files that it came from, beyond those of its readers */
 } tl_stored_scan;
 
 void tl_stored_scan_free(tl_stored_scan *scan);

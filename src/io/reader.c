@@ -25,6 +25,12 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
     return reader;
 }
 
+tl_status tl_list_reader_inputs(tl_inputs *inputs, const tl_reader *reader, tl_error *error)
+{
+    for (; reader; reader = reader->inner) TL_TRY(tl_merge_inputs(inputs, &reader->inputs, error));
+    return TL_OK;
+}
+
 tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
                               tl_error *error)
 {
@@ -94,6 +100,7 @@ static tl_status open_file(const char *path, const tl_reader_options *options, t
     const tl_format *format = NULL;
     TL_TRY(tl_find_input_format(path, &format, error));
     TL_TRY(tl_blame(error, format->open_reader(path, options, reader, error), path));
+    if (!format->is_folder) TL_TRY(tl_list_input(&(*reader)->inputs, path, error));
     for (tl_reader *layer = *reader; layer; layer = layer->inner)
         if (layer->kind->read == read_block) layer->concurrent = !((tl_block_reader *)layer)->input.decoder;
     return tl_reader_interpret(reader, options->stored_values, error);
@@ -143,6 +150,7 @@ void tl_reader_free(tl_reader *reader)
     if (!reader) return;
     reader->kind->close(reader);
     tl_pool_free(reader->pool);
+    tl_clear_inputs(&reader->inputs);
     free(reader->recipe);
     free(reader->unit);
     free(reader->name);

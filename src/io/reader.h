@@ -1,6 +1,7 @@
 /* What every format, series and view implements in order to be read. */
 #pragma once
 
+#include "io/inputs.h"
 #include "io/samples.h"
 #include <tomolith/files.h>
 #include <tomolith/sample.h>
@@ -35,11 +36,15 @@ struct tl_reader {
     int64_t piece[3];    /* the shape of what it decodes at once, if it cannot read less; or zeros */
     int64_t threads;
     tl_pool *pool;
+    tl_inputs inputs; /* its own file is listed for it; a format lists any other that it reads */
 };
 
 /* A zeroed struct of `bytes` that starts with a tl_reader. On failure it leaves a sentence and returns NULL.
  * Whoever asked for a reader to be opened frees it, whether or not that succeeded. */
 tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *name, tl_error *error);
+
+/* Adds the files that it and its inner readers read. `reader` may be NULL. */
+tl_status tl_list_reader_inputs(tl_inputs *inputs, const tl_reader *reader, tl_error *error);
 
 /* With 0, one for each core. */
 void tl_reader_set_threads(tl_reader *reader, int64_t threads);

@@ -112,6 +112,7 @@ static tl_status survey(series *self, tl_error *error)
         self->is_thread_safe &=
             tl_has_extension(self->files.paths[file], TL_TIFF_EXTENSIONS " npy " TL_RAW_EXTENSIONS);
         TL_TRY(open_member(self, file, error));
+        TL_TRY(tl_list_reader_inputs(&self->reader.inputs, self->member, error));
         const tl_file_info *info = &self->member->info;
         if (info->type != first.type || info->shape[1] != first.shape[1] || info->shape[2] != first.shape[2])
             return TL_FAIL(error, TL_ERROR_INPUT,

@@ -312,6 +312,7 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
 void tl_settings_free(tl_settings *settings)
 {
     free(settings->path);
+    tl_clear_inputs(&settings->inputs);
     for (tl_key key = 0; key < TL_KEY_END; key++) {
         free(settings->of[key].numbers);
         free(settings->of[key].path);

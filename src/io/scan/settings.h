@@ -1,6 +1,7 @@
 /* What a scan file says, checked key by key and for contradictions. */
 #pragma once
 
+#include "io/inputs.h"
 #include "io/text.h"
 
 typedef enum tl_key {
@@ -66,6 +67,7 @@ typedef struct tl_settings {
     tl_settings_request request;
     bool lacks_projections; /* a scanner's file names some, but none are there */
     tl_notes notes;
+    tl_inputs inputs; /* the files that they came from, beyond `path` and those that keys name */
 } tl_settings;
 
 /* `path` is a scan file, a scanner's file, or a folder with one of the latter. `settings` starts zeroed, but
