@@ -277,7 +277,8 @@ DEVICE_TEST(scans_that_cannot_be_inverted_name_their_cause)
 
     double degrees[2 * TURN_VIEWS];
     for (int skips = 0; skips < 2; skips++) {
-        for (int k = 0; k < 2 * TURN_VIEWS; k++) degrees[k] = skips ? 3 * k + 40 * (k > 99) : 3 * k % 360;
+        for (int k = 0; k < 2 * TURN_VIEWS; k++)
+            degrees[k] = 3 * k + (skips ? 40 * (k > 99) : -9 * (k > 119));
         options = helical_cone(1, 2);
         options.degrees = degrees;
         tl_scan *scan = NULL;
