@@ -1,4 +1,5 @@
 /* The conventions of docs/geometry.md, against values worked out by hand. */
+#include "geometry/detector.h"
 #include "support/geometries.h"
 
 static void assert_vector(tl_vector vector, double x, double y, double z)
@@ -113,6 +114,54 @@ static void bad_scans_name_their_cause(void **state)
     assert_refused(options, NULL, "do not cross");
 }
 
+static void a_flying_spot_leaves_the_arc_in_place(void **state)
+{
+    (void)state;
+    tl_scan_options options = small_cone();
+    options.curved = true;
+    options.pixel[0] = 20;
+    options.central_row = 2;
+    tl_scan *scan = with_flying_spot(even_scan(options, 0, 360), (double[]){6, 0, 3});
+    tl_detector detector = tl_detector_of(scan, 0);
+    for (int column = -2; column < 23; column += 3) {
+        double fan = (column - 10) / 20.0, row = 0.4 * column;
+        tl_vector pixel = {400 * sin(fan), 400 * cos(fan) - 100, 4 * (row - 2)};
+        assert_vector(tl_pixel_point(scan, 0, column, row), pixel.x, pixel.y, pixel.z);
+        tl_vector between = tl_moved(tl_scaled(pixel, 0.3), 0.7, (tl_vector){6, -100, 3});
+        assert_true(tl_is_ahead(&detector, between));
+        ASSERT_NEAR(tl_locate(&detector, between).column, column, 1e-9);
+        ASSERT_NEAR(tl_locate(&detector, between).row, row, 1e-9);
+    }
+    assert_false(tl_is_ahead(&detector, (tl_vector){0, -101, 0}));
+    tl_scan_free(scan);
+    options.views = 1;
+    options.vectors = (double[]){9, -100, 0, 0, 300, 0, 20, 0, 0, 0, 0, 4};
+    assert_refused(options, NULL, "must be the arc's tangent");
+}
+
+static void a_helix_rises_through_angles_that_wrap(void **state)
+{
+    (void)state;
+    const double cases[][2][6] = {
+        {{200, 300, 40, 140, 240, 340}, {200, 300, 400, 500, 600, 700}},
+        {{-100, -170, 120, 50, -20, -90}, {-100, -170, -240, -310, -380, -450}},
+        {{0, 300, 60, 240, 120, 180}, {0, 300, 60, 240, 120, 180}}, /* out of order */
+        {{0, 20, 40, 300, 320, 340}, {0, 20, 40, 300, 320, 340}},   /* with a gap */
+    };
+    for (size_t i = 0; i < TL_COUNT_OF(cases); i++) {
+        tl_scan_options options = small_cone();
+        options.views = 6;
+        options.feed = 36;
+        options.degrees = cases[i][0];
+        tl_scan *scan = NULL;
+        ASSERT_OK(tl_scan_create(&options, &scan, &test_error));
+        for (int view = 0; view < 6; view++)
+            ASSERT_NEAR(scan->views[view].source.z - scan->views[0].source.z,
+                        (cases[i][1][view] - cases[i][1][0]) / 10, 1e-9);
+        tl_scan_free(scan);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +170,8 @@ int main(void)
         cmocka_unit_test(a_voxel_lies_on_the_ray_of_the_pixel_that_it_maps_to),
         cmocka_unit_test(the_default_grid_covers_the_field),
         cmocka_unit_test(bad_scans_name_their_cause),
+        cmocka_unit_test(a_flying_spot_leaves_the_arc_in_place),
+        cmocka_unit_test(a_helix_rises_through_angles_that_wrap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

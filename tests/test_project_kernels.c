@@ -439,6 +439,28 @@ DEVICE_TEST(extreme_proportions)
     printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
 }
 
+/* The source is several pixels from the arc's axis, so bricks must find their rays from where it is. */
+DEVICE_TEST(a_flying_spot_before_an_arc)
+{
+    double worst[2] = {0};
+    for (uint64_t i = 0; i < 8; i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = TL_BEAM_CONE;
+        options.views = 4;
+        options.rows = i < 4 ? 24 : 1;
+        options.columns = 300;
+        options.central_row = i < 4 ? -3 : 0;
+        options.pixel[0] = 0.5;
+        options.source_to_axis = 70;
+        options.source_to_detector = 140;
+        options.curved = true;
+        tl_scan *scan = with_flying_spot(even_scan(options, 20, 300), (double[]){2.7, 1, i < 4 ? 2 : 0});
+        const tl_grid grid = {{52, 47, i < 4 ? 20 : 1}, {1, 1, 0.6}, {0, 0, i < 4 ? 7 : 0}};
+        check((geometry){scan, grid}, model(TL_MODEL_JOSEPH + i % 4), 0, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
 /* Sums in integers must follow the data's scale, and must not turn what is not finite into numbers. */
 DEVICE_TEST(transpose_of_any_magnitude)
 {
@@ -488,6 +510,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(every_shape_of_the_upright_forward_kernel),
         cmocka_unit_test(threads_do_not_change_the_bits),
         cmocka_unit_test(extreme_proportions),
+        cmocka_unit_test(a_flying_spot_before_an_arc),
         cmocka_unit_test(transpose_of_any_magnitude),
     };
     int failures = run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

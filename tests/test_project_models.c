@@ -35,7 +35,19 @@ static tl_array volume_of_ones(const tl_grid *grid)
     return volume;
 }
 
-enum { PARALLEL, FAN, CONE, HELICAL, CURVED, CURVED_OFF_CENTRE, NON_CUBIC, LAMINOGRAPHY, ROLLED, KINDS };
+enum {
+    PARALLEL,
+    FAN,
+    CONE,
+    HELICAL,
+    CURVED,
+    CURVED_OFF_CENTRE,
+    FLYING,
+    NON_CUBIC,
+    LAMINOGRAPHY,
+    ROLLED,
+    KINDS
+};
 
 /* A field of about 32 mm, in `count` voxels each way. */
 static geometry geometry_of_kind(int kind, int64_t count)
@@ -52,12 +64,13 @@ static geometry geometry_of_kind(int kind, int64_t count)
     options.source_to_axis = 60;
     options.source_to_detector = 120;
     options.pixel[0] = options.pixel[1] = voxel * (kind == PARALLEL ? 0.9 : 1.9);
-    options.curved = kind == CURVED || kind == CURVED_OFF_CENTRE;
+    options.curved = kind == CURVED || kind == CURVED_OFF_CENTRE || kind == FLYING;
     if (kind == CURVED_OFF_CENTRE) options.axis_column = 0.4 * (double)options.columns;
     if (kind == HELICAL) options.feed = 12;
     if (kind == LAMINOGRAPHY) options.axis_tilt_degrees = 50;
     if (kind == ROLLED) options.roll_degrees = 20;
-    return (geometry){even_scan(options, 11, 340), grid};
+    tl_scan *scan = even_scan(options, 11, 340);
+    return (geometry){kind == FLYING ? with_flying_spot(scan, (double[]){2, 1, 1.5}) : scan, grid};
 }
 
 /* A shift of half a pixel would converge too, so each view's sum and centroid are checked as well. */

@@ -22,7 +22,9 @@ tl_detector tl_detector_of(const tl_scan *scan, int64_t view)
     detector.middle[1] = (double)(scan->options.rows - 1) / 2;
     detector.bend = tl_detector_arc(scan, view).bend;
     const tl_vector *axes = detector.axes;
-    if (detector.bend != 0) detector.rise = tl_dot(axes[2], axes[1]) / tl_dot(axes[1], axes[1]);
+    if (detector.bend == 0) return detector;
+    detector.rise = tl_dot(axes[2], axes[1]) / tl_dot(axes[1], axes[1]);
+    detector.aside = -detector.bend * tl_dot(axes[2], axes[0]) / tl_dot(axes[0], axes[0]);
     return detector;
 }
 
@@ -33,10 +35,17 @@ tl_pixel tl_locate(const tl_detector *detector, tl_vector point)
            ahead = detector->cone ? tl_dot(step, detector->duals[2]) : 1;
     if (detector->bend == 0)
         return (tl_pixel){detector->middle[0] + across / ahead, detector->middle[1] + up / ahead};
-    across *= detector->bend;
-    return (tl_pixel){detector->middle[0] + atan2(across, ahead) / detector->bend,
-                      detector->middle[1] - detector->rise +
-                          (up + ahead * detector->rise) / sqrt(across * across + ahead * ahead)};
+    /* The ray in the arc's own plane, in radii. By the law of sines, it meets the arc at a slant. */
+    across = across * detector->bend - ahead * detector->aside;
+    double run = sqrt(across * across + ahead * ahead), slant = detector->aside * ahead / run;
+    double to_arc = sqrt(1 - slant * slant) - detector->aside * across / run;
+    return (tl_pixel){detector->middle[0] + (atan2(across, ahead) + asin(slant)) / detector->bend,
+                      detector->middle[1] - detector->rise + (up + ahead * detector->rise) * to_arc / run};
+}
+
+bool tl_is_ahead(const tl_detector *detector, tl_vector point)
+{
+    return !detector->cone || tl_dot(tl_moved(point, -1, detector->origin), detector->duals[2]) > 0;
 }
 
 tl_vector tl_carry(const tl_detector *from, const tl_detector *to, tl_vector step)

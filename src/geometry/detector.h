@@ -14,6 +14,7 @@ typedef struct tl_detector {
     double middle[2]; /* column, row */
     /* If curved: radians between columns, and rows from the source's own plane to the centre. */
     double bend, rise;
+    double aside; /* if curved: from the arc's axis to a flying source, along the columns, in radii */
 } tl_detector;
 
 tl_detector tl_detector_of(const tl_scan *scan, int64_t view);
@@ -25,8 +26,12 @@ typedef struct tl_pixel {
     double column, row;
 } tl_pixel;
 
-/* Where the ray through a point lands, which may be beyond the detector. */
+/* Where the ray through a point lands, which may be beyond the detector. It is exact for every detector, and
+ * undoes tl_pixel_point. */
 tl_pixel tl_locate(const tl_detector *detector, tl_vector point);
+
+/* Whether a point is on the detector's side of a cone's source, as tl_locate assumes. */
+bool tl_is_ahead(const tl_detector *detector, tl_vector point);
 
 /* The vector that is to `to` as `step` is to `from`. */
 tl_vector tl_carry(const tl_detector *from, const tl_detector *to, tl_vector step);

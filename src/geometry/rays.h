@@ -49,6 +49,34 @@ TL_INLINE tl_line tl_pixel_line(const tl_ray_space *space, const tl_ray_view *vi
     return line;
 }
 
+/* Moves a shadow from a curved detector's tangent plane onto its arc, where columns shrink towards the middle
+ * one, and rows towards the one that is level with the source. Its rows are a bound. */
+TL_INLINE void tl_bend_shadow(const tl_ray_space *space, const tl_ray_view *view, tl_shadow *shadow)
+{
+    double along[2] = {0, 0}, squared[2] = {0, 0};
+    for (int i = 0; i < 3; i++) {
+        const double area = space->voxel[i] * space->voxel[i], to_source = view->source[i] - view->centre[i];
+        along[0] += area * view->column_step[i] * to_source;
+        along[1] += area * view->row_step[i] * to_source;
+        squared[0] += area * view->column_step[i] * view->column_step[i];
+        squared[1] += area * view->row_step[i] * view->row_step[i];
+    }
+    const double middle = (double)(space->columns - 1) / 2,
+                 level = (double)(space->rows - 1) / 2 + along[1] / squared[1];
+    /* In radii: a flying source's distance from the arc's axis, and the tangents of the outermost rays. */
+    const double aside = view->bend * along[0] / squared[0],
+                 left = view->bend * (shadow->column.low - middle) - aside,
+                 right = view->bend * (shadow->column.high - middle) - aside;
+    const double left_cosine = 1 / sqrt(1 + left * left), right_cosine = 1 / sqrt(1 + right * right);
+    shadow->column.low = middle + (atan(left) + asin(aside * left_cosine)) / view->bend;
+    shadow->column.high = middle + (atan(right) + asin(aside * right_cosine)) / view->bend;
+    const double least = (1 - fabs(aside)) * fmin(left_cosine, right_cosine),
+                 most = (1 + fabs(aside)) * (left * right < 0 ? 1 : fmax(left_cosine, right_cosine));
+    const double low = shadow->row.low - level, high = shadow->row.high - level;
+    shadow->row.low = level + fmin(low * least, low * most);
+    shadow->row.high = level + fmax(high * least, high * most);
+}
+
 /* The axis along which a direction runs fastest. Rounding does not decide a tie: y wins it, and then x. */
 TL_INLINE int tl_major_axis(double x, double y, double z)
 {

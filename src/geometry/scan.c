@@ -2,12 +2,16 @@
 
 #include "core/array.h"
 #include "core/memory.h"
+#include "geometry/view_map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { VIEW_NUMBERS = 12 };
 _Static_assert(sizeof(tl_view) == VIEW_NUMBERS * sizeof(double), "a view has the public layout");
+
+/* Of an arc's radius. A focal spot flies by a millimetre or so, and much more is a mistake in the vectors. */
+static const double FARTHEST_FLIGHT = 0.02;
 
 static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
 {
@@ -39,14 +43,36 @@ static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
     return TL_OK;
 }
 
-static double middle_angle(const tl_scan_options *options)
+static tl_range range_of(const double *degrees, int64_t count)
 {
-    double lowest = INFINITY, highest = -INFINITY;
-    for (int64_t view = 0; view < options->views; view++) {
-        lowest = fmin(lowest, options->degrees[view]);
-        highest = fmax(highest, options->degrees[view]);
+    tl_range range = {INFINITY, -INFINITY};
+    for (int64_t view = 0; view < count; view++)
+        range = (tl_range){fmin(range.low, degrees[view]), fmax(range.high, degrees[view])};
+    return range;
+}
+
+/* Angles wrap if they stay within one turn, and run one way but for a few jumps by a whole turn. Views that
+ * are merely out of order do not, and their angles give their heights as they stand. */
+static bool angles_wrap(const double *degrees, int64_t count)
+{
+    double net = 0, travelled = 0;
+    int64_t jumps = 0;
+    for (int64_t view = 1; view < count; view++) {
+        double step = degrees[view] - degrees[view - 1];
+        jumps += fabs(step) > 180;
+        net += remainder(step, 360);
+        travelled += fabs(remainder(step, 360));
     }
-    return (lowest + highest) / 2;
+    tl_range range = range_of(degrees, count);
+    return range.high - range.low < 360.5 && 2 * jumps < count - 1 && fabs(net) > 0.9 * travelled;
+}
+
+static void unwrap(double *degrees, int64_t count)
+{
+    for (int64_t view = 1; view < count; view++) {
+        double step = degrees[view] - degrees[view - 1];
+        if (fabs(step) > 180) degrees[view] -= 360 * round(step / 360);
+    }
 }
 
 static tl_arc_shape arc_of(const tl_view *view)
@@ -105,7 +131,10 @@ static tl_status lower_angles(tl_scan *scan, tl_error *error)
     if (!scan->degrees) return TL_ERROR_MEMORY;
     options->degrees =
         memcpy(scan->degrees, options->degrees, (size_t)options->views * sizeof *scan->degrees);
-    double middle = middle_angle(options);
+    if (options->feed != 0 && angles_wrap(scan->degrees, options->views))
+        unwrap(scan->degrees, options->views);
+    tl_range range = range_of(scan->degrees, options->views);
+    double middle = (range.low + range.high) / 2;
     for (int64_t view = 0; view < options->views; view++)
         scan->views[view] =
             tl_view_at(options, scan->degrees[view], options->feed * (scan->degrees[view] - middle) / 360);
@@ -124,8 +153,11 @@ static const char *fault_of_view(const tl_scan *scan, int64_t index)
     if (!scan->options.curved) return NULL;
     if (!tl_scan_is_cone(scan)) return "the detector is curved, which needs a cone beam";
     tl_vector along = tl_unit(view->column_step);
-    if (fabs(tl_dot(along, tl_unit(ray))) > 1e-5 || fabs(tl_dot(along, tl_unit(view->row_step))) > 1e-5)
-        return "the curved detector's column step is not square to its row step and to the source";
+    if (fabs(tl_dot(along, tl_unit(view->row_step))) > 1e-5)
+        return "the curved detector's column step is not square to its row step";
+    if (fabs(tl_dot(along, ray)) > FARTHEST_FLIGHT * fabs(tl_dot(normal, ray)))
+        return "the source is over 2% of the radius from the curved detector's axis: the column step must be "
+               "the arc's tangent at its centre";
     return arc_of(view).bend * (double)scan->options.columns < TL_PI
                ? NULL
                : "the curved detector spans 180 degrees or more";

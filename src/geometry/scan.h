@@ -26,7 +26,8 @@ static inline bool tl_scan_is_cone(const tl_scan *scan) { return scan->options.b
 tl_view tl_view_at(const tl_scan_options *options, double degrees, double height);
 
 /* Radians from one column to the next, and a step as long as a column's towards the arc's axis. Zeros if
- * flat. */
+ * flat. The axis runs along the rows, as far behind the centre as the source is. A source that flies along
+ * the columns leaves it. */
 typedef struct tl_arc_shape {
     double bend;
     tl_vector inward;

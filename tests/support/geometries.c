@@ -82,3 +82,16 @@ geometry random_geometry(uint64_t seed, tl_map_class map_class)
     if (map_class != TL_MAPS_LEVEL || options.beam == TL_BEAM_PARALLEL) disturb(&seed, made.scan, map_class);
     return made;
 }
+
+tl_scan *with_flying_spot(tl_scan *scan, const double jump[3])
+{
+    for (int64_t view = 0; view < scan->options.views; view++) {
+        tl_vector *source = &scan->views[view].source, out = tl_unit((tl_vector){source->x, source->y, 0});
+        tl_vector step = {jump[1] * out.x - jump[0] * out.y, jump[1] * out.y + jump[0] * out.x, jump[2]};
+        *source = tl_moved(*source, view % 2 ? -1 : 1, step);
+    }
+    tl_scan *flying = NULL;
+    ASSERT_OK(tl_scan_with_views(scan, scan->views, scan->options.views, &flying, &test_error));
+    tl_scan_free(scan);
+    return flying;
+}

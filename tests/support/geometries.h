@@ -8,6 +8,10 @@
 /* Takes `options` without its angles: view k is at start + k * range / views. */
 tl_scan *even_scan(tl_scan_options options, double start, double range);
 
+/* Frees a cone scan, and gives it back as vectors whose source jumps to and fro: by `jump` millimetres along
+ * the source's level path, away from the axis, and along z. */
+tl_scan *with_flying_spot(tl_scan *scan, const double jump[3]);
+
 typedef struct geometry {
     tl_scan *scan;
     tl_grid grid;

@@ -43,25 +43,6 @@ static void destroy(void *state)
 
 const tl_projector_table tl_cpu_projector = {create, forward, back, destroy, NULL};
 
-/* Moves a shadow from an arc's tangent plane onto the arc. There, rows shrink towards the source's own. */
-static void bend_shadow(const tl_ray_space *space, const tl_ray_view *view, tl_shadow *shadow)
-{
-    double middle = (double)(space->columns - 1) / 2, rise = 0, squared = 0;
-    double left = atan((shadow->column.low - middle) * view->bend),
-           right = atan((shadow->column.high - middle) * view->bend);
-    shadow->column = (tl_range){middle + left / view->bend, middle + right / view->bend};
-    for (int i = 0; i < 3; i++) {
-        double step = view->row_step[i] * space->voxel[i];
-        rise += step * (view->source[i] - view->centre[i]) * space->voxel[i];
-        squared += step * step;
-    }
-    double level = (double)(space->rows - 1) / 2 + rise / squared;
-    double least = fmin(cos(left), cos(right)), most = left * right < 0 ? 1 : fmax(cos(left), cos(right));
-    double low = shadow->row.low - level, high = shadow->row.high - level;
-    shadow->row =
-        (tl_range){level + low * (low < 0 ? most : least), level + high * (high < 0 ? least : most)};
-}
-
 static tl_span pixels_within(tl_range range, int64_t pixels)
 {
     const double margin = 0.75; /* half a pixel, and room for an arc that is not quite square */
@@ -74,7 +55,7 @@ tl_pixel_box tl_pixels_of_box(const tl_rays *rays, int64_t view, const int64_t f
 {
     tl_shadow shadow = tl_box_shadow(&rays->maps[view], (int64_t[]){first[0] - 1, first[1] - 1, first[2] - 1},
                                      (int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
-    if (rays->views[view].bend != 0) bend_shadow(&rays->space, &rays->views[view], &shadow);
+    if (rays->views[view].bend != 0) tl_bend_shadow(&rays->space, &rays->views[view], &shadow);
     return (tl_pixel_box){pixels_within(shadow.column, rays->space.columns),
                           pixels_within(shadow.row, rays->space.rows)};
 }

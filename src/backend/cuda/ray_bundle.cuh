@@ -24,28 +24,6 @@ __device__ inline double pixels_per_voxel(const double *function, const double *
     return sum / least_depth;
 }
 
-/* From a curved detector's tangent plane onto its arc, where columns shrink towards the middle one, and rows
- * towards the one that is level with the source. */
-__device__ inline void bend_shadow(const tl_ray_space &space, const tl_ray_view &view, tl_shadow &shadow)
-{
-    double along = 0, squared = 0;
-    for (int i = 0; i < 3; i++) {
-        double step = view.row_step[i] * space.voxel[i] * space.voxel[i];
-        along += step * (view.source[i] - view.centre[i]);
-        squared += step * view.row_step[i];
-    }
-    const double middle = (double)(space.columns - 1) / 2,
-                 level = (double)(space.rows - 1) / 2 + along / squared;
-    const double left = view.bend * (shadow.column.low - middle),
-                 right = view.bend * (shadow.column.high - middle);
-    const double outer = fmax(fabs(left), fabs(right)),
-                 inner = left * right > 0 ? fmin(fabs(left), fabs(right)) : 0;
-    const double least = rsqrt(1 + outer * outer), most = rsqrt(1 + inner * inner);
-    const double top = shadow.row.low - level, bottom = shadow.row.high - level;
-    shadow.column = {middle + atan(left) / view.bend, middle + atan(right) / view.bend};
-    shadow.row = {level + fmin(top * least, top * most), level + fmax(bottom * least, bottom * most)};
-}
-
 /* A ray counts if it passes within a voxel of one of the brick's, or within `margin` pixels of such a ray. */
 __device__ inline Bundle find_bundle(const tl_ray_space &space, const tl_ray_view &view,
                                      const tl_view_map &map, int3 corner, int3 size, double2 margin)
@@ -63,7 +41,7 @@ __device__ inline Bundle find_bundle(const tl_ray_space &space, const tl_ray_vie
     }
     const double wide = pixels_per_voxel(map.column, map.depth, shadow.column, shadow.depth.low) + margin.x,
                  high = pixels_per_voxel(map.row, map.depth, shadow.row, shadow.depth.low) + margin.y;
-    if (view.bend != 0) bend_shadow(space, view, shadow);
+    if (view.bend != 0) tl_bend_shadow(&space, &view, &shadow);
     const double column = fmax(ceil(shadow.column.low - margin.x), 0.),
                  row = fmax(ceil(shadow.row.low - margin.y), 0.);
     const double columns = fmin(floor(shadow.column.high + margin.x) + 1, (double)space.columns) - column,
