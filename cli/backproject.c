@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "projection.h"
 #include "support/axis.h"
+#include "support/inputs.h"
 
 typedef struct backproject_job {
     projection work;
@@ -40,14 +41,14 @@ static tl_status backproject(cli_run *run, backproject_job *job)
     TRY(parse(run, job));
     tl_dataset_options input = tl_dataset_defaults();
     input.scan_file = work->scan_file;
-    TRY(tl_dataset_open(run->operand, &input, &job->dataset, &run->error));
+    TRY(cli_open_dataset(run, run->operand, &input, &job->dataset));
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(job->dataset, &data);
     cli_axis axis = {0};
     TRY(cli_open_context(run));
     TRY(cli_find_axis(run, job->dataset, &data, &axis));
     work->scan = data.scan;
-    if (job->like) TRY(tl_reader_open(job->like, &run->raw, &job->like_reader, &run->error));
+    if (job->like) TRY(cli_open_reader(run, job->like, &run->raw, &job->like_reader));
     TRY(fitted_grid(run, work->scan_file, work->scan, job->like, job->like_reader, &work->space));
     TRY(project_between_files(run, work, data.projections));
     if (cli_wants_summary(run)) cli_print_scan(stderr, work->scan);

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -76,16 +77,15 @@ static tl_status read_images(cli_run *run, blending *work, const int64_t shape[3
 static tl_status blend(cli_run *run, blending *work)
 {
     TRY(parse(run, work));
-    TRY(tl_reader_open(run->operand, &run->raw, &work->reader, &run->error));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &work->reader));
     const tl_file_info info = cli_describe(work->reader);
     const int64_t shape[3] = {work->size[2], work->size[1], work->size[0]};
     TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, shape) + cli_array_bytes(TL_FLOAT32, info.shape),
                          "the images and the volume"));
-    TRY(cli_check_output(run, run->output, work->weights_file));
-    TRY(cli_open_writer(run, work->maps_file, TL_FLOAT32, shape, NULL, &work->writer));
     TRY(cli_open_context(run));
     TRY(read_doubles(run, work->maps_file, 12, info.shape[0], &work->maps));
     if (work->weights_file) TRY(read_doubles(run, work->weights_file, 1, info.shape[0], &work->weights));
+    TRY(cli_open_writer(run, TL_FLOAT32, shape, NULL, &work->writer));
     TRY(read_images(run, work, info.shape));
     TRY(cli_allocate(run, TL_FLOAT32, shape, &work->volume));
     TRY(tl_blend(run->context, &work->images, work->maps.data, work->weights.data,

@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "support/axis.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -78,8 +79,8 @@ static json_t *report_json(const centre_job *job, const tl_dataset_info *data)
 static tl_status centre(cli_run *run, centre_job *job)
 {
     TRY(parse(run, job));
-    TRY(tl_dataset_open(run->operand, &job->input, &job->dataset, &run->error));
-    if (job->sweep) TRY(cli_check_output_as(run, job->sweep, ".png", job->input.scan_file));
+    TRY(cli_open_dataset(run, run->operand, &job->input, &job->dataset));
+    if (job->sweep) TRY(cli_check_output_as(run, job->sweep, ".png"));
     TRY(cli_open_context(run));
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(job->dataset, &data);

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -63,7 +64,7 @@ static tl_status open_output(cli_run *run, convert_job *job)
         memcpy(grid.voxel, job->voxel, sizeof grid.voxel);
         options.grid = &grid;
     }
-    return cli_open_writer_with(run, NULL, (tl_type)job->type, input->shape, options, &job->writer);
+    return cli_open_writer_with(run, (tl_type)job->type, input->shape, options, &job->writer);
 }
 
 static tl_status copy(cli_run *run, convert_job *job)
@@ -105,7 +106,7 @@ static tl_status convert(cli_run *run, convert_job *job)
 {
     TRY(parse(run, job));
     run->raw.stored_values = job->stored;
-    TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
     job->input = cli_describe(job->reader);
     if (job->type < 0) job->type = (int)job->input.type;
     TRY(open_output(run, job));

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "projection.h"
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 
 #include <inttypes.h>
@@ -140,7 +141,9 @@ static tl_status place_volume(cli_run *run, drr_job *job)
 static tl_status prepare(cli_run *run, drr_job *job)
 {
     projection *work = &job->work;
-    TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
+    TRY(cli_note_scan_file(run, work->scan_file));
+    TRY(cli_note_input(run, job->poses_file));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
     const char *unit = cli_describe(job->reader).values.unit;
     if (unit && strcasecmp(unit, "HU") != 0)
         cli_warn("the values of %s are in %s, but are taken as Hounsfield units", run->operand, unit);
@@ -150,7 +153,6 @@ static tl_status prepare(cli_run *run, drr_job *job)
     TRY(job->poses_file ? tl_scan_load_poses(job->camera, centre, job->poses_file, &job->scan, &run->error)
                         : tl_scan_from_poses(job->camera, centre, unmoved, 1, 6, &job->scan, &run->error));
     work->scan = job->scan;
-    TRY(cli_check_output(run, run->output, job->poses_file));
     TRY(prepare_projection(run, work, job->poses_file ? job->poses_file : work->scan_file,
                            job->pictures ? TL_UINT8 : TL_FLOAT32));
     return job->pictures ? cli_allocate(run, TL_UINT8, work->views.shape, &job->greys) : TL_OK;

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/report.h"
 
@@ -37,7 +38,7 @@ static json_t *recipe_json(const char *recipe)
 static tl_status describe_array(cli_run *run)
 {
     tl_reader *reader = NULL;
-    TRY(tl_reader_open(run->operand, &run->raw, &reader, &run->error));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &reader));
     tl_file_info info = cli_describe(reader);
     if (!run->json) {
         print_file("Array", reader);
@@ -79,8 +80,8 @@ static tl_status describe_dataset(cli_run *run, const tl_dataset *dataset, const
 {
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(dataset, &data);
-    if (run->output) TRY(cli_check_output_as(run, run->output, ".toml", data.scan_file));
-    if (plot) TRY(cli_check_output_as(run, plot, ".png", data.scan_file));
+    if (run->output) TRY(cli_check_output_as(run, run->output, ".toml"));
+    if (plot) TRY(cli_check_output_as(run, plot, ".png"));
     if (run->output) TRY(tl_dataset_save(run->output, dataset, run->force, &run->error));
     if (plot) TRY(tl_write_scan_plot(plot, data.scan, &data.grid, run->force, &run->error));
     if (!run->json) print_dataset(&data);
@@ -109,7 +110,7 @@ tl_status run_info(cli_run *run)
     };
     TRY(cli_parse(run, &usage));
     tl_dataset *dataset = NULL;
-    TRY(tl_dataset_open(run->operand, &options, &dataset, &run->error));
+    TRY(cli_open_dataset(run, run->operand, &options, &dataset));
     if (!dataset && (run->output || plot))
         return cli_refuse(run, "%s is an array with no geometry, so give a scan file with it (--scan)",
                           run->operand);

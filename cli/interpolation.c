@@ -1,6 +1,7 @@
 #include "interpolation.h"
 
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
@@ -64,7 +65,7 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
         options->fill = strtod(work->fill, &end);
         if (*end) return cli_refuse(run, "--fill takes a number or nan, not \"%s\"", work->fill);
     }
-    TRY(tl_reader_open(run->operand, &run->raw, &work->reader, &run->error));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &work->reader));
     work->info = cli_describe(work->reader);
     return TL_OK;
 }
@@ -165,9 +166,10 @@ void free_sampling(sampling *work)
 
 tl_status read_numbers(cli_run *run, const char *path, tl_array *numbers)
 {
+    TRY(cli_note_input(run, path));
     if (!cli_ends_with(path, ".npy")) return tl_table_load(path, numbers, &run->error);
     tl_reader *reader = NULL;
-    TRY(tl_reader_open(path, NULL, &reader, &run->error));
+    TRY(cli_open_reader(run, path, NULL, &reader));
     tl_status status = cli_read(run, reader, "Reading", numbers);
     tl_reader_free(reader);
     return status;

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -71,7 +72,7 @@ static tl_status open_series(cli_run *run, mixing *work)
     work->files = work->items = files;
     for (int64_t i = 0; i < files; i++) {
         const char *path = i ? run->more_operands[i - 1] : run->operand;
-        TRY(tl_reader_open(path, &run->raw, &work->readers[i], &run->error));
+        TRY(cli_open_reader(run, path, &run->raw, &work->readers[i]));
         tl_file_info info = cli_describe(work->readers[i]);
         if (i == 0) work->item = info;
         TRY(check_like_item(run, work, path, &info));
@@ -93,7 +94,7 @@ static tl_status choose_items(cli_run *run, mixing *work)
     double last = (double)work->items - 1;
     work->item_count = work->items;
     if (work->weights_file) {
-        TRY(tl_reader_open(work->weights_file, &run->raw, &work->weights_reader, &run->error));
+        TRY(cli_open_reader(run, work->weights_file, &run->raw, &work->weights_reader));
         tl_file_info info = cli_describe(work->weights_reader);
         return check_like_item(run, work, work->weights_file, &info);
     }
@@ -111,7 +112,7 @@ static tl_status open_output(cli_run *run, mixing *work)
     for (int i = 0; i < 3 && work->files == 1 && !work->weights_file; i++)
         item->placement.rows[i][3] += item->placement.rows[i][2] * work->at;
     tl_type type = work->type == CLI_NOT_GIVEN ? item->type : (tl_type)work->type;
-    TRY(cli_open_writer_with(run, NULL, type, item->shape, described_like(item), &work->writer));
+    TRY(cli_open_writer_with(run, type, item->shape, described_like(item), &work->writer));
     int64_t shape[3] = {item->shape[0], item->shape[1], item->shape[2] * item->channels * work->item_count};
     shape[0] = cli_batch_frames(item->type, shape);
     TRY(cli_check_memory(run, cli_array_bytes(item->type, shape), "a slice of every array"));

@@ -67,7 +67,8 @@ int main(int argc, char **argv)
     cli_catch_signals();
     cli_watch_json();
     cli_run run = {.argc = argc - 1, .argv = (const char **)argv + 1, .started = cli_now()};
-    tl_status status = dispatch(&run);
+    tl_status status = tl_inputs_create(&run.inputs, &run.error);
+    if (status == TL_OK) status = dispatch(&run);
     cli_end_stage(&run);
     for (const char *warning; (warning = tl_context_take_warning(run.context));)
         if (status == TL_OK) cli_warn("%s", warning);
@@ -77,6 +78,7 @@ int main(int argc, char **argv)
         cli_print(stderr, "tomolith: %s%s", run.mpi ? cli_format("rank %d: ", run.place.rank).text : "",
                   status == TL_CANCELLED ? "interrupted" : run.error.message);
     tl_context_free(run.context);
+    tl_inputs_free(run.inputs);
     cli_free_arguments(run.arguments);
     int exit_status = status == TL_ERROR_INPUT ? 2 : status != TL_OK;
     cli_leave_ranks(&run, exit_status);

@@ -1,17 +1,22 @@
 #include "commands.h"
 #include "phantom_frames.h"
+#include "support/arrays.h"
 #include "support/flags.h"
 #include "support/folder.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/region.h"
 #include "support/report.h"
 #include "support/values.h"
 
+#include <fnmatch.h>
+
 /* In the order of frame_kind. */
 static const char *const KIND_NAMES[] = {"volume", "line-integrals", "counts", NULL};
 
-static const char SCAN_FOLDER_FILES[] = "@(@(proj|flat|dark)_+([0-9]).tif|scan.toml)";
+/* Real scans have the same names, so each image says who made it. */
+static const char RECIPE[] = "{\"command\":[\"tomolith\",\"phantom\"]}";
 
 enum { DEFAULT_SIZE = 128, DEFAULT_PHOTONS = 20000, MOST_PHOTONS = 60000, NOT_GIVEN = -1 };
 static const double DEFAULT_WIDTH = 128;
@@ -84,6 +89,7 @@ static tl_status build_model(cli_run *run, phantom_job *job)
 {
     simulation *model = &job->model;
     if (job->scan_file) {
+        TRY(cli_note_scan_file(run, job->scan_file));
         TRY(tl_scan_load(job->scan_file, &model->scan, &model->grid, &run->error));
     } else {
         int64_t size = job->region.grid.size[0] ? job->region.grid.size[0] : DEFAULT_SIZE;
@@ -102,9 +108,9 @@ static tl_status write_array(cli_run *run, phantom_job *job)
     frame_kind kind = (frame_kind)job->kind;
     int64_t shape[3];
     shape_of_frames(model, kind, shape);
-    if (job->saved_scan) TRY(cli_check_output_as(run, job->saved_scan, ".toml", job->scan_file));
-    TRY(cli_open_writer(run, job->scan_file, TL_FLOAT32, shape,
-                        kind == FRAMES_OF_VOLUME ? &model->grid : NULL, &job->writer));
+    if (job->saved_scan) TRY(cli_check_output_as(run, job->saved_scan, ".toml"));
+    TRY(cli_open_writer(run, TL_FLOAT32, shape, kind == FRAMES_OF_VOLUME ? &model->grid : NULL,
+                        &job->writer));
     TRY(write_frames(run, model, kind, job->writer));
     tl_scan_save_options options = tl_scan_save_defaults();
     options.grid = &model->grid;
@@ -116,17 +122,37 @@ static tl_status write_series(cli_run *run, const phantom_job *job, frame_kind k
 {
     int64_t shape[3];
     shape_of_frames(&job->model, kind, shape);
+    tl_writer_options options = tl_writer_defaults();
+    options.recipe = RECIPE;
     tl_writer *writer = NULL;
-    TRY(tl_writer_open(cli_folder_file(&job->folder, name).text, TL_UINT16, shape, NULL, &writer,
+    TRY(tl_writer_open(cli_folder_file(&job->folder, name).text, TL_UINT16, shape, &options, &writer,
                        &run->error));
     tl_status status = write_frames(run, &job->model, kind, writer);
     tl_writer_free(writer);
     return status;
 }
 
+static bool is_simulated(const char *folder, const char *name)
+{
+    cli_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    tl_reader *reader = NULL;
+    if (tl_reader_open(path.text, NULL, &reader, NULL) != TL_OK) return false;
+    const char *recipe = cli_describe(reader).recipe;
+    const bool found = recipe && strcmp(recipe, RECIPE) == 0;
+    tl_reader_free(reader);
+    return found;
+}
+
+static bool is_own_file(const char *folder, const char *name)
+{
+    if (strcmp(name, "scan.toml") == 0) return is_simulated(folder, "proj_00000.tif");
+    return fnmatch("@(proj|flat|dark)_+([0-9]).tif", name, FNM_EXTMATCH) == 0 && is_simulated(folder, name);
+}
+
 static tl_status write_folder(cli_run *run, phantom_job *job)
 {
-    TRY(cli_begin_folder(run, SCAN_FOLDER_FILES, &job->folder));
+    TRY(cli_begin_folder(run, is_own_file, &job->folder));
     TRY(write_series(run, job, FRAMES_OF_DARKS, "dark_##.tif"));
     TRY(write_series(run, job, FRAMES_OF_FLATS, "flat_##.tif"));
     TRY(write_series(run, job, FRAMES_OF_COUNTS, "proj_#####.tif"));
@@ -137,7 +163,7 @@ static tl_status write_folder(cli_run *run, phantom_job *job)
     options.darks = "dark_*.tif";
     TRY(tl_scan_save(cli_folder_file(&job->folder, "scan.toml").text, job->model.scan, &options,
                      &run->error));
-    return cli_finish_folder(run, SCAN_FOLDER_FILES, &job->folder);
+    return cli_finish_folder(run, &job->folder);
 }
 
 static tl_status summarise(cli_run *run, const phantom_job *job)

@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "projection.h"
+#include "support/inputs.h"
 
 typedef struct project_job {
     projection work;
@@ -31,7 +32,8 @@ static tl_status project(cli_run *run, project_job *job)
 {
     projection *work = &job->work;
     TRY(parse(run, work));
-    TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
+    TRY(cli_note_scan_file(run, work->scan_file));
     TRY(tl_scan_load(work->scan_file, &job->scan, &job->scans_grid, &run->error));
     work->scan = job->scan;
     TRY(fitted_grid(run, work->scan_file, work->scan, run->operand, job->reader, &work->space));

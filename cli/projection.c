@@ -34,7 +34,7 @@ static tl_status open_output(cli_run *run, projection *work, tl_type type, const
         placement = placement_of(&work->space);
         options.placement = &placement;
     }
-    return cli_open_writer_with(run, work->scan_file, type, shape, options, &work->writer);
+    return cli_open_writer_with(run, type, shape, options, &work->writer);
 }
 
 static tl_status make_plan(cli_run *run, projection *work)

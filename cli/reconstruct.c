@@ -3,6 +3,7 @@
 #include "reconstruct_solver.h"
 #include "reconstruct_summary.h"
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/model.h"
 #include "support/ranks.h"
 
@@ -59,7 +60,7 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
 /* Everything that can be refused in a moment. */
 static tl_status prepare(cli_run *run, reconstruct_job *job)
 {
-    TRY(tl_dataset_open(run->operand, &job->input, &job->dataset, &run->error));
+    TRY(cli_open_dataset(run, run->operand, &job->input, &job->dataset));
     tl_dataset_describe(job->dataset, &job->data);
     TRY(cli_open_context(run));
     for (int i = 0; RECONSTRUCT_PARTS[i]; i++)

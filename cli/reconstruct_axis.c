@@ -1,6 +1,7 @@
 /* The reconstruct command's axis column and roll, stated or found. */
 #include "reconstruct_job.h"
 #include "support/axis.h"
+#include "support/inputs.h"
 
 static void declare(reconstruct_job *job, void *state)
 {
@@ -24,7 +25,7 @@ static tl_status plan(cli_run *run, reconstruct_job *job, void *state)
         cli_warn("%s; the roll stays 0, unless --roll states it", run->error.message);
         job->input.roll_degrees = 0;
         tl_dataset_free(job->dataset);
-        TRY(tl_dataset_open(run->operand, &job->input, &job->dataset, &run->error));
+        TRY(cli_open_dataset(run, run->operand, &job->input, &job->dataset));
         tl_dataset_describe(job->dataset, &job->data);
         status = cli_find_axis(run, job->dataset, &job->data, state);
     }

@@ -85,14 +85,13 @@ const reconstruct_part OUTPUT_PART = {
 tl_status check_output(cli_run *run, reconstruct_job *job)
 {
     const int64_t shape[3] = {job->grid.size[2], job->grid.size[1], job->grid.size[0]};
-    if (job->preview) TRY(cli_check_output_as(run, job->preview, ".png", job->input.scan_file));
+    if (job->preview) TRY(cli_check_output_as(run, job->preview, ".png"));
     /* A kill may have come as the output took its name. Any other that exists is refused as it is opened. */
     if (!job->method && job->resume && !run->force) return TL_OK;
-    if (!job->method) return cli_check_frames_output(run, job->data.scan_file, shape[0]);
+    if (!job->method) return cli_check_output(run, run->output);
     /* The header will hold what only the work can tell, so this writer is a trial. */
     tl_writer *trial = NULL;
-    tl_status status =
-        cli_open_writer(run, job->data.scan_file, TYPES[job->output.type], shape, &job->grid, &trial);
+    tl_status status = cli_open_writer(run, TYPES[job->output.type], shape, &job->grid, &trial);
     tl_writer_free(trial);
     return status;
 }
@@ -122,6 +121,7 @@ static tl_volume_file_options file_options(filing *self)
     options.water = output->hounsfield ? output->water : 0;
     memcpy(options.window, output->window, sizeof options.window);
     options.preview = self->job->preview;
+    options.inputs = self->run->inputs;
     options.recipe = give_recipe;
     options.user = self;
     return options;

@@ -2,6 +2,7 @@
 
 #include "reconstruct_summary.h"
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/model.h"
 #include "support/outputs.h"
 #include "support/progress.h"
@@ -104,17 +105,14 @@ static tl_status settle(cli_run *run, reconstruct_job *job, void *state)
     return TL_OK;
 }
 
-static tl_status read_array(cli_run *run, const reconstruct_job *job, const char *path, bool is_start,
-                            tl_array *array)
+static tl_status read_array(cli_run *run, const char *path, bool is_start, tl_array *array)
 {
     tl_reader *reader = NULL;
-    TRY(tl_reader_open(path, NULL, &reader, &run->error));
+    TRY(cli_open_reader(run, path, NULL, &reader));
     tl_status status = cli_expect_one_channel(run, path, reader);
     const char *unit = cli_describe(reader).values.unit;
     if (status == TL_OK && is_start && unit && strcmp(unit, "HU") == 0)
         status = cli_refuse(run, "%s is in Hounsfield units, but a start is attenuation per mm", path);
-    /* While the file is open, this refuses to replace it. */
-    if (status == TL_OK && !is_start) status = cli_check_output(run, run->output, job->input.scan_file);
     if (status == TL_OK) status = cli_read(run, reader, "Reading", array);
     tl_reader_free(reader);
     return status;
@@ -125,13 +123,13 @@ static tl_status plan(cli_run *run, reconstruct_job *job, void *state)
     solver_state *self = state;
     const tl_array **fields[FILES] = {&self->options.support, &self->options.weights,
                                       &self->options.start_volume};
-    if (self->plot) TRY(cli_check_output_as(run, self->plot, ".png", job->input.scan_file));
     for (int i = 0; i < FILES; i++) {
         if (!self->paths[i]) continue;
-        TRY(read_array(run, job, self->paths[i], i == START, &self->arrays[i]));
+        TRY(read_array(run, self->paths[i], i == START, &self->arrays[i]));
         *fields[i] = &self->arrays[i];
     }
-    return TL_OK;
+    if (self->plot) TRY(cli_check_output_as(run, self->plot, ".png"));
+    return job->method ? tl_inputs_check_output(run->inputs, self->checkpoint, &run->error) : TL_OK;
 }
 
 static bool note_iteration(void *state, const tl_solve_report *so_far)

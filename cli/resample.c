@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -60,7 +61,7 @@ static tl_status parse(cli_run *run, resampling *work)
 
 static tl_status open_other(cli_run *run, const char *path, tl_reader **reader, tl_file_info *info)
 {
-    TRY(tl_reader_open(path, &run->raw, reader, &run->error));
+    TRY(cli_open_reader(run, path, &run->raw, reader));
     *info = cli_describe(*reader);
     return TL_OK;
 }
@@ -82,6 +83,7 @@ static tl_status find_grid(cli_run *run, resampling *work, bool *stated)
             cli_warn("%s states no voxel size, so its voxels are taken as 1 mm, around the origin",
                      like.has_grid ? run->operand : work->like_file);
     }
+    TRY(cli_note_input(run, work->transform_file));
     if (work->transform_file) TRY(tl_affine_load(work->transform_file, &transform, &run->error));
     wanted.like = &target;
     wanted.transform = work->transform_file ? &transform : NULL;
@@ -295,7 +297,7 @@ static tl_status resample(cli_run *run, resampling *work)
     tl_writer_options described = described_like(&common->info);
     described.placement = stated ? &work->grid.output.placement : NULL;
     if (shape[0] > 1 || (shape[1] > 1 && described.axes == 1)) described.axes = 3;
-    TRY(cli_open_writer_with(run, work->transform_file, type, shape, described, &common->writer));
+    TRY(cli_open_writer_with(run, type, shape, described, &common->writer));
 
     int dimensions = count_dimensions(work);
     TRY(share_memory(run, work, type, shape, dimensions));

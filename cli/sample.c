@@ -70,18 +70,19 @@ static tl_status open_outputs(cli_run *run, point_reading *work)
     tl_writer_options described = described_like(&common->info);
     described.placement = NULL;
     described.axes = work->shape[0] > 1 ? 3 : 1 + (work->shape[1] > 1);
-    TRY(cli_open_writer_with(run, work->points_file, type, work->shape, described, &common->writer));
+    TRY(cli_open_writer_with(run, type, work->shape, described, &common->writer));
     TRY(cli_allocate_channels(run, type, work->shape, described.channels, &work->values));
     if (!work->gradients_file) return TL_OK;
     if (described.channels > 1)
         return cli_refuse(run, "--gradients needs an image of one channel, but %s has %d", run->operand,
                           (int)described.channels);
-    TRY(cli_check_output(run, work->gradients_file, work->points_file));
+    TRY(cli_check_output(run, work->gradients_file));
     described.channels = work->dimensions;
     described.values.unit = NULL;
     described.overwrite = run->force;
     TRY(tl_writer_open(work->gradients_file, TL_FLOAT32, work->shape, &described, &work->gradients_writer,
                        &run->error));
+    TRY(tl_writer_guard(work->gradients_writer, run->inputs, &run->error));
     return cli_allocate_channels(run, TL_FLOAT32, work->shape, work->dimensions, &work->gradients);
 }
 

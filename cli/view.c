@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
+#include "support/inputs.h"
 #include "support/outputs.h"
 
 typedef struct view_job {
@@ -31,8 +32,8 @@ static tl_status parse(cli_run *run, tl_preview_options *options)
 static tl_status view(cli_run *run, view_job *job)
 {
     TRY(parse(run, &job->options));
-    TRY(tl_reader_open(run->operand, &run->raw, &job->reader, &run->error));
-    TRY(cli_check_output_as(run, run->output, ".png", NULL));
+    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
+    TRY(cli_check_output_as(run, run->output, ".png"));
     tl_file_info info = cli_describe(job->reader);
     TRY(cli_expect_one_channel(run, run->operand, job->reader));
     tl_preview_options options = job->options;

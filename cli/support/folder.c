@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,12 +12,12 @@ static const char *next_name(DIR *listing)
     return NULL;
 }
 
-static void remove_folder(const char *folder, const char *pattern)
+static void remove_folder(const char *folder)
 {
     DIR *listing = opendir(folder);
     if (!listing) return;
     for (const char *name = next_name(listing); name; name = next_name(listing))
-        if (fnmatch(pattern, name, FNM_EXTMATCH) == 0) unlinkat(dirfd(listing), name, 0);
+        unlinkat(dirfd(listing), name, 0);
     closedir(listing);
     rmdir(folder);
 }
@@ -28,8 +27,9 @@ static tl_status cannot_make(cli_run *run)
     return cli_fail(run, TL_ERROR_OUTPUT, "cannot make the folder %s: %s", run->output, strerror(errno));
 }
 
-static tl_status check_existing(cli_run *run, const char *path, const char *replaceable)
+static tl_status check_existing(cli_run *run, const cli_folder *folder)
 {
+    const char *path = folder->name;
     struct stat existing;
     if (lstat(path, &existing) != 0) return errno == ENOENT ? TL_OK : cannot_make(run);
     if (!S_ISDIR(existing.st_mode)) return cli_refuse(run, "%s exists and is not a folder", path);
@@ -39,8 +39,9 @@ static tl_status check_existing(cli_run *run, const char *path, const char *repl
     bool empty = true;
     for (const char *name = next_name(listing); name && status == TL_OK; name = next_name(listing)) {
         empty = false;
-        if (fnmatch(replaceable, name, FNM_EXTMATCH) != 0)
-            status = cli_refuse(run, "%s holds other files, such as %s, so name a new folder", path, name);
+        if (!folder->is_own(path, name))
+            status = cli_refuse(run, "%s holds files that %s did not write, such as %s, so name a new folder",
+                                path, run->command->name, name);
     }
     closedir(listing);
     if (status == TL_OK && !empty && !run->force)
@@ -48,16 +49,17 @@ static tl_status check_existing(cli_run *run, const char *path, const char *repl
     return status;
 }
 
-tl_status cli_begin_folder(cli_run *run, const char *replaceable, cli_folder *folder)
+tl_status cli_begin_folder(cli_run *run, cli_file_test *is_own, cli_folder *folder)
 {
-    *folder = (cli_folder){0};
+    *folder = (cli_folder){.is_own = is_own};
     int length = (int)strnlen(run->output, PATH_MAX);
     while (length > 1 && run->output[length - 1] == '/') length--;
     snprintf(folder->name, sizeof folder->name, "%.*s", length, run->output);
     const char *slash = strrchr(folder->name, '/'), *last = slash ? slash + 1 : folder->name;
     if (strcmp(last, ".") == 0)
         return cli_refuse(run, "the output must be a new folder, not %s", run->output);
-    TRY(check_existing(run, folder->name, replaceable));
+    TRY(tl_inputs_check_output(run->inputs, folder->name, &run->error));
+    TRY(check_existing(run, folder));
     int needed = snprintf(folder->draft, sizeof folder->draft, "%.*s.tomolith-%d.partial",
                           (int)(last - folder->name), folder->name, getpid());
     errno = ENAMETOOLONG;
@@ -74,11 +76,12 @@ cli_path cli_folder_file(const cli_folder *folder, const char *name)
 }
 
 /* The old folder stays whole until the new one has its name. */
-tl_status cli_finish_folder(cli_run *run, const char *replaceable, cli_folder *folder)
+tl_status cli_finish_folder(cli_run *run, cli_folder *folder)
 {
     cli_path aside;
     snprintf(aside.text, sizeof aside.text, "%s.old", folder->draft);
-    TRY(check_existing(run, folder->name, replaceable));
+    TRY(tl_inputs_check_unchanged(run->inputs, &run->error));
+    TRY(check_existing(run, folder));
     const bool replaces = access(folder->name, F_OK) == 0;
     if (replaces && rename(folder->name, aside.text) != 0) return cannot_make(run);
     if (rename(folder->draft, folder->name) != 0) {
@@ -87,11 +90,11 @@ tl_status cli_finish_folder(cli_run *run, const char *replaceable, cli_folder *f
         return status;
     }
     folder->draft[0] = '\0';
-    remove_folder(aside.text, replaceable);
+    remove_folder(aside.text);
     return TL_OK;
 }
 
 void cli_discard_folder(cli_folder *folder)
 {
-    if (folder->draft[0]) remove_folder(folder->draft, "*");
+    if (folder->draft[0]) remove_folder(folder->draft);
 }

@@ -3,20 +3,16 @@
 
 #include "support/run.h"
 
-/* That `path` is free or may be replaced, is in a folder that takes files, and is not an input. Inputs
- * are the operand, `scan_file` (which may be NULL), and every file that a reader has open. */
-tl_status cli_check_output(cli_run *run, const char *path, const char *scan_file);
+/* That `path` is free or may be replaced, is in a folder that takes files, and harms no input. */
+tl_status cli_check_output(cli_run *run, const char *path);
 
 /* The same, for a file that must end in `extension`. */
-tl_status cli_check_output_as(cli_run *run, const char *path, const char *extension, const char *scan_file);
-
-/* The same for the run's output, which may be a series of that many frames. */
-tl_status cli_check_frames_output(cli_run *run, const char *scan_file, int64_t frames);
+tl_status cli_check_output_as(cli_run *run, const char *path, const char *extension);
 
 /* Checks the run's output, and begins it. `grid` may be NULL. */
-tl_status cli_open_writer(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
-                          const tl_grid *grid, tl_writer **writer);
+tl_status cli_open_writer(cli_run *run, tl_type type, const int64_t shape[3], const tl_grid *grid,
+                          tl_writer **writer);
 
 /* The same, with a placement, a recipe, a value scale or channels. */
-tl_status cli_open_writer_with(cli_run *run, const char *scan_file, tl_type type, const int64_t shape[3],
-                               tl_writer_options options, tl_writer **writer);
+tl_status cli_open_writer_with(cli_run *run, tl_type type, const int64_t shape[3], tl_writer_options options,
+                               tl_writer **writer);

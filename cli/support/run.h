@@ -40,6 +40,7 @@ struct cli_run {
     char rank_device[32];
 
     tl_context *context; /* after cli_open_context */
+    tl_inputs *inputs;   /* all that has been opened or noted through support/inputs.h */
     tl_error error;
     double started;
     struct {

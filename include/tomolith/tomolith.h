@@ -9,6 +9,7 @@
 #include "dataset.h"
 #include "files.h"
 #include "from_file.h"
+#include "inputs.h"
 #include "phantom.h"
 #include "prepare.h"
 #include "project.h"

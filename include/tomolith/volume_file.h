@@ -3,6 +3,7 @@
 #define TOMOLITH_VOLUME_FILE_H
 
 #include "dataset.h"
+#include "inputs.h"
 
 typedef struct tl_volume_file_options {
     size_t size;
@@ -22,6 +23,8 @@ typedef struct tl_volume_file_options {
      * returns once all have called it, or false to stop. If one process fails, end the others. */
     bool (*meet)(void *user);
     int32_t part, parts;
+
+    const tl_inputs *inputs; /* what else the job reads, to be spared and watched; or NULL */
 } tl_volume_file_options;
 
 static inline tl_volume_file_options tl_volume_file_defaults(void)

@@ -27,6 +27,7 @@ class Input:
     dataset: CInfo | None = None
     grid: Grid | None = None
     assumptions: list[str] = field(default_factory=list)
+    paths: list[Any] = field(default_factory=list)  # that the arrays were read from
 
     def usual_grid(self, corrections: Any) -> Grid:
         return corrected(self.scan, self.grid or self.scan.fit_grid(), corrections)[1]
@@ -47,7 +48,9 @@ def _from_arrays(arrays: list[Any], scan: Scan, placing: dict[str, Setting], **s
     if wanted := [key for key, value in placing.items() if is_auto(value)]:
         centre = find_centre(projections, scan, roll=placing["roll"], flats=flats, darks=darks, **search)
         scan = scan.replace(**{key: getattr(centre, key) for key in wanted})
-    return Input(scan, centre, projections, flats, darks)
+    return Input(
+        scan, centre, projections, flats, darks, paths=[array for array in arrays if _is_path(array)]
+    )
 
 
 @contextmanager

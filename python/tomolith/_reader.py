@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _affine, _grid
+from . import _affine, _grid, _guard
 from ._affine import CAffine
 from ._call import Call, type_name
 from ._grid import CGrid, several
@@ -168,7 +168,8 @@ class Reader:
         call = Call(None, host_only=True)
         wanted = None if out is not None else type_name(self.dtype if dtype is None else dtype)
         whole, absent = call.output(out, self.shape, dtype=wanted), (0,) * self._absent_axes
-        self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
+        with self._source as handle, _guard.unchanged(self._find(handle)):
+            self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
         return call.result()
 
     def __getitem__(self, key: Any) -> NDArray[Any]:

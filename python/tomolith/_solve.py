@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, TypedDict
 
-from . import _dataset, _grid, _progress
+from . import _dataset, _grid, _guard, _progress
 from ._call import Call, packed_on_gpu
 from ._corrections import VALUES, CCorrections, Corrections
 from ._grid import CGrid, Grid
@@ -174,6 +174,8 @@ def solve(
     progress: Progress,
 ) -> dict[str, Any]:
     """`views` are the projections and the volume, and `fields` the options that FBP shares."""
+    if checkpoint := keywords.get("checkpoint"):
+        _guard.check_output(checkpoint, given.paths)
     found, own = _Report(), _own_fields(call, keywords)
     with call as context, Watch(progress, "Reconstructing") as watch:
         monitor = _Monitor(call, watch, keywords)

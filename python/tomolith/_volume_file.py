@@ -35,6 +35,7 @@ class _FileOptions(Sized):
         ("preview", c_char_p),
         *((name, c_void_p) for name in ("user", "recipe", "meet")),
         *((name, c_int32) for name in ("part", "parts")),
+        ("inputs", c_void_p),
     )
 
 

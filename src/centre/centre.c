@@ -101,7 +101,12 @@ tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_ce
     ours.roll_degrees = data.scan->options.roll_degrees;
     ours.confidence = 1;
     bool search = data.auto_axis_column || data.auto_roll;
-    if (search) TL_TRY(find_in_files(context, &data, &ours, error));
+    if (search) {
+        tl_inputs inputs = {0};
+        tl_status status = tl_watch_dataset(&inputs, &data, error);
+        if (status == TL_OK) status = find_in_files(context, &data, &ours, error);
+        TL_TRY(tl_end_watch(&inputs, status, error));
+    }
     if (!data.auto_axis_column) {
         ours.axis_column = data.scan->options.axis_column;
         ours.axis_column_error = 0;

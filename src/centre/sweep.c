@@ -5,6 +5,7 @@
 #include "backend/backend.h"
 #include "core/memory.h"
 #include "geometry/scan.h"
+#include "io/inputs.h"
 #include "io/path.h"
 #include "io/preview/canvas.h"
 #include "io/text.h"
@@ -32,6 +33,7 @@ typedef struct sweep {
     /* A slice is never shrunk, since that would hide the very blur that it is to show. */
     int64_t zoom, across, cell_width, cell_height;
     tl_canvas canvas;
+    tl_inputs inputs;
 } sweep;
 
 static tl_status check_trials(const sweep *self, tl_error *error)
@@ -103,6 +105,8 @@ static void draw_trial(sweep *self, int64_t trial, const double window[2])
 static tl_status write_sweep(sweep *self, const char *path, tl_error *error)
 {
     TL_TRY(check_trials(self, error));
+    TL_TRY(tl_watch_dataset(&self->inputs, &self->data, error));
+    TL_TRY(tl_inputs_check_output(&self->inputs, path, error));
     TL_TRY(lay_out(self, error));
     const tl_sweep_options *options = &self->options;
     for (int64_t trial = 0; trial < self->count; trial++) {
@@ -115,6 +119,7 @@ static tl_status write_sweep(sweep *self, const char *path, tl_error *error)
     TL_TRY(tl_find_window(&self->slices, 0.002, window, error));
     tl_fill_rectangle(&self->canvas, 0, 0, self->canvas.width, self->canvas.height, BACKGROUND);
     for (int64_t trial = 0; trial < self->count; trial++) draw_trial(self, trial, window);
+    TL_TRY(tl_inputs_check_unchanged(&self->inputs, error));
     return tl_save_canvas(path, options->overwrite, &self->canvas, error);
 }
 
@@ -130,6 +135,7 @@ tl_status tl_write_centre_sweep(tl_context *context, const char *path, const tl_
     TL_TRY(tl_import_sized(&self.options, options, error));
     tl_dataset_describe(dataset, &self.data);
     tl_status status = write_sweep(&self, path, error);
+    tl_clear_inputs(&self.inputs);
     free(self.slices.data);
     free(self.canvas.pixels);
     return status;

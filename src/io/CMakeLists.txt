@@ -26,14 +26,14 @@ endfunction()
 
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
-    block_writer.c bricks.c draft.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
+    block_writer.c bricks.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
     transform/itk.c transform/load.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/runs.c
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
-    scan/save.c scan/settings.c scan/table.c
+    scan/save.c scan/scan_inputs.c scan/settings.c scan/table.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_axes.c formats/tiff_page.c

@@ -112,12 +112,15 @@ static tl_status claim(tl_draft *draft, const char *folder, tl_error *error)
     return status;
 }
 
+char *tl_draft_name(const char *output, tl_error *error)
+{
+    return tl_new_text(error, "%.*s.%s.part", tl_folder_length(output), output, tl_base_name(output));
+}
+
 tl_status tl_draft_open(const char *output, tl_draft_role role, tl_draft *draft, tl_error *error)
 {
     *draft = (tl_draft){.output = output, .role = role};
-    char *folder = role == TL_DRAFT_PRIVATE ? tl_temporary_name(output, error)
-                                            : tl_new_text(error, "%.*s.%s.part", tl_folder_length(output),
-                                                          output, tl_base_name(output));
+    char *folder = role == TL_DRAFT_PRIVATE ? tl_temporary_name(output, error) : tl_draft_name(output, error);
     tl_status status = folder ? claim(draft, folder, error) : TL_ERROR_MEMORY;
     if (status != TL_OK) {
         free(folder);

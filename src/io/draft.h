@@ -26,6 +26,10 @@ typedef struct tl_draft {
 /* The output, if it is one file or one folder. */
 #define TL_DRAFT_DATA "data"
 
+/* The folder of the output's draft, unless that is private, for free(). On failure it leaves a sentence and
+ * returns NULL. */
+char *tl_draft_name(const char *output, tl_error *error);
+
 /* Fails if another job has the draft open. Close `draft` even then. */
 tl_status tl_draft_open(const char *output, tl_draft_role role, tl_draft *draft, tl_error *error);
 

@@ -5,6 +5,7 @@
 #include "geometry/grid.h"
 #include "io/format.h"
 #include "io/listing.h"
+#include "io/path.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -132,6 +133,18 @@ tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.threads < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the number of threads is negative");
     return tl_open_array(path, &given, TL_NUMBERING_EVEN, reader, error);
+}
+
+tl_status tl_list_array_inputs(tl_inputs *inputs, const char *path, tl_error *error)
+{
+    tl_reader *reader = NULL;
+    tl_status status = tl_reader_open(path, NULL, &reader, error);
+    if (status == TL_OK)
+        status = tl_list_reader_inputs(inputs, reader, error);
+    else if (status == TL_ERROR_INPUT)
+        status = tl_is_folder(path) ? TL_OK : tl_list_input(inputs, path, error);
+    tl_reader_free(reader);
+    return status;
 }
 
 void tl_reader_describe(const tl_reader *reader, tl_file_info *info) { tl_export_sized(info, &reader->info); }

@@ -46,6 +46,9 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
 /* Adds the files that it and its inner readers read. `reader` may be NULL. */
 tl_status tl_list_reader_inputs(tl_inputs *inputs, const tl_reader *reader, tl_error *error);
 
+/* The same for what a reader of `path` would read, or else for that one file. */
+tl_status tl_list_array_inputs(tl_inputs *inputs, const char *path, tl_error *error);
+
 /* With 0, one for each core. */
 void tl_reader_set_threads(tl_reader *reader, int64_t threads);
 /* Made when it is first asked for. It is NULL, and the caller works alone, if that fails. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/draft.h"
+#include "io/inputs.h"
 #include "io/output.h"
 #include "io/samples.h"
 #include <tomolith/files.h>
@@ -49,6 +50,7 @@ struct tl_writer {
     tl_layout layout;
     int64_t frame_multiple; /* writes that start and end on multiples of this are fastest */
     tl_pool *pool;
+    tl_inputs inputs; /* which may not change before the output is finished */
 };
 
 enum { TL_MAX_RECIPE_BYTES = 1 << 20, TL_MAX_UNIT_BYTES = 64 };
@@ -69,6 +71,9 @@ static inline int64_t tl_writer_bytes(const tl_writer *writer)
 tl_status tl_writer_open_shared(const char *path, tl_type type, const int64_t shape[3],
                                 const tl_writer_options *options, tl_draft_role role, tl_writer **writer,
                                 tl_error *error);
+
+/* As tl_writer_guard, for the files of one reader. */
+tl_status tl_writer_guard_reader(tl_writer *writer, const tl_reader *reader, tl_error *error);
 
 /* Whether the format takes frames only in order, from one process and in one run. */
 static inline bool tl_writer_is_sequential(const tl_writer *writer) { return writer->kind->append != NULL; }

@@ -111,6 +111,7 @@ tl_status tl_writer_finish(tl_writer *writer, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s has only %" PRId64 " of its %" PRId64 " frames",
                        writer->name, writer->written, writer->shape[0]);
     writer->ended = true;
+    TL_TRY(tl_inputs_check_unchanged(&writer->inputs, error));
     if (!writer->draft.whole) {
         if (writer->kind->complete) TL_TRY(writer->kind->complete(writer, error));
         if (is_resumable(writer)) TL_TRY(tl_draft_save(&writer->draft, TL_DRAFT_WHOLE, "", 0, error));
@@ -128,6 +129,7 @@ static void release(tl_writer *writer, bool keep)
     tl_output_free(&writer->output);
     tl_draft_close(&writer->draft, keep);
     tl_pool_free(writer->pool);
+    tl_clear_inputs(&writer->inputs);
     free(writer->recipe);
     free(writer->unit);
     free(writer->name);

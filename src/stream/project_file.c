@@ -69,6 +69,7 @@ static tl_status run(files *self, const tl_file_projection_options *theirs, tl_e
     if (job->projector.maximum)
         return TL_FAIL(error, TL_ERROR_INPUT, "a maximum along each ray needs the whole volume in memory");
     TL_TRY(check_shapes(self, error));
+    TL_TRY(tl_writer_guard_reader(self->output, self->input, error));
     job->writes_rows = tl_writer_takes_rows(self->output) && self->output->type == TL_FLOAT32;
     job->rows_decoded = tl_reader_decoded_rows(self->input);
     job->directions = options.directions;

@@ -250,6 +250,7 @@ tl_status tl_resample_to_file(tl_context *context, tl_reader *image, const tl_sa
     if (image->info.channels != output->channels)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s has %d channels for each voxel, but %s has %d", image->name,
                        (int)image->info.channels, output->name, (int)output->channels);
+    TL_TRY(tl_writer_guard_reader(output, image, error));
     self.sampler.channels = true;
     self.matrix = self.options.matrix ? *self.options.matrix : tl_affine_identity();
     const tl_status status = make_output(&self, error);

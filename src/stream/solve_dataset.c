@@ -1,4 +1,5 @@
 #include "core/clock.h"
+#include "io/inputs.h"
 #include "reconstruct/iterative/solving.h"
 #include "stream/reading.h"
 
@@ -30,9 +31,13 @@ tl_status tl_solve_dataset(tl_context *context, const tl_dataset_info *data, con
     if (!source.projections)
         return TL_FAIL(error, TL_ERROR_INPUT, "a reconstruction needs a dataset with projections");
     tl_solving job = {0};
+    tl_inputs inputs = {0};
     tl_status status = tl_plan_solving(&job, context, source.scan, grid, volume, options, error);
+    if (status == TL_OK) status = tl_watch_dataset(&inputs, &source, error);
+    if (status == TL_OK) status = tl_inputs_check_output(&inputs, job.options.checkpoint, error);
     if (status == TL_OK) status = load(&job, &source, error);
+    if (status == TL_OK) status = tl_inputs_check_unchanged(&inputs, error);
     if (status == TL_OK) status = tl_run_solving(&job, report, error);
     tl_solving_free(&job);
-    return status;
+    return tl_end_watch(&inputs, status, error);
 }

@@ -42,10 +42,12 @@ tl_status tl_reconstruct_dataset(tl_context *context, const tl_dataset_info *dat
                                  tl_report *report, tl_error *error)
 {
     tl_slab_job job = {.context = context};
+    tl_inputs inputs = {0};
     tl_status status = tl_open_slab_job(&job, data, grid, options, error);
+    if (status == TL_OK) status = tl_watch_dataset(&inputs, &job.data, error);
     if (status == TL_OK) status = fill_array(&job, volume, report, error);
     tl_close_slab_job(&job);
-    return status;
+    return tl_end_watch(&inputs, status, error);
 }
 
 /* Lets a host array stand in for a file. */

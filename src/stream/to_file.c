@@ -9,15 +9,17 @@
 #include <stdlib.h>
 
 static const double SAMPLING_SHARE = 0.1; /* of the progress */
+static const char DIGEST_NOTE[] = "inputs";
 
 typedef struct filing {
     tl_slab_job job;
     tl_volume_file file;
     tl_fingerprint fingerprint;
+    uint64_t digest; /* of the files that the fingerprint does not see too: linked ones, and chunks */
     tl_journal journal;
     tl_progress_span progress;
     tl_report report;
-    bool finished;
+    bool finished, spoiled;
 } filing;
 
 static bool leads(const filing *self) { return self->file.options.part == 0; }
@@ -81,6 +83,7 @@ static tl_status start_afresh(filing *self, tl_error *error)
             error, TL_ERROR_INPUT,
             "%s can be written only from start to end, and so by one process: use .npy, .tif, .h5 or .zarr",
             self->file.path);
+    TL_TRY(tl_draft_save(&self->file.writer->draft, DIGEST_NOTE, &self->digest, sizeof self->digest, error));
     TL_TRY(tl_journal_open(journal, &self->file.writer->draft, &self->file.grid, error));
     TL_TRY(tl_journal_begin(journal, recipe, error));
     journal->header.fingerprint = self->fingerprint;
@@ -89,12 +92,16 @@ static tl_status start_afresh(filing *self, tl_error *error)
     return tl_journal_save_header(journal, error);
 }
 
-static tl_status take_up_journal(filing *self, tl_error *error)
+static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *error)
 {
     tl_journal *journal = &self->journal;
     const tl_fingerprint *recorded = &journal->header.fingerprint;
-    const char *changed = recorded->inputs != self->fingerprint.inputs ? "inputs" : "options";
-    if (recorded->inputs == self->fingerprint.inputs && recorded->options == self->fingerprint.options)
+    uint64_t digest = 0;
+    const bool same_inputs =
+        recorded->inputs == self->fingerprint.inputs &&
+        (!tl_draft_load(draft, DIGEST_NOTE, &digest, sizeof digest) || digest == self->digest);
+    const char *changed = same_inputs ? "options" : "inputs";
+    if (same_inputs && recorded->options == self->fingerprint.options)
         return tl_journal_load_records(journal, error);
     if (!leads(self))
         return TL_FAIL(error, TL_ERROR_INPUT, "the processes that write %s have different %s",
@@ -113,7 +120,7 @@ static tl_status find_journal(filing *self, tl_draft_role role, bool *found, tl_
     if (status == TL_OK && draft.reopened)
         status = tl_journal_open(&self->journal, &draft, &self->file.grid, error);
     if (status == TL_OK && draft.reopened) status = tl_journal_load(&self->journal, found, error);
-    if (status == TL_OK && *found) status = take_up_journal(self, error);
+    if (status == TL_OK && *found) status = take_up_journal(self, &draft, error);
     *found = status == TL_OK && *found &&
              (!leads(self) || draft.whole || count_written(&self->journal, 0, self->file.grid.size[2]));
     tl_draft_close(&draft, draft.reopened);
@@ -179,6 +186,9 @@ static tl_status finish(filing *self, tl_error *error)
     tl_journal *journal = &self->journal;
     tl_report *report = &self->report;
     double started = tl_now();
+    const tl_status inputs = tl_inputs_check_unchanged(&self->file.inputs, error);
+    self->spoiled = inputs == TL_ERROR_INPUT;
+    TL_TRY(inputs);
     TL_TRY(tl_journal_load_records(journal, error));
     report->repaired_pixels = report->outliers = 0;
     for (int64_t slice = 0; slice < journal->size[2]; slice++) {
@@ -210,7 +220,7 @@ static void leave_draft(filing *self)
 static void keep_what_is_done(filing *self, tl_error *error)
 {
     const tl_journal *journal = &self->journal;
-    if (self->finished || !self->file.writer || !journal->header.version) return;
+    if (self->finished || self->spoiled || !self->file.writer || !journal->header.version) return;
     int64_t written = count_written(journal, 0, journal->size[2]);
     if (written > 0 || self->file.options.parts > 1) leave_draft(self);
     if (written == 0 || !error) return;
@@ -251,6 +261,8 @@ tl_status tl_reconstruct_to_file(tl_context *context, const tl_dataset_info *dat
     filing self = {.job = {.context = context}, .file = {.path = path}};
     tl_status status = tl_open_slab_job(&self.job, data, grid, options, error);
     self.file.grid = self.job.grid;
+    if (status == TL_OK) status = tl_watch_dataset(&self.file.inputs, &self.job.data, error);
+    self.digest = tl_inputs_digest(&self.file.inputs);
     if (status == TL_OK) status = tl_volume_file_init(&self.file, context, file, error);
     if (status == TL_OK) status = run(&self, error);
     if (status == TL_OK) tl_export_sized(report, &self.report);

@@ -31,12 +31,16 @@ tl_status tl_volume_file_init(tl_volume_file *file, const tl_context *context,
         (states_low && states_high && ours->window[0] >= ours->window[1]))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a window's ends must be finite, and the first below the second");
+    TL_TRY(tl_merge_inputs(&file->inputs, ours->inputs, error));
+    TL_TRY(tl_inputs_check_output(&file->inputs, file->path, error));
+    TL_TRY(tl_inputs_check_output(&file->inputs, ours->preview, error));
     return tl_pool_create(tl_pool_size(context->pool), &file->pool, error);
 }
 
 void tl_volume_file_free(tl_volume_file *file)
 {
     tl_writer_free(file->writer);
+    tl_clear_inputs(&file->inputs);
     tl_pool_free(file->pool);
     free(file->greys.memory);
 }
@@ -160,6 +164,7 @@ static tl_status write_whole(tl_volume_file *file, const tl_array *volume, tl_re
         TL_TRY(tl_stored_slices(file, &slices, &stored, error));
         TL_TRY(tl_writer_append(file->writer, &stored, error));
     }
+    TL_TRY(tl_inputs_check_unchanged(&file->inputs, error));
     TL_TRY(tl_writer_finish(file->writer, error));
     return file->options.preview
                ? tl_write_volume_preview(file, (tl_array[]){*volume, *volume, *volume}, error)

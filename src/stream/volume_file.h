@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/buffer.h"
+#include "io/inputs.h"
 #include <tomolith/volume_file.h>
 
 typedef struct tl_volume_file {
@@ -11,6 +12,7 @@ typedef struct tl_volume_file {
     tl_pool *pool;
     tl_buffer greys;
     tl_writer *writer;
+    tl_inputs inputs; /* the options', and any that were listed before tl_volume_file_init */
 } tl_volume_file;
 
 /* With `path` and `grid` set. Free the file even if this fails. */

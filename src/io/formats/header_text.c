@@ -126,6 +126,7 @@ tl_status tl_turn_to_data_file(tl_block_reader *block, const char *name, tl_erro
                            ? TL_FAIL(error, TL_ERROR_INPUT,
                                      "the data are spread over several files, and only one can be read")
                            : tl_blame(error, tl_input_open(path, &block->input, error), path);
+    if (status == TL_OK) status = tl_list_input(&block->reader.inputs, path, error);
     free(path);
     return status;
 }

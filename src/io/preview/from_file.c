@@ -67,9 +67,13 @@ tl_status tl_write_file_preview(const char *path, tl_reader *volume, const tl_pr
     int64_t at[3];
     tl_array planes[3] = {{0}};
     const bool is_aligned = find_slices(&volume->info, &given, axes, at);
-    tl_status status = is_aligned ? TL_OK : read_plane(volume, -1, 0, planes, error);
+    tl_inputs inputs = {0};
+    tl_status status = tl_inputs_add_reader(&inputs, volume, error);
+    if (status == TL_OK) status = tl_inputs_check_output(&inputs, path, error);
+    if (status == TL_OK && !is_aligned) status = read_plane(volume, -1, 0, planes, error);
     for (int normal = 0; is_aligned && normal < 3 && status == TL_OK; normal++)
         status = read_plane(volume, axes[normal], at[axes[normal]], &planes[normal], error);
+    status = tl_end_watch(&inputs, status, error);
     if (status == TL_OK)
         status = (is_aligned ? tl_write_preview_of_planes : tl_write_preview)(path, planes, &given, error);
     for (int normal = 0; normal < 3; normal++) free(planes[normal].data);

@@ -5,6 +5,7 @@
 #include "io/path.h"
 #include "io/scan/arrange.h"
 #include "io/scan/geometry.h"
+#include "io/scan/scan_inputs.h"
 #include "io/vendor/vendor.h"
 
 #include <inttypes.h>
@@ -30,8 +31,12 @@ static tl_status open_stored(const tl_settings *settings, const char *path, tl_n
     if (!format) return tl_open_array(path, &options, numbering, &stored->projections, error);
     TL_TRY(tl_blame(error, format->open_scan(path, stored, error), path));
     tl_reader **readers[] = {&stored->projections, &stored->flats, &stored->darks};
-    for (size_t i = 0; i < TL_COUNT_OF(readers); i++)
-        if (*readers[i]) TL_TRY(tl_reader_interpret(readers[i], false, error));
+    for (size_t i = 0; i < TL_COUNT_OF(readers); i++) {
+        if (!*readers[i]) continue;
+        TL_TRY(tl_list_input(&(*readers[i])->inputs, path, error));
+        TL_TRY(tl_merge_inputs(&(*readers[i])->inputs, &stored->inputs, error));
+        TL_TRY(tl_reader_interpret(readers[i], false, error));
+    }
     return TL_OK;
 }
 
@@ -197,6 +202,9 @@ tl_status tl_dataset_open(const char *input, const tl_dataset_options *options, 
     tl_dataset *made = tl_allocate(1, sizeof *made, error);
     if (!made) return TL_ERROR_MEMORY;
     tl_status status = assemble(made, input, &given, error);
+    /* A job sees only the readers, so the projections stand for the files that describe them too. */
+    if (status == TL_OK && made->scan && made->data.projections)
+        status = tl_list_settings_inputs(&made->data.projections->inputs, &made->settings, error);
     if (status == TL_OK && made->scan)
         *dataset = made;
     else
@@ -284,6 +292,21 @@ tl_status tl_scan_load(const char *path, tl_scan **scan, tl_grid *grid, tl_error
         tl_scan_free(*scan);
         *scan = NULL;
     }
+    tl_stored_scan_free(&data);
+    tl_settings_free(&settings);
+    return status;
+}
+
+tl_status tl_inputs_add_scan_file(tl_inputs *inputs, const char *path, tl_error *error)
+{
+    if (!path) return TL_OK;
+    tl_settings settings = {0};
+    tl_stored_scan data = {0};
+    tl_status status = tl_settings_load(path, &settings, error);
+    if (status == TL_OK && tl_geometry_needs_data(&settings))
+        status = open_projections(&settings, settings.of[TL_KEY_PROJECTIONS].path, &data, error);
+    /* What is wrong with the file is for its loader to say. */
+    if (status != TL_ERROR_MEMORY) status = tl_watch_scan(inputs, &settings, &data, error);
     tl_stored_scan_free(&data);
     tl_settings_free(&settings);
     return status;

@@ -224,7 +224,10 @@ tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool over
     const tl_settings *settings = &dataset->settings;
     static const tl_key KEYS[] = {TL_KEY_PROJECTIONS, TL_KEY_FLATS, TL_KEY_DARKS};
     char *paths[TL_COUNT_OF(KEYS)] = {0};
-    tl_status status = TL_OK;
+    tl_inputs inputs = {0};
+    tl_status status = tl_inputs_add_dataset(&inputs, dataset, error);
+    if (status == TL_OK) status = tl_inputs_check_output(&inputs, path, error);
+    tl_clear_inputs(&inputs);
     for (size_t i = 0; i < TL_COUNT_OF(KEYS) && status == TL_OK; i++)
         if (settings->of[KEYS[i]].path)
             status = tl_path_from(path, settings->of[KEYS[i]].path, &paths[i], error);

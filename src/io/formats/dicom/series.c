@@ -149,13 +149,18 @@ static void close_series(tl_reader *reader)
     free(self->source);
 }
 
+static tl_status collect_file(series *self, const char *path, tl_error *error)
+{
+    TL_TRY(tl_list_input(&self->reader.inputs, path, error));
+    return tl_blame(error, tl_read_dicom_file(path, &self->slices, error), path);
+}
+
 static tl_status collect_slices(series *self, tl_error *error)
 {
-    if (!tl_names_series(self->source))
-        return tl_blame(error, tl_read_dicom_file(self->source, &self->slices, error), self->source);
+    if (!tl_names_series(self->source)) return collect_file(self, self->source, error);
     TL_TRY(list_files(self->source, &self->files, error));
     for (char **path = self->files.paths; path < self->files.paths + self->files.count; path++)
-        if (is_member(*path)) TL_TRY(tl_blame(error, tl_read_dicom_file(*path, &self->slices, error), *path));
+        if (is_member(*path)) TL_TRY(collect_file(self, *path, error));
     return TL_OK;
 }
 

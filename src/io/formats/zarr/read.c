@@ -5,6 +5,7 @@
 #include "io/path.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct zarr_reader {
@@ -121,6 +122,7 @@ static tl_status survey(zarr_reader *self, const char *folder, const char *name,
     tl_zarr_array *array = &self->array;
     array->folder = tl_new_text(error, "%s%s%s", folder, *name ? "/" : "", name);
     if (!array->folder) return TL_ERROR_MEMORY;
+    TL_TRY(tl_list_input(&self->reader.inputs, array->folder, error));
     TL_TRY(tl_zarr_describe(array, error));
     TL_TRY(tl_reader_set_array(&self->reader, "Zarr", array->type, array->chunks.shape, error));
     self->reader.info.axes = (int32_t)tl_min(array->axes, 3);
@@ -132,8 +134,20 @@ static tl_status survey(zarr_reader *self, const char *folder, const char *name,
     return read_extras(&self->reader, json_object_get(attributes, TL_ZARR_KEY), error);
 }
 
+static tl_status load_attributes(tl_reader *reader, const char *folder, json_t **attributes, tl_error *error)
+{
+    static const char *const NAMES[] = {"zarr.json", ".zattrs"};
+    for (size_t i = 0; i < TL_COUNT_OF(NAMES); i++) {
+        char path[PATH_MAX + NAME_MAX];
+        snprintf(path, sizeof path, "%s/%s", folder, NAMES[i]);
+        TL_TRY(tl_list_input(&reader->inputs, path, error));
+    }
+    return tl_zarr_load_attributes(folder, attributes, error);
+}
+
 /* If the array is a level of an image in a folder above it, that image's attributes replace its own. */
-static tl_status find_owner(const char *path, json_t **attributes, const json_t **level, tl_error *error)
+static tl_status find_owner(tl_reader *reader, const char *path, json_t **attributes, const json_t **level,
+                            tl_error *error)
 {
     char whole[PATH_MAX], owner[PATH_MAX];
     if (!realpath(path, whole)) return TL_OK;
@@ -142,7 +156,7 @@ static tl_status find_owner(const char *path, json_t **attributes, const json_t 
         *cut = 0;
         if (!tl_is_zarr_folder(owner)) break;
         json_t *theirs = NULL;
-        TL_TRY(tl_blame(error, tl_zarr_load_attributes(owner, &theirs, error), owner));
+        TL_TRY(tl_blame(error, load_attributes(reader, owner, &theirs, error), owner));
         const json_t *image = image_in(theirs);
         for (size_t i = 0; level_of(image, i) && !*level; i++)
             if (strcmp(tl_json_text(level_of(image, i), "path"), whole + (cut - owner) + 1) == 0)
@@ -168,10 +182,10 @@ tl_status tl_zarr_open(const char *path, const tl_reader_options *options, tl_re
     *reader = tl_reader_new(&KIND, sizeof(zarr_reader), path, error);
     if (!*reader) return TL_ERROR_MEMORY;
     json_t *attributes = NULL;
-    TL_TRY(tl_zarr_load_attributes(path, &attributes, error));
+    TL_TRY(load_attributes(*reader, path, &attributes, error));
     const json_t *level = level_of(image_in(attributes), 0);
     const char *name = tl_json_text(level, "path");
-    tl_status status = level ? TL_OK : find_owner(path, &attributes, &level, error);
+    tl_status status = level ? TL_OK : find_owner(*reader, path, &attributes, &level, error);
     if (status == TL_OK) status = survey((zarr_reader *)*reader, path, name, attributes, level, error);
     json_decref(attributes);
     return status;
