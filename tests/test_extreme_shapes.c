@@ -42,11 +42,11 @@ static void expect_same(const tl_array results[2], const char *what, int variant
 
 DEVICE_TEST(pairs)
 {
-    const tl_model models[] = {TL_MODEL_DISTANCE, TL_MODEL_JOSEPH, TL_MODEL_SIDDON};
-    for (int variant = 0; variant < 3 * 2 * LONG_AXES; variant++) {
-        const geometry at = thin_geometry((long_axis)(variant / 6), variant / 3 % 2);
+    const tl_model models[] = {TL_MODEL_DISTANCE, TL_MODEL_JOSEPH, TL_MODEL_SIDDON, TL_MODEL_SAMPLED};
+    for (int variant = 0; variant < 4 * 2 * LONG_AXES; variant++) {
+        const geometry at = thin_geometry((long_axis)(variant / 8), variant / 4 % 2);
         tl_projector_options options = tl_projector_defaults();
-        options.model = models[variant % 3];
+        options.model = models[variant % 4];
         tl_array volume = new_volume(&at.grid), projections = noise_for(at.scan), forward[2], back[2];
         free(volume.data);
         volume.data = new_noise(tl_element_count(at.grid.size), 3);
