@@ -1,5 +1,7 @@
 /* Helical scans come out with the right values in the right places. */
+#include "geometry/affine.h"
 #include "geometry/grid.h"
+#include "geometry/helix.h"
 #include "reconstruct/fbp.h"
 #include "reconstruct/window.h"
 #include "support/balls.h"
@@ -161,11 +163,169 @@ DEVICE_TEST(uneven_angles_and_vectors)
     check_off_axis_ball(same);
 }
 
+/* Frees the scan, and gives it back as vectors in another place. */
+static tl_scan *moved_by(tl_scan *scan, const tl_affine *map)
+{
+    for (tl_view *view = scan->views; view < scan->views + scan->options.views; view++)
+        *view = (tl_view){(tl_scan_is_cone(scan) ? tl_affine_point : tl_affine_step)(map, view->source),
+                          tl_affine_point(map, view->centre), tl_affine_step(map, view->column_step),
+                          tl_affine_step(map, view->row_step)};
+    tl_scan *moved = NULL;
+    ASSERT_OK(tl_scan_with_views(scan, scan->views, scan->options.views, &moved, &test_error));
+    tl_scan_free(scan);
+    return moved;
+}
+
+static const tl_grid BALL_GRID = {{28, 28, 28}, {1, 1, 1}, {17, -14, 2}};
+
+/* Of a smooth ball in the grid's middle, whose samples do not alias. The rays of `measured` are taken for
+ * those of `stated`. */
+static tl_array image_as(const tl_scan *measured, const tl_scan *stated, const tl_grid *grid)
+{
+    tl_array projections =
+        project_ball(measured, ball_at(grid->centre[0], grid->centre[1], grid->centre[2], 11));
+    float *values = projections.data;
+    for (int64_t i = 0; i < tl_element_count(projections.shape); i++) values[i] = powf(values[i], 5);
+    tl_array volume = reconstruct_on_device(stated, grid, &projections, NULL, NULL);
+    free(projections.data);
+    return volume;
+}
+
+/* Frees the scan. */
+static tl_array image_of(tl_scan *scan, const tl_grid *grid)
+{
+    tl_array volume = image_as(scan, scan, grid);
+    tl_scan_free(scan);
+    return volume;
+}
+
+/* The fifth power of a chord is the line integral of (11^2 - r^2)^2, up to a factor. Frees the scan. */
+static double error_of_image(tl_scan *scan, const tl_grid *grid)
+{
+    tl_array volume = image_of(scan, grid), truth = new_volume(grid);
+    float *value = truth.data, *found = volume.data;
+    for (int z = 0; z < 28; z++)
+        for (int y = 0; y < 28; y++)
+            for (int x = 0; x < 28; x++, found++) {
+                const double squared = pow(x - 13.5, 2) + pow(y - 13.5, 2) + pow(z - 13.5, 2);
+                *value++ = (float)(pow(2 * BALL_VALUE, 5) * 15 / 16 * pow(fmax(121 - squared, 0), 2));
+                if (squared > 14 * 14) *found = 0; /* a corner may be outside the field */
+            }
+    const double error = volume_error(&volume, &truth);
+    free(volume.data);
+    free(truth.data);
+    return error;
+}
+
+/* The image is near the steady scan's, and clearly nearer than if the straying were ignored. Frees
+ * both scans. */
+static void assert_mended(tl_scan *straying, tl_scan *steady, double tolerance)
+{
+    tl_array ignored = image_as(straying, steady, &BALL_GRID), found = image_of(straying, &BALL_GRID),
+             expected = image_of(steady, &BALL_GRID);
+    ASSERT_NEAR(volume_error(&found, &expected), 0,
+                fmin(tolerance, 0.75 * volume_error(&ignored, &expected)));
+    void *arrays[] = {ignored.data, found.data, expected.data};
+    for (size_t i = 0; i < TL_COUNT_OF(arrays); i++) free(arrays[i]);
+}
+
+/* The last spot flies back further than the scan turns, which leaves half as many directions. */
+DEVICE_TEST(a_focal_spot_may_fly)
+{
+    const double jumps[][3] = {{1.1, 0, 0}, {0, 0, 1.2}, {0.9, 3, -0.8}, {3.4, 0, 0}};
+    for (size_t i = 0; i < 2 * TL_COUNT_OF(jumps); i++) {
+        tl_scan_options options = helical_cone(0.9, 4);
+        options.curved = i % 2;
+        options.axis_column = 40.75;
+        const double sense = options.curved ? 1 : -1;
+        assert_mended(with_flying_spot(helix(options, sense), jumps[i / 2]), helix(options, sense),
+                      i < 6 ? 0.01 : 0.03);
+    }
+}
+
+DEVICE_TEST(source_and_detector_may_wobble)
+{
+    for (uint64_t seed = 0; seed < 6; seed++) {
+        tl_scan_options options = helical_cone(seed & 1 ? 0.8 : -0.8, 4);
+        options.curved = seed % 3 == 1;
+        if (seed % 3 == 2) {
+            options.beam = TL_BEAM_PARALLEL;
+            options.pixel[0] = options.pixel[1] = 1;
+        }
+        tl_scan *scan = helix(options, 1);
+        uint64_t random = seed;
+        const double phase = random_real(&random, 0, 6), rate = random_real(&random, 0.08, 0.2);
+        for (int64_t k = 0; k < options.views; k++) {
+            tl_view *view = &scan->views[k];
+            const tl_vector sway = {sin(rate * (double)k + phase), cos(1.3 * rate * (double)k),
+                                    0.5 * sin(0.7 * rate * (double)k)};
+            if (tl_scan_is_cone(scan)) view->source = tl_moved(view->source, 0.8, sway);
+            view->centre = tl_moved(view->centre, random_real(&random, 0.3, 1), sway);
+        }
+        const tl_affine still = tl_affine_identity();
+        assert_mended(moved_by(scan, &still), helix(options, 1), 0.01);
+    }
+}
+
+DEVICE_TEST(vectors_may_be_floats_about_any_upright_axis)
+{
+    for (int i = 0; i < 4; i++) {
+        tl_scan_options options = helical_cone(0.6, 5);
+        options.curved = i == 1;
+        if (i == 2) options.axis_column = 12.25;
+        if (i == 3) options.beam = TL_BEAM_PARALLEL;
+        tl_scan *scan = helix(options, 1);
+        const tl_grid usual = fitted(scan, 0);
+        tl_array expected = image_of(scan, &BALL_GRID);
+        const tl_affine shift = {{{1, 0, 0, 150}, {0, 1, 0, -41}, {0, 0, 1, 700}}};
+        scan = moved_by(helix(options, 1), &shift);
+        double *numbers = (double *)scan->views;
+        for (int64_t k = 0; k < 12 * options.views; k++) numbers[k] = (float)numbers[k];
+        tl_grid grid = BALL_GRID, found = fitted(scan, 0);
+        for (int axis = 0; axis < 3; axis++) {
+            grid.centre[axis] += shift.rows[axis][3];
+            assert_int_equal(found.size[axis], usual.size[axis]);
+            ASSERT_NEAR(found.voxel[axis], usual.voxel[axis], 1e-5);
+            ASSERT_NEAR(found.centre[axis], usual.centre[axis] + shift.rows[axis][3], 1e-3);
+        }
+        tl_helix fit;
+        ASSERT_OK(tl_helix_init(&fit, scan, &test_error));
+        assert_true(fit.steady && !fit.oblique);
+        tl_helix_free(&fit);
+        tl_array volume = image_of(scan, &grid);
+        ASSERT_NEAR(volume_error(&volume, &expected), 0, 1e-4);
+        free(volume.data);
+        free(expected.data);
+    }
+}
+
+/* The upright scan's own error is the blur of its samples. */
+DEVICE_TEST(the_axis_may_point_anywhere)
+{
+    const double leans[] = {0.02, 1, 35, 90, 170};
+    tl_scan_options options = helical_cone(0.9, 4);
+    options.curved = true;
+    const double upright = error_of_image(helix(options, 1), &BALL_GRID);
+    ASSERT_NEAR(upright, 0, 0.02);
+    for (size_t i = 0; i < TL_COUNT_OF(leans); i++) {
+        tl_affine map = tl_affine_turn((int)i % 2, leans[i]);
+        tl_affine_set_column(&map, 3, (tl_vector){5, 60, -30});
+        const tl_vector centre = tl_affine_point(&map, (tl_vector){17, -14, 2});
+        const tl_grid grid = {{28, 28, 28}, {1, 1, 1}, {centre.x, centre.y, centre.z}};
+        tl_scan *scan = helix(options, 1);
+        if (i == 2) scan = with_flying_spot(scan, (double[]){0.5, 0, 0.4});
+        ASSERT_NEAR(error_of_image(moved_by(scan, &map), &grid) / upright, 1, 0.05);
+    }
+}
+
 /* Three slabs of the kernel's, the outer ones partly beyond the scan. */
 DEVICE_TEST(case_20_slabs_read_few_views_and_equal_the_whole)
 {
-    for (int sense = -1; sense <= 1; sense += 2) {
-        tl_scan *scan = helix(helical_cone(1, 7), sense);
+    for (int kind = 0; kind < 4; kind++) {
+        tl_scan *scan = helix(helical_cone(1, 7), kind % 2 ? 1 : -1);
+        const tl_affine lean = tl_affine_turn(0, 3);
+        if (kind == 2) scan = with_flying_spot(scan, (double[]){3.3, 2, 0.5});
+        if (kind == 3) scan = moved_by(scan, &lean);
         const tl_grid grid = {{20, 18, 150}, {2, 2, 1}, {3, 0, 0}};
         tl_array projections = project_ball(scan, (tl_ellipsoid){BALL_VALUE, {4, 2, 1}, {20, 15, 80}, 30});
         tl_array whole = reconstruct_on_device(scan, &grid, &projections, NULL, NULL),
@@ -285,6 +445,19 @@ DEVICE_TEST(scans_that_cannot_be_inverted_name_their_cause)
         ASSERT_OK(tl_scan_create(&options, &scan, &test_error));
         assert_refused(scan, 1, skips ? "skips 43 degrees before view 100" : "view 120 turns back");
     }
+
+    /* The table jumps; and it moves along z while the gantry is tilted. */
+    tl_scan *jumping = helix(helical_cone(1, 3), 1), *tilted = helix(helical_cone(1, 3), 1);
+    for (int k = 0; k < 3 * TURN_VIEWS; k++) {
+        tl_view *one = &jumping->views[k], *other = &tilted->views[k];
+        one->source.z += 9 * (k > 200);
+        one->centre.z += 9 * (k > 200);
+        other->centre.y += 0.4 * other->source.z;
+        other->source.y += 0.4 * other->source.z;
+    }
+    const tl_affine still = tl_affine_identity();
+    assert_refused(moved_by(jumping, &still), 1, "does not: use an iterative method, such as cgls");
+    assert_refused(moved_by(tilted, &still), 1, "must rise evenly along the axis that it turns about");
 }
 
 int main(int argc, char **argv)
@@ -297,6 +470,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_ball_is_right_in_a_cone_of_10_degrees),
         cmocka_unit_test(a_single_row),
         cmocka_unit_test(uneven_angles_and_vectors),
+        cmocka_unit_test(a_focal_spot_may_fly),
+        cmocka_unit_test(source_and_detector_may_wobble),
+        cmocka_unit_test(vectors_may_be_floats_about_any_upright_axis),
+        cmocka_unit_test(the_axis_may_point_anywhere),
         cmocka_unit_test(case_20_slabs_read_few_views_and_equal_the_whole),
         cmocka_unit_test(little_memory_gives_the_same_volume),
         cmocka_unit_test(case_18_bad_counts_are_repaired_and_counted_once),

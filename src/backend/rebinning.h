@@ -17,6 +17,12 @@ typedef struct tl_moment {
     float later;
 } tl_moment;
 
+/* Where a rebinned column lies in one frame, as polynomials in the rows from its middle. Lowest term first.
+ */
+typedef struct tl_track {
+    float column[3], row[3];
+} tl_track;
+
 /* Each pixel is its gain times the frames' value at its place and moment. That is linear in time, and
  * Catmull and Rom's cubic along rows and columns, with the frame's edge repeated beyond it. */
 typedef struct tl_rebinning {
@@ -26,7 +32,19 @@ typedef struct tl_rebinning {
     const tl_moment *moments; /* [count][columns]; NULL: each view is of the frame with its own index */
     float *views;             /* [count][rows][columns] */
     int64_t count, rows, columns;
+    /* [frame][columns], with moments, for frames that differ: they replace the places, but not their gains.
+     */
+    const tl_track *tracks;
 } tl_rebinning;
+
+TL_INLINE tl_place tl_place_on_track(const tl_rebinning *job, const tl_track *track, int64_t row, float gain)
+{
+    const float up = (float)row - 0.5F * (float)(job->rows - 1), *c = track->column, *r = track->row;
+    const float x = fminf(fmaxf(c[0] + up * (c[1] + up * c[2]), 0), (float)(job->frame_columns - 1)),
+                y = fminf(fmaxf(r[0] + up * (r[1] + up * r[2]), 0), (float)(job->frame_rows - 1));
+    const tl_place place = {(int32_t)x, (int32_t)y, x - (float)(int32_t)x, y - (float)(int32_t)y, gain};
+    return place;
+}
 
 /* The weights of the samples at -1, 0, 1 and 2. */
 TL_INLINE void tl_catmull_rom(float t, float weights[4])
@@ -82,6 +100,10 @@ typedef struct tl_helix_backprojection {
     double corner[2], voxel[3]; /* `corner` is the x and y of voxel 0 */
     bool add;
     int64_t skipped; /* slices at the start that `size` counts, but that `volume` does not hold */
+    /* If the grid is not along the axis, this takes a voxel's index to its x, y and z, in place of `corner`
+     * and `voxel`. */
+    bool oblique;
+    tl_affine placement;
 } tl_helix_backprojection;
 
 typedef struct tl_rebin_table {

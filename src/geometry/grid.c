@@ -1,6 +1,7 @@
 #include "geometry/grid.h"
 
 #include "core/array.h"
+#include "geometry/affine.h"
 #include "geometry/helix.h"
 #include "geometry/orbit.h"
 
@@ -62,28 +63,60 @@ static tl_status measure_field(const tl_scan *scan, field *seen, tl_error *error
     return TL_OK;
 }
 
-/* Of a helix, only the part that is seen from every direction. One that cannot be rebinned keeps all that it
- * touches, for the projectors. */
-static void narrow_to_helix(const tl_scan *scan, field *seen)
+/* The corners of a square around a very wide fan would reach the source. */
+static void keep_from_source(double source_to_axis, field *seen)
 {
-    tl_helix helix;
-    if (tl_helix_init(&helix, scan, NULL) == TL_OK && helix.scan) {
-        tl_range heights = tl_helix_heights(&helix);
-        seen->size[0] = seen->size[1] = round(2 * helix.field_radius / seen->voxel[0]) + 1;
-        if (heights.high > heights.low) {
-            seen->size[2] = (heights.high - heights.low) / seen->voxel[2];
-            seen->centre[2] = (heights.low + heights.high) / 2;
-        }
-    }
-    tl_helix_free(&helix);
+    double widest = 0.95 * sqrt(2) * source_to_axis / seen->voxel[0];
+    if (widest >= 1) seen->size[0] = seen->size[1] = fmin(seen->size[0], widest);
 }
 
-/* The corners of a square around a very wide fan would reach the source. */
-static void keep_from_source(const tl_scan *scan, field *seen)
+/* From a field about z to the box around it, where that frame's z lies along `axis`. */
+static void lean_field(tl_vector axis, field *seen)
 {
-    if (!tl_scan_is_cone(scan) || tl_is_laminography(scan)) return;
-    double widest = 0.95 * sqrt(2) * hypot(scan->views[0].source.x, scan->views[0].source.y) / seen->voxel[0];
-    if (widest >= 1) seen->size[0] = seen->size[1] = fmin(seen->size[0], widest);
+    const double along[] = {fabs(axis.x), fabs(axis.y), fabs(axis.z)};
+    const field upright = *seen;
+    for (int i = 0; i < 3; i++) {
+        seen->voxel[i] = upright.voxel[along[i] > sqrt(0.5) ? 2 : 0];
+        seen->size[i] = (upright.size[2] * upright.voxel[2] * along[i] +
+                         upright.size[0] * upright.voxel[0] * sqrt(fmax(1 - along[i] * along[i], 0))) /
+                        seen->voxel[i];
+    }
+}
+
+/* Only the part that is seen from every direction, if there is one. */
+static void narrow_to_helix(const tl_helix *helix, field *seen)
+{
+    tl_range heights = tl_helix_heights(helix);
+    if (!helix->scan->degrees) {
+        const double first = tl_helix_height(helix, 0), last = tl_helix_height(helix, helix->views - 1);
+        *seen = (field){{0, 0, (double)helix->rows + fabs(last - first) / helix->pixel[1]},
+                        {helix->pixel[0], helix->pixel[0], helix->pixel[1]},
+                        {0, 0, (first + last) / 2}};
+    }
+    seen->size[0] = seen->size[1] = round(2 * helix->field_radius / seen->voxel[0]) + 1;
+    if (heights.high > heights.low) {
+        seen->size[2] = (heights.high - heights.low) / seen->voxel[2];
+        seen->centre[2] = (heights.low + heights.high) / 2;
+    }
+    if (helix->curvature > 0) keep_from_source(1 / helix->curvature, seen);
+    const tl_affine back = tl_affine_inverse(&helix->frame);
+    const tl_vector centre = tl_affine_point(&back, (tl_vector){0, 0, seen->centre[2]});
+    memcpy(seen->centre, (double[]){centre.x, centre.y, centre.z}, sizeof seen->centre);
+    if (helix->oblique) lean_field(tl_affine_column(&back, 2), seen);
+}
+
+/* A helix that cannot be rebinned keeps all that it touches, for the projectors. */
+static tl_status find_field(const tl_scan *scan, field *seen, tl_error *error)
+{
+    TL_TRY(measure_field(scan, seen, error));
+    tl_helix helix;
+    const tl_status status = tl_helix_init(&helix, scan, NULL);
+    if (status == TL_OK && helix.scan)
+        narrow_to_helix(&helix, seen);
+    else if (tl_scan_is_cone(scan) && !tl_is_laminography(scan))
+        keep_from_source(hypot(scan->views[0].source.x, scan->views[0].source.y), seen);
+    tl_helix_free(&helix);
+    return status == TL_ERROR_MEMORY ? TL_FAIL(error, status, "there is not enough memory") : TL_OK;
 }
 
 tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
@@ -91,15 +124,11 @@ tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
     tl_scan *upright = NULL;
     if (tl_detector_is_sideways(scan)) TL_TRY(tl_scan_transpose(scan, &upright, error));
     field seen;
-    tl_status status = measure_field(upright ? upright : scan, &seen, error);
-    if (status == TL_OK) {
-        narrow_to_helix(upright ? upright : scan, &seen);
-        keep_from_source(upright ? upright : scan, &seen);
-    }
+    tl_status status = find_field(upright ? upright : scan, &seen, error);
     tl_scan_free(upright);
     TL_TRY(status);
-    if (fabs(seen.centre[2]) < 1e-9 * seen.voxel[2]) seen.centre[2] = 0;
     for (int axis = 0; axis < 3; axis++) {
+        if (fabs(seen.centre[axis]) < 1e-9 * seen.voxel[axis]) seen.centre[axis] = 0;
         if (grid->voxel[axis] == 0) grid->voxel[axis] = seen.voxel[axis];
         if (grid->centre[axis] == TL_UNSET) grid->centre[axis] = seen.centre[axis];
         if (grid->size[axis] != 0) continue;

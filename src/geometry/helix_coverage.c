@@ -1,6 +1,7 @@
 /* Which parts of a volume a helix sees, and from which views. */
 #include "geometry/helix.h"
 
+#include "geometry/affine.h"
 #include "geometry/grid.h"
 
 enum { RIM_POINTS = 180 };
@@ -36,17 +37,30 @@ double tl_helix_largest_feed(const tl_helix *helix, double radius, bool whole_tu
     return (1 - 2 * EDGE) * largest;
 }
 
-static double farthest_voxel(const tl_grid *grid)
+/* Of the voxels in some of a grid's slices, in the helix's frame. */
+typedef struct extent {
+    double radius;
+    tl_range heights;
+} extent;
+
+static extent extent_of(const tl_helix *helix, const tl_grid *grid, tl_span slices)
 {
-    double reach[2];
-    for (int axis = 0; axis < 2; axis++)
-        reach[axis] = fabs(grid->centre[axis]) + (double)(grid->size[axis] - 1) / 2 * grid->voxel[axis];
-    return hypot(reach[0], reach[1]);
+    extent found = {0, {INFINITY, -INFINITY}};
+    for (int corner = 0; corner < 8; corner++) {
+        const tl_vector at = tl_affine_point(
+            &helix->frame,
+            (tl_vector){tl_grid_position(grid, 0, (double)(corner & 1 ? grid->size[0] - 1 : 0)),
+                        tl_grid_position(grid, 1, (double)(corner & 2 ? grid->size[1] - 1 : 0)),
+                        tl_grid_position(grid, 2, (double)(corner & 4 ? slices.end - 1 : slices.first))});
+        found = (extent){fmax(found.radius, hypot(at.x, at.y)),
+                         {fmin(found.heights.low, at.z), fmax(found.heights.high, at.z)}};
+    }
+    return found;
 }
 
 tl_status tl_helix_check_grid(const tl_helix *helix, const tl_grid *grid, tl_error *error)
 {
-    double radius = farthest_voxel(grid);
+    double radius = extent_of(helix, grid, (tl_span){0, grid->size[2]}).radius;
     if (!(radius * helix->curvature < 0.999))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the source is inside the volume in some views: check source_to_axis and the volume's "
@@ -61,7 +75,7 @@ tl_status tl_helix_check_grid(const tl_helix *helix, const tl_grid *grid, tl_err
     return TL_FAIL(
         error, TL_ERROR_INPUT,
         "the feed of %.4g mm is a pitch of %.3g, which leaves gaps: within %.4g mm of the axis, this "
-        "%sdetector allows a feed of at most %.4g mm, a pitch of %.3g",
+        "%sdetector allows a feed of at most %.4g mm, a pitch of %.3g; for more, " TL_USE_A_SOLVER,
         feed, feed / height, radius, helix->offset ? "offset " : "", largest, largest / height);
 }
 
@@ -85,11 +99,13 @@ tl_range tl_helix_heights(const tl_helix *helix)
 
 tl_span tl_helix_views(const tl_helix *helix, const tl_grid *grid, tl_span slices)
 {
-    double ratio = farthest_voxel(grid) * helix->curvature, row = helix->pixel[1] * (1 + ratio);
+    const extent part = extent_of(helix, grid, slices);
+    /* The whole grid's radius keeps the slabs' spans in order. */
+    double ratio = extent_of(helix, grid, (tl_span){0, grid->size[2]}).radius * helix->curvature,
+           row = helix->pixel[1] * (1 + ratio);
     double lift = fabs(helix->feed) * asin(ratio) / (2 * TL_PI), below = helix->level_row + 0.5;
-    double low = tl_grid_position(grid, 2, (double)slices.first) - lift -
-                 fmax((double)helix->rows - below, 0) * row,
-           high = tl_grid_position(grid, 2, (double)(slices.end - 1)) + lift + fmax(below, 0) * row;
+    double low = part.heights.low - lift - fmax((double)helix->rows - below, 0) * row,
+           high = part.heights.high + lift + fmax(below, 0) * row;
     double start = tl_helix_height(helix, 0), rise = helix->feed * helix->sense * helix->step / (2 * TL_PI);
     double one = (low - start) / rise, other = (high - start) / rise, views = (double)helix->views;
     return (tl_span){(int64_t)fmin(fmax(ceil(fmin(one, other)), 0), views),
@@ -110,9 +126,9 @@ tl_span tl_helix_frames(const tl_helix *helix, tl_span views)
     tl_span all = {0, helix->scan->options.views};
     double one = helix->lead + helix->sense * tl_helix_fan(helix, 0),
            other = helix->lead + helix->sense * tl_helix_fan(helix, helix->columns - 1);
-    int64_t first =
-                tl_helix_frame_at(helix, all, (double)views.first * helix->step + fmin(one, other) - 1e-9),
+    int64_t first = tl_helix_frame_at(helix, all,
+                                      (double)views.first * helix->step + fmin(one, other) - helix->slack),
             last = tl_helix_frame_at(helix, all,
-                                     (double)(views.end - 1) * helix->step + fmax(one, other) + 1e-9);
+                                     (double)(views.end - 1) * helix->step + fmax(one, other) + helix->slack);
     return (tl_span){first, tl_clamp(last + 2, first + 1, all.end)};
 }

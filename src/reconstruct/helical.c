@@ -4,7 +4,9 @@
 #include "reconstruct/helical.h"
 
 #include "core/memory.h"
+#include "geometry/affine.h"
 #include "geometry/grid.h"
+#include "reconstruct/fan_sorter.h"
 #include "reconstruct/rebinner.h"
 #include "reconstruct/view_filter.h"
 
@@ -24,10 +26,10 @@ typedef struct screw {
     tl_rebinner rebinner;
     tl_view_filter filter;
     tl_helix_backprojection problem;
-    double *fans; /* for each column, how much further the scan has turned than for the axis */
-    tl_moment *moments;
+    tl_helix_frame first_frame;
+    tl_fan_sorter sorter;
     tl_helix_view *table;
-    tl_stage staged_moments, staged_table;
+    tl_stage staged_table;
     void *ring; /* on the device: [lap][angle][rows][pitch] */
 } screw;
 
@@ -140,14 +142,18 @@ static void describe_problem(screw *self)
         .taper = row_taper(helix),
         .step_radians = helix->sense * helix->step,
         .size = {grid->size[0], grid->size[1]},
-        .corner = {tl_grid_position(grid, 0, 0), tl_grid_position(grid, 1, 0)},
+        .corner = {tl_grid_position(grid, 0, 0) + helix->frame.rows[0][3],
+                   tl_grid_position(grid, 1, 0) + helix->frame.rows[1][3]},
+        .oblique = helix->oblique,
         .voxel = {grid->voxel[0], grid->voxel[1], grid->voxel[2]},
     };
 }
 
-static tl_vector helix_point(const void *helix, int64_t column, int64_t row, double *gain)
+static tl_vector helix_point(const void *user, int64_t column, int64_t row, double *gain)
 {
-    return tl_helix_point(helix, column, row, gain);
+    const screw *self = user;
+    *gain = tl_helix_cosine(self->helix, column, row);
+    return tl_helix_point(self->helix, &self->first_frame, column, (double)row);
 }
 
 static tl_status plan(screw *self, tl_error *error)
@@ -160,16 +166,14 @@ static tl_status plan(screw *self, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT, "a helical scan is reconstructed only with exact precision");
     self->views = tl_helix_views(helix, input->grid, (tl_span){0, input->grid->size[2]});
     divide_work(self);
-    int64_t angles = self->sector_angles;
-    self->fans = tl_allocate(helix->columns, sizeof *self->fans, error);
-    self->moments = tl_allocate(angles * helix->columns, sizeof *self->moments, error);
+    int64_t angles = self->sector_angles, frames = most_frames(self);
+    TL_TRY(tl_fan_sorter_init(&self->sorter, job->context, helix, angles, frames, error));
     self->table = tl_allocate(angles * self->ring_laps, sizeof *self->table, error);
-    if (!self->fans || !self->moments || !self->table) return TL_ERROR_MEMORY;
-    for (int64_t column = 0; column < helix->columns; column++)
-        self->fans[column] = helix->sense * tl_helix_fan(helix, column);
+    if (!self->table) return TL_ERROR_MEMORY;
 
+    self->first_frame = tl_helix_frame_of(helix, 0);
     TL_TRY(tl_job_start(job, 0, input->scan->options.rows, error));
-    tl_rebin_layout layout = {helix->rows, helix->columns, most_frames(self), angles, helix_point, helix};
+    tl_rebin_layout layout = {helix->rows, helix->columns, frames, angles, helix_point, self};
     TL_TRY(tl_rebinner_init(&self->rebinner, job, &layout, error));
     TL_TRY(create_lap(helix, &self->lap, error));
     TL_TRY(tl_view_filter_init(&self->filter, job->context, self->lap, error));
@@ -181,33 +185,8 @@ static tl_status plan(screw *self, tl_error *error)
     describe_problem(self);
     job->report->weighting = TL_WEIGHTING_HELICAL;
     job->report->covered_degrees = tl_degrees(helix->turned[input->scan->options.views - 1] + helix->step);
-    job->report->kernel = "parallel fans of a helix";
+    job->report->kernel = helix->oblique ? "parallel fans of an oblique helix" : "parallel fans of a helix";
     return tl_job_lap(job, &job->report->filter_seconds, error);
-}
-
-typedef struct timing {
-    const screw *plan;
-    tl_span views, frames;
-} timing;
-
-static void time_view(void *argument, int64_t index, int worker)
-{
-    (void)worker;
-    const timing *self = argument;
-    const tl_helix *helix = self->plan->helix;
-    const double *turned = helix->turned;
-    double at_axis = helix->lead + (double)(self->views.first + index) * helix->step;
-    int64_t frame = self->frames.first;
-    for (int64_t i = 0; i < helix->columns; i++) {
-        int64_t column = helix->sense > 0 ? i : helix->columns - 1 - i;
-        double due = at_axis + self->plan->fans[column];
-        if (i == 0) frame = tl_helix_frame_at(helix, self->frames, due);
-        while (frame + 1 < self->frames.end && turned[frame + 1] <= due) frame++;
-        bool between = frame + 1 < self->frames.end && due > turned[frame];
-        self->plan->moments[index * helix->columns + column] =
-            (tl_moment){(int32_t)(frame - self->frames.first),
-                        between ? (float)((due - turned[frame]) / (turned[frame + 1] - turned[frame])) : 0};
-    }
 }
 
 /* A GPU back projects the slab before while the frames travel. */
@@ -218,18 +197,16 @@ static tl_status load_lap(screw *self, int64_t lap, tl_error *error)
     tl_span views = views_in(self, lap);
     int64_t count = views.end - views.first;
     if (count <= 0) return TL_OK;
-    timing times = {self, views, tl_helix_frames(self->helix, views)};
-    tl_pool_run(job->context->pool, count, time_view, &times);
-    const void *moments;
+    const tl_moment *moments;
+    TL_TRY(tl_sort_fans(&self->sorter, views, &moments, &self->rebinner.problem.tracks, error));
+    const tl_span needed = self->sorter.frames;
     tl_array frames, rebinned;
-    TL_TRY(tl_stage_table(&self->staged_moments, self->moments,
-                          count * self->helix->columns * (int64_t)sizeof *self->moments, &moments, error));
-    TL_TRY(tl_job_fetch(job, times.frames.first, times.frames.end - times.frames.first, &frames, error));
+    TL_TRY(tl_job_fetch(job, needed.first, needed.end - needed.first, &frames, error));
     TL_TRY(tl_job_lap(job, &job->report->backproject_seconds, error));
 
     float *filtered =
         (float *)self->ring + slot_of(self, views.first) * self->problem.rows * self->problem.pitch;
-    TL_TRY(tl_rebinner_run(&self->rebinner, &frames, times.frames.first, moments, count, &rebinned, error));
+    TL_TRY(tl_rebinner_run(&self->rebinner, &frames, needed.first, moments, count, &rebinned, error));
     TL_TRY(tl_view_filter_run(&self->filter, &rebinned, filtered, error));
     if (kernels->arrange) TL_TRY(kernels->arrange(job->context, &self->problem, filtered, count, error));
     return tl_job_lap(job, &job->report->filter_seconds, error);
@@ -247,6 +224,18 @@ static tl_helix_view describe_view(const screw *self, int64_t view, double floor
                            .slot = (int32_t)slot_of(self, view)};
 }
 
+/* Returns the height of the slab's first voxel, from which the kernels count. */
+static double place_slab(tl_helix_backprojection *problem, const tl_helix *helix, const tl_grid *grid,
+                         int64_t first_slice)
+{
+    tl_affine placement = tl_placement_of_grid(grid);
+    placement.rows[2][3] = tl_grid_position(grid, 2, (double)first_slice);
+    problem->placement = tl_affine_after(&helix->frame, &placement);
+    const double floor_height = problem->placement.rows[2][3];
+    problem->placement.rows[2][3] = 0;
+    return floor_height;
+}
+
 static tl_status sum_slab(screw *self, int64_t slab, tl_error *error)
 {
     tl_fbp_job *job = self->job;
@@ -255,7 +244,7 @@ static tl_status sum_slab(screw *self, int64_t slab, tl_error *error)
     tl_span slices = slices_of(self, slab), laps = laps_of(self, slab);
     int64_t angles = self->sector.end - self->sector.first;
     problem->skipped = slices.first == 0 ? self->skipped : 0;
-    double floor_height = tl_grid_position(job->input->grid, 2, (double)(slices.first - problem->skipped));
+    const double floor_height = place_slab(problem, helix, job->input->grid, slices.first - problem->skipped);
     problem->laps = tl_max(laps.end - laps.first, 1);
     for (int64_t i = 0; i < angles * problem->laps; i++) {
         int64_t lap = laps.first + i % problem->laps;
@@ -298,21 +287,16 @@ static tl_status sum_sectors(screw *self, tl_error *error)
 tl_status tl_helical_fbp(tl_fbp_job *job, const tl_helix *helix, tl_error *error)
 {
     tl_context *context = job->context;
-    screw self = {.job = job,
-                  .helix = helix,
-                  .staged_moments = {.context = context},
-                  .staged_table = {.context = context}};
+    screw self = {.job = job, .helix = helix, .staged_table = {.context = context}};
     tl_status status = plan(&self, error);
     if (status == TL_OK) status = sum_sectors(&self, error);
     context->backend->memory->wait(context, NULL);
     context->backend->memory->release(context, self.ring);
-    tl_stage_free(&self.staged_moments);
+    tl_fan_sorter_free(&self.sorter);
     tl_stage_free(&self.staged_table);
     tl_view_filter_free(&self.filter);
     tl_rebinner_free(&self.rebinner);
     tl_scan_free(self.lap);
-    free(self.fans);
-    free(self.moments);
     free(self.table);
     return status;
 }

@@ -39,6 +39,7 @@ tl_status tl_survey_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_survey 
                             .covered_degrees = tl_degrees(helix.turned[scan->options.views - 1] + helix.step),
                             .batch = TL_MAX_BATCH,
                             .map_class = TL_MAPS_GENERAL,
+                            .tracked = !helix.steady,
                             .width = tl_max(helix.columns, scan->options.columns)};
     } else if (status == TL_OK) {
         status = tl_upright_scan(scan, &upright, error);
@@ -80,6 +81,7 @@ static int64_t packed_floats(const tl_context *context, const tl_fbp_survey *sur
 int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_survey *survey, const tl_fbp_load *load)
 {
     enum { FILTER_FLOATS = 16 * 5 }; /* for each column and thread */
+    enum { TRACK_FLOATS = 7 };       /* a track and a delay */
     int64_t frame = load->window.rows * (survey->width + TL_PITCH_MULTIPLE);
     /* The flat and the dark; and beside them, what is staged for a GPU, or the rebinner's tables. */
     int64_t floats = (context->device == TL_HOST && !survey->rebinned ? 2 : 8) * frame;
@@ -88,5 +90,6 @@ int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_survey *survey
         floats += tl_helix_pixels(survey, load) + 2 * window_pixels(survey, load);
     else
         floats += (survey->rebinned ? 3 : 1) * load->batch * frame + packed_floats(context, survey, load);
+    if (survey->tracked) floats += load->window.views * survey->width * TRACK_FLOATS;
     return floats * (int64_t)sizeof(float);
 }

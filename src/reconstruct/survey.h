@@ -10,6 +10,7 @@ typedef struct tl_fbp_survey {
     double covered_degrees;
     int64_t batch; /* the views that the whole grid takes at a time */
     bool rebinned;
+    bool tracked; /* a helix whose views differ */
     tl_map_class map_class;
     int64_t width; /* of a filtered row */
 } tl_fbp_survey;

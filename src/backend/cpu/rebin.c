@@ -13,7 +13,7 @@ typedef struct taps {
     int64_t rows[4], column; /* offsets in a frame; the first column may be beyond it */
 } taps;
 
-static taps taps_at(const tl_rebinning *job, tl_place place)
+static inline taps taps_at(const tl_rebinning *job, tl_place place)
 {
     float across[4], down[4];
     tl_catmull_rom(place.right, across);
@@ -68,11 +68,41 @@ static void rebin_tile(void *argument, int64_t index, int worker)
                        job->views + (view * job->rows + top + row) * job->columns + left);
 }
 
+static inline float value_on_track(const tl_rebinning *job, int64_t frame, int64_t row, int64_t column)
+{
+    const taps at = taps_at(job, tl_place_on_track(job, &job->tracks[frame * job->columns + column], row,
+                                                   job->places[row * job->columns + column].gain));
+    const quad sum =
+        blend_rows(job->frames + frame * job->frame_rows * job->frame_columns, job->frame_columns, &at) *
+        at.across;
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+/* Frames that differ share no weights, so a task takes one view. */
+static void rebin_tracks(void *argument, int64_t view, int worker)
+{
+    (void)worker;
+    const tl_rebinning *job = argument;
+    for (int64_t left = 0; left < job->columns; left += TILE_COLUMNS)
+        for (int64_t row = 0; row < job->rows; row++)
+            for (int64_t column = left; column < tl_min(left + TILE_COLUMNS, job->columns); column++) {
+                const tl_moment when = job->moments[view * job->columns + column];
+                float value = value_on_track(job, when.frame, row, column);
+                if (when.later > 0)
+                    value += when.later * (value_on_track(job, when.frame + 1, row, column) - value);
+                job->views[(view * job->rows + row) * job->columns + column] = value;
+            }
+}
+
 static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *error)
 {
     (void)error;
-    tl_pool_run(context->pool, tl_ceil_div(job->rows, TILE_ROWS) * tl_ceil_div(job->columns, TILE_COLUMNS),
-                rebin_tile, (void *)job);
+    if (job->tracks)
+        tl_pool_run(context->pool, job->count, rebin_tracks, (void *)job);
+    else
+        tl_pool_run(context->pool,
+                    tl_ceil_div(job->rows, TILE_ROWS) * tl_ceil_div(job->columns, TILE_COLUMNS), rebin_tile,
+                    (void *)job);
     return TL_OK;
 }
 

@@ -2,10 +2,43 @@
 #include "backend/cuda/brick.cuh"
 #include "backend/cuda/launch.cuh"
 #include "backend/rebinning.h"
+#include "geometry/view_map.h"
 
 constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, HELIX_DEPTH = 8;
 
-/* A thread keeps one pixel's weights through several views. */
+/* The sixteen pixels around a place, and their weights. */
+struct CubicTaps {
+    float across[4], down[4];
+    int64_t rows[4];
+    int columns[4];
+
+    __device__ CubicTaps(const tl_rebinning &job, const tl_place &place)
+    {
+        tl_catmull_rom(place.right, across);
+        tl_catmull_rom(place.down, down);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            rows[i] = tl_clamp(place.row - 1 + i, 0, job.frame_rows - 1) * job.frame_columns;
+            columns[i] = (int)tl_clamp(place.column - 1 + i, 0, job.frame_columns - 1);
+        }
+    }
+
+    __device__ float read(const float *frame) const
+    {
+        float sum = 0;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            float line = 0;
+#pragma unroll
+            for (int j = 0; j < 4; j++) line = fmaf(across[j], __ldg(frame + rows[i] + columns[j]), line);
+            sum = fmaf(down[i], line, sum);
+        }
+        return sum;
+    }
+};
+
+/* A thread takes one pixel through several views, and without tracks it keeps its weights. */
+template <bool TRACKED>
 __global__ static void __launch_bounds__(REBIN_THREADS) rebin_pixels(const __grid_constant__ tl_rebinning job)
 {
     const int64_t pixels = job.rows * job.columns, frame_pixels = job.frame_rows * job.frame_columns;
@@ -14,29 +47,16 @@ __global__ static void __launch_bounds__(REBIN_THREADS) rebin_pixels(const __gri
                   first = (int64_t)(blockIdx.x / blocks) * REBIN_VIEWS;
     if (pixel >= pixels) return;
     const tl_place place = job.places[pixel];
-    float across[4], down[4];
-    tl_catmull_rom(place.right, across);
-    tl_catmull_rom(place.down, down);
-    int64_t rows[4];
-    int columns[4];
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        rows[i] = tl_clamp(place.row - 1 + i, 0, job.frame_rows - 1) * job.frame_columns;
-        columns[i] = (int)tl_clamp(place.column - 1 + i, 0, job.frame_columns - 1);
-    }
+    const CubicTaps taps(job, place);
+    const int64_t row = pixel / job.columns, column = pixel % job.columns,
+                  end = tl_min(first + REBIN_VIEWS, job.count);
     auto value_in = [&](int64_t frame) {
-        float sum = 0;
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const float *row = job.frames + frame * frame_pixels + rows[i];
-            float line = 0;
-#pragma unroll
-            for (int j = 0; j < 4; j++) line = fmaf(across[j], __ldg(row + columns[j]), line);
-            sum = fmaf(down[i], line, sum);
-        }
-        return sum;
+        const float *values = job.frames + frame * frame_pixels;
+        return TRACKED ? CubicTaps(job,
+                                   tl_place_on_track(&job, job.tracks + frame * job.columns + column, row, 1))
+                             .read(values)
+                       : taps.read(values);
     };
-    const int64_t column = pixel % job.columns, end = tl_min(first + REBIN_VIEWS, job.count);
     for (int64_t view = first; view < end; view++) {
         tl_moment when = job.moments ? job.moments[view * job.columns + column] : tl_moment{(int32_t)view, 0};
         float value = value_in(when.frame);
@@ -81,8 +101,8 @@ struct HelixShape {
 };
 
 /* A pillar's sums over the views of one angle. */
-struct HelixMeans {
-    float values[HELIX_DEPTH] = {}, weights[HELIX_DEPTH] = {};
+template <int DEPTH> struct HelixMeans {
+    float values[DEPTH] = {}, weights[DEPTH] = {};
 
     __device__ void add(const HelixShape &shape, const float *pixels, float trust, int left, float share,
                         float first_row, float slope)
@@ -93,7 +113,7 @@ struct HelixMeans {
                     right_weight = left >= -1 && left < last ? share : 0;
         const float *lefts = pixels + min(max(left, 0), last), *rights = pixels + min(max(left + 1, 0), last);
 #pragma unroll
-        for (int k = 0; k < HELIX_DEPTH; k++) {
+        for (int k = 0; k < DEPTH; k++) {
             float row = fmaf(k, slope, first_row);
             float rise = __saturatef((half - fabsf(row - (half - 0.5F))) * shape.rise_per_row);
             float weight = rise * rise * fmaf(-2 * trust, rise, 3 * trust);
@@ -129,7 +149,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
         float lift = shape.lift * asinf(fan_sine), ahead = at_pillar(local.ahead, at);
         float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
         float across = at_pillar(local.column, at);
-        HelixMeans means;
+        HelixMeans<HELIX_DEPTH> means;
         for (int lap = 0; lap < laps; lap++) {
             const tl_helix_view view = views[lap];
             float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
@@ -152,12 +172,60 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
         put_voxel(target, corner.x + at.x, corner.y + at.y, corner.z + k, sum[k]);
 }
 
+/* The voxels of an oblique grid share nothing along z, so each has a thread. */
+__global__ static void __launch_bounds__(BRICK_THREADS)
+    backproject_oblique_helix(const __grid_constant__ tl_helix_backprojection job, const HelixShape shape,
+                              const tl_cuda_backprojection target)
+{
+    __shared__ float2 directions[TL_HELIX_ANGLES];
+    if (threadIdx.x < job.angles) {
+        double sine, cosine;
+        sincos(job.first_radians + threadIdx.x * job.step_radians, &sine, &cosine);
+        directions[threadIdx.x] = make_float2((float)cosine, (float)sine);
+    }
+    __syncthreads();
+    const int3 corner = brick_corner(target, 1);
+    const int2 at = my_column();
+    const int i = corner.x + at.x, j = corner.y + at.y, k = corner.z;
+    if (i >= target.size[0] || j >= target.size[1] || k < target.skipped) return;
+    const float x = (float)tl_linear_form(job.placement.rows[0], i, j, k),
+                y = (float)tl_linear_form(job.placement.rows[1], i, j, k),
+                z = (float)tl_linear_form(job.placement.rows[2], i, j, k);
+    const float curvature = (float)job.curvature, columns_per_mm = (float)(1 / job.pixel[0]);
+    const int count = (int)job.angles, laps = (int)job.laps;
+    const tl_helix_view *views = job.views;
+    float sum = 0;
+    for (int angle = 0; angle < count; angle++, views += laps) {
+        const float2 direction = directions[angle];
+        float across = x * direction.x + y * direction.y,
+              ahead = (y * direction.x - x * direction.y) * curvature;
+        float fan_sine = across * curvature, fan_cosine = sqrtf(fmaf(-fan_sine, fan_sine, 1));
+        float lift = shape.lift * asinf(fan_sine);
+        float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
+        HelixMeans<1> mean;
+        for (int lap = 0; lap < laps; lap++) {
+            const tl_helix_view view = views[lap];
+            float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
+            float row = fmaf(z - fmaf(view.side, lift, view.height), rows_per_mm, shape.level_row);
+            if (view.trust == 0 || row >= shape.rows - 0.5F || row <= -0.5F) continue;
+            float column = fmaf(view.side * columns_per_mm, across, shape.axis_fraction),
+                  left = floorf(column);
+            mean.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.trust,
+                     shape.axis_whole + (int)left, column - left, row, 0);
+        }
+        sum = fmaf(mean.values[0], reciprocal(fmaxf(mean.weights[0], TL_HELIX_LEAST_WEIGHT)), sum);
+    }
+    put_voxel(target, i, j, k, sum);
+}
+
 static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *error)
 {
     int64_t blocks =
         tl_ceil_div(job->rows * job->columns, REBIN_THREADS) * tl_ceil_div(job->count, REBIN_VIEWS);
-    return tl_cuda_check(
-        launch((const tl_cuda_device *)context->state, rebin_pixels, blocks, REBIN_THREADS, 0, *job), error);
+    return tl_cuda_check(launch((const tl_cuda_device *)context->state,
+                                job->tracks ? rebin_pixels<true> : rebin_pixels<false>, blocks, REBIN_THREADS,
+                                0, *job),
+                         error);
 }
 
 static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
@@ -181,8 +249,10 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
     target.skipped = (int)job->skipped;
     target.add = job->add;
     for (int axis = 0; axis < 3; axis++) target.size[axis] = (int)job->size[axis];
-    return tl_cuda_check(launch((const tl_cuda_device *)context->state, backproject_helix,
-                                brick_count(&target, HELIX_DEPTH), BRICK_THREADS, 0, *job, shape, target),
+    return tl_cuda_check(launch((const tl_cuda_device *)context->state,
+                                job->oblique ? backproject_oblique_helix : backproject_helix,
+                                brick_count(&target, job->oblique ? 1 : HELIX_DEPTH), BRICK_THREADS, 0, *job,
+                                shape, target),
                          error);
 }
 

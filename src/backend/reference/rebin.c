@@ -7,16 +7,27 @@ static double cubic(double distance)
     return d < 2 ? 2 - 4 * d + 2.5 * d * d - 0.5 * d * d * d : 0;
 }
 
-static double value_at(const tl_rebinning *job, int64_t frame, tl_place place)
+static double on_track(const float terms[3], double up, int64_t count)
 {
-    double sum = 0;
-    for (int down = -1; down <= 2; down++)
-        for (int right = -1; right <= 2; right++) {
-            int64_t row = tl_clamp(place.row + down, 0, job->frame_rows - 1),
-                    column = tl_clamp(place.column + right, 0, job->frame_columns - 1);
-            sum += job->frames[(frame * job->frame_rows + row) * job->frame_columns + column] *
-                   cubic(down - (double)place.down) * cubic(right - (double)place.right);
-        }
+    return fmin(fmax(terms[0] + terms[1] * up + terms[2] * up * up, 0), (double)(count - 1));
+}
+
+static double value_at(const tl_rebinning *job, int64_t frame, int64_t pixel)
+{
+    const tl_place place = job->places[pixel];
+    double x = place.column + (double)place.right, y = place.row + (double)place.down, sum = 0;
+    if (job->tracks) {
+        const tl_track *track = &job->tracks[frame * job->columns + pixel % job->columns];
+        const int64_t row = pixel / job->columns;
+        x = on_track(track->column, (double)row - (double)(job->rows - 1) / 2, job->frame_columns);
+        y = on_track(track->row, (double)row - (double)(job->rows - 1) / 2, job->frame_rows);
+    }
+    for (int64_t row = (int64_t)y - 1; row <= (int64_t)y + 2; row++)
+        for (int64_t column = (int64_t)x - 1; column <= (int64_t)x + 2; column++)
+            sum += job->frames[(frame * job->frame_rows + tl_clamp(row, 0, job->frame_rows - 1)) *
+                                   job->frame_columns +
+                               tl_clamp(column, 0, job->frame_columns - 1)] *
+                   cubic((double)row - y) * cubic((double)column - x);
     return place.gain * sum;
 }
 
@@ -29,9 +40,8 @@ static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *e
         for (int64_t pixel = 0; pixel < pixels; pixel++) {
             tl_moment when = job->moments ? job->moments[view * job->columns + pixel % job->columns]
                                           : (tl_moment){(int32_t)view, 0};
-            double value = value_at(job, when.frame, job->places[pixel]);
-            if (when.later > 0)
-                value += when.later * (value_at(job, when.frame + 1, job->places[pixel]) - value);
+            double value = value_at(job, when.frame, pixel);
+            if (when.later > 0) value += when.later * (value_at(job, when.frame + 1, pixel) - value);
             job->views[view * pixels + pixel] = (float)value;
         }
     return TL_OK;
@@ -75,9 +85,14 @@ static void fill_line(void *argument, int64_t line, int worker)
     float *voxels = job->volume + line * job->size[0];
     for (int64_t x = 0; x < job->size[0]; x++) {
         double sum = job->add ? voxels[x] : 0;
+        double at[] = {job->corner[0] + (double)x * job->voxel[0], job->corner[1] + (double)y * job->voxel[1],
+                       (double)z * job->voxel[2]};
+        for (int axis = 0; axis < 3 && job->oblique; axis++) {
+            const double *row = job->placement.rows[axis];
+            at[axis] = row[0] * (double)x + row[1] * (double)y + row[2] * (double)z + row[3];
+        }
         for (int64_t angle = 0; angle < job->angles; angle++)
-            sum += mean_of_laps(job, angle, job->corner[0] + (double)x * job->voxel[0],
-                                job->corner[1] + (double)y * job->voxel[1], (double)z * job->voxel[2]);
+            sum += mean_of_laps(job, angle, at[0], at[1], at[2]);
         voxels[x] = (float)sum;
     }
 }

@@ -133,6 +133,82 @@ KERNEL_INLINE void add_helix_view(const tl_helix_backprojection *job, tl_helix_v
     }
 }
 
+/* One angle's mean for voxels that lie anyhow, so that each lane reads its own four pixels. `at` is in the
+ * helix's frame, and no view that is further than `reach` from the lanes' heights sees them. */
+KERNEL_INLINE floats oblique_mean(const tl_helix_backprojection *job, const tl_helix_view *views,
+                                  float cosine, float sine, const floats at[3], float reach)
+{
+    const int32_t last_column = (int32_t)job->columns - 1, last_row = (int32_t)job->rows - 1;
+    const float half = (float)job->rows / 2, curvature = (float)job->curvature;
+    const floats across = at[0] * cosine + at[1] * sine, ahead = (at[1] * cosine - at[0] * sine) * curvature;
+    const floats fan_sine = across * curvature, fan_cosine = square_root(1 - fan_sine * fan_sine),
+                 lift = angle_of(fan_sine, fan_cosine) * (float)job->lift,
+                 pixel_height = (job->flat ? fan_cosine : splat(1)) * (float)job->pixel[1];
+    const float middle = (at[2][0] + at[2][LANES - 1]) / 2;
+    floats values = {0}, weights = {0};
+    for (const tl_helix_view *view = views; view < views + job->laps; view++) {
+        if (view->trust == 0 || fabsf(view->height - middle) > reach) continue;
+        floats row = (float)job->level_row + (at[2] - view->height - view->side * lift) /
+                                                 (pixel_height * (fan_cosine + view->side * ahead));
+        floats rise = (half - magnitude(row - (half - 0.5F))) * (1 / (job->taper * (float)job->rows));
+        rise = smaller(larger(rise, splat(0)), splat(1));
+        const floats weight = rise * rise * (3 - 2 * rise) * view->trust;
+        floats column = (float)(job->axis_column + 1) + across * (view->side / (float)job->pixel[0]);
+        column = smaller(larger(column, splat(0)), splat((float)last_column + 2));
+        row = smaller(larger(row, splat(0)), splat((float)last_row));
+        const ints right = truncated(column), top = truncated(row), bottom = clamp_ints(top + 1, last_row),
+                   lefts = clamp_ints(right - 1, last_column), rights = clamp_ints(right, last_column);
+        const float *pixels = job->filtered + view->slot * job->rows * job->pitch;
+        floats corners[4] = {0};
+        for (int lane = 0; lane < LANES; lane++) {
+            if (!(weight[lane] > 0)) continue;
+            const float *one = pixels + lefts[lane] * job->rows, *other = pixels + rights[lane] * job->rows;
+            corners[0][lane] = one[top[lane]];
+            corners[1][lane] = one[bottom[lane]];
+            corners[2][lane] = other[top[lane]];
+            corners[3][lane] = other[bottom[lane]];
+        }
+        const floats share = column - to_floats(right), down = row - to_floats(top);
+        values += weight * (choose((right >= 1) & (right <= last_column + 1), 1 - share, splat(0)) *
+                                (corners[0] + down * (corners[1] - corners[0])) +
+                            choose(right <= last_column, share, splat(0)) *
+                                (corners[2] + down * (corners[3] - corners[2])));
+        weights += weight;
+    }
+    return values / larger(weights, splat(TL_HELIX_LEAST_WEIGHT));
+}
+
+static void backproject_oblique_helix(const tl_helix_backprojection *job, int64_t left, int64_t top)
+{
+    float cosines[TL_HELIX_ANGLES], sines[TL_HELIX_ANGLES];
+    for (int64_t angle = 0; angle < job->angles; angle++) {
+        cosines[angle] = (float)cos(job->first_radians + (double)angle * job->step_radians);
+        sines[angle] = (float)sin(job->first_radians + (double)angle * job->step_radians);
+    }
+    const double rows = fmax(job->level_row + 0.5, (double)job->rows - 0.5 - job->level_row);
+    const float reach = (float)(2 * rows * job->pixel[1] + fabs(job->lift) * TL_PI / 2 +
+                                fabs(job->placement.rows[2][0]) * LANES / 2);
+    const int64_t end = tl_min(left + TL_HELIX_BRICK, job->size[0]);
+    for (int64_t z = job->skipped; z < job->size[2]; z++)
+        for (int64_t y = top; y < tl_min(top + TL_HELIX_BRICK, job->size[1]); y++)
+            for (int64_t x = left; x < end; x += LANES) {
+                /* Lanes beyond the volume repeat its last voxel, to stay clear of the source. */
+                const floats steps = smaller(lane_numbers(), splat((float)(end - 1 - x)));
+                floats at[3], sum = {0};
+                for (int axis = 0; axis < 3; axis++) {
+                    const double *row = job->placement.rows[axis];
+                    at[axis] =
+                        (float)tl_linear_form(row, (double)x, (double)y, (double)z) + steps * (float)row[0];
+                }
+                for (int64_t angle = 0; angle < job->angles; angle++)
+                    sum += oblique_mean(job, job->views + angle * job->laps, cosines[angle], sines[angle], at,
+                                        reach);
+                float *voxels = job->volume + ((z - job->skipped) * job->size[1] + y) * job->size[0] + x;
+                for (int64_t lane = 0; lane < tl_min(LANES, end - x); lane++)
+                    voxels[lane] = (job->add ? voxels[lane] : 0) + sum[lane];
+            }
+}
+
 static void backproject_helix(void *argument, int64_t brick, int worker)
 {
     (void)worker;
@@ -140,6 +216,10 @@ static void backproject_helix(void *argument, int64_t brick, int worker)
     int64_t across = tl_ceil_div(job->size[0], TL_HELIX_BRICK), vectors = tl_ceil_div(job->size[2], LANES);
     int64_t x = brick % across * TL_HELIX_BRICK, pillars = tl_min(TL_HELIX_BRICK, job->size[0] - x);
     int64_t y = brick / across * TL_HELIX_BRICK, lines = tl_min(TL_HELIX_BRICK, job->size[1] - y);
+    if (job->oblique) {
+        backproject_oblique_helix(job, x, y);
+        return;
+    }
     floats sums[TL_HELIX_BRICK][TL_HELIX_BRICK][HELIX_VECTORS] = {0};
     helix_means means = {0};
     for (int64_t angle = 0; angle < job->angles; angle++) {
