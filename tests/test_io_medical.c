@@ -10,7 +10,7 @@ static const struct {
     bool compress, takes_channels;
 } FILES[] = {
 #ifdef TL_HAVE_TIFF
-    {"a.tif", false, false}, {"a_#.tif", false, false},
+    {"a.tif", false, false}, {"a_##.tif", false, false},
 #endif
 #ifdef TL_HAVE_HDF5
     {"a.h5", false, false},

@@ -334,7 +334,7 @@ static void a_scanners_file_loads_without_its_projections(void **state)
     ASSERT_NEAR(options_of(scan).axis_column, 3, 1e-12);
     ASSERT_NEAR(options_of(scan).degrees[3], 270, 0);
     tl_scan_free(scan);
-    expect_dataset_refused("a.pca", NULL, "no file matches a#.tif");
+    expect_dataset_refused("a.pca", NULL, "no file matches a####.tif");
 }
 
 int main(void)

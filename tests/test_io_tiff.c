@@ -190,8 +190,8 @@ static void folders_steps_and_letter_case_are_understood(void **state)
 static void a_shorter_series_replaces_all_of_a_longer_one(void **state)
 {
     (void)state;
-    ASSERT_OK(save_ramp("s_#.tif", TL_UINT16, (int64_t[]){12, 2, 3}, NULL, false));
-    ASSERT_OK(save_ramp("s_#.tif", TL_UINT16, (int64_t[]){4, 2, 3}, NULL, true));
+    ASSERT_OK(save_ramp("s_##.tif", TL_UINT16, (int64_t[]){12, 2, 3}, NULL, false));
+    ASSERT_OK(save_ramp("s_##.tif", TL_UINT16, (int64_t[]){4, 2, 3}, NULL, true));
     assert_int_equal(count_files(), 4);
     expect_ramp_file("s_*.tif", 4, 2, 3);
 }

@@ -81,7 +81,7 @@ def limit_file_size(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
-@pytest.mark.parametrize("name", ["v.npy", "v.raw", "v.tif", "v_#.tif", "v.h5"])
+@pytest.mark.parametrize("name", ["v.npy", "v.raw", "v.tif", "v_##.tif", "v.h5"])
 def test_a_full_disk_leaves_nothing_new_and_keeps_the_old(name):
     full = {"words": ["too large"], "status": 1, "preexec_fn": limit_file_size(8000)}
     refused(*JOB, "-o", name, **full)

@@ -152,7 +152,7 @@ def test_pictures_have_z_up_and_share_one_window():
     ("line", "words"),
     [
         ("ct.npy -o out.npy", ["ct.npy", "--voxel"]),
-        ("nan.npy --voxel 1 -o out_#.png", ["nan.npy", "not finite"]),
+        ("nan.npy --voxel 1 -o out_##.png", ["nan.npy", "not finite"]),
         ("ct.npy --voxel 1 --poses poses.txt -o out.png", ["out.png", "####"]),
         ("ct.npy --voxel 1 --poses nan.npy -o out.npy", ["nan.npy", "not finite"]),
         ("ct.npy --voxel 1 --poses ct.npy -o out.npy", ["ct.npy", "last axis has length 124"]),

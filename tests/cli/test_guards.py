@@ -23,7 +23,7 @@ def spared(line):
     refused(*line.split(), "--force", words=["is an input"])
 
 
-@pytest.mark.parametrize("output", ["in/q_000#.tif", "in/q_00##.tif", "in/q_0013.tif", "link/q_####.tif"])
+@pytest.mark.parametrize("output", ["in/q_0###.tif", "in/q_00##.tif", "in/q_0013.tif", "link/q_####.tif"])
 def test_any_member_of_a_series(output):
     Path("in").mkdir()
     Path("link").symlink_to("in")

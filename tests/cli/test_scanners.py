@@ -108,7 +108,7 @@ def test_renamed_files_are_found_and_missing_ones_are_named():
     assert report("info", path)["projections"]["shape"][0] == VIEWS
     shutil.copy(path, "nikon/other.xtekct")
     refused("reconstruct", "nikon", "-o", "v.npy", words=["more than one scan", "other.xtekct"])
-    refused("reconstruct", "nikon/other.xtekct", "-o", "v.npy", words=["missing", "Before_#.tif"])
+    refused("reconstruct", "nikon/other.xtekct", "-o", "v.npy", words=["missing", "Before_####.tif"])
     Path("nikon/Part 7_0050.tif").unlink()
     refused("reconstruct", path, "-o", "v.npy", words=["Part 7_0050.tif is missing"])
 

@@ -91,7 +91,7 @@ def test_several_volumes_do_not_become_one(kind):
         ({"volumetric": True, "tile": (16, 16, 16)}, ["ImageDepth"]),
         ({"photometric": "minisblack", "planarconfig": "separate"}, ["5 colour channels"]),
         ({"colormap": np.arange(768, dtype="u2").reshape(3, 256)}, ["colour"]),
-        ({"imagej": True}, ["5 channels"]),
+        ({"imagej": True, "metadata": {"mode": "color"}}, ["5 channels"]),
     ],
 )
 def test_what_cannot_be_read_is_named(options, words):

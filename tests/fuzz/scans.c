@@ -63,7 +63,7 @@ void fuzz_ini(fuzz_bytes input)
     static bool has_images;
     if (!has_images) {
         REQUIRE(mkdir("scan", 0700) == 0); /* since the readers also look in the folder above */
-        put_array("scan/b_#.tif", VIEWS, ROWS, COLUMNS);
+        put_array("scan/b_##.tif", VIEWS, ROWS, COLUMNS);
         has_images = true;
     }
     const char *path = PATHS[take_byte(&input) % TL_COUNT_OF(PATHS)];

@@ -290,7 +290,7 @@ const job FILE_JOBS[] = {
     JOB("back projecting", project_file, "in/counts.npy", BACK),
     JOB("resampling", resample_file, "in/volume.nii", 0),
     JOB("resampling into", resample_to_file, "turned.npy", 0),
-    JOB("resampling into", resample_to_file, "turned_#.tif", 0),
+    JOB("resampling into", resample_to_file, "turned_##.tif", 0),
     JOB("resampling into", resample_to_file, "turned.nii.gz", 0),
     {0},
 };

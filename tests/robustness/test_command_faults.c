@@ -43,7 +43,7 @@ static const job COMMANDS[] = {
             "out/volume.npy" ON_CPU),
     COMMAND("centre in/exchange.h5 --json" ON_CPU),
     COMMAND("project in/volume.nii --scan in/geometry.toml -o out/projections.npy" ON_CPU),
-    COMMAND("drr in/volume.nii --poses in/poses.csv --detector 8,6 -o out/drr_#.png" ON_CPU),
+    COMMAND("drr in/volume.nii --poses in/poses.csv --detector 8,6 -o out/drr_##.png" ON_CPU),
     COMMAND("resample in/volume.nii --voxel 2 --transform in/transform.tfm -o out/volume.mha" ON_CPU),
     COMMAND(
         "sample in/volume.nii --points in/points.csv --gradients out/slopes.csv -o out/values.csv" ON_CPU),
