@@ -22,11 +22,12 @@ typedef struct tl_reader_options {
     int64_t raw_header;            /* bytes to skip in each file */
     bool stored_values; /* reading leaves out the file's value scale, where otherwise it applies it */
     int64_t threads;    /* 0: one for each core */
+    bool allow_missing; /* a series may have gaps in its numbers, and is then the files that are there */
 } tl_reader_options;
 
 static inline tl_reader_options tl_reader_defaults(void)
 {
-    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false, 0};
+    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false, 0, false};
     return options;
 }
 
@@ -57,7 +58,8 @@ static inline tl_file_info tl_file_info_defaults(void)
 
 typedef struct tl_reader tl_reader;
 
-/* `path` is a file, a folder of TIFF or DICOM files, or a pattern with * or ?, read in numeric order. */
+/* `path` is a file, a folder of images, or a pattern with *, ? or ####. docs/files.md says how a series is
+ * ordered. */
 TL_API tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_reader **reader,
                                 tl_error *error);
 TL_API void tl_reader_describe(const tl_reader *reader, tl_file_info *info);
@@ -97,7 +99,7 @@ static inline tl_writer_options tl_writer_defaults(void)
 /* Nothing appears under the output's name until tl_writer_finish succeeds. */
 typedef struct tl_writer tl_writer;
 
-/* A run of # in the name of a TIFF or PNG makes a series: "slice_####.tif". A PNG is one frame of uint8. */
+/* Two or more # in the name of a TIFF or PNG make a series: "slice_####.tif". A PNG is one frame of uint8. */
 TL_API tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
                                 const tl_writer_options *options, tl_writer **writer, tl_error *error);
 /* Appends whole frames, converted to the file's type. A vector image's have a fourth axis of channels. */

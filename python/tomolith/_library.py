@@ -163,7 +163,7 @@ def open_path(function: Callable[..., None], path: PathLike, *arguments: Any) ->
     try:
         function(encoded, *arguments)
     except ValueError as error:
-        if os.path.exists(path) or set("*?") & set(os.fspath(path)):
+        if os.path.exists(path) or any(wildcard in os.fspath(path) for wildcard in ("*", "?", "##")):
             raise
         raise FileNotFoundError(*error.args) from None
 

@@ -35,6 +35,7 @@ class _Options(Sized):
         *((name, c_int64) for name in ("raw_rows", "raw_columns", "raw_header")),
         ("stored_values", c_bool),
         ("threads", c_int64),
+        ("allow_missing", c_bool),
     )
 
 
@@ -127,11 +128,19 @@ class Reader:
         raw_type: DTypeLike = "float32",
         raw_frame: Sequence[int] | None = None,
         raw_header: int = 0,
+        allow_missing: bool = False,
     ) -> None:
-        """A raw file needs its type, the columns and rows of a frame, and the bytes to skip."""
+        """A raw file needs its type, the columns and rows of a frame, and the bytes to skip.
+
+        With `allow_missing`, a series may have gaps in its numbers, and is the files that are there.
+        """
         columns, rows = several(0 if raw_frame is None else raw_frame, 2, operator.index, "raw_frame")
         options = {"raw_rows": rows, "raw_columns": columns, "raw_header": raw_header}
-        options.update(raw_type=TYPE.number(type_name(raw_type)), stored_values=stored_values)
+        options.update(
+            raw_type=TYPE.number(type_name(raw_type)),
+            stored_values=stored_values,
+            allow_missing=allow_missing,
+        )
         self._attach(Source(_open_reader, path, options), _itself)
 
     def _attach(self, source: Source, find: Callable[[Handle], Any]) -> None:
@@ -227,6 +236,7 @@ class _Opening(TypedDict, total=False):
     raw_type: DTypeLike
     raw_frame: Sequence[int] | None
     raw_header: int
+    allow_missing: bool
 
 
 def read(

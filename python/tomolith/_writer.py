@@ -96,7 +96,7 @@ def write(
     overwrite: bool = False,
     progress: Progress = None,
 ) -> None:
-    """The extension picks the format, and a run of # in the name makes a series. A fourth axis is channels.
+    """The extension picks the format, and #### in the name makes a series. A fourth axis is channels.
 
     The file appears only when it is whole. An integer `dtype` rounds and saturates. `compress` is for NRRD
     and MetaImage. With a `window`, its two values become the ends of uint8 or uint16, and "auto" takes them

@@ -27,6 +27,8 @@ endfunction()
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
     block_writer.c bricks.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
+    name_fields.c names.c numbering.c
+    formats/grey.c formats/picture/bmp_read.c formats/picture/picture.c
     transform/itk.c transform/load.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
@@ -51,7 +53,8 @@ add_optional_format(HDF5 hdf5
     formats/hdf5_write.c)
 add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
 add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
-add_optional_format(PNG libpng formats/png.c)
+add_optional_format(PNG libpng formats/picture/png_read.c formats/picture/png_write.c)
+add_optional_format(LIBJPEG libjpeg formats/picture/jpeg_read.c)
 add_optional_format(NRRD zlib body.c inflate.c formats/nrrd.c)
 add_optional_format(METAIMAGE zlib body.c inflate.c formats/metaimage.c)
 
@@ -74,12 +77,12 @@ foreach(bits 8 12 16)
     list(APPEND jpeg_libraries ${TOMOLITH_GDCM_JPEG${bits}_LIBRARY})
 endforeach()
 if(TOMOLITH_JPEG AND TOMOLITH_GDCM_INCLUDE_DIR AND NOT jpeg_libraries MATCHES NOTFOUND)
-    message(STATUS "JPEG files: GDCM's libjpeg")
+    message(STATUS "DICOM files in JPEG: GDCM's libjpeg")
     add_io_sources(formats/dicom/jpeg_8.c formats/dicom/jpeg_12.c formats/dicom/jpeg_16.c)
     target_compile_definitions(tomolith_objects PUBLIC TL_HAVE_JPEG)
     link_found_libraries(${TOMOLITH_GDCM_INCLUDE_DIR} ${jpeg_libraries})
 else()
-    message(STATUS "JPEG files: off")
+    message(STATUS "DICOM files in JPEG: off")
 endif()
 
 # toml++ is compiled in from its headers, so it needs only the C++ runtime.

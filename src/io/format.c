@@ -81,10 +81,19 @@ static const tl_format FORMATS[] = {
         .name = "PNG",
         .extensions = "png",
 #ifdef TL_HAVE_PNG
+        .open_reader = tl_png_open,
         .start_writer = tl_png_start,
         .writes_series = true,
 #endif
     },
+    {
+        .name = "JPEG",
+        .extensions = TL_JPEG_EXTENSIONS,
+#ifdef TL_HAVE_LIBJPEG
+        .open_reader = tl_jpeg_open,
+#endif
+    },
+    {.name = "BMP", .extensions = "bmp", .open_reader = tl_bmp_open},
 };
 
 const char *tl_find_dataset_colon(const char *path)
@@ -119,7 +128,7 @@ static tl_status find(const char *path, const char *name, const tl_format **form
             "%s: the extension names no format for arrays, such as .npy, .tif, .h5, .zarr, .nii.gz, "
             ".nrrd, .mha or .raw",
             path);
-    if ((*format)->start_writer) return TL_OK;
+    if ((*format)->start_writer || (*format)->open_reader) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "%s: this build of tomolith was made without %s support", path,
                    (*format)->name);
 }
@@ -129,7 +138,10 @@ tl_status tl_find_output_format(const char *path, const tl_format **format, tl_e
     if (tl_has_extension(path, TL_DICOM_EXTENSIONS))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s: DICOM files are read but not written, so use .nii.gz, .nrrd or .mha", path);
-    return find(path, path, format, error);
+    TL_TRY(find(path, path, format, error));
+    if ((*format)->start_writer) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s: %s files are read but not written, so use .png or .tif", path,
+                   (*format)->name);
 }
 
 tl_status tl_find_input_format(const char *path, const tl_format **format, tl_error *error)

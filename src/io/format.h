@@ -30,7 +30,7 @@ typedef tl_status tl_start_writer_function(tl_writer *writer, tl_error *error);
 typedef struct tl_format {
     const char *name, *extensions;
     tl_open_reader_function *open_reader;   /* or NULL */
-    tl_start_writer_function *start_writer; /* NULL if the build lacks the format's library */
+    tl_start_writer_function *start_writer; /* or NULL; both are if the build lacks the format's library */
     tl_open_scan_function *open_scan;       /* or NULL */
     bool writes_series;                     /* its file is whole as soon as the last frame is written */
     bool is_folder;                         /* its writer gets an open draft, in place of an open output */
@@ -38,6 +38,7 @@ typedef struct tl_format {
 } tl_format;
 
 #define TL_TIFF_EXTENSIONS "tif tiff btf tf8"
+#define TL_JPEG_EXTENSIONS "jpg jpeg jpe jfif"
 #define TL_DICOM_EXTENSIONS "dcm dicom ima"
 #define TL_RAW_EXTENSIONS "raw bin"
 
@@ -63,4 +64,5 @@ tl_open_reader_function tl_npy_open, tl_raw_open, tl_tiff_open, tl_hdf5_open;
 tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_start, tl_png_start;
 tl_open_reader_function tl_nifti_open, tl_nrrd_open, tl_metaimage_open, tl_zarr_open;
 tl_start_writer_function tl_nifti_start, tl_nrrd_start, tl_metaimage_start, tl_csv_start, tl_zarr_start;
+tl_open_reader_function tl_png_open, tl_jpeg_open, tl_bmp_open;
 tl_open_scan_function tl_hdf5_open_scan;

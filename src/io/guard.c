@@ -2,6 +2,7 @@
  * path hides one. */
 #include "io/draft.h"
 #include "io/inputs.h"
+#include "io/names.h"
 #include "io/path.h"
 #include "io/writer.h"
 
@@ -41,11 +42,10 @@ static tl_status doom_detached_data(guard *self, tl_error *error)
     return TL_OK;
 }
 
-/* Whether `name` is `pattern` with a number for its last run of #. */
+/* Whether `name` is `pattern` with a number for its run of #. */
 static bool is_member(const char *name, const char *pattern)
 {
-    const char *after = strrchr(pattern, '#') + 1, *run = after - 1;
-    while (run > pattern && run[-1] == '#') run--;
+    const char *run = tl_find_number_mark(pattern), *after = run + strspn(run, "#");
     const size_t before = (size_t)(run - pattern), length = strlen(name), tail = strlen(after);
     return length >= strlen(pattern) && strncmp(name, pattern, before) == 0 &&
            strcmp(name + length - tail, after) == 0 &&
@@ -57,7 +57,7 @@ static tl_status doom_members(guard *self, tl_error *error)
 {
     const char *pattern = tl_base_name(self->output);
     const int length = tl_folder_length(self->output);
-    if (!strchr(pattern, '#')) return TL_OK;
+    if (!tl_find_number_mark(pattern)) return TL_OK;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s.", length, self->output);
     DIR *folder = opendir(path);

@@ -1,45 +1,36 @@
 #include "io/listing.h"
 
 #include "io/format.h"
+#include "io/names.h"
 #include "io/path.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define DIGITS "0123456789"
 
-enum { MAX_FILES = 1 << 20 };
+/* What a folder may stand for. Of two kinds that are as many, the earlier is taken. */
+static const char *const IMAGE_KINDS[] = {TL_TIFF_EXTENSIONS, "png", "bmp", TL_JPEG_EXTENSIONS};
+enum { TIFF_KIND, KINDS = TL_COUNT_OF(IMAGE_KINDS) };
+
+static int kind_of(const char *name)
+{
+    int kind = 0;
+    while (kind < KINDS && !tl_has_extension(name, IMAGE_KINDS[kind])) kind++;
+    return kind;
+}
 
 bool tl_names_series(const char *path)
 {
     if (tl_is_folder(path)) return !tl_is_zarr_folder(path);
-    return strpbrk(tl_base_name(path), "*?#") && !tl_path_exists(path) && !tl_find_dataset_colon(path);
-}
-
-/* Not fnmatch, which gives brackets a meaning and folds case by the locale. */
-static bool matches(const char *pattern, const char *name)
-{
-    const char *after_star = NULL, *star_end = NULL;
-    while (*name) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            star_end = name;
-        } else if (*pattern == '#' && tl_is_digit(*name)) {
-            pattern += strspn(pattern, "#");
-            name += strspn(name, DIGITS);
-        } else if (*pattern == '?' || tl_lower(*pattern) == tl_lower(*name)) {
-            pattern++;
-            name++;
-        } else if (after_star) {
-            pattern = after_star;
-            name = ++star_end;
-        } else {
-            return false;
-        }
-    }
-    return !pattern[strspn(pattern, "*")];
+    const char *name = tl_base_name(path);
+    return (strpbrk(name, "*?") || tl_find_number_mark(name)) && !tl_path_exists(path) &&
+           !tl_find_dataset_colon(path);
 }
 
 static int compare_numerically(const void *first, const void *second)
@@ -64,8 +55,9 @@ static int compare_numerically(const void *first, const void *second)
 
 static tl_status add_path(tl_listing *listing, const char *folder, const char *name, tl_error *error)
 {
-    if (listing->count == MAX_FILES)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the series is past the limit of %d files", MAX_FILES);
+    if (listing->count == TL_MAX_SERIES_FILES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the series is past the limit of %d files",
+                       TL_MAX_SERIES_FILES);
     bool is_full = (listing->count & (listing->count - 1)) == 0; /* the room doubles */
     if (is_full) {
         char **grown = reallocarray(listing->paths, (size_t)tl_max(1, 2 * listing->count), sizeof *grown);
@@ -76,7 +68,7 @@ static tl_status add_path(tl_listing *listing, const char *folder, const char *n
     return listing->paths[listing->count++] ? TL_OK : TL_ERROR_MEMORY;
 }
 
-/* `folder` is empty or ends in a slash. Without a pattern, it takes the TIFF files. */
+/* `folder` is empty or ends in a slash. Without a pattern, it takes the images of every kind. */
 static tl_status list_folder(const char *folder, const char *pattern, bool needs_files, tl_listing *listing,
                              tl_error *error)
 {
@@ -92,8 +84,7 @@ static tl_status list_folder(const char *folder, const char *pattern, bool needs
             status = TL_FAIL(error, TL_ERROR_INPUT, "the folder cannot be read (%s)", strerror(errno));
         if (!entry) break;
         const char *name = entry->d_name;
-        if (name[0] == '.' ||
-            !(pattern ? matches(pattern, name) : tl_has_extension(name, TL_TIFF_EXTENSIONS)))
+        if (name[0] == '.' || !(pattern ? tl_name_matches(pattern, name, NULL) : kind_of(name) < KINDS))
             continue;
         status = add_path(listing, folder, name, error);
         if (status == TL_OK && entry->d_type != DT_REG && tl_is_folder(listing->paths[listing->count - 1]))
@@ -102,8 +93,38 @@ static tl_status list_folder(const char *folder, const char *pattern, bool needs
     closedir(entries);
     if (status == TL_OK && listing->count == 0 && needs_files)
         return TL_FAIL(error, TL_ERROR_INPUT,
-                       pattern ? "no file matches" : "the folder holds no TIFF files, and no DICOM files");
+                       pattern ? "no file matches"
+                               : "the folder holds no TIFF files, and no DICOM, PNG, JPEG or BMP files");
     return status;
+}
+
+/* A few pictures beside TIFF files are previews. Many could be the scan, or slices made from it. */
+static tl_status keep_one_kind(tl_listing *listing, tl_error *error)
+{
+    enum { FEW = 3 };
+    int64_t counts[KINDS + 1] = {0}, kept = 0;
+    const char *extensions[KINDS + 1] = {0};
+    int most = 0;
+    for (int64_t i = 0; i < listing->count; i++) {
+        const int kind = kind_of(listing->paths[i]);
+        counts[kind]++;
+        extensions[kind] = strrchr(listing->paths[i], '.');
+    }
+    for (int kind = 1; kind < KINDS; kind++)
+        if (counts[kind] > counts[most]) most = kind;
+    if (most != TIFF_KIND && counts[TIFF_KIND] > 0 && counts[most] > FEW)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the folder holds images of two kinds; choose with a pattern, *%s for the %" PRId64
+                       " or *%s for the %" PRId64,
+                       extensions[most], counts[most], extensions[TIFF_KIND], counts[TIFF_KIND]);
+    for (int64_t i = 0; i < listing->count; i++) {
+        if (kind_of(listing->paths[i]) == (counts[TIFF_KIND] ? TIFF_KIND : most))
+            listing->paths[kept++] = listing->paths[i];
+        else
+            free(listing->paths[i]);
+    }
+    listing->count = kept;
+    return TL_OK;
 }
 
 static tl_status list(const char *path, bool needs_files, tl_listing *listing, tl_error *error)
@@ -116,6 +137,7 @@ static tl_status list(const char *path, bool needs_files, tl_listing *listing, t
     tl_status status =
         list_folder(folder, whole_folder ? NULL : tl_base_name(path), needs_files, listing, error);
     free(folder);
+    if (status == TL_OK && whole_folder) status = keep_one_kind(listing, error);
     if (status == TL_OK && listing->count > 0)
         qsort(listing->paths, (size_t)listing->count, sizeof *listing->paths, compare_numerically);
     return tl_blame(error, status, path);
@@ -131,68 +153,29 @@ tl_status tl_list_matches(const char *path, tl_listing *listing, tl_error *error
     return list(path, false, listing, error);
 }
 
-/* The length of what all paths have before the number that tells them apart. */
-static size_t shared_prefix(const tl_listing *listing)
+static bool same_folder(const char *a, const char *b)
 {
-    const char *first = listing->paths[0];
-    size_t length = strlen(first);
-    for (int64_t i = 1; i < listing->count; i++) {
-        size_t same = 0;
-        while (same < length && tl_lower(first[same]) == tl_lower(listing->paths[i][same])) same++;
-        length = same;
+    char folders[2][PATH_MAX];
+    struct stat found[2];
+    for (int i = 0; i < 2; i++) {
+        const char *path = i ? b : a;
+        snprintf(folders[i], PATH_MAX, "%.*s.", tl_folder_length(path), path);
+        if (stat(folders[i], &found[i]) != 0) return false;
     }
-    /* A name may end in a date, with which the number would not fit 64 bits. */
-    enum { MOST_DIGITS = 18 };
-    while (length > 0 && tl_is_digit(first[length - 1]) && strspn(first + length, DIGITS) < MOST_DIGITS)
-        length--;
-    return length;
+    return found[0].st_dev == found[1].st_dev && found[0].st_ino == found[1].st_ino;
 }
 
-static uint64_t number_at(const char *text) { return strtoull(text, NULL, 10); }
-static const char *after_number(const char *text) { return text + strspn(text, DIGITS); }
-
-static tl_status check_one_series(const tl_listing *listing, size_t prefix, tl_error *error)
+void tl_listing_leave_out(tl_listing *listing, const char *path)
 {
-    for (int64_t i = 1; i < listing->count; i++) {
-        const char *a = listing->paths[i - 1], *b = listing->paths[i];
-        size_t stem = prefix + strcspn(a + prefix, DIGITS);
-        bool both_unnumbered = !a[stem] && !strpbrk(b + prefix, DIGITS);
-        if (both_unnumbered || (a[stem] && strncasecmp(a, b, stem) == 0 && tl_is_digit(b[stem]))) continue;
-        return TL_FAIL(
-            error, TL_ERROR_INPUT,
-            "%s and %s are not of one numbered series; choose one with a pattern such as proj_*.tif", a,
-            tl_base_name(b));
+    if (!path || listing->count == 0 || !same_folder(listing->paths[0], path)) return;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < listing->count; i++) {
+        if (tl_name_matches(tl_base_name(path), tl_base_name(listing->paths[i]), NULL))
+            free(listing->paths[i]);
+        else
+            listing->paths[kept++] = listing->paths[i];
     }
-    return TL_OK;
-}
-
-tl_status tl_check_numbering(const tl_listing *listing, tl_error *error)
-{
-    size_t prefix = shared_prefix(listing);
-    TL_TRY(check_one_series(listing, prefix, error));
-    if (!tl_is_digit(listing->paths[0][prefix])) return TL_OK;
-
-    uint64_t step = UINT64_MAX;
-    bool same_endings = true;
-    for (int64_t i = 1; i < listing->count; i++) {
-        const char *a = listing->paths[i - 1] + prefix, *b = listing->paths[i] + prefix;
-        if (number_at(b) - number_at(a) < step) step = number_at(b) - number_at(a);
-        same_endings = same_endings && tl_same_word(after_number(a), after_number(b));
-    }
-    /* Names that differ in several numbers, such as times, count frames only if the first goes up by one. */
-    if (!same_endings && step != 1) return TL_OK;
-    for (int64_t i = 1; i < listing->count; i++) {
-        const char *path = listing->paths[i - 1], *a = path + prefix, *next = listing->paths[i];
-        uint64_t distance = number_at(next + prefix) - number_at(a);
-        if (distance == 0)
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s and %s have the same number", path, tl_base_name(next));
-        if (step != 0 && distance != step)
-            return TL_FAIL(error, TL_ERROR_INPUT,
-                           "%.*s%0*" PRIu64 "%s is missing from the series, which goes from %s to %s",
-                           (int)prefix, path, (int)strspn(a, DIGITS), number_at(a) + step,
-                           same_endings ? after_number(a) : "*", tl_base_name(path), tl_base_name(next));
-    }
-    return TL_OK;
+    listing->count = kept;
 }
 
 void tl_listing_free(tl_listing *listing)

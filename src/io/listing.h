@@ -1,7 +1,9 @@
-/* The files of a series, in numeric order. */
+/* The files of a series, sorted by name with numbers by their value. numbering.h finds their true order. */
 #pragma once
 
 #include "core/status.h"
+
+enum { TL_MAX_SERIES_FILES = 1 << 20 };
 
 typedef struct tl_listing {
     char **paths;
@@ -17,7 +19,7 @@ tl_status tl_list_series(const char *path, tl_listing *listing, tl_error *error)
 /* The same, but it may find none, as it does in a folder that is missing or closed to the user. */
 tl_status tl_list_matches(const char *path, tl_listing *listing, tl_error *error);
 
-/* Fails if a number is missing or used twice, or if the names belong to different series. */
-tl_status tl_check_numbering(const tl_listing *listing, tl_error *error);
+/* Takes out the files that `path` names, which is one file, a pattern or NULL. */
+void tl_listing_leave_out(tl_listing *listing, const char *path);
 
 void tl_listing_free(tl_listing *listing);

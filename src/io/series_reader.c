@@ -1,7 +1,8 @@
 /* Many files as one array. Each thread has only one of them open at a time. */
+#include "io/series_reader.h"
+
 #include "core/memory.h"
 #include "io/format.h"
-#include "io/listing.h"
 #include "io/path.h"
 #include "io/tasks.h"
 
@@ -12,7 +13,8 @@ typedef struct series {
     tl_reader reader;
     tl_reader_options options;
     tl_listing files;
-    int64_t *starts; /* each file's first frame, and then the total */
+    tl_places places; /* of the files, and once those are surveyed, of the frames */
+    int64_t *starts;  /* each file's first frame, and then the total */
     tl_reader *member;
     int64_t member_index;
     bool is_thread_safe; /* the library behind every file is */
@@ -86,6 +88,7 @@ static void close_series(tl_reader *reader)
     series *self = (series *)reader;
     tl_reader_free(self->member);
     tl_listing_free(&self->files);
+    free(self->places.of);
     free(self->starts);
 }
 
@@ -109,8 +112,8 @@ static tl_status survey(series *self, tl_error *error)
     TL_TRY(keep_description(&self->reader, &first, error));
     self->is_thread_safe = true;
     for (int64_t file = 0; file < self->files.count; file++) {
-        self->is_thread_safe &=
-            tl_has_extension(self->files.paths[file], TL_TIFF_EXTENSIONS " npy " TL_RAW_EXTENSIONS);
+        self->is_thread_safe &= tl_has_extension(self->files.paths[file], TL_TIFF_EXTENSIONS
+                                                 " npy png bmp " TL_JPEG_EXTENSIONS " " TL_RAW_EXTENSIONS);
         TL_TRY(open_member(self, file, error));
         TL_TRY(tl_list_reader_inputs(&self->reader.inputs, self->member, error));
         const tl_file_info *info = &self->member->info;
@@ -134,16 +137,78 @@ static tl_status survey(series *self, tl_error *error)
     return first.has_grid ? tl_reader_set_placement(&self->reader, &first.placement, error) : TL_OK;
 }
 
-tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
-                         tl_reader **reader, tl_error *error)
+/* A missing file had as many frames as the others. Only the last may have fewer. */
+static tl_status place_frames(series *self, tl_error *error)
 {
-    static const tl_reader_kind KIND = {read_series, close_series, true};
-    *reader = tl_reader_new(&KIND, sizeof(series), path, error);
+    tl_places *places = &self->places;
+    const int64_t files = self->files.count, frames = self->starts[files], each = self->starts[1];
+    if (frames != files) places->first_number = -1;
+    if (!places->of) places->count = frames;
+    if (!places->of || frames == files) return TL_OK;
+    for (int64_t file = 1; file < files; file++) {
+        const int64_t held = self->starts[file + 1] - self->starts[file];
+        if (held > each || (held < each && file < files - 1)) places->are_unknown = true;
+    }
+    int64_t *of_files = places->of;
+    places->of = places->are_unknown ? NULL : tl_allocate(frames, sizeof *places->of, error);
+    for (int64_t frame = 0; places->of && frame < frames; frame++)
+        places->of[frame] = of_files[frame / each] * each + frame % each;
+    free(of_files);
+    places->count = places->of ? places->of[frames - 1] + 1 : frames;
+    return places->of || places->are_unknown ? TL_OK : TL_ERROR_MEMORY;
+}
+
+static tl_status order_files(series *self, const char *const others[2], tl_error *error)
+{
+    const char *path = self->reader.name;
+    const bool allow_missing = self->options.allow_missing;
+    const tl_status status = tl_order_series(path, allow_missing, &self->files, &self->places, error);
+    const int64_t count = self->files.count;
+    for (int i = 0; others && status == TL_ERROR_INPUT && i < 2; i++)
+        tl_listing_leave_out(&self->files, others[i]);
+    if (self->files.count == count || self->files.count == 0) return status;
+    return tl_order_series(path, allow_missing, &self->files, &self->places, error);
+}
+
+static const tl_reader_kind SERIES = {.read = read_series, .close = close_series, .delegates = true};
+
+static tl_status open_series(const char *path, const char *const others[2], const tl_reader_options *options,
+                             tl_numbering numbering, tl_reader **reader, tl_error *error)
+{
+    *reader = tl_reader_new(&SERIES, sizeof(series), path, error);
     if (!*reader) return TL_ERROR_MEMORY;
     series *self = (series *)*reader;
     self->options = *options;
+    self->options.allow_missing |= numbering == TL_NUMBERING_ANY;
     TL_TRY(tl_list_series(path, &self->files, error));
-    if (numbering == TL_NUMBERING_EVEN) TL_TRY(tl_check_numbering(&self->files, error));
+    const tl_status ordered = order_files(self, others, error);
+    if (numbering == TL_NUMBERING_EVEN || ordered != TL_ERROR_INPUT) TL_TRY(ordered);
     self->starts = tl_allocate(self->files.count + 1, sizeof *self->starts, error);
-    return self->starts ? survey(self, error) : TL_ERROR_MEMORY;
+    if (!self->starts) return TL_ERROR_MEMORY;
+    TL_TRY(survey(self, error));
+    return place_frames(self, error);
+}
+
+tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
+                         tl_reader **reader, tl_error *error)
+{
+    return open_series(path, NULL, options, numbering, reader, error);
+}
+
+tl_status tl_open_series_beside(const char *path, const char *const others[2],
+                                const tl_reader_options *options, tl_reader **reader, tl_error *error)
+{
+    bool is_dicom = false;
+    TL_TRY(tl_names_dicom(path, &is_dicom, error));
+    if (is_dicom) return tl_open_array(path, options, TL_NUMBERING_EVEN, reader, error);
+    const tl_status status = open_series(path, others, options, TL_NUMBERING_EVEN, reader, error);
+    if (status == TL_OK) return TL_OK;
+    tl_reader_free(*reader);
+    *reader = NULL;
+    return status;
+}
+
+const tl_places *tl_series_places(const tl_reader *reader)
+{
+    return reader->kind == &SERIES ? &((const series *)reader)->places : NULL;
 }

@@ -2,6 +2,7 @@
 #include "core/memory.h"
 #include "geometry/affine.h"
 #include "io/format.h"
+#include "io/names.h"
 #include "io/path.h"
 #include "io/tasks.h"
 
@@ -18,7 +19,7 @@ typedef struct member_names {
 static member_names names_of(const tl_writer *series, int64_t index)
 {
     member_names names;
-    const char *run = strchr(tl_base_name(series->name), '#');
+    const char *run = tl_find_number_mark(tl_base_name(series->name));
     int digits = (int)strspn(run, "#");
     snprintf(names.final, PATH_MAX, "%.*s%0*" PRId64 "%s", (int)(run - series->name), series->name, digits,
              index, run + digits);
@@ -171,8 +172,8 @@ tl_status tl_start_series(tl_writer *writer, tl_error *error)
                                         .complete = check_members,
                                         .commit = commit_series};
     enum { LONGEST_SUFFIX = 32 };
-    const char *run = strchr(tl_base_name(writer->name), '#');
-    if (strchr(run + strspn(run, "#"), '#'))
+    const char *run = tl_find_number_mark(tl_base_name(writer->name));
+    if (tl_find_number_mark(run + strspn(run, "#")))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s has more than one run of # for the frame's number",
                        writer->name);
     if (strlen(writer->name) + strlen(writer->draft.folder) + LONGEST_SUFFIX > PATH_MAX)

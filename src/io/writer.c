@@ -4,6 +4,7 @@
 #include "geometry/affine.h"
 #include "geometry/grid.h"
 #include "io/format.h"
+#include "io/names.h"
 #include "io/path.h"
 
 #include <inttypes.h>
@@ -94,7 +95,8 @@ static tl_status start(tl_writer *writer, const char *path, manner how, tl_error
                        "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path, format->name);
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
-    const bool is_series = how.may_be_series && format->writes_series && strchr(tl_base_name(path), '#');
+    const bool is_series =
+        how.may_be_series && format->writes_series && tl_find_number_mark(tl_base_name(path));
     if (is_series || format->is_folder || how.role != TL_DRAFT_PRIVATE)
         return start_in_draft(writer, format, how.role, is_series, error);
     TL_TRY(how.temporary ? tl_output_open_at(path, how.temporary, true, false, &writer->output, error)

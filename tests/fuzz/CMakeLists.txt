@@ -1,7 +1,7 @@
 option(TOMOLITH_FUZZ "Build the fuzzer, which needs clang" OFF)
 
 find_package(Python3 COMPONENTS Interpreter QUIET)
-set(formats TIFF HDF5 ZARR NIFTI NRRD METAIMAGE INI XML)
+set(formats TIFF PNG LIBJPEG HDF5 ZARR NIFTI NRRD METAIMAGE INI XML)
 get_target_property(definitions tomolith_objects COMPILE_DEFINITIONS)
 foreach(format ${formats})
     if(NOT TL_HAVE_${format} IN_LIST definitions OR NOT Python3_FOUND)
@@ -18,7 +18,7 @@ target_compile_options(command_parsers PRIVATE "$<$<BOOL:${TOMOLITH_FUZZ}>:-O1;-
 set_target_properties(command_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 function(add_harness name library)
-    add_executable(${name} arguments.c arrays.c harness.c hdf5.c scans.c state.c $<TARGET_OBJECTS:command_parsers> ${ARGN})
+    add_executable(${name} arguments.c arrays.c harness.c hdf5.c names.c scans.c state.c $<TARGET_OBJECTS:command_parsers> ${ARGN})
     target_include_directories(${name} PRIVATE ../../cli)
     target_link_libraries(${name} PRIVATE ${library})
 endfunction()

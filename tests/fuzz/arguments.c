@@ -54,10 +54,8 @@ static void take_as_pattern(const char *pattern, char *names)
             made[count++] = name;
         }
     tl_listing files;
-    if (accepted(tl_list_series(pattern, &files, &fault), "")) {
+    if (accepted(tl_list_series(pattern, &files, &fault), ""))
         REQUIRE(files.count >= 1 && files.count <= count);
-        accepted(tl_check_numbering(&files, &fault), "");
-    }
     tl_listing_free(&files);
     while (count > 0) unlink(made[--count]);
 }

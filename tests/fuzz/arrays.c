@@ -77,6 +77,32 @@ void fuzz_tiff(fuzz_bytes input)
     open_and_read("a.tif", "a.tif", false);
 }
 
+static void fuzz_picture(const char *path, fuzz_bytes input)
+{
+    put_file(path, input);
+    open_and_read(path, path, true);
+}
+
+/* Each chunk gets its right checksum first. */
+void fuzz_png(fuzz_bytes input)
+{
+    enum { SIGNATURE = 8, AROUND_DATA = 12 };
+    uint8_t *file = malloc(input.size + 1);
+    REQUIRE(file);
+    memcpy(file, input.data, input.size);
+    for (size_t at = SIGNATURE, length = 0; at + AROUND_DATA <= input.size; at += AROUND_DATA + length) {
+        length = __builtin_bswap32(tl_little_word(file + at));
+        if (length > input.size - at - AROUND_DATA) break;
+        const uLong sum = crc32(0, file + at + 4, (uInt)length + 4);
+        for (size_t i = 0; i < 4; i++) file[at + 8 + length + i] = (uint8_t)(sum >> (24 - 8 * i));
+    }
+    fuzz_picture("a.png", (fuzz_bytes){file, input.size});
+    free(file);
+}
+
+void fuzz_jpeg(fuzz_bytes input) { fuzz_picture("a.jpg", input); }
+void fuzz_bmp(fuzz_bytes input) { fuzz_picture("a.bmp", input); }
+
 void fuzz_nifti(fuzz_bytes input)
 {
     if (take_byte(&input) & 1)

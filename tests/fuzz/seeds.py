@@ -73,6 +73,44 @@ def tiffs():
         tiff(SAMPLES, {274: 3}, description='{"shape": [2, 3, 4], "truncated": false}'),
         tiff(b"\xe9\1", {259: 32773, 278: 3}),
         tiff(zlib.compress(bytes(512)), {259: 8, 322: 16, 323: 16}),
+        tiff(bytes(72), {262: 2, 277: 3}),
+    ]
+
+
+def png_chunk(kind, data):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def png(rows, width=4, height=3, bits=8, colour=0, interlaced=0, chunks=b""):
+    """Each row starts with its filter's byte."""
+    header = png_chunk(b"IHDR", struct.pack(">2I5B", width, height, bits, colour, 0, 0, interlaced))
+    pixels = png_chunk(b"IDAT", zlib.compress(rows, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunks + pixels + png_chunk(b"IEND", b"")
+
+
+def pngs():
+    return [
+        png(b"\0\1\2\3\4" * 3),
+        png(bytes(99), bits=16, colour=6),
+        png(b"\0\x11" * 3, bits=2, colour=3, chunks=png_chunk(b"PLTE", b"\0\0\0\7\7\7")),
+        png(bytes(30), colour=4, interlaced=1),
+    ]
+
+
+def bmp(pixels, width=4, height=3, bits=8, coding=0, table=b"\0\0\0\0\7\7\7\0"):
+    """`table` is the palette or the masks."""
+    header = struct.pack("<I2i2H6I", 40, width, height, 1, bits, coding, 0, 0, 0, len(table) // 4, 0)
+    start = 14 + len(header) + len(table)
+    return struct.pack("<2s3I", b"BM", start + len(pixels), 0, start) + header + table + pixels
+
+
+def bmps():
+    masks = struct.pack("<3I", 0xFF0000, 0xFF00, 0xFF)
+    return [
+        bmp(b"\0\1" * 6),
+        bmp(b"\x50\0\0\0" * 3, height=-3, bits=1),
+        bmp(bytes(36), bits=24, table=b""),
+        bmp(bytes(48), bits=32, coding=3, table=masks),
     ]
 
 
@@ -148,6 +186,16 @@ def constant_jpegs():
         "4.80": b"\xff\xd8" + jpeg_ls + b"\xff\0",
         "4.90": b"\xff\x4f" + jpeg_2000 + segment(0x90, "HI2B", 0, 15, 0, 1) + b"\xff\x93\0",
     }
+
+
+def jpeg(width=4, height=3, channels=1, scans=0):
+    """One even block, whose every Huffman code is a 0. With `scans` it is progressive."""
+    tables = segment(0xDB, "65B", 0, *[1] * 64) + segment(0xC4, "2B16x2B16x", 0, 1, 16, 1)
+    parts = [number for part in range(channels) for number in (part + 1, 17, 0)]
+    frame = segment(0xC2 if scans else 0xC0, f"B2HB{len(parts)}B", 8, height, width, channels, *parts)
+    chosen = [number for part in range(channels) for number in (part + 1, 0)]
+    scan = segment(0xDA, f"{len(chosen) + 4}B", channels, *chosen, 0, 0 if scans else 63, 0) + b"\x03"
+    return b"\xff\xd8" + tables + frame + scan * (scans or 1) + b"\xff\xd9"
 
 
 def dicoms():
@@ -266,6 +314,16 @@ SEEDS = {
     "npy": [npy((2, 3, 4)), npy((4, 3), ">f4", True, version=2), npy((1, 3, 4, 2))],
     "text_header": text_headers(),
     "tiff": tiffs(),
+    "png": pngs(),
+    "jpeg": [jpeg(), jpeg(channels=3), jpeg(scans=1)],
+    "bmp": bmps(),
+    "names": [
+        "\0*\np_9.tif\np_10.tif\nP_11.tif",
+        "\1*\nt_-0.5_1\nt_0_2\nt_1_4\nt_1.5_5",
+        "\0*\n23-59-58_id#7\n23-59-59_id#9\n00-00-01_id#11",
+        "\1*_####.*\n235958_1.a\n000003_2.a\n000007_4.a",
+        "\0*\ns1.9\ns1.10\ns1.11",
+    ],
     "nifti": [
         b"\0" + nifti(comment=ANNOTATIONS.format("=").encode()) + SAMPLES,
         b"\1" + nifti((5, 4, 3, 1, 1, 2, 1, 1), (0, 1), order=">") + SAMPLES,
@@ -293,7 +351,7 @@ SEEDS = {
         "1.5GiB",
         "3:9",
         "hann",
-        join("p_#*", "p_01.tif\np_02.tif\nP_3.tif"),
+        join("p_##*", "p_01.tif\np_02.tif\nP_3.tif"),
     ],
 }
 

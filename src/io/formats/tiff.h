@@ -9,8 +9,9 @@
 typedef struct tl_tiff {
     TIFF *handle;
     int descriptor;
-    int read_fault;    /* errno of a read that failed, or 0; libtiff would only pass over that tag */
-    char message[200]; /* libtiff's first complaint since this was last emptied */
+    int read_fault;       /* errno of a read that failed, or 0; libtiff would only pass over that tag */
+    bool ignores_palette; /* it is only a way to show the samples */
+    char message[200];    /* libtiff's first complaint since this was last emptied */
 } tl_tiff;
 
 /* Closing leaves the descriptor open. */

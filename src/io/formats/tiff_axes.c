@@ -23,14 +23,20 @@ static tl_status refuse_series(tl_error *error)
 
 static tl_status count_imagej(const char *description, double *frames, tl_error *error)
 {
+    static const char *const KEYS[] = {"channels", "slices", "frames"};
+    axes stated = {0, 1};
+    for (size_t i = 0; i < TL_COUNT_OF(KEYS); i++)
+        add_axis(&stated, tl_imagej_number(description, KEYS[i], 1));
+    if (stated.count > 1) return refuse_series(error);
+    /* tifffile calls a plain stack's frames channels. Real ones are few, and are shown in colours. */
+    enum { MOST_COLOURS = 7 };
     const double channels = tl_imagej_number(description, "channels", 1);
-    if (channels > 1)
+    if (channels > 1 && channels <= MOST_COLOURS &&
+        (strstr(description, "\nmode=composite") || strstr(description, "\nmode=color")))
         return TL_FAIL(error, TL_ERROR_INPUT,
-                       "its ImageJ description gives %.0f channels, and only one can be read; if they are "
-                       "slices, save them as such",
+                       "its ImageJ description gives %.0f channels in colour, and only one can be read; if "
+                       "they are slices, save them as such",
                        channels);
-    if (tl_imagej_number(description, "slices", 1) > 1 && tl_imagej_number(description, "frames", 1) > 1)
-        return refuse_series(error);
     *frames = tl_imagej_number(description, "images", 1);
     return TL_OK;
 }

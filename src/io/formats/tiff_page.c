@@ -22,24 +22,48 @@ const char *tl_tiff_description(const tl_tiff *tiff)
     return TIFFGetField(tiff->handle, TIFFTAG_IMAGEDESCRIPTION, &text) ? text : "";
 }
 
-static bool has_plain_greys(const tl_tiff *tiff)
+/* Whether the page has a palette of 8 bits that holds only greys. */
+static bool read_grey_palette(const tl_tiff *tiff, tl_palette *palette)
 {
-    const uint16_t *red = NULL, *green = NULL, *blue = NULL;
+    const uint16_t *maps[3] = {0};
     if (tl_tiff_short(tiff, TIFFTAG_BITSPERSAMPLE, 1) != 8 ||
-        !TIFFGetField(tiff->handle, TIFFTAG_COLORMAP, &red, &green, &blue))
+        !TIFFGetField(tiff->handle, TIFFTAG_COLORMAP, &maps[0], &maps[1], &maps[2]))
         return false;
-    for (int i = 0; i < 256; i++)
-        if (red[i] >> 8 != i || green[i] >> 8 != i || blue[i] >> 8 != i) return false;
+    palette->count = 256;
+    int highest = 0;
+    for (int i = 0; i < palette->count; i++) {
+        if (maps[0][i] != maps[1][i] || maps[0][i] != maps[2][i]) return false;
+        highest |= maps[0][i];
+    }
+    /* The entries should have 16 bits, but some writers give them 8. */
+    for (int i = 0; i < palette->count; i++)
+        memset(palette->colours[i], maps[0][i] >> (highest > 255 ? 8 : 0), 3);
     return true;
 }
 
-tl_status tl_tiff_check_grey(const tl_tiff *tiff, bool any_palette, tl_error *error)
+static tl_status read_colours(const tl_tiff *tiff, tl_tiff_page *page, tl_error *error)
 {
-    const uint16_t photometric = tl_tiff_short(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    if (photometric <= PHOTOMETRIC_MINISBLACK ||
-        (photometric == PHOTOMETRIC_PALETTE && (any_palette || has_plain_greys(tiff))))
-        return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "the image is in colour, and only greyscale can be read");
+    uint16_t photometric = tl_tiff_short(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    page->channels = tl_tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+    page->planar = page->channels > 1 &&
+                   tl_tiff_short(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE;
+    if (photometric == PHOTOMETRIC_YCBCR && !page->planar &&
+        tl_tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_JPEG &&
+        TIFFSetField(tiff->handle, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB))
+        photometric = PHOTOMETRIC_RGB;
+    page->colours = photometric == PHOTOMETRIC_RGB ? 3 : 1;
+    page->has_palette = photometric == PHOTOMETRIC_PALETTE && !tiff->ignores_palette;
+    if (photometric > PHOTOMETRIC_PALETTE || (page->has_palette && !read_grey_palette(tiff, &page->palette)))
+        return tl_refuse_colour(error);
+    uint16_t extras = 0;
+    const uint16_t *meanings = NULL;
+    TIFFGetField(tiff->handle, TIFFTAG_EXTRASAMPLES, &extras, &meanings);
+    const bool has_alpha = extras == 1 && meanings[0] != EXTRASAMPLE_UNSPECIFIED;
+    /* Further channels that are not called an alpha may hold data, so they must be the same grey. */
+    if (page->channels > page->colours && page->channels <= 4) page->colours = page->channels - has_alpha;
+    if (page->channels == page->colours + has_alpha) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "the image has %d colour channels, and only greyscale can be read",
+                   page->channels);
 }
 
 static tl_status read_orientation(const tl_tiff *tiff, tl_tiff_page *page, tl_error *error)
@@ -54,10 +78,7 @@ static tl_status read_orientation(const tl_tiff *tiff, tl_tiff_page *page, tl_er
 
 tl_status tl_tiff_describe_page(const tl_tiff *tiff, tl_tiff_page *page, tl_error *error)
 {
-    unsigned channels = tl_tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
-    if (channels != 1)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the image has %u colour channels, and only greyscale can be read", channels);
+    TL_TRY(read_colours(tiff, page, error));
     unsigned bits = tl_tiff_short(tiff, TIFFTAG_BITSPERSAMPLE, 1);
     unsigned format = tl_tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
     static const char KINDS[] = {[SAMPLEFORMAT_UINT] = 'u',
@@ -91,11 +112,13 @@ tl_status tl_tiff_describe_page(const tl_tiff *tiff, tl_tiff_page *page, tl_erro
     return tl_check_shape((int64_t[]){1, page->piece_rows, page->piece_columns}, "a strip or tile", error);
 }
 
-/* What the piece that starts at `row` holds once it is decoded. Tiles are padded, and strips are not. */
+/* What one plane of the piece that starts at `row` holds once it is decoded. Tiles are padded, and strips are
+ * not. */
 static int64_t piece_bytes(const tl_tiff_page *page, int64_t row)
 {
     int64_t rows = page->tiled ? page->piece_rows : tl_min(page->piece_rows, page->rows - row);
-    return rows * page->piece_columns * (int64_t)tl_type_size(page->type);
+    return rows * page->piece_columns * (int64_t)tl_type_size(page->type) *
+           (page->planar ? 1 : page->channels);
 }
 
 /* LERC takes any constant image in a few bytes, and zstd each 128 KiB in 4. LZW's strings stay below 4096. */
@@ -111,12 +134,14 @@ tl_status tl_tiff_locate_page(const tl_tiff *tiff, const tl_tiff_page *page, con
 {
     TIFF *handle = tiff->handle;
     bool in_order = !page->compressed && !page->tiled && !page->reversed[0] && !page->reversed[1] &&
+                    page->channels == 1 && !page->has_palette &&
                     tl_tiff_short(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
     uint64_t first = TIFFGetStrileOffset(handle, 0), expected = first;
     uint32_t pieces = page->tiled ? TIFFNumberOfTiles(handle) : TIFFNumberOfStrips(handle);
     const int64_t ratio = best_ratio(tiff);
     for (uint32_t piece = 0; piece < pieces; piece++) {
-        const int64_t decoded = piece_bytes(page, piece * page->piece_rows);
+        const int64_t decoded =
+            piece_bytes(page, piece % tl_ceil_div(page->rows, page->piece_rows) * page->piece_rows);
         uint64_t offset = TIFFGetStrileOffset(handle, piece);
         /* libtiff trims an uncompressed strip's byte count to fit a file that is cut short. */
         uint64_t bytes = page->compressed ? TIFFGetStrileByteCount(handle, piece) : (uint64_t)decoded;
@@ -132,25 +157,61 @@ tl_status tl_tiff_locate_page(const tl_tiff *tiff, const tl_tiff_page *page, con
     return TL_OK;
 }
 
+static tl_status decode_plane(const tl_tiff *tiff, const tl_tiff_page *page, int64_t row, int64_t column,
+                              uint16_t plane, void *buffer, tl_error *error)
+{
+    TIFF *handle = tiff->handle;
+    const int64_t bytes = piece_bytes(page, row - row % page->piece_rows);
+    const tmsize_t decoded =
+        page->tiled
+            ? TIFFReadEncodedTile(handle, TIFFComputeTile(handle, (uint32_t)column, (uint32_t)row, 0, plane),
+                                  buffer, bytes)
+            : TIFFReadEncodedStrip(handle, TIFFComputeStrip(handle, (uint32_t)row, plane), buffer, bytes);
+    return decoded == bytes ? TL_OK : tl_tiff_refuse(tiff, error);
+}
+
+/* Leaves the greys of the piece that holds a pixel in `buffer`, which has room for two planes if they are
+ * apart. */
+static tl_status decode_piece(const tl_tiff *tiff, const tl_tiff_page *page, int64_t row, int64_t column,
+                              char *buffer, tl_error *error)
+{
+    TL_TRY(decode_plane(tiff, page, row, column, 0, buffer, error));
+    if (page->channels == 1 && !page->has_palette) return TL_OK;
+    /* A tile's padding may hold anything. */
+    const int64_t rows = tl_min(page->piece_rows, page->rows - row + row % page->piece_rows);
+    const int64_t columns =
+        tl_min(page->piece_columns, page->columns - column + column % page->piece_columns);
+    const size_t size = tl_type_size(page->type);
+    const int64_t pitch = page->piece_columns * (int64_t)size;
+    char *other = buffer + piece_bytes(page, 0);
+    for (int plane = 1; page->planar && plane < page->colours; plane++) {
+        TL_TRY(decode_plane(tiff, page, row, column, (uint16_t)plane, other, error));
+        for (int64_t i = 0; i < rows; i++)
+            if (memcmp(buffer + i * pitch, other + i * pitch, (size_t)columns * size) != 0)
+                return tl_refuse_colour(error);
+    }
+    for (int64_t i = 0; i < rows; i++) {
+        char *greys = buffer + i * pitch;
+        if (page->channels > 1 && !page->planar)
+            TL_TRY(tl_keep_greys(buffer + i * pitch * page->channels, columns, page->channels, page->colours,
+                                 size, greys, error));
+        if (page->has_palette) TL_TRY(tl_look_up_greys(&page->palette, (uint8_t *)greys, columns, error));
+    }
+    return TL_OK;
+}
+
 static tl_status decode_pieces(const tl_tiff *tiff, const tl_tiff_page *page, void *buffer,
                                const int64_t start[3], const tl_array *into, tl_error *error)
 {
-    TIFF *handle = tiff->handle;
     tl_array piece = tl_host_array(buffer, page->type, 1, page->piece_rows, page->piece_columns);
     int64_t row_end = start[1] + into->shape[1], column_end = start[2] + into->shape[2];
     for (int64_t row = start[1], rows = 0; row < row_end; row += rows) {
-        int64_t skipped_rows = row % page->piece_rows, bytes = piece_bytes(page, row - skipped_rows);
+        int64_t skipped_rows = row % page->piece_rows;
         rows = tl_min(page->piece_rows - skipped_rows, row_end - row);
         for (int64_t column = start[2], columns = 0; column < column_end; column += columns) {
             int64_t skipped_columns = column % page->piece_columns;
             columns = tl_min(page->piece_columns - skipped_columns, column_end - column);
-            tmsize_t decoded =
-                page->tiled
-                    ? TIFFReadEncodedTile(handle,
-                                          TIFFComputeTile(handle, (uint32_t)column, (uint32_t)row, 0, 0),
-                                          buffer, bytes)
-                    : TIFFReadEncodedStrip(handle, (uint32_t)(row / page->piece_rows), buffer, bytes);
-            if (decoded != bytes) return tl_tiff_refuse(tiff, error);
+            TL_TRY(decode_piece(tiff, page, row, column, buffer, error));
             tl_array from = tl_array_slice(&piece, 1, skipped_rows, rows);
             tl_array to = tl_array_slice(into, 1, row - start[1], rows);
             from = tl_array_slice(&from, 2, skipped_columns, columns);
@@ -174,8 +235,17 @@ tl_status tl_tiff_decode_page(const tl_tiff *tiff, const int64_t start[3], const
         stored.data = tl_array_slice(&stored, axis, into->shape[axis] - 1, 1).data;
         stored.strides[axis] = -stored.strides[axis];
     }
-    void *buffer = tl_allocate_aligned(piece_bytes(&page, 0), 1, error);
+    void *buffer = tl_allocate_aligned(piece_bytes(&page, 0), 1 + page.planar, error);
     tl_status status = buffer ? decode_pieces(tiff, &page, buffer, corner, &stored, error) : TL_ERROR_MEMORY;
     free(buffer);
     return status;
+}
+
+tl_status tl_tiff_check_grey(const tl_tiff *tiff, const tl_tiff_page *page, tl_error *error)
+{
+    enum { CHEAP_BYTES = 256 << 10 };
+    if (page->colours == 1 || piece_bytes(page, 0) > CHEAP_BYTES) return TL_OK;
+    double sample = 0;
+    const tl_array pixel = tl_host_array(&sample, page->type, 1, 1, 1);
+    return tl_tiff_decode_page(tiff, (int64_t[]){0, page->rows / 2, page->columns / 2}, &pixel, error);
 }

@@ -21,7 +21,6 @@ typedef struct stack {
     tl_tiff tiff;
     page *pages;
     int64_t page_count; /* 1 where every frame lies under one directory */
-    bool from_imagej;
 } stack;
 
 static tl_status unless_unread(stack *self, tl_status status, tl_error *error)
@@ -34,11 +33,9 @@ static tl_status unless_unread(stack *self, tl_status status, tl_error *error)
 static tl_status add_page(stack *self, tl_tiff_page *first, tl_error *error)
 {
     tl_tiff_page at;
-    /* ImageJ saves its display's look-up table as a palette. */
-    TL_TRY(tl_tiff_check_grey(&self->tiff, self->from_imagej, error));
     TL_TRY(tl_tiff_describe_page(&self->tiff, &at, error));
     if (self->page_count == 0) *first = at;
-    if (at.compressed)
+    if (at.compressed || at.channels > 1 || at.has_palette)
         memcpy(self->reader.piece, (int64_t[]){1, at.piece_rows, at.piece_columns},
                sizeof self->reader.piece);
     if (at.type != first->type || at.rows != first->rows || at.columns != first->columns)
@@ -176,11 +173,13 @@ static void read_grid(stack *self, const char *description)
 
 static tl_status survey(stack *self, bool stored_values, tl_error *error)
 {
-    self->from_imagej = tl_is_imagej_description(tl_tiff_description(&self->tiff));
+    /* ImageJ saves its display's look-up table as a palette. */
+    self->tiff.ignores_palette = tl_is_imagej_description(tl_tiff_description(&self->tiff));
     tl_tiff_page first = {0};
     TL_TRY(list_pages(self, &first, error));
     if (TIFFCurrentDirOffset(self->tiff.handle) != self->pages[0].directory)
         TL_TRY(turn_to(self, &self->pages[0], error));
+    TL_TRY(tl_tiff_check_grey(&self->tiff, &first, error));
     const char *description = tl_tiff_description(&self->tiff);
     int64_t shape[3] = {self->page_count, first.rows, first.columns};
     double images = 1;

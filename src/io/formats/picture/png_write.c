@@ -1,4 +1,4 @@
-/* Grey pictures of 8 bits, which are only written. */
+/* Writes grey pictures of 8 bits. */
 #include "core/memory.h"
 #include "io/format.h"
 
