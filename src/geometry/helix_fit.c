@@ -112,7 +112,7 @@ static void unwind(tl_helix *helix)
         }
     }
     const double lift = (products[1] - sums[0] * sums[1] / count) / (products[0] - sums[0] * sums[0] / count);
-    helix->feed = 2 * TL_PI * lift;
+    helix->feed = scan->degrees ? scan->options.feed : 2 * TL_PI * lift;
     helix->start_height = first_height + (sums[1] - lift * sums[0]) / count;
     helix->sense = turned[scan->options.views - 1] < 0 ? -1 : 1;
     for (int64_t view = 1; view < scan->options.views; view++) turned[view] *= helix->sense;
@@ -140,9 +140,10 @@ static tl_detector detector_of(const tl_scan *like, tl_view view)
 
 static void average_views(tl_helix *helix)
 {
-    const double share = 1 / (double)helix->scan->options.views;
+    const int64_t views = helix->scan->degrees ? 1 : helix->scan->options.views; /* angles give like views */
+    const double share = 1 / (double)views;
     tl_view mean = {0};
-    for (int64_t view = 0; view < helix->scan->options.views; view++) {
+    for (int64_t view = 0; view < views; view++) {
         const tl_view at = unscrewed(helix, view);
         mean = (tl_view){tl_moved(mean.source, share, at.source), tl_moved(mean.centre, share, at.centre),
                          tl_moved(mean.column_step, share, at.column_step),
