@@ -10,6 +10,7 @@ static tl_status describe(cli_run *run, const char *device, tl_device_info *info
     *info = tl_device_info_defaults();
     TRY(tl_context_create(&options, &context, &run->error));
     tl_context_describe(context, info);
+    for (const char *warning; (warning = tl_context_take_warning(context));) cli_warn("%s", warning);
     tl_context_free(context);
     return TL_OK;
 }

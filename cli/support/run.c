@@ -1,5 +1,7 @@
 #include "support/run.h"
 
+#include "support/text.h"
+
 #include <stdarg.h>
 #include <time.h>
 
@@ -25,7 +27,10 @@ tl_status cli_open_context(cli_run *run)
     options.device = run->device;
     options.threads = run->threads;
     options.memory = run->memory;
-    return tl_context_create(&options, &run->context, &run->error);
+    TRY(tl_context_create(&options, &run->context, &run->error));
+    /* That the GPU is not used should be known before the wait. */
+    for (const char *warning; (warning = tl_context_take_warning(run->context));) cli_warn("%s", warning);
+    return TL_OK;
 }
 
 double cli_now(void)

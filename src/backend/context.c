@@ -1,4 +1,5 @@
 #include "backend/backend.h"
+#include "backend/driver.h"
 #include "core/memory.h"
 
 #include <ctype.h>
@@ -13,6 +14,7 @@ static tl_status open_best(tl_context *context, const char *variant, tl_error *e
     tl_error no_gpu;
     if (tl_open_cuda(context, NULL, &no_gpu) == TL_OK) return TL_OK;
     TL_TRY(tl_open_cpu(context, NULL, error));
+    if (tl_gpu_may_be_present()) tl_context_warn(context, "the work runs on the CPU, as %s", no_gpu.message);
     char *description = context->info.description;
     size_t used = strlen(description);
     snprintf(description + used, sizeof context->info.description - used, " (%.150s)", no_gpu.message);

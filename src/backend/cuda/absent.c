@@ -1,8 +1,10 @@
 /* Stands in for this folder in a build without nvcc. */
+#include "backend/driver.h"
 #include "backend/imitation.h"
 #include "backend/link.h"
 
 int32_t tl_gpu_count(void) { return 0; }
+bool tl_gpu_may_be_present(void) { return false; }
 
 tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error)
 {

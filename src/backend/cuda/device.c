@@ -2,6 +2,7 @@
 
 #include "backend/correcting.h"
 #include "backend/cuda/kernels.h"
+#include "backend/driver.h"
 #include "backend/imitation.h"
 #include "backend/matched_filtering.h"
 #include "backend/posing.h"
@@ -132,6 +133,23 @@ int32_t tl_gpu_count(void)
     return tl_cuda_check(cudaGetDeviceCount(&count), NULL) == TL_OK ? count : 0;
 }
 
+static tl_status explain_absence(tl_error *error)
+{
+    const int needed = CUDART_VERSION / 1000;
+    if (!tl_gpu_may_be_present())
+        return TL_FAIL(error, TL_ERROR_DEVICE, "no NVIDIA GPU with a driver for CUDA %d was found", needed);
+    int version = 0, count = 0;
+    cudaDriverGetVersion(&version);
+    const cudaError_t cause = cudaGetDeviceCount(&count);
+    cudaGetLastError();
+    if (version > 0 && version / 1000 < needed)
+        return TL_FAIL(
+            error, TL_ERROR_DEVICE,
+            "the GPU's driver is too old: it runs CUDA %d.%d, and this build needs one for CUDA %d",
+            version / 1000, version % 1000 / 10, needed);
+    return TL_FAIL(error, TL_ERROR_DEVICE, "the GPU's driver cannot be used: %s", cudaGetErrorString(cause));
+}
+
 static tl_status find_device(const char *variant, int *number, struct cudaDeviceProp *properties,
                              tl_error *error)
 {
@@ -141,9 +159,7 @@ static tl_status find_device(const char *variant, int *number, struct cudaDevice
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "\"cuda:%s\" is not a device: give one GPU's number after the colon", variant);
     int count = tl_gpu_count();
-    if (count == 0)
-        return TL_FAIL(error, TL_ERROR_DEVICE, "no NVIDIA GPU with a driver for CUDA %d was found",
-                       CUDART_VERSION / 1000);
+    if (count == 0) return explain_absence(error);
     if (wanted >= count)
         return TL_FAIL(error, TL_ERROR_DEVICE, "there is no cuda:%ld, as the last GPU is cuda:%d", wanted,
                        count - 1);

@@ -79,11 +79,9 @@ __device__ inline void multiply(float *sum, const unsigned *left, unsigned first
 
 __device__ inline void copy_pieces_in_bulk(uint4 *to, const uint4 *from, int count, unsigned barrier)
 {
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-            shared_address(to)),
-        "l"(from), "r"(count * 16), "r"(barrier)
-        : "memory");
+    asm volatile(TL_BULK_COPY("") "[%0], [%1], %2, [%3];" ::"r"(shared_address(to)), "l"(from),
+                 "r"(count * 16), "r"(barrier)
+                 : "memory");
 }
 
 template <int THREADS> __device__ inline void copy_pieces_by_threads(uint4 *to, const uint4 *from, int count)

@@ -10,6 +10,14 @@
 #define TL_BULK_COPIES 0
 #endif
 
+/* A bulk copy, such as ".tensor.3d", into this block's shared memory. For one that may go to another block of
+ * the cluster, sm_120 calls into the driver. Only PTX 8.6, in CUDA 12.8, can rule that out. */
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define TL_BULK_COPY(kind) "cp.async.bulk" kind ".shared::cta.global.mbarrier::complete_tx::bytes "
+#else
+#define TL_BULK_COPY(kind) "cp.async.bulk" kind ".shared::cluster.global.mbarrier::complete_tx::bytes "
+#endif
+
 __host__ __device__ constexpr int ring_slots(bool bulk) { return bulk ? 4 : 2; }
 
 __device__ inline unsigned shared_address(const void *pointer)

@@ -74,17 +74,16 @@ __device__ inline void load_in_bulk(const CUtensorMap *maps, Rectangle part, uns
 #pragma unroll 1
     for (int row = 0; row < part.rows; row += STRIP)
         if (part.window)
-            asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], "
-                         "[%1, {%6, %2, %3, %4}], [%5];" ::"r"(tile + row * PITCH * 4),
+            asm volatile(TL_BULK_COPY(".tensor.4d") "[%0], [%1, {%6, %2, %3, %4}], [%5];" ::"r"(
+                             tile + row * PITCH * 4),
                          "l"(maps + part.window), "r"(part.origin.x / ALIGNMENT), "r"(part.origin.y + row),
                          "r"(part.image), "r"(barrier), "r"(0)
                          : "memory");
         else
-            asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], "
-                         "[%1, {%2, %3, %4}], [%5];" ::"r"(tile + row * PITCH * 4),
-                         "l"(maps), "r"(part.origin.x), "r"(part.origin.y + row), "r"(part.image),
-                         "r"(barrier)
-                         : "memory");
+            asm volatile(
+                TL_BULK_COPY(".tensor.3d") "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(tile + row * PITCH * 4),
+                "l"(maps), "r"(part.origin.x), "r"(part.origin.y + row), "r"(part.image), "r"(barrier)
+                : "memory");
 }
 
 template <int PITCH> __device__ inline void load_by_threads(const Images &images, Rectangle part, float *tile)
