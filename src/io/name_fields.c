@@ -14,7 +14,8 @@ enum { MOST_DIGITS = 18, MOST_DECIMALS = 6, CLOCK_DIGITS = 6, DAY = 24 * 60 * 60
 /* What all the names have at one of their numbers. */
 typedef struct column {
     bool varies, whole_varies, minute_varies;
-    bool lacks_fraction, is_vast;    /* somewhere; its leading digits change and do not fit 64 bits */
+    bool lacks_fraction;             /* in some name */
+    bool vast_varies, long_varies;   /* digits that do not fit 64 bits: alone, and beside a fraction */
     bool is_no_clock, ends_no_clock; /* alone; together with the two before it */
     int decimals, least_dashes, most_dashes;
 } column;
@@ -102,7 +103,8 @@ static void survey_number(column *self, const tl_name_number *first, const tl_na
     self->varies |= self->whole_varies || !same_text(first->point, first->end, number->point, number->end);
     self->minute_varies |= !same_whole(first, number, 2);
     self->lacks_fraction |= decimals_of(number) == 0;
-    self->is_vast |= !same_whole(first, number, MOST_DIGITS - (decimals_of(first) ? MOST_DECIMALS : 0));
+    self->vast_varies |= !same_whole(first, number, MOST_DIGITS);
+    self->long_varies |= !same_whole(first, number, MOST_DIGITS - MOST_DECIMALS);
     self->is_no_clock |= seconds_of(number, 1) < 0;
     self->ends_no_clock |= index < 2 || seconds_of(number, 3) < 0;
     self->decimals = (int)tl_clamp(decimals_of(number), self->decimals, MOST_DECIMALS);
@@ -218,6 +220,12 @@ static bool follows_word(const char *name, const tl_name_number *number)
     return false;
 }
 
+/* Straight after a letter or a digit, a dash that every name has is a separator. */
+static bool stands_apart(const char *name, const tl_name_number *number)
+{
+    return number->start == name || strchr("_ =(-", number->start[-1]);
+}
+
 /* In scan1.7 to scan1.12, what follows the point counts. */
 static tl_status try_fraction_alone(const table *self, tl_fields *fields, tl_error *error)
 {
@@ -247,13 +255,9 @@ static tl_status add_number(const table *self, int index, tl_fields *fields, tl_
     for (int64_t file = 0; file < self->files->count && split(self, file, numbers) > index; file++) {
         const char *name = tl_base_name(self->files->paths[file]);
         const bool may_be_signed =
-            all->least_dashes > 1 ||
-            (all->least_dashes == 1 && (number->start == name || strchr("_ =(", number->start[-1]) ||
-                                        (self->pattern && number->start[-1] == '-')));
-        if (file == 0) {
-            field->may_be_signed = may_be_signed && all->most_dashes == all->least_dashes && !self->pattern;
-            field->is_label = follows_word(name, number);
-        }
+            all->least_dashes > 1 || (all->least_dashes == 1 && stands_apart(name, number));
+        field->may_be_signed |= may_be_signed && all->most_dashes == all->least_dashes && !self->pattern;
+        field->is_label |= follows_word(name, number);
         /* A dash that the pattern leaves to its mark is a sign. */
         const bool is_negative = dashes_of(number) > all->least_dashes || (self->pattern && may_be_signed);
         const int64_t whole = digits_value(number->digits, number->point, MOST_DIGITS - all->decimals);
@@ -315,7 +319,8 @@ static tl_status read_table(table *self, tl_fields *fields, tl_error *error)
     TL_TRY(find_clock(self, fields, error));
     int varying = 0;
     for (int i = 0; i < self->count; i++) {
-        if (!self->columns[i].varies || self->columns[i].is_vast) continue;
+        const column *at = &self->columns[i];
+        if (!at->varies || (at->decimals ? at->long_varies : at->vast_varies)) continue;
         if (++varying > TL_MAX_FIELDS)
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "%s is past the limit of %d numbers that change; mark the one that counts with "

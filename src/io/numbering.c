@@ -191,7 +191,9 @@ static bool is_rival(const series *self, const tl_field *field, const tl_field *
 {
     enum { FEW = 8, SPARSEST = 4 }; /* a few numbers of any kind may be even by chance */
     const int64_t count = self->files->count;
-    if (field->distinct == count && count < FEW) return true;
+    const bool counts_in_ones =
+        counter->kind == TL_FIELD_WHOLE && counter->spacing == TL_EVEN && counter->step == 1;
+    if (field->distinct == count && count < FEW && !counts_in_ones) return true;
     if (counter->kind != TL_FIELD_WHOLE)
         return field->kind == TL_FIELD_WHOLE ? field->distinct > 2 : is_regular(self, field);
     if (field->kind != TL_FIELD_WHOLE || field->distinct < count) return false;

@@ -1,8 +1,11 @@
 """Measured scans against slices that were reconstructed independently."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from support import positions, reconstruct, report, write_scan
+import tifffile
+from support import converted, positions, reconstruct, report, write_scan
 
 
 def correlation(image, reference):
@@ -39,3 +42,25 @@ def test_a_scan_without_flats_says_what_it_took_for_air(data):
     summary = report("reconstruct", data / "neutron/sinogram.tif", "--scan", scan, "-o", "v.npy")
     assert summary["values"] == "intensities"
     assert summary["air"] == pytest.approx(46900, rel=0.02)
+
+
+def test_a_cone_beam_scan_from_jpeg_files_as_they_are_named(data, record_property):
+    """Ten of its rows are also in one TIFF stack, uncropped, flipped and without JPEG's losses."""
+    stack = data / "fuse/whole_rows.tif"
+    rows, expected = (
+        converted(data / "fuse/projections")[:, ::-1][:, 210:220],
+        tifffile.imread(stack)[..., 340:660],
+    )
+    nearest = [np.abs(expected - view).mean((1, 2)).argmin() for view in rows.astype(np.float32)]
+    assert nearest == list(range(226))
+
+    grid = ["--size", "200,200,1", "--voxel", 0.01375, "--centre", "0,0,-3.2"]
+    Path("rows.toml").write_text(
+        'beam = "cone"\nsource_to_axis = 70\nsource_to_detector = 112\n'
+        "[detector]\npixel = 0.022\naxis_column = 497.8\ncentral_row = 237.5\n[data]\nair = 255\n"
+    )
+    reference = reconstruct(stack, "--scan", "rows.toml", *grid)[0]
+    assert reference.max() == pytest.approx(3.33, abs=0.02)  # the wire
+    figure = correlation(reconstruct(data / "fuse/scan.toml", *grid)[0], reference)
+    record_property("correlation", figure)
+    assert figure >= 0.98
