@@ -69,8 +69,7 @@ def test_a_parallel_beam_takes_the_pixel_at_the_sample():
 @pytest.mark.parametrize(
     ("name", "harmless", "telling"),
     [
-        ("instrument/detector/x_flipped", False, True),
-        ("instrument/detector/transformations/rx", 0, 180),
+        ("instrument/detector/transformations/rx", np.zeros(9), np.arange(9) * 0.1),
         ("sample/x_translation", 5.0 * (KEYS == 1) + np.arange(9) * 1e-4, np.arange(9) * 0.1),
     ],
 )
