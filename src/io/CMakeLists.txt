@@ -26,7 +26,7 @@ endfunction()
 
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
-    block_writer.c bricks.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
+    block_writer.c bricks.c constant_reader.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
     name_fields.c names.c numbering.c
     formats/grey.c formats/picture/bmp_read.c formats/picture/picture.c
     transform/itk.c transform/load.c
@@ -35,7 +35,7 @@ add_io_sources(
     formats/dicom/runs.c
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
-    scan/save.c scan/scan_inputs.c scan/settings.c scan/table.c
+    scan/save.c scan/scan_inputs.c scan/settings.c scan/stored.c scan/table.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_axes.c formats/tiff_page.c
@@ -48,11 +48,14 @@ add_optional_format(BLOSC blosc)
 add_optional_format(ZSTD libzstd)
 add_optional_format(JPEGLS charls formats/dicom/jpeg_ls.c)
 add_optional_format(JPEG2000 libopenjp2 formats/dicom/jpeg_2000.c)
+add_optional_format(LZ4 liblz4)
+add_optional_format(LZF liblzf)
 add_optional_format(HDF5 hdf5
-    formats/hdf5_chunks.c formats/hdf5_file.c formats/hdf5_nexus.c formats/hdf5_read.c formats/hdf5_scan.c
-    formats/hdf5_write.c)
+    formats/hdf5/chunks.c formats/hdf5/exchange.c formats/hdf5/fields.c formats/hdf5/file.c formats/hdf5/filters.c
+    formats/hdf5/frames.c formats/hdf5/links.c formats/hdf5/nexus.c formats/hdf5/read.c formats/hdf5/scan.c
+    formats/hdf5/storage.c formats/hdf5/transformations.c formats/hdf5/virtual.c formats/hdf5/write.c)
 add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
-add_optional_format(XML expat vendor/rtk.c vendor/rtk_xml.c)
+add_optional_format(XML expat formats/tiff_ome.c vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/picture/png_read.c formats/picture/png_write.c)
 add_optional_format(LIBJPEG libjpeg formats/picture/jpeg_read.c)
 add_optional_format(NRRD zlib body.c inflate.c formats/nrrd.c)

@@ -172,6 +172,7 @@ void tl_stored_scan_free(tl_stored_scan *scan)
     tl_reader_free(scan->flats);
     tl_reader_free(scan->darks);
     free(scan->degrees);
+    free(scan->written);
     tl_clear_inputs(&scan->inputs);
     *scan = (tl_stored_scan){0};
 }

@@ -14,7 +14,13 @@ typedef struct tl_stored_scan {
     tl_notes angle_notes;             /* what was assumed in order to read the angles */
     tl_notes notes;                   /* what the file states, but is not applied */
     double pixel[2], sample_pixel[2]; /* the detector's, and what the optics make of it at the sample; or 0 */
-    tl_inputs inputs;                 /* the files that it came from, beyond those of its readers */
+    bool lacks_angle_unit;            /* so `degrees` may be radians */
+    bool flip_rows, flip_columns;     /* the frames are stored in reverse */
+    bool is_rolled;                   /* by an angle whose sign the file leaves open */
+    double *written; /* 1 for each projection, or 0 if it was never written; or NULL if all were */
+    /* Why a fact that the file should hold cannot be had from it; or empty. A scan file may supply it. */
+    tl_error unknown_angles, unknown_flips, unknown_pixel;
+    tl_inputs inputs; /* the files that it came from, beyond those of its readers */
 } tl_stored_scan;
 
 void tl_stored_scan_free(tl_stored_scan *scan);

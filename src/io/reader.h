@@ -94,6 +94,10 @@ tl_status tl_reader_swap_axes(tl_reader **reader, int first, int second, tl_erro
 /* The frames whose key is `wanted`. If there are none, it frees `*reader` and leaves NULL. */
 tl_status tl_reader_select(tl_reader **reader, const double *keys, double wanted, tl_error *error);
 
+/* One frame of the same size as those of `shape`, whose every sample is `level`. */
+tl_status tl_open_constant(const char *name, double level, const int64_t shape[3], tl_reader **reader,
+                           tl_error *error);
+
 /* Where a format's reader has channels or a value scale, this replaces it by a view that applies them. */
 tl_status tl_reader_interpret(tl_reader **reader, bool stored_values, tl_error *error);
 

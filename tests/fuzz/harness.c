@@ -25,6 +25,7 @@ static const struct {
     {"dicom", fuzz_dicom},
     {"zarr", fuzz_zarr},
     {"hdf5", fuzz_hdf5},
+    {"hdf5_filter", fuzz_hdf5_filter},
     {"scan_file", fuzz_scan_file},
     {"ini", fuzz_ini},
     {"rtk", fuzz_rtk},

@@ -12,7 +12,8 @@ typedef struct fuzz_bytes {
 } fuzz_bytes;
 
 typedef void fuzz_target(fuzz_bytes input);
-fuzz_target fuzz_npy, fuzz_text_header, fuzz_tiff, fuzz_nifti, fuzz_dicom, fuzz_zarr, fuzz_hdf5;
+fuzz_target fuzz_npy, fuzz_text_header, fuzz_tiff, fuzz_nifti, fuzz_dicom, fuzz_zarr, fuzz_hdf5,
+    fuzz_hdf5_filter;
 fuzz_target fuzz_png, fuzz_jpeg, fuzz_bmp, fuzz_names;
 fuzz_target fuzz_scan_file, fuzz_ini, fuzz_rtk, fuzz_table, fuzz_transform;
 fuzz_target fuzz_journal, fuzz_tuning_cache, fuzz_arguments;

@@ -64,6 +64,7 @@ def tiff(piece, tags, pages=1, description="", order="<"):
 
 
 def tiffs():
+    pixels = 'SizeX="4" SizeY="3" SizeZ="2" PhysicalSizeX="0.5" PhysicalSizeZ="2" PhysicalSizeZUnit="nm"'
     imagej = "ImageJ=1.5\nimages=2\nunit=um\nspacing=2\nxorigin=1\ncf=0\nc0=1\nc1=2\n"
     ours = "ImageJ=1.5\ntomolith_placement=0 1 0 0 1 0 0 0 0 0 1 0\n" + ANNOTATIONS.format("=")
     return [
@@ -74,6 +75,7 @@ def tiffs():
         tiff(b"\xe9\1", {259: 32773, 278: 3}),
         tiff(zlib.compress(bytes(512)), {259: 8, 322: 16, 323: 16}),
         tiff(bytes(72), {262: 2, 277: 3}),
+        tiff(SAMPLES, {}, 2, f"<OME><Image><Pixels {pixels}/></Image></OME>"),
     ]
 
 
@@ -248,12 +250,48 @@ def hdf5s():
     notes = [(6, 0, struct.pack("<3d", 1, 2, 3)), (9, 0, struct.pack("<d", 2)), (5, 1, b"recipe")]
     angles = {"shape": (2,), "attributes": [(0, 2, b"rad")], "samples": struct.pack("<2f", 0, 1), "kind": 0}
     size = dataset(8, shape=(), attributes=[(0, 1, b"um")], samples=b"\5")
+    nexus = dataset(5), dataset(6, shape=(2,), samples=b"\0")
+    rotation = [(11, 1, b"rotation"), (12, 0, struct.pack("<3d", 0, -1, 0))]
+    flip = {"shape": (), "samples": b"\xb4"}
+    text, virtual, linked = 11, 12, 13
     return [
         b"\0" + dataset(0, attributes=notes),
         *(b"\1" + dataset(0, form) for form in (1, 7, 33)),
         b"\0" + dataset(0, 69, samples=zlib.compress(SAMPLES[:16])),
         b"\0" + join(dataset(1), dataset(2), dataset(4, **angles)),
         b"\0" + join(dataset(5), dataset(6, shape=(2,), samples=b"\1"), size, dataset(11, **angles)),
+        b"\0" + join(*nexus, dataset(21, **flip), dataset(22, attributes=rotation, **flip)),
+        b"\0"
+        + join(
+            *nexus,
+            bytes([20, text]) + b"transformations/t",
+            dataset(22, attributes=[*rotation, (13, 1, b"rx")], **flip),
+            dataset(21, **flip),
+        ),
+        b"\0" + join(*nexus, bytes([23, text]) + b"t", dataset(24, shape=(2,), attributes=rotation)),
+        b"\0" + join(dataset(1), dataset(2, samples=b""), *(dataset(name, **flip) for name in (25, 26, 27))),
+        b"\1"
+        + join(
+            dataset(18, 5),
+            bytes([2, linked, 18]),
+            bytes([1, virtual, 3, 2, 1, 3, 1, 4, 1, 2, 18, 0, 0, 2, 1, 0, 0]),
+        ),
+    ]
+
+
+def hdf5_filters():
+    """A filter, its chunk's bytes less one, three parameters, and the chunk."""
+    block = b"\x1f\7\1\0\7" + b"\x50" + bytes(5)  # 32 bytes in LZ4
+    frame = b"\x28\xb5\x2f\xfd\x20\x20\3\1\0\7"  # and in Zstandard
+    lz4, zstd = (struct.pack(">I", len(packed)) + packed for packed in (block, frame))
+    return [
+        bytes([0, 8, 9, 0, 0]) + b"\1ab\xa0\1",
+        bytes([1, 34, 0, 0, 0]) + struct.pack(">QI", 35, 32) + lz4 + b"\0\0\0\3end",
+        bytes([2, 47, 2, 16, 0]) + SAMPLES,
+        bytes([2, 65, 2, 0, 2]) + struct.pack(">QI", 66, 32) + lz4 * 2 + b"no",
+        bytes([2, 31, 4, 0, 3]) + struct.pack(">QI", 32, 8192) + zstd,
+        bytes([3, 47, 0, 0, 0]) + struct.pack("<4B3I", 2, 1, 2, 2, 48, 48, 64) + SAMPLES,
+        bytes([4, 31, 0, 0, 0]) + frame,
     ]
 
 
@@ -332,6 +370,7 @@ SEEDS = {
     "dicom": dicoms(),
     "zarr": zarrs(),
     "hdf5": hdf5s(),
+    "hdf5_filter": hdf5_filters(),
     "scan_file": SCAN_FILES,
     "ini": [join("\0" + NIKON, "Proj Angle\n1: 0\n2: 91\n3: 180\n4: 270\n"), "\1" + SKYSCAN, "\2" + WAYGATE],
     "rtk": [

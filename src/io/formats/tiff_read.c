@@ -3,6 +3,7 @@
 #include "io/format.h"
 #include "io/formats/imagej.h"
 #include "io/formats/tiff_axes.h"
+#include "io/formats/tiff_ome.h"
 #include "io/formats/tiff_page.h"
 
 #include <inttypes.h>
@@ -199,6 +200,9 @@ static tl_status survey(stack *self, bool stored_values, tl_error *error)
     self->reader.concurrent = true;
     for (int64_t i = 0; i < self->page_count; i++) self->reader.concurrent &= self->pages[i].samples != 0;
     self->reader.info.axes = shape[0] == 1 ? 2 : 3;
+#ifdef TL_HAVE_XML
+    if (!tl_is_imagej_description(description)) return tl_ome_read_grid(description, &self->reader, error);
+#endif
     if (!tl_is_imagej_description(description)) return TL_OK;
     read_grid(self, description);
     return tl_imagej_read_extras(description, stored_values, &self->reader, error);

@@ -6,6 +6,7 @@
 #include "io/scan/arrange.h"
 #include "io/scan/geometry.h"
 #include "io/scan/scan_inputs.h"
+#include "io/scan/stored.h"
 #include "io/vendor/vendor.h"
 
 #include <inttypes.h>
@@ -40,7 +41,7 @@ static tl_status open_stored(const tl_settings *settings, const char *path, tl_n
     return TL_OK;
 }
 
-static tl_status open_projections(const tl_settings *settings, const char *path, tl_stored_scan *data,
+static tl_status open_projections(tl_settings *settings, const char *path, tl_stored_scan *data,
                                   tl_error *error)
 {
     TL_TRY(open_stored(settings, path, TL_NUMBERING_EVEN, data, error));
@@ -49,6 +50,7 @@ static tl_status open_projections(const tl_settings *settings, const char *path,
     bool is_one_view = tl_setting_or(settings, TL_KEY_ROWS, 0, 0) == (double)data->projections->info.shape[1];
     if (data->projections->info.axes < 3 && !is_one_view)
         TL_TRY(tl_reader_swap_axes(&data->projections, 0, 1, error));
+    TL_TRY(tl_take_stored(settings, data, error));
     TL_TRY(tl_choose_frames(settings, data, error));
     return tl_flip_frames(settings, &data->projections, error);
 }
@@ -61,6 +63,8 @@ static tl_status replace_frames(const tl_settings *settings, tl_key key, tl_read
     tl_status status = open_stored(settings, path, TL_NUMBERING_ANY, &other, error);
     tl_reader **found = key == TL_KEY_FLATS ? &other.flats : &other.darks;
     if (!*found) found = &other.projections;
+    if (status == TL_OK && found == &other.projections && other.written)
+        status = tl_reader_select(found, other.written, 1, error);
     if (status == TL_OK && !*found)
         status =
             TL_FAIL(error, TL_ERROR_INPUT, "%s holds no %s", path, key == TL_KEY_FLATS ? "flats" : "darks");
@@ -155,7 +159,7 @@ static tl_status load_settings(tl_dataset *self, const char *input, const char *
 
 static tl_status open_data(tl_dataset *self, bool is_optional, tl_error *error)
 {
-    const tl_settings *settings = &self->settings;
+    tl_settings *settings = &self->settings;
     const char *path = settings->of[TL_KEY_PROJECTIONS].path;
     if (is_optional && (!path || settings->lacks_projections)) return TL_OK;
     if (!path) return TL_FAIL(error, TL_ERROR_INPUT, "%s names no projections under [data]", settings->path);
@@ -186,6 +190,7 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
                    ? TL_OK
                    : TL_FAIL(error, TL_ERROR_INPUT,
                              "%s is an array with no geometry, so give a scan file with it (--scan)", input);
+    TL_TRY(tl_check_written(settings, &self->data, error));
     TL_TRY(choose_axis(self, options, settings, error));
     TL_TRY(tl_build_scan(settings, &self->data, &self->scan, &self->assumptions, error));
     TL_TRY(tl_build_grid(settings, self->scan, &self->grid, error));

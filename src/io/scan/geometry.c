@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "io/scan/angle_list.h"
+#include "io/scan/stored.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,8 +28,7 @@ static bool lists_views(const tl_settings *settings)
            tl_has(settings, TL_KEY_ANGLE_FILE);
 }
 
-/* A count alone is only a check on the angles that the data bring. */
-static bool sets_angles(const tl_settings *settings)
+bool tl_sets_angles(const tl_settings *settings)
 {
     return lists_views(settings) || tl_has(settings, TL_KEY_START) || tl_has(settings, TL_KEY_RANGE);
 }
@@ -41,7 +41,7 @@ bool tl_geometry_needs_data(const tl_settings *settings)
                      (tl_has(settings, TL_KEY_ROWS) || is_fan(settings)) &&
                      (lists_views(settings) || tl_has(settings, TL_KEY_COUNT));
     bool has_pixel = tl_has(settings, TL_KEY_PIXEL) || tl_has(settings, TL_KEY_VECTORS);
-    return !has_shape || (tl_find_scan_format(path) && !(has_pixel && sets_angles(settings)));
+    return !has_shape || (tl_find_scan_format(path) && !(has_pixel && tl_sets_angles(settings)));
 }
 
 /* The length of one axis of the projections: as stated, or else as the data have it. */
@@ -115,7 +115,7 @@ static tl_status spread_angles(builder *self, tl_error *error)
 static void note_if_radians(const builder *self)
 {
     const tl_scan_options *options = &self->options;
-    if (options->views < 3) return;
+    if (options->views < 3 || tl_has(self->settings, TL_KEY_ANGLE_UNIT)) return;
     double lowest = INFINITY, highest = -INFINITY;
     for (int64_t view = 0; view < options->views; view++) {
         lowest = fmin(lowest, options->degrees[view]);
@@ -138,8 +138,9 @@ static tl_status take_angles(builder *self, tl_error *error)
     } else if (tl_has(settings, TL_KEY_ANGLE_FILE)) {
         self->views_source = settings->of[TL_KEY_ANGLE_FILE].path;
         TL_TRY(tl_load_angles(self->views_source, &self->loaded, &options->views, error));
+        tl_settle_angle_unit(settings, self->loaded, options->views, self->notes);
         options->degrees = self->loaded;
-    } else if (self->data->degrees && !sets_angles(settings)) {
+    } else if (self->data->degrees && !tl_sets_angles(settings)) {
         const tl_reader *projections = self->data->projections;
         if (self->data->angle_count != projections->info.shape[0])
             return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " views, but %" PRId64 " angles",

@@ -18,3 +18,6 @@ static inline double tl_even_angle(double start, double range, int64_t count, in
 {
     return start + (double)view * range / (double)count;
 }
+
+/* A count alone is only a check on the angles that the data bring. */
+bool tl_sets_angles(const tl_settings *settings);

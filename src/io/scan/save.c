@@ -121,8 +121,8 @@ static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_datase
     put_number(out, "central_row", scan->central_row);
     if (dataset && dataset->auto_roll)
         fputs("roll = \"auto\"\n", out);
-    else
-        put_unless_zero(out, "roll", scan->roll_degrees);
+    else if (scan->roll_degrees != 0 || (dataset && dataset->data.is_rolled))
+        put_number(out, "roll", scan->roll_degrees);
     put_angles(out, scan);
 }
 
@@ -147,8 +147,12 @@ static void put_data_keys(FILE *out, const tl_dataset *dataset)
     if (tl_has(settings, TL_KEY_FRAMES))
         fprintf(out, "frames = [%.0f, %.0f]\n", tl_setting_or(settings, TL_KEY_FRAMES, 0, 0),
                 tl_setting_or(settings, TL_KEY_FRAMES, 1, 0));
-    if (tl_is_on(settings, TL_KEY_FLIP_ROWS)) fputs("flip_rows = true\n", out);
-    if (tl_is_on(settings, TL_KEY_FLIP_COLUMNS)) fputs("flip_columns = true\n", out);
+    /* Left out, a flip would be the file's own. */
+    const tl_stored_scan *data = &dataset->data;
+    const bool rows = tl_is_on(settings, TL_KEY_FLIP_ROWS), columns = tl_is_on(settings, TL_KEY_FLIP_COLUMNS);
+    if (rows || data->flip_rows || *data->unknown_flips.message)
+        fprintf(out, "flip_rows = %s\n", rows ? "true" : "false");
+    if (columns || data->flip_columns) fprintf(out, "flip_columns = %s\n", columns ? "true" : "false");
     if (dataset->values != TL_VALUES_AUTO)
         fprintf(out, "values = \"%s\"\n",
                 dataset->values == TL_VALUES_INTENSITIES ? "intensities" : "line_integrals");

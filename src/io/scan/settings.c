@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/spelling.h"
 #include "io/path.h"
+#include "io/scan/stored.h"
 #include "io/scan/toml.h"
 #include "io/vendor/vendor.h"
 
@@ -37,6 +38,13 @@ static const char *beam_name(int index)
 static const char *values_name(int index)
 {
     static const char *const NAMES[] = {"auto", "intensities", "line_integrals", NULL};
+    return NAMES[index];
+}
+
+static const char *unit_name(int index)
+{
+    static const char *const NAMES[] = {
+        [TL_CHOICE_DEGREES] = "degrees", [TL_CHOICE_RADIANS] = "radians", NULL};
     return NAMES[index];
 }
 
@@ -78,6 +86,7 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_RANGE] = {"angles", "range", NUMBER, NONZERO, "a finite number other than 0", NULL},
     [TL_KEY_LIST] = {"angles", "list", LIST, FINITE, "a list of finite numbers, such as [0.0, 0.5]", NULL},
     [TL_KEY_ANGLE_FILE] = {"angles", "file", A_PATH},
+    [TL_KEY_ANGLE_UNIT] = {"angles", "unit", CHOICE, FINITE, "\"degrees\" or \"radians\"", unit_name},
     [TL_KEY_SIZE] = {"volume", "size", NUMBER | TRIPLE, LENGTH,
                      "[x, y, z], in whole numbers from 1 to 16777216", NULL},
     [TL_KEY_VOXEL] = {"volume", "voxel", NUMBER | TRIPLE, POSITIVE, "a positive number, or [x, y, z]", NULL},
@@ -306,6 +315,13 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
     TL_TRY(check_replaced(settings, TL_KEY_VECTORS, TL_KEY_SOURCE_TO_AXIS, TL_KEY_ANGLE_FILE, error));
     TL_TRY(check_replaced(settings, TL_KEY_LIST, TL_KEY_COUNT, TL_KEY_ANGLE_FILE, error));
     TL_TRY(check_replaced(settings, TL_KEY_ANGLE_FILE, TL_KEY_COUNT, TL_KEY_ANGLE_FILE, error));
+    if (tl_setting_or(settings, TL_KEY_ANGLE_UNIT, 0, 0) == TL_CHOICE_RADIANS &&
+        (tl_has(settings, TL_KEY_START) || tl_has(settings, TL_KEY_RANGE)))
+        return tl_refuse_setting(settings, TL_KEY_ANGLE_UNIT, error,
+                                 "is for listed angles, as start and range are always in degrees");
+    const tl_setting *list = &settings->of[TL_KEY_LIST];
+    if (tl_has(settings, TL_KEY_ANGLE_UNIT))
+        tl_settle_angle_unit(settings, list->numbers, list->count, &settings->notes);
     return check_beam(settings, error);
 }
 

@@ -22,6 +22,7 @@ typedef enum tl_key {
     TL_KEY_RANGE,
     TL_KEY_LIST,
     TL_KEY_ANGLE_FILE,
+    TL_KEY_ANGLE_UNIT,
     TL_KEY_COLUMNS,
     TL_KEY_ROWS,
     TL_KEY_CURVED,
@@ -45,6 +46,8 @@ enum { TL_VIEW_NUMBERS = 12 };
 
 /* The choices of `beam`. Those of `values` and `raw_type` are tl_values and tl_type. */
 enum { TL_CHOICE_PARALLEL, TL_CHOICE_CONE, TL_CHOICE_FAN };
+/* Those of `unit`. */
+enum { TL_CHOICE_DEGREES, TL_CHOICE_RADIANS };
 
 typedef struct tl_setting {
     int line; /* 0 if the key is not set, and -1 if no line of a scan file set it */
@@ -67,7 +70,7 @@ typedef struct tl_settings {
     tl_settings_request request;
     bool lacks_projections; /* a scanner's file names some, but none are there */
     tl_notes notes;
-    tl_inputs inputs; /* the files that they came from, beyond `path` and those that keys name */
+    tl_inputs inputs;   /* the files that they came from, beyond `path` and those that keys name */
 } tl_settings;
 
 /* `path` is a scan file, a scanner's file, or a folder with one of the latter. `settings` starts zeroed, but

@@ -5,7 +5,7 @@
  * may crash at exit. So it writes to a sparse file in memory, from which we copy the metadata. */
 #include "geometry/affine.h"
 #include "io/bricks.h"
-#include "io/formats/hdf5_file.h"
+#include "io/formats/hdf5/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

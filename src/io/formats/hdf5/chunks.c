@@ -1,17 +1,13 @@
-#include "io/formats/hdf5_chunks.h"
+#include "io/formats/hdf5/chunks.h"
 
 #include "core/memory.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 
-#ifdef TL_HAVE_DEFLATE
-#include <libdeflate.h>
-#endif
-
-/* HDF5 walks its whole index to find one chunk's address. Each thread holds two copies of a deflated chunk.
+/* HDF5 walks its whole index to find one chunk's address. Each thread holds two copies of a compressed chunk.
  */
-enum { MAX_ADDRESSES = 8192, MAX_DEFLATED_BYTES = 128 << 20 };
+enum { MAX_ADDRESSES = 8192, MAX_DECODED_BYTES = 128 << 20 };
 
 static int64_t address_of(tl_hdf5_reader *self, int64_t number, const hsize_t corner[3])
 {
@@ -25,14 +21,12 @@ static int64_t address_of(tl_hdf5_reader *self, int64_t number, const hsize_t co
     return self->addresses[number];
 }
 
-#ifdef TL_HAVE_DEFLATE
-
 /* For free(); or NULL. */
 static void *fetch(const tl_hdf5_reader *self, const hsize_t corner[3], hsize_t *bytes)
 {
     uint32_t skipped_filters = 0;
     if (H5Dget_chunk_storage_size(self->dataset, corner, bytes) < 0 || *bytes == 0 ||
-        *bytes > (hsize_t)2 * MAX_DEFLATED_BYTES)
+        *bytes > (hsize_t)2 * MAX_DECODED_BYTES)
         return NULL;
     void *packed = malloc(*bytes);
 #if H5_VERSION_GE(2, 0, 0)
@@ -61,18 +55,18 @@ static void unshuffle(const tl_array *planes, const tl_array *into, int64_t plan
 }
 
 /* HDF5 must not get a chunk that failed here: it inflates without bound, and reads past one that is short. */
-static tl_status inflate_part(const tl_hdf5_reader *self, const tl_brick_part *piece, const hsize_t corner[3],
-                              const tl_array *into, bool *tried, tl_error *error)
+static tl_status decode_part(const tl_hdf5_reader *self, const tl_brick_part *piece, const hsize_t corner[3],
+                             const tl_array *into, bool *tried, tl_error *error)
 {
     hsize_t in_bytes = 0;
     void *packed = NULL;
     TL_QUIETLY(packed = fetch(self, corner, &in_bytes));
     const size_t out_bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
     void *room = packed ? malloc(out_bytes) : NULL;
-    struct libdeflate_decompressor *decoder = room ? libdeflate_alloc_decompressor() : NULL;
-    *tried = decoder != NULL;
-    const bool good = decoder && libdeflate_zlib_decompress(decoder, packed, in_bytes, room, out_bytes,
-                                                            NULL) == LIBDEFLATE_SUCCESS;
+    bool lacks_memory = !room;
+    const bool good =
+        room && tl_hdf5_decode(&self->filter, packed, in_bytes, room, out_bytes, &lacks_memory) == out_bytes;
+    *tried = !lacks_memory;
     if (good) {
         tl_array chunk =
             tl_contiguous_array(room, self->shuffled ? TL_UINT8 : into->type, TL_HOST, self->chunks.brick);
@@ -82,15 +76,12 @@ static tl_status inflate_part(const tl_hdf5_reader *self, const tl_brick_part *p
         else
             tl_array_copy(NULL, into, &part);
     }
-    libdeflate_free_decompressor(decoder);
     free(room);
     free(packed);
     if (good || !*tried) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
-                   "the data cannot be read (a chunk is damaged, or inflates to another size than its own)");
+                   "the data cannot be read (a chunk is damaged, or decodes to another size than its own)");
 }
-
-#endif
 
 /* What is unusual about a chunk, such as being unwritten, is left to HDF5. */
 static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error)
@@ -103,11 +94,9 @@ static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_
         corner[axis] = (hsize_t)piece->position[axis] * (hsize_t)chunk[axis];
         start[axis] = (int64_t)corner[axis] + piece->start[axis];
     }
-#ifdef TL_HAVE_DEFLATE
-    bool is_inflated = false;
-    if (self->deflated) TL_TRY(inflate_part(self, piece, corner, into, &is_inflated, error));
-    if (is_inflated) return TL_OK;
-#endif
+    bool is_decoded = false;
+    if (self->filter.id) TL_TRY(decode_part(self, piece, corner, into, &is_decoded, error));
+    if (is_decoded) return TL_OK;
     if (self->offset) address = self->offset + piece->number * tl_byte_count(chunk, into->type);
     if (self->addresses) TL_QUIETLY(address = address_of(self, piece->number, corner));
     if (address)
@@ -181,11 +170,6 @@ static bool locate_plain_chunks(tl_hdf5_reader *self)
     return self->offset || self->addresses;
 }
 
-static H5Z_filter_t filter_at(hid_t creation, int index)
-{
-    return H5Pget_filter2(creation, (unsigned)index, NULL, NULL, NULL, 0, NULL, NULL);
-}
-
 static bool can_read_chunks(tl_hdf5_reader *self, hid_t creation)
 {
     hsize_t chunk[3];
@@ -197,15 +181,15 @@ static bool can_read_chunks(tl_hdf5_reader *self, hid_t creation)
     if (tl_check_shape(self->chunks.brick, "a chunk", NULL) != TL_OK) return false;
     const int filters = H5Pget_nfilters(creation);
     if (filters == 0) return locate_plain_chunks(self);
-    self->shuffled = filter_at(creation, 0) == H5Z_FILTER_SHUFFLE;
-#ifdef TL_HAVE_DEFLATE
+    self->shuffled = tl_hdf5_filter_at(creation, 0).id == H5Z_FILTER_SHUFFLE;
+    const tl_hdf5_filter last = tl_hdf5_filter_at(creation, filters - 1);
     unsigned options = 0; /* which may leave the chunks at the edges unfiltered, without a mark */
-    self->deflated = H5Pget_chunk_opts(creation, &options) >= 0 && !options &&
-                     filters == 1 + self->shuffled &&
-                     filter_at(creation, filters - 1) == H5Z_FILTER_DEFLATE &&
-                     tl_byte_count(self->chunks.brick, self->reader.info.type) <= MAX_DEFLATED_BYTES;
-#endif
-    return self->deflated;
+    if (H5Pget_chunk_opts(creation, &options) < 0 || options || filters != 1 + self->shuffled ||
+        !tl_hdf5_can_decode(&last) ||
+        tl_byte_count(self->chunks.brick, self->reader.info.type) > MAX_DECODED_BYTES)
+        return false;
+    self->filter = last;
+    return true;
 }
 
 void tl_hdf5_choose_kind(tl_hdf5_reader *self)

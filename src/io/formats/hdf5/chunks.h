@@ -1,7 +1,8 @@
 /* Reading a dataset past HDF5, which runs on one thread at a time. Call these only inside TL_QUIETLY. */
 #pragma once
 
-#include "io/formats/hdf5_file.h"
+#include "io/formats/hdf5/file.h"
+#include "io/formats/hdf5/filters.h"
 
 typedef struct tl_hdf5_reader {
     tl_reader reader;
@@ -10,8 +11,9 @@ typedef struct tl_hdf5_reader {
     tl_input input; /* the dataset's file, if it is read directly */
     int64_t offset; /* of contiguous samples, or of chunks that lie end to end; or 0 */
     tl_bricks chunks;
-    int64_t *addresses; /* of plain chunks, each 0 until it is looked up; or NULL */
-    bool deflated, shuffled;
+    int64_t *addresses;    /* of plain chunks, each 0 until it is looked up; or NULL */
+    tl_hdf5_filter filter; /* that compresses the chunks, if they are decoded here; or zeros */
+    bool shuffled;
 } tl_hdf5_reader;
 
 /* Through HDF5, into a contiguous array of the dataset's type. */
