@@ -74,6 +74,7 @@ static void print_dataset(const tl_dataset_info *data)
     print_file("Darks", data->darks);
     if (data->air > 0) cli_row(stdout, "Air", "reads %g", data->air);
     cli_print_assumptions(stdout, data->assumptions);
+    cli_print_lines(stdout, "Not applied", data->unapplied);
 }
 
 static tl_status describe_dataset(cli_run *run, const tl_dataset *dataset, const char *plot)

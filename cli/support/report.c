@@ -178,14 +178,15 @@ static bool next_line(const char **lines, char line[static LINE_MAX])
     return length > 0;
 }
 
-void cli_print_assumptions(FILE *stream, const char *lines)
+void cli_print_lines(FILE *stream, const char *label, const char *lines)
 {
     char line[LINE_MAX];
-    for (const char *label = "Assumed"; next_line(&lines, line); label = "")
-        cli_row(stream, label, "%s", line);
+    for (; next_line(&lines, line); label = "") cli_row(stream, label, "%s", line);
 }
 
-static json_t *assumptions_json(const char *lines)
+void cli_print_assumptions(FILE *stream, const char *lines) { cli_print_lines(stream, "Assumed", lines); }
+
+static json_t *lines_json(const char *lines)
 {
     char line[LINE_MAX];
     json_t *list = json_array();
@@ -207,6 +208,7 @@ json_t *cli_dataset_json(const tl_dataset_info *data)
                                              cli_string(data->projections_path), "flip_rows", data->flip_rows,
                                              "flip_columns", data->flip_columns, "auto_axis_column",
                                              data->auto_axis_column, "auto_roll", data->auto_roll));
-    json_object_set_new(report, "assumptions", assumptions_json(data->assumptions));
+    json_object_set_new(report, "assumptions", lines_json(data->assumptions));
+    json_object_set_new(report, "unapplied", lines_json(data->unapplied ? data->unapplied : ""));
     return report;
 }

@@ -30,6 +30,9 @@ extern const char *const CLI_VALUES_NAMES[];
 /* The type, shape, format and placement of a file; JSON's null for a NULL reader. */
 json_t *cli_reader_json(const tl_reader *reader);
 
+/* Rows of which only the first has the label. */
+void cli_print_lines(FILE *stream, const char *label, const char *lines);
+
 /* A dataset's assumptions, which are a line each. */
 void cli_print_assumptions(FILE *stream, const char *lines);
 

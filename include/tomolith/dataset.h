@@ -61,6 +61,9 @@ typedef struct tl_dataset_info {
     bool flip_rows, flip_columns; /* the readers give them in the reverse of the files' order */
     const char *scan_file;        /* the file that describes the scan; or NULL if the projections do */
     const char *projections_path; /* their file, folder or pattern; or NULL */
+    /* For people: each setting of a scanner's file that changes its picture but not ours, a line each; or "".
+     */
+    const char *unapplied;
 } tl_dataset_info;
 
 static inline tl_dataset_info tl_dataset_info_defaults(void)

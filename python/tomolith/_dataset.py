@@ -55,6 +55,7 @@ class CInfo(Sized):
         *((name, c_bool) for name in ("auto_roll", "flip_rows", "flip_columns")),
         ("scan_file", c_char_p),
         ("projections_path", c_char_p),
+        ("unapplied", c_char_p),
     )
 
 
@@ -102,8 +103,8 @@ class Dataset:
     """A scan file, a vendor's file or folder, an HDF5 scan, or an array with a `scan` file.
 
     It has a `scan`, a `grid`, and Readers of `projections`, `flats` and `darks`. `assumptions` lists what no
-    file stated. `axis_column` and `roll` replace the files'. What is "auto" is found on opening, and `centre`
-    is then the outcome.
+    file stated, and `unapplied` a vendor's settings that are not taken over. `axis_column` and `roll` replace
+    the files'. What is "auto" is found on opening, and `centre` is then the outcome.
     """
 
     def __init__(
@@ -134,6 +135,7 @@ class Dataset:
         self.values = VALUES.words[info.values]
         self.air: float = info.air
         self.assumptions = text(info.assumptions).splitlines()
+        self.unapplied = text(info.unapplied).splitlines()
 
     def _part(self, name: str) -> Reader:
         return reader_within(self._source, functools.partial(_reader, name))

@@ -106,14 +106,16 @@ def skyscan(direction="CC", views=VIEWS, detector=(0.0, 3 * PIXEL)):
     )
 
 
-def waygate():
+def waygate(stage_x=0.0, detector_x=0.0):
+    """The detector stands 1.5 pixels from where its motor says."""
+    shadow = (stage_x * TO_DETECTOR / TO_AXIS - detector_x) / PIXEL
     lines = [
         "[Geometry]",
         f"FDD={TO_DETECTOR}",
         f"FOD={TO_AXIS}",
         f"VoxelSizeX={VOXEL}",
         f"VoxelSizeY={VOXEL}",
-        "CalibValue=-1.5",
+        f"CalibValue={shadow - 1.5}",
         f"cx={(COLUMNS - 1) / 2}",
         f"cy={(ROWS - 1) / 2 + 2}",
         "[CT]",
@@ -127,8 +129,11 @@ def waygate():
         f"FreeRay={AIR}",
         "[Detector]",
         f"PixelsizeX={PIXEL / 2}",
+        "[Axis]",
+        f"XSample={stage_x}",
+        f"XDetector={detector_x}",
     ]
-    images = photograph(-STEP * np.arange(VIEWS + 1), detector=(1.5 * PIXEL, 2 * PIXEL))
+    images = photograph(-STEP * np.arange(VIEWS + 1), stage_x, detector=(detector_x + 1.5 * PIXEL, 2 * PIXEL))
     return save("waygate", "plug2.pca", lines, images, "plug2{:05}.tif", 1, ["plug2_gain.tif"])
 
 

@@ -228,6 +228,7 @@ void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info)
     ours.values = dataset->values;
     ours.air = dataset->air;
     ours.assumptions = dataset->assumptions.text;
+    ours.unapplied = dataset->settings.unapplied.text;
     ours.auto_axis_column = dataset->auto_axis_column;
     ours.auto_roll = dataset->auto_roll;
     const tl_settings *settings = &dataset->settings;

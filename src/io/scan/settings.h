@@ -70,6 +70,7 @@ typedef struct tl_settings {
     tl_settings_request request;
     bool lacks_projections; /* a scanner's file names some, but none are there */
     tl_notes notes;
+    tl_notes unapplied; /* a scanner's settings that change its own picture, but not ours */
     tl_inputs inputs;   /* the files that they came from, beyond `path` and those that keys name */
 } tl_settings;
 
