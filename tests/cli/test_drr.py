@@ -125,13 +125,14 @@ def test_bad_poses(text, words):
     refused(*JOB, *CAMERA, "--poses", "bad.csv", "-o", "out.npy", words=["bad.csv", words])
 
 
-def test_the_camera_may_be_view_0_of_a_scan_file():
+def test_the_camera_may_be_a_scan_file():
     """A camera that has gone round by 30 degrees sees what the front one sees of a volume turned back."""
     top = 'beam = "cone"\nsource_to_axis = 200\nsource_to_detector = 300'
     scan = Path(write_scan(top=top, detector="columns = 44\nrows = 40", angles="list = [30, 77]"))
     scan.write_text(scan.read_text().replace("pixel = 1.0", "pixel = 2.2"))
     run(*JOB, "--scan", scan, "-o", "out.npy")
-    assert relative_error(np.load("out.npy"), line_integrals(np.array([0, 0, -30, 0, 0, 0]))[None]) < 0.01
+    expected = [line_integrals(np.array([0, 0, -degrees, 0, 0, 0])) for degrees in (30, 77)]
+    assert relative_error(np.load("out.npy"), np.array(expected)) < 0.01
 
 
 def test_pictures_have_z_up_and_share_one_window():

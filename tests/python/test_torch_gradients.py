@@ -172,7 +172,8 @@ def test_a_radiograph_and_its_transpose_follow_the_placement(shear, device):
 
 
 def test_volumes_and_poses_broadcast(device):
-    R, volumes, poses = tt.Radiograph(CONE, GRID), random(2, 3, 4, 5, 6, device=device), random(2, 1, 4, 6)
+    R = tt.Radiograph(CONE.replace(degrees=5), GRID)
+    volumes, poses = random(2, 3, 4, 5, 6, device=device), random(2, 1, 4, 6)
     images, alone = R(volumes, poses), R(volumes[1, 2], poses[1, 0, 3])
     assert (images.shape, alone.shape) == ((2, 3, 4, 5, 9), (5, 9))
     assert_same(images[1, 2, 3], alone)

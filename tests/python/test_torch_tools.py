@@ -42,7 +42,7 @@ def test_opcheck(device):
     def noise(*shape):
         return random(*shape, device=device).requires_grad_()
 
-    A, R, ops = tt.Projector(CONE, GRID), tt.Radiograph(CONE, GRID), torch.ops.tomolith
+    A, R, ops = tt.Projector(CONE, GRID), tt.Radiograph(CONE.replace(degrees=5), GRID), torch.ops.tomolith
     poses, how = noise(1, 2, 6).detach().double(), ("linear", "constant", 0.0)
     image, points, matrix = noise(2, 2, 4, 5), noise(2, 3, 2), random(2, 2, 3).double().requires_grad_()
     fixed = image.detach(), noise(2, 2, 3).detach(), points.detach()
@@ -78,7 +78,7 @@ def test_an_empty_batch_and_the_meta_device(name):
     function, array, *positions = problem(name, "cpu")
     positions, shape = [given[:1] for given in positions], function(array, *positions).shape[1:]
     if name == "radiograph":
-        shape = (1, *shape[1:])
+        shape = CONE.shape
     result, *gradients = with_gradients(function, array[:0], *positions)
     assert result.shape == (0, *shape)
     assert not any(gradient.any() for gradient in gradients)

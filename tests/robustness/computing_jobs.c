@@ -259,7 +259,7 @@ static tl_status make_radiographs(job_run *run)
     TL_TRY(tl_find_window(&given.projections, 0.01, window, &run->error));
     keep_numbers(run, window, 2);
 
-    tl_array radiographs = job_array(run, TL_FLOAT32, 2, ROWS, COLUMNS);
+    tl_array radiographs = job_array(run, TL_FLOAT32, (int64_t)2 * VIEWS, ROWS, COLUMNS);
     tl_array poses = {numbers, TL_FLOAT64, TL_HOST, 2, {2, 6}, {6, 1}}, gradients = poses, on_host = poses;
     tl_array *arrays[] = {&given.volume, &radiographs, &poses, &gradients, NULL};
     for (tl_array **next = arrays; *next; next++) TL_TRY(put_on_device(run, *next));
