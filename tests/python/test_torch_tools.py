@@ -192,3 +192,56 @@ def test_a_graph_survives_a_later_call_with_more_points():
     assert_same(tt.sample(image, many)[..., :100], tt.sample(image, many[:, :100]))
     graph.replay()
     assert_same(found, expected)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
+@pytest.mark.parametrize("name", NAMES)
+def test_compiled_forward_mode_is_refused_for_every_input(name, device):
+    function, *inputs = problem(name, device)
+    for index, moved in enumerate(inputs):
+
+        def derivative(given, index=index):
+            return torch.func.jvp(
+                lambda x: function(*inputs[:index], x, *inputs[index + 1 :]), (given,), (given,)
+            )
+
+        torch.compiler.reset()
+        with pytest.raises(RuntimeError, match="no forward mode"):
+            torch.compile(derivative, backend=BACKEND)(moved)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
+def test_forward_mode_is_refused_at_any_level_but_passes_constants(device):
+    (A, x), one = problem("project", device), torch.ones((), device=device)
+
+    def by_scale(volume):
+        return torch.func.jvp(lambda scale: scale * A(volume), (one,), (one,))[1]
+
+    torch.compiler.reset()
+    assert_same(torch.compile(by_scale, backend=BACKEND, fullgraph=True)(x), A(x))
+    with pytest.raises(RuntimeError, match="no forward mode"):
+        torch.compile(lambda y: torch.func.jvp(by_scale, (y,), (y,)), backend=BACKEND, fullgraph=True)(x)
+    with pytest.raises(RuntimeError, match="no forward mode"):
+        torch.func.jvp(torch.export.export(A, (x,)).module(), (x,), (x,))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16", "int32", "int64"])
+def test_nearest_reads_copy_labels(dtype, device):
+    dtype = getattr(torch, dtype)
+    bits = torch.randint(-(2**62), 2**62, (2, 5, 3, 4, 6), generator=torch.Generator().manual_seed(3))
+    labels = (bits > 0 if dtype == torch.bool else bits.to(dtype)).to(device)
+    expected = torch.cat([labels[..., 1:], torch.ones_like(labels[..., :1])], -1)
+    shift = torch.eye(3, 4, device=device)
+    shift[0, 3] = 0.8
+    points = torch.tensor([[[4.3, 1.2, 1.9], [9, 0, 0]]], device=device, requires_grad=True)
+
+    def reads(image):
+        how = {"interpolation": "nearest", "fill": 1}
+        return tt.resample(image, shift, **how), tt.sample(image, points, **how)
+
+    torch.compiler.reset()
+    for function in reads, reads, torch.compile(reads, backend=BACKEND, fullgraph=True):
+        moved, values = function(labels)
+        torch.testing.assert_close(moved, expected, rtol=0, atol=0)
+        torch.testing.assert_close(values, expected[:, :, 2, 1, [3, 5]], rtol=0, atol=0)
+    assert tt.sample(labels, points).dtype == torch.float32

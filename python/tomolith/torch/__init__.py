@@ -1,7 +1,7 @@
 """Differentiable operators for PyTorch. docs/pytorch.md is the guide.
 
 Each works on the device of its input, and on the current stream. It computes in float32, and gives float32,
-or float64 for a float64 input.
+or float64 for a float64 input. A nearest read of integers keeps their type.
 """
 
 from ._fbp import FBP

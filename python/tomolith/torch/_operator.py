@@ -18,8 +18,10 @@ from .._view import TYPE, Shape, View, packed_strides
 
 Operator = Callable[..., Any]
 
+_library: Any = torch.library.Library("tomolith", "FRAGMENT")  # type: ignore[no-untyped-call]
+_unpack_dual: Operator = forward_ad.unpack_dual
 _ORDINARY = (Tensor, torch.nn.Parameter)
-_TYPES = {torch.float32: TYPE.number("float32"), torch.float64: TYPE.number("float64")}
+_TYPES = {getattr(torch, name): TYPE.number(name) for name in TYPE.words}
 
 
 def outline_of(tensor: Tensor) -> View:
@@ -57,7 +59,7 @@ def floats(tensor: Tensor, name: str) -> Tensor:
 
 def floats_beside(positions: Tensor, tensor: Tensor) -> Tensor:
     """On the tensor's device. Positions keep float64, and otherwise are float32."""
-    if positions.dtype in _TYPES and positions.device == tensor.device:
+    if positions.dtype in (torch.float32, torch.float64) and positions.device == tensor.device:
         return positions
     return positions.to(tensor.device, torch.float64 if positions.dtype == torch.float64 else torch.float32)
 
@@ -97,11 +99,31 @@ def direct_way(tensors: Sequence[Any]) -> bool | None:
     return records and torch.is_grad_enabled()
 
 
-def autograd_function(name: str, forward: Operator, backward: Operator) -> tuple[Any, Operator]:
-    """A Function, and its `apply` without the microseconds that it spends on looking for transforms."""
+def autograd_function(name: str, forward: Operator, backward: Operator) -> Operator:
+    """A Function's `apply`, without the microseconds that it spends on looking for transforms."""
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
     function: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
-    return function, super(torch.autograd.Function, function).apply
+    apply: Operator = super(torch.autograd.Function, function).apply
+    return apply
+
+
+def _refuse_tangents(operator: Any, tensors: int, key: str) -> None:
+    """The kernel of register_autograd drops tangents, which then read as zeros.
+
+    This one goes before it, and so sees every level of nested transforms, whether or not they are compiled.
+    """
+    usual = torch.library.get_kernel(operator, key)
+
+    def kernel(keys: Any, *inputs: Any) -> Any:
+        for given in inputs[:tensors]:
+            if given is not None and _unpack_dual(given).tangent is not None:
+                raise NotImplementedError(
+                    f"{operator.name()} has no forward mode (jvp): use reverse mode, or apply a linear "
+                    "operator to the tangent itself"
+                )
+        return usual.call_boxed(keys, *inputs)
+
+    _library.impl(operator, kernel, key, with_keyset=True)
 
 
 def define(
@@ -124,21 +146,21 @@ def define(
     torch.library.register_fake(qualified, fake)
     torch.library.register_autograd(qualified, backward, setup_context=save)
     operator = getattr(torch.ops.tomolith, name).default
+    tensors = schema[: schema.index(")")].count("Tensor")  # which come first
+    for key in "AutogradCPU", "AutogradCUDA":
+        _refuse_tangents(operator, tensors, key)
 
     def forward(ctx: Any, *inputs: Any) -> Any:
         output = kernel(*inputs)
         save(ctx, inputs, output)
         return output
 
-    function, recorded = autograd_function(name, forward, backward)
-    tensors = schema[: schema.index(")")].count("Tensor")  # which come first
+    recorded = autograd_function(name, forward, backward)
 
     def call(*inputs: Any) -> Any:
         records = direct_way(inputs[:tensors])
         if records is not None:
             return recorded(*inputs) if records else kernel(*inputs)
-        if not is_compiling() and forward_ad._current_level >= 0:
-            return function.apply(*inputs)  # which refuses tangents, where the operator would drop them
         return operator(*inputs)
 
     return call

@@ -3,20 +3,28 @@
 import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from ._operator import check_real, floats, floats_beside, typed_for
-from ._sampler_batches import DISPLACEMENT, How
+from ._sampler_batches import DISPLACEMENT, How, holds_labels
 from ._sampler_operators import read, read_again
 
 
-def _images(image: Tensor) -> Tensor:
-    images = floats(image, "image")
+def _images(image: Tensor, how: How) -> Tensor:
+    if isinstance(image, Tensor) and holds_labels(image, how):
+        images = image.to(torch.uint8) if image.dtype == torch.bool else image
+    else:
+        images = floats(image, "image")
     if not 3 <= images.ndim <= 5:
         raise ValueError(
             f"the shape of the image is {tuple(images.shape)}, but must be (batch, channels) and 1 to 3 more"
         )
     return images
+
+
+def _typed_for(image: Tensor, values: Tensor) -> Tensor:
+    return typed_for(image, values) if values.is_floating_point() else values.to(image.dtype)
 
 
 def _vectors(vectors: Tensor, images: Tensor, name: str) -> Tensor:
@@ -85,8 +93,8 @@ def sample(
         raise ValueError(f"coordinates is {coordinates!r}, but must be index or normalized")
     if (values := read_again(image, points, None, None, how)) is not None:
         return values
-    images = _images(image)
-    return typed_for(image, _read_points(images, _vectors(points, images, "points"), how))
+    images = _images(image, how)
+    return _typed_for(image, _read_points(images, _vectors(points, images, "points"), how))
 
 
 def resample(
@@ -108,7 +116,7 @@ def resample(
     how = interpolation, boundary, float(fill), DISPLACEMENT
     if (values := read_again(image, displacement, matrix, shape, how)) is not None:
         return values
-    images = _images(image)
+    images = _images(image, how)
     field = None if displacement is None else _vectors(displacement, images, "displacement")
     shape = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
     if not 1 <= len(shape) <= 3 or (field is not None and field.shape[1:-1] != shape):
@@ -116,7 +124,7 @@ def resample(
             f"the output's shape is {shape}, but must have 1 to 3 axes, and be the displacement's"
         )
     if matrix is None:
-        return typed_for(image, _read(images, field, None, shape, how))
+        return _typed_for(image, _read(images, field, None, shape, how))
     wanted = images.ndim - 2, len(shape) + 1
     check_real(matrix, "matrix")
     if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
@@ -125,5 +133,5 @@ def resample(
         )
     matrix = floats_beside(matrix, matrix if matrix.is_cpu else images)
     if images.shape[0] == 1 and (field is None or field.shape[0] == 1) and matrix.ndim == 2:
-        return typed_for(image, read(images, field, matrix, shape, *how))
-    return typed_for(image, _read(images, field, matrix if matrix.ndim == 3 else matrix[None], shape, how))
+        return _typed_for(image, read(images, field, matrix, shape, *how))
+    return _typed_for(image, _read(images, field, matrix if matrix.ndim == 3 else matrix[None], shape, how))

@@ -1,6 +1,7 @@
 """The sampler's read, its transpose and its gradient, for batches of images.
 
-Images are (batch, channels, ...) in float32. `vectors` are points of (batch, ..., dimensions), or
+Images are (batch, channels, ...) in float32, or for a nearest read in an integer type.
+`vectors` are points of (batch, ..., dimensions), or
 displacements, or None. Matrices are (batch, dimensions, output axes + 1), on the host or beside the images,
 or None for the identity. For a batch of one, they may lack its axis.
 """
@@ -41,6 +42,11 @@ _in_graphs: set[Plan] = set()  # whose scratch memory a CUDA graph may use at an
 _batches = Repeats()
 
 
+def holds_labels(image: Tensor, how: How) -> bool:
+    """Integers are read by nearest as they are, since float32 cannot hold them all."""
+    return how[0].lower() == "nearest" and not image.is_floating_point() and not image.is_complex()
+
+
 def _plan_for(like: Tensor, shape: Shape, how: How) -> Plan:
     """A new kind of call may move a plan's scratch memory, so it leaves those of finished graphs alone."""
     interpolation, boundary, fill, _ = how
@@ -48,10 +54,10 @@ def _plan_for(like: Tensor, shape: Shape, how: How) -> Plan:
     def make(context: Context) -> Plan:
         plan = Plan(context, _sampler._free)
         options = _sampler._Options(**_sampler.reading(interpolation, boundary), channels=True, fill=fill)
-        _sampler._create(context, packed_outline(like, shape), options, plan.address)
+        _sampler._create(context, packed_outline(like, shape, like.dtype), options, plan.address)
         return plan
 
-    key = shape, like.get_device(), interpolation, boundary, repr(fill)
+    key = shape, like.dtype, like.get_device(), interpolation, boundary, repr(fill)
     plans = _plans.get(key)
     if plans is None and len(_plans) >= _KEPT_SHAPES:
         _plans.clear()
@@ -152,8 +158,9 @@ def _matrix_packer(shape: Shape, maps: Any) -> Callable[[Tensor], None]:
 
 
 def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
-    check_floats(images)
-    result = packed_outline(images, (*images.shape[:2], *shape))
+    if not holds_labels(images, how):
+        check_floats(images)
+    result = packed_outline(images, (*images.shape[:2], *shape), images.dtype)
     batch = Batch(images, vectors, matrices, images.shape, result, how)
     for item, image, values in batch.runs((0, outline_of(images)), (RESULT, result)):
         batch.add(_sampler._update, batch.plan, image)

@@ -145,7 +145,7 @@ def _repeat_forward(ctx: Any, images: Tensor, vectors: Any, matrices: Any, batch
     return values
 
 
-_, _repeat_recorded = autograd_function("sample", _repeat_forward, _read_backward)
+_repeat_recorded = autograd_function("sample", _repeat_forward, _read_backward)
 
 
 def read_again(images: Any, vectors: Any, matrices: Any, shape: Any, how: How) -> Tensor | None:
