@@ -55,10 +55,10 @@ def main() -> None:
     measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
     measure("tl.sample(x, points)", lambda: tl.sample(x, points))
     measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
-    grid = tl.Grid(32)
+    grid, camera = tl.Grid(32), scan.replace(degrees=0)
     for name, job in {
         "tl.reconstruct(y, scan)": lambda: tl.reconstruct(y, scan, grid),
-        "tl.radiograph(x, ...)": lambda: tl.radiograph(x, scan, grid),
+        "tl.radiograph(x, ...)": lambda: tl.radiograph(x, camera, grid),
     }.items():
         print(f"{name:24} {medians((job, True))[0]:.0f} µs in all", flush=True)
 

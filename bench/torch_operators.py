@@ -69,7 +69,7 @@ def time_calls() -> None:
     scan = tl.Scan.cone(
         degrees=np.arange(32) * 11.25, source_to_axis=200, source_to_detector=300, columns=32, rows=32
     )
-    A, R = tt.Projector(scan, tl.Grid(32)), tt.Radiograph(scan, tl.Grid(32))
+    A, R = tt.Projector(scan, tl.Grid(32)), tt.Radiograph(scan.replace(degrees=0), tl.Grid(32))
     x, y = torch.ones(1, 1, 32, 32, 32).cuda(), torch.ones(1, 1, *scan.shape).cuda()
     points, pose = torch.rand(1, 10, 10, 10, 3).cuda(), torch.zeros(1, 6).cuda()
     volume, field, matrix = x[0, 0], torch.rand(1, 32, 32, 32, 3).cuda(), torch.eye(3, 4) * 0.9

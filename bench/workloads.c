@@ -73,7 +73,9 @@ tl_status bench_scan(const bench_workload *workload, tl_scan **scan, tl_error *e
 {
     if (!workload->posed) return make_orbit(workload, scan, error);
     tl_scan *camera = NULL;
-    TL_TRY(make_orbit(workload, &camera, error));
+    bench_workload front = *workload;
+    front.views = 1;
+    TL_TRY(make_orbit(&front, &camera, error));
     tl_status status = make_poses(workload, camera, scan, error);
     tl_scan_free(camera);
     return status;

@@ -17,7 +17,7 @@ typedef struct trial {
     double poses[POSES * TL_POSE_MATRIX];
 } trial;
 
-static trial new_trial(uint64_t seed)
+static trial new_trial(uint64_t seed, double source_to_axis)
 {
     tl_scan_options options = tl_scan_defaults();
     options.beam = seed % 3 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
@@ -26,8 +26,8 @@ static trial new_trial(uint64_t seed)
     options.rows = ROWS;
     options.columns = COLUMNS;
     options.pixel[0] = options.pixel[1] = 1.5;
-    options.source_to_axis = 60;
-    options.source_to_detector = 90;
+    options.source_to_axis = source_to_axis;
+    options.source_to_detector = source_to_axis + 30;
     trial made = {even_scan(options, 20, 360),
                   new_noise(tl_element_count(GRID.size), seed),
                   seed % 2 ? TL_POSE_MATRIX : TL_POSE_ANGLES,
@@ -80,7 +80,7 @@ static void apply(const trial *self, float *pixels, double *gradients)
 DEVICE_TEST(radiographs_are_the_reference_projectors)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        trial self = new_trial(seed);
+        trial self = new_trial(seed, 60);
         float got[POSES * PIXELS] = {0}, expected[POSES * PIXELS];
         apply(&self, got, NULL);
         tl_scan *scan = NULL;
@@ -114,8 +114,8 @@ static void fill_smoothly(float *volume)
 
 DEVICE_TEST(gradients_match_central_differences)
 {
-    for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        trial self = new_trial(seed);
+    for (uint64_t seed = 0; seed < (uint64_t)2 * SEEDS; seed++) {
+        trial self = new_trial(seed, seed < SEEDS ? 60 : 3); /* the second is inside the volume */
         fill_smoothly(self.volume);
         float *weights = new_noise((int64_t)POSES * PIXELS, seed + 1), pixels[POSES * PIXELS] = {0};
         float got[POSES * TL_POSE_MATRIX] = {0}, expected[POSES * TL_POSE_MATRIX] = {0};
@@ -144,7 +144,7 @@ DEVICE_TEST(gradients_match_central_differences)
 
 DEVICE_TEST(a_pose_that_is_not_finite_spoils_only_its_own_radiograph)
 {
-    trial self = new_trial(0);
+    trial self = new_trial(0, 60);
     self.poses[1] = NAN;
     self.poses[TL_POSE_ANGLES + 3] = 1e200;
     float pixels[POSES * PIXELS] = {0};

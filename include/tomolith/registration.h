@@ -8,7 +8,7 @@
 /* A volume before a camera. */
 typedef struct tl_scene {
     size_t size;
-    const tl_scan *camera;  /* its view 0, without clip_rays */
+    const tl_scan *camera;  /* with one view or more, and without clip_rays */
     const tl_array *volume; /* float32 */
     tl_affine placement;    /* of the volume, before a pose moves it */
     double centre[3];       /* that poses turn about; TL_UNSET: the volume's middle */
@@ -24,15 +24,16 @@ static inline tl_scene tl_scene_defaults(void)
     return scene;
 }
 
-/* Line integrals by the joseph model, into float32 [count][rows][columns]. `poses` is float32 or float64,
- * [count][6 or 12], as for tl_scan_from_poses, but is not checked: a pose that is not finite gives NaN.
+/* Line integrals by the joseph model, into float32 [count * views][rows][columns]. `poses` is float32 or
+ * float64, [count][6 or 12], as for tl_scan_from_poses, but is not checked: a pose that is not finite gives
+ * NaN. A cone's rays start at its source, which may lie in the volume.
  *
  * Every array is contiguous and on the context's device. Nothing is planned, and on a GPU the call only
  * queues its work. For many fixed poses, a projector is faster. */
 TL_API tl_status tl_project_poses(tl_context *context, const tl_scene *scene, const tl_array *poses,
                                   const tl_array *radiographs, tl_error *error);
 
-/* For each pose, the gradient of the sum of `weights` times its radiograph. `weights` is like the
+/* For each pose, the gradient of the sum of `weights` times its radiographs. `weights` is like the
  * radiographs, and `gradients` is float64, in the poses' shape. */
 TL_API tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
                                    const tl_array *weights, const tl_array *gradients, tl_error *error);

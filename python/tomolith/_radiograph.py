@@ -101,8 +101,9 @@ def radiograph(
     progress: Progress = None,
     **options: "Unpack[_Tracing]",
 ) -> Array:
-    """Line integrals, as (poses, rows, columns), of a volume that is moved about its centre before view 0.
+    """Line integrals, as (poses * views, rows, columns), of a volume that is moved about its centre.
 
+    Each pose has a picture for each of the camera's views.
     `placement` gives the voxels' sizes and directions. The volume's centre starts at `centre`, since where a
     patient lay in a scanner means nothing to this camera. Scan.at_poses describes the poses, and `options`
     are those of Projector.

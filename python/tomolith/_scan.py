@@ -284,7 +284,7 @@ class Scan:
         return _grid.from_c(grid)
 
     def at_poses(self, poses: ArrayLike | PathLike, *, centre: Reals = 0.0) -> "Scan":
-        """One view for each pose of a volume that stands before this scan's view 0, and turns about `centre`.
+        """All of this scan's views for each pose in turn, of a volume that turns about `centre`.
 
         A pose is degrees about x, then y, then z, and a shift; or a rigid 3 x 4 or 4 x 4 matrix.
         """

@@ -34,14 +34,14 @@ static tl_status pose(tl_context *context, const tl_posing *job, tl_error *error
     tl_affine *parts = job->gradients ? tl_allocate(rows, sizeof *parts, error) : NULL;
     if (job->gradients && !parts) return TL_ERROR_MEMORY;
     for (int64_t index = 0; index < job->count; index++) {
-        radiograph one = {job, tl_posed_map(job, index, 0, 0),
-                          job->pixels + index * rows * job->space.columns, parts};
+        radiograph one = {job, tl_posed_map(job, index, 0, 0), job->pixels + index * job->pose_pixels, parts};
         tl_pool_run(context->pool, rows, trace_row, &one);
         if (!parts) continue;
         for (int64_t row = 1; row < rows; row++)
             for (int i = 0; i < 12; i++) parts->rows[i / 4][i % 4] += parts[row].rows[i / 4][i % 4];
+        double *gradient = job->gradients + index * job->numbers;
         for (int i = 0; i < job->numbers; i++)
-            job->gradients[index * job->numbers + i] = tl_pose_derivative(job, index, i, parts);
+            gradient[i] = (job->adds ? gradient[i] : 0) + tl_pose_derivative(job, index, i, parts);
     }
     free(parts);
     return TL_OK;

@@ -29,9 +29,11 @@ typedef struct tl_posing {
     const void *poses;
     tl_type pose_type;
     int64_t count;
-    int numbers;       /* in a pose */
-    float *pixels;     /* the radiographs; or, if there are gradients, the weights */
-    double *gradients; /* or NULL */
+    int numbers;         /* in a pose */
+    float *pixels;       /* the radiographs; or, if there are gradients, the weights */
+    int64_t pose_pixels; /* from one pose's to the next */
+    double *gradients;   /* or NULL */
+    bool adds;           /* to the gradients of another view */
 } tl_posing;
 
 typedef struct tl_gradient_table {
@@ -114,6 +116,33 @@ TL_INLINE tl_plane_sums tl_sum_planes(const tl_posing *job, const tl_walk *walk,
     return sums;
 }
 
+/* The same for a ray that starts at its source, which may lie in the volume. The plane that holds the source
+ * counts by its share. `by_source` gets the derivative of the value by the source's place along the axis. */
+TL_INLINE tl_plane_sums tl_sum_from_source(const tl_posing *job, tl_walk walk, const int axes[3],
+                                           double source, bool ascends, double *by_source)
+{
+    const int64_t plane = (int64_t)floor(fmin(fmax(source, (double)walk.first - 1), (double)walk.end) + 0.5);
+    const bool is_cut = plane >= walk.first && plane < walk.end;
+    if (ascends)
+        walk.first = tl_max(walk.first, plane + 1);
+    else
+        walk.end = tl_min(walk.end, plane);
+    tl_plane_sums sums = tl_sum_planes(job, &walk, axes);
+    if (!is_cut) return sums;
+    walk.first = plane;
+    walk.end = plane + 1;
+    const tl_plane_sums part = tl_sum_planes(job, &walk, axes);
+    const double sign = ascends ? -1 : 1;
+    const tl_ray_sum share = (tl_ray_sum)(0.5 + sign * (source - (double)plane));
+    sums.value += share * part.value;
+    for (int i = 0; i < 2; i++) {
+        sums.slope[i] += share * part.slope[i];
+        sums.moment[i] += share * part.moment[i];
+    }
+    *by_source = sign * part.value;
+    return sums;
+}
+
 /* Returns a pixel's line integral. Unless `gradient` is NULL, it gains `weight` times that's gradient by the
  * map. */
 TL_INLINE double tl_posed_pixel(const tl_posing *job, const tl_affine *map, int64_t column, int64_t row,
@@ -137,11 +166,14 @@ TL_INLINE double tl_posed_pixel(const tl_posing *job, const tl_affine *map, int6
         return NAN;
     }
     const tl_walk walk = tl_walk_planes(&job->space, line, axis, 1);
-    const tl_plane_sums sums = tl_sum_planes(job, &walk, axes);
+    const double source = job->space.cone ? line.pixel[axis] - line.direction[axis] : -inverse * INFINITY;
+    double by_source = 0;
+    const tl_plane_sums sums = tl_sum_from_source(job, walk, axes, source, inverse > 0, &by_source);
     if (!gradient) return length * sums.value;
 
     double by_point[3] = {0, 0, 0}, by_direction[3] = {0, 0, 0};
-    by_direction[axis] = -sums.value * inverse;
+    by_point[axis] = by_source;
+    by_direction[axis] = -sums.value * inverse - by_source;
     for (int i = 0; i < 2; i++) {
         const double tangent = line.direction[axes[i]] * inverse;
         by_point[axes[i]] = sums.slope[i];

@@ -51,9 +51,9 @@ static tl_vector undo_move(const pose *by, tl_vector centre, tl_vector point)
     return tl_moved(centre, 1, undo_turn(by, tl_moved(tl_moved(point, -1, centre), -1, by->shift)));
 }
 
-static tl_view moved_camera(const tl_scan *camera, const pose *by, tl_vector centre)
+static tl_view moved_view(const tl_scan *camera, int64_t index, const pose *by, tl_vector centre)
 {
-    const tl_view *view = &camera->views[0];
+    const tl_view *view = &camera->views[index];
     return (tl_view){
         tl_scan_is_cone(camera) ? undo_move(by, centre, view->source) : undo_turn(by, view->source),
         undo_move(by, centre, view->centre), undo_turn(by, view->column_step), undo_turn(by, view->row_step)};
@@ -67,19 +67,21 @@ tl_status tl_scan_from_poses(const tl_scan *camera, const double centre[3], cons
         return TL_FAIL(error, TL_ERROR_INPUT, "a scan from poses needs a camera, a centre and the poses");
     if (numbers != 6 && numbers != 12)
         return TL_FAIL(error, TL_ERROR_INPUT, "a pose has 6 or 12 numbers, not %d", (int)numbers);
+    const int64_t each = camera->options.views;
     TL_TRY(tl_check_shape((int64_t[]){count, 1, numbers}, "the list of poses", error));
-    tl_view *views = tl_allocate(count, sizeof *views, error);
+    TL_TRY(tl_check_shape((int64_t[]){count * each, 1, 1}, "the list of every pose's views", error));
+    tl_view *views = tl_allocate(count * each, sizeof *views, error);
     if (!views) return TL_ERROR_MEMORY;
     tl_status status = TL_OK;
     for (int64_t i = 0; i < count && status == TL_OK; i++) {
         pose by;
         const char *fault = read_pose(poses + i * numbers, numbers, &by);
-        if (fault)
-            status = TL_FAIL(error, TL_ERROR_INPUT, "pose %" PRId64 " (counting from 0) %s", i, fault);
-        else
-            views[i] = moved_camera(camera, &by, (tl_vector){centre[0], centre[1], centre[2]});
+        if (fault) status = TL_FAIL(error, TL_ERROR_INPUT, "pose %" PRId64 " (counting from 0) %s", i, fault);
+        for (int64_t view = 0; view < each && !fault; view++)
+            views[i * each + view] =
+                moved_view(camera, view, &by, (tl_vector){centre[0], centre[1], centre[2]});
     }
-    if (status == TL_OK) status = tl_scan_with_views(camera, views, count, scan, error);
+    if (status == TL_OK) status = tl_scan_with_views(camera, views, count * each, scan, error);
     free(views);
     return status;
 }

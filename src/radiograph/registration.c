@@ -28,7 +28,6 @@ static tl_status import_scene(const tl_context *context, const tl_scene *theirs,
     TL_TRY(import(context, scene.volume, TL_FLOAT32, "the volume", &volume, error));
     TL_TRY(tl_check_affine(&scene.placement, "the volume's placement", error));
     const int64_t *shape = volume.shape;
-    const tl_grid millimetres = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
     job->space = (tl_ray_space){camera->rows,
                                 camera->columns,
                                 {shape[2], shape[1], shape[0]},
@@ -36,7 +35,6 @@ static tl_status import_scene(const tl_context *context, const tl_scene *theirs,
                                 tl_scan_is_cone(scene.camera),
                                 false,
                                 0};
-    job->camera = tl_lower_view(scene.camera, 0, &millimetres, &job->space);
     job->to_index = tl_affine_inverse(&scene.placement);
     job->volume = volume.data;
     for (int i = 0; i < 3; i++)
@@ -61,14 +59,23 @@ static tl_status import_job(const tl_context *context, const tl_scene *scene, co
     job->numbers = (int)poses.shape[2];
     TL_TRY(import(context, their_pixels, TL_FLOAT32, name, &pixels, error));
     job->pixels = pixels.data;
-    return tl_array_expect_shape(&pixels, (int64_t[]){job->count, job->space.rows, job->space.columns}, name,
-                                 error);
+    const int64_t views = scene->camera->options.views, rows = job->space.rows, columns = job->space.columns;
+    TL_TRY(tl_array_expect_shape(&pixels, (int64_t[]){job->count * views, rows, columns}, name, error));
+    job->pose_pixels = views * rows * columns;
+    return TL_OK;
 }
 
-static tl_status run(tl_context *context, const tl_posing *job, tl_error *error)
+static tl_status run(tl_context *context, const tl_scan *camera, tl_posing *job, tl_error *error)
 {
+    const tl_grid millimetres = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
+    tl_status status = TL_OK;
     tl_context_enter(context);
-    tl_status status = context->backend->gradient->pose(context, job, error);
+    for (int64_t view = 0; view < camera->options.views && status == TL_OK; view++) {
+        job->camera = tl_lower_view(camera, view, &millimetres, &job->space);
+        job->adds = view > 0;
+        status = context->backend->gradient->pose(context, job, error);
+        job->pixels += job->space.rows * job->space.columns;
+    }
     tl_context_leave(context);
     return status;
 }
@@ -78,7 +85,7 @@ tl_status tl_project_poses(tl_context *context, const tl_scene *scene, const tl_
 {
     tl_posing job = {0};
     TL_TRY(import_job(context, scene, poses, radiographs, "the radiographs", &job, error));
-    return run(context, &job, error);
+    return run(context, scene->camera, &job, error);
 }
 
 tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
@@ -90,5 +97,5 @@ tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl
     TL_TRY(import(context, gradients, TL_FLOAT64, "the gradients", &ours, error));
     TL_TRY(tl_array_expect_shape(&ours, (int64_t[]){1, job.count, job.numbers}, "the gradients", error));
     job.gradients = ours.data;
-    return run(context, &job, error);
+    return run(context, scene->camera, &job, error);
 }

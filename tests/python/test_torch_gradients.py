@@ -187,3 +187,33 @@ def test_second_derivatives_by_positions_are_refused(name):
     (gradient,) = torch.autograd.grad(loss, positions, create_graph=True)
     with pytest.raises(RuntimeError, match="no derivatives of their own"):
         gradient.sum().backward()
+
+
+def test_a_camera_of_two_views_gives_both(device):
+    both, *each = (tt.Radiograph(CONE.replace(degrees=degrees), GRID) for degrees in ([10, 85], 10, 85))
+    volumes, poses = random(2, 4, 5, 6, device=device), 2 * random(3, 6, device=device)
+
+    def apart(x, p):
+        return torch.stack([R(x, p) for R in each], -3).flatten(-4, -3)
+
+    expected = with_gradients(apart, volumes, poses)
+    for ours, theirs in zip(with_gradients(both, volumes, poses), expected, strict=True):
+        assert_same(ours, theirs)
+    assert_same(both(volumes[1], poses[2]), expected[0][1, 4:])
+    assert_same(both(volumes, poses[2]), expected[0][:, 4:])
+    assert_same(tl.radiograph(volumes[1], both.camera, GRID, poses), expected[0][1])
+
+
+@pytest.mark.parametrize("turn", [0, 180])
+def test_matter_behind_the_source_is_not_seen(turn, device):
+    """The central ray crosses 12 mm of ones, of which a shift puts some behind the source."""
+    camera = tl.Scan.cone(degrees=0, source_to_axis=20, source_to_detector=50, columns=1, rows=1)
+    grid, volume = tl.Grid((3, 8, 3), 1.5), torch.ones(3, 8, 3, device=device)
+    shifts, lengths = [0, -14.2, -20, -23.1, -25.9, -40], [12, 11.8, 6, 2.9, 0.1, 0]
+    poses = torch.tensor([[0, 0, turn, 0, shift, 0] for shift in shifts], requires_grad=True)
+    pictures = tt.Radiograph(camera, grid)(volume, poses)
+    assert pictures.flatten().tolist() == pytest.approx(lengths, abs=1e-5)
+    pictures.sum().backward()
+    assert poses.grad[:, 4].tolist() == pytest.approx([0, 1, 1, 1, 1, 0], abs=1e-5)
+    with pytest.raises(ValueError, match="behind it"):
+        tl.radiograph(volume, camera, grid, poses.detach())

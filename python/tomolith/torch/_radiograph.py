@@ -42,6 +42,10 @@ _pose_gradients = declare("tl_pose_gradients", c_void_p, POINTER(_Scene), View, 
 class _Stage(Geometry):
     """Its grid has only the voxels' sizes and the centre, and the option "axes" has their steps."""
 
+    def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
+        super().__init__(key, scan, grid, options)
+        self.pictures = scan.shape  # of one pose; torch.compile cannot look into a Scan
+
     def run(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Tensor:
         """Gives the radiographs of one volume, or with their weights, the poses' gradients."""
         inputs = [volume.contiguous(), poses.contiguous()]
@@ -55,7 +59,10 @@ class _Stage(Geometry):
 
     def _prepare(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Repeat:
         call, rows = Call(volume, **place_of(volume)), (poses.shape[:-1].numel(), poses.shape[-1])
-        context, pictures = context_for(call.place, call.threads), (rows[0], *self.scan.shape[1:])
+        context, pictures = (
+            context_for(call.place, call.threads),
+            (rows[0] * self.scan.shape[0], *self.scan.shape[1:]),
+        )
         result = (self.shape_for(poses), "float32") if weights is None else (tuple(poses.shape), "float64")
         repeat = Repeat(context, volume, *result)
         scene = _Scene(
@@ -75,7 +82,9 @@ class _Stage(Geometry):
         return repeat
 
     def shape_for(self, poses: Tensor) -> Shape:
-        return (*poses.shape[:-1], self.scan.rows, self.scan.columns)
+        *batch, count = poses.shape[:-1] or (1,)
+        views, rows, columns = self.pictures
+        return (rows, columns) if poses.ndim == 1 == views else (*batch, count * views, rows, columns)
 
     def placement(self, shape: Sequence[int]) -> CAffine:
         axes = np.array(self.options["axes"])
@@ -117,7 +126,7 @@ def _transpose_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[
     if poses.numel():
         volumes = result.view(-1, *shape[-3:])
         tables = poses.detach().cpu().reshape(len(volumes), -1, poses.shape[-1])
-        pictures = weights.detach().reshape(*tables.shape[:2], *weights.shape[-2:])
+        pictures = weights.detach().reshape(len(volumes), -1, *weights.shape[-2:])
         for item, table in enumerate(tables):
             find(key).transpose(pictures[item], table, volumes[item])
     return result
@@ -169,7 +178,7 @@ _gradient = define(
 
 
 class Radiograph(torch.nn.Module):
-    """Line integrals of a volume that is moved about its centre before view 0 of `camera`.
+    """Line integrals of a volume that is moved about its centre before each view of `camera`.
 
     As in tomolith.radiograph, `placement` gives the voxels' sizes and directions, and the volume's centre
     starts at `centre`.
@@ -183,10 +192,10 @@ class Radiograph(torch.nn.Module):
         self.camera, self._key = camera, self._stage.key
 
     def forward(self, volume: Tensor, poses: Tensor) -> Tensor:
-        """From a volume of (..., z, y, x) and poses of (..., count, 6) to (..., count, rows, columns).
+        """From a volume (..., z, y, x) and poses (..., count, 6) to (..., count * views, rows, columns).
 
         A pose is degrees about x, then y, then z, and a shift; or a rigid matrix of 3 x 4 or 4 x 4. The axes
-        in front broadcast. One pose without a count gives a result without one.
+        in front broadcast. One pose without a count, before one view, gives a result without that axis.
         """
         volumes = floats(volume, "volume")
         if volumes.ndim < 3:
@@ -201,6 +210,7 @@ class Radiograph(torch.nn.Module):
         table = floats_beside(poses, volumes)
         if volumes.ndim == 3:
             return typed_for(volume, _radiograph(volumes, table, self._key))
+        pictures = self._stage.shape_for(table)[max(table.ndim - 2, 0) :]
         batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])  # type: ignore[no-untyped-call]
         if volumes.shape[:-3].numel() == 1:  # one call takes all its poses
             volumes = volumes.reshape(volumes.shape[-3:])
@@ -208,7 +218,7 @@ class Radiograph(torch.nn.Module):
             volumes = volumes.expand(*batch, -1, -1, -1).flatten(0, -4)
             table = table.expand(*batch, *table.shape[-2:]).flatten(0, len(batch) - 1)
         result = _radiograph(volumes, table, self._key)
-        return typed_for(volume, result.view(*batch, *poses.shape[-2:-1], *result.shape[-2:]))
+        return typed_for(volume, result.view(*batch, *pictures))
 
     def extra_repr(self) -> str:
         return f"rows={self.camera.rows}, columns={self.camera.columns}"

@@ -30,7 +30,7 @@ __global__ static void __launch_bounds__(THREADS, 4) trace_poses(tl_posing job, 
     __syncthreads();
     tl_affine gradient = {};
     if (column < job.space.columns && row < job.space.rows) {
-        float *pixel = job.pixels + (index * job.space.rows + row) * job.space.columns + column;
+        float *pixel = job.pixels + index * job.pose_pixels + row * job.space.columns + column;
         if (GRADIENTS)
             tl_posed_pixel(&job, &map, column, row, *pixel, &gradient);
         else
@@ -43,7 +43,7 @@ static tl_status pose(tl_context *context, const tl_posing *job, tl_error *error
 {
     const auto *gpu = (const tl_cuda_device *)context->state;
     const int64_t across = tl_ceil_div(job->space.columns, TILE_COLUMNS);
-    if (job->gradients)
+    if (job->gradients && !job->adds)
         TL_CUDA(cudaMemsetAsync(job->gradients, 0, (size_t)(job->count * job->numbers) * sizeof(double),
                                 gpu->stream));
     return tl_cuda_check(launch(gpu, job->gradients ? trace_poses<true> : trace_poses<false>,
