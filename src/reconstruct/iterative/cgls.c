@@ -23,7 +23,7 @@ static void begin(const tl_problem *problem, void *state)
     tl_fill(space, self->direction, voxels, 0);
     tl_step(space, (tl_vector_call){TL_PRODUCT, voxels, .a = problem->volume, .x = problem->volume,
                                     .y = problem->support, .value = 1});
-    if (!problem->blank) {
+    if (!problem->blank || problem->ends[0].strength + problem->ends[1].strength > 0) {
         tl_forward(problem->system, problem->volume, self->rays, tl_all_views(problem->system));
         tl_step(space, (tl_vector_call){TL_RESIDUAL, rays, .a = self->rays, .x = problem->data});
         tl_step(space, (tl_vector_call){TL_PRODUCT, rays, .a = problem->data, .x = self->rays, .value = 1});

@@ -105,6 +105,7 @@ static tl_status survey(tl_solving *job, tl_error *error)
         TL_TRY(tl_find_margins(job->scan, &job->grid, job->survey.silhouettes, job->survey.silhouette_count,
                                !job->support.array.data, &found, error));
         job->report.object_sticks_out = found.too_narrow;
+        job->object_radius = found.radius;
         if (!job->resumed) job->margins = found;
     }
     job->report.solved_grid = tl_grid_with_margins(&job->grid, &job->margins);

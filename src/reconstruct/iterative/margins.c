@@ -35,8 +35,7 @@ static void hold(const tl_grid *grid, int axis, double position, tl_margins *mar
         tl_max(margins->after[axis], (int64_t)ceil(index + 0.5 - slack) - grid->size[axis]);
 }
 
-/* The ray from its point nearest to the axis, with a direction whose level part is 1 mm long. */
-static tl_ray ray_past_axis(const tl_scan *scan, int64_t view, double column, double row)
+tl_ray tl_ray_past_axis(const tl_scan *scan, int64_t view, double column, double row)
 {
     tl_ray ray = tl_scan_ray(scan, view, column, row);
     ray.direction = tl_scaled(ray.direction, 1 / hypot(ray.direction.x, ray.direction.y));
@@ -62,7 +61,7 @@ static double object_radius(const tl_scan *scan, const tl_grid *grid, const tl_s
         int64_t column = seen[i / 2].columns[i % 2];
         bool truncated = column == (i % 2 ? scan->options.columns - 1 : 0);
         tl_ray ray =
-            ray_past_axis(scan, seen[i / 2].view, (double)column, (double)(scan->options.rows - 1) / 2);
+            tl_ray_past_axis(scan, seen[i / 2].view, (double)column, (double)(scan->options.rows - 1) / 2);
         ray.origin = tl_scaled(ray.origin, truncated ? TRUNCATED : 1);
         *outside |= misses_from_above(grid, ray);
         radius = fmax(radius, SPARE * hypot(ray.origin.x, ray.origin.y));
@@ -79,7 +78,7 @@ static void hold_heights(const tl_scan *scan, const tl_grid *grid, const tl_silh
         const int end = corner % 2, side = corner / 2;
         double column =
             side < 2 ? (double)seen->columns[side] : (double)(seen->columns[0] + seen->columns[1]) / 2;
-        tl_ray ray = ray_past_axis(scan, seen->view, column, (double)seen->rows[end] + end - 0.5);
+        tl_ray ray = tl_ray_past_axis(scan, seen->view, column, (double)seen->rows[end] + end - 0.5);
         bool goes_on = seen->rows[end] == (end ? scan->options.rows - 1 : 0);
         double rise = goes_on ? radius * ray.direction.z : 0;
         hold(grid, 2, ray.origin.z - rise, margins);
@@ -147,7 +146,7 @@ tl_status tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_sil
         return limit(scan, grid, margins, error);
     }
     bool outside = false, planar = scan->options.rows == 1 && grid->size[2] == 1;
-    double radius = object_radius(scan, grid, silhouettes, count, &outside);
+    const double radius = margins->radius = object_radius(scan, grid, silhouettes, count, &outside);
     for (int face = 0; face < 4 && outside && sideways; face++)
         hold(grid, face / 2, face % 2 ? radius : -radius, margins);
     for (int64_t i = 0; i < count && !planar; i++) hold_heights(scan, grid, &silhouettes[i], radius, margins);

@@ -12,7 +12,11 @@ typedef struct tl_silhouette {
 typedef struct tl_margins {
     int64_t before[3], after[3]; /* voxels along x, y and z */
     bool too_narrow; /* the object needs more than would be reasonable, or than the source allows */
+    double radius;   /* about z, that holds the object; 0 if it is a plate */
 } tl_margins;
+
+/* The ray from its point nearest to z, with a direction whose level part is 1 mm long. */
+tl_ray tl_ray_past_axis(const tl_scan *scan, int64_t view, double column, double row);
 
 /* Without `sideways`, only z gains margins. */
 tl_status tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,

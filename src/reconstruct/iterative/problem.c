@@ -1,6 +1,6 @@
 /* Completes what a solver is given: the scales of the data, the penalty, the support and the start. */
 #include "geometry/orbit.h"
-#include "reconstruct/iterative/solving.h"
+#include "reconstruct/iterative/ends.h"
 
 /* The default strength in units of noise x pixel / sqrt(views), which is how the noise in the back projection
  * scales. Voxels cannot match even perfect data, so the noise counts as at least a share of the data's level.
@@ -87,7 +87,19 @@ static void fill_start(tl_solving *job)
     } else {
         problem->blank = true;
     }
-    if (problem->blank) tl_fill(space, problem->volume, job->system.voxels, 0);
+    if (!problem->blank) return;
+    tl_fill(space, problem->volume, job->system.voxels, 0);
+    if (start == TL_START_AUTO && job->object_radius > 0) tl_continue_ends(job);
+}
+
+static void load_support(tl_solving *job)
+{
+    tl_problem *problem = &job->problem;
+    tl_vector_space *space = &job->space;
+    problem->support = tl_new_vector(space, job->system.voxels);
+    load_volume(job, &job->support, problem->support);
+    if (tl_measure(space, job->system.voxels, problem->support, NULL, NULL).xy == 0 && space->status == TL_OK)
+        space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "the support is zero everywhere");
 }
 
 void tl_pose_problem(tl_solving *job)
@@ -108,10 +120,6 @@ void tl_pose_problem(tl_solving *job)
         job->report.strength = strength_from_noise(job, mean_weight);
     problem->penalty = job->report.strength * problem->sensitivity / TL_PI;
     problem->huber = given->huber;
+    if (job->support.array.data) load_support(job);
     fill_start(job);
-    if (!job->support.array.data) return;
-    problem->support = tl_new_vector(space, job->system.voxels);
-    load_volume(job, &job->support, problem->support);
-    if (tl_measure(space, job->system.voxels, problem->support, NULL, NULL).xy == 0 && space->status == TL_OK)
-        space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "the support is zero everywhere");
 }

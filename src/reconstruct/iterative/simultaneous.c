@@ -10,6 +10,8 @@
 /* As shares of typical values: what divisors are kept above, and what a start is lifted to, since a product
  * cannot move a zero. */
 static const double LEAST_SHARE = 1e-3;
+/* Of the mean level, in the air around an end's cross-section, where the object may yet turn out to be. */
+static const double LEAST_LEVEL = 0.1;
 
 typedef struct simultaneous {
     bool multiplies;
@@ -115,15 +117,28 @@ static void begin_adding(const tl_problem *problem, void *state)
     keep_within(problem, self, NULL, -INFINITY);
 }
 
+/* A blank start is the mean level, which fades out where an end's cross-section fades in. */
+static void lift_blank(const tl_problem *problem, const simultaneous *self, float level)
+{
+    const int64_t slices = problem->system->grid.size[2], area = problem->system->voxels / slices;
+    for (int64_t z = 0; z < slices; z++) {
+        const double share = 1 - tl_fade_at(problem->ends[0], z) - tl_fade_at(problem->ends[1], z);
+        float *slice = self->descent + z * area;
+        tl_fill(problem->space, slice, area, level * (float)fmax(share, LEAST_LEVEL));
+    }
+    tl_step(problem->space, (tl_vector_call){TL_DESCEND, problem->system->voxels, .a = problem->volume,
+                                             .x = self->descent, .lower = -FLT_MAX, .upper = FLT_MAX});
+}
+
 static void begin_multiplying(const tl_problem *problem, void *state)
 {
     simultaneous *self = state;
     self->multiplies = true;
     allocate(problem, self);
-    float least =
-        problem->resumed ? 0 : mean_level(problem, self) * (problem->blank ? 1 : (float)LEAST_SHARE);
+    const float level = problem->resumed ? 0 : mean_level(problem, self);
+    if (problem->blank) lift_blank(problem, self, level);
     find_steps(problem, self);
-    keep_within(problem, self, NULL, least);
+    keep_within(problem, self, NULL, level * (float)(problem->blank ? LEAST_LEVEL : LEAST_SHARE));
 }
 
 static void iterate(const tl_problem *problem, void *state)

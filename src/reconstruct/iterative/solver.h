@@ -3,6 +3,17 @@
 
 #include "reconstruct/iterative/operator.h"
 
+/* The share of an end's cross-section in each slice of a start. */
+typedef struct tl_fade {
+    double strength, first, per_slice;
+} tl_fade;
+
+static inline double tl_fade_at(tl_fade fade, int64_t slice)
+{
+    const double t = fmin(fmax(fade.first + fade.per_slice * (double)slice, 0), 1);
+    return fade.strength * t * t * (3 - 2 * t);
+}
+
 typedef struct tl_problem {
     tl_vector_space *space;
     const tl_operator *system;
@@ -10,8 +21,9 @@ typedef struct tl_problem {
     float *data;          /* a solver may overwrite it */
     const float *weights; /* or NULL */
     float *support;       /* zeros and ones, or NULL; a solver may release it */
-    bool blank;           /* the start is zero for want of a better one */
-    bool resumed;         /* the start is an earlier run's iterate */
+    bool blank;           /* the start is zero for want of a better one, but for its ends */
+    tl_fade ends[2];
+    bool resumed; /* the start is an earlier run's iterate */
     float lower, upper;
     int64_t subsets;
     double penalty, huber; /* the first multiplies the plain sum over the voxels */

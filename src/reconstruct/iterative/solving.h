@@ -24,6 +24,7 @@ typedef struct tl_solving {
     tl_survey survey;
     double data_squares; /* weighted */
     tl_margins margins;
+    double object_radius; /* about z; 0 if there are no margins to continue it in */
     tl_checkpoint checkpoint;
     tl_reader *resumed; /* or NULL */
     tl_vector_space space;
