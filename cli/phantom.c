@@ -1,6 +1,6 @@
 #include "commands.h"
 #include "phantom_frames.h"
-#include "support/arrays.h"
+#include "phantom_marks.h"
 #include "support/flags.h"
 #include "support/folder.h"
 #include "support/inputs.h"
@@ -10,13 +10,8 @@
 #include "support/report.h"
 #include "support/values.h"
 
-#include <fnmatch.h>
-
 /* In the order of frame_kind. */
 static const char *const KIND_NAMES[] = {"volume", "line-integrals", "counts", NULL};
-
-/* Real scans have the same names, so each image says who made it. */
-static const char RECIPE[] = "{\"command\":[\"tomolith\",\"phantom\"]}";
 
 enum { DEFAULT_SIZE = 128, DEFAULT_PHOTONS = 20000, MOST_PHOTONS = 60000, NOT_GIVEN = -1 };
 static const double DEFAULT_WIDTH = 128;
@@ -123,7 +118,7 @@ static tl_status write_series(cli_run *run, const phantom_job *job, frame_kind k
     int64_t shape[3];
     shape_of_frames(&job->model, kind, shape);
     tl_writer_options options = tl_writer_defaults();
-    options.recipe = RECIPE;
+    options.recipe = PHANTOM_RECIPE;
     tl_writer *writer = NULL;
     TRY(tl_writer_open(cli_folder_file(&job->folder, name).text, TL_UINT16, shape, &options, &writer,
                        &run->error));
@@ -132,27 +127,9 @@ static tl_status write_series(cli_run *run, const phantom_job *job, frame_kind k
     return status;
 }
 
-static bool is_simulated(const char *folder, const char *name)
-{
-    cli_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
-    tl_reader *reader = NULL;
-    if (tl_reader_open(path.text, NULL, &reader, NULL) != TL_OK) return false;
-    const char *recipe = cli_describe(reader).recipe;
-    const bool found = recipe && strcmp(recipe, RECIPE) == 0;
-    tl_reader_free(reader);
-    return found;
-}
-
-static bool is_own_file(const char *folder, const char *name)
-{
-    if (strcmp(name, "scan.toml") == 0) return is_simulated(folder, "proj_00000.tif");
-    return fnmatch("@(proj|flat|dark)_+([0-9]).tif", name, FNM_EXTMATCH) == 0 && is_simulated(folder, name);
-}
-
 static tl_status write_folder(cli_run *run, phantom_job *job)
 {
-    TRY(cli_begin_folder(run, is_own_file, &job->folder));
+    TRY(cli_begin_folder(run, is_phantom_file, &job->folder));
     TRY(write_series(run, job, FRAMES_OF_DARKS, "dark_##.tif"));
     TRY(write_series(run, job, FRAMES_OF_FLATS, "flat_##.tif"));
     TRY(write_series(run, job, FRAMES_OF_COUNTS, "proj_#####.tif"));
@@ -163,6 +140,7 @@ static tl_status write_folder(cli_run *run, phantom_job *job)
     options.darks = "dark_*.tif";
     TRY(tl_scan_save(cli_folder_file(&job->folder, "scan.toml").text, job->model.scan, &options,
                      &run->error));
+    TRY(mark_scan_file(run, cli_folder_file(&job->folder, "scan.toml").text));
     return cli_finish_folder(run, &job->folder);
 }
 

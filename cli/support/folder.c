@@ -39,7 +39,9 @@ static tl_status check_existing(cli_run *run, const cli_folder *folder)
     bool empty = true;
     for (const char *name = next_name(listing); name && status == TL_OK; name = next_name(listing)) {
         empty = false;
-        if (!folder->is_own(path, name))
+        bool is_own = false;
+        status = folder->test(run, path, name, &is_own);
+        if (status == TL_OK && !is_own)
             status = cli_refuse(run, "%s holds files that %s did not write, such as %s, so name a new folder",
                                 path, run->command->name, name);
     }
@@ -49,9 +51,9 @@ static tl_status check_existing(cli_run *run, const cli_folder *folder)
     return status;
 }
 
-tl_status cli_begin_folder(cli_run *run, cli_file_test *is_own, cli_folder *folder)
+tl_status cli_begin_folder(cli_run *run, cli_file_test *test, cli_folder *folder)
 {
-    *folder = (cli_folder){.is_own = is_own};
+    *folder = (cli_folder){.test = test};
     int length = (int)strnlen(run->output, PATH_MAX);
     while (length > 1 && run->output[length - 1] == '/') length--;
     snprintf(folder->name, sizeof folder->name, "%.*s", length, run->output);

@@ -155,7 +155,11 @@ def test_phantom_replaces_only_its_own_images(counts):
     refused(*again, words=["proj_00007.tif", "did not write"])
     for image in Path("scan").glob("*.tif"):
         image.unlink()
+    Path(counts).write_text(Path(counts).read_text().partition("\n")[2])
     refused(*again, words=["scan.toml", "did not write"])
+    Path(counts).unlink()
+    Path("scan/proj_00000.tif").write_text("an image that cannot be read")
+    refused(*again, words=["proj_00000.tif", "did not write"])
 
 
 @pytest.mark.parametrize(
