@@ -7,7 +7,9 @@
 #include "scan.h"
 
 typedef enum tl_values {
-    TL_VALUES_AUTO = 0, /* intensities if there are flats, darks or an air level, or the type is an integer */
+    /* Intensities if there are flats, darks or an air level, or the type is an integer. Other floats are line
+       integrals, and are refused if they look like intensities. */
+    TL_VALUES_AUTO = 0,
     TL_VALUES_INTENSITIES = 1,
     TL_VALUES_LINE_INTEGRALS = 2
 } tl_values;

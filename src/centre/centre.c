@@ -2,6 +2,7 @@
 #include "centre/estimate.h"
 #include "io/scan/dataset.h"
 #include "prepare/measurement.h"
+#include "stream/reading.h"
 
 #include <inttypes.h>
 
@@ -57,6 +58,7 @@ tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_arra
     tl_measurement measured;
     TL_TRY(tl_import_measurement(context, scan, tl_whole_window(scan), projections, &recorded, &measured,
                                  error));
+    TL_TRY(tl_check_values(context, &measured, error));
     const tl_centre_input input = {
         .context = context,
         .scan = scan,
@@ -72,19 +74,17 @@ tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_arra
     return TL_OK;
 }
 
-static tl_status find_in_files(tl_context *context, const tl_dataset_info *data, tl_centre_report *report,
+static tl_status find_in_files(tl_context *context, tl_dataset_info *data, tl_centre_report *report,
                                tl_error *error)
 {
-    tl_file_info file = tl_file_info_defaults();
-    tl_reader_describe(data->projections, &file);
-    bool has_levels = data->flats || data->darks || data->air > 0;
+    TL_TRY(tl_settle_dataset_values(data, error));
     const tl_centre_input input = {
         .context = context,
         .scan = data->scan,
         .projections.reader = data->projections,
         .flats.reader = data->flats,
         .darks.reader = data->darks,
-        .intensities = tl_decide_values(data->values, has_levels, file.type) == TL_VALUES_INTENSITIES,
+        .intensities = data->values == TL_VALUES_INTENSITIES,
         .find_roll = data->auto_roll,
     };
     return find(&input, report, error);

@@ -1,6 +1,7 @@
 #include "prepare/frames.h"
 
 #include "core/memory.h"
+#include "prepare/air.h"
 
 #include <stdlib.h>
 
@@ -42,78 +43,69 @@ tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl
     return tl_average_frames(stage, frames, *mean, error);
 }
 
-enum { SAMPLE_LINES = 128, SAMPLE_ROWS = 16, SAMPLE_COLUMNS = 256 };
-
-int64_t tl_air_view_step(const int64_t shape[3])
+void tl_air_steps(const int64_t shape[3], int64_t steps[3])
 {
-    int64_t rows = tl_ceil_div(shape[1], tl_ceil_div(shape[1], SAMPLE_ROWS));
-    return tl_ceil_div(shape[0], SAMPLE_LINES / rows);
+    enum { LINES = 128, ROWS = 16, COLUMNS = 256 };
+    steps[2] = tl_ceil_div(shape[2], COLUMNS);
+    steps[1] = tl_ceil_div(shape[1], ROWS);
+    steps[0] = tl_ceil_div(shape[0], LINES / tl_ceil_div(shape[1], steps[1]));
 }
 
-/* At most `most` evenly spread indices along the axis. */
-static void thin_out(tl_array *array, int axis, int64_t most)
+tl_array tl_thinned(const tl_array *frames, const int64_t steps[3])
 {
-    int64_t step = tl_ceil_div(array->shape[axis], most);
-    array->shape[axis] = tl_ceil_div(array->shape[axis], step);
-    array->strides[axis] *= step;
+    tl_array thin = *frames;
+    for (int axis = 0; axis < 3; axis++) {
+        thin.shape[axis] = tl_ceil_div(thin.shape[axis], steps[axis]);
+        thin.strides[axis] *= steps[axis];
+    }
+    return thin;
 }
 
-static tl_status fetch_as_floats(tl_stage *stage, const tl_array *frames, float *floats, float *values,
+tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample, tl_error *error)
+{
+    int64_t thin[3];
+    for (int axis = 0; axis < 3; axis++) thin[axis] = tl_ceil_div(shape[axis], steps[axis]);
+    *sample = tl_contiguous_array(tl_allocate(tl_element_count(thin), sizeof(float), error), TL_FLOAT32, TL_HOST, thin);
+    return sample->data ? TL_OK : TL_ERROR_MEMORY;
+}
+
+static tl_status fetch_as_floats(tl_context *context, const tl_array *frames, float *floats, const tl_array *to,
                                  tl_error *error)
 {
-    tl_context *context = stage->context;
-    tl_array staged;
-    TL_TRY(tl_stage_frames(stage, frames, &staged, error));
     for (int64_t frame = 0; frame < frames->shape[0]; frame++) {
-        tl_array one = tl_array_slice(&staged, 0, frame, 1);
+        tl_array one = tl_array_slice(frames, 0, frame, 1);
         TL_TRY(context->backend->filter->sum_frames(
             context, &one, 1, floats + frame * tl_element_count(one.shape), false, error));
     }
     TL_TRY(context->backend->memory->wait(context, error));
-    tl_array to = tl_contiguous_array(values, TL_FLOAT32, TL_HOST, frames->shape);
     tl_array from = tl_contiguous_array(floats, TL_FLOAT32, context->device, frames->shape);
-    return context->backend->memory->copy(context, &to, &from, error);
+    return context->backend->memory->copy(context, to, &from, error);
 }
 
-static int brightest_first(const void *a, const void *b)
+tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const int64_t steps[3],
+                           tl_array *sample, tl_error *error)
 {
-    float first = *(const float *)a, second = *(const float *)b;
-    return (first < second) - (first > second);
-}
-
-/* Noise lifts a high percentile above the air, so this takes the median of the values near it. */
-static double brightest_plateau(float *values, int64_t count)
-{
-    int64_t usable = 0;
-    for (int64_t i = 0; i < count; i++)
-        if (isfinite(values[i]) && values[i] > 0) values[usable++] = values[i];
-    if (usable == 0) return 0;
-    qsort(values, (size_t)usable, sizeof *values, brightest_first);
-    int64_t end = usable / 100;
-    float dimmest = 0.9F * values[end];
-    while (end < usable && values[end] >= dimmest) end++;
-    return values[(end - 1) / 2];
+    TL_TRY(tl_allocate_sample(frames->shape, steps, sample, error));
+    const tl_array thin = tl_thinned(frames, steps);
+    if (frames->device == TL_HOST) {
+        tl_array_copy(NULL, sample, &thin);
+        return TL_OK;
+    }
+    void *floats = NULL;
+    tl_status status = context->backend->memory->allocate(
+        context, tl_element_count(thin.shape) * (int64_t)sizeof(float), &floats, error);
+    if (status == TL_OK) status = fetch_as_floats(context, &thin, floats, sample, error);
+    context->backend->memory->release(context, floats);
+    return status;
 }
 
 tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error)
 {
-    tl_context *context = stage->context;
-    tl_array sample = *frames;
-    thin_out(&sample, 2, SAMPLE_COLUMNS);
-    thin_out(&sample, 1, SAMPLE_ROWS);
-    thin_out(&sample, 0, tl_ceil_div(frames->shape[0], tl_air_view_step(frames->shape)));
-    int64_t count = tl_element_count(sample.shape);
-    float *values = tl_allocate(count, sizeof *values, error);
-    if (!values) return TL_ERROR_MEMORY;
-    void *floats = NULL;
-    tl_status status =
-        context->backend->memory->allocate(context, count * (int64_t)sizeof(float), &floats, error);
-    if (status == TL_OK) status = fetch_as_floats(stage, &sample, floats, values, error);
-    if (status == TL_OK) *air = brightest_plateau(values, count);
-    context->backend->memory->release(context, floats);
-    free(values);
-    if (status == TL_OK && *air == 0)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the projections were taken as intensities, but they are not positive");
+    int64_t steps[3];
+    tl_air_steps(frames->shape, steps);
+    tl_array sample;
+    tl_status status = tl_sample_frames(stage->context, frames, steps, &sample, error);
+    if (status == TL_OK) status = tl_find_air(&sample, air, error);
+    free(sample.data);
     return status;
 }

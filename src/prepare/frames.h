@@ -20,8 +20,17 @@ tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean
 /* Allocates `mean`, [rows][columns], on the device. Release it even if this fails. */
 tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error);
 
-/* The level of the brightest part of the frames that is not a stray pixel. */
-tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error);
+/* Every `steps`th view, row and column, from the first. */
+tl_array tl_thinned(const tl_array *frames, const int64_t steps[3]);
 
-/* The estimate looks only at views this far apart, and gives the same when handed just those. */
-int64_t tl_air_view_step(const int64_t shape[3]);
+/* Room for those as contiguous floats on the host, for free(). */
+tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample, tl_error *error);
+
+/* The same, filled from frames on the host or the device. Free it even if this fails. */
+tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const int64_t steps[3],
+                           tl_array *sample, tl_error *error);
+
+/* The steps of the sample that the air level is found from. */
+void tl_air_steps(const int64_t shape[3], int64_t steps[3]);
+
+tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error);

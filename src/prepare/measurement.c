@@ -2,6 +2,9 @@
 
 #include "geometry/scan.h"
 #include "prepare/frames.h"
+#include "prepare/polarity.h"
+
+#include <stdlib.h>
 
 tl_scan_window tl_whole_window(const tl_scan *scan)
 {
@@ -45,11 +48,28 @@ tl_status tl_import_measurement(const tl_context *context, const tl_scan *scan, 
     TL_TRY(tl_check_levels(options->values, options->air, error));
     measured->values = tl_decide_values(options->values, options->flats || options->darks || options->air > 0,
                                         measured->projections.type);
+    if (options->values == TL_VALUES_AUTO && measured->values == TL_VALUES_LINE_INTEGRALS)
+        measured->unchecked = scan;
     return TL_OK;
+}
+
+tl_status tl_check_values(tl_context *context, const tl_measurement *measured, tl_error *error)
+{
+    if (!measured->unchecked) return TL_OK;
+    int64_t steps[3];
+    tl_polarity_steps(measured->unchecked, measured->projections.shape, steps);
+    tl_array sample;
+    tl_context_enter(context);
+    tl_status status = tl_sample_frames(context, &measured->projections, steps, &sample, error);
+    tl_context_leave(context);
+    if (status == TL_OK) status = tl_expect_line_integrals(measured->unchecked, &sample, error);
+    free(sample.data);
+    return status;
 }
 
 tl_status tl_settle_air(tl_context *context, tl_measurement *measured, tl_error *error)
 {
+    TL_TRY(tl_check_values(context, measured, error));
     bool needed = measured->values == TL_VALUES_INTENSITIES && !measured->flats.data;
     if (!needed) measured->air = 0;
     if (!needed || measured->air > 0) return TL_OK;

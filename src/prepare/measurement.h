@@ -10,6 +10,7 @@ typedef struct tl_measurement {
     int64_t first_view, first_row; /* where the arrays begin in the scan */
     tl_values values;              /* decided */
     double air;                    /* as given, until tl_settle_air */
+    const tl_scan *unchecked; /* their scan, if only their type says that they are line integrals; or NULL */
 } tl_measurement;
 
 tl_scan_window tl_whole_window(const tl_scan *scan);
@@ -24,7 +25,11 @@ tl_status tl_check_levels(tl_values values, double air, tl_error *error);
 /* What `values` stands for, if it is TL_VALUES_AUTO. `has_levels`: there are flats, darks or an air level. */
 tl_values tl_decide_values(tl_values values, bool has_levels, tl_type type);
 
-/* Leaves the level that stands in for flats, which it estimates if none was given; or 0 if none is needed. */
+/* Refuses projections that were taken for line integrals by their type, but look like intensities. */
+tl_status tl_check_values(tl_context *context, const tl_measurement *measured, tl_error *error);
+
+/* Does that too. Leaves the level that stands in for flats, which it estimates if none was given; or 0 if
+ * none is needed. */
 tl_status tl_settle_air(tl_context *context, tl_measurement *measured, tl_error *error);
 
 /* Checks an array that a call fills: float32, of this shape, and contiguous if it is on a GPU. */

@@ -16,6 +16,9 @@ tl_status tl_read_fields(const tl_dataset_info *data, tl_scan_window window, tl_
                          tl_window_data *read, tl_error *error);
 void tl_window_data_free(tl_window_data *read);
 
-/* The dataset's air level. Where one is needed and none is stated, it is what the whole projections would
- * give, from a few views. */
-tl_status tl_dataset_air(tl_context *context, const tl_dataset_info *data, double *air, tl_error *error);
+/* Decides the values, as tl_import_measurement and tl_check_values would from the whole projections. */
+tl_status tl_settle_dataset_values(tl_dataset_info *data, tl_error *error);
+
+/* Does that too. Where an air level is needed and none is stated, it sets what the whole projections would
+ * give. */
+tl_status tl_settle_dataset_levels(tl_dataset_info *data, tl_error *error);

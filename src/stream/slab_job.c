@@ -48,12 +48,8 @@ tl_status tl_open_slab_job(tl_slab_job *job, const tl_dataset_info *data, const 
     TL_TRY(tl_check_padding(job->options.padding, error));
     TL_TRY(tl_plan_corrections(ours->scan, job->options.corrections, &job->corrections, error));
     TL_TRY(tl_survey_fbp(job->corrections.scan, grid, &job->survey, error));
-    ours->values = tl_decide_values(ours->values, ours->flats || ours->darks || ours->air > 0,
-                                    job->files[TL_PROJECTIONS].type);
+    TL_TRY(tl_settle_dataset_levels(ours, error));
     if (ours->flats || ours->values != TL_VALUES_INTENSITIES) ours->air = 0;
-    double air = 0;
-    TL_TRY(tl_dataset_air(job->context, ours, &air, error));
-    ours->air = air;
     return TL_OK;
 }
 

@@ -3,12 +3,13 @@
 #include "reconstruct/iterative/solving.h"
 #include "stream/reading.h"
 
-static tl_status load(tl_solving *job, const tl_dataset_info *source, tl_error *error)
+static tl_status load(tl_solving *job, tl_dataset_info *source, tl_error *error)
 {
     const double started = tl_now();
     const tl_scan_window window = tl_window_to_read(&job->plan, job->window);
     tl_solve_options *given = &job->options;
-    TL_TRY(tl_dataset_air(job->context, source, &given->air, error));
+    TL_TRY(tl_settle_dataset_levels(source, error));
+    given->air = source->air;
     tl_window_data read;
     tl_status status =
         tl_read_window(source, window, (tl_progress_span){tl_report_setup, job, 0, 1}, &read, error);

@@ -86,7 +86,7 @@ static tl_status reconstruct_in_slabs(tl_context *context, const tl_whole_job *w
     const tl_measurement *measured = &whole->measured;
     tl_dataset_info data = tl_dataset_info_defaults();
     data.scan = whole->scan;
-    data.values = measured->values;
+    data.values = whole->options.values;
     data.air = measured->air;
     tl_pool *pool = NULL;
     tl_status status = tl_pool_create(tl_pool_size(context->pool), &pool, error);
