@@ -12,6 +12,7 @@ typedef struct convert_job {
     int type; /* or -1 for the input's */
     bool stored, compress;
     double voxel[3];
+    const char *unit; /* or NULL for the input's */
     tl_reader *reader;
     tl_file_info input;
     tl_writer *writer;
@@ -24,13 +25,15 @@ static tl_status parse(cli_run *run, convert_job *job)
     for (size_t type = 0; type + 1 < COUNT_OF(type_names); type++)
         type_names[type] = tl_type_name((tl_type)type);
     const cli_flag flags[] = {
-        {"type", "TYPE", "Such as int16; integers round and saturate (default: the input's)",
+        {"type", "TYPE", "Such as int16; integers get a scale if they need one (default: the input's)",
          .choice = &job->type, .choices = type_names},
         {"stored", NULL, "Keep the stored values and their scale, in place of the real values",
          .set = &job->stored},
         {"compress", NULL, "Compress an NRRD or MetaImage output", .set = &job->compress},
         {"voxel", "X,Y,Z", "Voxel size in mm, for an input that states none", .reals = job->voxel, .count = 3,
          .positive = true},
+        {"unit", "UNIT", "What the values are, such as HU or label (default: the input's)",
+         .text = &job->unit},
     };
     const cli_usage usage = {
         .operand = "INPUT",
@@ -52,6 +55,7 @@ static tl_status open_output(cli_run *run, convert_job *job)
     options.recipe = input->recipe;
     options.values.unit = input->values.unit;
     if (job->stored) options.values = input->values;
+    if (job->unit) options.values.unit = job->unit;
     options.channels = input->channels;
     if (input->channels == 1) options.axes = input->axes; /* or the channels would read back as columns */
     options.compress = job->compress;
@@ -64,6 +68,9 @@ static tl_status open_output(cli_run *run, convert_job *job)
         memcpy(grid.voxel, job->voxel, sizeof grid.voxel);
         options.grid = &grid;
     }
+    tl_value_range range = tl_value_range_empty();
+    TRY(cli_widen_range(run, job->reader, (tl_type)job->type, &range));
+    options.range = &range;
     return cli_open_writer_with(run, (tl_type)job->type, input->shape, options, &job->writer);
 }
 

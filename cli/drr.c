@@ -25,7 +25,6 @@ typedef struct camera_flags {
 } camera_flags;
 
 static const camera_flags USUAL_CAMERA = {1000, 1500, 1, {512, 512}};
-static const double USUAL_WATER = 0.02; /* per mm, at about 65 keV */
 
 typedef struct drr_job {
     projection work;
@@ -62,7 +61,7 @@ static tl_status parse(cli_run *run, drr_job *job)
                                   .text = &job->poses_file},
         {"as", "KIND", "line-integrals (default), intensities or maximum", .choice = &job->kind,
          .choices = KIND_NAMES},
-        {"water", "PER_MM", "The attenuation of water (default 0.02)", .reals = &job->water,
+        {"water", "PER_MM", "The attenuation of water (default: the volume's, or 0.02)", .reals = &job->water,
          .positive = true},
         {"voxel", "X,Y,Z", "Voxel size in mm, in place of the files'", .reals = job->voxel, .count = 3,
          .positive = true},
@@ -144,9 +143,14 @@ static tl_status prepare(cli_run *run, drr_job *job)
     TRY(cli_note_scan_file(run, work->scan_file));
     TRY(cli_note_input(run, job->poses_file));
     TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
-    const char *unit = cli_describe(job->reader).values.unit;
-    if (unit && strcasecmp(unit, "HU") != 0)
+    tl_file_info volume = cli_describe(job->reader);
+    const char *unit = volume.values.unit;
+    const bool is_attenuation = unit && strcasecmp(unit, "1/mm") == 0;
+    if (unit && !is_attenuation && strcasecmp(unit, TL_UNIT_HOUNSFIELD) != 0)
         cli_warn("the values of %s are in %s, but are taken as Hounsfield units", run->operand, unit);
+    volume.values.unit = TL_UNIT_HOUNSFIELD;
+    if (job->water == 0) job->water = tl_file_water(&volume);
+    work->water = is_attenuation ? 0 : job->water;
     TRY(make_camera(run, job));
     TRY(place_volume(run, job));
     const double *centre = work->space.grid.centre, unmoved[6] = {0};
@@ -204,7 +208,6 @@ static tl_status radiograph(cli_run *run, drr_job *job)
     TRY(parse(run, job));
     TRY(prepare(run, job));
     TRY(read_projection_input(run, work, job->reader));
-    TRY(convert(run, job, TL_HOUNSFIELD_TO_ATTENUATION, &work->volume));
     TRY(compute_projection(run, work));
     if (job->kind == INTENSITIES) TRY(convert(run, job, TL_LINE_INTEGRALS_TO_INTENSITIES, &work->views));
     if (job->kind == MAXIMUM) TRY(convert(run, job, TL_ATTENUATION_TO_HOUNSFIELD, &work->views));
@@ -214,7 +217,7 @@ static tl_status radiograph(cli_run *run, drr_job *job)
 
 tl_status run_drr(cli_run *run)
 {
-    drr_job job = {.work = {.forward = true}, .water = USUAL_WATER, .window = {TL_UNSET, TL_UNSET}};
+    drr_job job = {.work = {.forward = true}, .window = {TL_UNSET, TL_UNSET}};
     tl_status status = radiograph(run, &job);
     free_projection(&job.work);
     free(job.greys.data);

@@ -2,11 +2,13 @@
 
 #include "support/arrays.h"
 #include "support/inputs.h"
+#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 const char *const COORDINATE_NAMES[] = {[TL_COORDINATES_INDEX] = "index",
                                         [TL_COORDINATES_WORLD] = "world",
@@ -35,15 +37,17 @@ cli_flag type_flag(int *type, const char *help)
 void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags)
 {
     work->boundary = (int)usual;
+    work->interpolation = CLI_NOT_GIVEN;
     const cli_flag ours[SAMPLING_FLAG_COUNT] = {
-        {"interpolation", "NAME", "linear (default), nearest or cubic", .choice = &work->interpolation,
-         .choices = INTERPOLATION_NAMES},
+        {"interpolation", "NAME", "linear (default), nearest (default for a label map) or cubic",
+         .choice = &work->interpolation, .choices = INTERPOLATION_NAMES},
         {"boundary", "NAME",
          usual == TL_BOUNDARY_BOX ? "box (default), zero, clamp, mirror, reflect or wrap"
                                   : "zero (default), box, clamp, mirror, reflect or wrap",
          .choice = &work->boundary, .choices = BOUNDARY_NAMES},
-        {"fill", "VALUE", "The value outside the image, or nan (default 0)", .text = &work->fill},
-        type_flag(&work->type, "The output's type, such as float32; integers round and saturate"),
+        {"fill", "VALUE", "The value outside the image, or nan (default 0, or -1000 in Hounsfield units)",
+         .text = &work->fill},
+        type_flag(&work->type, "The output's type, such as float32; integers get a scale if they need one"),
         {"precision", "NAME", "exact (default), or texture on a GPU", .choice = &work->precision,
          .choices = CLI_PRECISION_NAMES},
         {"layout", "NAME", "How a GPU holds the image (default auto)", .text = &work->layout},
@@ -55,6 +59,11 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
 {
     tl_sampler_options *options = &work->options;
     *options = tl_sampler_defaults();
+    TRY(cli_open_reader(run, run->operand, &run->raw, &work->reader));
+    work->info = cli_describe(work->reader);
+    tl_suit_sampler(&work->info, options);
+    if (work->interpolation == CLI_NOT_GIVEN) work->interpolation = (int)options->interpolation;
+    if (work->interpolation != TL_INTERPOLATION_NEAREST) drop_label_unit(&work->info.values);
     options->interpolation = (tl_interpolation)work->interpolation;
     options->boundary = work->boundary == CONSTANT ? TL_BOUNDARY_CONSTANT : (tl_boundary)work->boundary;
     options->precision = (tl_precision)work->precision;
@@ -65,14 +74,33 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
         options->fill = strtod(work->fill, &end);
         if (*end) return cli_refuse(run, "--fill takes a number or nan, not \"%s\"", work->fill);
     }
-    TRY(cli_open_reader(run, run->operand, &run->raw, &work->reader));
-    work->info = cli_describe(work->reader);
+    return TL_OK;
+}
+
+void drop_label_unit(tl_value_scale *values)
+{
+    if (values->unit && strcasecmp(values->unit, TL_UNIT_LABEL) == 0) values->unit = NULL;
+}
+
+tl_status open_sampled_output(cli_run *run, sampling *work, tl_type *type, const int64_t shape[3],
+                              tl_writer_options described)
+{
+    const double cubic_overshoot = 1.36; /* the spline's most, in three dimensions */
+    tl_value_range range = tl_value_range_empty();
+    TRY(cli_widen_range(run, work->reader, *type, &range));
+    const tl_array fill = tl_host_array(&work->options.fill, TL_FLOAT64, 1, 1, 1);
+    if (range.lowest <= range.highest) TRY(tl_widen_range(&fill, &range, &run->error));
+    if (work->interpolation == TL_INTERPOLATION_CUBIC) range.overshoot = cubic_overshoot;
+    described.range = &range;
+    TRY(cli_open_writer_with(run, *type, shape, described, &work->writer));
+    *type = tl_writer_input_type(work->writer, work->info.type);
     return TL_OK;
 }
 
 void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type)
 {
     double fill = work->options.fill, kept = 0;
+    if (!isnan(fill)) type = tl_writer_input_type(work->writer, work->info.type); /* a scale holds it */
     uint64_t stored;
     tl_array as_given = tl_host_array(&fill, TL_FLOAT64, 1, 1, 1),
              as_stored = tl_host_array(&stored, type, 1, 1, 1);

@@ -38,8 +38,15 @@ tl_status plan_sampling(cli_run *run, sampling *work, int dimensions);
  * `dimensions` axes. */
 tl_array channels_first(const tl_array *array, int dimensions);
 
-/* After plan_sampling, for an output of `type`. */
+/* Opens the writer so that `type` keeps the image's values, and gives the type to sample in. */
+tl_status open_sampled_output(cli_run *run, sampling *work, tl_type *type, const int64_t shape[3],
+                              tl_writer_options described);
+
+/* With the context open, for an output of `type`. */
 void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type);
+
+/* A mixture of labels is no label. */
+void drop_label_unit(tl_value_scale *values);
 
 /* It takes over `more`. */
 tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more);

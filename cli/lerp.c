@@ -112,7 +112,15 @@ static tl_status open_output(cli_run *run, mixing *work)
     for (int i = 0; i < 3 && work->files == 1 && !work->weights_file; i++)
         item->placement.rows[i][3] += item->placement.rows[i][2] * work->at;
     tl_type type = work->type == CLI_NOT_GIVEN ? item->type : (tl_type)work->type;
-    TRY(cli_open_writer_with(run, type, item->shape, described_like(item), &work->writer));
+    work->type = (int)type;
+    tl_writer_options described = described_like(item);
+    tl_value_range range = tl_value_range_empty();
+    for (int64_t i = 0; i < work->files; i++) TRY(cli_widen_range(run, work->readers[i], type, &range));
+    if (!work->weights_file) range.overshoot = fmax(fmax(-work->at, work->at - (double)work->items + 1), 0);
+    described.range = &range;
+    drop_label_unit(&described.values);
+    TRY(cli_open_writer_with(run, type, item->shape, described, &work->writer));
+    type = tl_writer_input_type(work->writer, item->type);
     int64_t shape[3] = {item->shape[0], item->shape[1], item->shape[2] * item->channels * work->item_count};
     shape[0] = cli_batch_frames(item->type, shape);
     TRY(cli_check_memory(run, cli_array_bytes(item->type, shape), "a slice of every array"));
@@ -162,7 +170,7 @@ static tl_status lerp(cli_run *run, mixing *work)
     }
     cli_end_stage(run);
     TRY(tl_writer_finish(work->writer, &run->error));
-    const char *type = tl_type_name(work->output.type);
+    const char *type = tl_type_name((tl_type)work->type);
     if (cli_wants_summary(run))
         cli_row(stderr, "Wrote", "%s: %s %s", run->output, cli_shape_text(work->item.shape).text, type);
     return cli_print_json(run,

@@ -81,7 +81,11 @@ tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reade
 {
     TRY(cli_read_into(run, reader, "Reading", work->forward ? &work->volume : &work->views));
     work->read_seconds = cli_end_stage(run);
-    return TL_OK;
+    if (work->water == 0) return TL_OK;
+    return cli_blame(run,
+                     tl_convert_values(run->context, TL_HOUNSFIELD_TO_ATTENUATION, work->water, &work->volume,
+                                       &run->error),
+                     run->operand);
 }
 
 /* About a second's work, since each call on a GPU carries the whole volume over. It is not timed, because
@@ -148,6 +152,7 @@ static tl_status project_in_slabs(cli_run *run, projection *work, tl_reader *inp
     tl_file_projection_options options = tl_file_projection_defaults();
     options.projector = &work->options;
     options.directions = work->space.has_directions ? &work->space.directions : NULL;
+    options.water = work->water;
     options.progress = cli_progress;
     options.progress_user = run;
     cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");

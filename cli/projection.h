@@ -11,6 +11,7 @@ typedef struct projection {
     const tl_scan *scan;
     volume_grid space;
     tl_projector_options options;
+    double water; /* per mm, if the volume is in Hounsfield units; or 0 */
 
     tl_scan *carried; /* `scan` in the volume's own axes; or NULL */
     tl_projector *plan;
@@ -24,7 +25,7 @@ typedef struct projection {
  * geometry is refused, and may be NULL. */
 tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type);
 
-/* Fills the input array. */
+/* Fills the input array, with attenuation if it is the volume. */
 tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reader);
 
 tl_status compute_projection(cli_run *run, projection *work);

@@ -51,7 +51,7 @@ static tl_status parse(cli_run *run, resampling *work)
         .operand = "VOLUME",
         .details = "The output has the input's type, and keeps its place in the world. With "
                    "--voxel or --size alone\n"
-                   "it covers the same extent. Use nearest interpolation for labels.",
+                   "it covers the same extent. Use nearest for labels that the file does not mark.",
         .example = "tomolith resample ct.nii.gz --voxel 1 --interpolation cubic -o isotropic.nii.gz",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
@@ -297,10 +297,11 @@ static tl_status resample(cli_run *run, resampling *work)
     tl_writer_options described = described_like(&common->info);
     described.placement = stated ? &work->grid.output.placement : NULL;
     if (shape[0] > 1 || (shape[1] > 1 && described.axes == 1)) described.axes = 3;
-    TRY(cli_open_writer_with(run, type, shape, described, &common->writer));
+    tl_type sampled = type;
+    TRY(open_sampled_output(run, common, &sampled, shape, described));
 
     int dimensions = count_dimensions(work);
-    TRY(share_memory(run, work, type, shape, dimensions));
+    TRY(share_memory(run, work, sampled, shape, dimensions));
     if (!work->in_slabs) TRY(plan_sampling(run, common, dimensions));
     warn_of_a_lost_fill(run, common, type);
     if (work->field) TRY(read_field(run, work, dimensions));

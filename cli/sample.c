@@ -70,7 +70,8 @@ static tl_status open_outputs(cli_run *run, point_reading *work)
     tl_writer_options described = described_like(&common->info);
     described.placement = NULL;
     described.axes = work->shape[0] > 1 ? 3 : 1 + (work->shape[1] > 1);
-    TRY(cli_open_writer_with(run, type, work->shape, described, &common->writer));
+    common->type = (int)type;
+    TRY(open_sampled_output(run, common, &type, work->shape, described));
     TRY(cli_allocate_channels(run, type, work->shape, described.channels, &work->values));
     if (!work->gradients_file) return TL_OK;
     if (described.channels > 1)
@@ -111,7 +112,7 @@ static tl_status sample(cli_run *run, point_reading *work)
     if (work->coordinates == TL_COORDINATES_WORLD && !work->common.info.has_grid)
         cli_warn("%s states no voxel size, so its voxels are taken as 1 mm, around the origin", run->operand);
     TRY(plan_sampling(run, &work->common, work->dimensions));
-    warn_of_a_lost_fill(run, &work->common, work->values.type);
+    warn_of_a_lost_fill(run, &work->common, (tl_type)work->common.type);
     TRY(sample_points(run, work));
     TRY(cli_write(run, work->common.writer, &work->values));
     if (work->gradients_file) TRY(cli_write(run, work->gradients_writer, &work->gradients));

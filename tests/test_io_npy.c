@@ -121,6 +121,35 @@ static void raw_files_take_their_shape_from_the_options(void **state)
     ASSERT_FAILS(tl_reader_open("a.raw", &options, &reader, &test_error), TL_ERROR_INPUT, "118 bytes");
 }
 
+static tl_status write_bytes_from(const float values[3], const tl_value_range *range)
+{
+    const tl_array given = tl_host_array((float *)values, TL_FLOAT32, 1, 1, 3);
+    tl_writer_options options = tl_writer_defaults();
+    options.overwrite = true;
+    options.range = range;
+    tl_writer *writer = NULL;
+    tl_status status = tl_writer_open("a.npy", TL_UINT8, given.shape, &options, &writer, &test_error);
+    if (status == TL_OK) status = tl_writer_append(writer, &given, &test_error);
+    if (status == TL_OK) status = tl_writer_finish(writer, &test_error);
+    tl_writer_free(writer);
+    return status;
+}
+
+static void a_writer_refuses_values_that_its_integers_would_lose(void **state)
+{
+    (void)state;
+    float faint[] = {0, 0.02F, 0.4F};
+    ASSERT_FAILS(write_bytes_from(faint, NULL), TL_ERROR_INPUT, "round away values from 0 to 0.4");
+    ASSERT_FAILS(write_bytes_from((float[]){-3, 0, 200}, NULL), TL_ERROR_INPUT, "clip values from -3 to 200");
+    tl_value_range range = tl_value_range_empty();
+    const tl_array values = tl_host_array(faint, TL_FLOAT32, 1, 1, 3);
+    ASSERT_OK(tl_widen_range(&values, &range, &test_error));
+    ASSERT_FAILS(write_bytes_from(faint, &range), TL_ERROR_INPUT, "no room for a value scale");
+    assert_null(fopen("a.npy", "r"));
+    ASSERT_OK(write_bytes_from((float[]){0, 1, 1}, NULL));
+    ASSERT_OK(write_bytes_from((float[]){-0.2F, 17.5F, 255.3F}, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +160,7 @@ int main(void)
         SCRATCH_TEST(regions_outside_the_array_are_refused),
         SCRATCH_TEST(the_written_header_is_numpys),
         SCRATCH_TEST(raw_files_take_their_shape_from_the_options),
+        SCRATCH_TEST(a_writer_refuses_values_that_its_integers_would_lose),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

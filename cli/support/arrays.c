@@ -1,5 +1,6 @@
 #include "support/arrays.h"
 
+#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/text.h"
 
@@ -113,6 +114,15 @@ tl_status cli_read_into(cli_run *run, tl_reader *reader, const char *stage, cons
             return TL_CANCELLED;
     }
     return TL_OK;
+}
+
+tl_status cli_widen_range(cli_run *run, tl_reader *reader, tl_type type, tl_value_range *range)
+{
+    TRY(cli_check_output(run, run->output));
+    cli_begin_stage(run, "Finding the range");
+    const tl_status status = tl_reader_widen_range(reader, type, range, cli_progress, run, &run->error);
+    cli_end_stage(run);
+    return status;
 }
 
 tl_status cli_write(cli_run *run, tl_writer *writer, const tl_array *array)

@@ -34,5 +34,8 @@ tl_status cli_read(cli_run *run, tl_reader *reader, const char *stage, tl_array 
 /* The same, into an array of the file's shape and of any type. */
 tl_status cli_read_into(cli_run *run, tl_reader *reader, const char *stage, const tl_array *array);
 
+/* Widens the range by the file's values, if an output of `type` depends on them. */
+tl_status cli_widen_range(cli_run *run, tl_reader *reader, tl_type type, tl_value_range *range);
+
 /* Appends every frame, and finishes the file. */
 tl_status cli_write(cli_run *run, tl_writer *writer, const tl_array *array);

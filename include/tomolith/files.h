@@ -8,6 +8,10 @@
 #include "array.h"
 #include "scan.h"
 
+/* Two units that change how an image is read between its voxels, and how it is projected. */
+#define TL_UNIT_HOUNSFIELD "HU"
+#define TL_UNIT_LABEL "label" /* the values name regions */
+
 /* A real value is slope * stored + offset. */
 typedef struct tl_value_scale {
     double slope, offset;
@@ -76,6 +80,26 @@ TL_API tl_status tl_affine_load(const char *path, tl_affine *affine, tl_error *e
 /* Whether the placement's axes miss right angles, as a tilted gantry's do, by more than a file's rounding. */
 TL_API bool tl_affine_is_sheared(const tl_affine *placement);
 
+/* Of some finite values. It is empty while `lowest` is above `highest`. */
+typedef struct tl_value_range {
+    double lowest, highest;
+    double step;      /* they differ by multiples of this, which is 1 for whole numbers; or 0 */
+    double overshoot; /* the share of their span that a value scale leaves free beyond each end */
+} tl_value_range;
+
+static inline tl_value_range tl_value_range_empty(void)
+{
+    tl_value_range range = {DBL_MAX, -DBL_MAX, 1, 0};
+    return range;
+}
+
+/* Widens the range to hold these values too. */
+TL_API tl_status tl_widen_range(const tl_array *values, tl_value_range *range, tl_error *error);
+/* The same for a file's values, unless the type `output` holds any that it can have. `progress` may be NULL.
+ */
+TL_API tl_status tl_reader_widen_range(tl_reader *reader, tl_type output, tl_value_range *range,
+                                       tl_progress progress, void *progress_user, tl_error *error);
+
 /* What describes the array is stored where the format has room for it. Each pointer may be NULL. */
 typedef struct tl_writer_options {
     size_t size;
@@ -88,11 +112,15 @@ typedef struct tl_writer_options {
     int32_t channels;           /* 2 to 4 make a vector image */
     int32_t axes;    /* with fewer than 3, a .npy file drops the leading axes, whose length must be 1 */
     int64_t threads; /* 0: one for each core */
+    /* Of the values to be appended. Where an integer type would clip them or round them away, the file gets a
+     * value scale that keeps them, and a format with no room for one is refused. Without it, such values are
+     * refused. */
+    const tl_value_range *range;
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL, {1, 0, NULL}, 1, 3, 0};
+    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL, {1, 0, NULL}, 1, 3, 0, NULL};
     return options;
 }
 
@@ -102,6 +130,9 @@ typedef struct tl_writer tl_writer;
 /* Two or more # in the name of a TIFF or PNG make a series: "slice_####.tif". A PNG is one frame of uint8. */
 TL_API tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
                                 const tl_writer_options *options, tl_writer **writer, tl_error *error);
+/* The type in which to compute frames from values of `source`: the file's, unless the writer must see them
+ * first. */
+TL_API tl_type tl_writer_input_type(const tl_writer *writer, tl_type source);
 /* Appends whole frames, converted to the file's type. A vector image's have a fourth axis of channels. */
 TL_API tl_status tl_writer_append(tl_writer *writer, const tl_array *frames, tl_error *error);
 TL_API tl_status tl_writer_finish(tl_writer *writer, tl_error *error);

@@ -6,27 +6,37 @@
 #include "files.h"
 #include "sample.h"
 
+/* The attenuation of water per millimetre for a volume in Hounsfield units: its recipe's, or else 0.02. It is
+ * 0 for a volume that does not state that unit. */
+TL_API double tl_file_water(const tl_file_info *volume);
+
 typedef struct tl_file_projection_options {
     size_t size;
     const tl_projector_options *projector; /* or NULL; it may not ask for a maximum */
     const tl_affine *directions;           /* of the volume, as for tl_scan_in_volume_axes; or NULL */
     tl_progress progress;
     void *progress_user;
+    double water; /* its attenuation per millimetre, for a volume in Hounsfield units; 0: tl_file_water's */
 } tl_file_projection_options;
 
 static inline tl_file_projection_options tl_file_projection_defaults(void)
 {
-    tl_file_projection_options options = {sizeof options, NULL, NULL, NULL, NULL};
+    tl_file_projection_options options = {sizeof options, NULL, NULL, NULL, NULL, 0};
     return options;
 }
 
-/* As tl_project and tl_backproject. They append every frame to the writer, and leave it to be finished. */
+/* As tl_project and tl_backproject. They append every frame to the writer, and leave it to be finished. A
+ * volume in Hounsfield units becomes attenuation first. */
 TL_API tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                                  tl_reader *volume, tl_writer *projections,
                                  const tl_file_projection_options *options, tl_error *error);
 TL_API tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                                      tl_reader *projections, tl_writer *volume,
                                      const tl_file_projection_options *options, tl_error *error);
+
+/* Sets what suits an image's real values: nearest reads for a label map, and a fill of air for Hounsfield
+ * units. The calls below do so when their `sampler` is NULL. */
+TL_API void tl_suit_sampler(const tl_file_info *image, tl_sampler_options *sampler);
 
 /* As tl_resample, for an image of three dimensions. `output` and any displacement are on the host, and
  * `output` has a first axis of channels if the sampler's options say so. It takes half of the context's

@@ -7,11 +7,11 @@
 
 typedef struct tl_volume_file_options {
     size_t size;
-    tl_type type; /* uint8 and uint16 span a window; other integers round and saturate */
+    tl_type type; /* uint8 and uint16 span a window; other integers hold whole Hounsfield units */
     bool overwrite;
     bool resume;         /* goes on with the same job, if an earlier run left it unfinished */
     double water;        /* its attenuation per millimetre, for Hounsfield units; 0: write attenuation */
-    double window[2];    /* in the file's units; an end that is TL_UNSET is found from a few slices */
+    double window[2];    /* in the file's units; an end that is TL_UNSET is found from the volume */
     const char *preview; /* a PNG of three slices, written after the volume; or NULL */
 
     /* Each function may be NULL, takes `user`, and is called on the caller's thread. */

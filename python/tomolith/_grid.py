@@ -10,11 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _affine
+from ._families import doubles
 from ._library import Handle, NewHandle, PathLike, Struct, declare, declare_plain, open_path
 
 Number = TypeVar("Number", int, float)
 Integers = int | Sequence[int]
 Reals = float | Sequence[float]
+Triple = tuple[float, float, float]
+
+_UPRIGHT = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+_ROUNDING = 1e-6  # of a direction, in a header that holds floats
 
 
 class CGrid(Struct):
@@ -34,18 +39,31 @@ def several(given: Any, count: int, kind: Callable[[Any], Number], name: str) ->
     return tuple(kind(number) for number in numbers)
 
 
-@dataclass(frozen=True, init=False)
+def _axes(direction: ArrayLike) -> Any:
+    axes = doubles(direction)
+    if axes.shape != (3, 3) or not np.allclose(np.linalg.norm(axes, axis=0), 1, atol=1e-3):
+        raise ValueError("direction must be 3 x 3, with columns of length 1")
+    is_upright = np.abs(axes - _UPRIGHT).max() < _ROUNDING
+    return _UPRIGHT if is_upright else tuple(map(tuple, axes.tolist()))
+
+
+@dataclass(frozen=True, init=False, repr=False)
 class Grid:
     """Voxel i of n lies at centre + (i - (n - 1) / 2) * voxel, in millimetres.
 
     Each triple is x, y, z, and one number stands for all three. `shape` is the array's: (z, y, x).
+    The columns of `direction` are the grid's axes in the world, and turn it about its centre.
     """
 
     size: tuple[int, int, int]
     voxel: tuple[float, float, float]
     centre: tuple[float, float, float]
+    direction: tuple[Triple, Triple, Triple] = _UPRIGHT
 
-    def __init__(self, size: Integers, voxel: Reals = 1.0, centre: Reals = 0.0) -> None:
+    def __init__(
+        self, size: Integers, voxel: Reals = 1.0, centre: Reals = 0.0, direction: ArrayLike | None = None
+    ) -> None:
+        object.__setattr__(self, "direction", _UPRIGHT if direction is None else _axes(direction))
         object.__setattr__(self, "size", several(size, 3, operator.index, "size"))
         object.__setattr__(self, "voxel", several(voxel, 3, float, "voxel"))
         object.__setattr__(self, "centre", several(centre, 3, float, "centre"))
@@ -59,15 +77,30 @@ class Grid:
     @property
     def placement(self) -> NDArray[np.float64]:
         """3 x 4, from a voxel's x, y, z index to its centre."""
-        first = np.subtract(self.centre, np.multiply(self.voxel, np.subtract(self.size, 1) / 2))
-        return np.column_stack([np.diag(self.voxel), first])
+        steps = np.multiply(self.direction, self.voxel)
+        return np.column_stack([steps, self.centre - steps @ np.subtract(self.size, 1) / 2])
+
+    @staticmethod
+    def from_placement(placement: ArrayLike, size: Integers) -> "Grid":
+        """The grid of `size` voxels that has this placement."""
+        matrix, counts = _affine.from_c(_affine.to_c(placement)), several(size, 3, operator.index, "size")
+        voxel = np.linalg.norm(matrix[:, :3], axis=0)
+        if not voxel.all():
+            raise ValueError("the placement is singular")
+        centre = matrix @ [*(np.subtract(counts, 1) / 2), 1]
+        return Grid(counts, voxel.tolist(), centre.tolist(), matrix[:, :3] / voxel)
+
+    def __repr__(self) -> str:
+        turned = f", direction={self.direction}" if is_turned(self) else ""
+        return f"Grid(size={self.size}, voxel={self.voxel}, centre={self.centre}{turned})"
 
     def slab(self, first: int, end: int) -> "Grid":
         """The slices from `first` to `end` - 1, where they lie in this grid."""
         if not 0 <= first < end <= self.size[2]:
             raise ValueError(f"slices {first}:{end} are not within the grid's, which are 0:{self.size[2]}")
-        height = self.centre[2] + (first + end - self.size[2]) / 2 * self.voxel[2]
-        return Grid((*self.size[:2], end - first), self.voxel, (*self.centre[:2], height))
+        shift = (first + end - self.size[2]) / 2 * self.voxel[2]
+        centre = [middle + shift * row[2] for middle, row in zip(self.centre, self.direction, strict=True)]
+        return Grid((*self.size[:2], end - first), self.voxel, centre, self.direction)
 
     @staticmethod
     def load(path: PathLike) -> "Grid":
@@ -93,12 +126,22 @@ class Grid:
 
 def checked(grid: Any) -> Grid:
     if not isinstance(grid, Grid):
-        raise TypeError(f"the grid must be a tomolith.Grid, not a {type(grid).__name__}")
+        advice = ": Grid.from_placement gives a placement its size" if hasattr(grid, "shape") else ""
+        raise TypeError(f"the grid must be a tomolith.Grid, not a {type(grid).__name__}{advice}")
     return grid
 
 
+def is_turned(grid: Grid) -> bool:
+    return checked(grid).direction != _UPRIGHT
+
+
 def to_c(grid: Grid) -> CGrid:
-    return CGrid(checked(grid).size, grid.voxel, grid.centre)
+    if is_turned(grid):
+        raise ValueError(
+            "the grid's axes are not +x, +y and +z, as they must be here: "
+            "use Grid(grid.size, grid.voxel, grid.centre), and regrid to go between the two"
+        )
+    return CGrid(grid.size, grid.voxel, grid.centre)
 
 
 def placement_to_c(placement: Grid | ArrayLike) -> _affine.CAffine:

@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import _grid, _progress
 from ._call import Array, Call, Plans
 from ._context import Context, Plan
+from ._directions import in_volume_axes, is_sheared
 from ._families import shape_of, to_host
 from ._grid import CGrid, Grid
 from ._library import Choice, NewHandle, Sized, declare, declare_plain
 from ._progress import Progress, Watch
+from ._reader import Reader, attenuation_in
 from ._repeats import Repeat, Repeats, key_of
 from ._scan import Scan, checked
 from ._view import FLOAT32, HOST, Shape, View
@@ -55,6 +57,13 @@ def _fit(view: View) -> View | None:
     if view.device != HOST and (view.type != FLOAT32 or not view.is_packed(3)):
         return None
     return view if view.batched(3) else None
+
+
+def _in_own_axes(scan: Scan, grid: Grid) -> tuple[Scan, Grid]:
+    axes = _grid.placement_to_c(grid)
+    if is_sheared(axes):
+        raise ValueError("the grid is sheared: use radiograph, or give it right angles with regrid")
+    return in_volume_axes(scan, axes, grid.centre), Grid(grid.size, grid.voxel, grid.centre)
 
 
 class Projector:
@@ -107,7 +116,10 @@ class Projector:
 
     def _make_plan(self, context: Context) -> Plan:
         plan = Plan(context, _free)
-        _create(context, self.scan, _grid.to_c(self.grid), _Options(**self._options), plan.address)
+        scan, grid = (
+            _in_own_axes(self.scan, self.grid) if _grid.is_turned(self.grid) else (self.scan, self.grid)
+        )
+        _create(context, scan, _grid.to_c(grid), _Options(**self._options), plan.address)
         return plan
 
     def _variant(self, **changes: Any) -> "Projector":
@@ -153,12 +165,17 @@ class Projector:
     def __call__(
         self, array: Array, *, out: Any = None, add: bool = False, progress: Progress = None
     ) -> Array:
-        """The result is float32. With `add`, it is added to `out`."""
+        """The result is float32. With `add`, it is added to `out`.
+
+        A Reader's Hounsfield units are converted to attenuation.
+        """
         if add and out is None:
             raise TypeError("add=True needs out=")
         key = key_of((array,), out, add)
         if not progress and (repeat := self._repeats.get(key)):
             return repeat((array,), out)  # type: ignore[no-any-return]
+        if isinstance(array, Reader) and not self._transposed:
+            array, key = attenuation_in(array), None
         call = Call(array, out, device=self._device, threads=self._threads)
         source = call.input(array, _fit, "float32")
         target = call.output(out, self._shape_for(source.shape), _fit)

@@ -1,6 +1,6 @@
 """Radiographs of a volume, and the units that they need."""
 
-from ctypes import POINTER, c_bool, c_double, c_int, c_void_p
+from ctypes import POINTER, c_double, c_int, c_void_p
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from . import _affine, _grid
 from ._affine import CAffine
 from ._call import Array, Call
+from ._directions import in_volume_axes, is_sheared
 from ._families import shape_of
-from ._grid import Grid, Reals, free_scan
-from ._library import Choice, Handle, NewHandle, PathLike, declare, declare_plain
+from ._grid import Grid, Reals
+from ._library import Choice, PathLike, declare
 from ._progress import Progress
 from ._projector import Projector
-from ._scan import Scan, checked, owning
+from ._scan import Scan, checked
 from ._view import Shape, View
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ CONVERSION = Choice(
     "hounsfield-to-attenuation attenuation-to-hounsfield line-integrals-to-intensities",
 )
 _convert = declare("tl_convert_values", c_void_p, c_int, c_double, View)
-_in_volume_axes = declare("tl_scan_in_volume_axes", c_void_p, POINTER(CAffine), POINTER(c_double), NewHandle)
-_is_sheared = declare_plain("tl_affine_is_sheared", c_bool, POINTER(CAffine))
 _restore_lengths = declare("tl_restore_ray_lengths", c_void_p, c_void_p, POINTER(CAffine), View)
 
 
@@ -70,17 +69,12 @@ class Posed:
 
     def __init__(self, camera: Scan, axes: CAffine, shape: Shape, poses: Any, centre: Reals) -> None:
         self.grid = Grid(shape[::-1], np.linalg.norm(_affine.from_c(axes)[:, :3], axis=0).tolist(), centre)
-        self._in_world, self._axes, carried = (
-            checked(camera).at_poses(poses, centre=centre),
-            axes,
-            Handle(free_scan),
-        )
-        _in_volume_axes(self._in_world, axes, (c_double * 3)(*self.grid.centre), carried.address)
-        self.scan = owning(carried)
+        self._in_world, self._axes = checked(camera).at_poses(poses, centre=centre), axes
+        self.scan = in_volume_axes(self._in_world, axes, self.grid.centre)
 
     def with_true_lengths(self, pictures: Any, out: Any = None) -> Any:
         """Sheared axes change the lengths of rays. This scales each pixel, so it is its own transpose."""
-        if not _is_sheared(self._axes):
+        if not is_sheared(self._axes):
             return pictures
         call = Call(pictures, host_only=True)
         target = call.output_from(pictures, out)

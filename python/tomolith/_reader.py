@@ -14,8 +14,19 @@ from numpy.typing import DTypeLike, NDArray
 from . import _affine, _grid, _guard
 from ._affine import CAffine
 from ._call import Call, type_name
-from ._grid import CGrid, several
-from ._library import Handle, NewHandle, PathLike, Sized, Struct, declare, declare_plain, open_path, text
+from ._grid import CGrid, Grid, several
+from ._library import (
+    Handle,
+    NewHandle,
+    PathLike,
+    Sized,
+    Struct,
+    c_text,
+    declare,
+    declare_plain,
+    open_path,
+    text,
+)
 from ._progress import Progress, Watch
 from ._view import TYPE, Shape, View
 
@@ -39,7 +50,7 @@ class _Options(Sized):
     )
 
 
-class _Info(Sized):
+class CFileInfo(Sized):
     c_name = "tl_file_info"
     _fields_ = (
         ("format", c_char_p),
@@ -57,9 +68,10 @@ class _Info(Sized):
 
 
 _open = declare("tl_reader_open", c_char_p, POINTER(_Options), NewHandle)
-_describe = declare_plain("tl_reader_describe", None, c_void_p, POINTER(_Info))
+_describe = declare_plain("tl_reader_describe", None, c_void_p, POINTER(CFileInfo))
 _read = declare("tl_reader_read", c_void_p, POINTER(c_int64), View)
 _free = declare_plain("tl_reader_free", None, c_void_p)
+_water_of = declare_plain("tl_file_water", c_double, POINTER(CFileInfo))
 
 _SAMPLES_IN_A_RUN = 2**26  # between runs, Ctrl-C is heard
 
@@ -107,6 +119,11 @@ def _open_reader(path: PathLike, options: dict[str, Any]) -> Handle:
     return handle
 
 
+def _grid_of(info: CFileInfo) -> Grid:
+    plain = _grid.from_c(info.grid)
+    return Grid(plain.size, plain.voxel, plain.centre, _affine.from_c(info.placement)[:, :3] / plain.voxel)
+
+
 def _itself(handle: Handle) -> Any:
     return handle
 
@@ -115,10 +132,12 @@ class Reader:
     """An array in a file, a folder, or the files that match a pattern. Slice it to read a part.
 
     `shape` is (frames, rows, columns), or the last of those, and then channels in a vector image. `placement`
-    takes a voxel's x, y, z index to LPS millimetres, and `grid` has its spacing and centre; both are None
+    takes a voxel's x, y, z index to LPS millimetres, and `grid` has the same with its size; both are None
     unless the file states them. Reading gives real values, slope * stored + offset, unless `stored_values` is
     set.
     """
+
+    _gives_real_values = True
 
     def __init__(
         self,
@@ -142,10 +161,11 @@ class Reader:
             allow_missing=allow_missing,
         )
         self._attach(Source(_open_reader, path, options), _itself)
+        self._gives_real_values = not stored_values or (self.slope, self.offset) == (1, 0)
 
     def _attach(self, source: Source, find: Callable[[Handle], Any]) -> None:
         self._source, self._find = source, find
-        info = _Info()
+        info = CFileInfo()
         with source as handle:
             _describe(find(handle), info)
         self.format = text(info.format)
@@ -154,11 +174,20 @@ class Reader:
         self.shape = self._box[self._absent_axes :]
         self.dtype = np.dtype(TYPE.words[info.type])
         self.stored_dtype = np.dtype(TYPE.words[info.stored_type])
-        self.grid = _grid.from_c(info.grid) if info.has_grid else None
         self.placement = _affine.from_c(info.placement) if info.has_grid else None
+        self.grid = _grid_of(info) if info.has_grid else None
         self.slope: float = info.values.slope
         self.offset: float = info.values.offset
         self.unit, self.recipe = text(info.values.unit) or None, text(info.recipe) or None
+
+    def _meaning(self) -> CFileInfo:
+        """For the library to say what suits the values that reading gives."""
+        info = CFileInfo(type=TYPE.number(self.dtype.name))
+        info.values.unit, info.recipe = (
+            c_text(self.unit if self._gives_real_values else None),
+            c_text(self.recipe),
+        )
+        return info
 
     def _read_into(self, start: list[int], into: View, progress: Progress) -> None:
         frames, run = into.shape[0], frames_in_a_run(into.shape)
@@ -219,6 +248,14 @@ class Reader:
 
     def __repr__(self) -> str:
         return f"<Reader of {self.format}: {self.shape} {self.dtype}>"
+
+
+def attenuation_in(volume: Reader) -> Any:
+    """Its values, converted if they are in Hounsfield units."""
+    from ._radiograph import to_attenuation
+
+    values, water = volume.read(dtype="float32"), _water_of(volume._meaning())
+    return to_attenuation(values, water=water, out=values) if water else values
 
 
 def reader_within(source: Source, find: Callable[[Handle], Any]) -> Reader:

@@ -15,6 +15,7 @@ from ._families import shape_of
 from ._grid import Grid, Integers, Reals, several
 from ._library import Sized, Struct, declare
 from ._progress import Progress
+from ._reader import Reader
 from ._sampler import Reading, Sampler
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def _space(shape: Sequence[int], placement: Any) -> _Space:
 
 def regrid(
     volume: Array,
-    placement: Grid | ArrayLike,
+    placement: Grid | ArrayLike | None = None,
     *,
     like: Any = None,
     voxel: Reals | None = None,
@@ -73,28 +74,37 @@ def regrid(
 ) -> tuple[Array, Matrix]:
     """The volume on other voxels, and their placement. `options` are the Sampler's.
 
-    The voxels are the volume's own, or those of `like`, a Grid or a Reader. `voxel` or `size` alone then
-    keeps their extent, and both keep their centre. `rotate_degrees` turns the object about x, then y, then z.
+    The voxels are the volume's own, or those of `like`: a Grid, a Reader, or a placement for as many voxels
+    as the volume or `size` has. `voxel` or `size` alone then keeps their extent, and both keep their centre.
+    `rotate_degrees` turns the object about x, then y, then z.
     `transform` takes the output's world to the input's, as in ITK, and `displacement` is in millimetres.
 
     The default `boundary` is "box", and the default `smoothing` is what keeps coarser voxels from aliasing.
+    A Reader may stand for the volume and its placement.
     """
+    shape = (volume.shape if isinstance(volume, Reader) else shape_of(volume))[
+        bool(options.get("channels")) :
+    ]
+    if like is not None and not hasattr(like, "placement"):
+        like, size = Grid.from_placement(like, shape[::-1] if size is None else size), None
     given = _Options(
-        like=None if like is None else ctypes.pointer(_space(like.shape[:3], _placement_of(like))),
+        like=None if like is None else ctypes.pointer(_space(like.shape[:3], _placement_of(like, "like="))),
         voxel=several(0 if voxel is None else voxel, 3, float, "voxel"),
         counts=several(0 if size is None else size, 3, operator.index, "size"),
         rotate_degrees=several(rotate_degrees, 3, float, "rotate_degrees"),
         transform=_affine.pointer(transform),
     )
     found = _Regridding()
-    _regrid(_space(shape_of(volume)[bool(options.get("channels")) :], placement), given, found)
+    _regrid(
+        _space(shape, _placement_of(volume, "the volume") if placement is None else placement), given, found
+    )
     reading: Reading = {"boundary": "box", "smoothing": found.smoothing[:], **options}
     maps, shape = bytes(found.matrix) + bytes(found.world_to_index), found.output.size[::-1]
     values = Sampler(volume, **reading)._resample(maps, shape, displacement, dtype, out, progress)
     return values, _affine.from_c(found.output.placement)
 
 
-def _placement_of(like: Any) -> Any:
-    if like.placement is None:
-        raise ValueError("like= is a file that does not state where its voxels lie")
-    return like.placement
+def _placement_of(given: Any, name: str) -> Any:
+    if getattr(given, "placement", None) is None:
+        raise ValueError(f"{name} does not state where its voxels lie")
+    return given.placement

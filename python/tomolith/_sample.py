@@ -39,7 +39,7 @@ def sample(
     image: Array,
     points: Any,
     *,
-    coordinates: str = "index",
+    coordinates: str | None = None,
     placement: Grid | ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,

@@ -19,6 +19,7 @@ from ._grid import Grid, Reals, several
 from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
 from ._progress import Progress, Watch
 from ._projector import INTERPOLATION, PRECISION
+from ._reader import CFileInfo, Reader
 from ._repeats import RESULT, Repeat, Repeats, key_of
 from ._view import HOST, CArray, Shape, View
 
@@ -68,6 +69,7 @@ _describe = declare_plain("tl_sampler_describe", None, c_void_p, POINTER(_Info))
 _update = declare("tl_sampler_update", c_void_p, View)
 _sample = declare("tl_sample", c_void_p, View, View, POINTER(CSampleOptions))
 _resample = declare("tl_resample", c_void_p, View, POINTER(CResampleOptions))
+_suit = declare_plain("tl_suit_sampler", None, POINTER(CFileInfo), POINTER(_Options))
 
 
 _IDENTITY = _affine.rows(np.eye(3, 4))
@@ -157,15 +159,18 @@ class Sampler:
     do. Positions are x first, and sample i lies at index i. Results are float32, or for "nearest" of the
     image's type, unless `dtype` or `out` has another. `placement` takes indices to millimetres, for world
     coordinates.
+
+    By default `interpolation` is "linear" and `fill` is 0. A Reader is read whole, and brings its own
+    defaults: its placement, "nearest" for a label map, and a fill of -1000 for Hounsfield units.
     """
 
     def __init__(
         self,
         image: Any,
         *,
-        interpolation: str = "linear",
+        interpolation: str | None = None,
         boundary: str = "constant",
-        fill: float = 0.0,
+        fill: float | None = None,
         channels: bool = False,
         smoothing: Reals = 0.0,
         placement: Grid | ArrayLike | None = None,
@@ -176,12 +181,16 @@ class Sampler:
         device: Any = None,
         threads: int = 0,
     ) -> None:
+        usual, self._was_placed = _Options(), placement is not None
+        if isinstance(image, Reader):
+            _suit(image._meaning(), usual)
+            image, placement = image.read(), image.placement if placement is None else placement
         self._options = {
-            **reading(interpolation, boundary),
+            **reading(interpolation or INTERPOLATION.words[usual.interpolation], boundary),
             "precision": PRECISION.number(precision),
             "channels": channels,
             "tune": tune,
-            "fill": fill,
+            "fill": usual.fill if fill is None else fill,
             "smoothing": several(smoothing, 3, float, "smoothing"),
             "layout": c_text(layout),
             "tune_cache": c_path(tune_cache),
@@ -230,15 +239,21 @@ class Sampler:
         self,
         points: Any,
         *,
-        coordinates: str = "index",
+        coordinates: str | None = None,
         dtype: DTypeLike | None = None,
         out: Any = None,
         progress: Progress = None,
     ) -> Any:
         """`points` is (..., dimensions), and the result is (...).
 
-        `coordinates` may also be "world", or "normalized", where -1 and 1 are the image's outer faces.
+        `coordinates` is "index", "world", or "normalized", where -1 and 1 are the image's outer faces.
+        The default is "index", unless a placement was given: then there is none.
         """
+        if coordinates is None and self._was_placed:
+            raise ValueError(
+                'a placement was given, so say what the points are: coordinates="world" or "index"'
+            )
+        coordinates = coordinates or "index"
         key = not progress and key_of((points,), out, (coordinates, dtype))
         if repeat := self._repeats.get(key):
             return repeat((points,), out)

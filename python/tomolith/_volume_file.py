@@ -80,7 +80,7 @@ def reconstruct_to_file(
 ) -> dict[str, Any]:
     """Filtered back projection of a scan of any size, in slabs within `memory` bytes. Returns the report.
 
-    uint8 and uint16 span `window`, which by default is found from a few slices. With `water`, its attenuation
+    uint8 and uint16 span `window`, which by default is found from the volume. With `water`, its attenuation
     per millimetre, the file holds Hounsfield units. `resume` goes on with the same job if it was left
     unfinished. The rest is as in `reconstruct`.
     """

@@ -92,6 +92,16 @@ tl_array tl_array_slice(const tl_array *array, int axis, int64_t first, int64_t 
     return part;
 }
 
+tl_array tl_thinned(const tl_array *frames, const int64_t steps[3])
+{
+    tl_array thin = *frames;
+    for (int axis = 0; axis < 3; axis++) {
+        thin.shape[axis] = tl_ceil_div(thin.shape[axis], steps[axis]);
+        thin.strides[axis] *= steps[axis];
+    }
+    return thin;
+}
+
 static void store(void *data, tl_type type, int64_t index, double value)
 {
     if (tl_type_is_integer(type))

@@ -74,6 +74,9 @@ bool tl_array_is_contiguous(const tl_array *array);
 /* `count` indices along `axis`, from `first`. */
 tl_array tl_array_slice(const tl_array *array, int axis, int64_t first, int64_t count);
 
+/* Every `steps`th frame, row and column, from the first. */
+tl_array tl_thinned(const tl_array *frames, const int64_t steps[3]);
+
 /* Between host arrays of one shape. Integers round and saturate, and take 0 for NaN. `pool` may be NULL. */
 void tl_array_copy(tl_pool *pool, const tl_array *to, const tl_array *from);
 

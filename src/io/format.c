@@ -13,12 +13,18 @@ static const tl_format FORMATS[] = {
      .extensions = "npy",
      .open_reader = tl_npy_open,
      .start_writer = tl_npy_start,
+     .is_bare = true,
      .writes_channels = true},
-    {.name = "CSV", .extensions = "csv", .start_writer = tl_csv_start, .writes_channels = true},
+    {.name = "CSV",
+     .extensions = "csv",
+     .start_writer = tl_csv_start,
+     .is_bare = true,
+     .writes_channels = true},
     {.name = "raw",
      .extensions = TL_RAW_EXTENSIONS,
      .open_reader = tl_raw_open,
      .start_writer = tl_raw_start,
+     .is_bare = true,
      .writes_channels = true},
     {
         .name = "TIFF",
@@ -83,6 +89,7 @@ static const tl_format FORMATS[] = {
 #ifdef TL_HAVE_PNG
         .open_reader = tl_png_open,
         .start_writer = tl_png_start,
+        .is_bare = true,
         .writes_series = true,
 #endif
     },

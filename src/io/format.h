@@ -41,6 +41,7 @@ typedef struct tl_format {
     bool writes_series;                     /* its file is whole as soon as the last frame is written */
     bool is_folder;                         /* its writer gets an open draft, in place of an open output */
     bool writes_channels, compresses;
+    bool is_bare; /* it has no room for a value scale */
 } tl_format;
 
 #define TL_TIFF_EXTENSIONS "tif tiff btf tf8"

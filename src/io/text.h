@@ -10,6 +10,12 @@ static inline int tl_lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a'
 bool tl_same_word(const char *a, const char *b);
 bool tl_starts_with(const char *text, const char *prefix);
 
+/* `stated` may be NULL. */
+static inline bool tl_is_unit(const char *stated, const char *unit)
+{
+    return stated && tl_same_word(stated, unit);
+}
+
 /* Whether `word` is one of `words`, which spaces separate, in any case. */
 bool tl_word_is_among(const char *word, const char *words);
 

@@ -82,7 +82,8 @@ static tl_status start_in_draft(tl_writer *writer, const tl_format *format, tl_d
     return tl_draft_save(&writer->draft, TL_DRAFT_LAYOUT, &note, sizeof note, error);
 }
 
-static tl_status start(tl_writer *writer, const char *path, manner how, tl_error *error)
+static tl_status start(tl_writer *writer, const char *path, const tl_value_range *range, manner how,
+                       tl_error *error)
 {
     const tl_format *format = NULL;
     TL_TRY(tl_find_output_format(path, &format, error));
@@ -95,6 +96,7 @@ static tl_status start(tl_writer *writer, const char *path, manner how, tl_error
                        "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path, format->name);
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
+    TL_TRY(tl_writer_fit_scale(writer, range, !format->is_bare, error));
     const bool is_series =
         how.may_be_series && format->writes_series && tl_find_number_mark(tl_base_name(path));
     if (is_series || format->is_folder || how.role != TL_DRAFT_PRIVATE)
@@ -172,7 +174,7 @@ static tl_status open_writer(const char *path, tl_type type, const int64_t shape
     tl_status status = tl_blame(error, keep_description(made, &given, error), path);
     made->frame_multiple = 1;
     if (status == TL_OK) status = tl_pool_create(given.threads, &made->pool, error);
-    if (status == TL_OK) status = start(made, path, how, error);
+    if (status == TL_OK) status = start(made, path, given.range, how, error);
     if (status == TL_OK)
         *writer = made;
     else if (made->draft.reopened)

@@ -41,6 +41,9 @@ struct tl_writer {
     tl_grid grid;
     tl_affine placement; /* these two agree, and are the defaults unless `has_grid` */
     double slope, offset;
+    tl_value_scale packing; /* the part of that scale that the writer applies itself, unless its slope is 0 */
+    bool knows_range;
+    tl_value_range seen; /* so far, if it does not */
     char *recipe, *unit; /* or NULL */
     bool has_grid, overwrite, compress;
     bool takes_rows;  /* each frame lies in one plain run of bytes */
@@ -64,6 +67,15 @@ static inline int64_t tl_writer_bytes(const tl_writer *writer)
 {
     return tl_byte_count(writer->shape, writer->type) * writer->channels;
 }
+
+/* Chooses how an integer type keeps values in `range`, which may be NULL. `has_room` is for a value scale. */
+tl_status tl_writer_fit_scale(tl_writer *writer, const tl_value_range *range, bool has_room, tl_error *error);
+
+/* Into the file's type. It refuses values that would be clipped. */
+tl_status tl_writer_convert(tl_writer *writer, const tl_array *to, const tl_array *from, tl_error *error);
+
+/* Once all the frames are in, refuses values that were rounded away. */
+tl_status tl_writer_check_rounding(const tl_writer *writer, tl_error *error);
 
 /* As tl_writer_open, for an output that several processes or several runs write. Whatever they put in
  * `draft.folder` goes with it. tl_writer_finish leaves it to the caller to know that every frame is there,

@@ -27,11 +27,11 @@ static tl_status write_converted(tl_writer *writer, int64_t start, const tl_arra
         tl_array part = tl_array_slice(frames, 0, first, tl_min(batch, frames->shape[0] - first));
         tl_array staged = tl_host_array(stage, writer->type, part.shape[0], joined[1], joined[2]);
         tl_array split = tl_split_channels(&staged, writer->channels);
-        for (int32_t channel = 0; channel < writer->channels; channel++) {
+        for (int32_t channel = 0; channel < writer->channels && status == TL_OK; channel++) {
             tl_array to = tl_channel_of(&split, channel), from = tl_channel_of(&part, channel);
-            tl_array_copy(writer->pool, &to, &from);
+            status = tl_writer_convert(writer, &to, &from, error);
         }
-        status = write_direct(writer, start + first, &staged, error);
+        if (status == TL_OK) status = write_direct(writer, start + first, &staged, error);
     }
     free(stage);
     return status;
@@ -61,7 +61,8 @@ tl_status tl_writer_write(tl_writer *writer, int64_t first, const tl_array *fram
                        " of %" PRId64 " x %" PRId64,
                        writer->name, room, writer->shape[1], writer->shape[2], given.shape[0], given.shape[1],
                        given.shape[2]);
-    bool direct = writer->channels == 1 && given.type == writer->type && tl_array_is_contiguous(&given);
+    bool direct = writer->channels == 1 && writer->packing.slope == 0 && given.type == writer->type &&
+                  tl_array_is_contiguous(&given);
     return (direct ? write_direct : write_converted)(writer, first, &given, error);
 }
 
@@ -111,6 +112,7 @@ tl_status tl_writer_finish(tl_writer *writer, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s has only %" PRId64 " of its %" PRId64 " frames",
                        writer->name, writer->written, writer->shape[0]);
     writer->ended = true;
+    TL_TRY(tl_writer_check_rounding(writer, error));
     TL_TRY(tl_inputs_check_unchanged(&writer->inputs, error));
     if (!writer->draft.whole) {
         if (writer->kind->complete) TL_TRY(writer->kind->complete(writer, error));

@@ -51,26 +51,18 @@ void tl_air_steps(const int64_t shape[3], int64_t steps[3])
     steps[0] = tl_ceil_div(shape[0], LINES / tl_ceil_div(shape[1], steps[1]));
 }
 
-tl_array tl_thinned(const tl_array *frames, const int64_t steps[3])
-{
-    tl_array thin = *frames;
-    for (int axis = 0; axis < 3; axis++) {
-        thin.shape[axis] = tl_ceil_div(thin.shape[axis], steps[axis]);
-        thin.strides[axis] *= steps[axis];
-    }
-    return thin;
-}
-
-tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample, tl_error *error)
+tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample,
+                             tl_error *error)
 {
     int64_t thin[3];
     for (int axis = 0; axis < 3; axis++) thin[axis] = tl_ceil_div(shape[axis], steps[axis]);
-    *sample = tl_contiguous_array(tl_allocate(tl_element_count(thin), sizeof(float), error), TL_FLOAT32, TL_HOST, thin);
+    *sample = tl_contiguous_array(tl_allocate(tl_element_count(thin), sizeof(float), error), TL_FLOAT32,
+                                  TL_HOST, thin);
     return sample->data ? TL_OK : TL_ERROR_MEMORY;
 }
 
-static tl_status fetch_as_floats(tl_context *context, const tl_array *frames, float *floats, const tl_array *to,
-                                 tl_error *error)
+static tl_status fetch_as_floats(tl_context *context, const tl_array *frames, float *floats,
+                                 const tl_array *to, tl_error *error)
 {
     for (int64_t frame = 0; frame < frames->shape[0]; frame++) {
         tl_array one = tl_array_slice(frames, 0, frame, 1);

@@ -20,11 +20,9 @@ tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean
 /* Allocates `mean`, [rows][columns], on the device. Release it even if this fails. */
 tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error);
 
-/* Every `steps`th view, row and column, from the first. */
-tl_array tl_thinned(const tl_array *frames, const int64_t steps[3]);
-
-/* Room for those as contiguous floats on the host, for free(). */
-tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample, tl_error *error);
+/* Room for thinned frames as contiguous floats on the host, for free(). */
+tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample,
+                             tl_error *error);
 
 /* The same, filled from frames on the host or the device. Free it even if this fails. */
 tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const int64_t steps[3],

@@ -1,6 +1,7 @@
 /* A matched pair between two files. */
 #include "geometry/scan.h"
 #include "io/reader.h"
+#include "io/text.h"
 #include "io/writer.h"
 #include "reconstruct/iterative/part_of_scan.h"
 #include "stream/pair_flow.h"
@@ -11,7 +12,18 @@ typedef struct files {
     tl_pair_job job;
     tl_reader *input;
     tl_writer *output;
+    double water; /* or 0, unless the input is in Hounsfield units */
 } files;
+
+double tl_file_water(const tl_file_info *volume)
+{
+    static const char KEY[] = "\"water\":"; /* inside a JSON string, its quotes would be escaped */
+    const double usual = 0.02;              /* at about 65 keV */
+    if (!tl_is_unit(volume->values.unit, TL_UNIT_HOUNSFIELD)) return 0;
+    const char *member = volume->recipe ? strstr(volume->recipe, KEY) : NULL;
+    const double stated = member ? tl_parse_number(member + strlen(KEY), NULL) : 0;
+    return stated > 0 && isfinite(stated) ? stated : usual;
+}
 
 static tl_status restore_lengths(const files *self, int64_t first_view, int64_t first_row,
                                  const tl_array *rows, tl_pool *pool, tl_error *error)
@@ -31,6 +43,11 @@ static tl_status read_input(void *user, const int64_t start[3], const tl_array *
 {
     const files *self = user;
     TL_TRY(tl_reader_read(self->input, start, into, error));
+    if (self->water > 0)
+        return tl_blame(error,
+                        tl_convert_values(&(tl_context){.pool = tl_reader_pool(self->input)},
+                                          TL_HOUNSFIELD_TO_ATTENUATION, self->water, into, error),
+                        self->input->name);
     if (self->job.forward) return TL_OK;
     return restore_lengths(self, start[0], start[1], into, tl_reader_pool(self->input), error);
 }
@@ -69,6 +86,11 @@ static tl_status run(files *self, const tl_file_projection_options *theirs, tl_e
     if (job->projector.maximum)
         return TL_FAIL(error, TL_ERROR_INPUT, "a maximum along each ray needs the whole volume in memory");
     TL_TRY(check_shapes(self, error));
+    if (!(options.water >= 0))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the attenuation of water is %g, but must be a positive number",
+                       options.water);
+    if (job->forward) self->water = tl_file_water(&self->input->info);
+    if (self->water > 0 && options.water > 0) self->water = options.water;
     TL_TRY(tl_writer_guard_reader(self->output, self->input, error));
     job->writes_rows = tl_writer_takes_rows(self->output) && self->output->type == TL_FLOAT32;
     job->rows_decoded = tl_reader_decoded_rows(self->input);
@@ -87,12 +109,14 @@ static tl_status run(files *self, const tl_file_projection_options *theirs, tl_e
 tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_reader *volume,
                           tl_writer *projections, const tl_file_projection_options *options, tl_error *error)
 {
-    return run(&(files){{context, scan, grid, .forward = true}, volume, projections}, options, error);
+    return run(&(files){{context, scan, grid, .forward = true}, .input = volume, .output = projections},
+               options, error);
 }
 
 tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                               tl_reader *projections, tl_writer *volume,
                               const tl_file_projection_options *options, tl_error *error)
 {
-    return run(&(files){{context, scan, grid, .forward = false}, projections, volume}, options, error);
+    return run(&(files){{context, scan, grid, .forward = false}, .input = projections, .output = volume},
+               options, error);
 }

@@ -8,6 +8,7 @@
 #include "io/bricks.h"
 #include "io/reader.h"
 #include "io/tasks.h"
+#include "io/text.h"
 #include <tomolith/from_file.h>
 
 #include <malloc.h>
@@ -309,6 +310,14 @@ static tl_status import_arrays(job *self, const tl_array *output, const tl_array
     return tl_array_expect_shape(&self->displacement, self->output.shape, "the displacement", error);
 }
 
+void tl_suit_sampler(const tl_file_info *image, tl_sampler_options *sampler)
+{
+    if (tl_is_unit(image->values.unit, TL_UNIT_LABEL)) sampler->interpolation = TL_INTERPOLATION_NEAREST;
+    /* Unsigned values cannot hold air, so they are not what their unit says. */
+    if (tl_is_unit(image->values.unit, TL_UNIT_HOUNSFIELD) && tl_type_kind(image->type) != 'u')
+        sampler->fill = -1000;
+}
+
 tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampler_options *sampler,
                            const tl_array *output, const tl_resample_options *options, tl_sampler_info *info,
                            tl_error *error)
@@ -317,6 +326,7 @@ tl_status tl_resample_file(tl_context *context, tl_reader *image, const tl_sampl
         return TL_FAIL(error, TL_ERROR_INPUT, "resampling a file needs a context and a reader");
     job self = {context, image, tl_sampler_defaults(), .info = info};
     tl_resample_options given = tl_resample_defaults();
+    tl_suit_sampler(&image->info, &self.sampler);
     TL_TRY(tl_import_sized(&self.sampler, sampler, error));
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.gpu_matrix)

@@ -25,6 +25,7 @@ typedef struct job {
     tl_file_resample_options options;
     tl_affine matrix;
     tl_sampler_info *info;
+    tl_type type; /* of the pieces */
 
     tl_pool *pair; /* of threads */
     piece made, in_the_making;
@@ -37,14 +38,14 @@ typedef struct job {
 
 static int64_t output_row_bytes(const job *self)
 {
-    return self->output->shape[2] * self->output->channels * (int64_t)tl_type_size(self->output->type);
+    return self->output->shape[2] * self->output->channels * (int64_t)tl_type_size(self->type);
 }
 
 /* With a fourth axis of channels. */
 static tl_array samples_of(const job *self, const piece *part)
 {
     const tl_writer *output = self->output;
-    const tl_array joined = tl_host_array(part->data, output->type, part->window.views, part->window.rows,
+    const tl_array joined = tl_host_array(part->data, self->type, part->window.views, part->window.rows,
                                           output->shape[2] * output->channels);
     tl_array samples = tl_split_channels(&joined, output->channels);
     samples.axes = 4;
@@ -212,8 +213,8 @@ static bool may_have_sheaves(const job *self)
     const bool copied = sampler->precision != TL_PRECISION_EXACT || sampler->tune ||
                         (sampler->layout && strcasecmp(sampler->layout, "auto") != 0);
     const bool folded = sampler->boundary != TL_BOUNDARY_CONSTANT && sampler->boundary != TL_BOUNDARY_BOX;
-    return !filtered && !copied && !folded && tl_writer_takes_rows(self->output) &&
-           !tl_reader_decoded_rows(self->image);
+    return !filtered && !copied && !folded && self->type == self->output->type &&
+           tl_writer_takes_rows(self->output) && !tl_reader_decoded_rows(self->image);
 }
 
 static tl_status make_output(job *self, tl_error *error)
@@ -245,6 +246,8 @@ tl_status tl_resample_to_file(tl_context *context, tl_reader *image, const tl_sa
     if (!context || !image || !output)
         return TL_FAIL(error, TL_ERROR_INPUT, "resampling to a file needs a context, a reader and a writer");
     job self = {context, image, output, tl_sampler_defaults(), tl_file_resample_defaults(), .info = info};
+    tl_suit_sampler(&image->info, &self.sampler);
+    self.type = tl_writer_input_type(output, image->info.type);
     TL_TRY(tl_import_sized(&self.sampler, sampler, error));
     TL_TRY(tl_import_sized(&self.options, options, error));
     if (image->info.channels != output->channels)

@@ -1,7 +1,8 @@
 /* From file to file. A slab is marked in the journal once its slices are safe in the draft. */
 #include "core/clock.h"
 #include "core/memory.h"
-#include "io/writer.h"
+#include "core/range.h"
+#include "io/format.h"
 #include "stream/journal.h"
 #include "stream/slabs.h"
 #include "stream/volume_file.h"
@@ -19,6 +20,8 @@ typedef struct filing {
     tl_journal journal;
     tl_progress_span progress;
     tl_report report;
+    tl_value_range range; /* of the attenuation, where the window must hold all of it */
+    tl_array held;        /* the volume that it was found from; or without data */
     bool finished, spoiled;
 } filing;
 
@@ -39,8 +42,50 @@ static int64_t count_written(const tl_journal *journal, int64_t first, int64_t s
     return written;
 }
 
+/* The window stands in the file's header, so the whole volume is made before any of it is written. Where a
+ * quarter of the memory holds it, it is kept, and not made twice. */
+static tl_status cut_and_hold(filing *self, tl_error *error)
+{
+    tl_context *context = self->job.context;
+    const int64_t *size = self->file.grid.size, stated = context->memory;
+    const int64_t bytes = tl_byte_count(size, TL_FLOAT32);
+    if (tl_needs_whole_range(&self->file) && self->file.options.parts == 1 &&
+        bytes <= tl_context_host_budget(context) / 4) {
+        self->held =
+            tl_host_array(tl_allocate_aligned(bytes, 1, error), TL_FLOAT32, size[2], size[1], size[0]);
+        if (!self->held.data) return TL_ERROR_MEMORY;
+        if (stated) context->memory -= bytes;
+    }
+    const tl_status status = tl_cut_slabs(&self->job, NULL, false, error);
+    context->memory = stated;
+    return status;
+}
+
+static tl_status measure_slices(void *user, const int64_t start[3], const tl_array *slices, tl_error *error)
+{
+    (void)error;
+    filing *self = user;
+    tl_add_to_range(self->file.pool, slices, &self->range);
+    if (!self->held.data) return TL_OK;
+    const tl_array part = tl_array_slice(&self->held, 0, start[0], slices->shape[0]);
+    tl_array_copy(self->file.pool, &part, slices);
+    return TL_OK;
+}
+
+static tl_status measure_volume(filing *self, tl_error *error)
+{
+    self->range = tl_value_range_empty();
+    self->progress.to = self->held.data ? 1 - SAMPLING_SHARE : 0.5;
+    TL_TRY(tl_run_slabs(&self->job, &(tl_slab_sink){.user = self, .take = measure_slices}, &self->report,
+                        error));
+    self->progress.from = self->progress.to;
+    self->progress.to = 1;
+    return tl_settle_window_on_range(&self->file, &self->range, error);
+}
+
 static tl_status find_window(filing *self, tl_error *error)
 {
+    if (tl_needs_whole_range(&self->file)) return measure_volume(self, error);
     tl_window_sample chosen;
     if (!tl_choose_window_sample(&self->file, &chosen)) return TL_OK;
     const int64_t *size = chosen.grid.size;
@@ -68,11 +113,21 @@ static tl_status open_writer(filing *self, const char *recipe, tl_draft_role rol
                                  &options, role, &file->writer, error);
 }
 
+/* So that an output which would be refused is so before the long work. */
+static tl_status try_output(const filing *self, tl_error *error)
+{
+    const tl_format *format = NULL;
+    TL_TRY(tl_find_output_format(self->file.path, &format, error));
+    return format->is_folder ? TL_OK
+                             : tl_check_output_name(self->file.path, self->file.options.overwrite, error);
+}
+
 static tl_status start_afresh(filing *self, tl_error *error)
 {
     tl_journal *journal = &self->journal;
     tl_journal_free(journal);
-    TL_TRY(tl_cut_slabs(&self->job, NULL, false, error));
+    TL_TRY(cut_and_hold(self, error));
+    if (tl_needs_whole_range(&self->file)) TL_TRY(try_output(self, error));
     TL_TRY(find_window(self, error));
     tl_report so_far = tl_slab_job_report(&self->job);
     const char *recipe = NULL;
@@ -181,6 +236,20 @@ static tl_status mark_slab(void *user, const tl_flow_slab *slab, const tl_report
     return status == TL_OK && durable ? tl_journal_sync(journal, error) : status;
 }
 
+static tl_status write_held(filing *self, tl_error *error)
+{
+    const double started = tl_now();
+    const int64_t slices = self->held.shape[0], step = tl_slices_in_a_piece(&self->file.grid);
+    for (int64_t first = 0; first < slices; first += step) {
+        const tl_array part = tl_array_slice(&self->held, 0, first, tl_min(step, slices - first));
+        TL_TRY(write_slices(self, (int64_t[]){first, 0, 0}, &part, error));
+        if (!tl_report_span(&self->progress, (double)(first + part.shape[0]) / (double)slices))
+            return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
+    }
+    self->report.write_seconds += tl_now() - started;
+    return mark_slab(self, &(tl_flow_slab){.frames = slices}, &self->report, error);
+}
+
 static tl_status finish(filing *self, tl_error *error)
 {
     tl_journal *journal = &self->journal;
@@ -246,7 +315,7 @@ static tl_status run(filing *self, tl_error *error)
     int64_t resumed = count_written(&self->journal, 0, self->journal.size[2]);
     if (leads(self)) TL_TRY(meet(self, error));
     tl_slab_sink sink = {.user = self, .wants = wants_slab, .take = write_slices, .end_slab = mark_slab};
-    TL_TRY(tl_run_slabs(&self->job, &sink, &self->report, error));
+    TL_TRY(self->held.data ? write_held(self, error) : tl_run_slabs(&self->job, &sink, &self->report, error));
     self->report.resumed_slices = resumed;
     tl_report_window(&self->file, &self->report);
     if (!leads(self)) leave_draft(self);
@@ -267,6 +336,7 @@ tl_status tl_reconstruct_to_file(tl_context *context, const tl_dataset_info *dat
     if (status == TL_OK) status = run(&self, error);
     if (status == TL_OK) tl_export_sized(report, &self.report);
     if (status != TL_OK) keep_what_is_done(&self, error);
+    free(self.held.data);
     tl_journal_free(&self.journal);
     tl_volume_file_free(&self.file);
     tl_close_slab_job(&self.job);

@@ -1,6 +1,7 @@
 #include "stream/volume_file.h"
 
 #include "core/clock.h"
+#include "core/range.h"
 #include "geometry/grid.h"
 #include "io/preview/planes.h"
 #include "prepare/measurement.h"
@@ -24,6 +25,11 @@ tl_status tl_volume_file_init(tl_volume_file *file, const tl_context *context,
     if (!(ours->water >= 0 && isfinite(ours->water)))
         return TL_FAIL(error, TL_ERROR_INPUT, "the attenuation of water is %g, but must be a positive number",
                        ours->water);
+    if (tl_type_size(ours->type) && tl_type_is_integer(ours->type) && !has_window(file) && ours->water == 0)
+        return TL_FAIL(
+            error, TL_ERROR_INPUT,
+            "%s would round attenuation away: give water, for Hounsfield units, or use uint8 or uint16",
+            tl_type_name(ours->type));
     bool states_low = ours->window[0] != TL_UNSET, states_high = ours->window[1] != TL_UNSET;
     if ((states_low || states_high) && !has_window(file))
         return TL_FAIL(error, TL_ERROR_INPUT, "a window needs the type uint8 or uint16");
@@ -45,6 +51,25 @@ void tl_volume_file_free(tl_volume_file *file)
     free(file->greys.memory);
 }
 
+static bool lacks_window(const tl_volume_file *file)
+{
+    return has_window(file) && (file->options.window[0] == TL_UNSET || file->options.window[1] == TL_UNSET);
+}
+
+bool tl_needs_whole_range(const tl_volume_file *file)
+{
+    return file->options.type == TL_UINT16 && lacks_window(file);
+}
+
+tl_status tl_settle_window_on_range(tl_volume_file *file, const tl_value_range *range, tl_error *error)
+{
+    const bool is_empty = range->lowest > range->highest;
+    float ends[2] = {is_empty ? 0 : (float)range->lowest, is_empty ? 0 : (float)range->highest};
+    const tl_array both = tl_host_array(ends, TL_FLOAT32, 1, 1, 2);
+    TL_TRY(tl_convert_to_file_units(file, &both, error));
+    return tl_find_window(&both, 0, file->options.window, error);
+}
+
 bool tl_choose_window_sample(const tl_volume_file *file, tl_window_sample *sample)
 {
     static const int64_t most[] = {512, 512, 16};
@@ -59,7 +84,7 @@ bool tl_choose_window_sample(const tl_volume_file *file, tl_window_sample *sampl
         sample->grid.centre[axis] =
             tl_grid_position(grid, axis, (double)sample->first[axis] + (double)reach / 2);
     }
-    return has_window(file) && (file->options.window[0] == TL_UNSET || file->options.window[1] == TL_UNSET);
+    return lacks_window(file);
 }
 
 tl_status tl_settle_window(tl_volume_file *file, const tl_array *sample, tl_error *error)
@@ -89,7 +114,7 @@ tl_writer_options tl_volume_writer_options(const tl_volume_file *file, const cha
     options.overwrite = file->options.overwrite;
     options.recipe = recipe;
     options.threads = tl_pool_size(file->pool);
-    options.values.unit = file->options.water > 0 ? "HU" : "1/mm";
+    options.values.unit = file->options.water > 0 ? TL_UNIT_HOUNSFIELD : "1/mm";
     if (has_window(file)) {
         options.values.slope =
             (window[1] - window[0]) / (file->options.type == TL_UINT8 ? UINT8_MAX : UINT16_MAX);
@@ -143,7 +168,11 @@ tl_status tl_write_volume_preview(const tl_volume_file *file, const tl_array pla
 
 static tl_status write_whole(tl_volume_file *file, const tl_array *volume, tl_report *report, tl_error *error)
 {
-    enum { PIECE_VOXELS = 16 << 20 };
+    if (tl_needs_whole_range(file)) {
+        tl_value_range range = tl_value_range_empty();
+        tl_add_to_range(file->pool, volume, &range);
+        TL_TRY(tl_settle_window_on_range(file, &range, error));
+    }
     TL_TRY(tl_convert_to_file_units(file, volume, error));
     tl_window_sample chosen;
     if (tl_choose_window_sample(file, &chosen)) {
@@ -158,7 +187,7 @@ static tl_status write_whole(tl_volume_file *file, const tl_array *volume, tl_re
     TL_TRY(tl_volume_file_recipe(file, report, &recipe, error));
     tl_writer_options options = tl_volume_writer_options(file, recipe);
     TL_TRY(tl_writer_open(file->path, file->options.type, volume->shape, &options, &file->writer, error));
-    int64_t step = tl_ceil_div(PIECE_VOXELS, volume->shape[1] * volume->shape[2]);
+    int64_t step = tl_slices_in_a_piece(&file->grid);
     for (int64_t first = 0; first < volume->shape[0]; first += step) {
         tl_array slices = tl_array_slice(volume, 0, first, tl_min(step, volume->shape[0] - first)), stored;
         TL_TRY(tl_stored_slices(file, &slices, &stored, error));

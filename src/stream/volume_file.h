@@ -26,6 +26,12 @@ typedef struct tl_window_sample {
     int64_t first[3], step[3];
 } tl_window_sample;
 
+/* Whether the window is still to be found, and must hold every voxel: 16 bits have room for that. */
+bool tl_needs_whole_range(const tl_volume_file *file);
+
+/* From the range of the whole volume's attenuation. */
+tl_status tl_settle_window_on_range(tl_volume_file *file, const tl_value_range *range, tl_error *error);
+
 /* False if there is no window to find. */
 bool tl_choose_window_sample(const tl_volume_file *file, tl_window_sample *sample);
 
@@ -45,6 +51,12 @@ tl_status tl_convert_to_file_units(const tl_volume_file *file, const tl_array *s
 
 /* What to write for slices in the file's units. It lasts until the next call. */
 tl_status tl_stored_slices(tl_volume_file *file, const tl_array *slices, tl_array *stored, tl_error *error);
+
+/* How many slices of a whole volume to write at a time. */
+static inline int64_t tl_slices_in_a_piece(const tl_grid *grid)
+{
+    return tl_ceil_div(16 << 20, grid->size[0] * grid->size[1]);
+}
 
 /* `planes` are as for tl_write_preview_of_planes. */
 tl_status tl_write_volume_preview(const tl_volume_file *file, const tl_array planes[3], tl_error *error);

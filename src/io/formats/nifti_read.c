@@ -150,6 +150,8 @@ tl_status tl_nifti_open(const char *path, const tl_reader_options *options, tl_r
     TL_TRY(read_placement(*reader, &found.fields, error));
     TL_TRY(tl_locate_samples(block, found.fields.vox_offset, found.swapped == TL_LITTLE_ENDIAN, error));
     TL_TRY(read_extensions(block, &found, error));
+    if (found.fields.intent_code == NIFTI_INTENT_LABEL || found.fields.intent_code == NIFTI_INTENT_NEURONAME)
+        (*reader)->info.values.unit = TL_UNIT_LABEL;
     if (found.fields.datatype != DT_RGB24 && found.fields.datatype != DT_RGBA32)
         tl_reader_set_scale(*reader, found.fields.scl_slope, found.fields.scl_inter);
     return TL_OK;

@@ -48,7 +48,9 @@ static nifti_2_header describe(const tl_writer *writer)
         .pixdim = {1, 1, 1, 1, 1, 1, 1, 1},
         .scl_slope = writer->slope,
         .scl_inter = writer->offset,
-        .intent_code = vectors ? NIFTI_INTENT_VECTOR : NIFTI_INTENT_NONE,
+        .intent_code = vectors                                   ? NIFTI_INTENT_VECTOR
+                       : tl_is_unit(writer->unit, TL_UNIT_LABEL) ? NIFTI_INTENT_LABEL
+                                                                 : NIFTI_INTENT_NONE,
     };
     if (writer->has_grid) describe_placement(writer, &fields);
     return fields;

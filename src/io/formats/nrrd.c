@@ -192,6 +192,8 @@ static tl_status interpret(tl_block_reader *block, const tl_header *header, tl_e
     block->reader.info.axes = given.count - (given.channel_axis >= 0);
     TL_TRY(read_placement(&block->reader, header, &given, error));
     TL_TRY(tl_read_annotations(&block->reader, header->text, error));
+    /* 3D Slicer describes each region of a segmentation. */
+    if (strstr(header->text, "\nSegment0_")) block->reader.info.values.unit = TL_UNIT_LABEL;
     return find_samples(block, header, error);
 }
 

@@ -51,6 +51,7 @@ tl_status tl_zarr_read(tl_pool *pool, const tl_zarr_array *array, const int64_t 
 tl_status tl_zarr_write(tl_pool *pool, const tl_zarr_array *array, const int64_t start[3],
                         const tl_array *frames, tl_error *error);
 
-/* Fills `coarse` with the means of 2 x 2 x 2 voxels of `fine`, or of as many as there are. */
-tl_status tl_zarr_halve(tl_pool *pool, const tl_zarr_array *fine, const tl_zarr_array *coarse,
+/* Fills `coarse` with the means of 2 x 2 x 2 voxels of `fine`, or of as many as there are. Of `labels` it
+ * takes the first. */
+tl_status tl_zarr_halve(tl_pool *pool, const tl_zarr_array *fine, const tl_zarr_array *coarse, bool labels,
                         tl_error *error);

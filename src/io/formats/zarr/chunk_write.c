@@ -92,6 +92,7 @@ static inline void average_as(const tl_array *fine, tl_type type, const tl_array
 
 typedef struct halving {
     const tl_zarr_array *fine, *coarse;
+    bool labels;
 } halving;
 
 /* A few frames of one chunk. `room` holds 8 voxels of the array's type and a double for each of theirs. */
@@ -110,6 +111,11 @@ static tl_status halve_frames(const halving *self, const int64_t start[3], const
     for (int64_t frame = 0; frame < into->shape[0]; frame++) {
         const tl_array pair = tl_array_slice(&fine, 0, 2 * frame, tl_min(2, shape[0] - 2 * frame));
         const tl_array one = tl_array_slice(into, 0, frame, 1);
+        if (self->labels) {
+            const tl_array firsts = tl_thinned(&pair, (int64_t[]){2, 2, 2});
+            tl_array_copy(NULL, &one, &firsts);
+            continue;
+        }
         if (pair.type == TL_FLOAT32)
             average_as(&pair, TL_FLOAT32, &means);
         else
@@ -146,9 +152,9 @@ static tl_status halve_chunk(void *argument, int64_t index, int worker, tl_error
     return status;
 }
 
-tl_status tl_zarr_halve(tl_pool *pool, const tl_zarr_array *fine, const tl_zarr_array *coarse,
+tl_status tl_zarr_halve(tl_pool *pool, const tl_zarr_array *fine, const tl_zarr_array *coarse, bool labels,
                         tl_error *error)
 {
-    return tl_run_tasks(pool, tl_count_all_bricks(&coarse->chunks), halve_chunk, &(halving){fine, coarse},
-                        error);
+    return tl_run_tasks(pool, tl_count_all_bricks(&coarse->chunks), halve_chunk,
+                        &(halving){fine, coarse, labels}, error);
 }

@@ -131,7 +131,11 @@ static tl_status survey(zarr_reader *self, const char *folder, const char *name,
     if (tl_same_word(tl_json_text(frames, "type"), "channel") && array->chunks.shape[0] > 1)
         return TL_FAIL(error, TL_ERROR_INPUT, "the image has several channels, and only one can be read");
     TL_TRY(read_placement(self, attributes, level, error));
-    return read_extras(&self->reader, json_object_get(attributes, TL_ZARR_KEY), error);
+    TL_TRY(read_extras(&self->reader, json_object_get(attributes, TL_ZARR_KEY), error));
+    if (json_object_get(attributes, "image-label") ||
+        json_object_get(json_object_get(attributes, "ome"), "image-label"))
+        self->reader.info.values.unit = TL_UNIT_LABEL;
+    return TL_OK;
 }
 
 static tl_status load_attributes(tl_reader *reader, const char *folder, json_t **attributes, tl_error *error)

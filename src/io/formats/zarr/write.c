@@ -146,7 +146,8 @@ static json_t *attributes_json(const tl_writer *writer, int levels)
     if (writer->unit) ours = with_member(ours, "value_unit", json_string(writer->unit));
     if (writer->recipe) ours = with_member(ours, "recipe", json_string(writer->recipe));
     return json_pack("{s:[{s:s, s:s, s:o, s:o, s:s}], s:o}", "multiscales", "version", "0.4", "name", "image",
-                     "axes", axes, "datasets", datasets, "type", "mean", TL_ZARR_KEY, ours);
+                     "axes", axes, "datasets", datasets, "type",
+                     tl_is_unit(writer->unit, TL_UNIT_LABEL) ? "nearest" : "mean", TL_ZARR_KEY, ours);
 }
 
 static tl_status make_folder(const tl_writer *writer, const char *path, tl_error *error)
@@ -195,7 +196,8 @@ static tl_status complete(tl_writer *writer, tl_error *error)
 {
     const pyramid *self = writer->state;
     for (int level = 1; level < self->count; level++)
-        TL_TRY(tl_zarr_halve(writer->pool, &self->levels[level - 1], &self->levels[level], error));
+        TL_TRY(tl_zarr_halve(writer->pool, &self->levels[level - 1], &self->levels[level],
+                             tl_is_unit(writer->unit, TL_UNIT_LABEL), error));
     const int64_t identity = identity_of(self->root);
     return tl_draft_save(&writer->draft, IDENTITY, &identity, sizeof identity, error);
 }
