@@ -18,7 +18,7 @@ add_test(NAME test_threads COMMAND test_threads)
 set(failing_calls
     malloc calloc realloc reallocarray posix_memalign strdup vasprintf __vasprintf_chk open_memstream free _Znwm
     mmap munmap pthread_create pthread_join deflateInit2_ inflateInit2_ XML_ParserCreate json_loads
-    open fopen opendir read pread write close fallocate fdatasync syncfs mkdir rename renameat2)
+    open fopen opendir read pread write close fallocate fdatasync syncfs mkdir rename renameat2 H5Fopen)
 set(fault_sources faults.c failing_files.c failing_memory.c inputs.c snapshot.c trials.c)
 if(TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER)
     list(APPEND failing_calls

@@ -3,11 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <hdf5.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* Null without a sanitizer. */
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
 
 int __wrap_open(const char *path, int flags, ...)
 {
@@ -58,10 +63,18 @@ __attribute__((visibility("default"))) int ftruncate(int fd, off_t length)
     return is_on_disk(fd) && FAILS(WRITING) ? -1 : (int)syscall(SYS_ftruncate, fd, length);
 }
 
-/* HDF5 loses a block of its own, and says so at exit, if the write with which it opens a file fails. */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+/* HDF5 loses a block of its own if the write with which it opens a file fails. So LeakSanitizer passes over
+ * what such a call allocates, and sees all else. A file that we leave open is counted in count_resources. */
+hid_t __wrap_H5Fopen(const char *path, unsigned flags, hid_t access)
 {
-    return "leak:libhdf5";
+    if (!(flags & H5F_ACC_RDWR) || !is_armed(FAULT_WRITING) || !__lsan_disable)
+        return H5Fopen(path, flags, access);
+    H5garbage_collect(); /* or it would reuse blocks from other calls, and lend them these */
+    __lsan_disable();
+    const hid_t file = H5Fopen(path, flags, access);
+    __lsan_enable();
+    H5garbage_collect();
+    return file;
 }
 
 /* As on Linux, the descriptor is gone even if this fails. */

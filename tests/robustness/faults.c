@@ -34,6 +34,14 @@ const char *disarm_fault(void)
     return first_failed;
 }
 
+bool is_armed(fault_kind kind)
+{
+    pthread_mutex_lock(&lock);
+    const bool matches = armed.kind == kind;
+    pthread_mutex_unlock(&lock);
+    return matches;
+}
+
 void print_fault_site(void) { backtrace_symbols_fd(site, site_frames, STDERR_FILENO); }
 
 bool call_fails(fault_kind kind, const char *function)
@@ -70,9 +78,24 @@ void note_released(const void *resource)
     pthread_mutex_unlock(&lock);
 }
 
+/* HDF5 neither counts dataspaces and property lists nor leaks them at exit, but it numbers each kind in
+ * order. So this looks at those that were made since the last call. */
+static int64_t count_hdf5_leftovers(void)
+{
+    static hid_t marks[2];
+    static int64_t count;
+    const hid_t newest[2] = {H5Screate(H5S_SCALAR), H5Pcreate(H5P_LINK_ACCESS)};
+    for (int kind = 0; kind < 2; kind++) {
+        H5Idec_ref(newest[kind]);
+        for (hid_t id = marks[kind]; marks[kind] && id < newest[kind]; id++) count += H5Iis_valid(id) > 0;
+        marks[kind] = newest[kind];
+    }
+    return count;
+}
+
 int64_t count_resources(void)
 {
-    int64_t count = held_count + H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL);
+    int64_t count = held_count + H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL) + count_hdf5_leftovers();
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors) abort();
     while (readdir(descriptors)) count++;

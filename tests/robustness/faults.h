@@ -25,6 +25,8 @@ void arm_fault(fault next);
 /* Returns the name of the first function that failed since then, or NULL if the fault was not reached. */
 const char *disarm_fault(void);
 
+bool is_armed(fault_kind kind);
+
 /* Prints the stack of that call, for addr2line. */
 void print_fault_site(void);
 

@@ -49,10 +49,24 @@ static void write_beamline_files(const tl_array *counts, const tl_array *flat)
     add_dataset(file, "/exchange/theta", 1, shape, degrees);
     H5Fclose(file);
 
+    file = H5Fcreate("in/linked.h5", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    add_dataset(file, "/process/acquisition/dark_fields/dark_field_value", 0, NULL, (float[]){1});
+    add_dataset(file, "/process/acquisition/rotation/rotation_step", 0, NULL, degrees + 1);
+    H5Gclose(H5Gcreate2(file, "/exchange", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    H5Lcreate_external("exchange.h5", "/exchange/data_white", file, "/exchange/data_white", H5P_DEFAULT,
+                       H5P_DEFAULT);
+    hid_t creation = H5Pcreate(H5P_DATASET_CREATE), whole = H5Screate_simple(3, shape, NULL);
+    H5Pset_virtual(creation, whole, "exchange.h5", "/exchange/data", whole);
+    H5Dclose(H5Dcreate2(file, "/exchange/data", H5T_NATIVE_FLOAT, whole, H5P_DEFAULT, creation, H5P_DEFAULT));
+    H5Sclose(whole);
+    H5Pclose(creation);
+    H5Fclose(file);
+
     file = H5Fcreate("in/nexus.nxs", H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
     add_dataset(file, "/entry/detector/data", 3, shape, counts->data);
     add_dataset(file, "/entry/detector/image_key", 1, shape, keys);
     add_dataset(file, "/entry/detector/x_pixel_size", 0, NULL, (float[]){2});
+    add_dataset(file, "/entry/detector/transformations/ry", 0, NULL, (float[]){180});
     add_dataset(file, "/entry/sample/rotation_angle", 1, shape, degrees);
     hid_t type = H5Tcopy(H5T_C_S1), space = H5Screate(H5S_SCALAR);
     H5Tset_size(type, 2);
