@@ -286,6 +286,7 @@ def test_a_master_file_of_linked_entries():
     links = {"scan1": ExternalLink("one.nx", "/entry"), "scan2": ExternalLink(nexus(), "/entry")}
     refused("info", write("master.nx", links), words=["several scans", "master.nx:/scan1"])
     Path("one.nx").unlink()
+    assert "/scan2, as /scan1 is a link to nothing" in run("info", "master.nx").stdout
     Path("a.nx").unlink()
     refused("info", "master.nx", words=["one.nx", "missing"])
 

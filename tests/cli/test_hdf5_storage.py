@@ -141,6 +141,34 @@ def test_a_numbered_series_of_sources_has_no_gap():
     refused("info", "a.h5", words=["100%_2.h5", "missing"])
 
 
+@pytest.mark.parametrize("values", [FRAMES[:11], FRAMES[:, :4], FRAMES[0], FRAMES.ravel()[:9]])
+@pytest.mark.parametrize("part", [None, slice(2, 12)])
+def test_a_source_of_another_shape(values, part):
+    save("part.h5", values)
+    layout, source = (
+        h5py.VirtualLayout(FRAMES.shape, "u2"),
+        h5py.VirtualSource("part.h5", "data", FRAMES.shape),
+    )
+    layout[part or ...] = source[part] if part else source
+    with h5py.File("a.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    refused("convert", "a.h5", "-o", "b.npy", words=["part.h5", "another shape"])
+
+
+def test_a_source_that_may_grow():
+    save("part.h5", FRAMES[:7], maxshape=(None, 5, 7), chunks=(2, 5, 7))
+    source = h5py.VirtualSource("part.h5", "data", FRAMES.shape, maxshape=(None, 5, 7))
+    for name, end in {"planned": 12, "unlimited": h5s.UNLIMITED}.items():
+        layout = h5py.VirtualLayout(FRAMES.shape, "u2", maxshape=(None, 5, 7))
+        layout[:end] = source[:end]
+        with h5py.File(f"{name}.h5", "w") as file:
+            file.create_virtual_dataset("exchange/data", layout)
+        assert_array_equal(converted(f"{name}.h5")[:7], FRAMES[:7])
+    assert not converted("planned.h5")[7:].any()
+    refused("info", "planned.h5", words=["5 of the 12", "never written"])
+    assert report("info", "unlimited.h5")["scan"]["views"] == 7
+
+
 def test_sources_in_a_loop_or_too_deep():
     virtual("a.h5", ["b.h5"])
     virtual("b.h5", ["a.h5"])

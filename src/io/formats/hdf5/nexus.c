@@ -18,7 +18,8 @@ typedef struct nexus {
     tl_hdf5_name rival;              /* data in another entry */
     tl_hdf5_name unreachable;        /* data beside an image_key, which do not open */
     tl_hdf5_name unreachable_angles; /* likewise */
-    bool is_too_new;                 /* which is why those data do not */
+    tl_hdf5_name lost_entry;         /* a link at the top that leads nowhere */
+    bool is_too_new;                 /* which is why the unreachable data do not open */
     int64_t frames, views;
     double *keys;
     double data_rank;
@@ -40,8 +41,9 @@ static int entry_length(const char *name) { return 1 + (int)strcspn(name + 1, "/
  * them. */
 static bool find_detector(void *user, const char *name, bool is_own)
 {
-    (void)is_own;
     nexus *found = user;
+    if (!is_own && tl_base_name(name) == name + 1 && tl_hdf5_is_unreachable(found->file, name))
+        found->lost_entry = tl_hdf5_beside("", name);
     if (strcmp(tl_base_name(name), "image_key") != 0) return false;
     const tl_hdf5_name data = tl_hdf5_beside(name, "data");
     int64_t shape[3];
@@ -256,6 +258,9 @@ tl_status tl_hdf5_open_nexus(tl_hdf5_scan *scan, const char *root)
     if (found.is_too_new || (!*data && *found.unreachable.text))
         return tl_hdf5_refuse_dataset(found.file, found.unreachable.text, scan->error);
     scan->stored->is_scan = *data != 0;
+    if (*data && *found.lost_entry.text)
+        tl_note(&scan->stored->notes, "the scan is %.*s, as %s is a link to nothing", entry_length(data),
+                data, found.lost_entry.text);
     const tl_status status = *data ? open_detector(&found) : TL_OK;
     free(found.keys);
     return status;

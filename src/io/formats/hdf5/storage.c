@@ -18,7 +18,8 @@ enum { MOST_DEPTH = 16, MOST_SOURCES = 1 << 16, SPARE_DESCRIPTORS = 64 };
 typedef struct source {
     char *key;
     bool is_missing, is_empty;
-    int64_t frames;
+    tl_hdf5_extent extent;
+    int64_t frames;  /* or -1 while its own sources are looked at */
     double *written; /* or NULL */
 } source;
 
@@ -242,6 +243,10 @@ static tl_status check_mapping(survey *self, hid_t dataset, hid_t creation, size
             return TL_FAIL(self->error, TL_ERROR_INPUT,
                            "%s takes its data from %s, which is missing or damaged, or has no %s", name,
                            named.path, named.dataset);
+        if (!tl_hdf5_fits_source(creation, mapping, &from->extent))
+            return TL_FAIL(self->error, TL_ERROR_INPUT,
+                           "%s takes its data from %s, whose %s has another shape than it expects", name,
+                           named.path, named.dataset);
         if (found->written) {
             tl_hdf5_run ours, theirs;
             tl_hdf5_find_runs(creation, mapping, self->axis, named.is_numbered ? block : -1, from->frames,
@@ -267,9 +272,9 @@ static tl_status check_mappings(survey *self, hid_t dataset, hid_t creation, con
 
 static tl_status check_layout(survey *self, hid_t dataset, hid_t creation, const char *name, source *found)
 {
-    hsize_t lengths[H5S_MAX_RANK], limits[H5S_MAX_RANK];
+    hsize_t *lengths = found->extent.lengths, *limits = found->extent.limits;
     const hid_t space = H5Dget_space(dataset);
-    const int axes = H5Sget_simple_extent_dims(space, lengths, limits);
+    const int axes = found->extent.axes = H5Sget_simple_extent_dims(space, lengths, limits);
     tl_hdf5_release(space);
     /* Older releases of HDF5 take such damage for chunks that were never written. */
     for (int axis = 0; axis < axes; axis++)

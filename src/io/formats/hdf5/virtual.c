@@ -70,6 +70,41 @@ bool tl_hdf5_open_source_file(hid_t dataset, const char *holder, const char *pat
            (realpath(holder, real) && try_folder(real, tl_folder_length(real), name, inputs, file));
 }
 
+/* Of one block, where there are any number of them. */
+static double count_selected(hid_t space)
+{
+    hsize_t count[H5S_MAX_RANK], block[H5S_MAX_RANK];
+    if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0 ||
+        H5Sget_regular_hyperslab(space, NULL, NULL, count, block) < 0)
+        return (double)H5Sget_select_npoints(space);
+    double product = 1;
+    for (int axis = H5Sget_simple_extent_ndims(space) - 1; axis >= 0; axis--)
+        product *= (double)block[axis] * (count[axis] == H5S_UNLIMITED ? 1 : (double)count[axis]);
+    return product;
+}
+
+/* HDF5 does not check this, and then reads other bytes or never returns. */
+bool tl_hdf5_fits_source(hid_t creation, size_t mapping, const tl_hdf5_extent *source)
+{
+    const hid_t ours = H5Pget_virtual_vspace(creation, mapping),
+                theirs = H5Pget_virtual_srcspace(creation, mapping);
+    const H5S_sel_type kind = H5Sget_select_type(theirs);
+    hsize_t first[H5S_MAX_RANK], last[H5S_MAX_RANK];
+    bool fits = kind == H5S_SEL_NONE || H5Sget_simple_extent_ndims(theirs) == source->axes;
+    if (kind == H5S_SEL_ALL) {
+        double whole = 1;
+        for (int axis = 0; axis < source->axes; axis++) whole *= (double)source->lengths[axis];
+        fits = whole == count_selected(ours);
+    } else if (fits && H5Sget_select_bounds(theirs, first, last) >= 0) {
+        for (int axis = 0; axis < source->axes; axis++)
+            fits &= last[axis] == H5S_UNLIMITED ||
+                    last[axis] < (axis == 0 ? source->limits : source->lengths)[axis];
+    }
+    tl_hdf5_release(theirs);
+    tl_hdf5_release(ours);
+    return fits;
+}
+
 static int64_t bounded(hsize_t index) { return index < TL_MAX_LENGTH ? (int64_t)index : TL_MAX_LENGTH; }
 
 /* An irregular selection is taken as its bounding box. This releases `space`. */

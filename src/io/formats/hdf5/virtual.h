@@ -16,6 +16,14 @@ tl_hdf5_source_name tl_hdf5_name_source(hid_t creation, size_t mapping, int64_t 
 bool tl_hdf5_open_source_file(hid_t dataset, const char *holder, const char *path, tl_inputs *inputs,
                               tl_hdf5_file *file);
 
+typedef struct tl_hdf5_extent {
+    int axes;
+    hsize_t lengths[H5S_MAX_RANK], limits[H5S_MAX_RANK];
+} tl_hdf5_extent;
+
+/* Whether the source has what the mapping takes from it, but for frames that it may yet grow by. */
+bool tl_hdf5_fits_source(hid_t creation, size_t mapping, const tl_hdf5_extent *source);
+
 /* `count` indices along one axis, in blocks. */
 typedef struct tl_hdf5_run {
     int64_t start, stride, block, count;
