@@ -65,7 +65,8 @@ static tl_status parse(cli_run *run, drr_job *job)
          .positive = true},
         {"voxel", "X,Y,Z", "Voxel size in mm, in place of the files'", .reals = job->voxel, .count = 3,
          .positive = true},
-        {"scan", "FILE", "The camera is view 0 of this scan file", .text = &job->work.scan_file},
+        {"scan", "FILE", "The camera; each pose gives a radiograph for each of its views",
+         .text = &job->work.scan_file},
         {"source-to-axis", "MM", "Without --scan: to the volume's centre (default 1000)",
          .reals = &lens->source_to_axis, .positive = true},
         {"source-to-detector", "MM", "Without --scan (default 1500)", .reals = &lens->source_to_detector,
@@ -184,13 +185,14 @@ static tl_status summarise(cli_run *run, const drr_job *job)
         tl_scan_options camera = tl_scan_defaults();
         tl_scan_describe(job->camera, &camera);
         if (job->work.scan_file)
-            cli_row(stderr, "Camera", "view 0 of %s", job->work.scan_file);
+            cli_row(stderr, "Camera", "%" PRId64 " view%s, from %s", camera.views,
+                    camera.views == 1 ? "" : "s", job->work.scan_file);
         else
             cli_row(stderr, "Camera",
                     "source %g mm from the centre and %g mm from the detector, pixels of %g mm",
                     camera.source_to_axis, camera.source_to_detector, camera.pixel[0]);
         cli_row(stderr, "Poses", "%" PRId64 ", each of %" PRId64 " columns x %" PRId64 " rows",
-                job->work.views.shape[0], camera.columns, camera.rows);
+                job->work.views.shape[0] / camera.views, camera.columns, camera.rows);
         cli_row(stderr, "Values", "%s", KINDS[job->kind].words);
         if (job->kind != MAXIMUM) cli_row(stderr, "Water", "%g per mm", job->water);
         if (job->pictures)

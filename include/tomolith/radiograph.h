@@ -6,7 +6,7 @@
 #include "context.h"
 #include "scan.h"
 
-/* A scan with one view for each pose of a volume before view 0 of `camera`. A pose takes the volume's point p
+/* A scan with all the views of `camera` for each pose of a volume in turn. A pose takes the volume's point p
  * to R (p - centre) + centre + t. `poses` is [count][numbers], and `numbers` is one of:
  *    6: degrees about x, then y, then z, which are fixed and right-handed; and t in millimetres
  *   12: the rows of the matrix [R t], where R is a rotation */
