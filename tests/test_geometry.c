@@ -1,5 +1,6 @@
 /* The conventions of docs/geometry.md, against values worked out by hand. */
 #include "geometry/detector.h"
+#include "geometry/rays.h"
 #include "support/geometries.h"
 
 static void assert_vector(tl_vector vector, double x, double y, double z)
@@ -162,6 +163,42 @@ static void a_helix_rises_through_angles_that_wrap(void **state)
     }
 }
 
+static void classify(const tl_scan *scan, int classes[2])
+{
+    const tl_grid grid = {{20, 20, 30}, {0.5, 0.5, 0.5}, {0}};
+    tl_rays rays;
+    ASSERT_OK(tl_rays_init(&rays, scan, &grid, &test_error));
+    classes[0] = (int)rays.ray_class;
+    classes[1] = (int)tl_classify_maps(rays.maps, rays.count, grid.size);
+    tl_rays_free(&rays);
+}
+
+/* Every number is off by a float's rounding of its vector's length, zeros too. A real tilt is kept. */
+static void rounded_vectors_take_the_same_kernels(void **state)
+{
+    (void)state;
+    const int expected[][2] = {{TL_RAYS_SLICES, TL_MAPS_SLICES},
+                               {TL_RAYS_UPRIGHT, TL_MAPS_UPRIGHT},
+                               {TL_RAYS_GENERAL, TL_MAPS_LEVEL},
+                               {TL_RAYS_GENERAL, TL_MAPS_GENERAL}};
+    for (uint64_t kind = 0, seed = 1; kind < 4; kind++) {
+        tl_scan_options options = small_cone();
+        if (kind == 0) options.beam = TL_BEAM_PARALLEL;
+        if (kind == 2) options.roll_degrees = 3;
+        if (kind == 3) options.axis_tilt_degrees = 0.001;
+        tl_scan *scan = even_scan(options, 13, 300);
+        for (tl_vector *vector = &scan->views->source; vector < &scan->views[4].source; vector++) {
+            const tl_vector noise = {random_real(&seed, -1, 1), random_real(&seed, -1, 1),
+                                     random_real(&seed, -1, 1)};
+            *vector = tl_moved(*vector, 2e-7 * tl_length(*vector), noise);
+        }
+        int classes[2];
+        classify(scan, classes);
+        assert_memory_equal(classes, expected[kind], sizeof classes);
+        tl_scan_free(scan);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,6 +209,7 @@ int main(void)
         cmocka_unit_test(bad_scans_name_their_cause),
         cmocka_unit_test(a_flying_spot_leaves_the_arc_in_place),
         cmocka_unit_test(a_helix_rises_through_angles_that_wrap),
+        cmocka_unit_test(rounded_vectors_take_the_same_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,6 +67,11 @@ static void mistakes_are_named(void **state)
         {"beam = 'cone'\nvectors = 'v.npy'\nsource_to_axis = 1",
          "source_to_axis cannot be given with vectors"},
         {"beam = 'cone'\nvectors = [[1, 2]]", "lists of 12"},
+        {"beam = 'cone'\nvectors = [[[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 9]]]", "lists of 12"},
+        {"matrices = [[[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 9]]]", "3 lists of 4"},
+        {"matrices = [[[1, 0, 0, 0], [0, 1, 0], [0, 0, 1, 9, 1]]]", "3 lists of 4"},
+        {"matrices = 'm.npy'\nfeed = 1", "feed cannot be given with matrices"},
+        {"beam = 'cone'\nvectors = 'v.npy'\nmatrices = 'm.npy'", "matrices cannot be given with vectors"},
         {"[detector]\ncurved = true", "line 2: curved needs beam = \"cone\""},
         {"clip_rays = 1", "clip_rays must be true or false"},
         {"[detector]\naxis_column = 'middle'", "a finite number or \"auto\""},
@@ -162,8 +167,9 @@ static void saved_scans_come_back_exactly(void **state)
     (void)state;
     double degrees[7];
     for (int view = 0; view < 7; view++) degrees[view] = 0.1 + view * -200.5 / 7;
-    tl_scan_options options = {sizeof options, TL_BEAM_CONE, 7,        4,   5,  NULL, degrees, 100.0 / 3, 150,
-                               {0.1, 0.3},     1.7,          TL_UNSET, 0.2, -4, 1e-7, false,   false};
+    tl_scan_options options = {sizeof options, TL_BEAM_CONE, 7,          4,   5,        NULL, degrees,
+                               100.0 / 3,      150,          {0.1, 0.3}, 1.7, TL_UNSET, 0.2,  -4,
+                               1e-7,           false,        false,      NULL};
     expect_round_trip(&options, "count = 7\nstart = 0.1\nrange = -200.5\n");
     options.curved = options.clip_rays = true;
     degrees[3] = nextafter(degrees[3], 0);
@@ -172,6 +178,10 @@ static void saved_scans_come_back_exactly(void **state)
     options =
         (tl_scan_options){.size = sizeof options, .views = 1, .rows = 4, .columns = 5, .vectors = vectors};
     expect_round_trip(&options, "vectors = [\n    [0.0, 1.0, 0.1, ");
+    const double matrix[12] = {-30.5, -2, 0, -20, 0.1, -1.5, -1.0 / 3, -15, 0, -1, 0, -10};
+    options =
+        (tl_scan_options){sizeof options, TL_BEAM_CONE, 1, 4, 5, .pixel = {0.2, 0.2}, .matrices = matrix};
+    expect_round_trip(&options, "matrices = [\n    [[-30.5, -2.0, 0.0, -20.0], [0.1, ");
 }
 
 static void a_locale_with_decimal_commas_changes_nothing(void **state)

@@ -119,7 +119,7 @@ void cli_print_scan(FILE *stream, const tl_scan *scan)
     if (given.curved) pixels = cli_format("curved, %s", pixels.text);
     if (given.clip_rays) views = cli_format("%s, with rays that end at the detector,", views.text);
     if (!given.degrees) {
-        cli_row(stream, "Scan", "%s given as vectors", views.text);
+        cli_row(stream, "Scan", "%s given as %s", views.text, given.matrices ? "matrices" : "vectors");
         cli_row(stream, "Detector", "%s", pixels.text);
         return;
     }

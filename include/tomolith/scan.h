@@ -22,7 +22,7 @@ typedef enum tl_beam {
     TL_BEAM_CONE = 1 /* a fan beam is a cone with one row */
 } tl_beam;
 
-/* The fields are the scan file's keys. Give either `degrees` or `vectors`. */
+/* The fields are the scan file's keys. Give `degrees`, `vectors` or `matrices`. */
 typedef struct tl_scan_options {
     size_t size;
     tl_beam beam;
@@ -42,6 +42,11 @@ typedef struct tl_scan_options {
 
     bool curved; /* a cone's detector is an arc around the source; vectors give its tangent at its centre */
     bool clip_rays; /* projectors end each ray at the detector, where otherwise it is a whole line */
+
+    /* [views][3][4]: each takes (x, y, z, 1) to (column, row, 1), times any factor. They replace `beam` and
+     * the group that vectors do, but for the pixel's width, which puts a cone's detector at its distance.
+     * Beside `vectors` they are not read, so that a scan's description makes it again. */
+    const double *matrices;
 } tl_scan_options;
 
 static inline tl_scan_options tl_scan_defaults(void)
@@ -60,9 +65,18 @@ typedef struct tl_scan tl_scan;
 TL_API tl_status tl_scan_create(const tl_scan_options *options, tl_scan **scan, tl_error *error);
 TL_API void tl_scan_free(tl_scan *scan);
 
-/* Gives back the options with their defaults filled in. `vectors` is always set, and `degrees` is
- * set if the scan was made from angles. Both point into the scan. */
+/* Gives back the options with their defaults filled in. `vectors` is always set, and `degrees` or
+ * `matrices` if the scan was made from them. All point into the scan. */
 TL_API void tl_scan_describe(const tl_scan *scan, tl_scan_options *options);
+
+/* Fills [views][3][4], for any flat detector. The third row gives a point's distance in front of a cone's
+ * source, or 1 for a parallel beam. */
+TL_API tl_status tl_scan_matrices(const tl_scan *scan, double *matrices, tl_error *error);
+
+/* Takes [count][3] points to [views][count][2] pixels: the column and the row, which may be beyond the
+ * detector. A point that is not in front of the source gives NaN. */
+TL_API tl_status tl_scan_project_points(const tl_scan *scan, const double *points, int64_t count,
+                                        double *pixels, tl_error *error);
 
 /* Completes a grid to cover the field of view. A voxel size of 0 becomes the pixel size on the axis,
  * a size of 0 becomes as many voxels as the field takes, and a centre of TL_UNSET becomes its middle. */

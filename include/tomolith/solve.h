@@ -15,7 +15,7 @@ typedef enum tl_method {
 } tl_method;
 
 typedef enum tl_start {
-    TL_START_AUTO = 0,  /* FBP for TV, where the geometry allows it; otherwise blank */
+    TL_START_AUTO = 0,  /* FBP for TV, if the geometry allows; otherwise blank but for a long object's ends */
     TL_START_BLANK = 1, /* zero; for MLEM and OSEM, one level */
     TL_START_FBP = 2
 } tl_start;

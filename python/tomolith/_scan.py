@@ -43,6 +43,7 @@ class _Options(Sized):
         ("axis_tilt_degrees", c_double),
         ("curved", c_bool),
         ("clip_rays", c_bool),
+        ("matrices", c_void_p),
     )
 
 
@@ -57,6 +58,8 @@ class _SaveOptions(Sized):
 
 _create = declare("tl_scan_create", POINTER(_Options), NewHandle)
 _describe = declare_plain("tl_scan_describe", None, c_void_p, POINTER(_Options))
+_matrices = declare("tl_scan_matrices", c_void_p, c_void_p)
+_project_points = declare("tl_scan_project_points", c_void_p, c_void_p, c_int64, c_void_p)
 _fit_grid = declare("tl_scan_fit_grid", c_void_p, POINTER(CGrid))
 _save = declare("tl_scan_save", c_char_p, c_void_p, POINTER(_SaveOptions))
 _write_plot = declare("tl_write_scan_plot", c_char_p, c_void_p, POINTER(CGrid), c_bool)
@@ -90,6 +93,10 @@ def _keys_of(scan: Any) -> dict[str, Any]:
     keys = {name: getattr(options, _FIELD_OF_KEY.get(name, name)) for name in names}
     if options.degrees:
         keys.update(pixel=tuple(options.pixel), degrees=_frozen_copy(options.degrees, (options.views,)))
+    elif options.matrices:
+        keys.update(
+            pixel=tuple(options.pixel), matrices=_frozen_copy(options.matrices, (options.views, 3, 4))
+        )
     else:
         keys.update(vectors=_frozen_copy(options.vectors, (options.views, 12)))
     return {"beam": BEAM.words[options.beam], **keys}
@@ -101,6 +108,12 @@ def _make(keys: Mapping[str, Any]) -> "Scan":
         name, views = "vectors", doubles(fields["vectors"])
         if views.shape[1:] not in ((12,), (4, 3)):
             raise ValueError(f"the shape of the vectors is {views.shape}, but must be (views, 12)")
+    elif "matrices" in fields:
+        name, views = "matrices", doubles(fields["matrices"])
+        views = views[None] if views.shape == (3, 4) else views
+        if views.shape[1:] not in ((3, 4), (12,)):
+            raise ValueError(f"the shape of the matrices is {views.shape}, but must be (views, 3, 4)")
+        fields["pixel"] = several(fields["pixel"], 2, float, "pixel")
     else:
         degrees, radians = fields.get("degrees"), fields.pop("radians", None)
         if (degrees is None) == (radians is None):
@@ -135,7 +148,8 @@ class Scan:
     """Where the source and the detector are in each view. It never changes, and it pickles.
 
     Keywords and attributes are the scan file's keys, so lengths are millimetres, and `roll` and `axis_tilt`
-    are degrees. A scan that was made from vectors has no distances, `degrees` or `pixel`.
+    are degrees. A scan that was made from vectors has no distances, `degrees` or `pixel`, and one from
+    matrices has only the last.
     """
 
     beam: str
@@ -156,7 +170,9 @@ class Scan:
     _keys: dict[str, Any]
 
     def __init__(self, *_: Any, **__: Any) -> None:
-        raise TypeError("make a Scan with Scan.cone, Scan.parallel, Scan.from_vectors or Scan.load")
+        raise TypeError(
+            "make a Scan with Scan.cone, Scan.parallel, Scan.from_vectors, Scan.from_matrices or Scan.load"
+        )
 
     @staticmethod
     def cone(
@@ -211,6 +227,16 @@ class Scan:
         return _make(locals())
 
     @staticmethod
+    def from_matrices(
+        matrices: ArrayLike, *, columns: int, rows: int = 1, pixel: Reals = 1.0, clip_rays: bool = False
+    ) -> "Scan":
+        """Each view's 3 x 4 matrix takes (x, y, z, 1) in millimetres to (column, row, 1), times any factor.
+
+        They say whether the beam is a cone. The pixel's width only sets how far away its detector is.
+        """
+        return _make({**locals(), "beam": "cone"})
+
+    @staticmethod
     def load(path: PathLike) -> "Scan":
         """The geometry in a scan file, or in a scanner's file or folder. Grid.load gives its volume.
 
@@ -250,7 +276,8 @@ class Scan:
     @property
     def shape(self) -> tuple[int, int, int]:
         """Of the projections: (views, rows, columns)."""
-        return len(self._keys["degrees" if "degrees" in self._keys else "vectors"]), self.rows, self.columns
+        keys = self._keys
+        return len(keys.get("degrees", keys.get("vectors", keys.get("matrices")))), self.rows, self.columns
 
     @property
     def vectors(self) -> NDArray[np.float64]:
@@ -258,6 +285,22 @@ class Scan:
         options = _Options()
         _describe(self, options)
         return _frozen_copy(options.vectors, (options.views, 12))
+
+    @property
+    def matrices(self) -> NDArray[np.float64]:
+        """(views, 3, 4), as from_matrices takes them. A cone's third row gives the depth from its source."""
+        matrices = np.empty((self.shape[0], 3, 4))
+        _matrices(self, matrices.ctypes.data)
+        return matrices
+
+    def project_points(self, points: ArrayLike) -> NDArray[np.float64]:
+        """Where (..., 3) points land, as (views, ..., 2): column and row, or NaN behind the source."""
+        given = doubles(points)
+        if given.shape[-1:] != (3,):
+            raise ValueError(f"the shape of the points is {given.shape}, but must be (..., 3)")
+        pixels = np.empty((self.shape[0], *given.shape[:-1], 2))
+        _project_points(self, given.ctypes.data, given.size // 3, pixels.ctypes.data)
+        return pixels
 
     def replace(self, **changes: Any) -> "Scan":
         """The same scan with other values for some keys. A central ray in the middle stays there."""

@@ -23,7 +23,7 @@ static void to_point(double point[3], tl_vector vector, const tl_grid *grid)
 
 tl_ray_view tl_lower_view(const tl_scan *scan, int64_t index, const tl_grid *grid, const tl_ray_space *space)
 {
-    const tl_view *view = &scan->views[index];
+    const tl_view level = tl_level_view(scan, index), *view = &level;
     tl_arc_shape arc = tl_detector_arc(scan, index);
     tl_ray_view lowered = {.bend = arc.bend};
     (space->cone ? to_point : to_step)(lowered.source, view->source, grid);

@@ -2,6 +2,7 @@
 
 #include "core/array.h"
 #include "core/memory.h"
+#include "geometry/matrices.h"
 #include "geometry/view_map.h"
 
 #include <inttypes.h>
@@ -12,6 +13,8 @@ _Static_assert(sizeof(tl_view) == VIEW_NUMBERS * sizeof(double), "a view has the
 
 /* Of an arc's radius. A focal spot flies by a millimetre or so, and much more is a mistake in the vectors. */
 static const double FARTHEST_FLIGHT = 0.02;
+/* In radians: a few roundings of a float. It moves no pixel of a detector 4096 wide by over 0.002. */
+static const double FLOAT_ROUNDING = 1e-6;
 
 static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
 {
@@ -141,6 +144,15 @@ static tl_status lower_angles(tl_scan *scan, tl_error *error)
     return TL_OK;
 }
 
+static tl_status keep_matrices(tl_scan *scan, const double *matrices, tl_error *error)
+{
+    scan->matrices = tl_allocate(scan->options.views, sizeof(tl_affine), error);
+    if (!scan->matrices) return TL_ERROR_MEMORY;
+    scan->options.matrices =
+        memcpy(scan->matrices, matrices, (size_t)scan->options.views * sizeof(tl_affine));
+    return tl_lower_matrices(scan, error);
+}
+
 static const char *fault_of_view(const tl_scan *scan, int64_t index)
 {
     for (int i = 0; i < VIEW_NUMBERS; i++)
@@ -168,8 +180,12 @@ static tl_status fill(tl_scan *scan, tl_error *error)
     tl_scan_options *options = &scan->options;
     scan->views = tl_allocate(options->views, sizeof *scan->views, error);
     if (!scan->views) return TL_ERROR_MEMORY;
+    const double *matrices = options->matrices;
+    options->matrices = NULL;
     if (options->vectors)
         memcpy(scan->views, options->vectors, (size_t)options->views * sizeof *scan->views);
+    else if (matrices)
+        TL_TRY(keep_matrices(scan, matrices, error));
     else
         TL_TRY(lower_angles(scan, error));
     options->vectors = (const double *)scan->views;
@@ -187,8 +203,9 @@ tl_status tl_scan_create(const tl_scan_options *options, tl_scan **scan, tl_erro
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.beam != TL_BEAM_PARALLEL && given.beam != TL_BEAM_CONE)
         return TL_FAIL(error, TL_ERROR_INPUT, "the beam is neither parallel nor a cone");
-    if (!given.degrees == !given.vectors)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a scan needs either angles or vectors, and not both");
+    if (!given.degrees == !(given.vectors || given.matrices))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "a scan needs either angles or vectors or matrices, and only one of them");
     TL_TRY(tl_check_shape((int64_t[]){given.views, given.rows, given.columns},
                           "the scan (views, rows, columns)", error));
     tl_scan *made = tl_allocate(1, sizeof *made, error);
@@ -207,12 +224,37 @@ void tl_scan_free(tl_scan *scan)
     if (!scan) return;
     free(scan->views);
     free(scan->degrees);
+    free(scan->matrices);
     free(scan);
 }
 
 void tl_scan_describe(const tl_scan *scan, tl_scan_options *options)
 {
     tl_export_sized(options, &scan->options);
+}
+
+/* What is left of a step without its part along a unit vector, if that part is only rounding. */
+static tl_vector squared_to(tl_vector unit, tl_vector step)
+{
+    const double along = tl_dot(step, unit);
+    return fabs(along) < FLOAT_ROUNDING * tl_length(step) ? tl_moved(step, -along, unit) : step;
+}
+
+tl_view tl_level_view(const tl_scan *scan, int64_t index)
+{
+    const tl_vector z = {0, 0, 1};
+    tl_view view = scan->views[index];
+    if (!tl_scan_is_cone(scan)) view.source = squared_to(z, view.source);
+    const tl_vector normal = tl_unit(tl_cross(view.column_step, view.row_step)),
+                    level_normal = tl_unit((tl_vector){normal.x, normal.y, 0});
+    tl_vector *steps[] = {&view.column_step, &view.row_step};
+    for (int i = 0; i < 2; i++) {
+        if (normal.z != 0 && fabs(normal.z) < FLOAT_ROUNDING) *steps[i] = squared_to(level_normal, *steps[i]);
+        *steps[i] = squared_to(z, *steps[i]);
+        if (hypot(steps[i]->x, steps[i]->y) < FLOAT_ROUNDING * fabs(steps[i]->z))
+            steps[i]->x = steps[i]->y = 0;
+    }
+    return view;
 }
 
 tl_arc_shape tl_detector_arc(const tl_scan *scan, int64_t view)

@@ -13,7 +13,7 @@ typedef struct tl_view {
 struct tl_scan {
     tl_scan_options options; /* complete, with its pointers into this scan */
     tl_view *views;
-    double *degrees;
+    double *degrees, *matrices;
 };
 
 typedef struct tl_ray {
@@ -24,6 +24,9 @@ static inline bool tl_scan_is_cone(const tl_scan *scan) { return scan->options.b
 
 /* One view of a scan given by angles, whose axis column and central row are set. */
 tl_view tl_view_at(const tl_scan_options *options, double degrees, double height);
+
+/* A view whose directions are level or upright where only the rounding of a float keeps them from it. */
+tl_view tl_level_view(const tl_scan *scan, int64_t index);
 
 /* Radians from one column to the next, and a step as long as a column's towards the arc's axis. Zeros if
  * flat. The axis runs along the rows, as far behind the centre as the source is. A source that flies along

@@ -19,8 +19,8 @@ static void in_indices(double function[4], tl_vector gradient, tl_vector origin,
 /* Writes a position in the basis of the column step, the row step and the ray of pixel (0, 0). */
 static tl_view_map map_of_view(const tl_scan *scan, int64_t index, const tl_grid *grid)
 {
-    const tl_view *view = &scan->views[index];
-    tl_ray ray = tl_tangent_ray(scan, index, 0, 0);
+    tl_view level = tl_level_view(scan, index), *view = &level;
+    tl_ray ray = tl_tangent_ray(&(tl_scan){.options = scan->options, .views = view}, 0, 0, 0);
     tl_vector normal = tl_cross(view->column_step, view->row_step);
     double scale = 1 / tl_dot(normal, ray.direction);
     tl_view_map map = {.depth = {0, 0, 0, 1}};

@@ -304,6 +304,12 @@ SCAN_FILES = [
     'detector = {columns = 5, rows = 3, axis_column = "auto"}\nangles.list = [0, 45.5]\n'
     '[data]\nprojections = "p.raw"\nraw_type = "uint16"\nraw_header = 0\nframes = [1, 3]\nair = 9\n',
     f'beam = "cone"\nvectors = [{VIEW},\n{VIEW}]\n[detector]\ncolumns = 5\nrows = 3\n',
+    "matrices = [[[18, 2, 0, 18], [0, 1, 18, 9], [0, 1, 0, 9]],\n"
+    "[[2, -18, 0, -18], [1, 0, -18, -9], [1, 0, 0, -9]]]\n"
+    "[detector]\ncolumns = 5\nrows = 3\npixel = 0.5\n",
+    'beam = "parallel"\nmatrices = [[1, 0, 0, 2, 0, 0, 1, 1, 0, 0, 0, 1]]\n'
+    "[detector]\ncolumns = 5\nrows = 3\n",
+    'matrices = "v.npy"\n[data]\nprojections = "p.npy"\n',
 ]
 
 NIKON = """[XTekCT]\nName=b\nSrcToObject=60\nSrcToDetector=150\nDetectorPixelsX=5\nDetectorPixelsY=3

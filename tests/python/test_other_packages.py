@@ -97,6 +97,15 @@ def test_rtk(source_to_detector, record_property):
     record_property("relative error", error)
     assert error < 0.001  # RTK ends its rays at the outer voxels' centres
 
+    # RTK's matrices go from its own frame to millimetres on the detector.
+    theirs = np.array([itk.array_from_matrix(geometry.GetMatrix(view)) for view in range(9)])
+    to_pixels = np.linalg.inv([[1.2, 0, -33], [0, 1.1, -25], [0, 0, 1]])
+    matrices = to_pixels @ theirs[..., [0, 2, 1, 3]] * (1, -1, 1, 1)
+    assert np.allclose(scan.matrices / scan.matrices[:, 2:, 3:], matrices / matrices[:, 2:, 3:], atol=1e-9)
+    same = tl.Scan.from_matrices(matrices, columns=60, rows=50, pixel=1.2)
+    assert relative_error(tl.Projector(same, grid, model="joseph")(blobs(grid)), ours) < 1e-6
+    assert not source_to_detector or np.allclose(same.vectors, scan.vectors, atol=1e-9)
+
 
 def tigre_geometry(**more):
     sizes = {"nVoxel": np.array([4, 5, 6]), "dVoxel": np.array([1, 2, 3.0]), "nDetector": np.array([7, 8])}

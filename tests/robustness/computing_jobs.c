@@ -289,6 +289,7 @@ const job COMPUTING_JOBS[] = {
     JOB("FDK with a curved detector", reconstruct, CURVED),
     JOB("FDK with a tilted axis", reconstruct, TILTED),
     JOB("FBP of a helix", reconstruct, HELICAL),
+    JOB("FBP of a shaking helix", reconstruct, SHAKING),
     JOB("FDK with corrections", reconstruct, CONE | CORRECTED),
     JOB("FDK in a new context", reconstruct_in_new_context, CONE),
     {"FDK with corrections on two devices", reconstruct_in_new_context, NULL, CONE | CORRECTED | CHOICE,

@@ -74,7 +74,7 @@ tl_status simulate_scan(job_run *run, scan_kind kind, tl_array *projections)
         degrees[view] = view * (kind == SHORT ? 80.0 : 360) / VIEWS;
     tl_scan_options scan = tl_scan_defaults();
     scan.degrees = degrees;
-    scan.views = kind == HELICAL || kind == SHORT ? TURNS * VIEWS : VIEWS;
+    scan.views = kind == HELICAL || kind == SHAKING || kind == SHORT ? TURNS * VIEWS : VIEWS;
     scan.rows = kind == FAN ? 1 : kind == TALL ? 3 * ROWS : ROWS;
     scan.columns = COLUMNS;
     if (kind != PARALLEL) {
@@ -85,8 +85,19 @@ tl_status simulate_scan(job_run *run, scan_kind kind, tl_array *projections)
     if (kind == OFFSET) scan.axis_column = 9;
     scan.curved = kind == CURVED;
     scan.axis_tilt_degrees = kind == TILTED ? 20 : 0;
-    scan.feed = kind == HELICAL ? 4 : 0;
+    scan.feed = kind == HELICAL || kind == SHAKING ? 4 : 0;
     TL_TRY(tl_scan_create(&scan, &run->held.scan, &run->error));
+    if (kind == SHAKING) { /* a helix of matrices, whose every other picture is half a pixel aside */
+        double matrices[TURNS * VIEWS][3][4];
+        TL_TRY(tl_scan_matrices(run->held.scan, &matrices[0][0][0], &run->error));
+        for (int i = 0; i < TURNS * VIEWS * 4; i++)
+            matrices[i / 4][0][i % 4] += i / 4 % 2 * matrices[i / 4][2][i % 4] / 2;
+        scan.degrees = NULL;
+        scan.feed = 0;
+        scan.matrices = &matrices[0][0][0];
+        tl_scan_free(run->held.scan);
+        TL_TRY(tl_scan_create(&scan, &run->held.scan, &run->error));
+    }
     const tl_ellipsoid parts[] = {{0.01, {0, 0, 0}, {11, 9, 9}, 20},
                                   {0.1, {-5, 2, 1}, {2, 2, 12}, 0},
                                   {0.1, {4, 5, -1}, {2, 3, 11}, 0}};

@@ -67,7 +67,18 @@ void make_inputs(void);
         if (first_ != TL_OK) TL_TRY((run)->retry && (run)->retry(run, first_) ? (call) : first_);            \
     } while (0)
 
-typedef enum scan_kind { CONE, PARALLEL, FAN, SHORT, OFFSET, CURVED, TILTED, HELICAL, TALL } scan_kind;
+typedef enum scan_kind {
+    CONE,
+    PARALLEL,
+    FAN,
+    SHORT,
+    OFFSET,
+    CURVED,
+    TILTED,
+    HELICAL,
+    TALL,
+    SHAKING
+} scan_kind;
 
 typedef struct path {
     char text[256];

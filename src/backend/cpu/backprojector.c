@@ -63,7 +63,7 @@ static double column_gradient(const tl_view_map *map, double column)
 
 static void include_steps(tl_brick_problem *problem, const tl_view_map *map, const tl_shadow *shadow)
 {
-    const double same_row = 1e-7;
+    const double same_row = 1e-4; /* more than the rounding of vectors that were floats */
     double nearest = shadow->depth.low;
     double gradient =
         fmax(column_gradient(map, shadow->column.low), column_gradient(map, shadow->column.high));

@@ -111,8 +111,8 @@ static tl_status open_corrections(tl_dataset *self, const tl_settings *settings,
 static tl_status override(tl_settings *settings, tl_key key, double value, bool is_auto, tl_error *error)
 {
     if (value == TL_UNSET && !is_auto) return TL_OK;
-    if (tl_has(settings, TL_KEY_VECTORS))
-        return tl_refuse_setting(settings, TL_KEY_VECTORS, error,
+    if (tl_places_views(settings))
+        return tl_refuse_setting(settings, tl_key_of_views(settings), error,
                                  "place the detector, so %s cannot be given too",
                                  key == TL_KEY_ROLL ? "a roll" : "an axis column");
     if (value != TL_UNSET) return tl_set_number(settings, key, value, error);
@@ -124,7 +124,7 @@ static tl_status choose_axis(tl_dataset *self, const tl_dataset_options *options
                              tl_error *error)
 {
     /* A measured scan's axis is never just in the middle. */
-    if (self->data.is_scan && !tl_has(settings, TL_KEY_AXIS_COLUMN) && !tl_has(settings, TL_KEY_VECTORS))
+    if (self->data.is_scan && !tl_has(settings, TL_KEY_AXIS_COLUMN) && !tl_places_views(settings))
         tl_set_auto(settings, TL_KEY_AXIS_COLUMN);
     TL_TRY(override(settings, TL_KEY_AXIS_COLUMN, options->axis_column, options->auto_axis_column, error));
     TL_TRY(override(settings, TL_KEY_ROLL, options->roll_degrees, options->auto_roll, error));

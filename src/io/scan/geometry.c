@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "io/scan/angle_list.h"
+#include "io/scan/pose_list.h"
 #include "io/scan/stored.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ typedef struct builder {
     const tl_stored_scan *data;
     tl_notes *notes;
     tl_scan_options options;
-    double *loaded;           /* the angles or vectors, where no one else holds them */
+    double *loaded;           /* the angles, vectors or matrices, where no one else holds them */
     const char *views_source; /* the file that says how many views there are */
 } builder;
 
@@ -24,8 +25,7 @@ static bool is_fan(const tl_settings *settings)
 
 static bool lists_views(const tl_settings *settings)
 {
-    return tl_has(settings, TL_KEY_VECTORS) || tl_has(settings, TL_KEY_LIST) ||
-           tl_has(settings, TL_KEY_ANGLE_FILE);
+    return tl_places_views(settings) || tl_has(settings, TL_KEY_LIST) || tl_has(settings, TL_KEY_ANGLE_FILE);
 }
 
 bool tl_sets_angles(const tl_settings *settings)
@@ -40,7 +40,7 @@ bool tl_geometry_needs_data(const tl_settings *settings)
     bool has_shape = tl_has(settings, TL_KEY_COLUMNS) &&
                      (tl_has(settings, TL_KEY_ROWS) || is_fan(settings)) &&
                      (lists_views(settings) || tl_has(settings, TL_KEY_COUNT));
-    bool has_pixel = tl_has(settings, TL_KEY_PIXEL) || tl_has(settings, TL_KEY_VECTORS);
+    bool has_pixel = tl_has(settings, TL_KEY_PIXEL) || tl_places_views(settings);
     return !has_shape || (tl_find_scan_format(path) && !(has_pixel && tl_sets_angles(settings)));
 }
 
@@ -93,6 +93,22 @@ static tl_status take_vectors(builder *self, tl_error *error)
     self->views_source = vectors->path;
     tl_reader_free(reader);
     return status;
+}
+
+static tl_status take_matrices(builder *self, tl_error *error)
+{
+    const tl_setting *matrices = &self->settings->of[TL_KEY_MATRICES];
+    tl_number_table table = {matrices->numbers, matrices->count, TL_VIEW_NUMBERS};
+    if (matrices->path) {
+        const tl_status status = tl_load_matrix_table(matrices->path, &table, error);
+        self->loaded = table.numbers;
+        self->views_source = matrices->path;
+        TL_TRY(status);
+    }
+    self->options.matrices = table.numbers;
+    self->options.views = table.count / TL_VIEW_NUMBERS;
+    for (int i = 0; i < 2; i++) self->options.pixel[i] = tl_setting_or(self->settings, TL_KEY_PIXEL, i, 1);
+    return TL_OK;
 }
 
 static tl_status spread_angles(builder *self, tl_error *error)
@@ -181,18 +197,20 @@ static tl_status complete_options(builder *self, tl_error *error)
     const tl_settings *settings = self->settings;
     bool parallel = tl_setting_or(settings, TL_KEY_BEAM, 0, TL_CHOICE_PARALLEL) == TL_CHOICE_PARALLEL;
     self->options.beam = parallel ? TL_BEAM_PARALLEL : TL_BEAM_CONE;
-    if (!tl_has(settings, TL_KEY_BEAM)) tl_note(self->notes, "the beam is parallel");
+    const bool has_matrices = tl_has(settings, TL_KEY_MATRICES);
+    if (!tl_has(settings, TL_KEY_BEAM) && !has_matrices) tl_note(self->notes, "the beam is parallel");
     self->options.clip_rays = tl_setting_or(settings, TL_KEY_CLIP_RAYS, 0, 0) != 0;
     self->options.curved = tl_setting_or(settings, TL_KEY_CURVED, 0, 0) != 0;
-    if (self->options.curved && parallel)
+    if (self->options.curved && parallel && !has_matrices)
         return tl_refuse_setting(settings, TL_KEY_CURVED, error,
                                  "needs beam = \"cone\", as the arc is around the source");
     TL_TRY(find_length(self, TL_KEY_COLUMNS, 2, &self->options.columns, error));
     TL_TRY(find_length(self, TL_KEY_ROWS, 1, &self->options.rows, error));
-    bool has_vectors = tl_has(settings, TL_KEY_VECTORS);
-    TL_TRY(has_vectors ? take_vectors(self, error) : take_angles(self, error));
+    TL_TRY((has_matrices                       ? take_matrices
+            : tl_has(settings, TL_KEY_VECTORS) ? take_vectors
+                                               : take_angles)(self, error));
     TL_TRY(check_against_data(self, error));
-    if (has_vectors) return TL_OK;
+    if (tl_places_views(settings)) return TL_OK;
     note_if_radians(self);
     place_detector(self);
     return TL_OK;
@@ -205,7 +223,14 @@ tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data,
     tl_status status = complete_options(&self, error);
     if (status == TL_OK) status = tl_blame(error, tl_scan_create(&self.options, scan, error), settings->path);
     free(self.loaded);
-    return status;
+    TL_TRY(status);
+    tl_scan_options made = tl_scan_defaults();
+    tl_scan_describe(*scan, &made);
+    if (!tl_has(settings, TL_KEY_BEAM) || made.beam == self.options.beam) return TL_OK;
+    tl_scan_free(*scan);
+    *scan = NULL;
+    return tl_refuse_setting(settings, TL_KEY_BEAM, error, "disagrees with the matrices, which are a %s's",
+                             made.beam == TL_BEAM_CONE ? "cone" : "parallel beam");
 }
 
 void tl_stated_grid(const tl_settings *settings, tl_grid *grid)

@@ -96,11 +96,24 @@ static void put_vectors(FILE *out, const tl_scan_options *scan)
     fputs("]\n", out);
 }
 
+static void put_matrices(FILE *out, const tl_scan_options *scan)
+{
+    fputs("# For each view: from (x, y, z, 1) to (column, row, 1), times any factor\nmatrices = [\n", out);
+    for (int64_t row = 0; row < 3 * scan->views; row++) {
+        fputs(row % 3 ? ", [" : "    [[", out);
+        put_list(out, scan->matrices + 4 * row, 4);
+        fputs(row % 3 == 2 ? "]],\n" : "]", out);
+    }
+    fputs("]\n", out);
+}
+
 static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_dataset *dataset)
 {
     fprintf(out, "beam = \"%s\"\n", scan->beam == TL_BEAM_CONE ? "cone" : "parallel");
     if (scan->clip_rays) fputs("clip_rays = true\n", out);
-    if (!scan->degrees) {
+    if (scan->matrices) {
+        put_matrices(out, scan);
+    } else if (!scan->degrees) {
         put_vectors(out, scan);
     } else {
         if (scan->beam == TL_BEAM_CONE) {
@@ -112,8 +125,9 @@ static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_datase
     }
     fprintf(out, "\n[detector]\ncolumns = %" PRId64 "\nrows = %" PRId64 "\n", scan->columns, scan->rows);
     if (scan->curved) fputs("curved = true\n", out);
+    if (scan->degrees || scan->matrices)
+        put_reals(out, "pixel", scan->pixel, scan->pixel[0] == scan->pixel[1] ? 1 : 2);
     if (!scan->degrees) return;
-    put_reals(out, "pixel", scan->pixel, scan->pixel[0] == scan->pixel[1] ? 1 : 2);
     if (dataset && dataset->auto_axis_column)
         fputs("axis_column = \"auto\"\n", out);
     else

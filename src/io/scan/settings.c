@@ -23,7 +23,8 @@ enum {
     BOOLEAN = 32,
     PATH = 64,
     CHOICE = 128,
-    AUTO = 256
+    AUTO = 256,
+    MATRICES = 512
 };
 
 typedef enum range { FINITE, POSITIVE, NONZERO, LENGTH, BYTES } range;
@@ -69,6 +70,9 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_CLIP_RAYS] = {"", "clip_rays", BOOLEAN, FINITE, "true or false", NULL},
     [TL_KEY_VECTORS] = {"", "vectors", PATH | VIEWS, FINITE,
                         "the path of a .npy file, or a list of lists of 12 finite numbers", NULL},
+    [TL_KEY_MATRICES] = {"", "matrices", PATH | VIEWS | MATRICES, FINITE,
+                         "the path of a file, or a list with 3 lists of 4 finite numbers for each view",
+                         NULL},
     [TL_KEY_SOURCE_TO_AXIS] = {"", "source_to_axis", A_POSITIVE_NUMBER},
     [TL_KEY_SOURCE_TO_DETECTOR] = {"", "source_to_detector", A_POSITIVE_NUMBER},
     [TL_KEY_FEED] = {"", "feed", A_NUMBER},
@@ -180,7 +184,8 @@ static int forms_of(const tl_toml_entry *entry)
         return (entry->count > 0 ? LIST : 0) | (entry->count == 2 ? PAIR : 0) |
                (entry->count == 3 ? TRIPLE : 0);
     case TL_TOML_ROWS:
-        return entry->row_length == TL_VIEW_NUMBERS ? VIEWS : 0;
+        if (entry->row_length != TL_VIEW_NUMBERS) return 0;
+        return entry->inner_length == 0 ? VIEWS : entry->inner_length == 4 ? MATRICES : 0;
     default:
         return 0;
     }
@@ -278,6 +283,7 @@ static tl_status check_replaced(const tl_settings *settings, tl_key key, tl_key 
 
 static tl_status check_beam(const tl_settings *settings, tl_error *error)
 {
+    if (tl_has(settings, TL_KEY_MATRICES)) return TL_OK;
     if (tl_has(settings, TL_KEY_VECTORS))
         return tl_has(settings, TL_KEY_BEAM)
                    ? TL_OK
@@ -312,7 +318,8 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
     tl_status status = tl_toml_parse(text, path, take_entry, settings, error);
     free(text);
     TL_TRY(status);
-    TL_TRY(check_replaced(settings, TL_KEY_VECTORS, TL_KEY_SOURCE_TO_AXIS, TL_KEY_ANGLE_FILE, error));
+    TL_TRY(check_replaced(settings, TL_KEY_VECTORS, TL_KEY_PIXEL, TL_KEY_ANGLE_FILE, error));
+    TL_TRY(check_replaced(settings, TL_KEY_MATRICES, TL_KEY_MATRICES, TL_KEY_ANGLE_FILE, error));
     TL_TRY(check_replaced(settings, TL_KEY_LIST, TL_KEY_COUNT, TL_KEY_ANGLE_FILE, error));
     TL_TRY(check_replaced(settings, TL_KEY_ANGLE_FILE, TL_KEY_COUNT, TL_KEY_ANGLE_FILE, error));
     if (tl_setting_or(settings, TL_KEY_ANGLE_UNIT, 0, 0) == TL_CHOICE_RADIANS &&

@@ -8,12 +8,13 @@ typedef enum tl_key {
     TL_KEY_BEAM,
     TL_KEY_CLIP_RAYS,
     TL_KEY_VECTORS,
-    /* From here to TL_KEY_ANGLE_FILE: what vectors replace. */
+    /* From here to TL_KEY_ANGLE_FILE: what vectors replace. Matrices replace what follows them. */
+    TL_KEY_PIXEL,
+    TL_KEY_MATRICES,
     TL_KEY_SOURCE_TO_AXIS,
     TL_KEY_SOURCE_TO_DETECTOR,
     TL_KEY_FEED,
     TL_KEY_AXIS_TILT,
-    TL_KEY_PIXEL,
     TL_KEY_AXIS_COLUMN,
     TL_KEY_CENTRAL_ROW,
     TL_KEY_ROLL,
@@ -80,6 +81,17 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
 void tl_settings_free(tl_settings *settings);
 
 static inline bool tl_has(const tl_settings *settings, tl_key key) { return settings->of[key].line != 0; }
+
+/* The key that would give each view's geometry in full, in place of angles. */
+static inline tl_key tl_key_of_views(const tl_settings *settings)
+{
+    return tl_has(settings, TL_KEY_MATRICES) ? TL_KEY_MATRICES : TL_KEY_VECTORS;
+}
+
+static inline bool tl_places_views(const tl_settings *settings)
+{
+    return tl_has(settings, tl_key_of_views(settings));
+}
 
 static inline double tl_setting_or(const tl_settings *settings, tl_key key, int index, double fallback)
 {

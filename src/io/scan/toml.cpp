@@ -44,16 +44,28 @@ bool append_list(const toml::array &list, std::vector<double> &numbers)
                        [&](const toml::node &item) { return append_number(item, numbers); });
 }
 
-tl_toml_kind read_array(const toml::array &array, std::vector<double> &numbers, int64_t &row_length)
+bool append_rows(const toml::array &rows, size_t length, size_t inner_length, std::vector<double> &numbers)
+{
+    return std::all_of(rows.begin(), rows.end(), [&](const toml::node &item) {
+        const toml::array *row = item.as_array();
+        if (!row || row->size() != length) return false;
+        if (inner_length == 0) return append_list(*row, numbers);
+        return std::all_of(row->begin(), row->end(), [&](const toml::node &part) {
+            return part.is_array() && part.as_array()->size() == inner_length &&
+                   append_list(*part.as_array(), numbers);
+        });
+    });
+}
+
+tl_toml_kind read_array(const toml::array &array, std::vector<double> &numbers, tl_toml_entry &entry)
 {
     if (array.empty() || !array[0].is_array())
         return append_list(array, numbers) ? TL_TOML_LIST : TL_TOML_OTHER;
-    size_t length = array[0].as_array()->size();
-    for (const toml::node &item : array) {
-        const toml::array *row = item.as_array();
-        if (!row || row->size() != length || !append_list(*row, numbers)) return TL_TOML_OTHER;
-    }
-    row_length = static_cast<int64_t>(length);
+    const toml::array &first = *array[0].as_array();
+    const size_t inner_length = !first.empty() && first[0].is_array() ? first[0].as_array()->size() : 0;
+    if (!append_rows(array, first.size(), inner_length, numbers)) return TL_TOML_OTHER;
+    entry.row_length = static_cast<int64_t>(numbers.size() / array.size());
+    entry.inner_length = static_cast<int64_t>(inner_length);
     return TL_TOML_ROWS;
 }
 
@@ -80,7 +92,7 @@ tl_status visit_node(const located &at, tl_toml_visitor visit, void *user, tl_er
         entry.kind = TL_TOML_STRING;
         entry.text = string->get().c_str();
     } else if (const auto *array = at.node->as_array()) {
-        entry.kind = read_array(*array, numbers, entry.row_length);
+        entry.kind = read_array(*array, numbers, entry);
     }
     entry.numbers = numbers.data();
     entry.count = static_cast<int64_t>(numbers.size());

@@ -12,7 +12,7 @@ typedef enum tl_toml_kind {
     TL_TOML_BOOLEAN,
     TL_TOML_STRING,
     TL_TOML_LIST, /* of numbers */
-    TL_TOML_ROWS, /* lists of numbers, all of one length */
+    TL_TOML_ROWS, /* lists of numbers, all of one length; or such lists of lists, run together */
     TL_TOML_TABLE,
     TL_TOML_OTHER
 } tl_toml_kind;
@@ -24,8 +24,8 @@ typedef struct tl_toml_entry {
     int line;
     tl_toml_kind kind;
     const char *text;
-    const double *numbers; /* a boolean is one number, 0 or 1 */
-    int64_t count, row_length;
+    const double *numbers;                   /* a boolean is one number, 0 or 1 */
+    int64_t count, row_length, inner_length; /* the last is 0 unless rows hold lists */
 } tl_toml_entry;
 
 typedef tl_status (*tl_toml_visitor)(void *user, const tl_toml_entry *entry, tl_error *error);

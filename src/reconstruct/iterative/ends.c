@@ -183,7 +183,7 @@ static void blend_sections(tl_solving *job, const end ends[2], float *slice)
         for (int64_t i = 0; i < grid->size[0] * grid->size[1]; i++) {
             double sum = 0;
             for (int side = 0; side < 2; side++)
-                if (shares[side] > 0) sum += shares[side] * ends[side].section[i];
+                if (ends[side].section) sum += shares[side] * ends[side].section[i];
             slice[i] = (float)(sum / total);
         }
         const tl_array to = tl_array_slice(&volume, 0, z, 1);
