@@ -276,8 +276,8 @@ class Scan:
     @property
     def shape(self) -> tuple[int, int, int]:
         """Of the projections: (views, rows, columns)."""
-        keys = self._keys
-        return len(keys.get("degrees", keys.get("vectors", keys.get("matrices")))), self.rows, self.columns
+        name = "degrees" if "degrees" in self._keys else "vectors" if "vectors" in self._keys else "matrices"
+        return len(self._keys[name]), self.rows, self.columns
 
     @property
     def vectors(self) -> NDArray[np.float64]:

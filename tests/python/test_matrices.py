@@ -56,7 +56,7 @@ def test_points_land_on_an_arc_by_their_angle():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_any_flat_detector_comes_back_from_matrices_of_any_scale(seed):
-    """The scene is turned, mirrored and moved far from the origin, and each detector is skewed and slanted."""
+    """The scene is turned, mirrored and moved far from the origin, with skewed and slanted detectors."""
     random, beam = np.random.default_rng(seed), ("cone", "parallel")[seed % 2]
     vectors = SCANS[beam].vectors.reshape(-1, 4, 3)[: random.integers(3, 60)].copy()
     vectors[:, 2:] += random.uniform(-0.2, 0.2, vectors[:, 2:].shape)
