@@ -4,6 +4,7 @@
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/scan_flags.h"
 
 #include <math.h>
 
@@ -22,16 +23,18 @@ typedef struct centre_job {
 static tl_status parse(cli_run *run, centre_job *job)
 {
     cli_flag flags[] = {
-        [CLI_AXIS_FLAG_COUNT] = {"scan", "FILE", "The scan file, where INPUT is not one",
-                                 .text = &job->input.scan_file},
-        {"sweep", "PNG", "Also draw one slice at trial columns around the axis", .text = &job->sweep},
+        [CLI_AXIS_FLAG_COUNT + CLI_SCAN_FLAG_COUNT] = {"sweep", "PNG",
+                                                       "Also draw one slice at trial columns around the axis",
+                                                       .text = &job->sweep},
         {"trials", "N", "Pictures in the sweep (default 9)", .integers = &job->trial_count, .least = 1},
         {"step", "COLUMNS", "From one trial to the next (default 1)", .reals = &job->step, .positive = true},
         {"slice", "Z", "The slice that the sweep shows (default: the middle one)",
          .integers = &job->options.slice},
         {"force", NULL, "Replace the sweep if it exists", .set = &run->force},
     };
+    cli_scan_texts texts = {0};
     cli_axis_flags(&job->axis, flags);
+    cli_scan_flags(&texts, &job->input, flags + CLI_AXIS_FLAG_COUNT);
     flags[0].help = "auto (default), or the column to sweep around without a search";
     const cli_usage usage = {
         .operand = "INPUT",
@@ -43,6 +46,7 @@ static tl_status parse(cli_run *run, centre_job *job)
         .shared = CLI_DEVICE | CLI_THREADS | CLI_JSON | CLI_QUIET,
     };
     TRY(cli_parse(run, &usage));
+    TRY(cli_scan_options(run, &texts, &job->input));
     if (job->trial_count > MOST_TRIALS) return cli_refuse(run, "--trials is at most %d", MOST_TRIALS);
     TRY(cli_axis_options(run, &job->axis, &job->input));
     if (job->input.auto_axis_column || job->input.auto_roll || job->sweep) return TL_OK;

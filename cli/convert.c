@@ -5,6 +5,7 @@
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/scan_flags.h"
 
 #include <stdlib.h>
 
@@ -24,7 +25,9 @@ static tl_status parse(cli_run *run, convert_job *job)
     const char *type_names[16] = {0};
     for (size_t type = 0; type + 1 < COUNT_OF(type_names); type++)
         type_names[type] = tl_type_name((tl_type)type);
+    bool allow_missing = false;
     const cli_flag flags[] = {
+        cli_allow_missing_flag(&allow_missing),
         {"type", "TYPE", "Such as int16; integers get a scale if they need one (default: the input's)",
          .choice = &job->type, .choices = type_names},
         {"stored", NULL, "Keep the stored values and their scale, in place of the real values",
@@ -37,14 +40,16 @@ static tl_status parse(cli_run *run, convert_job *job)
     };
     const cli_usage usage = {
         .operand = "INPUT",
-        .details = "INPUT is an array, a folder of TIFF or DICOM files, or a quoted pattern. OUT ends in\n"
+        .details = "INPUT is an array, a folder of images or DICOM files, or a quoted pattern. OUT ends in\n"
                    ".nii, .nii.gz, .nrrd, .nhdr, .mha, .mhd, .tif, .h5, .npy or .raw.",
         .example = "tomolith convert dicom_folder -o ct.nrrd",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
         .shared = CLI_RAW | CLI_OUTPUT | CLI_JSON | CLI_QUIET,
     };
-    return cli_parse(run, &usage);
+    TRY(cli_parse(run, &usage));
+    run->raw.allow_missing = allow_missing;
+    return TL_OK;
 }
 
 static tl_status open_output(cli_run *run, convert_job *job)

@@ -4,6 +4,7 @@
 #include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/report.h"
+#include "support/scan_flags.h"
 
 static void print_file(const char *label, const tl_reader *reader)
 {
@@ -94,12 +95,14 @@ tl_status run_info(cli_run *run)
     tl_dataset_options options = tl_dataset_defaults();
     options.projections_optional = options.geometry_optional = true;
     const char *plot = NULL;
-    const cli_flag flags[] = {
-        {"scan", "FILE", "The scan file, where INPUT is not one", .text = &options.scan_file},
-        {"output", "TOML", "Write the scan as a scan file, to edit", .text = &run->output, .letter = 'o'},
+    cli_flag flags[] = {
+        [CLI_SCAN_FLAG_COUNT] = {"output", "TOML", "Write the scan as a scan file, to edit",
+                                 .text = &run->output, .letter = 'o'},
         {"plot", "PNG", "Draw the source, the detector and the volume", .text = &plot},
         {"force", NULL, "Replace an output that exists", .set = &run->force},
     };
+    cli_scan_texts texts = {0};
+    cli_scan_flags(&texts, &options, flags);
     const cli_usage usage = {
         .operand = "INPUT",
         .details = "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file,\n"
@@ -110,11 +113,15 @@ tl_status run_info(cli_run *run)
         .shared = CLI_RAW | CLI_JSON,
     };
     TRY(cli_parse(run, &usage));
+    TRY(cli_scan_options(run, &texts, &options));
+    run->raw.allow_missing = options.allow_missing;
     tl_dataset *dataset = NULL;
     TRY(cli_open_dataset(run, run->operand, &options, &dataset));
     if (!dataset && (run->output || plot))
-        return cli_refuse(run, "%s is an array with no geometry, so give a scan file with it (--scan)",
-                          run->operand);
+        return cli_refuse(
+            run,
+            "%s is an array with no geometry, so give a scan file with it (--scan), or flags such as --pixel",
+            run->operand);
     tl_status status = dataset ? describe_dataset(run, dataset, plot) : describe_array(run);
     tl_dataset_free(dataset);
     return status;

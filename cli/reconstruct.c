@@ -6,6 +6,7 @@
 #include "support/inputs.h"
 #include "support/model.h"
 #include "support/ranks.h"
+#include "support/scan_flags.h"
 
 #include <stdlib.h>
 
@@ -23,10 +24,11 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
 {
     tl_grid *grid = &job->region.grid;
     int precision = (int)job->options.precision;
-    const cli_flag flags[] = {
-        {"scan", "FILE", "The scan file, where INPUT is not one", .text = &job->input.scan_file},
-        {"method", "NAME", "fbp (default; FDK for a cone), sirt, sart, cgls, mlem, osem or tv",
-         .choice = &job->method, .choices = METHOD_NAMES},
+    cli_scan_texts texts = {0};
+    cli_flag flags[] = {
+        [CLI_SCAN_FLAG_COUNT] = {"method", "NAME",
+                                 "fbp (default; FDK for a cone), sirt, sart, cgls, mlem, osem or tv",
+                                 .choice = &job->method, .choices = METHOD_NAMES},
         {"size", "X,Y,Z", "Voxels along each axis", .integers = grid->size, .count = 3, .least = 1},
         {"voxel", "X,Y,Z", "Voxel size in mm, or one number for cubes; without --size, the extent stays",
          .reals = grid->voxel, .count = 3, .positive = true},
@@ -37,13 +39,14 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
         {"precision", "NAME", "exact (default), or texture for a GPU's texture unit", .choice = &precision,
          .choices = CLI_PRECISION_NAMES},
     };
+    cli_scan_flags(&texts, &job->input, flags);
     add_reconstruct_flags(job, flags, COUNT_OF(flags));
     TRY(declare_parts(run, job));
     const cli_usage usage = {
         .operand = "INPUT",
         .details =
             "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or\n"
-            "projections: an array, a folder of TIFF files or a quoted pattern. OUT ends in .npy,\n"
+            "projections: an array, a folder of images or a quoted pattern. OUT ends in .npy,\n"
             ".tif, .h5 or .raw; slice_####.tif makes a series. By default it holds attenuation per mm.",
         .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
         .flags = job->flags,
@@ -51,6 +54,7 @@ static tl_status parse(cli_run *run, reconstruct_job *job)
         .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
     };
     TRY(cli_parse(run, &usage));
+    TRY(cli_scan_options(run, &texts, &job->input));
     job->options.precision = (tl_precision)precision;
     for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
         if (RECONSTRUCT_PARTS[i]->settle) TRY(RECONSTRUCT_PARTS[i]->settle(run, job, job->states[i]));

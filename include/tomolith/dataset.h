@@ -38,11 +38,24 @@ typedef struct tl_dataset_options {
     bool auto_axis_column, auto_roll; /* as "auto" in a scan file; a number above wins */
     bool projections_optional;        /* a scan opens without them */
     bool geometry_optional;           /* an array without a scan is no error, but gives a NULL dataset */
+    /* The rest replace the scan file's keys of the same names, unless they are NULL, TL_UNSET or false. With
+     * a distance, the pixel or the range, an array needs no scan file. */
+    const char *flats, *darks;                 /* a file, folder or pattern */
+    double flat_value, dark_value;             /* in place of those, what every pixel reads */
+    double source_to_axis, source_to_detector; /* they make the beam a cone, unless the file names it */
+    double pixel[2];                           /* width and height; the height may stay TL_UNSET */
+    double range_degrees, central_row;
+    bool flip_rows, flip_columns, allow_missing;
 } tl_dataset_options;
 
 static inline tl_dataset_options tl_dataset_defaults(void)
 {
-    tl_dataset_options options = {sizeof options, NULL, TL_UNSET, TL_UNSET, false, false, false, false};
+    tl_dataset_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    options.axis_column = options.roll_degrees = options.flat_value = options.dark_value = TL_UNSET;
+    options.source_to_axis = options.source_to_detector = options.pixel[0] = options.pixel[1] = TL_UNSET;
+    options.range_degrees = options.central_row = TL_UNSET;
     return options;
 }
 

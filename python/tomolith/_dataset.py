@@ -1,8 +1,10 @@
 """Scans together with their data."""
 
 import functools
+import numbers
+from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from numpy.typing import ArrayLike
 
@@ -11,7 +13,7 @@ from ._call import Call
 from ._centre import Setting, is_auto
 from ._corrections import VALUES
 from ._families import doubles
-from ._grid import CGrid
+from ._grid import CGrid, several
 from ._library import (
     UNSET,
     Handle,
@@ -27,10 +29,42 @@ from ._library import (
 from ._progress import Progress, Watch
 from ._reader import Reader, Source, reader_within
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class ScanKeys(TypedDict, total=False):
+    """They replace the scan file's keys. With a distance, `pixel` or `range`, a folder needs no scan file."""
+
+    source_to_axis: float | None
+    source_to_detector: float | None
+    pixel: float | Sequence[float] | None
+    range: float | None
+    central_row: float | None
+    flip_rows: bool
+    flip_columns: bool
+    allow_missing: bool
+
+
+def split(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The ScanKeys, and the rest."""
+    rest = dict(keywords)
+    return {name: rest.pop(name) for name in ScanKeys.__annotations__ if name in rest}, rest
+
+
+def is_number(given: Any) -> bool:
+    return isinstance(given, numbers.Real)
+
+
+_REALS = ("flat_value", "dark_value", "source_to_axis", "source_to_detector")
+
 
 class _Options(Sized):
     c_name = "tl_dataset_options"
-    defaults = {"axis_column": UNSET, "roll_degrees": UNSET}
+    defaults = {
+        **dict.fromkeys(("axis_column", "roll_degrees", *_REALS, "range_degrees", "central_row"), UNSET),
+        "pixel": (UNSET, UNSET),
+    }
     _fields_ = (
         ("scan_file", c_char_p),
         ("axis_column", c_double),
@@ -39,6 +73,11 @@ class _Options(Sized):
         ("auto_roll", c_bool),
         ("projections_optional", c_bool),
         ("geometry_optional", c_bool),
+        *((name, c_char_p) for name in ("flats", "darks")),
+        *((name, c_double) for name in _REALS),
+        ("pixel", c_double * 2),
+        *((name, c_double) for name in ("range_degrees", "central_row")),
+        *((name, c_bool) for name in ("flip_rows", "flip_columns", "allow_missing")),
     )
 
 
@@ -75,7 +114,26 @@ _write_sweep = declare(
 )
 
 
-def _open_dataset(path: PathLike, scan_file: PathLike | None, placing: dict[str, Setting]) -> Handle:
+def _key_fields(flats: Any, darks: Any, keys: Mapping[str, Any]) -> dict[str, Any]:
+    fields, unknown = split(keys)
+    if unknown:
+        raise TypeError(f"a Dataset takes no {', '.join(unknown)}")
+    fields["range_degrees"] = fields.pop("range", None)
+    if fields.get("pixel") is not None:
+        fields["pixel"] = several(fields["pixel"], 2, float, "pixel")
+    for name, given in (("flat", flats), ("dark", darks)):
+        fields.update({f"{name}_value": float(given)} if is_number(given) else {f"{name}s": c_path(given)})
+    return fields
+
+
+def _open_dataset(
+    path: PathLike,
+    scan_file: PathLike | None,
+    placing: dict[str, Setting],
+    flats: PathLike | float | None,
+    darks: PathLike | float | None,
+    keys: Mapping[str, Any],
+) -> Handle:
     axis_column, roll = placing["axis_column"], placing["roll"]
     options = _Options(
         scan_file=c_path(scan_file),
@@ -83,6 +141,7 @@ def _open_dataset(path: PathLike, scan_file: PathLike | None, placing: dict[str,
         roll_degrees=None if is_auto(roll) else roll,
         auto_axis_column=is_auto(axis_column),
         auto_roll=is_auto(roll),
+        **_key_fields(flats, darks, keys),
     )
     handle = Handle(_free)
     open_path(_open, path, options, handle.address)
@@ -105,6 +164,8 @@ class Dataset:
     It has a `scan`, a `grid`, and Readers of `projections`, `flats` and `darks`. `assumptions` lists what no
     file stated, and `unapplied` a vendor's settings that are not taken over. `axis_column` and `roll` replace
     the files'. What is "auto" is found on opening, and `centre` is then the outcome.
+
+    `flats` and `darks` are files, or what every pixel reads. They and the `ScanKeys` replace the files' too.
     """
 
     def __init__(
@@ -114,11 +175,14 @@ class Dataset:
         *,
         axis_column: Setting = None,
         roll: Setting = None,
+        flats: PathLike | float | None = None,
+        darks: PathLike | float | None = None,
         device: Any = None,
         threads: int = 0,
+        **keys: "Unpack[ScanKeys]",
     ) -> None:
         placing = {"axis_column": axis_column, "roll": roll}
-        self._source = Source(_open_dataset, path, scan, placing)
+        self._source = Source(_open_dataset, path, scan, placing, flats, darks, keys)
         self.centre: _centre.Centre | None = None
         with self._source as handle:
             info = describe(handle)

@@ -52,6 +52,10 @@ _to_file = declare(
 )
 
 
+class _Keywords(Corrections, _dataset.ScanKeys, total=False):
+    """Those of `reconstruct_to_file` that it does not name."""
+
+
 def reconstruct_to_file(
     projections: Dataset | PathLike,
     path: PathLike,
@@ -68,6 +72,8 @@ def reconstruct_to_file(
     cutoff: float = 1.0,
     padding: str = "edge",
     precision: str = "exact",
+    flats: PathLike | float | None = None,
+    darks: PathLike | float | None = None,
     air: float | None = None,
     values: str = "auto",
     axis_column: Setting = None,
@@ -76,7 +82,7 @@ def reconstruct_to_file(
     threads: int = 0,
     memory: int = 0,
     progress: Progress = None,
-    **corrections: "Unpack[Corrections]",
+    **keywords: "Unpack[_Keywords]",
 ) -> dict[str, Any]:
     """Filtered back projection of a scan of any size, in slabs within `memory` bytes. Returns the report.
 
@@ -86,6 +92,12 @@ def reconstruct_to_file(
     """
     if not isinstance(projections, Dataset | str | os.PathLike):
         raise TypeError("the projections must be a Dataset or a path: give arrays to reconstruct")
+    keys, corrections = _dataset.split(keywords)
+    if not all(
+        field is None or isinstance(field, str | os.PathLike) or _dataset.is_number(field)
+        for field in (flats, darks)
+    ):
+        raise TypeError("the flats and darks must be files or numbers: give arrays to reconstruct")
     steps, found = _corrections.pointer(corrections), _reconstruct._Report()
     file = _FileOptions(
         type=TYPE.number(type_name(dtype)),
@@ -96,7 +108,9 @@ def reconstruct_to_file(
         resume=resume,
     )
     fields = _reconstruct.filter_fields(filter, cutoff, padding, precision)
-    with open_input(projections, scan, None, None, values, air, axis_column, roll, device, threads) as given:
+    with open_input(
+        projections, scan, flats, darks, values, air, axis_column, roll, device, threads, keys, may_load=False
+    ) as given:
         grid = given.usual_grid(steps) if grid is None else grid
         call = Call(None, device=device, threads=threads, memory=memory)
         with call as context, Watch(progress, "Reconstructing") as watch:

@@ -178,6 +178,7 @@ void tl_stored_scan_free(tl_stored_scan *scan)
     tl_reader_free(scan->projections);
     tl_reader_free(scan->flats);
     tl_reader_free(scan->darks);
+    free(scan->places.of);
     free(scan->degrees);
     free(scan->written);
     tl_clear_inputs(&scan->inputs);

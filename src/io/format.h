@@ -1,6 +1,7 @@
 /* The table of file formats. A new format is one row in format.c, and its functions. */
 #pragma once
 
+#include "io/numbering.h"
 #include "io/reader.h"
 #include "io/text.h"
 #include "io/writer.h"
@@ -9,6 +10,7 @@
 typedef struct tl_stored_scan {
     bool is_scan; /* the file follows a convention for scans, and is more than an array */
     tl_reader *projections, *flats, *darks;
+    tl_places places; /* of the projections, where some may be missing */
     double *degrees;
     int64_t angle_count;
     tl_notes angle_notes;             /* what was assumed in order to read the angles */

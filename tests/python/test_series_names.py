@@ -228,6 +228,12 @@ def test_the_limits_on_names():
         places("in/p_####.tif", allow_missing=True)
 
 
+def test_a_scan_file_that_was_saved_with_one_number_sign_opens():
+    write([f"part_{k:04}" for k in range(1, 6)])
+    Path("scan.toml").write_text('[data]\nprojections = "in/part_#.tif"\n')
+    assert tl.Dataset("scan.toml").projections.read().ravel().tolist() == [0, 1, 2, 3, 4]
+
+
 def test_one_number_sign_is_a_character():
     frames = np.arange(24, dtype="u2").reshape(2, 3, 4)
     tl.write("rock#7.tif", frames)

@@ -1,6 +1,7 @@
 #include "io/scan/arrange.h"
 
 #include "core/memory.h"
+#include "io/scan/missing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,8 +10,7 @@ tl_status tl_choose_frames(const tl_settings *settings, tl_stored_scan *data, tl
 {
     if (!tl_has(settings, TL_KEY_FRAMES)) return TL_OK;
     int64_t first = (int64_t)tl_setting_or(settings, TL_KEY_FRAMES, 0, 0),
-            end = (int64_t)tl_setting_or(settings, TL_KEY_FRAMES, 1, 0),
-            count = data->projections->info.shape[0];
+            end = (int64_t)tl_setting_or(settings, TL_KEY_FRAMES, 1, 0), count = tl_planned_frames(data);
     if (first >= end || end > count)
         return tl_refuse_setting(settings, TL_KEY_FRAMES, error,
                                  "must be [first, end] with first < end <= %" PRId64
@@ -22,8 +22,18 @@ tl_status tl_choose_frames(const tl_settings *settings, tl_stored_scan *data, tl
     }
     double *kept = tl_allocate(count, sizeof *kept, error);
     if (!kept) return TL_ERROR_MEMORY;
-    for (int64_t frame = first; frame < end; frame++) kept[frame] = 1;
-    tl_status status = tl_reader_select(&data->projections, kept, 1, error);
+    int64_t *places = data->places.of, present = 0;
+    for (int64_t frame = 0; frame < data->projections->info.shape[0]; frame++) {
+        const int64_t place = places ? places[frame] : frame;
+        if (place < first || place >= end) continue;
+        kept[frame] = 1;
+        if (places) places[present] = place - first;
+        present++;
+    }
+    data->places.count = end - first;
+    data->places.first_number = -1;
+    const tl_status status = present ? tl_reader_select(&data->projections, kept, 1, error)
+                                     : tl_refuse_setting(settings, TL_KEY_FRAMES, error, "are all missing");
     free(kept);
     return status;
 }

@@ -5,8 +5,11 @@
 #include "io/path.h"
 #include "io/scan/arrange.h"
 #include "io/scan/geometry.h"
+#include "io/scan/missing.h"
+#include "io/scan/options.h"
 #include "io/scan/scan_inputs.h"
 #include "io/scan/stored.h"
+#include "io/series_reader.h"
 #include "io/vendor/vendor.h"
 
 #include <inttypes.h>
@@ -29,6 +32,10 @@ static tl_status open_stored(const tl_settings *settings, const char *path, tl_n
 {
     const tl_format *format = tl_find_scan_format(path);
     tl_reader_options options = raw_layout(settings);
+    options.allow_missing = tl_is_on(settings, TL_KEY_ALLOW_MISSING);
+    const char *const fields[] = {settings->of[TL_KEY_FLATS].path, settings->of[TL_KEY_DARKS].path};
+    if (numbering == TL_NUMBERING_EVEN && tl_names_series(path))
+        return tl_open_series_beside(path, fields, &options, &stored->projections, error);
     if (!format) return tl_open_array(path, &options, numbering, &stored->projections, error);
     TL_TRY(tl_blame(error, format->open_scan(path, stored, error), path));
     tl_reader **readers[] = {&stored->projections, &stored->flats, &stored->darks};
@@ -51,6 +58,7 @@ static tl_status open_projections(tl_settings *settings, const char *path, tl_st
     if (data->projections->info.axes < 3 && !is_one_view)
         TL_TRY(tl_reader_swap_axes(&data->projections, 0, 1, error));
     TL_TRY(tl_take_stored(settings, data, error));
+    TL_TRY(tl_find_missing_frames(settings, data, error));
     TL_TRY(tl_choose_frames(settings, data, error));
     return tl_flip_frames(settings, &data->projections, error);
 }
@@ -78,6 +86,12 @@ static tl_status replace_frames(const tl_settings *settings, tl_key key, tl_read
 static tl_status open_frames(const tl_settings *settings, tl_key key, const tl_reader *projections,
                              tl_reader **frames, tl_error *error)
 {
+    if (settings->of[key].numbers) {
+        tl_reader_free(*frames);
+        *frames = NULL;
+        return tl_open_constant(key == TL_KEY_FLATS ? "the flats" : "the darks",
+                                tl_setting_or(settings, key, 0, 0), projections->info.shape, frames, error);
+    }
     if (tl_has(settings, key)) TL_TRY(replace_frames(settings, key, frames, error));
     if (!*frames) return TL_OK;
     const int64_t *expected = projections->info.shape;
@@ -165,7 +179,7 @@ static tl_status open_data(tl_dataset *self, bool is_optional, tl_error *error)
     if (!path) return TL_FAIL(error, TL_ERROR_INPUT, "%s names no projections under [data]", settings->path);
     if (settings->lacks_projections)
         return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the projections of %s are missing: no file matches %s, where # is a number",
+                       "the projections of %s are missing: no file matches %s, where #### is a number",
                        settings->path, path);
     /* Without a scan file, a raw file has no shape to be opened with. */
     if (!self->has_scan_file && tl_has_extension(path, TL_RAW_EXTENSIONS)) return TL_OK;
@@ -182,14 +196,19 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
     tl_settings *settings = &self->settings;
     settings->request.moves_axis = options->axis_column != TL_UNSET || options->roll_degrees != TL_UNSET ||
                                    options->auto_axis_column || options->auto_roll;
+    settings->request.gives_distances =
+        options->source_to_axis != TL_UNSET || options->source_to_detector != TL_UNSET;
     TL_TRY(load_settings(self, input, options->scan_file, error));
+    TL_TRY(tl_override_settings(options, settings, error));
     tl_add_notes(&self->assumptions, &settings->notes);
     TL_TRY(open_data(self, options->projections_optional, error));
-    if (!self->has_scan_file && !self->data.is_scan)
+    if (!self->has_scan_file && !self->data.is_scan && !tl_options_give_geometry(options))
         return options->geometry_optional
                    ? TL_OK
                    : TL_FAIL(error, TL_ERROR_INPUT,
-                             "%s is an array with no geometry, so give a scan file with it (--scan)", input);
+                             "%s is an array with no geometry, so give a scan file with it (--scan), or "
+                             "--pixel and --range, and for a cone --source-to-axis and --source-to-detector",
+                             input);
     TL_TRY(tl_check_written(settings, &self->data, error));
     TL_TRY(choose_axis(self, options, settings, error));
     TL_TRY(tl_build_scan(settings, &self->data, &self->scan, &self->assumptions, error));

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "io/scan/angle_list.h"
+#include "io/scan/missing.h"
 #include "io/scan/pose_list.h"
 #include "io/scan/stored.h"
 
@@ -16,6 +17,7 @@ typedef struct builder {
     tl_scan_options options;
     double *loaded;           /* the angles, vectors or matrices, where no one else holds them */
     const char *views_source; /* the file that says how many views there are */
+    int64_t first_view;       /* as tl_match_views leaves it */
 } builder;
 
 static bool is_fan(const tl_settings *settings)
@@ -37,6 +39,7 @@ bool tl_geometry_needs_data(const tl_settings *settings)
 {
     const char *path = settings->of[TL_KEY_PROJECTIONS].path;
     if (!path || settings->lacks_projections) return false;
+    if (tl_is_on(settings, TL_KEY_ALLOW_MISSING)) return true;
     bool has_shape = tl_has(settings, TL_KEY_COLUMNS) &&
                      (tl_has(settings, TL_KEY_ROWS) || is_fan(settings)) &&
                      (lists_views(settings) || tl_has(settings, TL_KEY_COUNT));
@@ -53,18 +56,23 @@ static tl_status find_length(const builder *self, tl_key key, int axis, int64_t 
     int64_t fallback = key == TL_KEY_ROWS && is_fan(self->settings) ? 1
                        : projections                                ? projections->info.shape[axis]
                                                                     : 0;
+    if (projections && axis == 0) fallback = tl_planned_frames(self->data);
     *length = (int64_t)tl_setting_or(self->settings, key, 0, (double)fallback);
     if (*length > 0) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "%s needs %s, as there are no projections to take it from",
                    self->settings->path, KEYS[axis]);
 }
 
-static tl_status check_against_data(const builder *self, tl_error *error)
+static tl_status check_against_data(builder *self, tl_error *error)
 {
     static const char *const AXES[] = {"views", "rows", "columns"};
     const tl_reader *projections = self->data->projections;
     int64_t shape[3] = {self->options.views, self->options.rows, self->options.columns};
-    for (int axis = 0; projections && axis < 3; axis++)
+    const bool is_listed =
+        lists_views(self->settings) || (self->data->degrees && !tl_sets_angles(self->settings));
+    TL_TRY(tl_match_views(self->settings, self->data, self->views_source, shape[0], is_listed,
+                          &self->first_view, error));
+    for (int axis = self->first_view < 0 ? 0 : 1; projections && axis < 3; axis++)
         if (projections->info.shape[axis] != shape[axis])
             return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " %s, but %s gives %" PRId64,
                            projections->name, projections->info.shape[axis], AXES[axis],
@@ -158,9 +166,9 @@ static tl_status take_angles(builder *self, tl_error *error)
         options->degrees = self->loaded;
     } else if (self->data->degrees && !tl_sets_angles(settings)) {
         const tl_reader *projections = self->data->projections;
-        if (self->data->angle_count != projections->info.shape[0])
+        if (self->data->angle_count != tl_planned_frames(self->data))
             return TL_FAIL(error, TL_ERROR_INPUT, "%s has %" PRId64 " views, but %" PRId64 " angles",
-                           projections->name, projections->info.shape[0], self->data->angle_count);
+                           projections->name, tl_planned_frames(self->data), self->data->angle_count);
         options->degrees = self->data->degrees;
         TL_TRY(find_length(self, TL_KEY_COUNT, 0, &options->views, error));
         tl_add_notes(self->notes, &self->data->angle_notes);
@@ -192,6 +200,25 @@ static void place_detector(builder *self)
                 tl_exact_number((double)(options->columns - 1) / 2).text);
 }
 
+static tl_status drop_missing_views(builder *self, tl_error *error)
+{
+    tl_scan_options *options = &self->options;
+    if (self->first_view < 0 || options->views == self->data->projections->info.shape[0]) return TL_OK;
+    const double **numbers = options->matrices  ? &options->matrices
+                             : options->vectors ? &options->vectors
+                                                : &options->degrees;
+    double *present = tl_present_views(self->data, self->first_view, *numbers,
+                                       tl_places_views(self->settings) ? TL_VIEW_NUMBERS : 1, error);
+    if (!present) return TL_ERROR_MEMORY;
+    free(self->loaded);
+    *numbers = self->loaded = present;
+    const int64_t frames = self->data->projections->info.shape[0];
+    tl_note(self->notes, "%" PRId64 " of the %" PRId64 " frames are missing, so their views are left out",
+            options->views - frames, options->views);
+    options->views = frames;
+    return TL_OK;
+}
+
 static tl_status complete_options(builder *self, tl_error *error)
 {
     const tl_settings *settings = self->settings;
@@ -210,6 +237,7 @@ static tl_status complete_options(builder *self, tl_error *error)
             : tl_has(settings, TL_KEY_VECTORS) ? take_vectors
                                                : take_angles)(self, error));
     TL_TRY(check_against_data(self, error));
+    TL_TRY(drop_missing_views(self, error));
     if (tl_places_views(settings)) return TL_OK;
     note_if_radians(self);
     place_detector(self);
@@ -219,7 +247,7 @@ static tl_status complete_options(builder *self, tl_error *error)
 tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, tl_scan **scan,
                         tl_notes *notes, tl_error *error)
 {
-    builder self = {settings, data, notes, tl_scan_defaults(), NULL, settings->path};
+    builder self = {settings, data, notes, tl_scan_defaults(), NULL, settings->path, -1};
     tl_status status = complete_options(&self, error);
     if (status == TL_OK) status = tl_blame(error, tl_scan_create(&self.options, scan, error), settings->path);
     free(self.loaded);

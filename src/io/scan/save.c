@@ -63,12 +63,13 @@ static double even_range(const double *degrees, int64_t count)
     return 0;
 }
 
-static void put_angles(FILE *out, const tl_scan_options *scan)
+/* A count and a range would be taken to include the frames that are missing. */
+static void put_angles(FILE *out, const tl_scan_options *scan, bool has_gaps)
 {
     enum { PER_LINE = 5 };
     fputs("\n[angles]\n", out);
     double range = even_range(scan->degrees, scan->views);
-    if (range != 0) {
+    if (range != 0 && !has_gaps) {
         fprintf(out, "count = %" PRId64 "\n", scan->views);
         put_number(out, "start", scan->degrees[0]);
         put_number(out, "range", range);
@@ -137,7 +138,7 @@ static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_datase
         fputs("roll = \"auto\"\n", out);
     else if (scan->roll_degrees != 0 || (dataset && dataset->data.is_rolled))
         put_number(out, "roll", scan->roll_degrees);
-    put_angles(out, scan);
+    put_angles(out, scan, dataset && dataset->data.places.of);
 }
 
 static void put_volume(FILE *out, const tl_grid *grid)
@@ -158,6 +159,11 @@ static void put_assumptions(FILE *out, const char *lines)
 static void put_data_keys(FILE *out, const tl_dataset *dataset)
 {
     const tl_settings *settings = &dataset->settings;
+    if (settings->of[TL_KEY_FLATS].numbers)
+        put_number(out, "flats", tl_setting_or(settings, TL_KEY_FLATS, 0, 0));
+    if (settings->of[TL_KEY_DARKS].numbers)
+        put_number(out, "darks", tl_setting_or(settings, TL_KEY_DARKS, 0, 0));
+    if (tl_is_on(settings, TL_KEY_ALLOW_MISSING)) fputs("allow_missing = true\n", out);
     if (tl_has(settings, TL_KEY_FRAMES))
         fprintf(out, "frames = [%.0f, %.0f]\n", tl_setting_or(settings, TL_KEY_FRAMES, 0, 0),
                 tl_setting_or(settings, TL_KEY_FRAMES, 1, 0));

@@ -3,6 +3,7 @@
 #include "core/array.h"
 #include "core/memory.h"
 #include "core/spelling.h"
+#include "io/names.h"
 #include "io/path.h"
 #include "io/scan/stored.h"
 #include "io/scan/toml.h"
@@ -96,9 +97,11 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_VOXEL] = {"volume", "voxel", NUMBER | TRIPLE, POSITIVE, "a positive number, or [x, y, z]", NULL},
     [TL_KEY_CENTRE] = {"volume", "centre", TRIPLE, FINITE, "[x, y, z], in finite numbers", NULL},
     [TL_KEY_PROJECTIONS] = {"data", "projections", A_PATH},
-    [TL_KEY_FLATS] = {"data", "flats", A_PATH},
-    [TL_KEY_DARKS] = {"data", "darks", A_PATH},
+    [TL_KEY_FLATS] = {"data", "flats", PATH | NUMBER, POSITIVE, "a path in quotes, or a positive number",
+                      NULL},
+    [TL_KEY_DARKS] = {"data", "darks", PATH | NUMBER, FINITE, "a path in quotes, or a finite number", NULL},
     [TL_KEY_FRAMES] = {"data", "frames", PAIR, BYTES, "[first, end], in whole numbers", NULL},
+    [TL_KEY_ALLOW_MISSING] = {"data", "allow_missing", BOOLEAN, FINITE, "true or false", NULL},
     [TL_KEY_FLIP_ROWS] = {"data", "flip_rows", BOOLEAN, FINITE, "true or false", NULL},
     [TL_KEY_FLIP_COLUMNS] = {"data", "flip_columns", BOOLEAN, FINITE, "true or false", NULL},
     [TL_KEY_VALUES] = {"data", "values", CHOICE, FINITE, "\"intensities\" or \"line_integrals\"",
@@ -214,11 +217,42 @@ tl_status tl_set_numbers(tl_settings *settings, tl_key key, const double *number
     return keep_numbers(replace_setting(settings, key), numbers, count, error);
 }
 
+tl_status tl_override_numbers(tl_settings *settings, tl_key key, const double *numbers, int64_t count,
+                              tl_error *error)
+{
+    static const tl_key LISTS[] = {TL_KEY_VECTORS, TL_KEY_MATRICES, TL_KEY_LIST, TL_KEY_ANGLE_FILE};
+    /* Vectors replace the pixel, matrices the rest of the geometry too, and a list of angles the range. */
+    const size_t rivals = key > TL_KEY_ANGLE_FILE ? 0 : key == TL_KEY_PIXEL ? 1 : key == TL_KEY_RANGE ? 4 : 2;
+    for (size_t i = 0; i < rivals; i++)
+        if (tl_has(settings, LISTS[i]))
+            return tl_refuse_setting(settings, LISTS[i], error,
+                                     "is given for each view, so %s cannot be given too", RULES[key].name);
+    for (int64_t i = 0; i < count; i++)
+        if (!is_in_range(numbers[i], RULES[key].range))
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s is %s, but must be %s", RULES[key].name,
+                           tl_exact_number(numbers[i]).text, RULES[key].wanted);
+    return tl_set_numbers(settings, key, numbers, count, error);
+}
+
 void tl_set_auto(tl_settings *settings, tl_key key) { replace_setting(settings, key)->is_auto = true; }
 
 void tl_set_path(tl_settings *settings, tl_key key, char *path)
 {
     replace_setting(settings, key)->path = path;
+}
+
+/* A scan file that was saved from a scanner's folder may name its images as part_#.tif, with only one #. */
+static tl_status widen_mark(char **path, tl_error *error)
+{
+    const char *mark = strrchr(tl_base_name(*path), '#');
+    if (!mark || !tl_same_word(mark, "#.tif") || tl_find_number_mark(tl_base_name(*path)) ||
+        tl_path_exists(*path))
+        return TL_OK;
+    char *widened = tl_new_text(error, "%.*s###%s", (int)(mark - *path), *path, mark);
+    if (!widened) return TL_ERROR_MEMORY;
+    free(*path);
+    *path = widened;
+    return TL_OK;
 }
 
 static tl_status take_text(tl_settings *settings, tl_key key, const char *text, tl_error *error)
@@ -229,7 +263,7 @@ static tl_status take_text(tl_settings *settings, tl_key key, const char *text, 
     if (setting->is_auto) return TL_OK;
     if ((known->forms & PATH) && *text) {
         setting->path = tl_path_beside(settings->path, text, error);
-        return setting->path ? TL_OK : TL_ERROR_MEMORY;
+        return setting->path ? widen_mark(&setting->path, error) : TL_ERROR_MEMORY;
     }
     for (int i = 0; (known->forms & CHOICE) && known->choice(i); i++)
         if (tl_same_word(text, known->choice(i))) return keep_numbers(setting, &(double){i}, 1, error);
@@ -281,7 +315,7 @@ static tl_status check_replaced(const tl_settings *settings, tl_key key, tl_key 
     return TL_OK;
 }
 
-static tl_status check_beam(const tl_settings *settings, tl_error *error)
+tl_status tl_check_beam(const tl_settings *settings, tl_error *error)
 {
     if (tl_has(settings, TL_KEY_MATRICES)) return TL_OK;
     if (tl_has(settings, TL_KEY_VECTORS))
@@ -329,7 +363,7 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
     const tl_setting *list = &settings->of[TL_KEY_LIST];
     if (tl_has(settings, TL_KEY_ANGLE_UNIT))
         tl_settle_angle_unit(settings, list->numbers, list->count, &settings->notes);
-    return check_beam(settings, error);
+    return settings->request.gives_distances ? TL_OK : tl_check_beam(settings, error);
 }
 
 void tl_settings_free(tl_settings *settings)

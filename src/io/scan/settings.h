@@ -34,6 +34,7 @@ typedef enum tl_key {
     TL_KEY_FLATS,
     TL_KEY_DARKS,
     TL_KEY_FRAMES,
+    TL_KEY_ALLOW_MISSING,
     TL_KEY_FLIP_ROWS,
     TL_KEY_FLIP_COLUMNS,
     TL_KEY_VALUES,
@@ -62,6 +63,7 @@ typedef struct tl_setting {
 typedef struct tl_settings_request {
     const char *projections; /* or NULL */
     bool moves_axis;
+    bool gives_distances; /* so it will call tl_check_beam itself */
 } tl_settings_request;
 
 /* Without a scan file, it is zeroed but for the path of the data. */
@@ -69,7 +71,9 @@ typedef struct tl_settings {
     char *path;
     tl_setting of[TL_KEY_END];
     tl_settings_request request;
-    bool lacks_projections; /* a scanner's file names some, but none are there */
+    bool lacks_projections;  /* a scanner's file names some, but none are there */
+    bool knows_first_number; /* with which a scanner's images begin */
+    int first_number;
     tl_notes notes;
     tl_notes unapplied; /* a scanner's settings that change its own picture, but not ours */
     tl_inputs inputs;   /* the files that they came from, beyond `path` and those that keys name */
@@ -79,6 +83,9 @@ typedef struct tl_settings {
  * for its request. Free it even if this fails. */
 tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error);
 void tl_settings_free(tl_settings *settings);
+
+/* Fails unless the beam and the distances go together. */
+tl_status tl_check_beam(const tl_settings *settings, tl_error *error);
 
 static inline bool tl_has(const tl_settings *settings, tl_key key) { return settings->of[key].line != 0; }
 
@@ -110,6 +117,10 @@ tl_status tl_set_numbers(tl_settings *settings, tl_key key, const double *number
 void tl_set_auto(tl_settings *settings, tl_key key);
 /* The settings take `path` over. */
 void tl_set_path(tl_settings *settings, tl_key key, char *path);
+
+/* As tl_set_numbers, for a user's numbers: they must pass as the key's own would. */
+tl_status tl_override_numbers(tl_settings *settings, tl_key key, const double *numbers, int64_t count,
+                              tl_error *error);
 
 static inline tl_status tl_set_number(tl_settings *settings, tl_key key, double number, tl_error *error)
 {
