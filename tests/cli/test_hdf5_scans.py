@@ -147,9 +147,10 @@ def test_a_scan_that_was_stopped(storage):
         exchange(data=partly(COUNTS, range(52), **storage)),
         nexus(data=partly(FRAMES, range(56), **storage)),
     ):
-        words = ["8 of the 60", "never written", "from number 52", "frames"]
+        words = ["8 of the 60", "never written", "from number 52", "frames", "--allow-missing"]
         refused("reconstruct", path, "--method", "sirt", "-o", "v.npy", words=words)
         assert_the_ball(path, *settings("[data]\nframes = [0, 52]"), views=slice(52))
+        assert_the_ball(path, "--allow-missing", views=slice(52))
 
 
 @pytest.mark.parametrize("storage", [{}, {"chunks": (1, 6, 48), "compression": "gzip"}])
@@ -178,6 +179,7 @@ def test_dropped_frames_are_found_through_virtual_datasets(seed):
         outer[frame] = h5py.VirtualSource("inner.h5", "data", COUNTS.shape)[frame]
     path = exchange(data=lambda file, name: file.create_virtual_dataset(name, outer))
     refused("info", path, words=[f"{len(dropped)} of the 60", f"from number {dropped[0]};"])
+    assert_the_ball(path, "--allow-missing", views=np.setdiff1d(range(VIEWS), dropped))
 
 
 def test_unwritten_frames_of_sinograms_and_of_a_plain_dataset():

@@ -103,6 +103,7 @@ tl_status tl_check_written(const tl_settings *settings, const tl_stored_scan *da
     if (missing == 0) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "%s: %" PRId64 " of the %" PRId64 " projections were never written, from number %" PRId64
-                   "; frames under [data] in a scan file chooses others",
+                   "; allow_missing (--allow-missing) goes on without them, and frames under [data] in a "
+                   "scan file chooses others",
                    data->projections->name, missing, count, earliest);
 }
