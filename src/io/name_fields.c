@@ -212,7 +212,8 @@ static bool follows_word(const char *name, const tl_name_number *number)
 {
     static const char *const WORDS[] = {"scan", "run", "sample", "tomo", "part"};
     const char *digits = number->digits;
-    if (digits > name && is_letter(digits[-1])) return true;
+    /* A lone letter between two numbers joins them, as in 10h30. */
+    if (digits > name && is_letter(digits[-1])) return digits - name < 2 || !tl_is_digit(digits[-2]);
     for (size_t i = 0; i < TL_COUNT_OF(WORDS); i++) {
         const int64_t length = (int64_t)strlen(WORDS[i]) + 1;
         if (digits - name >= length && tl_starts_with(digits - length, WORDS[i])) return true;

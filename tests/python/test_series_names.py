@@ -159,6 +159,7 @@ def test_any_names_give_the_true_order_or_a_refusal(parts):
         [f"rot{2 * k - 24:+}deg" for k in range(25)],
         [f"p-{k - 7}" for k in range(20)],
         [f"run-3-{k:03}" for k in range(20)],
+        [f"10h{58 + k // 10}_{k}" for k in range(20)],
         [f"core2.{k}" for k in range(1, 25)],
         [
             f"{(86390 + k) % 86400 // 3600:02}-{(3590 + k) % 3600 // 60:02}-{(50 + k) % 60:02}_{k}"

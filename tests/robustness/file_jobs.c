@@ -265,6 +265,7 @@ const job FILE_JOBS[] = {
     JOB("reading", read_file, "in/volume.mha", 0),
     JOB("reading", read_file, "in/dicom", 0),
     JOB("opening", read_dataset, "in/scan.toml", 0),
+    JOB("opening", read_dataset, "in/gaps.toml", 0),
     JOB("opening", read_dataset, "in/exchange.h5", 0),
     JOB("opening", read_dataset, "in/linked.h5", 0),
     JOB("opening", read_dataset, "in/nexus.nxs", 0),

@@ -153,6 +153,18 @@ static void write_small_files(void)
                                    "Parameters: 0.1 0 0 1 0 0\nFixedParameters: 0 0 0\n");
 }
 
+/* A clock stands beside the frame's number, and a dark among the projections. */
+static void write_series_with_a_gap(void)
+{
+    static const char *const NAMES[] = {"235958_1", "235959_2", "000001_4", "000002_5", "dark"};
+    uint8_t greys[] = {90, 80, 70, 60, 50, 40};
+    const tl_array frames = tl_host_array(greys, TL_UINT8, 1, 2, 3);
+    for (size_t i = 0; i < TL_COUNT_OF(NAMES); i++)
+        save(formatted("in/gaps/%s.png", NAMES[i]), &frames, TL_UINT8);
+    write_text("in/gaps.toml", "[data]\nprojections = \"gaps\"\nallow_missing = true\nframes = [1, 5]\n"
+                               "flats = 250\ndarks = \"gaps/dark.png\"\n");
+}
+
 static tl_status write_arrays(job_run *run)
 {
     static const char *const volumes[] = {"in/volume.raw",    "in/volume.tif",  "in/series/##.tif",
@@ -168,12 +180,14 @@ static tl_status write_arrays(job_run *run)
     save("in/flat.tif", &flat, TL_UINT16);
     write_beamline_files(&counts, &flat);
     write_scanner_files(counts);
+    write_series_with_a_gap();
     return TL_OK;
 }
 
 void make_inputs(void)
 {
-    static const char *const folders[] = {"", "series", "dicom", "nikon", "skyscan", "waygate", "rtk"};
+    static const char *const folders[] = {"",      "series",  "gaps",    "dicom",
+                                          "nikon", "skyscan", "waygate", "rtk"};
     static const job writing = {.run = write_arrays};
     static job_run run;
     for (size_t i = 0; i < TL_COUNT_OF(folders); i++)
