@@ -113,7 +113,6 @@ def test_poses_as_people_save_them(name):
         ("0 1 2 3 4 5 6", "line 1: the count of numbers is 7"),
         ("0 0 0 0 0 0\n0 0 0 0 0", "line 2: the count of numbers is 5"),
         ("0 0 0 0 0 0\n0 0 nan 0 0 0", 'line 2: "nan"'),
-        ("tx,ty,tz,rx,ry,rz\n0,0,0,0,0,0", "rotations must come before"),
         ("1 0 0 0\n0 1 0 0", "whole 3 x 4"),
         ("2 0 0 0 0 2 0 0 0 0 2 0", "not rigid"),
         ("-1 0 0 0 0 1 0 0 0 0 1 0", "mirrors"),

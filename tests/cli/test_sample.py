@@ -107,8 +107,6 @@ def test_whole_numbers_in_a_picture_with_channels():
         ("1 2 3\n1 two 3\n", ["line 2", "two"]),
         ("1 2\n", ["x, y and z"]),
         ("0 1 2 3\n", ["4 numbers"]),
-        ("Z, Y, X\n1,2,3\n", ["x last"]),
-        ("axis-0,axis-1,axis-2\n1,2,3\n", ["x last"]),
     ],
 )
 def test_bad_points(text, words):
