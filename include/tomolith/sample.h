@@ -194,7 +194,8 @@ TL_API tl_status tl_blend(tl_context *context, const tl_array *images, const dou
                           const double *weights, tl_precision precision, const tl_array *volume,
                           tl_error *error);
 
-/* Rows of numbers from a text file, such as points, as float64 [1][row][column] whose data is for free(). */
+/* Rows of numbers from a text file, such as points, as float64 [1][row][column] whose data is for free().
+ * Titles name the columns, as in docs/tables.md. */
 TL_API tl_status tl_table_load(const char *path, tl_array *table, tl_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include "io/path.h"
 #include "io/reader.h"
 #include "io/scan/number_text.h"
+#include "io/scan/table.h"
 #include "io/text.h"
 
 #include <inttypes.h>
@@ -47,10 +48,10 @@ static tl_status parse_angles(const char *path, const char *text, double *degree
     }
     /* A list that wraps over lines keeps its direction, and a table of several columns does not. */
     if (lines > 1 && crowded_line && !is_monotonic(degrees, count))
-        return TL_FAIL(
-            error, TL_ERROR_INPUT,
-            "%s, line %d: this looks like a table of several columns; keep only the angles, one a line", path,
-            tl_line_number(text, crowded_line));
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s, line %d: this looks like a table of several columns; give the angles' column the "
+                       "title angle, or keep only that",
+                       path, tl_line_number(text, crowded_line));
     return TL_OK;
 }
 
@@ -64,15 +65,25 @@ static tl_status allocate_angles(const char *path, int64_t count, double **degre
     return *degrees ? TL_OK : TL_ERROR_MEMORY;
 }
 
+static tl_status parse_list(const char *path, char *text, double **degrees, int64_t *count, tl_error *error)
+{
+    tl_blank_out_prose(text);
+    TL_TRY(tl_settle_quoted_commas(path, text, error));
+    TL_TRY(convert_decimal_commas(path, text, error));
+    *count = tl_count_words(text);
+    TL_TRY(allocate_angles(path, *count, degrees, error));
+    return parse_angles(path, text, *degrees, error);
+}
+
 static tl_status load_text_angles(const char *path, double **degrees, int64_t *count, tl_error *error)
 {
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
-    tl_blank_out_prose(text);
-    tl_status status = convert_decimal_commas(path, text, error);
-    *count = tl_count_words(text);
-    if (status == TL_OK) status = allocate_angles(path, *count, degrees, error);
-    if (status == TL_OK) status = parse_angles(path, text, *degrees, error);
+    tl_number_table table;
+    tl_status status = tl_parse_titled_table(path, text, TL_TABLE_ANGLES, &table, error);
+    *degrees = table.numbers;
+    *count = table.count;
+    if (status == TL_OK && !table.numbers) status = parse_list(path, text, degrees, count, error);
     free(text);
     return status;
 }

@@ -10,6 +10,25 @@
 const char *tl_next_line(const char *line);
 int tl_line_number(const char *text, const char *at);
 
+/* As tl_word_is_among, for a short word within a line. */
+bool tl_is_among(const char *word, size_t length, const char *words);
+
+void tl_unify_line_ends(char *text);
+
+/* Where the line's comment starts, or else where it ends. A spreadsheet's #N/A is a cell, and no comment. */
+size_t tl_comment_offset(const char *line);
+
+/* Reads a number, which may have a degree sign, and returns its end. */
+const char *tl_read_word(const char *word, double *number);
+
+typedef struct tl_word_census {
+    int64_t all, numbers;
+    int64_t missing; /* such as n/a */
+} tl_word_census;
+
+/* A word that starts with a number and a decimal comma counts once. */
+tl_word_census tl_take_census(const char *line, size_t length);
+
 /* Leaves only the lines of numbers, each ended by \n and under its old number. */
 void tl_blank_out_prose(char *text);
 
@@ -17,13 +36,19 @@ void tl_blank_out_prose(char *text);
 typedef struct tl_comma_use {
     const char *first_tight;
     int64_t fields, tight, loose;
-    bool chained;     /* a field has several tight commas, as in 0,1,2 */
+    bool chained;     /* a field has several commas within it, as in 0,1,2 */
     bool indexed;     /* the numbers before them go up by one */
     bool equal_tails; /* the numbers after them are all the same */
 } tl_comma_use;
 
 tl_comma_use tl_survey_commas(const char *text);
 void tl_commas_to_points(char *text);
+
+/* Whether `number` is like 1,234. */
+bool tl_may_mark_thousands(const char *number, const char *comma);
+
+/* Turns the commas of "1,5","2,5" into points. */
+tl_status tl_settle_quoted_commas(const char *path, char *text, tl_error *error);
 
 /* Whether `text` is one finite number, with a decimal point or comma, and nothing else but white space. */
 bool tl_parse_decimal(const char *text, double *number);

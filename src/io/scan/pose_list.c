@@ -3,7 +3,6 @@
 #include "core/memory.h"
 #include "io/path.h"
 #include "io/reader.h"
-#include "io/scan/number_text.h"
 #include "io/text.h"
 #include <tomolith/radiograph.h>
 
@@ -22,48 +21,17 @@ static bool is_known_width(const layout *kind, int64_t width)
     return width == MATRIX || width == MATRIX_ROW || (kind->has_angles && width == ANGLES_AND_SHIFT);
 }
 
-static tl_status parse_table(const char *path, char *text, const layout *kind, tl_number_table *found,
-                             tl_error *error)
-{
-    /* Titles are otherwise skipped, but this one shows that the columns would be misread. */
-    if (kind->has_angles && tl_starts_with(text + strspn(text, TL_SEPARATORS "#%\r\n"), "tx"))
-        return TL_FAIL(
-            error, TL_ERROR_INPUT,
-            "%s: the title puts tx first, but the three rotations must come before the translations", path);
-    tl_blank_out_prose(text);
-    /* Commas that separate four or more numbers are chained, or have a gap beside them. */
-    tl_comma_use commas = tl_survey_commas(text);
-    if (!commas.chained && commas.loose == 0 && !strchr(text, '.')) tl_commas_to_points(text);
-    int64_t words = tl_count_words(text);
-    if (words == 0) return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no %s", path, kind->noun);
-    found->numbers = tl_allocate(words, sizeof *found->numbers, error);
-    if (!found->numbers) return TL_ERROR_MEMORY;
-    for (const char *line = text; *line; line = tl_next_line(line)) {
-        int64_t before = found->count;
-        TL_TRY(tl_parse_line(path, text, line, "a finite number", found->numbers, &found->count, error));
-        int64_t width = found->count - before;
-        if (width == 0 || width == found->width) continue;
-        if (found->width > 0)
-            return TL_FAIL(error, TL_ERROR_INPUT,
-                           "%s, line %d: the count of numbers is %" PRId64
-                           ", but the lines before have %" PRId64,
-                           path, tl_line_number(text, line), width, found->width);
-        if (!is_known_width(kind, width))
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: the count of numbers is %" PRId64 ", but %s",
-                           path, tl_line_number(text, line), width, kind->description);
-        found->width = width;
-    }
-    return TL_OK;
-}
-
 static tl_status load_text_table(const char *path, const layout *kind, tl_number_table *found,
                                  tl_error *error)
 {
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
-    tl_status status = parse_table(path, text, kind, found, error);
+    const tl_status status = tl_parse_table(path, text, kind->has_angles ? TL_TABLE_POSES : TL_TABLE_MATRIX, found, error);
     free(text);
-    return status;
+    TL_TRY(status);
+    if (found->count == 0) return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no %s", path, kind->noun);
+    if (is_known_width(kind, found->width)) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: the count of numbers is %" PRId64 ", but %s", path, found->first_line, found->width, kind->description);
 }
 
 static tl_status load_array_table(const char *path, const layout *kind, tl_number_table *found,

@@ -2,11 +2,6 @@
  */
 #pragma once
 
-#include "core/status.h"
-
-typedef struct tl_number_table {
-    double *numbers;      /* free them even after a failure */
-    int64_t count, width; /* of all the numbers, and of each matrix's or pose's */
-} tl_number_table;
+#include "io/scan/table.h"
 
 tl_status tl_load_matrix_table(const char *path, tl_number_table *table, tl_error *error);

@@ -1,30 +1,13 @@
-/* Rows of numbers in text, such as points. They may be NaN. */
-#include <tomolith/sample.h>
+#include "io/scan/table.h"
 
 #include "core/memory.h"
 #include "core/numbers.h"
 #include "io/scan/number_text.h"
 #include "io/text.h"
+#include <tomolith/sample.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-/* Titles are otherwise skipped, but these show that the columns would be misread. The second is napari's. */
-static bool puts_z_first(const char *text)
-{
-    for (const char *line = text; *line; line = tl_next_line(line)) {
-        const char *word = line + strspn(line, TL_SEPARATORS "#%");
-        if (tl_is_digit(*word) || *word == '-') return false;
-        size_t length = strcspn(word, "\r\n");
-        if (memmem(word, length, "axis-0", strlen("axis-0"))) return true;
-        const char *next = word + 1 + (*word ? strspn(word + 1, TL_SEPARATORS) : 0);
-        if (length > 2 && next > word + 1 && !strchr(TL_SEPARATORS "\r\n", next[0]) &&
-            strchr(TL_SEPARATORS "\r\n", next[1]) && strchr("yz", tl_lower(*word)) &&
-            tl_lower(*next) == tl_lower(*word) - 1)
-            return true;
-    }
-    return false;
-}
 
 /* Commas are decimal marks only where something else separates the numbers of a line. */
 static void settle_commas(char *text)
@@ -37,30 +20,68 @@ static void settle_commas(char *text)
         tl_commas_to_points(text);
 }
 
-static tl_status parse(const char *path, char *text, tl_array *table, tl_error *error)
+/* Python puts them around a row, but a spreadsheet may put them around a negative number. */
+static tl_status blank_out_parentheses(const char *path, char *text, tl_error *error)
 {
-    for (char *c = text; *(c += strcspn(c, "()"));) *c = ' ';
-    if (puts_z_first(text))
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the title puts x last, but the columns must be x, y, z",
-                       path);
-    tl_blank_out_prose(text);
-    settle_commas(text);
-    int64_t words = tl_count_words(text), count = 0, width = 0;
-    if (words == 0) return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no numbers", path);
-    double *numbers = table->data = tl_allocate(words, sizeof *numbers, error);
-    if (!numbers) return TL_ERROR_MEMORY;
+    const char *within = strchr(text, ';') ? "0123456789.," : "0123456789.";
+    for (char *c = text; *(c += strcspn(c, "()"));) {
+        const size_t digits = *c == '(' ? strspn(c + 1, within) : 0;
+        if (digits > 0 && c[digits + 1] == ')')
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: \"%.*s\" may be negative; write a minus sign, or no brackets", path, tl_line_number(text, c), (int)tl_min((int64_t)digits + 2, 40), c);
+        *c = ' ';
+    }
+    return TL_OK;
+}
+
+static int count_leading_gaps(const char *line)
+{
+    int gaps = 0;
+    for (size_t i = strspn(line, TL_SEPARATORS); i > 0; i--) gaps += line[i - 1] == ',' || line[i - 1] == ';';
+    return gaps;
+}
+
+static tl_status parse_rows(const char *path, const char *text, tl_table_kind kind, tl_number_table *table,
+                            tl_error *error)
+{
+    int indent = 0;
     for (const char *line = text; *line; line = tl_next_line(line)) {
-        int64_t before = count;
-        TL_TRY(tl_parse_line_with_nans(path, text, line, numbers, &count, error));
-        if (width == 0) width = count - before;
-        if (count > before && count - before != width)
+        const int64_t before = table->count;
+        TL_TRY(kind == TL_TABLE_POINTS
+                   ? tl_parse_line_with_nans(path, text, line, table->numbers, &table->count, error)
+                   : tl_parse_line(path, text, line, tl_wanted_cell(kind), table->numbers, &table->count,
+                                   error));
+        const int64_t width = table->count - before;
+        if (width == 0) continue;
+        if (before == 0) {
+            table->width = width;
+            table->first_line = tl_line_number(text, line);
+            indent = count_leading_gaps(line);
+        }
+        if (width != table->width)
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "%s, line %d: the count of numbers is %" PRId64
                            ", but the lines before have %" PRId64,
-                           path, tl_line_number(text, line), count - before, width);
+                           path, tl_line_number(text, line), width, table->width);
+        if (count_leading_gaps(line) != indent)
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s, line %d: its empty cells are not those of the lines before", path,
+                           tl_line_number(text, line));
     }
-    *table = tl_host_array(numbers, TL_FLOAT64, 1, count / tl_max(width, 1), width);
     return TL_OK;
+}
+
+tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table, tl_error *error)
+{
+    TL_TRY(tl_parse_titled_table(path, text, kind, table, error));
+    if (table->numbers) return TL_OK;
+    tl_blank_out_prose(text);
+    TL_TRY(blank_out_parentheses(path, text, error));
+    TL_TRY(tl_settle_quoted_commas(path, text, error));
+    settle_commas(text);
+    const int64_t words = tl_count_words(text);
+    if (words == 0) return TL_OK;
+    table->numbers = tl_allocate(words, sizeof *table->numbers, error);
+    return table->numbers ? parse_rows(path, text, kind, table, error) : TL_ERROR_MEMORY;
 }
 
 tl_status tl_table_load(const char *path, tl_array *table, tl_error *error)
@@ -69,10 +90,14 @@ tl_status tl_table_load(const char *path, tl_array *table, tl_error *error)
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no file of numbers was named");
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
-    tl_status status = parse(path, text, table, error);
+    tl_number_table found;
+    tl_status status = tl_parse_table(path, text, TL_TABLE_POINTS, &found, error);
     free(text);
-    if (status == TL_OK) return TL_OK;
-    free(table->data);
-    table->data = NULL;
+    if (status == TL_OK && found.count == 0)
+        status = TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no numbers", path);
+    if (status == TL_OK)
+        *table = tl_host_array(found.numbers, TL_FLOAT64, 1, found.count / found.width, found.width);
+    else
+        free(found.numbers);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "geometry/affine.h"
 #include "io/path.h"
 #include "io/reader.h"
-#include "io/scan/number_text.h"
+#include "io/scan/table.h"
 #include "io/text.h"
 #include "io/transform/itk.h"
 
@@ -38,23 +38,13 @@ static tl_status take_rows(const char *path, const double numbers[FOUR_ROWS], in
 
 static tl_status parse_matrix(const char *path, char *text, tl_affine *map, tl_error *error)
 {
-    tl_blank_out_prose(text);
-    tl_comma_use commas = tl_survey_commas(text);
-    if (!commas.chained && commas.loose == 0 && !strchr(text, '.') && commas.fields >= THREE_ROWS)
-        tl_commas_to_points(text);
-    const int64_t words = tl_count_words(text);
-    if (words != THREE_ROWS && words != FOUR_ROWS)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "%s: it holds %" PRId64 " numbers, but a matrix has 3 or 4 rows of 4", path, words);
-    double numbers[FOUR_ROWS];
-    int64_t count = 0;
-    for (const char *line = text; *line; line = tl_next_line(line)) {
-        int64_t before = count;
-        TL_TRY(tl_parse_line(path, text, line, "a finite number", numbers, &count, error));
-        if (count > before && !is_matrix(words, count - before))
-            return refuse_shape(path, words, count - before, error);
-    }
-    return take_rows(path, numbers, count, map, error);
+    tl_number_table table;
+    tl_status status = tl_parse_table(path, text, TL_TABLE_MATRIX, &table, error);
+    if (status == TL_OK)
+        status = is_matrix(table.count, table.width) ? take_rows(path, table.numbers, table.count, map, error)
+                                                     : refuse_shape(path, table.count, table.width, error);
+    free(table.numbers);
+    return status;
 }
 
 static tl_status load_text(const char *path, tl_affine *map, tl_error *error)

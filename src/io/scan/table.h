@@ -1,0 +1,35 @@
+/* Tables of numbers in text. docs/tables.md has the rules. */
+#pragma once
+
+#include "core/status.h"
+
+enum { TL_MAX_TABLE_ROWS = 1 << 24 };
+
+/* Its numbers are for free(), even after a failure. */
+typedef struct tl_number_table {
+    double *numbers;
+    int64_t count, width;
+    int first_line;
+} tl_number_table;
+
+typedef enum tl_table_kind {
+    TL_TABLE_ANGLES,
+    TL_TABLE_POSES,
+    TL_TABLE_MATRIX,
+    TL_TABLE_POINTS
+} tl_table_kind;
+
+/* Rows of one width, which may be none. Where titles name the columns, these come in their usual order, in
+ * degrees and millimetres. Only points may be NaN. It changes `text`. */
+tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table, tl_error *error);
+
+/* The same if titles name the columns. Otherwise it leaves no numbers, and the text for tl_blank_out_prose.
+ */
+tl_status tl_parse_titled_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table,
+                                tl_error *error);
+
+/* Ends the sentence "is not". */
+static inline const char *tl_wanted_cell(tl_table_kind kind)
+{
+    return kind == TL_TABLE_ANGLES ? "an angle" : kind == TL_TABLE_POINTS ? "a number" : "a finite number";
+}
