@@ -213,9 +213,11 @@ def test_float16(name):
     assert_array_equal(converted(name, *flags).ravel(), values.ravel(), strict=True)
 
 
-def test_another_type_rounds_and_saturates():
-    np.save("a.npy", np.array([[[-3, 0.6, 254.4, 1e9]]]))
+def test_another_type_rounds_but_never_saturates():
+    np.save("a.npy", np.array([[[-0.3, 0.6, 254.4, 255.2]]]))
     assert_array_equal(converted("a.npy", "--type", "uint8"), np.uint8([[[0, 1, 254, 255]]]), strict=True)
+    np.save("a.npy", np.array([[[-3, 0.6, 254.4, 1e9]]]))
+    refused("convert", "a.npy", "--type", "uint8", "-o", "b.npy", words=["would clip"])
 
 
 def test_imagej_calibration_is_applied_and_written():
