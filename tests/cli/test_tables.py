@@ -147,3 +147,11 @@ def test_a_cell_that_is_no_number_is_never_skipped(kind, cell):
 )
 def test_refusals(kind, text, words):
     refused(*table_command(kind, text), words=["t.csv", words])
+
+
+def test_a_unit_in_the_title_and_in_the_scan_file_counts_once():
+    line = table_command("angles", "angle (rad)\n0\n1\n2\n")
+    Path(line[1]).write_text(Path(line[1]).read_text() + 'unit = "radians"\n')
+    assert report(*line)["scan"]["degrees"] == pytest.approx(np.degrees([0, 2]))
+    Path("t.csv").write_text("angle (deg)\n0\n1\n2\n")
+    refused(*line, words=["unit is not the one in the title of", "t.csv"])

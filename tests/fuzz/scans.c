@@ -105,7 +105,7 @@ void fuzz_table(fuzz_bytes input)
     put_file("a.txt", input);
     double *degrees = NULL;
     int64_t count = 0;
-    if (accepted(tl_load_angles("a.txt", &degrees, &count, &fault), "a.txt"))
+    if (accepted(tl_load_angles("a.txt", &degrees, &count, &(double){0}, &fault), "a.txt"))
         for (int64_t i = 0; i < count; i++) REQUIRE(isfinite(degrees[i]));
     free(degrees);
     load_poses("a.txt");

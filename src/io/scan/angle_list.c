@@ -75,7 +75,8 @@ static tl_status parse_list(const char *path, char *text, double **degrees, int6
     return parse_angles(path, text, *degrees, error);
 }
 
-static tl_status load_text_angles(const char *path, double **degrees, int64_t *count, tl_error *error)
+static tl_status load_text_angles(const char *path, double **degrees, int64_t *count, double *unit,
+                                  tl_error *error)
 {
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
@@ -83,14 +84,16 @@ static tl_status load_text_angles(const char *path, double **degrees, int64_t *c
     tl_status status = tl_parse_titled_table(path, text, TL_TABLE_ANGLES, &table, error);
     *degrees = table.numbers;
     *count = table.count;
+    *unit = table.angle_unit;
     if (status == TL_OK && !table.numbers) status = parse_list(path, text, degrees, count, error);
     free(text);
     return status;
 }
 
-tl_status tl_load_angles(const char *path, double **degrees, int64_t *count, tl_error *error)
+tl_status tl_load_angles(const char *path, double **degrees, int64_t *count, double *unit, tl_error *error)
 {
-    if (!tl_has_extension(path, "npy")) return load_text_angles(path, degrees, count, error);
+    *unit = 0;
+    if (!tl_has_extension(path, "npy")) return load_text_angles(path, degrees, count, unit, error);
     tl_reader *reader = NULL;
     TL_TRY(tl_reader_open(path, NULL, &reader, error));
     const int64_t *shape = reader->info.shape;

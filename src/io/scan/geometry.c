@@ -106,7 +106,8 @@ static tl_status take_vectors(builder *self, tl_error *error)
 static tl_status take_matrices(builder *self, tl_error *error)
 {
     const tl_setting *matrices = &self->settings->of[TL_KEY_MATRICES];
-    tl_number_table table = {matrices->numbers, matrices->count, TL_VIEW_NUMBERS};
+    tl_number_table table = {
+        .numbers = matrices->numbers, .count = matrices->count, .width = TL_VIEW_NUMBERS};
     if (matrices->path) {
         const tl_status status = tl_load_matrix_table(matrices->path, &table, error);
         self->loaded = table.numbers;
@@ -161,8 +162,13 @@ static tl_status take_angles(builder *self, tl_error *error)
         options->views = settings->of[TL_KEY_LIST].count;
     } else if (tl_has(settings, TL_KEY_ANGLE_FILE)) {
         self->views_source = settings->of[TL_KEY_ANGLE_FILE].path;
-        TL_TRY(tl_load_angles(self->views_source, &self->loaded, &options->views, error));
-        tl_settle_angle_unit(settings, self->loaded, options->views, self->notes);
+        double unit = 0;
+        TL_TRY(tl_load_angles(self->views_source, &self->loaded, &options->views, &unit, error));
+        const bool in_radians = tl_setting_or(settings, TL_KEY_ANGLE_UNIT, 0, 0) == TL_CHOICE_RADIANS;
+        if (unit > 0 && tl_has(settings, TL_KEY_ANGLE_UNIT) && unit != (in_radians ? tl_degrees(1) : 1))
+            return tl_refuse_setting(settings, TL_KEY_ANGLE_UNIT, error, "is not the one in the title of %s",
+                                     self->views_source);
+        if (unit == 0) tl_settle_angle_unit(settings, self->loaded, options->views, self->notes);
         options->degrees = self->loaded;
     } else if (self->data->degrees && !tl_sets_angles(settings)) {
         const tl_reader *projections = self->data->projections;

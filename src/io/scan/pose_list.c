@@ -26,12 +26,15 @@ static tl_status load_text_table(const char *path, const layout *kind, tl_number
 {
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
-    const tl_status status = tl_parse_table(path, text, kind->has_angles ? TL_TABLE_POSES : TL_TABLE_MATRIX, found, error);
+    const tl_status status =
+        tl_parse_table(path, text, kind->has_angles ? TL_TABLE_POSES : TL_TABLE_MATRIX, found, error);
     free(text);
     TL_TRY(status);
-    if (found->count == 0) return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no %s", path, kind->noun);
+    if (found->count == 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no %s", path, kind->noun);
     if (is_known_width(kind, found->width)) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: the count of numbers is %" PRId64 ", but %s", path, found->first_line, found->width, kind->description);
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: the count of numbers is %" PRId64 ", but %s", path,
+                   found->first_line, found->width, kind->description);
 }
 
 static tl_status load_array_table(const char *path, const layout *kind, tl_number_table *found,

@@ -27,7 +27,9 @@ static tl_status blank_out_parentheses(const char *path, char *text, tl_error *e
     for (char *c = text; *(c += strcspn(c, "()"));) {
         const size_t digits = *c == '(' ? strspn(c + 1, within) : 0;
         if (digits > 0 && c[digits + 1] == ')')
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: \"%.*s\" may be negative; write a minus sign, or no brackets", path, tl_line_number(text, c), (int)tl_min((int64_t)digits + 2, 40), c);
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "%s, line %d: \"%.*s\" may be negative; write a minus sign, or no brackets", path,
+                           tl_line_number(text, c), (int)tl_min((int64_t)digits + 2, 40), c);
         *c = ' ';
     }
     return TL_OK;
@@ -70,7 +72,8 @@ static tl_status parse_rows(const char *path, const char *text, tl_table_kind ki
     return TL_OK;
 }
 
-tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table, tl_error *error)
+tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table,
+                         tl_error *error)
 {
     TL_TRY(tl_parse_titled_table(path, text, kind, table, error));
     if (table->numbers) return TL_OK;

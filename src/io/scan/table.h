@@ -10,6 +10,7 @@ typedef struct tl_number_table {
     double *numbers;
     int64_t count, width;
     int first_line;
+    double angle_unit; /* in degrees, if the first column's title states one; or 0 */
 } tl_number_table;
 
 typedef enum tl_table_kind {
@@ -21,7 +22,8 @@ typedef enum tl_table_kind {
 
 /* Rows of one width, which may be none. Where titles name the columns, these come in their usual order, in
  * degrees and millimetres. Only points may be NaN. It changes `text`. */
-tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table, tl_error *error);
+tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table,
+                         tl_error *error);
 
 /* The same if titles name the columns. Otherwise it leaves no numbers, and the text for tl_blank_out_prose.
  */

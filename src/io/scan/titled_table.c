@@ -190,8 +190,10 @@ static tl_status read_row(const reading *self, cell line, tl_number_table *table
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s, line %d: the count of cells is %d, but there are %d titles", self->path,
                        tl_line_number(self->text, line.text), cells.count, titles->cells.count);
-    if (cells.count > 0 && tl_is_among(cells.cells[0].text, cells.cells[0].length, "total total: totals sum mean average"))
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: this row sums up the others, so remove it", self->path, tl_line_number(self->text, line.text));
+    if (cells.count > 0 &&
+        tl_is_among(cells.cells[0].text, cells.cells[0].length, "total total: totals sum mean average"))
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: this row sums up the others, so remove it",
+                       self->path, tl_line_number(self->text, line.text));
     for (int i = 0; i < titles->choice.count; i++) {
         const int source = titles->choice.source[i];
         double *number = &table->numbers[table->count++];
@@ -212,6 +214,12 @@ static tl_status read_row(const reading *self, cell line, tl_number_table *table
     return TL_OK;
 }
 
+static double angle_unit_of(const header *self)
+{
+    const int source = self->choice.source[0];
+    return source >= 0 && self->titles[source].is_angular ? self->titles[source].unit : 0;
+}
+
 static tl_status read_rows(const reading *self, const char *body, tl_number_table *table, tl_error *error)
 {
     int64_t rows = 0;
@@ -221,6 +229,7 @@ static tl_status read_rows(const reading *self, const char *body, tl_number_tabl
                        TL_MAX_TABLE_ROWS);
     table->first_line = tl_line_number(self->text, body);
     table->width = self->header.choice.count;
+    table->angle_unit = angle_unit_of(&self->header);
     table->numbers = tl_allocate(rows * table->width, sizeof *table->numbers, error);
     if (!table->numbers) return TL_ERROR_MEMORY;
     for (const char *line = body; *line; line = tl_next_line(line))
@@ -263,13 +272,14 @@ tl_status tl_parse_titled_table(const char *path, char *text, tl_table_kind kind
     const int count = titles->cells.count;
     const bool fits =
         first.count == count || (self.separator != ' ' && first.count < count && first.count > 1);
-    if (kind == TL_TABLE_ANGLES && !titles->choice.fault && (count == 1 || (!fits && titles->separator == ' '))) {
+    if (kind == TL_TABLE_ANGLES && !titles->choice.fault &&
+        (count == 1 || (!fits && titles->separator == ' '))) {
         /* One title may stand over a list in any layout. Only its unit matters. */
         if (count > 1) join_titles(titles);
         self.separator = ';';
-        return !titles->titles[0].is_angular || titles->titles[0].unit == 1
-                   ? TL_OK
-                   : read_rows(&self, body, table, error);
+        table->angle_unit = angle_unit_of(titles);
+        return table->angle_unit == 0 || table->angle_unit == 1 ? TL_OK
+                                                                : read_rows(&self, body, table, error);
     }
     if (titles->choice.fault && fits) {
         const cell title = titles->cells.cells[titles->choice.faulty];
