@@ -1,5 +1,6 @@
 #include "support/scan_flags.h"
 
+#include "support/report.h"
 #include "support/values.h"
 
 #include <unistd.h>
@@ -29,6 +30,10 @@ void cli_scan_flags(cli_scan_texts *texts, tl_dataset_options *options, cli_flag
         {"flats", "FILES|N", "A file, folder or quoted pattern, or what every pixel reads",
          .text = &texts->flats},
         {"darks", "FILES|N", "The same for the darks", .text = &texts->darks},
+        {"air", "N", "What air reads, where there are no flats (default: estimated)", .reals = &options->air,
+         .positive = true},
+        {"values", "KIND", "auto (default), intensities or line_integrals", .choice = &texts->values,
+         .choices = CLI_VALUES_NAMES},
         cli_allow_missing_flag(&options->allow_missing),
     };
     memcpy(flags, all, sizeof all);
@@ -47,6 +52,7 @@ static const char *path_or_number(cli_run *run, const char *text, double *number
 
 tl_status cli_scan_options(cli_run *run, const cli_scan_texts *texts, tl_dataset_options *options)
 {
+    options->values = (tl_values)texts->values;
     options->flats = path_or_number(run, texts->flats, &options->flat_value);
     options->darks = path_or_number(run, texts->darks, &options->dark_value);
     if (!texts->pixel) return TL_OK;

@@ -46,6 +46,8 @@ typedef struct tl_dataset_options {
     double pixel[2];                           /* width and height; the height may stay TL_UNSET */
     double range_degrees, central_row;
     bool flip_rows, flip_columns, allow_missing;
+    tl_values values; /* unless it is TL_VALUES_AUTO */
+    double air;       /* unless it is 0 */
 } tl_dataset_options;
 
 static inline tl_dataset_options tl_dataset_defaults(void)

@@ -78,6 +78,8 @@ class _Options(Sized):
         ("pixel", c_double * 2),
         *((name, c_double) for name in ("range_degrees", "central_row")),
         *((name, c_bool) for name in ("flip_rows", "flip_columns", "allow_missing")),
+        ("values", c_int),
+        ("air", c_double),
     )
 
 
@@ -133,6 +135,7 @@ def _open_dataset(
     flats: PathLike | float | None,
     darks: PathLike | float | None,
     keys: Mapping[str, Any],
+    levels: Mapping[str, Any],
 ) -> Handle:
     axis_column, roll = placing["axis_column"], placing["roll"]
     options = _Options(
@@ -142,6 +145,7 @@ def _open_dataset(
         auto_axis_column=is_auto(axis_column),
         auto_roll=is_auto(roll),
         **_key_fields(flats, darks, keys),
+        **levels,
     )
     handle = Handle(_free)
     open_path(_open, path, options, handle.address)
@@ -165,7 +169,8 @@ class Dataset:
     file stated, and `unapplied` a vendor's settings that are not taken over. `axis_column` and `roll` replace
     the files'. What is "auto" is found on opening, and `centre` is then the outcome.
 
-    `flats` and `darks` are files, or what every pixel reads. They and the `ScanKeys` replace the files' too.
+    `flats` and `darks` are files, or what every pixel reads. They, `values`, `air` and the `ScanKeys` replace
+    the files' too.
     """
 
     def __init__(
@@ -177,12 +182,15 @@ class Dataset:
         roll: Setting = None,
         flats: PathLike | float | None = None,
         darks: PathLike | float | None = None,
+        values: str = "auto",
+        air: float | None = None,
         device: Any = None,
         threads: int = 0,
         **keys: "Unpack[ScanKeys]",
     ) -> None:
         placing = {"axis_column": axis_column, "roll": roll}
-        self._source = Source(_open_dataset, path, scan, placing, flats, darks, keys)
+        levels = {"values": VALUES.number(values), "air": air}
+        self._source = Source(_open_dataset, path, scan, placing, flats, darks, keys, levels)
         self.centre: _centre.Centre | None = None
         with self._source as handle:
             info = describe(handle)

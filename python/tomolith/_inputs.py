@@ -95,6 +95,8 @@ def open_input(
                     **placing,
                     flats=flats,
                     darks=darks,
+                    values=values,
+                    air=air,
                     device=device,
                     threads=threads,
                     **keys,

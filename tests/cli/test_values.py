@@ -182,3 +182,17 @@ def test_the_pyramid_of_a_label_map_gains_no_labels():
     np.save("in.npy", labels := np.tile(LABELS[:3], (1, 1, 15)))
     run("convert", "in.npy", "--unit", "label", "-o", "a.zarr")
     assert np.array_equal(converted("a.zarr/1"), labels[::2, ::2, ::2])
+
+
+def test_flags_say_what_floats_are_and_what_air_reads():
+    """A disc that is wider than the detector, so that no air is in view."""
+    line_integrals = np.zeros((40, 1, 1)) + 0.03 * np.sqrt(45**2 - (np.arange(64) - 31.5) ** 2)
+    np.save("p.npy", line_integrals)
+    np.save("i.npy", 700 * np.exp(-line_integrals))
+    job = "reconstruct", "i.npy", "--pixel", 1, "--axis-column", 31.5
+    refused(*job, "-o", "a.npy", words=["look like intensities", "values"])
+    refused("centre", "i.npy", "--pixel", 1, words=["look like intensities"])
+    refused(*job, "--values", "intensities", "-o", "a.npy", words=["no air is in view"])
+    expected = written("reconstruct", "p.npy", *job[2:], "-o", "a.npy")
+    assert written(*job, "--air", 700, "-o", "a.npy") == pytest.approx(expected, abs=1e-6)
+    assert report(*job, "--values", "line_integrals", "-o", "b.npy")["values"] == "line_integrals"

@@ -75,8 +75,9 @@ def test_floats_that_look_like_intensities_are_refused(name):
         lambda given, scan, **more: tl.reconstruct(
             given, scan, grid=tl.Grid((4, 4, 1), (50, 50, 1)), method="cgls", iterations=1, **more
         ),
+        lambda given, scan, **more: tl.reconstruct(given, scan, axis_column="auto", **more),
     ],
-    ids=["fbp", "slabs", "solver"],
+    ids=["fbp", "slabs", "solver", "axis"],
 )
 def test_every_entry_looks_at_the_whole_scan(call, source):
     """The one slice that is asked for shows only air."""

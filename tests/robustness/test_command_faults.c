@@ -50,6 +50,8 @@ static const job COMMANDS[] = {
     COMMAND("lerp in/volume.nii in/volume.tif --at 0.3 -o out/volume.npy" ON_CPU),
     COMMAND("phantom ball --as counts --size 4 --views 2 -o out/scan --threads 2 --force --quiet"),
     COMMAND("convert in/dicom -o out/volume.nii --force --json"),
+    COMMAND("convert in/volume.nii --type int8 -o out/volume.nrrd --force --json"),
+    COMMAND("reconstruct in/exchange.h5 --size 4 --axis-column 15.5 --type uint16 -o out/volume.nrrd" ON_CPU),
     COMMAND("view in/volume.tif -o out/volume.png --force"),
     COMMAND("info in/nikon -o out/scan.toml --force --json"),
     {0},

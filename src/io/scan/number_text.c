@@ -104,7 +104,8 @@ static bool may_be_row(const char *line, int64_t width)
 {
     const tl_word_census words = tl_take_census(line, strcspn(line, "\n"));
     return (words.missing > 0 && words.numbers + words.missing == words.all) ||
-           (words.all == width && 2 * words.numbers >= width) || (width > 1 && words.numbers >= width && words.all == words.numbers + 1);
+           (words.all == width && 2 * words.numbers >= width) ||
+           (width > 1 && words.numbers >= width && words.all == words.numbers + 1);
 }
 
 void tl_blank_out_prose(char *text)

@@ -47,6 +47,11 @@ static tl_status apply_field(tl_settings *settings, tl_key key, const char *path
 tl_status tl_override_settings(const tl_dataset_options *options, tl_settings *settings, tl_error *error)
 {
     TL_TRY(apply_geometry(options, settings, error));
+    if ((unsigned)options->values > TL_VALUES_LINE_INTEGRALS)
+        return TL_FAIL(error, TL_ERROR_INPUT, "there is no kind of values number %d", (int)options->values);
+    if (options->values != TL_VALUES_AUTO)
+        TL_TRY(tl_set_number(settings, TL_KEY_VALUES, options->values, error));
+    if (options->air != 0) TL_TRY(tl_override_numbers(settings, TL_KEY_AIR, &options->air, 1, error));
     TL_TRY(apply_field(settings, TL_KEY_FLATS, options->flats, options->flat_value, error));
     TL_TRY(apply_field(settings, TL_KEY_DARKS, options->darks, options->dark_value, error));
     if (options->flip_rows) TL_TRY(tl_set_number(settings, TL_KEY_FLIP_ROWS, true, error));

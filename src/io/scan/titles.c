@@ -143,7 +143,7 @@ static int count_found(const tl_column_choice *choice)
 /* Where no form fits, the columns are taken in their order, unless a title speaks against that. */
 static tl_column_choice in_order(tl_table_kind kind, const tl_title *titles, int count)
 {
-    if (kind == TL_TABLE_ANGLES && count == 1 && tl_word_is_among(titles->name, "index idx id") )
+    if (kind == TL_TABLE_ANGLES && count == 1 && tl_word_is_among(titles->name, "index idx id"))
         return (tl_column_choice){.fault = "is of the only column, which must hold the angles"};
     for (int i = 0; i < count && kind == TL_TABLE_POSES; i++)
         if (tl_word_is_among(titles[i].name, "yaw pitch roll qw qx"))
