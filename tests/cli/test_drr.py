@@ -145,7 +145,7 @@ def test_pictures_have_z_up_and_share_one_window():
     assert (
         np.abs(np.array(Image.open("one.png")) - np.clip(255 - 1020 * values[0, ::-1], 0, 255)).max() < 0.501
     )
-    refused("info", "one.png", words=["one.png", "not read"])
+    assert report("info", "one.png")["array"]["shape"] == [1, 40, 44]
 
 
 @pytest.mark.parametrize(
