@@ -34,10 +34,13 @@ static double mean_of_box(const tl_array *sample, const int64_t cell[3], const i
     return sum > 0 ? sum / usable : NAN;
 }
 
-static void sort_cells(cells *self)
+/* A rough figure needs only some of the cells. The step is odd, so as not to follow a column. */
+static int64_t rough_step(const cells *self) { return self->lines * self->columns / 2048 | 1; }
+
+static void sort_cells(cells *self, int64_t step)
 {
     self->usable = 0;
-    for (int64_t i = 0; i < self->lines * self->columns; i++)
+    for (int64_t i = 0; i < self->lines * self->columns; i += step)
         if (!isnan(self->values[i])) self->sorted[self->usable++] = self->values[i];
     qsort(self->sorted, (size_t)self->usable, sizeof *self->sorted, tl_compare_doubles);
 }
@@ -49,7 +52,8 @@ static void fill_cells(cells *self, const tl_array *sample, const int64_t counts
     for (int64_t i = 0; i < self->lines * self->columns; i++)
         self->values[i] = mean_of_box(
             sample, (int64_t[]){i / counts[2] / counts[1], i / counts[2] % counts[1], i % counts[2]}, counts);
-    sort_cells(self);
+    sort_cells(self, rough_step(self));
+    if (self->usable == 0) sort_cells(self, 1);
 }
 
 /* Above it lie only strays. */
@@ -60,7 +64,7 @@ static double top_of(const cells *self) { return self->sorted[self->usable - 1 -
 static double noise_above(const cells *self, double top, double share)
 {
     int64_t count = 0;
-    for (int64_t i = 0; i < self->lines * self->columns; i++) {
+    for (int64_t i = 0; i < self->lines * self->columns; i += rough_step(self)) {
         const double *at = self->values + i;
         const double level = i % self->columns + 2 < self->columns ? (at[0] + at[1] + at[2]) / 3 / top : 0;
         if (level > share) self->sorted[count++] = fabs(at[0] - 2 * at[1] + at[2]) / sqrt(level);
@@ -104,7 +108,7 @@ static void remove_strays(cells *self)
             before = own;
         }
     }
-    sort_cells(self);
+    sort_cells(self, 1);
 }
 
 /* An object only darkens, so the upper half of the brightest cluster is all air, and shows how far its lower

@@ -76,10 +76,10 @@ static double deepest_valley(const profile *line, double sign)
 /* Line integrals also rise to the sides in a hollow object that is wider than the detector, and under a
  * collimator. So a side counts as air only if it reads as a transmission or as counts do, or if it is level
  * or far above the middle. Around a peak, it must be level for longer. */
-static bool may_be_air(const profile *line, int side, double noise)
+static bool may_be_air(const profile *line, int side, bool is_one_of_two, double noise)
 {
     const double *end = line->bins + (side ? line->count - 1 : 0), fall = *end - line->darkest;
-    if (fabs(*end - 1) < 0.03 || *end > LEAST_COUNTS) return true;
+    if (fabs(*end - 1) < 0.03 || (is_one_of_two && *end > LEAST_COUNTS)) return true;
     const bool has_peak = deepest_valley(line, -1) > fall / 3;
     const int64_t inward = side ? -1 - has_peak : 1 + has_peak;
     return fabs(*end - end[inward]) < fall / 25 + 3 * noise || (!has_peak && *end > 1.5 * line->darkest);
@@ -93,12 +93,32 @@ static double shadow_in_counts(const profile *line, double noise)
     return depth > line->brightest / 2 && depth > 7 * noise ? depth : 0;
 }
 
+static double brighter_side(const profile *line, const bool outer[2])
+{
+    return fmax(line->bins[outer[0] ? 0 : line->count - 1], line->bins[outer[1] ? line->count - 1 : 0]);
+}
+
+/* Air reads the same in every view, and the sides of a turning object do not. This sums how far they fall
+ * short of their row's brightest. */
+static double unsteadiness(const profile *profiles, const int64_t shape[3], const bool outer[2], double noise)
+{
+    double sum = 0;
+    for (int64_t row = 0; row < shape[1]; row++) {
+        double top = -INFINITY;
+        for (int64_t view = 0; view < shape[0]; view++)
+            top = fmax(top, brighter_side(&profiles[view * shape[1] + row], outer));
+        for (int64_t view = 0; view < shape[0]; view++)
+            sum += fmax(top - brighter_side(&profiles[view * shape[1] + row], outer) - 4 * noise, 0);
+    }
+    return sum;
+}
+
 tl_status tl_expect_line_integrals(const tl_scan *scan, const tl_array *sample, tl_error *error)
 {
     const tl_array across = tl_detector_is_sideways(scan) ? tl_transposed_frames(sample) : *sample;
     const int64_t lines = across.shape[0] * across.shape[1], columns = across.shape[2];
     if (columns < FEWEST_COLUMNS) return TL_OK;
-    profile profiles[VIEWS * ROWS];
+    profile profiles[VIEWS * ROWS] = {0};
     double roughness = 0;
     for (int64_t i = 0; i < lines; i++) {
         profiles[i] = profile_of(&across, i);
@@ -114,17 +134,17 @@ tl_status tl_expect_line_integrals(const tl_scan *scan, const tl_array *sample, 
         const double left = line->bins[outer[0] ? 0 : line->count - 1],
                      right = line->bins[outer[1] ? line->count - 1 : 0];
         const double side = fmin(left, right), fall = side - line->darkest,
-                     rise = fmax(line->brightest - fmax(left, right) - 3 * noise, 0);
+                     rise = fmax(line->brightest - brighter_side(line, outer) - 3 * noise, 0);
         const bool is_shadow = line->darkest > -0.05 * side && fall > 7 * noise + 1e-4 * side &&
                                fall > 3 * rise && fall > fabs(left - right) &&
-                               (!outer[0] || may_be_air(line, 0, noise)) &&
-                               (!outer[1] || may_be_air(line, 1, noise));
+                               (!outer[0] || may_be_air(line, 0, outer[1], noise)) &&
+                               (!outer[1] || may_be_air(line, 1, outer[0], noise));
         const double depth = is_shadow ? fall : shadow_in_counts(line, noise);
         if (depth > 0) level = fmax(level, line->brightest);
         falls += depth;
         rises += depth > 0 ? 0 : rise;
     }
-    if (falls <= rises) return TL_OK;
+    if (falls <= rises + 3 * unsteadiness(profiles, across.shape, outer, noise)) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "the projections are floats without flats, and look like intensities: they are darker "
                    "behind the object than beside it, where they reach %.4g; set values to \"intensities\" "

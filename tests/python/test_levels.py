@@ -196,3 +196,16 @@ def test_real_counts_are_told_from_their_logarithms(data, name, air):
         report_of(counts, scan)
     assert report_of(-np.log(np.maximum(counts, 1) / air), scan)["values"] == "line_integrals"
     assert report_of(counts, scan, values="intensities")["air"] == pytest.approx(air, rel=0.01)
+
+
+@pytest.mark.parametrize("unit", [1, 50])
+@pytest.mark.parametrize("span", [180, 360])
+def test_the_inside_of_a_head_is_not_refused(unit, span):
+    """The ventricles make a valley, but the sides change from view to view."""
+    head = tl.Phantom.named("shepp-logan", tl.Grid(160))
+    for columns in range(32, 161, 16):
+        for axis in None, columns / 10:
+            scan = tl.Scan.parallel(
+                degrees=np.arange(24) * span / 24, columns=columns, rows=8, axis_column=axis
+            )
+            assert report_of(unit * head.project(scan), scan)["values"] == "line_integrals"
