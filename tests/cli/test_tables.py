@@ -137,6 +137,7 @@ def test_a_cell_that_is_no_number_is_never_skipped(kind, cell):
         ("points", "1,(2.5),3\n", '"(2.5)" may be negative'),
         ("points", "x;y;z\n1;(2,5);3\n", '"(2,5)" is not a number'),
         ("points", "name,x,y,z\na,1,2,3\nTotal,1,2,3\n", "line 3: this row sums up"),
+        ("angles", "n,theta [rad]\n0,x\n", 'under the title "theta [rad]"'),
         ("angles", "index\n0\n1\n", "must hold the angles"),
         ("angles", "0,10,,30\n", "line 1: an empty cell"),
         ("angles", "0,10,#N/A,30\n", '"#N/A"'),

@@ -389,7 +389,7 @@ SEEDS = {
         "[[1,0,0,1],\n[0,1,0,2],\n[0,0,1,3.5]]",
         "Scan 7\nname;Z (cm);y;x\n;mm;mm;mm\n---\nnose;1,5;2;3\n",
         "# rz tx\n30 2\n",
-        'index,theta [rad]\n0,"0,5"\n1,#N/A\n',
+        'index,theta [rad]\n0,"0,5"\n1,2\n',
         "r11,r12,r13,r21,r22,r23,r31,r32,r33,tx,ty,tz\n1,0,0,0,1,0,0,0,1,4,5,6",
     ],
     "transform": transforms(),

@@ -30,6 +30,7 @@ static cell trimmed(const char *start, const char *end)
     const bool closes = end < last && *end == ')';
     if (closes && start > first && start[-1] == '(') start--;
     if (closes && memchr(start, '(', (size_t)(end - start))) end++;
+    if (end < last && *end == ']' && memchr(start, '[', (size_t)(end - start))) end++;
     return (cell){start, (size_t)(end - start)};
 }
 
