@@ -117,11 +117,12 @@ static tl_array project_blob(const tl_scan *scan, tl_vector centre, double sigma
 /* At `count` points up from its centre, which are `sigma` apart. Frees the scan. */
 static void reconstruct_blob(tl_scan *scan, tl_vector centre, double sigma, int64_t count, float *values)
 {
-    tl_grid grid = {
-        {1, 1, count}, {1, 1, sigma}, {centre.x, centre.y, centre.z + (double)(count - 1) * sigma / 2}};
-    tl_array projections = project_blob(scan, centre, sigma),
-             volume = tl_host_array(values, TL_FLOAT32, count, 1, 1);
-    ASSERT_OK(tl_reconstruct(device, scan, &grid, &projections, &volume, NULL, NULL, &test_error));
+    tl_array projections = project_blob(scan, centre, sigma);
+    for (int64_t k = 0; k < count; k++) {
+        const tl_grid voxel = {{1, 1, 1}, {1, 1, 1}, {centre.x, centre.y, centre.z + (double)k * sigma}};
+        tl_array volume = tl_host_array(values + k, TL_FLOAT32, 1, 1, 1);
+        ASSERT_OK(tl_reconstruct(device, scan, &voxel, &projections, &volume, NULL, NULL, &test_error));
+    }
     free(projections.data);
     tl_scan_free(scan);
 }
