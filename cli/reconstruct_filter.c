@@ -3,7 +3,7 @@
 
 static const char *const FILTER_NAMES[] = {"ramp", "shepp-logan", "cosine", "hamming",
                                            "hann", "parzen",      NULL};
-static const char *const PADDING_NAMES[] = {"edge", "zero", NULL};
+static const char *const PADDING_NAMES[] = {"edge", "zero", "fade", NULL};
 
 typedef struct choices {
     int filter, padding;
@@ -18,8 +18,9 @@ static void declare(reconstruct_job *job, void *state)
          .choice = &chosen->filter, .choices = FILTER_NAMES},
         {"cutoff", "SHARE", "Where the filter ends, as a share of the Nyquist frequency (default 1)",
          .reals = &job->options.cutoff, .positive = true},
-        {"padding", "NAME", "edge (default), for objects wider than the detector, or zero",
+        {"padding", "NAME", "edge (default) continues each row from its value and slope; fade or zero",
          .choice = &chosen->padding, .choices = PADDING_NAMES},
+        {"mask", NULL, "Make zero the voxels that lack rays", .set = &job->options.mask},
     };
     add_reconstruct_flags(job, flags, COUNT_OF(flags));
 }
@@ -48,6 +49,7 @@ static void describe(const reconstruct_job *job, const void *state, json_t *summ
     json_object_set_new(summary, "filter", json_string(FILTER_NAMES[chosen->filter]));
     json_object_set_new(summary, "cutoff", json_real(job->options.cutoff));
     json_object_set_new(summary, "padding", json_string(PADDING_NAMES[chosen->padding]));
+    json_object_set_new(summary, "mask", json_boolean(job->options.mask));
 }
 
 const reconstruct_part FILTER_PART = {.state_size = sizeof(choices),

@@ -19,7 +19,9 @@ typedef struct reconstruct_job {
     tl_dataset_info data; /* a part may point its scan at one of its own */
     cli_region region;
     tl_grid grid;
-    int method; /* 0 for FBP, or else a tl_method plus 1 */
+    const tl_scan *oriented; /* what is reconstructed in place of the data's scan; or NULL */
+    const tl_affine *frame;  /* of the grid; or NULL */
+    int method;              /* 0 for FBP, or else a tl_method plus 1 */
     bool resume;
     struct solver_state *solver;
     tl_reconstruct_options options;
@@ -55,3 +57,10 @@ typedef struct reconstruct_part {
 extern const reconstruct_part *const RECONSTRUCT_PARTS[];
 
 void add_reconstruct_flags(reconstruct_job *job, const cli_flag *flags, size_t count);
+
+static inline tl_dataset_info oriented_data(const reconstruct_job *job)
+{
+    tl_dataset_info data = job->data;
+    if (job->oriented) data.scan = job->oriented;
+    return data;
+}

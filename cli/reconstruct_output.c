@@ -122,6 +122,7 @@ static tl_volume_file_options file_options(filing *self)
     memcpy(options.window, output->window, sizeof options.window);
     options.preview = self->job->preview;
     options.inputs = self->run->inputs;
+    options.frame = self->job->frame;
     options.recipe = give_recipe;
     options.user = self;
     return options;
@@ -139,7 +140,8 @@ tl_status reconstruct_to_output(cli_run *run, reconstruct_job *job)
     job->options.progress_user = run;
     cli_begin_stage(run, "Reconstructing");
     tl_report *report = &job->report;
-    tl_status status = tl_reconstruct_to_file(run->context, &job->data, &job->grid, run->output, &options,
+    const tl_dataset_info data = oriented_data(job);
+    tl_status status = tl_reconstruct_to_file(run->context, &data, &job->grid, run->output, &options,
                                               &job->options, report, &run->error);
     cli_end_stage(run);
     job->reconstruct_seconds = report->correct_seconds + report->filter_seconds +

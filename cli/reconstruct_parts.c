@@ -7,10 +7,11 @@ extern const reconstruct_part AXIS_PART;
 extern const reconstruct_part OUTPUT_PART;
 extern const reconstruct_part FILTER_PART;
 extern const reconstruct_part CORRECTIONS_PART;
+extern const reconstruct_part ORIENTATION_PART;
 extern const reconstruct_part SOLVER_PART;
 
 const reconstruct_part *const RECONSTRUCT_PARTS[] = {
-    &AXIS_PART, &CORRECTIONS_PART, &FILTER_PART, &SOLVER_PART, &OUTPUT_PART, NULL,
+    &AXIS_PART, &CORRECTIONS_PART, &ORIENTATION_PART, &FILTER_PART, &SOLVER_PART, &OUTPUT_PART, NULL,
 };
 
 static_assert(sizeof RECONSTRUCT_PARTS <= (MOST_RECONSTRUCT_PARTS + 1) * sizeof(void *),

@@ -170,8 +170,9 @@ tl_status solve_iteratively(cli_run *run, reconstruct_job *job)
     options->progress_user = run;
     cli_begin_stage(run, "Preparing");
     const double started = cli_now();
-    tl_status status = tl_solve_dataset(run->context, &job->data, &job->grid, &job->volume, options,
-                                        &self->report, &run->error);
+    const tl_dataset_info data = oriented_data(job);
+    tl_status status =
+        tl_solve_dataset(run->context, &data, &job->grid, &job->volume, options, &self->report, &run->error);
     cli_end_stage(run);
     if (status == TL_CANCELLED && report->iterations > 0)
         cli_warn("iteration %" PRId64 " is kept in %s: add --resume to go on from it", report->iterations,

@@ -144,8 +144,5 @@ tl_status summarise_reconstruction(cli_run *run, const reconstruct_job *done)
     tl_device_info device = tl_device_info_defaults();
     tl_context_describe(run->context, &device);
     if (cli_wants_summary(run)) print_summary(run, done, &device);
-    if (done->report.weighting == TL_WEIGHTING_LIMITED_ANGLE)
-        cli_warn("the views cover only %.4g degrees, so some rays were never measured: expect streaks",
-                 done->report.covered_degrees);
     return cli_print_json(run, describe_reconstruction(run, done));
 }

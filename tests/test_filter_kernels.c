@@ -96,6 +96,8 @@ static void make_trial(trial *self, uint64_t seed, int64_t views, int64_t rows, 
                                 .air = 200}};
     problem->lead = random_integer(&seed, 0, widening);
     problem->taper = random_integer(&seed, 0, 2) ? columns / 2 : 0;
+    problem->slope_columns = random_integer(&seed, 0, 2) ? random_integer(&seed, 0, columns / 8) : 0;
+    for (int end = 0; end < 2; end++) problem->repeats[end] = tl_max(random_integer(&seed, -3, 3), 0);
     problem->intensities = random_integer(&seed, 0, 3) > 0;
     if (problem->intensities && random_integer(&seed, 0, 2))
         problem->dark = random_floats(&seed, rows * columns, 4, 10);
@@ -127,7 +129,8 @@ static float *run_on(tl_context *context, const trial *self, int64_t *repaired, 
     const tl_filter_table *kernels = context->backend->filter;
     tl_filtering problem = self->problem;
     tl_filter_batch batch = self->batch;
-    int64_t pixels = problem.rows * problem.columns, lines = batch.frames.shape[0] * problem.rows;
+    int64_t pixels = problem.rows * problem.columns,
+            lines = batch.frames.shape[0] * tl_filtered_rows(&problem);
     if (problem.flat) problem.flat = copy_to_device(problem.flat, pixels * 4);
     if (problem.dark) problem.dark = copy_to_device(problem.dark, pixels * 4);
     char *storage = copy_to_device(self->storage, self->storage_bytes);
@@ -168,7 +171,8 @@ static void check(uint64_t seed, int64_t views, int64_t rows, int64_t columns)
     float *sum = NULL, *expected_sum = NULL;
     float *expected = run_on(reference, &self, &expected_repaired, &expected_sum),
           *filtered = run_on(device, &self, &repaired, &sum);
-    double error = relative_error(filtered, expected, views * rows * self.problem.width);
+    double error =
+        relative_error(filtered, expected, views * tl_filtered_rows(&self.problem) * self.problem.width);
     if (!(error <= 1e-4)) fail_msg("seed %" PRIu64 ": the filter is off by %g", seed, error);
     assert_int_equal(repaired, expected_repaired);
     ASSERT_NEAR(relative_error(sum, expected_sum, rows * columns), 0, 1e-6);

@@ -46,9 +46,9 @@ TL_API tl_status tl_projector_create(tl_context *context, const tl_scan *scan, c
                                      tl_error *error);
 
 /* A plan whose tl_backproject is a filtered back projection of line integrals, and whose tl_project is the
- * exact transpose of that. The scan lies in one plane, with a flat, upright detector. Its arrays never go in
- * slabs. Of the options, only the filter, its cut-off and the padding count. `report` may be NULL; it
- * receives the weighting and the degrees covered. */
+ * exact transpose of that. It takes the scans that tl_reconstruct does, but no helix. Its arrays never go in
+ * slabs. Of the options, only the filter, its cut-off and the padding count, and edge padding only fades.
+ * `report` may be NULL; it receives the weighting and the degrees covered. */
 TL_API tl_status tl_projector_create_fbp(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                                          const tl_reconstruct_options *options, tl_projector **projector,
                                          tl_report *report, tl_error *error);

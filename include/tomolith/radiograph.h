@@ -23,6 +23,13 @@ TL_API tl_status tl_scan_load_poses(const tl_scan *camera, const double centre[3
 TL_API tl_status tl_scan_in_volume_axes(const tl_scan *scan, const tl_affine *placement,
                                         const double centre[3], tl_scan **carried, tl_error *error);
 
+/* For slices in any orientation: the scan whose reconstruction on `grid` shows the object turned about the
+ * grid's centre, by degrees about x, then y, then z, and sampled along the placement's directions. Either may
+ * be NULL. `frame` takes the grid's points to their place in the world, for tl_volume_file_options. */
+TL_API tl_status tl_scan_orient(const tl_scan *scan, const tl_grid *grid, const double rotate_degrees[3],
+                                const tl_affine *placement, tl_scan **oriented, tl_affine *frame,
+                                tl_error *error);
+
 /* A shear changes the lengths of those rays. This puts them right, in place, after projecting line integrals
  * or before back projecting. `scan` is the original. Without a shear it does nothing; with one, `projections`
  * is float32 in host memory. */

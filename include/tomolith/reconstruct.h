@@ -17,8 +17,9 @@ typedef enum tl_filter {
 } tl_filter;
 
 typedef enum tl_padding {
-    TL_PADDING_EDGE = 0, /* each row's end values fade out beyond it, for objects wider than the detector */
-    TL_PADDING_ZERO = 1
+    TL_PADDING_EDGE = 0, /* each row goes on from its value and slope, for objects wider than the detector */
+    TL_PADDING_ZERO = 1,
+    TL_PADDING_FADE = 2 /* each row's end values fade out, which keeps the result linear in the data */
 } tl_padding;
 
 typedef enum tl_precision {
@@ -38,6 +39,7 @@ typedef struct tl_reconstruct_options {
     tl_progress progress;
     void *progress_user;
     const tl_corrections *corrections; /* or NULL; the scan is the one before cropping and binning */
+    bool mask;                         /* voxels that lack rays become zero */
 } tl_reconstruct_options;
 
 static inline tl_reconstruct_options tl_reconstruct_defaults(void)

@@ -25,6 +25,7 @@ typedef struct tl_volume_file_options {
     int32_t part, parts;
 
     const tl_inputs *inputs; /* what else the job reads, to be spared and watched; or NULL */
+    const tl_affine *frame;  /* from tl_scan_orient, for the place that the file states; or NULL */
 } tl_volume_file_options;
 
 static inline tl_volume_file_options tl_volume_file_defaults(void)

@@ -1,6 +1,7 @@
 """Reconstruction, from arrays or from files."""
 
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_void_p
+from collections.abc import Sequence
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any
 
 from . import _corrections, _dataset, _grid, _progress, _solve
@@ -9,7 +10,8 @@ from ._centre import Setting
 from ._corrections import VALUES, CCorrections
 from ._grid import CGrid, Grid
 from ._inputs import Input, open_input
-from ._library import Choice, PathLike, Sized, declare, text, warn
+from ._library import Choice, PathLike, Sized, declare, text
+from ._orientation import oriented
 from ._progress import Progress, Watch
 from ._projector import PRECISION
 from ._scan import Scan
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 FILTER = Choice("the filter", "TL_FILTER_", "ramp shepp-logan cosine hamming hann parzen")
-PADDING = Choice("the padding", "TL_PADDING_", "edge zero")
+PADDING = Choice("the padding", "TL_PADDING_", "edge zero fade")
 WEIGHTING = Choice(
     "the weighting", "TL_WEIGHTING_", "full_turn half_turn short_scan offset_detector limited_angle helical"
 )
@@ -36,6 +38,7 @@ class _Options(Sized):
         ("air", c_double),
         *_progress.FIELDS,
         ("corrections", POINTER(CCorrections)),
+        ("mask", c_bool),
     )
 
 
@@ -64,22 +67,16 @@ _from_dataset = declare(
 
 
 def _describe(found: _Report) -> dict[str, Any]:
-    words = {"values": VALUES.words[found.values], "weighting": weighting_of(found)}
+    words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
     window = tuple(found.window) if any(found.window) else None
     return {**found.as_dict(), **words, "kernel": text(found.kernel), "window": window}
 
 
-def filter_fields(filter: str, cutoff: float, padding: str, precision: str = "exact") -> dict[str, Any]:
+def filter_fields(
+    filter: str, cutoff: float, padding: str, precision: str = "exact", mask: bool = False
+) -> dict[str, Any]:
     numbers = {"filter": FILTER.number(filter), "padding": PADDING.number(padding)}
-    return {**numbers, "cutoff": cutoff, "precision": PRECISION.number(precision)}
-
-
-def weighting_of(found: Any) -> str:
-    """Warns if it cannot give a true volume."""
-    word: str = WEIGHTING.words[found.weighting]
-    if word == "limited_angle":
-        warn(f"the views cover only {found.covered_degrees:.4g} degrees, so expect streaks")
-    return word
+    return {**numbers, "cutoff": cutoff, "precision": PRECISION.number(precision), "mask": mask}
 
 
 def _method_fields(method: str, filtering: dict[str, Any], iterative: dict[str, Any]) -> dict[str, Any]:
@@ -125,6 +122,9 @@ def reconstruct(
     cutoff: float = 1.0,
     padding: str = "edge",
     precision: str = "exact",
+    mask: bool = False,
+    rotate: Sequence[float] | None = None,
+    like: PathLike | None = None,
     flats: Any = None,
     darks: Any = None,
     air: float | None = None,
@@ -147,12 +147,15 @@ def reconstruct(
 
     `method` is fbp, or one of sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`.
 
+    `mask` makes zero the voxels that lack rays. `rotate` turns the object about the grid's centre, by degrees
+    about x, then y, then z. `like` is an image whose grid and directions the volume takes.
+
     `memory` is the most bytes to work in, beside the arrays. By default it is a safe share of what is free.
 
     `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
     """
     iterative, corrections = _solve.split(keywords)
-    fields = _method_fields(method, filter_fields(filter, cutoff, padding, precision), iterative)
+    fields = _method_fields(method, filter_fields(filter, cutoff, padding, precision, mask), iterative)
     steps = _corrections.pointer(corrections)
     with open_input(
         projections, scan, flats, darks, values, air, axis_column, roll, device, threads
@@ -160,15 +163,15 @@ def reconstruct(
         others = given.flats, given.darks, out, *_solve.arrays(iterative).values()
         call = Call(given.projections, *others, device=device, threads=threads, memory=memory)
         source = None if given.projections is None else call.input(given.projections)
-        grid = given.usual_grid(steps) if grid is None else grid
+        turned, grid, _ = oriented(given, grid, steps, rotate, like)
         planar = _grid.checked(grid).size[2] == 1 and source and len(source.shape) == 2
         target = call.output(out, grid.shape[1:] if planar else grid.shape)
         fields.update(values=VALUES.number(values), air=air, corrections=steps)
         fields.update(flats=call.pointer(given.flats), darks=call.pointer(given.darks))
         if "method" in fields:
-            summary = _solve.solve(call, given, grid, (source, target), fields, iterative, progress)
+            summary = _solve.solve(call, turned, grid, (source, target), fields, iterative, progress)
         else:
-            summary = _filter_and_backproject(call, given, grid, (source, target), fields, progress)
+            summary = _filter_and_backproject(call, turned, grid, (source, target), fields, progress)
     if report is not None:
         report.update(summary, **given.settled(), grid=grid, device=call.context.info)
     return call.result()

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_void_p, pointer
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
 from . import _corrections, _dataset, _grid, _reconstruct
+from ._affine import CAffine
 from ._call import Call, type_name
 from ._centre import Setting
 from ._corrections import Corrections
@@ -15,6 +16,7 @@ from ._dataset import Dataset
 from ._grid import CGrid, Grid, several
 from ._inputs import open_input
 from ._library import UNSET, PathLike, Sized, c_path, declare
+from ._orientation import oriented
 from ._progress import Progress, Watch
 from ._scan import Scan
 from ._view import TYPE
@@ -36,6 +38,7 @@ class _FileOptions(Sized):
         *((name, c_void_p) for name in ("user", "recipe", "meet")),
         *((name, c_int32) for name in ("part", "parts")),
         ("inputs", c_void_p),
+        ("frame", POINTER(CAffine)),
     )
 
 
@@ -72,6 +75,9 @@ def reconstruct_to_file(
     cutoff: float = 1.0,
     padding: str = "edge",
     precision: str = "exact",
+    mask: bool = False,
+    rotate: Sequence[float] | None = None,
+    like: PathLike | None = None,
     flats: PathLike | float | None = None,
     darks: PathLike | float | None = None,
     air: float | None = None,
@@ -107,13 +113,15 @@ def reconstruct_to_file(
         overwrite=overwrite,
         resume=resume,
     )
-    fields = _reconstruct.filter_fields(filter, cutoff, padding, precision)
+    fields = _reconstruct.filter_fields(filter, cutoff, padding, precision, mask)
     with open_input(
         projections, scan, flats, darks, values, air, axis_column, roll, device, threads, keys, may_load=False
     ) as given:
-        grid = given.usual_grid(steps) if grid is None else grid
+        turned, grid, frame = oriented(given, grid, steps, rotate, like)
+        if frame:
+            file.frame = pointer(frame)
         call = Call(None, device=device, threads=threads, memory=memory)
         with call as context, Watch(progress, "Reconstructing") as watch:
             options = _reconstruct._Options(**fields, corrections=steps, **watch.fields)
-            _to_file(context, given.dataset, _grid.to_c(grid), c_path(path), file, options, found)
+            _to_file(context, turned.dataset, _grid.to_c(grid), c_path(path), file, options, found)
     return {**_reconstruct._describe(found), **given.settled(), "grid": grid, "device": context.info}

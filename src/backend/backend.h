@@ -15,6 +15,7 @@ extern "C" {
 #endif
 
 typedef struct tl_backend tl_backend;
+struct tl_masking;
 
 typedef struct tl_memory_table {
     /* Not zeroed, and on a 64-byte boundary. */
@@ -40,6 +41,8 @@ struct tl_backend {
     const struct tl_correction_table *correction;
     const struct tl_rebin_table *rebin;
     const struct tl_gradient_table *gradient;
+    const struct tl_adjoint_table *adjoint;
+    tl_status (*mask)(tl_context *context, const struct tl_masking *job, tl_error *error);
     tl_status (*use_stream)(tl_context *context, void *stream, tl_error *error); /* may be NULL */
     void (*close)(tl_context *context); /* frees `state`; may be NULL */
 };

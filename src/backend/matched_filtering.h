@@ -18,8 +18,8 @@ enum { TL_FAN_TERMS = 3 };
 
 /* Each gain is linear in a pixel's ray, or in the direction of that. */
 typedef struct tl_view_gains {
-    tl_view_weights weights; /* without shear or keystone */
-    float area[3];           /* a pixel's, as a vector */
+    tl_view_weights weights;
+    float area[3]; /* a pixel's, as a vector; or zeros, for a gain of 1 */
     float terms[TL_FAN_TERMS][2];
 } tl_view_gains;
 
@@ -86,9 +86,10 @@ TL_INLINE tl_pixel_gains tl_gains_at(const tl_view_gains *view, int64_t terms, i
         squared += ray[axis] * ray[axis];
     }
     const float per_length = 1 / sqrtf(squared);
+    const bool has_area = view->area[0] != 0 || view->area[1] != 0 || view->area[2] != 0;
     tl_pixel_gains gains = {inward * per_length, {0}};
     for (int term = 0; term < TL_FAN_TERMS; term++)
-        gains.after[term] = fabsf(section) * per_length *
+        gains.after[term] = (has_area ? fabsf(section) * per_length : 1) *
                             (terms == 1 ? 1 : ray[0] * view->terms[term][0] + ray[1] * view->terms[term][1]);
     return gains;
 }

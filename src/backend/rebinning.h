@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "geometry/landing.h"
 
 /* Where a rebinned pixel lies in a frame: at (column + right, row + down), which is within it. */
 typedef struct tl_place {
@@ -45,6 +46,46 @@ TL_INLINE tl_place tl_place_on_track(const tl_rebinning *job, const tl_track *tr
     const tl_place place = {(int32_t)x, (int32_t)y, x - (float)(int32_t)x, y - (float)(int32_t)y, gain};
     return place;
 }
+
+/* Rebinning whose places follow from each view's geometry, with no gain. */
+typedef struct tl_warping {
+    tl_rebinning pixels; /* without places, moments or tracks */
+    const tl_warp *warps;
+    bool same;                          /* the first warp serves every view */
+    int64_t first_row, first_frame_row; /* of the views and the frames, as the warps count them */
+} tl_warping;
+
+TL_INLINE tl_place tl_warped_place(const tl_warping *job, int64_t view, int64_t row, int64_t column)
+{
+    const tl_pixel at =
+        tl_warped(job->warps + (job->same ? 0 : view), (double)column, (double)(job->first_row + row));
+    const double x = fmin(fmax(at.column, 0.), (double)(job->pixels.frame_columns - 1)),
+                 y = fmin(fmax(at.row - (double)job->first_frame_row, 0.),
+                          (double)(job->pixels.frame_rows - 1));
+    const tl_place place = {(int32_t)x, (int32_t)y, (float)(x - (int32_t)x), (float)(y - (int32_t)y), 1};
+    return place;
+}
+
+typedef struct tl_entry {
+    int32_t input;
+    float weight;
+} tl_entry;
+
+/* A matrix. Output i takes the entries from starts[i] to before starts[i + 1]. */
+typedef struct tl_sparse {
+    int64_t outputs, inputs;
+    const int32_t *starts;
+    const tl_entry *entries;
+} tl_sparse;
+
+/* Applies one matrix to each frame's rows, and another to its columns. Both arrays are contiguous. */
+typedef struct tl_combining {
+    const float *from;
+    float *to;
+    int64_t frames;
+    tl_sparse rows, columns;
+    bool add;
+} tl_combining;
 
 /* The weights of the samples at -1, 0, 1 and 2. */
 TL_INLINE void tl_catmull_rom(float t, float weights[4])
@@ -108,6 +149,8 @@ typedef struct tl_helix_backprojection {
 
 typedef struct tl_rebin_table {
     tl_status (*rebin)(tl_context *context, const tl_rebinning *job, tl_error *error);
+    tl_status (*warp)(tl_context *context, const tl_warping *job, tl_error *error);
+    tl_status (*combine)(tl_context *context, const tl_combining *job, tl_error *error);
     /* Turns `count` of the job's views into the layout that its kernel reads, in place. May be NULL. */
     tl_status (*arrange)(tl_context *context, const tl_helix_backprojection *job, float *views, int64_t count,
                          tl_error *error);

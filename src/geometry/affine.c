@@ -30,6 +30,16 @@ tl_affine tl_affine_turn(int axis, double degrees)
     return turn;
 }
 
+tl_affine tl_affine_undo_turns(const double degrees[3])
+{
+    tl_affine undo = tl_affine_identity();
+    for (int axis = 0; axis < 3; axis++) {
+        const tl_affine turn = tl_affine_turn(axis, -degrees[axis]);
+        undo = tl_affine_after(&undo, &turn);
+    }
+    return undo;
+}
+
 tl_affine tl_affine_after(const tl_affine *second, const tl_affine *first)
 {
     tl_affine both;

@@ -30,6 +30,9 @@ tl_vector tl_affine_point(const tl_affine *map, tl_vector point);
 /* About x, y or z. Quarter turns are exact, so that they only move voxels. */
 tl_affine tl_affine_turn(int axis, double degrees);
 
+/* The inverse of turns about x, then y, then z. */
+tl_affine tl_affine_undo_turns(const double degrees[3]);
+
 /* The map that applies `first`, and then `second`. */
 tl_affine tl_affine_after(const tl_affine *second, const tl_affine *first);
 

@@ -31,16 +31,10 @@ tl_detector tl_detector_of(const tl_scan *scan, int64_t view)
 tl_pixel tl_locate(const tl_detector *detector, tl_vector point)
 {
     tl_vector step = tl_moved(point, -1, detector->origin);
-    double across = tl_dot(step, detector->duals[0]), up = tl_dot(step, detector->duals[1]),
-           ahead = detector->cone ? tl_dot(step, detector->duals[2]) : 1;
-    if (detector->bend == 0)
-        return (tl_pixel){detector->middle[0] + across / ahead, detector->middle[1] + up / ahead};
-    /* The ray in the arc's own plane, in radii. By the law of sines, it meets the arc at a slant. */
-    across = across * detector->bend - ahead * detector->aside;
-    double run = sqrt(across * across + ahead * ahead), slant = detector->aside * ahead / run;
-    double to_arc = sqrt(1 - slant * slant) - detector->aside * across / run;
-    return (tl_pixel){detector->middle[0] + (atan2(across, ahead) + asin(slant)) / detector->bend,
-                      detector->middle[1] - detector->rise + (up + ahead * detector->rise) * to_arc / run};
+    const tl_pixel at = tl_land(tl_dot(step, detector->duals[0]), tl_dot(step, detector->duals[1]),
+                                detector->cone ? tl_dot(step, detector->duals[2]) : 1, detector->bend,
+                                detector->rise, detector->aside);
+    return (tl_pixel){detector->middle[0] + at.column, detector->middle[1] + at.row};
 }
 
 bool tl_is_ahead(const tl_detector *detector, tl_vector point)
@@ -59,4 +53,19 @@ tl_vector tl_pixel_point(const tl_scan *scan, int64_t view, double column, doubl
 {
     tl_ray ray = tl_scan_ray(scan, view, column, row);
     return tl_moved(ray.origin, tl_scan_is_cone(scan), ray.direction);
+}
+
+tl_warp tl_warp_between(const tl_scan *flat, const tl_scan *real, int64_t view)
+{
+    const tl_detector to = tl_detector_of(real, view);
+    const tl_vector steps[] = {flat->views[view].column_step, flat->views[view].row_step,
+                               tl_moved(tl_pixel_point(flat, view, 0, 0), -1, to.origin)};
+    tl_warp warp = {
+        .bend = to.bend, .rise = to.rise, .aside = to.aside, .middle = {to.middle[0], to.middle[1]}};
+    for (int i = 0; i < 3; i++) {
+        warp.across[i] = tl_dot(steps[i], to.duals[0]);
+        warp.up[i] = tl_dot(steps[i], to.duals[1]);
+        warp.ahead[i] = to.cone ? tl_dot(steps[i], to.duals[2]) : i == 2;
+    }
+    return warp;
 }

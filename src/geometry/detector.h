@@ -1,6 +1,7 @@
 /* One view's detector as a frame of reference: the way back from a point to its pixel. */
 #pragma once
 
+#include "geometry/landing.h"
 #include "geometry/scan.h"
 
 /* A detector counts as fixed if no pixel strays by more than this share of its size. */
@@ -22,10 +23,6 @@ tl_detector tl_detector_of(const tl_scan *scan, int64_t view);
 /* The flat detector of `view`, whose centre counts as pixel (0, 0). */
 tl_detector tl_plane_of(const tl_view *view, bool cone);
 
-typedef struct tl_pixel {
-    double column, row;
-} tl_pixel;
-
 /* Where the ray through a point lands, which may be beyond the detector. It is exact for every detector, and
  * undoes tl_pixel_point. */
 tl_pixel tl_locate(const tl_detector *detector, tl_vector point);
@@ -38,3 +35,6 @@ tl_vector tl_carry(const tl_detector *from, const tl_detector *to, tl_vector ste
 
 /* A pixel's own position. */
 tl_vector tl_pixel_point(const tl_scan *scan, int64_t view, double column, double row);
+
+/* From a view of a scan with a flat detector to the same view of the scan that it stands in for. */
+tl_warp tl_warp_between(const tl_scan *flat, const tl_scan *real, int64_t view);

@@ -1,9 +1,9 @@
 #include "geometry/grid.h"
 
 #include "core/array.h"
-#include "geometry/affine.h"
 #include "geometry/helix.h"
 #include "geometry/orbit.h"
+#include "geometry/orbit_frame.h"
 
 tl_status tl_check_grid(const tl_grid *grid, tl_error *error)
 {
@@ -83,6 +83,15 @@ static void lean_field(tl_vector axis, field *seen)
     }
 }
 
+static void place_field(const tl_affine *frame, field *seen)
+{
+    const tl_affine back = tl_affine_inverse(frame);
+    const tl_vector centre = tl_affine_point(&back, (tl_vector){0, 0, seen->centre[2]}),
+                    axis = tl_affine_column(&back, 2);
+    memcpy(seen->centre, (double[]){centre.x, centre.y, centre.z}, sizeof seen->centre);
+    if (axis.z != 1) lean_field(axis, seen);
+}
+
 /* Only the part that is seen from every direction, if there is one. */
 static void narrow_to_helix(const tl_helix *helix, field *seen)
 {
@@ -99,24 +108,66 @@ static void narrow_to_helix(const tl_helix *helix, field *seen)
         seen->centre[2] = (heights.low + heights.high) / 2;
     }
     if (helix->curvature > 0) keep_from_source(1 / helix->curvature, seen);
-    const tl_affine back = tl_affine_inverse(&helix->frame);
-    const tl_vector centre = tl_affine_point(&back, (tl_vector){0, 0, seen->centre[2]});
-    memcpy(seen->centre, (double[]){centre.x, centre.y, centre.z}, sizeof seen->centre);
-    if (helix->oblique) lean_field(tl_affine_column(&back, 2), seen);
+    place_field(&helix->frame, seen);
+}
+
+static tl_status measure_circle(const tl_scan *scan, field *seen, tl_error *error)
+{
+    TL_TRY(measure_field(scan, seen, error));
+    if (tl_scan_is_cone(scan) && !tl_is_laminography(scan))
+        keep_from_source(hypot(scan->views[0].source.x, scan->views[0].source.y), seen);
+    return TL_OK;
+}
+
+/* Whether the views decide an axis that is not z: they turn far enough, in one plane, and about a line that
+ * strays from z by more than a wobble would. */
+static tl_status has_own_axis(const tl_orbit *orbit, const field *seen, bool *own, tl_error *error)
+{
+    const tl_scan *scan = orbit->scan;
+    const double wobble = 0.01, flat = 0.1;
+    double lowest = INFINITY, highest = -INFINITY;
+    for (int64_t view = 0; view < scan->options.views; view++) {
+        lowest = fmin(lowest, tl_central_direction(scan, view).z);
+        highest = fmax(highest, tl_central_direction(scan, view).z);
+    }
+    const tl_vector z = tl_affine_column(&orbit->frame, 2), origin = tl_affine_column(&orbit->frame, 3);
+    const bool strays =
+        hypot(z.x, z.y) > wobble || hypot(origin.x, origin.y) > wobble * seen->size[0] * seen->voxel[0];
+    tl_coverage coverage;
+    const tl_status status = tl_measure_coverage(scan, 2 * TL_PI, &coverage, error);
+    *own = strays && highest - lowest < flat && coverage.covered > TL_PI / 2;
+    tl_coverage_free(&coverage);
+    return status;
+}
+
+static tl_status find_circle(const tl_scan *scan, field *seen, tl_error *error)
+{
+    tl_orbit orbit;
+    bool own = false;
+    tl_status status = tl_orbit_init(&orbit, scan, error);
+    if (status == TL_OK) status = measure_circle(orbit.scan, seen, error);
+    if (status == TL_OK && orbit.moved) status = has_own_axis(&orbit, seen, &own, error);
+    if (own) place_field(&orbit.frame, seen);
+    if (status == TL_OK && orbit.moved && !own) status = measure_circle(scan, seen, error);
+    tl_orbit_free(&orbit);
+    return status;
 }
 
 /* A helix that cannot be rebinned keeps all that it touches, for the projectors. */
 static tl_status find_field(const tl_scan *scan, field *seen, tl_error *error)
 {
-    TL_TRY(measure_field(scan, seen, error));
     tl_helix helix;
-    const tl_status status = tl_helix_init(&helix, scan, NULL);
-    if (status == TL_OK && helix.scan)
-        narrow_to_helix(&helix, seen);
-    else if (tl_scan_is_cone(scan) && !tl_is_laminography(scan))
-        keep_from_source(hypot(scan->views[0].source.x, scan->views[0].source.y), seen);
+    tl_status status = tl_helix_init(&helix, scan, NULL);
+    if (status == TL_ERROR_MEMORY) {
+        tl_set_message(error, "there is not enough memory");
+    } else if (status == TL_OK && helix.scan) {
+        status = measure_field(scan, seen, error);
+        if (status == TL_OK) narrow_to_helix(&helix, seen);
+    } else {
+        status = find_circle(scan, seen, error);
+    }
     tl_helix_free(&helix);
-    return status == TL_ERROR_MEMORY ? TL_FAIL(error, status, "there is not enough memory") : TL_OK;
+    return status;
 }
 
 tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)

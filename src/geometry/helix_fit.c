@@ -2,7 +2,7 @@
 #include "geometry/helix.h"
 
 #include "core/memory.h"
-#include "geometry/affine.h"
+#include "geometry/orbit_frame.h"
 
 #include <inttypes.h>
 
@@ -19,42 +19,19 @@ typedef struct straying {
     int64_t too_far;      /* the first view that rebinning cannot mend, or -1 */
 } straying;
 
-static tl_vector central_direction(const tl_scan *scan, int64_t view)
-{
-    const tl_view *at = &scan->views[view];
-    return tl_unit(tl_scan_is_cone(scan) ? tl_moved(at->centre, -1, at->source) : at->source);
-}
-
 /* The central ray's direction runs round a circle about the axis, however the source rises. */
 static tl_vector axis_of_turning(const tl_scan *scan)
 {
     const int64_t views = scan->options.views;
     tl_vector mean = {0}, area = {0}, before = {0};
     for (int64_t view = 0; view < views; view++)
-        mean = tl_moved(mean, 1 / (double)views, central_direction(scan, view));
+        mean = tl_moved(mean, 1 / (double)views, tl_central_direction(scan, view));
     for (int64_t view = 0; view < views; view++) {
-        tl_vector now = tl_moved(central_direction(scan, view), -1, mean), swept = tl_cross(before, now);
+        tl_vector now = tl_moved(tl_central_direction(scan, view), -1, mean), swept = tl_cross(before, now);
         area = tl_moved(area, copysign(1, tl_dot(area, swept)), swept);
         before = now;
     }
     return tl_length(area) > 1e-9 ? tl_scaled(tl_unit(area), copysign(1, area.z)) : (tl_vector){0, 0, 1};
-}
-
-/* The least turn that takes a unit vector of the upper half space to z. */
-static tl_affine turn_to_z(tl_vector axis)
-{
-    const double x = axis.x, y = axis.y, k = 1 / (1 + axis.z);
-    return (tl_affine){
-        {{1 - k * x * x, -k * x * y, -x, 0}, {-k * x * y, 1 - k * y * y, -y, 0}, {x, y, axis.z, 0}}};
-}
-
-static tl_view carried(const tl_affine *map, const tl_scan *scan, int64_t view)
-{
-    const tl_view *at = &scan->views[view];
-    return (tl_view){tl_scan_is_cone(scan) ? tl_affine_point(map, at->source)
-                                           : tl_affine_step(map, tl_unit(at->source)),
-                     tl_affine_point(map, at->centre), tl_affine_step(map, at->column_step),
-                     tl_affine_step(map, at->row_step)};
 }
 
 static double angle_of(const tl_view *view, bool cone)
@@ -64,29 +41,6 @@ static double angle_of(const tl_view *view, bool cone)
 
 static double height_of(const tl_view *view, bool cone) { return (cone ? view->source : view->centre).z; }
 
-/* Moves the frame's z to where the sources are equally far from it, or where a parallel beam's detector is
- * equally far to its side. Both are least squares for value = p x + q y + a constant. */
-static void centre_frame(tl_affine *frame, const tl_scan *scan)
-{
-    const double count = (double)scan->options.views;
-    double sums[3] = {0}, products[2][3] = {0};
-    for (int64_t view = 0; view < scan->options.views; view++) {
-        const tl_view at = carried(frame, scan, view);
-        const double x = at.source.x, y = at.source.y;
-        const double terms[2][3] = {{y, -x, y * at.centre.x - x * at.centre.y}, {x, y, (x * x + y * y) / 2}};
-        const double *term = terms[tl_scan_is_cone(scan)];
-        for (int j = 0; j < 3; j++) {
-            sums[j] += term[j];
-            for (int i = 0; i < 2; i++) products[i][j] += term[i] * term[j];
-        }
-    }
-    for (int i = 0; i < 6; i++) products[i / 3][i % 3] -= sums[i / 3] * sums[i % 3] / count;
-    const double *p = products[0], *q = products[1], determinant = p[0] * q[1] - p[1] * q[0];
-    if (!(determinant > 1e-9 * p[0] * q[1])) return;
-    frame->rows[0][3] = -(p[2] * q[1] - p[1] * q[2]) / determinant;
-    frame->rows[1][3] = -(p[0] * q[2] - p[2] * q[0]) / determinant;
-}
-
 /* Fills in the angles, and the straight line through the heights. */
 static void unwind(tl_helix *helix)
 {
@@ -95,7 +49,7 @@ static void unwind(tl_helix *helix)
     const double count = (double)scan->options.views;
     double *turned = helix->turned, before = 0, first_height = 0, sums[2] = {0}, products[2] = {0};
     for (int64_t view = 0; view < scan->options.views; view++) {
-        const tl_view at = carried(&helix->frame, scan, view);
+        const tl_view at = tl_moved_view(&helix->frame, scan, view);
         const double angle = angle_of(&at, cone);
         if (view == 0) {
             helix->start_radians = angle;
@@ -130,7 +84,7 @@ tl_affine tl_helix_unscrewing(const tl_helix *helix, int64_t view)
 static tl_view unscrewed(const tl_helix *helix, int64_t view)
 {
     const tl_affine map = tl_helix_unscrewing(helix, view);
-    return carried(&map, helix->scan, view);
+    return tl_moved_view(&map, helix->scan, view);
 }
 
 static tl_detector detector_of(const tl_scan *like, tl_view view)
@@ -209,8 +163,8 @@ static straying measure_straying(tl_helix *helix)
 static straying fit_about(tl_helix *helix, tl_vector axis)
 {
     helix->oblique = axis.z != 1;
-    helix->frame = turn_to_z(axis);
-    if (!helix->scan->degrees) centre_frame(&helix->frame, helix->scan);
+    helix->frame = tl_turn_to_z(axis);
+    if (!helix->scan->degrees) tl_centre_frame(&helix->frame, helix->scan);
     unwind(helix);
     average_views(helix);
     return measure_straying(helix);

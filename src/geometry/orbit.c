@@ -29,7 +29,24 @@ double tl_magnification(const tl_scan *scan, int64_t view)
     return to_axis > 0 ? to_plane / to_axis : 1;
 }
 
+double tl_mean_magnification(const tl_scan *scan)
+{
+    double shrink = 0;
+    for (int64_t view = 0; view < scan->options.views; view++) shrink += 1 / tl_magnification(scan, view);
+    return (double)scan->options.views / shrink;
+}
+
 static tl_vector inward_of(tl_vector tangent) { return (tl_vector){-tangent.y, tangent.x, 0}; }
+
+double tl_height_at_axis(const tl_scan *scan, int64_t view, double row)
+{
+    const double column = fmin(fmax(tl_fan_column(scan, view, 0), 0), (double)(scan->options.columns - 1));
+    const tl_ray ray = tl_scan_ray(scan, view, column, row);
+    const tl_vector inward = inward_of(tl_view_tangent(scan, view));
+    double along = -tl_dot(ray.origin, inward) / tl_dot(ray.direction, inward);
+    if (tl_scan_is_cone(scan) && !(along > 0)) return copysign(INFINITY, ray.direction.z);
+    return ray.origin.z + along * ray.direction.z;
+}
 
 double tl_fan_position(const tl_scan *scan, int64_t view, double column, double row)
 {
@@ -50,35 +67,34 @@ double tl_fan_column(const tl_scan *scan, int64_t view, double position)
     return bend == 0 ? column : middle + atan((column - middle) * bend) / bend;
 }
 
-bool tl_detector_is_sideways(const tl_scan *scan)
+double tl_least_tilt(const tl_scan *scan)
 {
-    if (scan->options.curved) return false;
-    tl_vector tangent = tl_view_tangent(scan, 0);
-    return fabs(tl_dot(tl_unit(scan->views[0].row_step), tangent)) >
-           fabs(tl_dot(tl_unit(scan->views[0].column_step), tangent));
+    const double column = (double)(scan->options.columns - 1) / 2, share = 1 / (double)scan->options.views;
+    double lowest = 0, highest = 0;
+    for (int64_t view = 0; view < scan->options.views; view++) {
+        const double one = tl_unit(tl_scan_ray(scan, view, column, 0).direction).z,
+                     other =
+                         tl_unit(tl_scan_ray(scan, view, column, (double)(scan->options.rows - 1)).direction)
+                             .z;
+        lowest += share * fmin(one, other);
+        highest += share * fmax(one, other);
+    }
+    return asin(fmin(fmax(fmax(lowest, -highest), 0), 1));
 }
 
-bool tl_is_laminography(const tl_scan *scan)
-{
-    double least = sin(tl_radians(2)), column = (double)(scan->options.columns - 1) / 2;
-    double one = tl_unit(tl_scan_ray(scan, 0, column, 0).direction).z,
-           other = tl_unit(tl_scan_ray(scan, 0, column, (double)(scan->options.rows - 1)).direction).z;
-    return fmin(one, other) > least || fmax(one, other) < -least;
-}
+bool tl_is_laminography(const tl_scan *scan) { return tl_least_tilt(scan) > tl_radians(2); }
 
 typedef struct sorted_view {
     double angle; /* first, so that by_value sorts these too */
     int64_t view;
 } sorted_view;
 
-static double wrapped(double angle, double period) { return angle - period * floor(angle / period); }
-
 /* Sorts the views around the circle from the end of the widest gap, so that no group straddles the seam. */
 static void sort_views(const tl_scan *scan, double period, sorted_view *sorted)
 {
     int64_t count = scan->options.views;
     for (int64_t view = 0; view < count; view++)
-        sorted[view] = (sorted_view){wrapped(tl_view_angle(scan, view), period), view};
+        sorted[view] = (sorted_view){tl_wrapped(tl_view_angle(scan, view), period), view};
     qsort(sorted, (size_t)count, sizeof *sorted, tl_compare_doubles);
     int64_t first = 0;
     double widest = sorted[0].angle + period - sorted[count - 1].angle;
@@ -93,7 +109,7 @@ static void sort_views(const tl_scan *scan, double period, sorted_view *sorted)
 
 /* The gap that 95% of the others do not pass: a high rank looks past repeated turns and random spacing,
  * and still leaves out a few missing wedges. With one angle only, it is the period. */
-static double usual_gap(const sorted_view *sorted, int64_t count, double period, double *gaps)
+static double find_high_gap(const sorted_view *sorted, int64_t count, double period, double *gaps)
 {
     int64_t distinct = 0;
     for (int64_t i = 1; i < count; i++)
@@ -104,25 +120,46 @@ static double usual_gap(const sorted_view *sorted, int64_t count, double period,
     return gaps[(distinct - 1) * 19 / 20];
 }
 
-static void share_circle(const sorted_view *sorted, int64_t count, double period, double usual,
+/* Views at nearly one angle share a cell equally, which keeps the noise lowest. */
+static int64_t end_of_cell(const sorted_view *sorted, int64_t count, int64_t first, double high_gap)
+{
+    int64_t end = first;
+    while (end < count && sorted[end].angle - sorted[first].angle <= 0.05 * high_gap) end++;
+    return end;
+}
+
+static void share_circle(const sorted_view *sorted, int64_t count, double period, double high_gap,
                          tl_coverage *coverage)
 {
+    /* Where views come in short bursts, the gaps between those are among the high ones, but far above the
+     * mean. */
+    double cells = 0;
+    for (int64_t first = 0; first < count; first = end_of_cell(sorted, count, first, high_gap)) cells++;
+    const double usual = coverage->usual_gap = fmin(high_gap, period / cells);
     double previous = sorted[count - 1].angle - period;
     for (int64_t first = 0, end = 0; first < count; first = end) {
-        /* Views at nearly one angle share a cell equally, which keeps the noise lowest. */
-        while (end < count && sorted[end].angle - sorted[first].angle <= 0.05 * usual) end++;
+        end = end_of_cell(sorted, count, first, high_gap);
         double low = sorted[first].angle, high = sorted[end - 1].angle;
         double before = low - previous,
                after = (end < count ? sorted[end].angle : sorted[0].angle + period) - high;
+        tl_cell cell = {.part = 1 / (double)(end - first),
+                        .before = sorted[(first + count - 1) % count].view,
+                        .after = sorted[end % count].view};
         if (tl_is_wedge(before, usual)) {
             before = usual;
+            cell.before = -1;
             coverage->arcs[coverage->arc_count++] = (tl_arc){low - before / 2, 0};
         }
-        if (tl_is_wedge(after, usual)) after = usual;
-        double cell = before / 2 + (high - low) + after / 2;
-        for (int64_t i = first; i < end; i++) coverage->cells[sorted[i].view] = cell / (double)(end - first);
-        if (coverage->arc_count) coverage->arcs[coverage->arc_count - 1].length += cell;
-        coverage->covered += cell;
+        if (tl_is_wedge(after, usual)) {
+            after = usual;
+            cell.after = -1;
+        }
+        double radians = before / 2 + (high - low) + after / 2;
+        cell.radians = radians * cell.part;
+        cell.arc = coverage->arc_count - 1;
+        for (int64_t i = first; i < end; i++) coverage->cells[sorted[i].view] = cell;
+        if (coverage->arc_count) coverage->arcs[cell.arc].length += radians;
+        coverage->covered += radians;
         previous = high;
     }
 }
@@ -130,14 +167,16 @@ static void share_circle(const sorted_view *sorted, int64_t count, double period
 tl_status tl_measure_coverage(const tl_scan *scan, double period, tl_coverage *coverage, tl_error *error)
 {
     int64_t count = scan->options.views;
-    *coverage = (tl_coverage){.cells = tl_allocate(count, sizeof(double), error),
+    *coverage = (tl_coverage){.cells = tl_allocate(count, sizeof(tl_cell), error),
                               .arcs = tl_allocate(count, sizeof(tl_arc), error)};
     sorted_view *sorted = tl_allocate(count, sizeof *sorted, error);
-    bool allocated = coverage->cells && coverage->arcs && sorted;
+    double *gaps = tl_allocate(count, sizeof *gaps, error);
+    bool allocated = coverage->cells && coverage->arcs && sorted && gaps;
     if (allocated) {
         sort_views(scan, period, sorted);
-        share_circle(sorted, count, period, usual_gap(sorted, count, period, coverage->cells), coverage);
+        share_circle(sorted, count, period, find_high_gap(sorted, count, period, gaps), coverage);
     }
+    free(gaps);
     free(sorted);
     return allocated ? TL_OK : TL_ERROR_MEMORY;
 }
@@ -161,7 +200,7 @@ tl_status tl_turns_fully(const tl_scan *scan, bool *full_turn, tl_error *error)
 double tl_depth_in_coverage(const tl_coverage *coverage, double angle)
 {
     for (int64_t i = 0; i < coverage->arc_count; i++) {
-        double along = wrapped(angle - coverage->arcs[i].start, 2 * TL_PI);
+        double along = tl_wrapped(angle - coverage->arcs[i].start, 2 * TL_PI);
         if (along < coverage->arcs[i].length) return fmin(along, coverage->arcs[i].length - along);
     }
     return 0;

@@ -1,4 +1,5 @@
-/* A scan seen as a turn about z: angles, fan angles and the gaps between views. */
+/* A scan seen as a turn about z: angles, fan angles and the gaps between views. orbit_frame.h brings any scan
+ * into such a frame. */
 #pragma once
 
 #include "core/numbers.h"
@@ -13,6 +14,11 @@ tl_vector tl_view_tangent(const tl_scan *scan, int64_t view);
 /* Of a cone: the source's distance from the detector's plane over its distance from the axis. Otherwise 1. */
 double tl_magnification(const tl_scan *scan, int64_t view);
 
+double tl_mean_magnification(const tl_scan *scan);
+
+/* The height at which a row passes the axis, in the column that is nearest to it. */
+double tl_height_at_axis(const tl_scan *scan, int64_t view, double row);
+
 /* How far a pixel's ray passes from the axis, positive along the tangent: in radians of the fan for a
  * cone, and in millimetres for a parallel beam. The opposite ray has the opposite sign. */
 double tl_fan_position(const tl_scan *scan, int64_t view, double column, double row);
@@ -20,8 +26,8 @@ double tl_fan_position(const tl_scan *scan, int64_t view, double column, double 
 /* The column of the middle row whose ray has this fan position. */
 double tl_fan_column(const tl_scan *scan, int64_t view, double position);
 
-/* Whether a flat detector lies on its side, so that the axis runs along its rows. */
-bool tl_detector_is_sideways(const tl_scan *scan);
+/* In radians: how far the rays that are nearest to square to the axis are from that. */
+double tl_least_tilt(const tl_scan *scan);
 
 /* Whether no ray is near square to the axis, so that opposite views do not measure the same lines. */
 bool tl_is_laminography(const tl_scan *scan);
@@ -31,17 +37,28 @@ typedef struct tl_arc {
     double start, length;
 } tl_arc;
 
+/* Views at one angle share a cell. */
+typedef struct tl_cell {
+    double radians, part;  /* that this view stands for, and its part of the whole cell */
+    int64_t before, after; /* a view of each neighbouring cell; or -1 at the end of an arc */
+    int64_t arc;
+} tl_cell;
+
 typedef struct tl_coverage {
-    double *cells; /* for each view, the radians that it stands for */
-    tl_arc *arcs;  /* in rising order; none if the whole period is covered */
+    tl_cell *cells; /* for each view */
+    tl_arc *arcs;   /* in rising order; none if the whole period is covered */
     int64_t arc_count;
-    double covered; /* radians */
+    double covered, usual_gap; /* radians */
 } tl_coverage;
 
-/* A few dropped frames are bridged by their neighbours; a wedge is not. In radians. */
-static inline bool tl_is_wedge(double gap, double usual_gap)
+/* Up to this, a gap only widens the cells beside it. A wider one ends an arc. In radians. */
+static inline double tl_least_wedge(double usual_gap) { return fmax(3.5 * usual_gap, tl_radians(5)); }
+
+static inline bool tl_is_wedge(double gap, double usual_gap) { return gap > tl_least_wedge(usual_gap); }
+
+static inline double tl_wrapped(double angle, double period)
 {
-    return gap > 3.5 * usual_gap && gap > tl_radians(5);
+    return angle - period * floor(angle / period);
 }
 
 /* Shares a circle of `period` radians between the views. Free the result even if this fails. */

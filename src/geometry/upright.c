@@ -2,13 +2,16 @@
 
 #include "core/memory.h"
 #include "geometry/detector.h"
+#include "geometry/helix.h"
 #include "geometry/orbit.h"
+#include "geometry/orbit_frame.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* A row that rises by fewer pixels than this from end to end is filtered as it lies. */
 static const double LEVEL_ROW = 0.5;
+/* A roll that stays this near to its mean harms less than it would cost to follow. */
+static const double STEADY_ROLL_DEGREES = 2;
 static const double FEW_COLUMNS = 32;
 static const double WIDEST_FAN_DEGREES = 80;
 
@@ -17,16 +20,14 @@ static tl_vector along_with(tl_vector vector, tl_vector guide)
     return tl_scaled(tl_unit(vector), tl_dot(vector, guide) < 0 ? -1 : 1);
 }
 
-/* The horizontal direction in a flat detector. One that faces along the axis has many, so it takes the
- * source's. */
+/* In a flat detector, the line that the source's path lies along when seen from the detector's centre. */
 static tl_vector level_direction(const tl_scan *scan, int64_t view)
 {
     const tl_view *at = &scan->views[view];
-    tl_vector normal = tl_unit(tl_cross(at->column_step, at->row_step)),
-              tangent = tl_view_tangent(scan, view);
-    tl_vector level = fabs(normal.z) < 0.99 ? tl_cross(normal, (tl_vector){0, 0, 1})
-                                            : tl_moved(tangent, -tl_dot(tangent, normal), normal);
-    return along_with(level, at->column_step);
+    const tl_vector tangent = tl_view_tangent(scan, view);
+    return along_with(tl_cross(tl_cross(at->column_step, at->row_step),
+                               tl_cross(tangent, tl_central_direction(scan, view))),
+                      tangent);
 }
 
 /* In view 0's detector, and averaged over the views, whose detectors may shake. */
@@ -35,9 +36,22 @@ static tl_vector mean_level_direction(const tl_scan *scan, const tl_detector *fi
     tl_vector sum = {0};
     for (int64_t view = 0; view < scan->options.views; view++) {
         tl_detector detector = tl_detector_of(scan, view);
-        sum = tl_moved(sum, 1, tl_carry(&detector, first, level_direction(scan, view)));
+        sum = tl_moved(sum, 1,
+                       tl_carry(&detector, first, along_with(level_direction(scan, view), detector.axes[0])));
     }
     return tl_unit(sum);
+}
+
+/* Whether a flat detector turns in its own plane against the source's path, as in planar CT. */
+static bool spins(const tl_scan *scan, const tl_detector *first, tl_vector mean)
+{
+    for (int64_t view = 0; view < scan->options.views; view++) {
+        const tl_detector detector = tl_detector_of(scan, view);
+        const tl_vector carried = tl_unit(tl_carry(first, &detector, mean));
+        if (!(fabs(tl_dot(carried, level_direction(scan, view))) > cos(tl_radians(STEADY_ROLL_DEGREES))))
+            return true;
+    }
+    return false;
 }
 
 static tl_status check_arcs(const tl_scan *scan, const tl_detector *first, tl_error *error)
@@ -45,50 +59,54 @@ static tl_status check_arcs(const tl_scan *scan, const tl_detector *first, tl_er
     if (fabs(tl_dot(tl_unit(first->axes[1]), tl_view_tangent(scan, 0))) > sqrt(0.5) + 1e-9)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "filtered back projection needs a curved detector's arc to run around the axis, but "
-                       "it is rolled by over 45 degrees");
+                       "it is rolled by over 45 degrees: " TL_USE_A_SOLVER);
     for (int end = 0; end < 2; end++) {
         double fan = tl_degrees(fabs(tl_fan_position(scan, 0, 2 * end * first->middle[0], first->middle[1])));
         if (fan > WIDEST_FAN_DEGREES)
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "the curved detector reaches %.1f degrees from the central ray, but filtered back "
-                           "projection takes at most %g",
+                           "projection takes at most %g: " TL_USE_A_SOLVER,
                            fan, WIDEST_FAN_DEGREES);
-    }
-    for (int64_t view = 1; view < scan->options.views; view++) {
-        tl_detector detector = tl_detector_of(scan, view);
-        if (fabs(detector.bend / first->bend - 1) * first->middle[0] > TL_RIGID_PIXELS ||
-            fabs(detector.rise - first->rise) > TL_RIGID_PIXELS)
-            return TL_FAIL(
-                error, TL_ERROR_INPUT,
-                "filtered back projection needs a curved detector that is fixed to its source, but "
-                "in view %" PRId64 " it has moved",
-                view);
     }
     return TL_OK;
 }
 
-/* The new detector in view 0, centred on a real pixel. A curved one's touches the arc at the central ray. */
-static tl_view upright_plane(const tl_scan *scan, const tl_detector *real)
+/* How the new detector lies on the real one. */
+typedef struct layout {
+    const tl_scan *scan;
+    tl_detector first;
+    tl_vector level; /* in view 0, if the detector is flat */
+    bool spins;
+    double axis_column, shift;
+} layout;
+
+/* The new detector, centred on a real pixel. A curved one's touches the arc at the central ray. */
+static tl_view upright_plane(const layout *self, int64_t index)
 {
-    const tl_view *view = &scan->views[0];
-    tl_view plane = {.source = view->source};
-    tl_vector across, normal = tl_cross(view->column_step, view->row_step);
-    double column = floor(real->middle[0]), row = floor(real->middle[1]);
-    if (real->bend != 0) {
-        across = along_with(tl_view_tangent(scan, 0), view->column_step);
+    const tl_scan *scan = self->scan;
+    const tl_view *view = &scan->views[index];
+    const tl_detector real = tl_detector_of(scan, index);
+    const double *middle = real.middle, row = floor(middle[1]);
+    double pixel[] = {tl_length(view->column_step), tl_length(view->row_step)};
+    tl_vector across, normal = tl_cross(view->column_step, view->row_step), upward = view->row_step;
+    if (real.bend != 0) {
+        across = along_with(tl_view_tangent(scan, index), view->column_step);
         normal = tl_cross(across, view->row_step);
-        column = round(tl_fan_column(scan, 0, 0));
+    } else if (self->spins) {
+        across = level_direction(scan, index);
+        upward = tl_cross(across, tl_central_direction(scan, index));
+        pixel[0] = pixel[1] = fmin(pixel[0], pixel[1]);
     } else {
-        across = mean_level_direction(scan, real);
+        across = tl_unit(tl_carry(&self->first, &real, self->level));
     }
-    plane.column_step = tl_scaled(across, tl_length(view->column_step));
-    plane.row_step =
-        tl_scaled(along_with(tl_cross(normal, across), view->row_step), tl_length(view->row_step));
-    plane.centre = tl_pixel_point(scan, 0, column, row);
-    if (real->bend != 0) return plane;
+    tl_view plane = {view->source, view->centre, tl_scaled(across, pixel[0]),
+                     tl_scaled(along_with(tl_cross(normal, across), upward), pixel[1])};
     /* A roll turns about the middle, so the default grid's slices still land on rows. */
-    plane.centre = tl_moved(tl_moved(view->centre, column - real->middle[0], plane.column_step),
-                            row - real->middle[1], plane.row_step);
+    plane.centre = real.bend != 0
+                       ? tl_pixel_point(scan, index, round(self->axis_column), row)
+                       : tl_moved(tl_moved(view->centre, floor(middle[0]) - middle[0], plane.column_step),
+                                  row - middle[1], plane.row_step);
+    plane.centre = tl_moved(plane.centre, self->shift, plane.column_step);
     return plane;
 }
 
@@ -127,56 +145,81 @@ static extent measure_extent(const tl_scan *scan, const tl_detector *real, const
     return kept;
 }
 
-static tl_status carry_views(const tl_scan *scan, const tl_detector *real, tl_view plane, extent kept,
-                             tl_scan **upright, tl_error *error)
+/* Rows take in every real pixel of every view, and columns the shortest level line through the centre. */
+static extent measure_spinning_extent(const layout *self)
 {
-    tl_scan_options options = tl_scan_defaults();
-    options.beam = scan->options.beam;
-    options.views = scan->options.views;
-    options.feed = scan->options.feed;
-    options.columns = (int64_t)fmin(kept.columns[1] - kept.columns[0] + 1, 1e18);
-    options.rows = (int64_t)fmin(kept.rows[1] - kept.rows[0] + 1, 1e18);
-    tl_vector centre = tl_moved(plane.centre, (kept.columns[0] + kept.columns[1]) / 2, plane.column_step);
-    centre = tl_moved(tl_moved(centre, (kept.rows[0] + kept.rows[1]) / 2, plane.row_step), -1, real->origin);
-    tl_view *views = tl_allocate(options.views, sizeof *views, error);
-    if (!views) return TL_ERROR_MEMORY;
-    for (int64_t view = 0; view < options.views; view++) {
-        tl_detector to = tl_detector_of(scan, view);
-        views[view] = (tl_view){scan->views[view].source, tl_moved(to.origin, 1, tl_carry(real, &to, centre)),
-                                tl_carry(real, &to, plane.column_step), tl_carry(real, &to, plane.row_step)};
+    const tl_scan *scan = self->scan;
+    double half_width = INFINITY, half_height = 0;
+    for (int64_t view = 0; view < scan->options.views; view++) {
+        const tl_view plane = upright_plane(self, view);
+        const tl_detector real = tl_detector_of(scan, view), ours = tl_plane_of(&plane, real.cone);
+        double height = 0;
+        for (int i = 0; i < 2; i++) {
+            half_width =
+                fmin(half_width, (real.middle[i] + 0.5) / fabs(tl_dot(plane.column_step, real.duals[i])));
+            height += real.middle[i] * fabs(tl_dot(real.axes[i], ours.duals[1]));
+        }
+        half_height = fmax(half_height, height);
     }
-    options.vectors = (const double *)views;
-    tl_status status = tl_scan_create(&options, upright, error);
+    const double columns = fmax(round(2 * half_width), 1), rows = round(2 * half_height) + 1;
+    return (extent){{-floor((columns - 1) / 2), floor(columns / 2)},
+                    {-floor((rows - 1) / 2), floor(rows / 2)}};
+}
+
+static tl_status make_scan(const layout *self, extent kept, tl_scan **upright, tl_error *error)
+{
+    tl_scan shape = *self->scan;
+    shape.options.curved = false;
+    shape.options.columns = (int64_t)fmin(kept.columns[1] - kept.columns[0] + 1, 1e18);
+    shape.options.rows = (int64_t)fmin(kept.rows[1] - kept.rows[0] + 1, 1e18);
+    tl_view *views = tl_allocate(shape.options.views, sizeof *views, error);
+    if (!views) return TL_ERROR_MEMORY;
+    for (int64_t view = 0; view < shape.options.views; view++) {
+        tl_view *plane = &views[view];
+        *plane = upright_plane(self, view);
+        plane->centre = tl_moved(plane->centre, (kept.columns[0] + kept.columns[1]) / 2, plane->column_step);
+        plane->centre = tl_moved(plane->centre, (kept.rows[0] + kept.rows[1]) / 2, plane->row_step);
+    }
+    tl_status status = tl_scan_with_views(&shape, views, shape.options.views, upright, error);
     free(views);
     return status;
 }
 
 /* Where few columns overlap, their shares change so fast that the filtered views cancel only if opposite
  * pixels coincide. This is how far the columns must move for that, by at most a quarter of a pixel. */
-static double shift_to_match(const tl_scan *scan, const tl_detector *real, const tl_view *plane)
+static double shift_to_match(const layout *self, const tl_view *plane)
 {
-    double axis = tl_fan_column(scan, 0, 0), narrow = fmin(axis, 2 * real->middle[0] - axis);
+    const tl_detector *real = &self->first;
+    double axis = self->axis_column, narrow = fmin(axis, 2 * real->middle[0] - axis);
     if (!(narrow > 0 && narrow < FEW_COLUMNS && narrow < real->middle[0] / 2)) return 0;
     tl_detector frame = tl_plane_of(plane, real->cone);
-    return remainder(tl_locate(&frame, tl_pixel_point(scan, 0, axis, real->middle[1])).column, 0.5);
+    return remainder(tl_locate(&frame, tl_pixel_point(self->scan, 0, axis, real->middle[1])).column, 0.5);
 }
 
 tl_status tl_upright_scan(const tl_scan *scan, tl_scan **upright, tl_error *error)
 {
     *upright = NULL;
-    tl_detector real = tl_detector_of(scan, 0);
-    if (real.bend != 0) TL_TRY(check_arcs(scan, &real, error));
-    tl_view view = upright_plane(scan, &real);
+    layout self = {scan, tl_detector_of(scan, 0), .axis_column = tl_fan_column(scan, 0, 0)};
+    const tl_detector *real = &self.first;
+    const bool curved = real->bend != 0, tall = scan->options.rows > 1;
+    if (curved) TL_TRY(check_arcs(scan, real, error));
+    if (!curved) self.level = mean_level_direction(scan, real);
+    self.spins = !curved && tall && spins(scan, real, self.level);
+    tl_view view = upright_plane(&self, 0);
+    /* Rays along the axis leave no level direction, which the weights refuse. */
+    if (!isfinite(tl_length(view.row_step))) return TL_OK;
+    if (self.spins) return make_scan(&self, measure_spinning_extent(&self), upright, error);
     /* A detector that is not on its side is within 45 degrees of level, unless its vectors are unsound. */
-    if (real.bend == 0 && !(tl_dot(tl_unit(view.column_step), tl_unit(real.axes[0])) > 0.5)) return TL_OK;
-    double rise = fabs(tl_dot(view.column_step, real.duals[1])) * (double)scan->options.columns;
-    bool needed = real.bend != 0 || (rise > LEVEL_ROW && scan->options.rows > 1), full_turn = false;
-    double shift = shift_to_match(scan, &real, &view);
+    if (!curved && !(tl_dot(tl_unit(view.column_step), tl_unit(real->axes[0])) > 0.5)) return TL_OK;
+    double rise = fabs(tl_dot(view.column_step, real->duals[1])) * (double)scan->options.columns;
+    bool needed = curved || (rise > LEVEL_ROW && tall), full_turn = false;
+    double shift = shift_to_match(&self, &view);
     if (needed || shift != 0) TL_TRY(tl_turns_fully(scan, &full_turn, error));
     if (full_turn && fabs(shift) > 1e-4)
-        view.centre = tl_moved(view.centre, shift, view.column_step);
+        self.shift = shift;
     else if (!needed)
         return TL_OK;
-    tl_detector plane = tl_plane_of(&view, real.cone);
-    return carry_views(scan, &real, view, measure_extent(scan, &real, &plane, full_turn), upright, error);
+    view = upright_plane(&self, 0);
+    tl_detector plane = tl_plane_of(&view, real->cone);
+    return make_scan(&self, measure_extent(scan, real, &plane, full_turn), upright, error);
 }

@@ -14,6 +14,15 @@ tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *sta
     return context->backend->memory->copy(context, staged, frames, error);
 }
 
+tl_status tl_stage_table(tl_stage *stage, const void *table, int64_t bytes, const void **staged,
+                         tl_error *error)
+{
+    tl_array here = tl_host_array((void *)table, TL_UINT8, 1, 1, bytes), there;
+    TL_TRY(tl_stage_frames(stage, &here, &there, error));
+    *staged = there.data;
+    return TL_OK;
+}
+
 void tl_stage_free(tl_stage *stage)
 {
     stage->context->backend->memory->release(stage->context, stage->buffer.memory);

@@ -1,6 +1,5 @@
 #include "prepare/plan.h"
 
-#include "geometry/orbit.h"
 #include "prepare/crop.h"
 #include "prepare/phase.h"
 
@@ -88,7 +87,7 @@ static tl_status plan_scan(const tl_scan *scan, tl_correction_plan *plan, tl_err
     if (plan->sideways) TL_TRY(tl_scan_transpose(scan, &plan->turned, error));
     plan->scan = plan->sideways ? plan->turned : scan;
     for (int axis = 0; axis < 2; axis++) plan->bin[axis] = bin[plan->sideways ? 1 - axis : axis];
-    return TL_OK;
+    return tl_orbit_init(&plan->orbit, plan->scan, error);
 }
 
 tl_status tl_plan_corrections(const tl_scan *scan, const tl_corrections *corrections,
@@ -102,7 +101,8 @@ tl_status tl_plan_corrections(const tl_scan *scan, const tl_corrections *correct
     TL_TRY(check_rings(given, scan->options.views, error));
     TL_TRY(plan_scan(scan, plan, error));
     TL_TRY(check_air_columns(plan, error));
-    if (given->delta_over_beta > 0) TL_TRY(tl_phase_lengths(plan->scan, given, plan->phase_lengths, error));
+    if (given->delta_over_beta > 0)
+        TL_TRY(tl_phase_lengths(plan->orbit.scan, given, plan->phase_lengths, error));
     plan->only_crops = !given->flat_groups && !tl_replaces_outliers(plan) && !given->air_columns[0] &&
                        !given->air_columns[1] && given->bin == 1 && !given->rings &&
                        given->delta_over_beta == 0 && !given->hardening_terms;
@@ -111,6 +111,7 @@ tl_status tl_plan_corrections(const tl_scan *scan, const tl_corrections *correct
 
 void tl_correction_plan_free(tl_correction_plan *plan)
 {
+    tl_orbit_free(&plan->orbit);
     tl_scan_free(plan->cropped);
     tl_scan_free(plan->turned);
 }

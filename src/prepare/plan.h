@@ -1,12 +1,14 @@
 /* Checked corrections, the scan that they leave, and which rows each result needs. */
 #pragma once
 
+#include "geometry/orbit_frame.h"
 #include "prepare/measurement.h"
 
 /* Pairs are column, row. But for the crop, all is as the upright detector has it. */
 typedef struct tl_correction_plan {
     tl_corrections settings; /* the crop's ends are filled in, and hold whole bins */
     const tl_scan *scan;     /* cropped, binned and upright */
+    tl_orbit orbit;          /* of that */
     bool sideways;
     int64_t bin[2];
     double phase_lengths[2];   /* in binned pixels; or zeros */

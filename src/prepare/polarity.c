@@ -1,6 +1,6 @@
 #include "prepare/polarity.h"
 
-#include "geometry/orbit.h"
+#include "geometry/orbit_frame.h"
 #include "geometry/scan.h"
 #include "prepare/measurement.h"
 

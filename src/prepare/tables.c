@@ -96,7 +96,7 @@ static int by_place(const void *a, const void *b)
 /* Neighbours in this order see nearly the same, in whichever order the views were taken. */
 static int32_t *view_order(maker *self)
 {
-    const tl_scan *scan = self->plan->scan;
+    const tl_scan *scan = self->plan->orbit.scan;
     int64_t views = scan->options.views;
     placed_view *placed = on_host(self, views, sizeof *placed);
     int32_t *order = on_host(self, views, sizeof *order);
@@ -117,7 +117,7 @@ static int32_t *view_order(maker *self)
 
 static float *axis_columns(maker *self, tl_scan_window window)
 {
-    const tl_scan *scan = self->plan->scan;
+    const tl_scan *scan = self->plan->orbit.scan;
     double middle = tl_fan_column(scan, 0, 0), middle_row = (double)(scan->options.rows - 1) / 2;
     double on_axis = tl_fan_position(scan, 0, middle, middle_row);
     double lean = (tl_fan_position(scan, 0, middle, middle_row + 1) - on_axis) /

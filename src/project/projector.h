@@ -24,7 +24,7 @@ struct tl_projector {
     tl_scan *scan; /* a copy, where arrays that do not fit can go in slabs; or NULL */
     tl_grid grid;
     tl_progress_span progress; /* of the item in hand, during a call that has one */
-    int64_t run_views;         /* between reports or copies, for tests; or 0 */
+    int64_t run_views;         /* between reports or copies, where that is fixed; or 0 */
 };
 
 /* The plan for `count` layers of the grid along an axis. Along z, the sampled model reads where it does in

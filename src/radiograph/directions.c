@@ -60,6 +60,25 @@ tl_status tl_scan_in_volume_axes(const tl_scan *scan, const tl_affine *placement
     return status;
 }
 
+tl_status tl_scan_orient(const tl_scan *scan, const tl_grid *grid, const double rotate_degrees[3],
+                         const tl_affine *placement, tl_scan **oriented, tl_affine *frame, tl_error *error)
+{
+    *oriented = NULL;
+    if (!grid || !frame) return TL_FAIL(error, TL_ERROR_INPUT, "orienting a scan needs a grid and a frame");
+    const tl_affine axes = placement ? *placement : tl_affine_identity();
+    tl_affine inverse;
+    TL_TRY(find_frame(scan, &axes, (tl_vector){grid->centre[0], grid->centre[1], grid->centre[2]}, &inverse,
+                      error));
+    if (tl_affine_is_sheared(&axes))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the grid is sheared: reconstruct on another, and resample that");
+    *frame = tl_affine_inverse(&inverse);
+    const tl_affine undo = tl_affine_undo_turns(rotate_degrees ? rotate_degrees : (double[3]){0}),
+                    turned = tl_affine_after(&undo, &axes);
+    TL_TRY(tl_check_affine(&undo, "the rotation", error));
+    return tl_scan_in_volume_axes(scan, &turned, grid->centre, oriented, error);
+}
+
 typedef struct stretching {
     const tl_scan *scan;
     tl_affine frame;

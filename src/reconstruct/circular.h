@@ -2,9 +2,5 @@
 #pragma once
 
 #include "reconstruct/job.h"
-#include "reconstruct/window.h"
 
 tl_status tl_circular_fbp(tl_fbp_job *job, tl_error *error);
-
-/* Sets the window's rows. */
-tl_status tl_circular_rows(const tl_scan *scan, const tl_grid *grid, tl_scan_window *window, tl_error *error);

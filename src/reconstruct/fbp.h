@@ -1,7 +1,7 @@
 /* Filtered back projection, a batch of views at a time, on any back end. */
 #pragma once
 
-#include "backend/backend.h"
+#include "reconstruct/field.h"
 
 /* Checked arrays of three axes, which agree with the scan and the grid. The detector is not on its side. */
 typedef struct tl_fbp_input {
@@ -10,6 +10,7 @@ typedef struct tl_fbp_input {
     tl_array projections, volume;
     tl_array flats, darks;          /* absent if their data is NULL */
     tl_reconstruct_options options; /* `values` is decided */
+    tl_field *field;                /* receives the field of view; or NULL */
     /* Where the frames begin in the scan. They may be any part of it that holds tl_fbp_window's. */
     int64_t first_view, first_row;
     int64_t helix_pixels; /* about how many floats a helix's views may take on the device; 0: the usual */

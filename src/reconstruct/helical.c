@@ -173,7 +173,7 @@ static tl_status plan(screw *self, tl_error *error)
 
     self->first_frame = tl_helix_frame_of(helix, 0);
     TL_TRY(tl_job_start(job, 0, input->scan->options.rows, error));
-    tl_rebin_layout layout = {helix->rows, helix->columns, frames, angles, helix_point, self};
+    tl_rebin_layout layout = {helix->rows, helix->columns, angles, helix_point, self};
     TL_TRY(tl_rebinner_init(&self->rebinner, job, &layout, error));
     TL_TRY(create_lap(helix, &self->lap, error));
     TL_TRY(tl_view_filter_init(&self->filter, job->context, self->lap, error));
@@ -183,8 +183,7 @@ static tl_status plan(screw *self, tl_error *error)
     TL_TRY(tl_job_allocate(job, self->ring_laps * angles * helix->rows * self->filter.pitch + TL_HELIX_SLACK,
                            &self->ring, error));
     describe_problem(self);
-    job->report->weighting = TL_WEIGHTING_HELICAL;
-    job->report->covered_degrees = tl_degrees(helix->turned[input->scan->options.views - 1] + helix->step);
+    job->field = tl_field_of_helix(helix);
     job->report->kernel = helix->oblique ? "parallel fans of an oblique helix" : "parallel fans of a helix";
     return tl_job_lap(job, &job->report->filter_seconds, error);
 }
@@ -281,7 +280,7 @@ static tl_status sum_sectors(screw *self, tl_error *error)
                 TL_TRY(load_lap(self, loaded, error));
             TL_TRY(sum_slab(self, slab, error));
         }
-    return tl_rebinner_report(&self->rebinner, error);
+    return TL_OK;
 }
 
 tl_status tl_helical_fbp(tl_fbp_job *job, const tl_helix *helix, tl_error *error)

@@ -2,6 +2,8 @@
 
 #include "core/clock.h"
 
+#include <stdlib.h>
+
 tl_status tl_job_lap(tl_fbp_job *job, double *seconds, tl_error *error)
 {
     TL_TRY(job->context->backend->memory->wait(job->context, error));
@@ -24,44 +26,15 @@ tl_status tl_job_allocate(const tl_fbp_job *job, int64_t floats, void **memory, 
                                                    error);
 }
 
-static tl_array needed_rows(const tl_fbp_job *job, const tl_array *frames)
-{
-    return tl_array_slice(frames, 1, job->first_row - job->input->first_row, job->rows);
-}
-
-tl_status tl_job_fetch(tl_fbp_job *job, int64_t first_view, int64_t count, tl_array *frames, tl_error *error)
-{
-    const tl_fbp_input *input = job->input;
-    tl_array part = input->projections;
-    int64_t start = input->first_view;
-    if (input->supply) {
-        double asked = tl_now();
-        TL_TRY(input->supply(input->supplier, first_view, &part, &start, error));
-        if (job->context->device == TL_HOST) job->lap_start += tl_now() - asked; /* no kernel ran meanwhile */
-    }
-    part = needed_rows(job, &part);
-    part = tl_array_slice(&part, 0, first_view - start, count);
-    return tl_stage_frames(&job->stage, &part, frames, error);
-}
-
-tl_status tl_stage_table(tl_stage *stage, const void *table, int64_t bytes, const void **staged,
-                         tl_error *error)
-{
-    tl_array here = tl_host_array((void *)table, TL_UINT8, 1, 1, bytes), there;
-    TL_TRY(tl_stage_frames(stage, &here, &there, error));
-    *staged = there.data;
-    return TL_OK;
-}
-
 static tl_status find_levels(tl_fbp_job *job, tl_error *error)
 {
     const tl_fbp_input *input = job->input;
     if (input->darks.data) {
-        tl_array darks = needed_rows(job, &input->darks);
+        tl_array darks = tl_job_real_rows(job, &input->darks);
         TL_TRY(tl_mean_frame(&job->stage, &darks, &job->dark, error));
     }
     if (input->flats.data) {
-        tl_array flats = needed_rows(job, &input->flats);
+        tl_array flats = tl_job_real_rows(job, &input->flats);
         return tl_mean_frame(&job->stage, &flats, &job->flat, error);
     }
     job->report->air = input->options.air;
@@ -75,14 +48,19 @@ tl_status tl_job_start(tl_fbp_job *job, int64_t first_row, int64_t rows, tl_erro
     const tl_array *volume = &job->input->volume;
     job->first_row = first_row;
     job->rows = rows;
+    const tl_span wanted = {first_row, first_row + rows};
+    job->real_rows = tl_real_rows(job->reduction, wanted);
+    if (job->reduction->reduced)
+        TL_TRY(tl_reducer_init(&job->reducer, job->reduction, wanted, job->real_rows, error));
     if (volume->device != job->context->device || !tl_array_is_contiguous(volume))
         TL_TRY(tl_job_allocate(job, tl_element_count(volume->shape), &job->scratch_volume, error));
     job->volume = job->scratch_volume ? job->scratch_volume : volume->data;
     TL_TRY(tl_job_lap(job, &job->report->backproject_seconds, error));
     if (job->input->options.values != TL_VALUES_INTENSITIES) return TL_OK;
     TL_TRY(find_levels(job, error));
-    job->levels = (tl_levels){
+    job->real_levels = (tl_levels){
         .intensities = true, .air = (float)job->report->air, .flat = job->flat, .dark = job->dark};
+    if (!job->reduction->reduced) job->levels = job->real_levels;
     return TL_OK;
 }
 
@@ -90,7 +68,13 @@ tl_status tl_job_finish(tl_fbp_job *job, tl_error *error)
 {
     tl_context *context = job->context;
     const tl_array *volume = &job->input->volume;
+    if (job->input->options.mask)
+        TL_TRY(tl_mask_volume(context, &job->field, job->input->grid, job->volume, error));
     TL_TRY(tl_job_lap(job, &job->report->backproject_seconds, error));
+    TL_TRY(tl_job_count_repairs(job, error));
+    job->report->weighting = job->field.weighting;
+    job->report->covered_degrees = job->field.covered_degrees;
+    if (job->input->field) *job->input->field = job->field;
     if (!job->scratch_volume) return TL_OK;
     tl_array result = tl_contiguous_array(job->scratch_volume, TL_FLOAT32, context->device, volume->shape);
     TL_TRY(context->backend->memory->copy(context, volume, &result, error));
@@ -99,8 +83,11 @@ tl_status tl_job_finish(tl_fbp_job *job, tl_error *error)
 
 void tl_job_free(tl_fbp_job *job)
 {
-    void *buffers[] = {job->flat, job->dark, job->scratch_volume};
+    void *buffers[] = {job->flat,           job->dark,    job->scratch_volume, job->integrals.memory,
+                       job->reduced.memory, job->repaired};
     for (size_t i = 0; i < TL_COUNT_OF(buffers); i++)
         job->context->backend->memory->release(job->context, buffers[i]);
     tl_stage_free(&job->stage);
+    tl_separable_free(&job->reducer);
+    free(job->counted);
 }

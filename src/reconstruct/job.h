@@ -4,18 +4,28 @@
 #include "backend/correcting.h"
 #include "prepare/frames.h"
 #include "reconstruct/fbp.h"
+#include "reconstruct/reduction.h"
 
 typedef struct tl_fbp_job {
     tl_context *context;
-    const tl_fbp_input *input;
+    const tl_fbp_input *input; /* its scan is the reduction's */
+    const tl_reduction *reduction;
     tl_report *report;
+    tl_field field;
     double lap_start;
 
-    int64_t first_row, rows; /* the part of the real detector that the grid needs */
+    int64_t first_row, rows; /* of the input's scan, that the grid needs */
+    tl_span real_rows;       /* that they are made from */
     tl_stage stage;
-    tl_levels levels;
+    tl_levels levels, real_levels;      /* of fetched frames, and of the frames before any reduction */
     void *flat, *dark, *scratch_volume; /* on the device */
     float *volume;                      /* contiguous, on the device */
+
+    /* For frames that become line integrals before the filter. */
+    tl_separable reducer;
+    tl_buffer integrals, reduced;
+    bool *counted;  /* for each view, since some are fetched twice */
+    void *repaired; /* on the device */
 } tl_fbp_job;
 
 /* Settles the rows, their flat and dark, and the volume. */
@@ -33,9 +43,16 @@ tl_status tl_job_progress(const tl_fbp_job *job, double done, tl_error *error);
 
 tl_status tl_job_allocate(const tl_fbp_job *job, int64_t floats, void **memory, tl_error *error);
 
-/* Brings the needed rows of some views to the device, as tl_stage_frames does. */
+/* These are in job_frames.c. */
+
+/* Brings the needed rows of some views to the device, as tl_stage_frames does, and reduces them. */
 tl_status tl_job_fetch(tl_fbp_job *job, int64_t first_view, int64_t count, tl_array *frames, tl_error *error);
 
-/* Likewise for a table. `stage` is the table's own. */
-tl_status tl_stage_table(tl_stage *stage, const void *table, int64_t bytes, const void **staged,
-                         tl_error *error);
+/* Replaces fetched frames by their line integrals: contiguous floats of the job's own, until the next fetch.
+ */
+tl_status tl_job_integrals(tl_fbp_job *job, int64_t first_view, tl_array *frames, tl_error *error);
+
+/* Adds the bad pixels that those two met to the report, once the device is idle. */
+tl_status tl_job_count_repairs(tl_fbp_job *job, tl_error *error);
+
+tl_array tl_job_real_rows(const tl_fbp_job *job, const tl_array *frames);

@@ -6,41 +6,25 @@
 
 #include "core/memory.h"
 #include "geometry/grid.h"
-#include "geometry/helix.h"
 #include "geometry/rays.h"
-#include "geometry/upright.h"
+#include "reconstruct/reconstruct.h"
 #include "reconstruct/response.h"
-#include "reconstruct/weights.h"
 
 #include <stdlib.h>
 
 static const double ORBIT_TOLERANCE = 0.01;
 
-static tl_status check_scan(const tl_scan *scan, const tl_grid *grid, tl_error *error)
+static tl_status refuse_helix(const tl_scan *scan, tl_error *error)
 {
     tl_helix helix;
-    tl_status status = tl_helix_init(&helix, scan, error);
+    const tl_status status = tl_helix_init(&helix, scan, error);
     const bool helical = helix.scan != NULL;
     tl_helix_free(&helix);
-    TL_TRY(status);
-    tl_rays rays;
-    status = tl_rays_init(&rays, scan, grid, error);
-    const bool standing = rays.standing;
-    tl_rays_free(&rays);
-    TL_TRY(status);
-    const char *fault = helical                ? "a helical scan"
-                        : scan->options.curved ? "a curved detector"
-                        : !standing            ? "a detector with roll or tilt, or a fan of over 70 degrees"
-                                               : NULL;
-    if (!fault) {
-        tl_scan *rebinned;
-        TL_TRY(tl_upright_scan(scan, &rebinned, error));
-        if (rebinned) fault = "an offset detector that reaches only a few columns past the axis";
-        tl_scan_free(rebinned);
-    }
-    return fault ? TL_FAIL(error, TL_ERROR_INPUT, "differentiable filtered back projection does not take %s",
-                           fault)
-                 : TL_OK;
+    if (status != TL_OK || !helical) return status;
+    return TL_FAIL(
+        error, TL_ERROR_INPUT,
+        "differentiable filtered back projection does not take a helical scan: use the adjoint of a "
+        "projector, or an iterative method");
 }
 
 static bool is_planar(const tl_scan *scan, const tl_grid *grid)
@@ -50,42 +34,42 @@ static bool is_planar(const tl_scan *scan, const tl_grid *grid)
 
 static double flat_length(tl_vector vector) { return hypot(vector.x, vector.y); }
 
-static tl_status measure_orbit(const tl_scan *scan, const tl_grid *grid, double *radius, tl_error *error)
+/* Of a circle about z that the sources stay near to, with the whole slice inside it; or 0. */
+static double round_orbit(const tl_scan *scan, const tl_grid *grid)
 {
+    double radius = 0;
     for (int64_t view = 0; view < scan->options.views; view++)
-        *radius += flat_length(scan->views[view].source) / (double)scan->options.views;
+        radius += flat_length(scan->views[view].source) / (double)scan->options.views;
     bool round = true;
     for (int64_t view = 0; view < scan->options.views; view++)
-        round &= fabs(flat_length(scan->views[view].source) / *radius - 1) <= ORBIT_TOLERANCE;
+        round &= fabs(flat_length(scan->views[view].source) / radius - 1) <= ORBIT_TOLERANCE;
     const double reach = hypot(fabs(grid->centre[0]) + grid->voxel[0] * (double)grid->size[0] / 2,
                                fabs(grid->centre[1]) + grid->voxel[1] * (double)grid->size[1] / 2);
-    if (round && reach < *radius) return TL_OK;
-    return TL_FAIL(
-        error, TL_ERROR_INPUT,
-        "differentiable filtered back projection needs a fan's source to stay within %g%% of a circle "
-        "about the axis, with the whole slice inside it",
-        100 * ORBIT_TOLERANCE);
+    return round && reach < radius ? radius : 0;
 }
 
-static tl_status widen_scan(const tl_weights *weights, tl_scan **wide, tl_error *error)
+static bool needs_terms(const tl_scan *scan, const tl_grid *grid)
 {
-    const tl_scan *scan = weights->scan;
-    tl_scan_options options = tl_scan_defaults();
-    options.beam = scan->options.beam;
-    options.views = scan->options.views;
-    options.rows = scan->options.rows;
-    options.columns = weights->width;
-    const double shift = (double)(weights->width - scan->options.columns) / 2 - (double)weights->lead;
-    tl_view *views = tl_allocate(options.views, sizeof *views, error);
-    if (!views) return TL_ERROR_MEMORY;
-    for (int64_t i = 0; i < options.views; i++) {
-        views[i] = scan->views[i];
-        views[i].centre = tl_moved(views[i].centre, shift, views[i].column_step);
-    }
-    options.vectors = (const double *)views;
-    tl_status status = tl_scan_create(&options, wide, error);
-    free(views);
-    return status;
+    return is_planar(scan, grid) && tl_scan_is_cone(scan);
+}
+
+static tl_status suits_distance(const tl_circle *circle, const tl_grid *grid, bool *suits, tl_error *error)
+{
+    tl_rays rays;
+    const tl_status status = tl_rays_init(&rays, circle->seen, grid, error);
+    *suits =
+        status == TL_OK && rays.standing &&
+        (!needs_terms(circle->seen, grid) || (!circle->orbit.moved && round_orbit(circle->seen, grid) > 0));
+    tl_rays_free(&rays);
+    return status == TL_ERROR_MEMORY ? status : TL_OK;
+}
+
+static tl_status widen_scan(tl_matched_gains *self, tl_error *error)
+{
+    const int64_t *repeats = self->circle.repeats;
+    const tl_pixel_layout layouts[] = {{(double)-self->weights.lead, 1, self->weights.width},
+                                       {(double)-repeats[0], 1, self->circle.backprojector.problem.rows}};
+    return tl_scan_with_pixels(self->circle.seen, layouts, &self->scan, error);
 }
 
 /* `radius` is the orbit's if there are several terms, and otherwise 0. */
@@ -94,7 +78,7 @@ static tl_view_gains gains_of_view(const tl_weights *weights, const tl_grid *gri
 {
     const tl_scan *scan = weights->scan;
     const tl_view *at = &scan->views[view];
-    const double *voxel = grid->voxel, magnification = tl_magnification(scan, view);
+    const double *voxel = grid->voxel, magnification = weights->magnification;
     /* A pixel's area on the axis, in voxels. A planar problem has no heights. */
     const tl_vector up =
         is_planar(scan, grid) ? (tl_vector){0, 0, 1} : tl_scaled(at->row_step, 1 / magnification / voxel[2]);
@@ -116,8 +100,7 @@ static tl_status describe_filter(const tl_weights *weights, tl_pool *pool,
                                  const tl_reconstruct_options *options, tl_matched_filtering *filtering,
                                  tl_error *error)
 {
-    if ((unsigned)options->padding > TL_PADDING_ZERO)
-        return TL_FAIL(error, TL_ERROR_INPUT, "there is no padding number %d", (int)options->padding);
+    TL_TRY(tl_check_padding(options->padding, error));
     const tl_scan_options *scan = &weights->scan->options;
     *filtering = (tl_matched_filtering){.views = scan->views,
                                         .rows = scan->rows,
@@ -138,46 +121,68 @@ static tl_status describe_filter(const tl_weights *weights, tl_pool *pool,
     return TL_OK;
 }
 
-static tl_status find_gains(tl_matched_gains *self, const tl_weights *weights, const tl_grid *grid,
-                            tl_error *error)
+static tl_status find_gains(tl_matched_gains *self, const tl_grid *grid, tl_error *error)
 {
+    const tl_weights *weights = &self->weights;
     const tl_scan *scan = weights->scan;
-    double radius = 0;
-    if (is_planar(scan, grid) && tl_scan_is_cone(scan)) {
-        TL_TRY(measure_orbit(scan, grid, &radius, error));
+    const double radius = self->scan && needs_terms(scan, grid) ? round_orbit(scan, grid) : 0;
+    for (int axis = 0; axis < 2 && radius > 0; axis++) {
         self->filtering.terms = TL_FAN_TERMS;
-        for (int axis = 0; axis < 2; axis++) {
-            self->mixing.size[axis] = grid->size[axis];
-            self->mixing.first[axis] = tl_grid_position(grid, axis, 0) / radius;
-            self->mixing.step[axis] = grid->voxel[axis] / radius;
-        }
+        self->mixing.size[axis] = grid->size[axis];
+        self->mixing.first[axis] = tl_grid_position(grid, axis, 0) / radius;
+        self->mixing.step[axis] = grid->voxel[axis] / radius;
     }
     tl_view_gains *gains = tl_allocate(scan->options.views, sizeof *gains, error);
     if (!gains) return TL_ERROR_MEMORY;
     for (int64_t view = 0; view < scan->options.views; view++)
-        gains[view] = gains_of_view(weights, grid, radius, view);
+        gains[view] = self->scan ? gains_of_view(weights, grid, radius, view)
+                                 : (tl_view_gains){.weights = tl_weights_of_view(weights, view, 0)};
     self->filtering.gains = gains;
-    self->weighting = weights->weighting;
-    self->covered_degrees = weights->covered_degrees;
-    return widen_scan(weights, &self->scan, error);
+    return TL_OK;
 }
 
-tl_status tl_matched_gains_init(tl_matched_gains *gains, tl_pool *pool, const tl_scan *scan,
+/* The distance model averages over a voxel by itself, so it needs no reduction. */
+static tl_status lay_out(tl_matched_gains *self, tl_context *context, const tl_grid *grid, bool *distance,
+                         tl_error *error)
+{
+    tl_no_reduction(&self->reduction, self->real);
+    TL_TRY(tl_circle_init(&self->circle, context, self->real, grid, false, error));
+    TL_TRY(suits_distance(&self->circle, grid, distance, error));
+    if (!*distance) {
+        TL_TRY(tl_reduction_init(&self->reduction, self->real, grid, error));
+        tl_circle_free(&self->circle);
+        TL_TRY(tl_circle_init(&self->circle, context, self->reduction.scan, grid, false, error));
+    }
+    tl_circle_take_all_rows(&self->circle);
+    return TL_OK;
+}
+
+tl_status tl_matched_gains_init(tl_matched_gains *self, tl_context *context, const tl_scan *scan,
                                 const tl_grid *grid, const tl_reconstruct_options *options, tl_error *error)
 {
-    TL_TRY(check_scan(scan, grid, error));
-    tl_weights weights;
-    tl_status status = tl_weights_init(&weights, scan, error);
-    if (status == TL_OK) status = describe_filter(&weights, pool, options, &gains->filtering, error);
-    if (status == TL_OK) status = find_gains(gains, &weights, grid, error);
-    tl_weights_free(&weights);
-    return status;
+    bool distance = false;
+    TL_TRY(tl_check_grid(grid, error));
+    self->sideways = tl_detector_is_sideways(scan);
+    TL_TRY((self->sideways ? tl_scan_transpose : tl_scan_copy)(scan, &self->real, error));
+    self->real->options.clip_rays = false;
+    TL_TRY(refuse_helix(self->real, error));
+    TL_TRY(lay_out(self, context, grid, &distance, error));
+    TL_TRY(tl_weights_init(&self->weights, self->circle.filtered, error));
+    tl_backprojector *plan = &self->circle.backprojector;
+    tl_backprojector_window(plan, -self->weights.lead, self->weights.width, 0, plan->problem.rows);
+    if (distance) TL_TRY(widen_scan(self, error));
+    TL_TRY(describe_filter(&self->weights, context->pool, options, &self->filtering, error));
+    return find_gains(self, grid, error);
 }
 
-void tl_matched_gains_free(tl_matched_gains *gains)
+void tl_matched_gains_free(tl_matched_gains *self)
 {
-    tl_scan_free(gains->scan);
-    free((void *)gains->filtering.response);
-    free((void *)gains->filtering.gains);
-    free((void *)gains->filtering.shares);
+    tl_scan_free(self->scan);
+    free((void *)self->filtering.response);
+    free((void *)self->filtering.gains);
+    free((void *)self->filtering.shares);
+    tl_weights_free(&self->weights);
+    tl_circle_free(&self->circle);
+    tl_reduction_free(&self->reduction);
+    tl_scan_free(self->real);
 }

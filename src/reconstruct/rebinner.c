@@ -32,15 +32,6 @@ static void place_row(void *argument, int64_t row, int worker)
     }
 }
 
-/* Between the host and the device. */
-static tl_status copy_count(const tl_rebinner *rebinner, int64_t *count, bool upload, tl_error *error)
-{
-    tl_context *context = rebinner->job->context;
-    tl_array here = tl_host_array(count, TL_INT64, 1, 1, 1),
-             there = tl_contiguous_array(rebinner->repaired, TL_INT64, context->device, here.shape);
-    return context->backend->memory->copy(context, upload ? &there : &here, upload ? &here : &there, error);
-}
-
 tl_status tl_rebinner_init(tl_rebinner *rebinner, tl_fbp_job *job, const tl_rebin_layout *layout,
                            tl_error *error)
 {
@@ -52,22 +43,15 @@ tl_status tl_rebinner_init(tl_rebinner *rebinner, tl_fbp_job *job, const tl_rebi
                                           .rows = layout->rows,
                                           .columns = layout->columns},
                               .places = tl_allocate_aligned(pixels, sizeof(tl_place), error),
-                              .staged_places = {.context = job->context},
-                              .counted = tl_allocate(scan->options.views, sizeof(bool), error)};
-    if (!rebinner->places || !rebinner->counted) return TL_ERROR_MEMORY;
-    TL_TRY(tl_job_allocate(job, layout->most_frames * job->rows * scan->options.columns, &rebinner->integrals,
-                           error));
+                              .staged_places = {.context = job->context}};
+    if (!rebinner->places) return TL_ERROR_MEMORY;
     TL_TRY(tl_job_allocate(job, layout->most_views * pixels, &rebinner->views, error));
-    TL_TRY(
-        job->context->backend->memory->allocate(job->context, sizeof(int64_t), &rebinner->repaired, error));
-    TL_TRY(copy_count(rebinner, &(int64_t){0}, true, error));
     tl_pool_run(job->context->pool, layout->rows, place_row,
                 &(placing){rebinner, layout, tl_detector_of(scan, 0)});
     const void *places;
     TL_TRY(tl_stage_table(&rebinner->staged_places, rebinner->places, pixels * (int64_t)sizeof(tl_place),
                           &places, error));
     rebinner->problem.places = places;
-    rebinner->problem.frames = rebinner->integrals;
     rebinner->problem.views = rebinner->views;
     return TL_OK;
 }
@@ -76,38 +60,22 @@ void tl_rebinner_free(tl_rebinner *rebinner)
 {
     if (!rebinner->job) return;
     tl_context *context = rebinner->job->context;
-    void *buffers[] = {rebinner->integrals, rebinner->views, rebinner->repaired};
-    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) context->backend->memory->release(context, buffers[i]);
+    context->backend->memory->release(context, rebinner->views);
     tl_stage_free(&rebinner->staged_places);
     free(rebinner->places);
-    free(rebinner->counted);
 }
 
 tl_status tl_rebinner_run(tl_rebinner *rebinner, const tl_array *frames, int64_t first_frame,
                           const tl_moment *moments, int64_t count, tl_array *views, tl_error *error)
 {
     tl_context *context = rebinner->job->context;
-    tl_array integrals = tl_contiguous_array(rebinner->integrals, TL_FLOAT32, context->device, frames->shape);
-    bool *counted = rebinner->counted + first_frame;
-    for (int64_t first = 0, end = 0; first < frames->shape[0]; first = end) {
-        bool again = counted[first];
-        while (end < frames->shape[0] && counted[end] == again) counted[end++] = true;
-        tl_array from = tl_array_slice(frames, 0, first, end - first),
-                 to = tl_array_slice(&integrals, 0, first, end - first);
-        TL_TRY(context->backend->correction->integrals(context, &rebinner->job->levels, &from, &to,
-                                                       again ? NULL : rebinner->repaired, error));
-    }
+    tl_array integrals = *frames;
+    TL_TRY(tl_job_integrals(rebinner->job, first_frame, &integrals, error));
     tl_rebinning *problem = &rebinner->problem;
+    problem->frames = integrals.data;
     problem->moments = moments;
     problem->count = count;
     *views = tl_contiguous_array(rebinner->views, TL_FLOAT32, context->device,
                                  (int64_t[]){count, problem->rows, problem->columns});
     return context->backend->rebin->rebin(context, problem, error);
-}
-
-tl_status tl_rebinner_report(const tl_rebinner *rebinner, tl_error *error)
-{
-    tl_fbp_job *job = rebinner->job;
-    TL_TRY(job->context->backend->memory->wait(job->context, error));
-    return copy_count(rebinner, &job->report->repaired_pixels, false, error);
 }

@@ -1,4 +1,4 @@
-/* Turns a job's raw frames into line integrals on a detector of our own. */
+/* Turns a helix's frames into line integrals on its parallel fans. */
 #pragma once
 
 #include "backend/rebinning.h"
@@ -10,7 +10,7 @@ typedef tl_vector (*tl_ray_point)(const void *user, int64_t column, int64_t row,
 
 typedef struct tl_rebin_layout {
     int64_t rows, columns;
-    int64_t most_frames, most_views; /* in one run */
+    int64_t most_views; /* in one run */
     tl_ray_point point;
     const void *user;
 } tl_rebin_layout;
@@ -20,8 +20,7 @@ typedef struct tl_rebinner {
     tl_rebinning problem;
     tl_place *places;
     tl_stage staged_places;
-    bool *counted;                      /* for each of the scan's views: a helix reads some twice */
-    void *integrals, *views, *repaired; /* on the device */
+    void *views; /* on the device */
 } tl_rebinner;
 
 /* For a job that has started. Free the rebinner even if this fails, and once no kernel is running. */
@@ -33,6 +32,3 @@ void tl_rebinner_free(tl_rebinner *rebinner);
  * until the next run. */
 tl_status tl_rebinner_run(tl_rebinner *rebinner, const tl_array *frames, int64_t first_frame,
                           const tl_moment *moments, int64_t count, tl_array *views, tl_error *error);
-
-/* Waits for the device, and puts the count of bad pixels in the job's report. */
-tl_status tl_rebinner_report(const tl_rebinner *rebinner, tl_error *error);

@@ -25,8 +25,12 @@ static tl_status reconstruct_planned(tl_context *context, const tl_correction_pl
     input->scan = plan->scan;
     take_measurement(input, measured);
     tl_report ours = tl_report_defaults();
+    tl_field field;
+    input->field = &field;
     TL_TRY(plan->only_crops ? tl_fbp(context, input, &ours, error)
                             : tl_corrected_fbp(context, plan, measured, input, &ours, error));
+    input->field = NULL;
+    tl_warn_of_missing_rays(context, &field, input->grid, input->options.mask);
     ours.values = measured->values;
     ours.air = measured->air;
     ours.slabs = 1;
@@ -36,7 +40,7 @@ static tl_status reconstruct_planned(tl_context *context, const tl_correction_pl
 
 tl_status tl_check_padding(tl_padding padding, tl_error *error)
 {
-    if ((unsigned)padding <= TL_PADDING_ZERO) return TL_OK;
+    if ((unsigned)padding <= TL_PADDING_FADE) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "there is no padding number %d", (int)padding);
 }
 

@@ -19,5 +19,11 @@ static inline int64_t tl_filter_length(int64_t width)
 /* The pixels over which a row's ends fade out. */
 static inline int64_t tl_filter_taper(tl_padding padding, int64_t columns)
 {
-    return padding == TL_PADDING_EDGE ? columns / 2 : 0;
+    return padding == TL_PADDING_ZERO ? 0 : columns / 2;
+}
+
+/* The pixels that each end's slope is averaged over. More would take an edge inside the field for it. */
+static inline int64_t tl_filter_slope_columns(tl_padding padding, int64_t columns)
+{
+    return padding == TL_PADDING_EDGE ? (columns + 32) / 64 : 0;
 }

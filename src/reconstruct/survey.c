@@ -1,59 +1,66 @@
 #include "reconstruct/survey.h"
 
 #include "backend/cpu/backprojector.h"
-#include "geometry/helix.h"
-#include "geometry/upright.h"
-#include "project/backprojector.h"
-#include "reconstruct/weights.h"
+#include "reconstruct/reduction.h"
+#include "reconstruct/seam.h"
 
-static tl_status survey_circle(const tl_scan *scan, const tl_grid *grid, tl_fbp_survey *survey,
+static tl_status survey_circle(const tl_reduction *reduction, const tl_grid *grid, tl_fbp_survey *survey,
                                tl_error *error)
 {
-    tl_backprojector plan;
+    tl_circle circle;
     tl_weights weights = {0};
-    tl_status status = tl_backprojector_init(&plan, NULL, scan, grid, error);
-    if (status == TL_OK) status = tl_weights_init(&weights, scan, error);
+    tl_status status = tl_circle_init(&circle, NULL, reduction->scan, grid, false, error);
+    if (status == TL_OK) status = tl_weights_init(&weights, circle.filtered, error);
     if (status == TL_OK) {
-        int64_t first_row = 0, rows = 0;
-        tl_backprojector_rows(&plan, &first_row, &rows);
-        tl_backprojector_window(&plan, -weights.lead, weights.width, first_row, rows);
-        *survey = (tl_fbp_survey){.weighting = weights.weighting,
-                                  .covered_degrees = weights.covered_degrees,
-                                  .batch = tl_usual_batch(&plan.problem),
-                                  .map_class = plan.problem.map_class,
-                                  .width = weights.width};
+        tl_backprojector *plan = &circle.backprojector;
+        tl_backprojector_window(plan, -weights.lead, weights.width, 0, plan->problem.rows);
+        *survey = (tl_fbp_survey){.field = tl_field_of_circle(&circle, &weights),
+                                  .batch = tl_circle_batch(&circle, tl_reduced_area(reduction)),
+                                  .rebinned = circle.upright || tl_has_seam(&weights),
+                                  .plain = !reduction->reduced && !circle.orbit.moved && !circle.upright &&
+                                           !weights.shared && circle.repeats[0] + circle.repeats[1] == 0 &&
+                                           weights.redundancy.turn.covered > TL_PI - 1e-9 &&
+                                           weights.redundancy.turn.arc_count < 2,
+                                  .together = tl_has_seam(&weights),
+                                  .map_class = plan->problem.map_class,
+                                  .width = weights.width,
+                                  .repeats = circle.repeats[0] + circle.repeats[1]};
     }
     tl_weights_free(&weights);
-    tl_backprojector_free(&plan);
+    tl_circle_free(&circle);
     return status;
 }
 
 tl_status tl_survey_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_survey *survey, tl_error *error)
 {
-    tl_helix helix;
-    tl_scan *upright = NULL;
-    tl_status status = tl_helix_init(&helix, scan, error);
-    if (status == TL_OK && helix.scan) {
-        *survey =
-            (tl_fbp_survey){.weighting = TL_WEIGHTING_HELICAL,
-                            .covered_degrees = tl_degrees(helix.turned[scan->options.views - 1] + helix.step),
-                            .batch = TL_MAX_BATCH,
-                            .map_class = TL_MAPS_GENERAL,
-                            .tracked = !helix.steady,
-                            .width = tl_max(helix.columns, scan->options.columns)};
-    } else if (status == TL_OK) {
-        status = tl_upright_scan(scan, &upright, error);
-        if (status == TL_OK) status = survey_circle(upright ? upright : scan, grid, survey, error);
-        survey->rebinned = upright != NULL;
-    }
-    tl_scan_free(upright);
+    tl_reduction reduction;
+    tl_helix helix = {0};
+    tl_status status = tl_reduction_init(&reduction, scan, grid, error);
+    if (status == TL_OK) status = tl_helix_init(&helix, reduction.scan, error);
+    if (status == TL_OK && helix.scan)
+        *survey = (tl_fbp_survey){.field = tl_field_of_helix(&helix),
+                                  .batch = TL_MAX_BATCH,
+                                  .tracked = !helix.steady,
+                                  .together = true,
+                                  .map_class = TL_MAPS_GENERAL,
+                                  .width = tl_max(helix.columns, reduction.scan->options.columns)};
+    else if (status == TL_OK)
+        status = survey_circle(&reduction, grid, survey, error);
+    survey->real_columns = reduction.reduced ? scan->options.columns : 0;
+    survey->row_size = reduction.layouts[1].size;
     tl_helix_free(&helix);
+    tl_reduction_free(&reduction);
     return status;
+}
+
+static int64_t filtered_rows(const tl_fbp_survey *survey, const tl_fbp_load *load)
+{
+    return (int64_t)ceil((double)load->window.rows / survey->row_size) + survey->repeats;
 }
 
 static int64_t window_pixels(const tl_fbp_survey *survey, const tl_fbp_load *load)
 {
-    return load->window.views * load->window.rows * survey->width;
+    return load->window.views * filtered_rows(survey, load) * survey->width;
 }
 
 int64_t tl_helix_pixels(const tl_fbp_survey *survey, const tl_fbp_load *load)
@@ -74,7 +81,7 @@ static int64_t packed_floats(const tl_context *context, const tl_fbp_survey *sur
     }
     if (on_gpu) return 0;
     /* The general kernel keeps each pixel twice. */
-    int64_t floats = tl_packed_view_floats(survey->width, load->window.rows);
+    int64_t floats = tl_packed_view_floats(survey->width, filtered_rows(survey, load));
     return tl_max(tl_min(load->batch * floats, MOST_FLOATS), 2 * floats);
 }
 
@@ -82,14 +89,18 @@ int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_survey *survey
 {
     enum { FILTER_FLOATS = 16 * 5 }; /* for each column and thread */
     enum { TRACK_FLOATS = 7 };       /* a track and a delay */
-    int64_t frame = load->window.rows * (survey->width + TL_PITCH_MULTIPLE);
+    int64_t frame = filtered_rows(survey, load) * (survey->width + TL_PITCH_MULTIPLE);
     /* The flat and the dark; and beside them, what is staged for a GPU, or the rebinner's tables. */
     int64_t floats = (context->device == TL_HOST && !survey->rebinned ? 2 : 8) * frame;
     if (context->device == TL_HOST) floats += tl_pool_size(context->pool) * survey->width * FILTER_FLOATS;
-    if (survey->weighting == TL_WEIGHTING_HELICAL)
+    if (survey->field.weighting == TL_WEIGHTING_HELICAL)
         floats += tl_helix_pixels(survey, load) + 2 * window_pixels(survey, load);
     else
         floats += (survey->rebinned ? 3 : 1) * load->batch * frame + packed_floats(context, survey, load);
     if (survey->tracked) floats += load->window.views * survey->width * TRACK_FLOATS;
+    /* The real flat and dark, the integrals in hand, and the reduced views. */
+    const int64_t real = load->window.rows * survey->real_columns;
+    const int64_t views = survey->field.weighting == TL_WEIGHTING_HELICAL ? load->window.views : load->batch;
+    if (real) floats += 3 * real + tl_min(views * real, TL_REDUCED_AT_ONCE) + views * frame;
     return floats * (int64_t)sizeof(float);
 }

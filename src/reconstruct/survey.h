@@ -3,16 +3,19 @@
 
 #include "reconstruct/window.h"
 
-#include "backend/backend.h"
+#include "reconstruct/field.h"
 
 typedef struct tl_fbp_survey {
-    tl_weighting weighting;
-    double covered_degrees;
+    tl_field field;
     int64_t batch; /* the views that the whole grid takes at a time */
     bool rebinned;
-    bool tracked; /* a helix whose views differ */
+    bool tracked;  /* a helix whose views differ */
+    bool plain;    /* it has no gap, and its views are weighted and filtered as they are */
+    bool together; /* it needs all of a slab's views at once */
     tl_map_class map_class;
-    int64_t width; /* of a filtered row */
+    int64_t width, repeats; /* of a filtered row; and the rows that the whole grid repeats */
+    int64_t real_columns;   /* if the views are reduced; or 0 */
+    double row_size;        /* in real rows */
 } tl_fbp_survey;
 
 /* The detector is not on its side. It fails for whatever geometry tl_fbp would refuse. */

@@ -37,6 +37,8 @@ tl_status tl_view_filter_start(tl_view_filter *filter, const tl_reconstruct_opti
         .width = weights->width,
         .length = length,
         .taper = tl_filter_taper(options->padding, columns),
+        .slope_columns = tl_filter_slope_columns(options->padding, columns),
+        .repeats = {frames->repeats[0], frames->repeats[1]},
         .response = filter->response,
         .intensities = frames->levels.intensities,
         .flat = frames->levels.flat,

@@ -22,6 +22,7 @@ void tl_view_filter_free(tl_view_filter *filter);
 typedef struct tl_filter_frames {
     int64_t first_row, rows, batch;
     tl_levels levels;
+    int64_t repeats[2]; /* as in tl_filtering */
 } tl_filter_frames;
 
 tl_status tl_view_filter_start(tl_view_filter *filter, const tl_reconstruct_options *options,

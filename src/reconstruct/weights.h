@@ -3,19 +3,13 @@
 
 #include "backend/filtering.h"
 #include "core/pool.h"
-#include "geometry/orbit.h"
-#include <tomolith/reconstruct.h>
+#include "reconstruct/redundancy.h"
 
 typedef struct tl_weights {
-    const tl_scan *scan;
-    tl_weighting weighting;
-    tl_coverage coverage;
-    double covered_degrees;
-    bool shared; /* a ray's share depends on its column, so tl_fill_shares is needed */
-
-    /* Of an offset detector, in fan positions: the side that is wider, as +1 or -1; how far the other
-     * side reaches; and over how much its weight rises. Otherwise `wide_side` is 0. */
-    double wide_side, overlap, rise;
+    const tl_scan *scan; /* in its orbit's frame, with a flat detector whose rows follow the source's path */
+    tl_redundancy redundancy;
+    bool shared;          /* a ray's share depends on its column, so tl_fill_shares is needed */
+    double magnification; /* the back projector's depth must be this at the detector */
 
     /* The filtered rows of an offset detector are widened, to reach as far on both sides. */
     int64_t lead, width;

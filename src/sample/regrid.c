@@ -68,11 +68,7 @@ static tl_status resize(const tl_regrid_options *options, tl_space *space, tl_er
 /* From where the turned object's points are to where they were. */
 static tl_affine undo_rotation(const tl_space *input, const double degrees[3])
 {
-    tl_affine undo = tl_affine_identity();
-    for (int axis = 0; axis < 3; axis++) {
-        tl_affine turn = tl_affine_turn(axis, -degrees[axis]);
-        undo = tl_affine_after(&undo, &turn);
-    }
+    tl_affine undo = tl_affine_undo_turns(degrees);
     tl_vector centre = centre_of(input);
     tl_affine_set_column(&undo, 3, tl_moved(centre, -1, tl_affine_step(&undo, centre)));
     return undo;

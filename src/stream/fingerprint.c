@@ -92,6 +92,8 @@ tl_status tl_take_fingerprint(const tl_slab_job *job, const tl_volume_file_optio
     MIX(&print->options, whole);
     MIX(&print->options, real);
     MIX(&print->options, job->grid);
+    if (options->mask) MIX(&print->options, options->mask);
+    if (file->frame) mix(&print->options, file->frame, sizeof *file->frame);
     mix(&print->options, data->scan->views, (size_t)scan->views * sizeof *data->scan->views);
     mix_corrections(&print->options, &job->corrections.settings);
     TL_TRY(mix_stack(&print->inputs, data->projections, error));

@@ -49,6 +49,7 @@ tl_status tl_open_slab_job(tl_slab_job *job, const tl_dataset_info *data, const 
     TL_TRY(tl_plan_corrections(ours->scan, job->options.corrections, &job->corrections, error));
     TL_TRY(tl_survey_fbp(job->corrections.scan, grid, &job->survey, error));
     TL_TRY(tl_settle_dataset_levels(ours, error));
+    tl_warn_of_missing_rays(job->context, &job->survey.field, grid, job->options.mask);
     if (ours->flats || ours->values != TL_VALUES_INTENSITIES) ours->air = 0;
     return TL_OK;
 }
@@ -60,8 +61,8 @@ tl_report tl_slab_job_report(const tl_slab_job *job)
     tl_report report = tl_report_defaults();
     report.values = job->data.values;
     report.air = job->data.air;
-    report.weighting = job->survey.weighting;
-    report.covered_degrees = job->survey.covered_degrees;
+    report.weighting = job->survey.field.weighting;
+    report.covered_degrees = job->survey.field.covered_degrees;
     report.slabs = job->slabs;
     return report;
 }

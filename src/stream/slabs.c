@@ -111,7 +111,7 @@ static int64_t shortest_batch(const tl_slab_job *job)
 static tl_budget fit_batch(tl_slab_job *job, const extent *largest, int64_t held, int64_t shortest,
                            tl_budget allowed)
 {
-    bool one_will_do = job->context->device == TL_HOST && job->survey.weighting != TL_WEIGHTING_HELICAL;
+    bool one_will_do = job->context->device == TL_HOST && !job->survey.together;
     job->buffering.slabs = held;
     job->buffering.parcels = one_will_do ? 1 : 2;
     while (!fits(size_buffers(job, largest, allowed.host), allowed) && job->cut.batch > shortest)

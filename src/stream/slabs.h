@@ -53,7 +53,7 @@ tl_status tl_run_slabs(const tl_slab_job *job, const tl_slab_sink *sink, tl_repo
 
 static inline bool tl_takes_views_together(const tl_slab_job *job)
 {
-    return job->corrections.settings.rings || job->survey.weighting == TL_WEIGHTING_HELICAL;
+    return job->corrections.settings.rings || job->survey.together;
 }
 
 /* A slab's views come in parcels: a batch each, or all in one where rings or a helix need them together. */

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "core/range.h"
 #include "io/format.h"
+#include "reconstruct/response.h"
 #include "stream/journal.h"
 #include "stream/slabs.h"
 #include "stream/volume_file.h"
@@ -10,7 +11,9 @@
 #include <stdlib.h>
 
 static const double SAMPLING_SHARE = 0.1; /* of the progress */
-static const char DIGEST_NOTE[] = "inputs";
+static const char DIGEST_NOTE[] = "inputs", ALGORITHM_NOTE[] = "algorithm";
+/* Rises whenever filtered back projection comes to give other values. Drafts of the first have no note. */
+static const int64_t ALGORITHM = 2;
 
 typedef struct filing {
     tl_slab_job job;
@@ -139,6 +142,7 @@ static tl_status start_afresh(filing *self, tl_error *error)
             "%s can be written only from start to end, and so by one process: use .npy, .tif, .h5 or .zarr",
             self->file.path);
     TL_TRY(tl_draft_save(&self->file.writer->draft, DIGEST_NOTE, &self->digest, sizeof self->digest, error));
+    TL_TRY(tl_draft_save(&self->file.writer->draft, ALGORITHM_NOTE, &ALGORITHM, sizeof ALGORITHM, error));
     TL_TRY(tl_journal_open(journal, &self->file.writer->draft, &self->file.grid, error));
     TL_TRY(tl_journal_begin(journal, recipe, error));
     journal->header.fingerprint = self->fingerprint;
@@ -167,6 +171,17 @@ static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *
                    self->file.path, changed);
 }
 
+/* The first algorithm had other weights for gaps, and neither continued rows, repeated them nor reduced them.
+ */
+static bool slabs_would_differ(const filing *self, const tl_draft *draft)
+{
+    const tl_fbp_survey *survey = &self->job.survey;
+    int64_t algorithm = 1;
+    if (tl_draft_load(draft, ALGORITHM_NOTE, &algorithm, sizeof algorithm)) return algorithm != ALGORITHM;
+    return !survey->plain || tl_filter_slope_columns(self->job.options.padding, survey->width) > 0 ||
+           self->journal.header.fingerprint.options != self->fingerprint.options;
+}
+
 /* The writer needs what the journal holds, so this looks into the draft first. */
 static tl_status find_journal(filing *self, tl_draft_role role, bool *found, tl_error *error)
 {
@@ -175,6 +190,11 @@ static tl_status find_journal(filing *self, tl_draft_role role, bool *found, tl_
     if (status == TL_OK && draft.reopened)
         status = tl_journal_open(&self->journal, &draft, &self->file.grid, error);
     if (status == TL_OK && draft.reopened) status = tl_journal_load(&self->journal, found, error);
+    if (status == TL_OK && *found && leads(self) && slabs_would_differ(self, &draft)) {
+        tl_context_warn(self->job.context,
+                        "another version of tomolith began %s, so its slabs are made again", self->file.path);
+        *found = false;
+    }
     if (status == TL_OK && *found) status = take_up_journal(self, &draft, error);
     *found = status == TL_OK && *found &&
              (!leads(self) || draft.whole || count_written(&self->journal, 0, self->file.grid.size[2]));

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/range.h"
+#include "geometry/affine.h"
 #include "geometry/grid.h"
 #include "io/preview/planes.h"
 #include "prepare/measurement.h"
@@ -40,6 +41,8 @@ tl_status tl_volume_file_init(tl_volume_file *file, const tl_context *context,
     TL_TRY(tl_merge_inputs(&file->inputs, ours->inputs, error));
     TL_TRY(tl_inputs_check_output(&file->inputs, file->path, error));
     TL_TRY(tl_inputs_check_output(&file->inputs, ours->preview, error));
+    file->placement = tl_placement_of_grid(&file->grid);
+    if (ours->frame) file->placement = tl_affine_after(ours->frame, &file->placement);
     return tl_pool_create(tl_pool_size(context->pool), &file->pool, error);
 }
 
@@ -111,6 +114,7 @@ tl_writer_options tl_volume_writer_options(const tl_volume_file *file, const cha
     const double *window = file->options.window;
     tl_writer_options options = tl_writer_defaults();
     options.grid = &file->grid;
+    if (file->options.frame) options.placement = &file->placement;
     options.overwrite = file->options.overwrite;
     options.recipe = recipe;
     options.threads = tl_pool_size(file->pool);
@@ -159,6 +163,7 @@ tl_status tl_write_volume_preview(const tl_volume_file *file, const tl_array pla
 {
     tl_preview_options options = tl_preview_defaults();
     options.grid = &file->grid;
+    if (file->options.frame) options.placement = &file->placement;
     options.overwrite = file->options.overwrite;
     tl_error cause;
     if (tl_write_preview_of_planes(file->options.preview, planes, &options, &cause) == TL_OK) return TL_OK;

@@ -8,6 +8,7 @@
 typedef struct tl_volume_file {
     const char *path;
     tl_grid grid;
+    tl_affine placement; /* if the options have a frame */
     tl_volume_file_options options;
     tl_pool *pool;
     tl_buffer greys;

@@ -172,3 +172,18 @@ def test_a_job_with_a_journal_of_format_1_resumes_for_good():
     assert report(*job, "-o", "out/v.npy", "--resume")["resumed_slices"] == 1
     assert np.all(np.load("out/v.npy")[0] == 7)
     assert_same(np.load("out/v.npy")[1], clean[1])
+
+
+def test_slabs_of_another_algorithm_are_made_again():
+    np.save("views.npy", np.random.default_rng(1).random((6, 2, 64), "f4"))
+    job = ["reconstruct", "views.npy", "--scan", write_scan(), "--device", "cpu"]
+    clean = reconstruct(*job[1:])
+    draft = Path("out/.v.npy.part")
+    draft.mkdir()
+    with (draft / "data").open("wb") as data:
+        np.save(data, np.full((2, 64, 64), 7, "<f4"))
+    (draft / "layout").write_bytes(struct.pack("<10q", 2, 64, 64, 0, 1, 0, 128, 0, 0, 0))
+    header = struct.pack("<8sq2Q2q2dq", b"TLJOURN\n", 1, 1, 2, 1, 1, *[sys.float_info.max] * 2, 0)
+    (draft / "journal").write_bytes(header + struct.pack("<6q", 1, 0, 0, 0, 0, 0))
+    assert "made again" in run(*job, "-o", "out/v.npy", "--resume").stderr
+    assert_same(np.load("out/v.npy"), clean)

@@ -10,7 +10,7 @@ from .. import _grid, _reconstruct
 from .. import _projector as plain
 from .._context import Context, Plan
 from .._grid import CGrid, Grid
-from .._library import NewHandle, declare
+from .._library import NewHandle, declare, warn
 from .._reconstruct import _Options, _Report
 from .._scan import Scan, checked
 from ._operator import floats, typed_for
@@ -29,26 +29,29 @@ _create = declare(
 
 class _FilteredProjector(plain.Projector):
     def __init__(self, scan: Scan, grid: Grid, filtering: dict[str, Any]) -> None:
-        self._filtering, self.report = filtering, _Report()
+        self._filtering = filtering
+        self.warnings: list[str] = []
         super().__init__(scan, grid, device="cpu", threads=torch.get_num_threads())
 
     def _make_plan(self, context: Context) -> Plan:
         plan, options = Plan(context, plain._free), _Options(**self._filtering)
-        _create(context, self.scan, _grid.to_c(self.grid), options, plan.address, self.report)
+        _create(context, self.scan, _grid.to_c(self.grid), options, plan.address, None)
+        self.warnings = context.take_warnings()  # each module repeats them, though modules share this
         return plan
 
 
 class _FilteredPair(Pair):
     def _make_projector(self) -> plain.Projector:
         projector = _FilteredProjector(self.scan, self.grid, self.options)
-        self.report = projector.report
+        self.warnings = projector.warnings
         return projector
 
 
 class FBP(torch.nn.Module):
     """From line integrals to attenuation per millimetre, with the shapes of a BackProjector.
 
-    The scan lies in one plane, with a flat, upright detector. Keywords are as for tomolith.reconstruct.
+    It takes every scan that tomolith.reconstruct does, but a helix, with the same weights and keywords.
+    As it is linear, its "edge" padding is that function's "fade".
     """
 
     def __init__(
@@ -65,7 +68,8 @@ class FBP(torch.nn.Module):
         filtering = _reconstruct.filter_fields(filter, cutoff, padding)
         self._pair = _FilteredPair.shared(scan, self.grid, filtering)
         self._key = self._pair.key
-        _reconstruct.weighting_of(self._pair.report)
+        for sentence in self._pair.warnings:
+            warn(sentence)
         _, source, target = self._pair.directions[True]
         self.input_shape, self.output_shape = source.ending, target.ending
 

@@ -1,4 +1,4 @@
-target_sources(tomolith_objects PRIVATE backprojector.c correct.c cpu.c filter.c matched_filter.c pillar_projector.c projector.c
+target_sources(tomolith_objects PRIVATE backprojector.c combine.c correct.c cpu.c filter.c matched_filter.c pillar_projector.c projector.c
     rebin.c repair.c sampler.c spectrum.c traced_projector.c)
 
 # Each variant compiles the bodies in kernels/ for one instruction set. Only cpu.c decides which may run.

@@ -1,6 +1,8 @@
 /* Picks the instruction set. */
 #include "backend/cpu/cpu.h"
 
+#include "backend/adjoints.h"
+#include "backend/masking.h"
 #include "backend/matched_filtering.h"
 #include "backend/posing.h"
 #include "backend/vectors.h"
@@ -64,7 +66,7 @@ static bool always(void) { return true; }
         .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
         .projector = &tl_cpu_projector, .rebin = &tl_cpu_rebin, .sampler = &tl_cpu_sampler,                  \
         .gradient = &tl_host_gradient, .correction = &tl_cpu_correction, .vector = &tl_host_vector,          \
-        .matched_filter = &tl_cpu_matched_filter,                                                            \
+        .matched_filter = &tl_cpu_matched_filter, .adjoint = &tl_host_adjoint, .mask = tl_mask_on_host,      \
     }
 
 /* The best comes first. */

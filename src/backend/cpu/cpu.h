@@ -27,3 +27,5 @@ extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kern
 
 /* The kernels of a context that tl_open_cpu filled in. */
 const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context);
+
+tl_status tl_cpu_combine(tl_context *context, const tl_combining *job, tl_error *error);

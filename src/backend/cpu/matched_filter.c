@@ -77,8 +77,8 @@ static void pass_pixels(const filter *self, row at, float *circle)
         *last += last[distance] * self->taper_gains[distance];
     }
     for (int column = 0; column < columns; column++) {
-        const float weight =
-            tl_gains_at(at.gains, 1, column, at.number).before * (at.shares ? at.shares[column] : 1);
+        const float weight = tl_gains_at(at.gains, 1, column, at.number).before *
+                             tl_share_at(&at.gains->weights, at.shares, columns, column, at.number);
         if (transposed)
             at.pixels[column] = weight * first[column] + (self->pass->add ? at.pixels[column] : 0);
         else

@@ -51,21 +51,48 @@ static void rebin_line(const tl_rebinning *job, const taps *line, int64_t view, 
     }
 }
 
-static void rebin_tile(void *argument, int64_t index, int worker)
+/* The job has places, or else `warping` gives them. */
+static void fill_tile(const tl_rebinning *job, const tl_warping *warping, int64_t index)
 {
-    (void)worker;
-    const tl_rebinning *job = argument;
     int64_t tiles = tl_ceil_div(job->columns, TILE_COLUMNS);
     int64_t top = index / tiles * TILE_ROWS, rows = tl_min(TILE_ROWS, job->rows - top);
     int64_t left = index % tiles * TILE_COLUMNS, columns = tl_min(TILE_COLUMNS, job->columns - left);
     taps tile[TILE_ROWS][TILE_COLUMNS];
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
-            tile[row][column] = taps_at(job, job->places[(top + row) * job->columns + left + column]);
     for (int64_t view = 0; view < job->count; view++)
-        for (int64_t row = 0; row < rows; row++)
+        for (int64_t row = 0; row < rows; row++) {
+            const bool anew = view == 0 || (warping && !warping->same);
+            for (int64_t column = 0; column < columns && anew; column++)
+                tile[row][column] =
+                    taps_at(job, warping ? tl_warped_place(warping, view, top + row, left + column)
+                                         : job->places[(top + row) * job->columns + left + column]);
             rebin_line(job, tile[row], view, left, columns,
                        job->views + (view * job->rows + top + row) * job->columns + left);
+        }
+}
+
+static int64_t count_tiles(const tl_rebinning *job)
+{
+    return tl_ceil_div(job->rows, TILE_ROWS) * tl_ceil_div(job->columns, TILE_COLUMNS);
+}
+
+static void rebin_tile(void *job, int64_t index, int worker)
+{
+    (void)worker;
+    fill_tile(job, NULL, index);
+}
+
+static void warp_tile(void *argument, int64_t index, int worker)
+{
+    (void)worker;
+    const tl_warping *job = argument;
+    fill_tile(&job->pixels, job, index);
+}
+
+static tl_status warp(tl_context *context, const tl_warping *job, tl_error *error)
+{
+    (void)error;
+    tl_pool_run(context->pool, count_tiles(&job->pixels), warp_tile, (void *)job);
+    return TL_OK;
 }
 
 static inline float value_on_track(const tl_rebinning *job, int64_t frame, int64_t row, int64_t column)
@@ -100,9 +127,7 @@ static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *e
     if (job->tracks)
         tl_pool_run(context->pool, job->count, rebin_tracks, (void *)job);
     else
-        tl_pool_run(context->pool,
-                    tl_ceil_div(job->rows, TILE_ROWS) * tl_ceil_div(job->columns, TILE_COLUMNS), rebin_tile,
-                    (void *)job);
+        tl_pool_run(context->pool, count_tiles(job), rebin_tile, (void *)job);
     return TL_OK;
 }
 
@@ -146,4 +171,4 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
     return TL_OK;
 }
 
-const tl_rebin_table tl_cpu_rebin = {rebin, arrange, backproject};
+const tl_rebin_table tl_cpu_rebin = {rebin, warp, tl_cpu_combine, arrange, backproject};

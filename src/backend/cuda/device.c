@@ -1,9 +1,11 @@
 #include "backend/cuda/device.h"
 
+#include "backend/adjoints.h"
 #include "backend/correcting.h"
 #include "backend/cuda/kernels.h"
 #include "backend/driver.h"
 #include "backend/imitation.h"
+#include "backend/masking.h"
 #include "backend/matched_filtering.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
@@ -195,6 +197,8 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
         .gradient = &tl_cuda_gradient,
         .sampler = &tl_cuda_sampler,
         .vector = &tl_cuda_vector,
+        .adjoint = &tl_cuda_adjoint,
+        .mask = tl_mask_on_gpu,
         .use_stream = use_stream,
         .close = close_device,
     };

@@ -27,18 +27,42 @@ struct Line {
             along = fmaf(ray, weights.inward[axis], along);
             squared = fmaf(ray, ray, squared);
         }
-        float cosine = along * rsqrtf(squared), from_middle = row - weights.middle_row;
-        if (!job.batch.redundancy) return cosine;
-        /* Counting from the pixel's own column keeps the fraction exact on a wide detector. */
-        float shift = (weights.shear - weights.keystone * column) * from_middle /
-                      fmaf(weights.keystone, from_middle, 1),
-              whole = floorf(shift);
-        int64_t left = column + (int64_t)whole, last = job.problem.columns - 1;
-        const float *shares = job.batch.redundancy + view * job.problem.columns;
-        float first = shares[tl_clamp(left, 0, last)], second = shares[tl_clamp(left + 1, 0, last)];
-        return cosine * fmaf(shift - whole, second - first, first);
+        const int64_t columns = job.problem.columns;
+        const float *shares = job.batch.redundancy ? job.batch.redundancy + view * columns : nullptr;
+        return along * rsqrtf(squared) * tl_share_at(&weights, shares, columns, column, (int)row);
     }
 };
+
+/* The last warp fits both ends of both rows, eight lanes to each. `read` gives a row's integral. */
+template <class Read>
+__device__ static void fit_endings(const tl_filtering &problem, Read read, tl_ending *endings)
+{
+    constexpr int LANES = 8;
+    const int lane = (int)(threadIdx.x + 4 * LANES - blockDim.x), last = (int)problem.columns - 1;
+    if (lane < 0) return;
+    const int which = lane / (2 * LANES), side = lane / LANES % 2;
+    float sums[3] = {};
+#pragma unroll
+    for (int window = 0; window < 3; window++) {
+        for (int i = lane % LANES; i < problem.slope_columns; i += LANES) {
+            const int inward = (int)tl_ending_window(&problem, window) + i;
+            const float value = read(which, side ? last - inward : inward);
+            sums[window] = fmaf(value, value, sums[window]);
+        }
+#pragma unroll
+        for (int step = LANES / 2; step > 0; step /= 2)
+            sums[window] += __shfl_xor_sync(~0U, sums[window], step);
+    }
+    if (lane % LANES == 0)
+        endings[lane / LANES] =
+            problem.slope_columns ? tl_fit_ending(&problem, read(which, side * last), sums) : tl_ending{};
+}
+
+__device__ static float continued(tl_ending ending, float distance, float fade)
+{
+    const float square = fmaf(-distance, fmaf(distance, ending.curvature, ending.slope), 1);
+    return square >= fade * fade ? fade : square > 0 ? square * rsqrtf(square) : 0;
+}
 
 /* The line integrals wait in the circle's second half, where repairs can read their neighbours. */
 __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, const Line *lines, int count)
@@ -50,29 +74,50 @@ __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, co
         row[waiting + column] =
             make_float2(lines[0].integral(job, column), count > 1 ? lines[1].integral(job, column) : 0);
     __syncthreads();
+    auto sound = [&](int which, int column) {
+        const float value = part(row[waiting + column], which);
+        return isfinite(value)
+                   ? value
+                   : repair(columns, column, [&](int at) { return part(row[waiting + at], which); });
+    };
+    __shared__ tl_ending endings[4];
+    fit_endings(job.problem, sound, endings);
     unsigned repaired = 0;
 #pragma unroll
     for (int which = 0; which < 2; which++) {
         const tl_view_weights weights = job.batch.weights[lines[which].view];
         for (int column = threadIdx.x; column < columns; column += blockDim.x) {
-            float value = part(row[waiting + column], which);
-            if (!isfinite(value))
-                value = repair(columns, column, [&](int at) { return part(row[waiting + at], which); }),
-                repaired++;
-            part(row[column], which) = value * lines[which].weight(job, weights, column);
+            repaired += !isfinite(part(row[waiting + column], which));
+            part(row[column], which) = sound(which, column) * lines[which].weight(job, weights, column);
         }
     }
     __syncthreads();
     float2 first = row[0], last = row[columns - 1];
     float per_pixel = (float)(TL_PI / 2) / (taper + 1);
     for (int at = columns + threadIdx.x; at < length; at += blockDim.x) {
-        int distance = min(at - columns + 1, length - at);
-        float gain = distance <= taper ? __cosf(per_pixel * distance) : 0;
-        float2 end = at - columns < taper ? last : first;
-        row[at] = make_float2(gain * end.x, gain * end.y);
+        const int distance = min(at - columns + 1, length - at), side = at - columns < taper;
+        const float fade = __cosf(per_pixel * distance);
+        const float2 end = side ? last : first;
+        row[at] = distance > taper ? make_float2(0, 0)
+                                   : make_float2(continued(endings[side], distance, fade) * end.x,
+                                                 continued(endings[2 + side], distance, fade) * end.y);
     }
     __syncthreads();
     return repaired;
+}
+
+__device__ static void write_row(const tl_cuda_filtering &job, Row row, Line line, int which)
+{
+    const tl_filtering &problem = job.problem;
+    const int64_t first = line.row == 0 ? 0 : problem.repeats[0] + line.row,
+                  end = line.row == problem.rows - 1 ? tl_filtered_rows(&problem)
+                                                     : problem.repeats[0] + line.row + 1;
+    for (int64_t copy = first; copy < end; copy++) {
+        float *filtered =
+            job.batch.filtered + (line.view * tl_filtered_rows(&problem) + copy) * job.batch.pitch;
+        for (int column = threadIdx.x; column < problem.width; column += blockDim.x)
+            filtered[column] = part(row[(column - (int)problem.lead) & ((int)problem.length - 1)], which);
+    }
 }
 
 template <int FIRST_RADIX, bool SHARED>
@@ -91,12 +136,8 @@ __global__ static void __launch_bounds__(FFT_THREADS, 2)
         unsigned repaired = fill_circle(job, row, lines, count);
         if (repaired) atomicAdd(job.repaired, (unsigned long long)repaired);
         convolve<FIRST_RADIX>(row, length, job.fft.twiddles, job.fft.gains);
-        float *filtered = job.batch.filtered + first * job.batch.pitch;
-        for (int column = threadIdx.x; column < problem.width; column += blockDim.x) {
-            float2 pair = row[(column - (int)problem.lead) & (length - 1)];
-            filtered[column] = pair.x;
-            if (count > 1) filtered[job.batch.pitch + column] = pair.y;
-        }
+        write_row(job, row, lines[0], 0);
+        if (count > 1) write_row(job, row, lines[1], 1);
         __syncthreads();
     }
 }

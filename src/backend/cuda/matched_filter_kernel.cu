@@ -35,7 +35,8 @@ struct MatchedRow {
     __device__ float weight(const tl_view_gains &gains, int column) const
     {
         return tl_gains_at(&gains, 1, column, number).before *
-               (problem.shares ? problem.shares[view * problem.columns + column] : 1);
+               tl_share_at(&gains.weights, problem.shares ? problem.shares + view * problem.columns : nullptr,
+                           problem.columns, column, number);
     }
 
     __device__ void read_pixels() const

@@ -4,7 +4,7 @@
 #include "backend/rebinning.h"
 #include "geometry/view_map.h"
 
-constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, HELIX_DEPTH = 8;
+constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, COMBINED_FRAMES = 4, HELIX_DEPTH = 8;
 
 /* The sixteen pixels around a place, and their weights. */
 struct CubicTaps {
@@ -62,6 +62,55 @@ __global__ static void __launch_bounds__(REBIN_THREADS) rebin_pixels(const __gri
         float value = value_in(when.frame);
         if (when.later > 0) value = blend(value, value_in(when.frame + 1), when.later);
         job.views[view * pixels + pixel] = place.gain * value;
+    }
+}
+
+__global__ static void __launch_bounds__(REBIN_THREADS) warp_pixels(const __grid_constant__ tl_warping job)
+{
+    const tl_rebinning &shape = job.pixels;
+    const int64_t pixels = shape.rows * shape.columns;
+    const unsigned blocks = (unsigned)tl_ceil_div(pixels, REBIN_THREADS);
+    const int64_t pixel = (int64_t)(blockIdx.x % blocks) * REBIN_THREADS + threadIdx.x,
+                  first = (int64_t)(blockIdx.x / blocks) * REBIN_VIEWS;
+    if (pixel >= pixels) return;
+    const int64_t row = pixel / shape.columns, column = pixel % shape.columns;
+    CubicTaps taps(shape, tl_warped_place(&job, first, row, column));
+    for (int64_t view = first; view < tl_min(first + REBIN_VIEWS, shape.count); view++) {
+        if (!job.same && view > first) taps = CubicTaps(shape, tl_warped_place(&job, view, row, column));
+        shape.views[view * pixels + pixel] =
+            taps.read(shape.frames + view * shape.frame_rows * shape.frame_columns);
+    }
+}
+
+/* A thread takes one pixel through several frames, which share each entry that it loads. */
+__global__ static void __launch_bounds__(REBIN_THREADS)
+    combine_pixels(const __grid_constant__ tl_combining job)
+{
+    const tl_sparse &rows = job.rows, &columns = job.columns;
+    const int64_t pixels = rows.outputs * columns.outputs, frame_pixels = rows.inputs * columns.inputs;
+    const unsigned blocks = (unsigned)tl_ceil_div(pixels, REBIN_THREADS);
+    const int64_t pixel = (int64_t)(blockIdx.x % blocks) * REBIN_THREADS + threadIdx.x,
+                  first = (int64_t)(blockIdx.x / blocks) * COMBINED_FRAMES;
+    if (pixel >= pixels) return;
+    const int64_t row = pixel / columns.outputs, column = pixel % columns.outputs;
+    const int count = (int)tl_min(COMBINED_FRAMES, job.frames - first), left = columns.starts[column],
+              right = columns.starts[column + 1];
+    float sums[COMBINED_FRAMES] = {};
+    for (int i = rows.starts[row]; i < rows.starts[row + 1]; i++) {
+        const tl_entry down = rows.entries[i];
+        const float *line = job.from + first * frame_pixels + down.input * columns.inputs;
+        for (int j = left; j < right; j++) {
+            const tl_entry across = columns.entries[j];
+            const float weight = down.weight * across.weight;
+#pragma unroll
+            for (int k = 0; k < COMBINED_FRAMES; k++)
+                if (k < count) sums[k] = fmaf(weight, __ldg(line + k * frame_pixels + across.input), sums[k]);
+        }
+    }
+#pragma unroll
+    for (int k = 0; k < COMBINED_FRAMES; k++) {
+        float *to = job.to + (first + k) * pixels + pixel;
+        if (k < count) *to = job.add ? *to + sums[k] : sums[k];
     }
 }
 
@@ -228,6 +277,24 @@ static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *e
                          error);
 }
 
+static tl_status warp(tl_context *context, const tl_warping *job, tl_error *error)
+{
+    const tl_rebinning &shape = job->pixels;
+    const int64_t blocks =
+        tl_ceil_div(shape.rows * shape.columns, REBIN_THREADS) * tl_ceil_div(shape.count, REBIN_VIEWS);
+    return tl_cuda_check(
+        launch((const tl_cuda_device *)context->state, warp_pixels, blocks, REBIN_THREADS, 0, *job), error);
+}
+
+static tl_status combine(tl_context *context, const tl_combining *job, tl_error *error)
+{
+    const int64_t blocks = tl_ceil_div(job->rows.outputs * job->columns.outputs, REBIN_THREADS) *
+                           tl_ceil_div(job->frames, COMBINED_FRAMES);
+    return tl_cuda_check(
+        launch((const tl_cuda_device *)context->state, combine_pixels, blocks, REBIN_THREADS, 0, *job),
+        error);
+}
+
 static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
 {
     if (job->rows >= FLOOR_BIAS || job->rows * job->pitch > UINT32_MAX)
@@ -256,4 +323,4 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
                          error);
 }
 
-const tl_rebin_table tl_cuda_rebin = {rebin, NULL, backproject};
+const tl_rebin_table tl_cuda_rebin = {rebin, warp, combine, NULL, backproject};

@@ -87,6 +87,24 @@ static double weight(const tl_view_weights *view, const float *shares, int64_t c
     return along / sqrt(squared) * (shares[left] + (at - (double)left) * (shares[right] - shares[left]));
 }
 
+/* `end` is the row's first or last value, and `inward` is 1 or -1. Lagrange's parabola gives the slope and
+ * the curvature, each of which counts only if it lowers the continuation. */
+static double continued(const tl_filtering *problem, const double *end, int64_t inward, int64_t distance)
+{
+    const int64_t width = problem->slope_columns, starts[] = {0, width, (problem->columns - width) / 2};
+    if (width == 0) return tl_taper_gain(distance, problem->taper);
+    double x[3], mean[3] = {0}, leading = 0;
+    for (int k = 0; k < 3; k++) {
+        x[k] = (double)starts[k] + (double)(width - 1) / 2;
+        for (int64_t i = 0; i < width; i++) mean[k] += pow(end[inward * (starts[k] + i)], 2) / (double)width;
+    }
+    for (int k = 0; k < 3; k++) leading += mean[k] / ((x[k] - x[(k + 1) % 3]) * (x[k] - x[(k + 2) % 3]));
+    const double curvature = fmax(-leading, 0), d = (double)distance,
+                 slope = fmax((mean[1] - mean[0]) / (x[1] - x[0]) + curvature * (x[0] + x[1]), 0);
+    const double square = *end == 0 ? 0 : 1 - (slope * d + curvature * d * d) / (*end * *end);
+    return fmin(sqrt(fmax(square, 0)), tl_taper_gain(distance, problem->taper));
+}
+
 static void filter_row(filter *self, const tl_filter_batch *batch, int64_t view, int64_t row)
 {
     const tl_filtering *problem = &self->problem;
@@ -104,20 +122,28 @@ static void filter_row(filter *self, const tl_filter_batch *batch, int64_t view,
     for (int64_t c = 0; c < columns; c++) {
         bool good = isfinite(self->integrals[c]);
         self->repaired += !good;
-        values[c] = (good ? self->integrals[c] : tl_reference_repair(self->integrals, columns, c)) *
-                    weight(&batch->weights[view], shares, columns, (double)c, (double)row);
+        values[c] = good ? self->integrals[c] : tl_reference_repair(self->integrals, columns, c);
     }
     for (int64_t distance = 1; distance <= taper; distance++) {
-        values[-distance] = values[0] * tl_taper_gain(distance, taper);
-        values[columns - 1 + distance] = values[columns - 1] * tl_taper_gain(distance, taper);
+        values[-distance] = continued(problem, values, 1, distance);
+        values[columns - 1 + distance] = continued(problem, values + columns - 1, -1, distance);
+    }
+    for (int64_t c = 0; c < columns; c++)
+        values[c] *= weight(&batch->weights[view], shares, columns, (double)c, (double)row);
+    for (int64_t distance = 1; distance <= taper; distance++) {
+        values[-distance] *= values[0];
+        values[columns - 1 + distance] *= values[columns - 1];
     }
 
-    float *filtered = batch->filtered + (view * problem->rows + row) * batch->pitch;
+    float *filtered =
+        batch->filtered + (view * tl_filtered_rows(problem) + problem->repeats[0] + row) * batch->pitch;
     for (int64_t out = 0; out < problem->width; out++) {
         double sum = 0;
         for (int64_t c = -taper; c < columns + taper; c++)
             sum += values[c] * self->taps[(out - problem->lead - c) & (problem->length - 1)];
-        filtered[out] = (float)sum;
+        const int64_t first = row == 0 ? -problem->repeats[0] : 0,
+                      last = row == problem->rows - 1 ? problem->repeats[1] : 0;
+        for (int64_t copy = first; copy <= last; copy++) filtered[copy * batch->pitch + out] = (float)sum;
     }
 }
 

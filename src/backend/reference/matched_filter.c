@@ -45,7 +45,9 @@ static void filter_row(filter *self, const tl_matched_pass *pass, int64_t item, 
     double *before = self->taps + problem->length, *sums = before + columns;
     for (int64_t column = 0; column < columns; column++) {
         before[column] = tl_gains_at(gains, problem->terms, (int)column, row).before;
-        if (problem->shares) before[column] *= problem->shares[view * columns + column];
+        if (problem->shares)
+            before[column] *=
+                tl_share_at(&gains->weights, problem->shares + view * columns, columns, (int)column, row);
         sums[column] = pass->add ? pixels[column] : 0;
     }
     for (int64_t out = 0; out < problem->width; out++) {

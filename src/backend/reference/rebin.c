@@ -12,23 +12,29 @@ static double on_track(const float terms[3], double up, int64_t count)
     return fmin(fmax(terms[0] + terms[1] * up + terms[2] * up * up, 0), (double)(count - 1));
 }
 
-static double value_at(const tl_rebinning *job, int64_t frame, int64_t pixel)
+static double interpolated(const tl_rebinning *job, int64_t frame, double x, double y)
 {
-    const tl_place place = job->places[pixel];
-    double x = place.column + (double)place.right, y = place.row + (double)place.down, sum = 0;
-    if (job->tracks) {
-        const tl_track *track = &job->tracks[frame * job->columns + pixel % job->columns];
-        const int64_t row = pixel / job->columns;
-        x = on_track(track->column, (double)row - (double)(job->rows - 1) / 2, job->frame_columns);
-        y = on_track(track->row, (double)row - (double)(job->rows - 1) / 2, job->frame_rows);
-    }
+    double sum = 0;
     for (int64_t row = (int64_t)y - 1; row <= (int64_t)y + 2; row++)
         for (int64_t column = (int64_t)x - 1; column <= (int64_t)x + 2; column++)
             sum += job->frames[(frame * job->frame_rows + tl_clamp(row, 0, job->frame_rows - 1)) *
                                    job->frame_columns +
                                tl_clamp(column, 0, job->frame_columns - 1)] *
                    cubic((double)row - y) * cubic((double)column - x);
-    return place.gain * sum;
+    return sum;
+}
+
+static double value_at(const tl_rebinning *job, int64_t frame, int64_t pixel)
+{
+    const tl_place place = job->places[pixel];
+    double x = place.column + (double)place.right, y = place.row + (double)place.down;
+    if (job->tracks) {
+        const tl_track *track = &job->tracks[frame * job->columns + pixel % job->columns];
+        const int64_t row = pixel / job->columns;
+        x = on_track(track->column, (double)row - (double)(job->rows - 1) / 2, job->frame_columns);
+        y = on_track(track->row, (double)row - (double)(job->rows - 1) / 2, job->frame_rows);
+    }
+    return place.gain * interpolated(job, frame, x, y);
 }
 
 static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *error)
@@ -44,6 +50,47 @@ static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *e
             if (when.later > 0) value += when.later * (value_at(job, when.frame + 1, pixel) - value);
             job->views[view * pixels + pixel] = (float)value;
         }
+    return TL_OK;
+}
+
+static tl_status warp(tl_context *context, const tl_warping *job, tl_error *error)
+{
+    (void)context, (void)error;
+    float *value = job->pixels.views;
+    for (int64_t view = 0; view < job->pixels.count; view++)
+        for (int64_t row = 0; row < job->pixels.rows; row++)
+            for (int64_t column = 0; column < job->pixels.columns; column++) {
+                const tl_pixel at = tl_warped(&job->warps[job->same ? 0 : view], (double)column,
+                                              (double)(job->first_row + row));
+                *value++ = (float)interpolated(
+                    &job->pixels, view, fmin(fmax(at.column, 0), (double)(job->pixels.frame_columns - 1)),
+                    fmin(fmax(at.row - (double)job->first_frame_row, 0),
+                         (double)(job->pixels.frame_rows - 1)));
+            }
+    return TL_OK;
+}
+
+static double combined(const tl_combining *job, const float *frame, int64_t row, int64_t column)
+{
+    const tl_sparse *rows = &job->rows, *columns = &job->columns;
+    double sum = 0;
+    for (int32_t i = rows->starts[row]; i < rows->starts[row + 1]; i++)
+        for (int32_t j = columns->starts[column]; j < columns->starts[column + 1]; j++)
+            sum += (double)rows->entries[i].weight * columns->entries[j].weight *
+                   frame[rows->entries[i].input * columns->inputs + columns->entries[j].input];
+    return sum;
+}
+
+static tl_status combine(tl_context *context, const tl_combining *job, tl_error *error)
+{
+    (void)context, (void)error;
+    float *value = job->to;
+    for (int64_t frame = 0; frame < job->frames; frame++)
+        for (int64_t row = 0; row < job->rows.outputs; row++)
+            for (int64_t column = 0; column < job->columns.outputs; column++, value++)
+                *value = (float)((job->add ? *value : 0) +
+                                 combined(job, job->from + frame * job->rows.inputs * job->columns.inputs,
+                                          row, column));
     return TL_OK;
 }
 
@@ -104,4 +151,4 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
     return TL_OK;
 }
 
-const tl_rebin_table tl_reference_rebin = {rebin, NULL, backproject};
+const tl_rebin_table tl_reference_rebin = {rebin, warp, combine, NULL, backproject};

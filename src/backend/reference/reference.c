@@ -1,6 +1,8 @@
 #include "backend/reference/reference.h"
 
+#include "backend/adjoints.h"
 #include "backend/correcting.h"
+#include "backend/masking.h"
 #include "backend/matched_filtering.h"
 #include "backend/posing.h"
 #include "backend/rebinning.h"
@@ -21,6 +23,8 @@ tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *
         .sampler = &tl_reference_sampler,
         .vector = &tl_host_vector,
         .gradient = &tl_host_gradient,
+        .adjoint = &tl_host_adjoint,
+        .mask = tl_mask_on_host,
     };
     if (variant)
         return TL_FAIL(error, TL_ERROR_INPUT, "the device \"reference\" takes nothing after a colon");

@@ -53,7 +53,12 @@ static tl_status start_from_fbp(const tl_solving *job, const tl_array *volume, t
     options.values = TL_VALUES_LINE_INTEGRALS;
     options.progress = tl_report_setup;
     options.progress_user = (void *)job;
-    return tl_reconstruct(job->context, job->scan, &job->system.grid, &data, volume, &options, NULL, error);
+    /* What a start lacks says nothing of the solution. */
+    const tl_warnings earlier = job->context->warnings;
+    const tl_status status =
+        tl_reconstruct(job->context, job->scan, &job->system.grid, &data, volume, &options, NULL, error);
+    job->context->warnings = earlier;
+    return status;
 }
 
 static void load_volume(tl_solving *job, tl_import *from, float *vector)

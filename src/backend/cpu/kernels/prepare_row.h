@@ -138,10 +138,25 @@ static int64_t row_integrals(const tl_filtering *problem, const tl_array *frames
     return doubted ? tl_repair_row(problem, frames, view, row, values) : 0;
 }
 
+/* `end` is the row's first or last value, and `inward` is 1 or -1. */
+static tl_ending fit_ending(const tl_filtering *problem, const float *end, int64_t inward)
+{
+    if (problem->slope_columns == 0) return (tl_ending){0};
+    float sums[3] = {0};
+    for (int64_t i = 0; i < problem->slope_columns; i++)
+        for (int window = 0; window < 3; window++) {
+            const float value = end[inward * (tl_ending_window(problem, window) + i)];
+            sums[window] += value * value;
+        }
+    return tl_fit_ending(problem, *end, sums);
+}
+
 static int64_t prepare_row(const tl_filtering *problem, const tl_filter_batch *batch, int64_t view,
-                           int64_t row, float *values)
+                           int64_t row, float *values, tl_ending endings[2])
 {
     int64_t columns = problem->columns, repaired = row_integrals(problem, &batch->frames, view, row, values);
+    endings[0] = fit_ending(problem, values, 1);
+    endings[1] = fit_ending(problem, values + columns - 1, -1);
     weigh_by_cosine(&batch->weights[view], row, columns, values);
     if (batch->redundancy)
         weigh_by_share(&batch->weights[view], batch->redundancy + view * columns, row, (int32_t)columns,
