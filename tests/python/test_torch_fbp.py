@@ -1,8 +1,10 @@
 """The differentiable FBP gets a ball right, and agrees with tomolith.reconstruct."""
 
 import numpy as np
+import orbits
 import pytest
 from cases import blobs, positions, relative_error
+from scipy.spatial.transform import Rotation
 from torch_cases import CONE, FAN, GRID, SLICE, torch, tt
 
 import tomolith as tl
@@ -78,32 +80,67 @@ def test_a_smooth_object_that_overflows_the_detector_is_as_in_reconstruct(beam, 
     grid = tl.Grid((64, 64, 64 if scan.rows > 1 else 1), 0.9)
     scan, inner = scan.replace(columns=36), tl.Grid((20, 20, min(grid.size[2], 8)), grid.voxel)
     projections = tl.Projector(scan, grid)(blobs(grid))
-    expected = tl.reconstruct(projections, scan, inner, **options)
+    expected = tl.reconstruct(projections, scan, inner, **{"padding": "fade", **options})
     assert relative_error(fbp(projections, scan, inner, device, **options), expected) < 0.005
 
 
-@pytest.mark.parametrize(
-    ("scan", "grid", "cause"),
-    [
-        (CONE.replace(degrees=np.arange(240) * 3, feed=3), GRID, "a helical scan"),
-        (FAN.replace(curved=True), SLICE, "a curved detector"),
-        (CONE.replace(roll=2), GRID, "roll or tilt"),
-        (CONE.replace(axis_tilt=20), GRID, "roll or tilt"),
-        (
-            FAN.replace(degrees=TURN, columns=24, pixel=0.5, axis_column=3.3),
-            SLICE,
-            "only a few columns past the axis",
-        ),
-        (
-            tl.Scan.from_vectors(FAN.vectors * np.linspace(1, 1.1, 7)[:, None], beam="cone", columns=9),
-            SLICE,
-            "within 1% of a circle",
-        ),
-    ],
-)
-def test_what_it_does_not_cover_is_refused(scan, grid, cause):
-    with pytest.raises(ValueError, match=cause):
-        tt.FBP(scan, grid)
+def test_a_helix_is_refused():
+    with pytest.raises(ValueError, match="a helical scan"):
+        tt.FBP(CONE.replace(degrees=np.arange(240) * 3, feed=3), GRID)
+
+
+def spinning():
+    vectors = orbits.circle(TURN, source=90, detector=135, pixel=1.4)
+    turns = Rotation.from_rotvec(vectors[:, 0] / 90 * np.radians(TURN)[:, None])
+    vectors[:, 2], vectors[:, 3] = turns.apply(vectors[:, 2]), turns.apply(vectors[:, 3])
+    return orbits.cone(vectors, 50, 48)
+
+
+SMALL = tl.Scan.cone(degrees=TURN, source_to_axis=90, source_to_detector=135, columns=50, rows=14, pixel=1.4)
+BOX, PLANE = tl.Grid((30, 28, 6), 1), tl.Grid((30, 28, 1), 1)
+LEAN = Rotation.from_euler("xy", (25, -40), degrees=True)
+ORBITS = {
+    "curved": lambda: (SMALL.replace(curved=True), BOX),
+    "curved fan": lambda: (SMALL.replace(curved=True, rows=1, central_row=0), PLANE),
+    "rolled": lambda: (SMALL.replace(roll=4), BOX),
+    "sideways": lambda: (SMALL.replace(roll=90, rows=50, central_row=24.5), BOX),
+    "sideways, rolled and coarse": lambda: (
+        SMALL.replace(roll=84, rows=50, central_row=24.5, axis_tilt=9),
+        tl.Grid(12, 2.3),
+    ),
+    "spinning": lambda: (spinning(), BOX),
+    "laminography": lambda: (SMALL.replace(axis_tilt=25, rows=40, central_row=19.5), BOX),
+    "tilted half fan": lambda: (SMALL.replace(axis_tilt=12, rows=24, central_row=11.5, axis_column=6.3), BOX),
+    "narrow overlap": lambda: (SMALL.replace(axis_column=3.3), BOX),
+    "gaps": lambda: (SMALL.replace(degrees=np.delete(TURN, np.s_[20:26])), BOX),
+    "end slices": lambda: (SMALL.replace(rows=7, central_row=3), BOX),
+    "leaning": lambda: (
+        orbits.cone(orbits.moved(orbits.circle(TURN[:80], 0, 90, 135, 1.4), LEAN, (1, 2, 0)), 50, 50),
+        BOX,
+    ),
+    "fan off the origin": lambda: (
+        orbits.cone(orbits.moved(orbits.circle(TURN, 9, 90, 135, 1.4), shift=(3, -2, 0)), 50, 1),
+        PLANE,
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*lack rays")
+@pytest.mark.parametrize("orbit", ORBITS)
+def test_every_circular_orbit_is_as_in_reconstruct_and_has_an_adjoint(orbit, device):
+    scan, grid = ORBITS[orbit]()
+    tall = tl.Grid((40, 40, 40 if scan.rows > 1 else 1), 0.8)
+    projections = tl.Projector(scan, tall)(blobs(tall))
+    expected = tl.reconstruct(projections, scan, grid, padding="fade")
+    assert relative_error(fbp(projections, scan, grid, device), expected) < 0.01
+
+    module, seeded = tt.FBP(scan, grid), torch.Generator().manual_seed(4)
+    y = torch.randn(2, *module.input_shape, generator=seeded).to(device).requires_grad_()
+    x = torch.randn(2, *module.output_shape, generator=seeded).to(device)
+    volume = module(y)
+    (back,) = torch.autograd.grad(volume, y, x)
+    typical = volume.norm() * x.norm() / x.numel() ** 0.5
+    assert abs((volume.double() * x).sum() - (back.double() * y).sum()) < 2e-4 * typical
 
 
 def test_a_limited_angle_is_a_warning():
