@@ -71,11 +71,10 @@ def open_input(
     roll: Setting,
     device: Any,
     threads: int,
-    keys: dict[str, Any] | None = None,
+    keys: dict[str, Any],
     may_load: bool = True,
 ) -> Iterator[Input]:
     placing: dict[str, Any] = {"axis_column": axis_column, "roll": roll}
-    keys = keys or {}
     has_arrays = not all(given is None or _is_path(given) or is_number(given) for given in (flats, darks))
     as_arrays = has_arrays or (may_load and not keys and (_is_path(flats) or _is_path(darks)))
     with ExitStack() as stack:

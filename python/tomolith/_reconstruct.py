@@ -144,6 +144,7 @@ def reconstruct(
     `projections` is an array of (views, rows, columns), a sinogram of (views, columns), a Dataset, or the
     path of one. They are intensities if there are flats, darks or `air`, or if their type is an integer,
     unless `values` says otherwise. `axis_column` and `roll` replace the scan's, and may be "auto".
+    `flats` and `darks` are arrays, files or numbers. With a path, the `ScanKeys` stand for a scan file's.
 
     `method` is fbp, or one of sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`.
 
@@ -154,11 +155,12 @@ def reconstruct(
 
     `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
     """
-    iterative, corrections = _solve.split(keywords)
+    keys, rest = _dataset.split(keywords)
+    iterative, corrections = _solve.split(rest)
     fields = _method_fields(method, filter_fields(filter, cutoff, padding, precision, mask), iterative)
     steps = _corrections.pointer(corrections)
     with open_input(
-        projections, scan, flats, darks, values, air, axis_column, roll, device, threads
+        projections, scan, flats, darks, values, air, axis_column, roll, device, threads, keys
     ) as given:
         others = given.flats, given.darks, out, *_solve.arrays(iterative).values()
         call = Call(given.projections, *others, device=device, threads=threads, memory=memory)

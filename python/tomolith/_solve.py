@@ -52,7 +52,7 @@ class Iterative(TypedDict, total=False):
     snapshots: int
 
 
-class Keywords(Corrections, Iterative, total=False):
+class Keywords(Corrections, Iterative, _dataset.ScanKeys, total=False):
     """Those of `reconstruct` that it does not name."""
 
 
