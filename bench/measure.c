@@ -3,7 +3,7 @@
 #include "core/clock.h"
 #include "core/memory.h"
 #include "counts.h"
-#include "project/backprojector.h"
+#include "ops/project/backprojector.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Times both directions of a matched pair, between arrays on the device. */
 #include "arrays.h"
+#include "ops/project/projector.h"
 #include "pair_checks.h"
-#include "project/projector.h"
 #include "timing.h"
 
 #include <stdio.h>

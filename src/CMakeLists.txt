@@ -1,11 +1,7 @@
-file(GLOB portable_sources CONFIGURE_DEPENDS
-    core/*.c geometry/*.c backend/*.c backend/reference/*.c project/*.c prepare/*.c reconstruct/*.c
-    reconstruct/iterative/*.c sample/*.c stream/*.c)
-target_sources(tomolith_objects PRIVATE ${portable_sources})
+file(GLOB portable_sources CONFIGURE_DEPENDS core/*.c geometry/*.c backend/*.c)
+file(GLOB_RECURSE layered_sources CONFIGURE_DEPENDS backend/reference/*.c ops/*.c stream/*.c solve/*.c estimate/*.c job/*.c)
+target_sources(tomolith_objects PRIVATE ${portable_sources} ${layered_sources})
 
 add_subdirectory(backend/cpu)
 add_subdirectory(backend/cuda)
-add_subdirectory(centre)
 add_subdirectory(io)
-add_subdirectory(phantom)
-add_subdirectory(radiograph)

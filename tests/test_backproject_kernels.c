@@ -1,5 +1,5 @@
 /* Every back projection kernel against the reference, on white noise over seeded random geometries. */
-#include "project/backprojector.h"
+#include "ops/project/backprojector.h"
 #include "support/devices.h"
 #include "support/geometries.h"
 

@@ -1,5 +1,5 @@
 /* Every back end's corrections against the reference's, alone and together, on seeded random scans. */
-#include "prepare/correct.h"
+#include "ops/correct/correct.h"
 #include "support/balls.h"
 
 #include <inttypes.h>

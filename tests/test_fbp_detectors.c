@@ -1,6 +1,6 @@
 /* Curved, rolled and far offset detectors, and laminography. */
 #include "geometry/grid.h"
-#include "reconstruct/window.h"
+#include "ops/fbp/window.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "geometry/affine.h"
 #include "geometry/grid.h"
 #include "geometry/helix.h"
-#include "reconstruct/fbp.h"
-#include "reconstruct/window.h"
+#include "ops/fbp/fbp.h"
+#include "ops/fbp/window.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

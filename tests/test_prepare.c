@@ -1,6 +1,6 @@
 /* The corrections' geometry, and reconstructions from only the part of a scan that a grid needs. */
-#include "prepare/measurement.h"
-#include "reconstruct/reconstruct.h"
+#include "ops/correct/measurement.h"
+#include "ops/fbp/reconstruct.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Both directions of every model against the reference, on white noise over seeded random geometries. */
-#include "project/projector.h"
+#include "ops/project/projector.h"
 #include "support/devices.h"
 #include "support/geometries.h"
 

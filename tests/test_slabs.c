@@ -1,7 +1,7 @@
 /* Host arrays that pass the memory budget, and volumes past 2^31 voxels. */
 #include "geometry/grid.h"
 #include "geometry/scan.h"
-#include "project/oversized.h"
+#include "ops/project/oversized.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

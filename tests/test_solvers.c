@@ -1,7 +1,7 @@
 /* What the solvers promise of devices: slabs change nothing, and iterations copy nothing.
  * tests/python/test_solvers.py checks their results. */
-#include "reconstruct/iterative/solving.h"
-#include "reconstruct/iterative/subsets.h"
+#include "solve/solving.h"
+#include "solve/subsets.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Warping, combining and masking against the reference, and the adjoints by their inner products. */
 #include "backend/adjoints.h"
 #include "backend/masking.h"
-#include "project/backprojector.h"
+#include "ops/project/backprojector.h"
 #include "support/devices.h"
 #include "support/geometries.h"
 

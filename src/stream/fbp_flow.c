@@ -5,7 +5,7 @@
 #include "core/clock.h"
 #include "core/memory.h"
 #include "geometry/scan.h"
-#include "reconstruct/fbp.h"
+#include "ops/fbp/fbp.h"
 #include "stream/reading.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* A matched pair between two host arrays that do not fit the GPU, for a plan and for the solvers. */
-#include "project/oversized.h"
+#include "ops/project/oversized.h"
 
+#include "geometry/part_of_scan.h"
 #include "io/bricks.h"
-#include "reconstruct/iterative/operator.h"
-#include "reconstruct/iterative/part_of_scan.h"
+#include "solve/operator.h"
 #include "stream/pair_parts.h"
 
 enum { SMALL_BYTES = 64 << 20 }; /* not worth asking about, nor worth cutting further */

@@ -1,7 +1,7 @@
 #include "stream/pair_cut.h"
 
 #include "geometry/scan.h"
-#include "project/projector.h"
+#include "ops/project/projector.h"
 #include <tomolith/radiograph.h>
 
 enum { FEWEST_LAYERS = 3, BORDER = 8 }; /* the second lies around a kernel's copy of its input */

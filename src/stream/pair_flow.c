@@ -1,9 +1,9 @@
 #include "backend/vectors.h"
 #include "core/memory.h"
 #include "geometry/grid.h"
+#include "geometry/part_of_scan.h"
 #include "geometry/scan.h"
-#include "project/projector.h"
-#include "reconstruct/iterative/part_of_scan.h"
+#include "ops/project/projector.h"
 #include "stream/pair_parts.h"
 #include <tomolith/radiograph.h>
 

@@ -1,7 +1,7 @@
 #include "stream/pair_parts.h"
 
+#include "geometry/part_of_scan.h"
 #include "geometry/scan.h"
-#include "reconstruct/iterative/part_of_scan.h"
 
 typedef struct run {
     int64_t first, count;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "reconstruct/window.h"
+#include "ops/fbp/window.h"
 
 typedef struct tl_budget {
     int64_t host, gpu; /* `gpu` is for each entry of the device list */

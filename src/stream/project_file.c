@@ -1,9 +1,9 @@
 /* A matched pair between two files. */
+#include "geometry/part_of_scan.h"
 #include "geometry/scan.h"
 #include "io/reader.h"
 #include "io/text.h"
 #include "io/writer.h"
-#include "reconstruct/iterative/part_of_scan.h"
 #include "stream/pair_flow.h"
 #include <tomolith/from_file.h>
 #include <tomolith/radiograph.h>

@@ -2,9 +2,9 @@
 
 #include "core/memory.h"
 #include "io/reader.h"
-#include "prepare/air.h"
-#include "prepare/frames.h"
-#include "prepare/polarity.h"
+#include "ops/correct/air.h"
+#include "ops/correct/frames.h"
+#include "ops/correct/polarity.h"
 
 #include <stdlib.h>
 

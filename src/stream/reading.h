@@ -1,7 +1,7 @@
 /* The part of a dataset that a job needs, in host memory. */
 #pragma once
 
-#include "prepare/correct.h"
+#include "ops/correct/correct.h"
 #include <tomolith/dataset.h>
 
 typedef struct tl_window_data {

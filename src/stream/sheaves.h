@@ -2,7 +2,7 @@
  * sheaf is made of whole rows of each, and however the image is turned, each row is read about once. */
 #pragma once
 
-#include "reconstruct/window.h"
+#include "ops/fbp/window.h"
 #include <tomolith/sample.h>
 
 typedef struct tl_sheaving {

@@ -6,7 +6,7 @@
 #include "geometry/scan.h"
 #include "io/reader.h"
 #include "io/tasks.h"
-#include "reconstruct/reconstruct.h"
+#include "ops/fbp/reconstruct.h"
 #include "stream/reading.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "prepare/correct.h"
-#include "reconstruct/survey.h"
+#include "ops/correct/correct.h"
+#include "ops/fbp/survey.h"
 #include "stream/pipeline.h"
 #include <tomolith/dataset.h>
 

@@ -32,7 +32,9 @@ def bead_in(path):
 @pytest.mark.parametrize("method", [[], ["--method", "cgls", "--iterations", "6"]])
 def test_rotate_turns_the_object_as_resample_does(job, method):
     run(*job, *method, "--rotate", "20,-50,100", "--centre", "1,0,2", "--size", "28", "-o", "turned.nrrd")
-    expected = Rotation.from_euler("xyz", (20, -50, 100), degrees=True).apply(BEAD - (1, 0, 2)) + (1, 0, 2)
+    expected = Rotation.from_euler("xyz", (20, -50, 100), degrees=True).apply(BEAD - (1, 0, 2)) + np.array(
+        [1, 0, 2]
+    )
     assert bead_in("turned.nrrd") == pytest.approx(expected, abs=0.05)
 
 

@@ -2,7 +2,7 @@
 #include "harness.h"
 
 #include "io/reader.h"
-#include "reconstruct/iterative/checkpoint.h"
+#include "solve/checkpoint.h"
 
 #include <sys/stat.h>
 

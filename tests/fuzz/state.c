@@ -2,7 +2,7 @@
 #include "harness.h"
 
 #include "backend/tuning_cache.h"
-#include "stream/journal.h"
+#include "job/journal.h"
 
 static void use_journal(tl_journal *journal)
 {

@@ -1,8 +1,8 @@
 #include "support/balls.h"
 
 #include "geometry/grid.h"
-#include "reconstruct/fbp.h"
-#include "reconstruct/window.h"
+#include "ops/fbp/fbp.h"
+#include "ops/fbp/window.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,55 @@
+#include "geometry/part_of_scan.h"
+
+#include "core/memory.h"
+#include "ops/correct/crop.h"
+
+#include <stdlib.h>
+
+tl_status tl_views_of_scan(const tl_scan *scan, const int64_t *views, int64_t count, tl_scan **part,
+                           tl_error *error)
+{
+    tl_view *chosen = tl_allocate(count, sizeof *chosen, error);
+    if (!chosen) return TL_ERROR_MEMORY;
+    for (int64_t i = 0; i < count; i++) chosen[i] = scan->views[views[i]];
+    tl_status status = tl_scan_with_views(scan, chosen, count, part, error);
+    free(chosen);
+    return status;
+}
+
+tl_status tl_part_of_scan(const tl_scan *scan, tl_scan_window window, tl_scan **part, tl_error *error)
+{
+    tl_corrections crop = tl_corrections_defaults();
+    crop.crop_columns[1] = scan->options.columns;
+    crop.crop_rows[0] = window.first_row;
+    crop.crop_rows[1] = window.first_row + window.rows;
+    TL_TRY(tl_crop_scan(scan, &crop, (const int64_t[]){1, 1}, part, error));
+    if (window.views == scan->options.views) return TL_OK;
+
+    tl_scan *all_views = *part;
+    *part = NULL;
+    tl_status status =
+        tl_scan_with_views(all_views, all_views->views + window.first_view, window.views, part, error);
+    tl_scan_free(all_views);
+    return status;
+}
+
+/* Maps are onto a curved detector's tangent plane. The arc is nearer to the source, which draws its rows
+ * towards the source's own. */
+tl_scan_window tl_slab_shadow(const tl_scan *scan, const tl_view_map *maps, int64_t first_view, int64_t views,
+                              int64_t first_slice, const int64_t size[3])
+{
+    enum { SPARE_ROWS = 2 };
+    const int64_t rows = scan->options.rows;
+    tl_scan_window window = {.first_view = first_view, .views = views, .rows = rows};
+    if (scan->options.curved) return window;
+    double low = INFINITY, high = -INFINITY;
+    for (int64_t view = first_view; view < first_view + views; view++) {
+        tl_shadow shadow = tl_box_shadow(&maps[view], (const int64_t[]){-1, -1, first_slice - 1},
+                                         (const int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
+        low = fmin(low, shadow.row.low);
+        high = fmax(high, shadow.row.high);
+    }
+    window.first_row = (int64_t)fmin(fmax(floor(low) - SPARE_ROWS, 0), (double)rows);
+    window.rows = (int64_t)fmin(fmax(ceil(high) + 1 + SPARE_ROWS, 0), (double)rows) - window.first_row;
+    return window;
+}

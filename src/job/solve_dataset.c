@@ -1,0 +1,44 @@
+#include "core/clock.h"
+#include "io/inputs.h"
+#include "solve/solving.h"
+#include "stream/reading.h"
+
+static tl_status load(tl_solving *job, tl_dataset_info *source, tl_error *error)
+{
+    const double started = tl_now();
+    const tl_scan_window window = tl_window_to_read(&job->plan, job->window);
+    tl_solve_options *given = &job->options;
+    TL_TRY(tl_settle_dataset_levels(source, error));
+    given->air = source->air;
+    tl_window_data read;
+    tl_status status =
+        tl_read_window(source, window, (tl_progress_span){tl_report_setup, job, 0, 1}, &read, error);
+    job->report.read_seconds = tl_now() - started;
+    given->values = source->values;
+    given->flats = source->flats ? &read.flats : NULL;
+    given->darks = source->darks ? &read.darks : NULL;
+    if (status == TL_OK) status = tl_load_solving(job, window, &read.projections, error);
+    given->flats = given->darks = NULL;
+    tl_window_data_free(&read);
+    return status;
+}
+
+tl_status tl_solve_dataset(tl_context *context, const tl_dataset_info *data, const tl_grid *grid,
+                           const tl_array *volume, const tl_solve_options *options, tl_solve_report *report,
+                           tl_error *error)
+{
+    tl_dataset_info source = tl_dataset_info_defaults();
+    TL_TRY(tl_import_sized(&source, data, error));
+    if (!source.projections)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a reconstruction needs a dataset with projections");
+    tl_solving job = {0};
+    tl_inputs inputs = {0};
+    tl_status status = tl_plan_solving(&job, context, source.scan, grid, volume, options, error);
+    if (status == TL_OK) status = tl_watch_dataset(&inputs, &source, error);
+    if (status == TL_OK) status = tl_inputs_check_output(&inputs, job.options.checkpoint, error);
+    if (status == TL_OK) status = load(&job, &source, error);
+    if (status == TL_OK) status = tl_inputs_check_unchanged(&inputs, error);
+    if (status == TL_OK) status = tl_run_solving(&job, report, error);
+    tl_solving_free(&job);
+    return tl_end_watch(&inputs, status, error);
+}

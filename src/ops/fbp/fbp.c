@@ -1,0 +1,38 @@
+#include "ops/fbp/fbp.h"
+
+#include "core/clock.h"
+#include "ops/fbp/circular.h"
+#include "ops/fbp/helical.h"
+
+static tl_status run(tl_fbp_job *job, tl_error *error)
+{
+    tl_helix helix;
+    tl_status status = tl_helix_init(&helix, job->input->scan, error);
+    if (status == TL_OK)
+        status = helix.scan ? tl_helical_fbp(job, &helix, error) : tl_circular_fbp(job, error);
+    if (status == TL_OK) status = tl_job_finish(job, error);
+    job->context->backend->memory->wait(job->context, NULL);
+    tl_helix_free(&helix);
+    return status;
+}
+
+tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *report, tl_error *error)
+{
+    tl_reduction reduction;
+    tl_fbp_input reduced = *input;
+    tl_fbp_job job = {.context = context,
+                      .input = &reduced,
+                      .reduction = &reduction,
+                      .report = report,
+                      .lap_start = tl_now(),
+                      .stage = {.context = context}};
+    report->repaired_pixels = 0;
+    tl_context_enter(context);
+    tl_status status = tl_reduction_init(&reduction, input->scan, input->grid, error);
+    reduced.scan = reduction.scan;
+    if (status == TL_OK) status = run(&job, error);
+    tl_job_free(&job);
+    tl_reduction_free(&reduction);
+    tl_context_leave(context);
+    return status;
+}

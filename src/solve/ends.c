@@ -1,0 +1,225 @@
+#include "solve/ends.h"
+
+#include "core/memory.h"
+#include "geometry/grid.h"
+#include "ops/correct/crop.h"
+
+#include <stdlib.h>
+
+/* In slices. The rows that are averaged; the shortest fade into the blank start; and the depth of the partly
+ * seen zone below which it needs less than the whole cross-section. */
+static const double AVERAGED = 2, SHORTEST_FADE = 10, SHALLOW = 0.25;
+
+/* The outermost rows at one end, as a scan in a plane. */
+typedef struct end {
+    double sign; /* +1 at the top */
+    int64_t first_view, views, first_row, rows;
+    tl_scan *row, *level;  /* all the views of those rows as one; and the end's own views, seen from above */
+    float *data, *weights; /* [views][rows][columns], and then [views][columns] */
+    float *section;
+} end;
+
+static tl_ray middle_ray(const tl_scan *scan, int64_t view, int64_t row)
+{
+    return tl_ray_past_axis(scan, view, (double)(scan->options.columns - 1) / 2, (double)row);
+}
+
+/* Of a helix, the last turn. */
+static void choose_views(const tl_solving *job, end *self, int64_t row)
+{
+    const tl_scan *scan = job->scan;
+    const int64_t views = scan->options.views;
+    const double rise = middle_ray(scan, views - 1, row).origin.z - middle_ray(scan, 0, row).origin.z;
+    self->views = views;
+    if (fabs(rise) < job->grid.voxel[2]) return;
+    const int64_t start = rise * self->sign > 0 ? views - 1 : 0, step = start ? -1 : 1;
+    double turned = 0;
+    for (self->views = 1; self->views < views && fabs(turned) < 2 * TL_PI; self->views++) {
+        const tl_vector before = middle_ray(scan, start + step * (self->views - 1), row).direction,
+                        now = middle_ray(scan, start + step * self->views, row).direction;
+        turned += atan2(tl_cross(before, now).z, before.x * now.x + before.y * now.y);
+    }
+    self->first_view = start ? views - self->views : 0;
+}
+
+static bool object_reaches(const tl_solving *job, const end *self, int side, int64_t row)
+{
+    for (int64_t i = 0; i < job->survey.silhouette_count; i++) {
+        const tl_silhouette *seen = &job->survey.silhouettes[i];
+        if (seen->rows[side] == row && seen->view >= self->first_view &&
+            seen->view < self->first_view + self->views)
+            return true;
+    }
+    return false;
+}
+
+/* `side` is 1 for the last row. The fade has no strength if this end needs none. */
+static tl_fade plan_end(const tl_solving *job, int side, end *self)
+{
+    const tl_scan *scan = job->scan;
+    const tl_grid *grid = &job->system.grid;
+    const int64_t rows = scan->options.rows, row = side ? rows - 1 : 0;
+    /* A window that leaves rows out reaches past the grid. */
+    if (job->window.first_row + row != (side ? job->plan.scan->options.rows - 1 : 0)) return (tl_fade){0};
+    self->sign = copysign(1, scan->views[0].row_step.z) * (side ? 1 : -1);
+    choose_views(job, self, row);
+    if (!object_reaches(job, self, side, row)) return (tl_fade){0};
+
+    /* Outwards, in slices: the heights between which the rows cross the object. */
+    double inner = INFINITY, outer = -INFINITY;
+    for (int64_t view = self->first_view; view < self->first_view + self->views; view++) {
+        if (!(fabs(tl_unit(scan->views[view].row_step).z) > 0.9)) return (tl_fade){0};
+        const tl_ray ray = middle_ray(scan, view, row);
+        const double height = self->sign * (ray.origin.z - tl_grid_position(grid, 2, 0)) / grid->voxel[2],
+                     depth = fabs(ray.direction.z) * job->object_radius / grid->voxel[2];
+        inner = fmin(inner, height - depth);
+        outer = fmax(outer, height + depth);
+    }
+    const double depth = (outer - inner) / 2,
+                 row_height = fabs(middle_ray(scan, 0, 1).origin.z - middle_ray(scan, 0, 0).origin.z);
+    if (!(depth > 1e-3 && isfinite(depth))) return (tl_fade){0};
+    self->rows = (int64_t)fmax(fmin(round(AVERAGED * grid->voxel[2] / row_height), (double)rows / 4), 1);
+    self->first_row = side ? rows - self->rows : 0;
+    const double length = fmax(depth, SHORTEST_FADE);
+    return (tl_fade){fmin(depth / SHALLOW, 1), 1 - inner / length, self->sign / length};
+}
+
+static tl_status flatten_scan(const tl_solving *job, end *self, tl_error *error)
+{
+    tl_corrections crop = tl_corrections_defaults();
+    crop.crop_columns[1] = job->scan->options.columns;
+    crop.crop_rows[0] = self->first_row;
+    crop.crop_rows[1] = self->first_row + self->rows;
+    TL_TRY(tl_crop_scan(job->scan, &crop, (const int64_t[]){1, self->rows}, &self->row, error));
+    tl_view *views = tl_allocate(self->views, sizeof *views, error);
+    if (!views) return TL_ERROR_MEMORY;
+    for (int64_t i = 0; i < self->views; i++) {
+        views[i] = self->row->views[self->first_view + i];
+        views[i].source.z = views[i].centre.z = views[i].column_step.z = 0;
+        views[i].row_step = (tl_vector){0, 0, 1};
+    }
+    const tl_status status = tl_scan_with_views(self->row, views, self->views, &self->level, error);
+    free(views);
+    return status;
+}
+
+static tl_status fetch_rows(tl_solving *job, const end *self, const float *rays, float **copy,
+                            tl_error *error)
+{
+    if (!rays) return TL_OK;
+    const tl_scan_options *shape = &job->scan->options;
+    *copy = tl_allocate(self->views * self->rows * shape->columns, sizeof **copy, error);
+    if (!*copy) return TL_ERROR_MEMORY;
+    tl_array from = tl_contiguous_array((void *)rays, TL_FLOAT32, job->space.device,
+                                        (const int64_t[]){shape->views, shape->rows, shape->columns});
+    from = tl_array_slice(&from, 0, self->first_view, self->views);
+    from = tl_array_slice(&from, 1, self->first_row, self->rows);
+    const tl_array to = tl_host_array(*copy, TL_FLOAT32, self->views, self->rows, shape->columns);
+    return tl_context_copy(job->context, &to, &from, error);
+}
+
+/* Through an object that does not change along z, a ray measures its level path over the cosine of its climb.
+ */
+static void flatten_rays(end *self)
+{
+    const int64_t columns = self->row->options.columns;
+    for (int64_t view = 0; view < self->views; view++)
+        for (int64_t column = 0; column < columns; column++) {
+            double sum = 0, weights = 0;
+            for (int64_t row = 0; row < self->rows; row++) {
+                const int64_t i = (view * self->rows + row) * columns + column;
+                sum += (double)tl_factor(self->weights, i) * self->data[i];
+                weights += tl_factor(self->weights, i);
+            }
+            const tl_vector way =
+                tl_unit(tl_scan_ray(self->row, self->first_view + view, (double)column, 0).direction);
+            self->data[view * columns + column] = (float)(tl_quotient(sum, weights) * hypot(way.x, way.y));
+            if (self->weights) self->weights[view * columns + column] = (float)(weights / (double)self->rows);
+        }
+}
+
+/* By SART whatever the method, as it is quick, and stays smooth where the rows disagree. */
+static tl_status solve_section(tl_solving *job, end *self, tl_error *error)
+{
+    const tl_problem *problem = &job->problem;
+    tl_grid grid = job->system.grid;
+    const int64_t area = grid.size[0] * grid.size[1], slice = self->sign > 0 ? grid.size[2] - 1 : 0,
+                  columns = job->scan->options.columns;
+    grid.size[2] = 1;
+    grid.centre[2] = 0;
+    TL_TRY(flatten_scan(job, self, error));
+    TL_TRY(fetch_rows(job, self, problem->data, &self->data, error));
+    TL_TRY(fetch_rows(job, self, problem->weights, &self->weights, error));
+    flatten_rays(self);
+    self->section = tl_allocate(area, sizeof *self->section, error);
+    if (!self->section) return TL_ERROR_MEMORY;
+    const tl_array data = tl_host_array(self->data, TL_FLOAT32, self->views, 1, columns),
+                   weights = tl_host_array(self->weights, TL_FLOAT32, self->views, 1, columns),
+                   section = tl_host_array(self->section, TL_FLOAT32, 1, grid.size[1], grid.size[0]),
+                   support = tl_volume_array(&job->space, &grid,
+                                             problem->support ? problem->support + slice * area : NULL);
+    tl_solve_options options = tl_solve_defaults();
+    options.method = TL_METHOD_SART;
+    options.values = TL_VALUES_LINE_INTEGRALS;
+    options.no_margins = true;
+    options.lower = job->options.lower;
+    options.upper = job->options.upper;
+    options.weights = self->weights ? &weights : NULL;
+    options.support = problem->support ? &support : NULL;
+    options.progress = tl_report_setup;
+    options.progress_user = job;
+    return tl_solve(job->context, self->level, &grid, &data, &section, &options, NULL, error);
+}
+
+static void blend_sections(tl_solving *job, const end ends[2], float *slice)
+{
+    const tl_grid *grid = &job->system.grid;
+    const tl_array volume = tl_volume_array(&job->space, grid, job->problem.volume),
+                   from = tl_host_array(slice, TL_FLOAT32, 1, grid->size[1], grid->size[0]);
+    for (int64_t z = 0; z < grid->size[2]; z++) {
+        const double shares[] = {tl_fade_at(job->problem.ends[0], z), tl_fade_at(job->problem.ends[1], z)},
+                     total = fmax(shares[0] + shares[1], 1);
+        if (shares[0] + shares[1] == 0) continue;
+        for (int64_t i = 0; i < grid->size[0] * grid->size[1]; i++) {
+            double sum = 0;
+            for (int side = 0; side < 2; side++)
+                if (ends[side].section) sum += shares[side] * ends[side].section[i];
+            slice[i] = (float)(sum / total);
+        }
+        const tl_array to = tl_array_slice(&volume, 0, z, 1);
+        tl_space_copy(&job->space, &to, &from);
+    }
+}
+
+void tl_continue_ends(tl_solving *job)
+{
+    tl_vector_space *space = &job->space;
+    tl_fade *fades = job->problem.ends;
+    end ends[2] = {0};
+    for (int side = 0; side < 2 && space->status == TL_OK && job->scan->options.rows > 1; side++) {
+        fades[side] = plan_end(job, side, &ends[side]);
+        if (fades[side].strength == 0) continue;
+        const tl_status status = solve_section(job, &ends[side], space->error);
+        /* As when these rows have no weight. */
+        if (status == TL_ERROR_INPUT)
+            fades[side].strength = 0;
+        else
+            space->status = status;
+    }
+    if (space->status == TL_OK && fades[0].strength + fades[1].strength > 0) {
+        float *slice =
+            tl_allocate(job->system.grid.size[0] * job->system.grid.size[1], sizeof *slice, space->error);
+        if (slice)
+            blend_sections(job, ends, slice);
+        else
+            space->status = TL_ERROR_MEMORY;
+        free(slice);
+    }
+    for (int side = 0; side < 2; side++) {
+        tl_scan_free(ends[side].row);
+        tl_scan_free(ends[side].level);
+        free(ends[side].data);
+        free(ends[side].weights);
+        free(ends[side].section);
+    }
+}

@@ -1,0 +1,177 @@
+/* Checks a call of tl_solve, and settles what needs no data. */
+#include "geometry/grid.h"
+#include "geometry/part_of_scan.h"
+#include "solve/solving.h"
+#include "solve/subsets.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+static const tl_solver *const SOLVERS[] = {
+    [TL_METHOD_SIRT] = &tl_sirt, [TL_METHOD_SART] = &tl_sart, [TL_METHOD_CGLS] = &tl_cgls,
+    [TL_METHOD_MLEM] = &tl_mlem, [TL_METHOD_OSEM] = &tl_osem, [TL_METHOD_TV] = &tl_tv,
+};
+
+static tl_status check_numbers(const tl_solve_options *given, tl_error *error)
+{
+    const struct {
+        const char *name;
+        double value;
+    } numbers[] = {
+        {"the number of iterations", (double)given->iterations},
+        {"the number of subsets", (double)given->subsets},
+        {"the number of iterations between snapshots", (double)given->snapshots},
+        {"the tolerance", given->tolerance},
+        {"the strength", given->strength == TL_UNSET ? 0 : given->strength},
+        {"Huber's threshold", given->huber},
+    };
+    for (size_t i = 0; i < TL_COUNT_OF(numbers); i++)
+        if (!(numbers[i].value >= 0 && numbers[i].value <= INT32_MAX))
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s is %g, but must be from 0 to %d", numbers[i].name,
+                           numbers[i].value, INT32_MAX);
+    return TL_OK;
+}
+
+static tl_status settle_bounds(tl_solving *job, tl_error *error)
+{
+    const tl_solve_options *given = &job->options;
+    double lower = given->lower == TL_UNSET ? -INFINITY : given->lower,
+           upper = given->upper == TL_UNSET ? INFINITY : given->upper;
+    if (!job->solver->takes_bounds && (given->lower != TL_UNSET || given->upper != TL_UNSET))
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no bounds: use sirt, or tv with a strength of 0",
+                       job->solver->name);
+    if (given->method == TL_METHOD_MLEM || given->method == TL_METHOD_OSEM) lower = lower < 0 ? 0 : lower;
+    if (!(lower < upper && lower < FLT_MAX && upper > -FLT_MAX))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the lower bound, %g, must be below the upper one, %g", lower,
+                       upper);
+    job->problem.lower = (float)fmax(lower, -FLT_MAX);
+    job->problem.upper = (float)fmin(upper, FLT_MAX);
+    return TL_OK;
+}
+
+static tl_status check_options(tl_solving *job, tl_error *error)
+{
+    const tl_solve_options *given = &job->options;
+    if ((unsigned)given->method > TL_METHOD_TV || (unsigned)given->start > TL_START_FBP)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the method or its start is not a known one");
+    const tl_solver *solver = job->solver = SOLVERS[given->method];
+    TL_TRY(check_numbers(given, error));
+    if (given->subsets > 1 && !solver->takes_subsets)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no subsets: only sart and osem do", solver->name);
+    if (given->strength != TL_UNSET && !solver->takes_penalty)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no strength: only tv and cgls do", solver->name);
+    if (given->huber > 0 && given->method != TL_METHOD_TV)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no Huber threshold: only tv does", solver->name);
+    if (given->resume && !given->checkpoint)
+        return TL_FAIL(error, TL_ERROR_INPUT, "resuming needs the name of a checkpoint");
+    const char *ending = given->checkpoint ? strrchr(given->checkpoint, '.') : ".nrrd";
+    if (!ending || strcasecmp(ending, ".nrrd") != 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the name of the checkpoint, %s, must end in .nrrd",
+                       given->checkpoint);
+    return settle_bounds(job, error);
+}
+
+/* One frame may stand for all, if `repeats`. */
+static tl_status import(const tl_context *context, const tl_array *theirs, int new_axis,
+                        const int64_t shape[3], bool repeats, tl_import *ours, tl_error *error)
+{
+    if (!theirs) return TL_OK;
+    TL_TRY(tl_import_array(context, theirs, new_axis, ours->name, &ours->array, error));
+    int64_t frames = repeats && ours->array.shape[0] == 1 ? 1 : shape[0];
+    return tl_array_expect_shape(&ours->array, (const int64_t[]){frames, shape[1], shape[2]}, ours->name,
+                                 error);
+}
+
+static tl_status import_arrays(tl_solving *job, const tl_array *volume, tl_error *error)
+{
+    const tl_solve_options *given = &job->options;
+    const tl_scan_options *rays = &(job->plan.cropped ? job->plan.cropped : job->recorded)->options;
+    const int64_t shape[3] = {job->grid.size[2], job->grid.size[1], job->grid.size[0]};
+    TL_TRY(tl_import_result(job->context, volume, 0, shape, "the volume", &job->volume, error));
+    job->support = (tl_import){.name = "the support", .meaning = TL_MASK};
+    job->start = (tl_import){.name = "the start", .meaning = TL_ANY_VALUES};
+    job->weights = (tl_import){.name = "the weights",
+                               .meaning = TL_WEIGHTS,
+                               .transposed = job->plan.sideways,
+                               .offset = {job->window.first_view, job->window.first_row}};
+    TL_TRY(import(job->context, given->support, 0, shape, true, &job->support, error));
+    TL_TRY(import(job->context, given->start_volume, 0, shape, false, &job->start, error));
+    /* A file of two axes, such as a sinogram's mask, comes as one frame. */
+    const tl_array *weights = given->weights;
+    tl_array sinogram;
+    if (weights && weights->axes == 3 && rays->rows == 1 && weights->shape[0] == 1) {
+        sinogram = (tl_array){weights->data,
+                              weights->type,
+                              weights->device,
+                              2,
+                              {weights->shape[1], weights->shape[2]},
+                              {weights->strides[1], weights->strides[2]}};
+        weights = &sinogram;
+    }
+    return import(job->context, weights, rays->rows == 1,
+                  (const int64_t[]){rays->views, rays->rows, rays->columns}, true, &job->weights, error);
+}
+
+/* The slices at the edge of a cone's window are poorly known, and pass their errors on, so it reaches past
+ * the grid. A scan that filtered back projection cannot take keeps all its rays. */
+static tl_status choose_window(const tl_correction_plan *plan, tl_grid grid, tl_scan_window *window,
+                               tl_error *error)
+{
+    enum { SPARE_SLICES = 4 };
+    if (tl_scan_is_cone(plan->scan)) grid.size[2] += (int64_t)2 * SPARE_SLICES;
+    const tl_status status = tl_fbp_window(plan->scan, &grid, window, error);
+    if (status == TL_ERROR_MEMORY) return status;
+    *window = tl_window_to_correct(plan, status == TL_OK ? *window : tl_whole_window(plan->scan));
+    return TL_OK;
+}
+
+tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                          const tl_array *volume, const tl_solve_options *options, tl_error *error)
+{
+    if (!context || !scan || !grid)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a reconstruction needs a context, a scan and a grid");
+    job->context = context;
+    job->recorded = scan;
+    job->grid = *grid;
+    job->options = tl_solve_defaults();
+    job->report = tl_solve_report_defaults();
+    const tl_solve_options *given = &job->options;
+    TL_TRY(tl_import_sized(&job->options, options, error));
+    TL_TRY(check_options(job, error));
+    TL_TRY(tl_check_grid(grid, error));
+    TL_TRY(tl_plan_corrections(scan, given->corrections, &job->plan, error));
+    TL_TRY(choose_window(&job->plan, *grid, &job->window, error));
+    TL_TRY(tl_part_of_scan(job->plan.scan, job->window, &job->scan, error));
+
+    const int64_t views = job->window.views;
+    if (given->subsets > views)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%" PRId64 " subsets were asked for, but only %" PRId64 " views take part",
+                       given->subsets, views);
+    job->report.subsets = !job->solver->takes_subsets ? 1
+                          : given->subsets            ? given->subsets
+                                                      : tl_usual_subsets(views);
+    job->report.most_iterations = given->iterations ? given->iterations : job->solver->usual_iterations;
+    return import_arrays(job, volume, error);
+}
+
+void tl_solving_free(tl_solving *job)
+{
+    tl_close_operator(&job->system);
+    tl_space_close(&job->space);
+    tl_reader_free(job->resumed);
+    tl_scan_free(job->scan);
+    tl_correction_plan_free(&job->plan);
+}
+
+tl_status tl_solve(tl_context *context, const tl_scan *scan, const tl_grid *grid, const tl_array *projections,
+                   const tl_array *volume, const tl_solve_options *options, tl_solve_report *report,
+                   tl_error *error)
+{
+    tl_solving job = {0};
+    tl_status status = tl_plan_solving(&job, context, scan, grid, volume, options, error);
+    if (status == TL_OK) status = tl_load_solving(&job, tl_whole_window(scan), projections, error);
+    if (status == TL_OK) status = tl_run_solving(&job, report, error);
+    tl_solving_free(&job);
+    return status;
+}

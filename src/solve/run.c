@@ -1,0 +1,132 @@
+/* The loop around a solver's iterations. It waits for the device only to tell a callback or to test a
+ * tolerance. */
+#include "core/clock.h"
+#include "core/memory.h"
+#include "solve/solving.h"
+
+#include <stdlib.h>
+
+enum { CHANGE = 1, NORM }; /* among the scalars, after the misfit */
+
+static void read_residual(tl_solving *job)
+{
+    double misfit = tl_read_scalar(&job->space, job->problem.misfit);
+    job->report.residual = sqrt(tl_quotient(misfit, job->data_squares));
+    if (!isfinite(misfit) && job->space.status == TL_OK)
+        job->space.status =
+            TL_FAIL(job->space.error, TL_ERROR_INPUT,
+                    "%s left the range of floats: the data, the weights or the start are far too large",
+                    job->solver->name);
+}
+
+static bool has_settled(tl_solving *job, float *previous)
+{
+    tl_vector_space *space = &job->space;
+    double *s = space->scalars;
+    tl_step(space, (tl_vector_call){TL_CHANGE, job->system.voxels, .a = previous, .x = job->problem.volume,
+                                    .sums = {s + CHANGE, s + NORM}});
+    return sqrt(tl_read_scalar(space, s + CHANGE)) <=
+           job->options.tolerance * sqrt(tl_read_scalar(space, s + NORM));
+}
+
+static void store_volume(tl_solving *job)
+{
+    const tl_array solved = tl_volume_array(&job->space, &job->system.grid, job->problem.volume);
+    const int64_t *before = job->margins.before;
+    tl_store_vector(&job->space, &solved, (const int64_t[]){before[2], before[1], before[0]}, &job->volume);
+}
+
+static bool monitor_goes_on(tl_solving *job)
+{
+    const tl_solve_options *given = &job->options;
+    if (!given->monitor) return true;
+    read_residual(job);
+    if (given->snapshots && job->report.iterations % given->snapshots == 0) store_volume(job);
+    return job->space.status != TL_OK || given->monitor(given->monitor_user, &job->report);
+}
+
+static void wait_for_device(tl_vector_space *space)
+{
+    if (space->status == TL_OK) space->status = tl_context_wait(space->context, space->error);
+}
+
+/* Returns false if `progress` stopped it. */
+static bool iterate(tl_solving *job, void *state)
+{
+    const tl_solve_options *given = &job->options;
+    tl_vector_space *space = &job->space;
+    tl_solve_report *report = &job->report;
+    float *previous = given->tolerance > 0 ? tl_new_vector(space, job->system.voxels) : NULL;
+    if (previous)
+        tl_step(space, (tl_vector_call){TL_PRODUCT, job->system.voxels, .a = previous,
+                                        .x = job->problem.volume, .value = 1});
+    report->vector_bytes = space->most_bytes;
+    wait_for_device(space);
+    const double started = tl_now(), planned = (double)(report->most_iterations - report->resumed_iterations);
+    bool goes_on = true, stopped = false;
+    while (goes_on && !stopped && report->iterations < report->most_iterations && space->status == TL_OK) {
+        job->solver->iterate(&job->problem, state);
+        report->iterations++;
+        report->converged = previous && has_settled(job, previous);
+        goes_on = monitor_goes_on(job) && !report->converged;
+        if (!given->progress) continue;
+        wait_for_device(space);
+        stopped = !given->progress(given->progress_user,
+                                   (double)(report->iterations - report->resumed_iterations) / planned);
+    }
+    read_residual(job);
+    report->iteration_seconds = tl_now() - started;
+    return !stopped;
+}
+
+static tl_status keep_iterate(tl_solving *job, tl_error *error)
+{
+    const char *path = job->options.checkpoint;
+    const tl_array solved = tl_volume_array(&job->space, &job->system.grid, job->problem.volume);
+    job->checkpoint.iterations = job->report.iterations;
+    if (path)
+        TL_TRY(tl_save_checkpoint(path, &job->checkpoint, job->context, &job->system.grid, &solved, error));
+    return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
+}
+
+/* Returns false if `progress` stopped it. */
+static bool run_solver(tl_solving *job)
+{
+    void *state = tl_allocate(1, job->solver->state_size, job->space.error);
+    if (!state) {
+        job->space.status = TL_ERROR_MEMORY;
+        return false;
+    }
+    job->solver->begin(&job->problem, state);
+    bool finished = iterate(job, state);
+    if (job->solver->end) job->solver->end(state);
+    free(state);
+    return finished;
+}
+
+/* For a checkpoint that holds all the iterations that were asked for. */
+static void measure_residual(tl_solving *job)
+{
+    const tl_problem *problem = &job->problem;
+    float *rays = tl_new_vector(&job->space, tl_ray_count(&job->system));
+    tl_forward(&job->system, problem->volume, rays, tl_all_views(&job->system));
+    tl_step(&job->space,
+            (tl_vector_call){TL_RESIDUAL, tl_ray_count(&job->system), .a = rays, .x = problem->data,
+                             .w = problem->weights, .sums = {problem->misfit}});
+    read_residual(job);
+}
+
+tl_status tl_run_solving(tl_solving *job, tl_solve_report *report, tl_error *error)
+{
+    tl_pose_problem(job);
+    TL_TRY(job->space.status);
+    bool finished = true;
+    if (job->report.iterations < job->report.most_iterations)
+        finished = run_solver(job);
+    else
+        measure_residual(job);
+    store_volume(job);
+    TL_TRY(job->space.status);
+    tl_export_sized(report, &job->report);
+    return finished ? TL_OK : keep_iterate(job, error);
+}

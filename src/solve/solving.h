@@ -1,0 +1,52 @@
+/* One call of tl_solve, in three stages, so that a caller can read just the window and free it early. */
+#pragma once
+
+#include "ops/correct/correct.h"
+#include "solve/checkpoint.h"
+#include "solve/solver.h"
+#include "solve/survey.h"
+#include "solve/transfer.h"
+#include <tomolith/solve.h>
+
+typedef struct tl_solving {
+    tl_context *context;
+    const tl_scan *recorded;
+    tl_grid grid; /* the caller's */
+    tl_solve_options options;
+    const tl_solver *solver;
+    tl_array volume;
+    tl_import support, weights, start;
+    tl_correction_plan plan;
+    tl_scan_window window; /* of the plan's scan: the rays that take part */
+    tl_scan *scan;         /* of just those */
+    int64_t slab_bytes;    /* for tests: takes the slab operator on any device, with this budget; or 0 */
+
+    tl_survey survey;
+    double data_squares; /* weighted */
+    tl_margins margins;
+    double object_radius; /* about z; 0 if there are no margins to continue it in */
+    tl_checkpoint checkpoint;
+    tl_reader *resumed; /* or NULL */
+    tl_vector_space space;
+    tl_operator system;
+    tl_problem problem;
+    tl_solve_report report;
+} tl_solving;
+
+/* Checks the arguments, and finds the window. `job` starts as zeros; free it even if this fails. */
+tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                          const tl_array *volume, const tl_solve_options *options, tl_error *error);
+
+/* Takes line integrals and weights from `projections` and the options' flats and darks. They hold `held` of
+ * the recorded scan, which covers tl_window_to_read's, and are not needed afterwards. */
+tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *projections, tl_error *error);
+
+tl_status tl_run_solving(tl_solving *job, tl_solve_report *report, tl_error *error);
+void tl_solving_free(tl_solving *job);
+
+/* Parts of those stages. */
+tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, tl_error *error);
+void tl_pose_problem(tl_solving *job);
+
+/* Before the first iteration, progress stays at zero. */
+bool tl_report_setup(void *job, double done);
