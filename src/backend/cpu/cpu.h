@@ -2,16 +2,16 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "backend/cpu/backprojector.h"
-#include "backend/cpu/correct.h"
-#include "backend/cpu/filter.h"
-#include "backend/cpu/projector.h"
-#include "backend/cpu/sampler.h"
+#include "backend/cpu/backproject/backprojector.h"
+#include "backend/cpu/correct/correct.h"
+#include "backend/cpu/filter/filter.h"
+#include "backend/cpu/project/projector.h"
+#include "backend/cpu/sample/sampler.h"
 #include "backend/rebinning.h"
 
 enum { TL_HELIX_BRICK = 16 }; /* pillars along x and along y */
 
-/* What each instruction set's file makes of kernels/. */
+/* What each instruction set's file makes of simd/table.h. */
 typedef struct tl_cpu_kernels {
     int lanes;
     const tl_brick_kernel *const *bricks; /* from the most special to the one that suits every problem */

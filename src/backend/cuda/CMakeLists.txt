@@ -3,7 +3,7 @@ if(NOT (TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER))
     return()
 endif()
 
-file(GLOB cuda_sources CONFIGURE_DEPENDS *.c *.cu)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.c *.cu)
 list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
 target_sources(tomolith_objects PRIVATE ${cuda_sources})
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -1,4 +1,4 @@
-/* The weights of the four models, for both directions. reference/ray_weights.c defines them.
+/* The weights of the four models, for both directions. reference/project/ray_weights.c defines them.
  *
  * `trace` makes a pixel's ray. `weigh` calls visit(voxel, a, b) for each voxel of one step, whose weight is
  * a * b. It checks no bounds: over the steps that `within` keeps, it stays within one voxel of the box. */

@@ -1,6 +1,6 @@
 #include "ops/fbp/survey.h"
 
-#include "backend/cpu/backprojector.h"
+#include "backend/cpu/backproject/backprojector.h"
 #include "ops/fbp/reduction.h"
 #include "ops/fbp/seam.h"
 

@@ -1,0 +1,41 @@
+/* Every kernel, compiled for the instruction set whose file includes this. */
+#pragma once
+
+#include "backend/cpu/backproject/any_geometry.h"
+#include "backend/cpu/backproject/helix.h"
+#include "backend/cpu/backproject/independent_slices.h"
+#include "backend/cpu/correct/outliers_and_stripes.h"
+#include "backend/cpu/correct/phase_retrieval.h"
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/filter/filter_rows.h"
+#include "backend/cpu/project/fan_beam.h"
+#include "backend/cpu/project/parallel_beam.h"
+#include "backend/cpu/project/ray_planes.h"
+#include "backend/cpu/sample/line_filters.h"
+#include "backend/cpu/sample/tiles.h"
+
+#ifdef HAS_PERMUTE
+#include "backend/cpu/backproject/single_row.h"
+#include "backend/cpu/backproject/upright_detector.h"
+
+static const tl_brick_kernel *const brick_kernels[] = {&planar_kernel, &slices_kernel, &upright_kernel,
+                                                       &general_kernel};
+#else
+static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_kernel};
+#endif
+
+static const tl_sample_kernels sample_kernels = {locate_run, read_tile, filter_strip, lerp_range};
+
+static const tl_correction_kernels correction_kernels = {row_integrals,    replace_in_row, find_row_stripes,
+                                                         subtract_stripes, to_spectrum,    from_spectra};
+
+const tl_cpu_kernels KERNELS = {LANES,
+                                brick_kernels,
+                                filter_rows,
+                                &slice_pair,
+                                &sheet_pair,
+                                &fan_pair,
+                                &sample_kernels,
+                                .helix_brick = backproject_helix,
+                                .correction = &correction_kernels,
+                                .convolve_circles = convolve_circles};
