@@ -19,21 +19,6 @@ typedef struct straying {
     int64_t too_far;      /* the first view that rebinning cannot mend, or -1 */
 } straying;
 
-/* The central ray's direction runs round a circle about the axis, however the source rises. */
-static tl_vector axis_of_turning(const tl_scan *scan)
-{
-    const int64_t views = scan->options.views;
-    tl_vector mean = {0}, area = {0}, before = {0};
-    for (int64_t view = 0; view < views; view++)
-        mean = tl_moved(mean, 1 / (double)views, tl_central_direction(scan, view));
-    for (int64_t view = 0; view < views; view++) {
-        tl_vector now = tl_moved(tl_central_direction(scan, view), -1, mean), swept = tl_cross(before, now);
-        area = tl_moved(area, copysign(1, tl_dot(area, swept)), swept);
-        before = now;
-    }
-    return tl_length(area) > 1e-9 ? tl_scaled(tl_unit(area), copysign(1, area.z)) : (tl_vector){0, 0, 1};
-}
-
 static double angle_of(const tl_view *view, bool cone)
 {
     return cone ? atan2(view->source.x, -view->source.y) : atan2(-view->source.x, view->source.y);
@@ -188,8 +173,8 @@ tl_status tl_fit_helix(tl_helix *helix, const tl_scan *scan, tl_error *error)
     const bool stated = shape->feed != 0, cone = tl_scan_is_cone(scan);
     if (shape->views == 1 || (scan->degrees && !stated)) return TL_OK;
     const tl_view *first = &scan->views[0], *last = &scan->views[shape->views - 1];
-    const tl_vector axis = axis_of_turning(scan), moved = cone ? tl_moved(last->source, -1, first->source)
-                                                               : tl_moved(last->centre, -1, first->centre);
+    const tl_vector axis = tl_axis_of_turning(scan), moved = cone ? tl_moved(last->source, -1, first->source)
+                                                                  : tl_moved(last->centre, -1, first->centre);
     if (!stated && fabs(tl_dot(moved, axis)) < 1e-4 * (double)shape->rows * tl_length(first->row_step))
         return TL_OK;
     helix->turned = tl_allocate(shape->views, sizeof *helix->turned, error);

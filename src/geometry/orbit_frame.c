@@ -14,6 +14,31 @@ tl_vector tl_central_direction(const tl_scan *scan, int64_t view)
     return tl_unit(tl_scan_is_cone(scan) ? tl_moved(at->centre, -1, at->source) : at->source);
 }
 
+tl_vector tl_axis_of_turning(const tl_scan *scan)
+{
+    const int64_t views = scan->options.views;
+    tl_vector mean = {0}, area = {0}, before = {0};
+    for (int64_t view = 0; view < views; view++)
+        mean = tl_moved(mean, 1 / (double)views, tl_central_direction(scan, view));
+    for (int64_t view = 0; view < views; view++) {
+        tl_vector now = tl_moved(tl_central_direction(scan, view), -1, mean), swept = tl_cross(before, now);
+        area = tl_moved(area, copysign(1, tl_dot(area, swept)), swept);
+        before = now;
+    }
+    return tl_length(area) > 1e-9 ? tl_scaled(tl_unit(area), copysign(1, area.z)) : (tl_vector){0, 0, 1};
+}
+
+bool tl_turns_about(const tl_scan *scan, tl_vector axis)
+{
+    tl_vector mean = {0};
+    for (int64_t view = 0; view < scan->options.views; view++) {
+        const tl_vector way = tl_central_direction(scan, view);
+        if (!(fabs(tl_dot(way, axis)) < 0.5)) return false;
+        mean = tl_moved(mean, 1 / (double)scan->options.views, way);
+    }
+    return tl_length(tl_cross(mean, axis)) < 0.9;
+}
+
 tl_affine tl_turn_to_z(tl_vector axis)
 {
     const double x = axis.x, y = axis.y, k = 1 / (1 + axis.z);
@@ -180,10 +205,24 @@ void tl_orbit_free(tl_orbit *orbit)
     orbit->moved = NULL;
 }
 
-/* A helix is taken as a circle here, whose axis is near enough to its own. */
+/* No plane fits the sources of a helix that rises by a good part of its width. */
+static bool is_long_helix(const tl_scan *scan, tl_vector axis)
+{
+    const tl_view *first = scan->views, *last = first + scan->options.views - 1;
+    const double travel = fabs(tl_dot(axis, tl_moved(last->source, -1, first->source)));
+    double width = 0;
+    for (const tl_view *view = first; view <= last; view++)
+        width = fmax(width, tl_length(tl_cross(axis, tl_moved(view->source, -1, first->source))));
+    return tl_scan_is_cone(scan) && travel > width / 4 && tl_turns_about(scan, axis);
+}
+
 bool tl_detector_is_sideways(const tl_scan *scan)
 {
     if (scan->options.curved) return false;
+    const tl_vector axis = tl_axis_of_turning(scan);
+    if (!scan->degrees && is_long_helix(scan, axis))
+        return fabs(tl_dot(tl_unit(scan->views->column_step), axis)) >
+               fabs(tl_dot(tl_unit(scan->views->row_step), axis));
     tl_affine frame;
     tl_view view = fit_frame(scan, &frame) ? tl_moved_view(&frame, scan, 0) : scan->views[0];
     const tl_vector tangent = tl_view_tangent(&(tl_scan){.options = scan->options, .views = &view}, 0);

@@ -14,6 +14,12 @@ typedef struct tl_orbit {
 tl_status tl_orbit_init(tl_orbit *orbit, const tl_scan *scan, tl_error *error);
 void tl_orbit_free(tl_orbit *orbit);
 
+/* The axis that the central ray's direction runs round, however the source rises. Its z is not negative. */
+tl_vector tl_axis_of_turning(const tl_scan *scan);
+
+/* Whether the central rays sweep a quarter turn or more, within 30 degrees of square to the axis. */
+bool tl_turns_about(const tl_scan *scan, tl_vector axis);
+
 /* The least turn that takes a unit vector of the upper half space to z. */
 tl_affine tl_turn_to_z(tl_vector axis);
 

@@ -102,8 +102,9 @@ static tl_status survey(tl_solving *job, tl_error *error)
     TL_TRY(job->space.status);
     if (!job->options.no_margins) {
         tl_margins found;
-        TL_TRY(tl_find_margins(job->scan, &job->grid, job->survey.silhouettes, job->survey.silhouette_count,
-                               !job->support.array.data, &found, error));
+        TL_TRY(tl_find_object_frame(&job->own, job->scan, error));
+        TL_TRY(tl_find_margins(job->scan, &job->own, &job->grid, job->survey.silhouettes,
+                               job->survey.silhouette_count, !job->support.array.data, &found, error));
         job->report.object_sticks_out = found.too_narrow;
         job->object_radius = found.radius;
         if (!job->resumed) job->margins = found;

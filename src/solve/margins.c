@@ -71,8 +71,7 @@ static double object_radius(const tl_scan *scan, const tl_grid *grid, const tl_s
 
 /* Where the silhouette ends within the detector, the object ends no farther out than that ray does at the
  * axis. Otherwise it goes on, and the last row leaves it at its far side. */
-static void hold_heights(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *seen, double radius,
-                         tl_margins *margins)
+static void include_heights(const tl_scan *scan, const tl_silhouette *seen, double radius, tl_range *heights)
 {
     for (int corner = 0; corner < 6; corner++) {
         const int end = corner % 2, side = corner / 2;
@@ -80,9 +79,9 @@ static void hold_heights(const tl_scan *scan, const tl_grid *grid, const tl_silh
             side < 2 ? (double)seen->columns[side] : (double)(seen->columns[0] + seen->columns[1]) / 2;
         tl_ray ray = tl_ray_past_axis(scan, seen->view, column, (double)seen->rows[end] + end - 0.5);
         bool goes_on = seen->rows[end] == (end ? scan->options.rows - 1 : 0);
-        double rise = goes_on ? radius * ray.direction.z : 0;
-        hold(grid, 2, ray.origin.z - rise, margins);
-        hold(grid, 2, ray.origin.z + rise, margins);
+        double rise = goes_on ? radius * fabs(ray.direction.z) : 0;
+        *heights =
+            (tl_range){fmin(heights->low, ray.origin.z - rise), fmax(heights->high, ray.origin.z + rise)};
     }
 }
 
@@ -137,18 +136,54 @@ static tl_status limit(const tl_scan *scan, const tl_grid *grid, tl_margins *mar
     return TL_OK;
 }
 
-tl_status tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
-                          int64_t count, bool sideways, tl_margins *margins, tl_error *error)
+tl_status tl_find_object_frame(tl_orbit *own, const tl_scan *scan, tl_error *error)
+{
+    const double wobble = 0.01; /* in radians, and of the detector's width */
+    *own = (tl_orbit){scan, tl_affine_identity(), NULL};
+    if (scan->degrees) return TL_OK;
+    const tl_vector axis = tl_axis_of_turning(scan);
+    const bool leans = hypot(axis.x, axis.y) > wobble;
+    tl_affine frame = leans ? tl_turn_to_z(axis) : own->frame;
+    if (!tl_turns_about(scan, axis) || !tl_centre_frame(&frame, scan)) return TL_OK;
+    const double width =
+        (double)scan->options.columns * tl_length(scan->views[0].column_step) / tl_magnification(scan, 0);
+    if (!leans && hypot(frame.rows[0][3], frame.rows[1][3]) < wobble * width) return TL_OK;
+    TL_TRY(tl_moved_scan(&frame, scan, &own->moved, error));
+    own->scan = own->moved;
+    own->frame = frame;
+    return TL_OK;
+}
+
+tl_status tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_grid *grid,
+                          const tl_silhouette *silhouettes, int64_t count, bool sideways, tl_margins *margins,
+                          tl_error *error)
 {
     *margins = (tl_margins){0};
-    if (is_tilted(scan)) {
+    const double *along = own->frame.rows[2];
+    const bool leans = along[2] != 1;
+    if (is_tilted(own->scan)) {
         for (int64_t i = 0; i < count && sideways; i++) hold_plate(scan, grid, &silhouettes[i], margins);
         return limit(scan, grid, margins, error);
     }
-    bool outside = false, planar = scan->options.rows == 1 && grid->size[2] == 1;
-    const double radius = margins->radius = object_radius(scan, grid, silhouettes, count, &outside);
-    for (int face = 0; face < 4 && outside && sideways; face++)
-        hold(grid, face / 2, face % 2 ? radius : -radius, margins);
-    for (int64_t i = 0; i < count && !planar; i++) hold_heights(scan, grid, &silhouettes[i], radius, margins);
+    tl_grid shifted = *grid;
+    for (int i = 0; i < 2; i++) shifted.centre[i] += own->frame.rows[i][3];
+    bool outside = leans;
+    const double radius = margins->radius = object_radius(own->scan, &shifted, silhouettes, count, &outside);
+    tl_range heights = {INFINITY, -INFINITY};
+    for (int64_t i = 0; i < count; i++) include_heights(own->scan, &silhouettes[i], radius, &heights);
+
+    /* The box around that cylinder. */
+    const tl_affine back = tl_affine_inverse(&own->frame);
+    for (int i = 0; i < 3; i++) {
+        const bool lengthwise = fabs(along[i]) >= fmax(fabs(along[(i + 1) % 3]), fabs(along[(i + 2) % 3]));
+        const bool planar = scan->options.rows == 1 && grid->size[i] == 1;
+        if (lengthwise ? planar : !(outside && sideways)) continue;
+        const double reach = radius * sqrt(fmax(1 - along[i] * along[i], 0));
+        for (int corner = 0; corner < 4; corner++)
+            hold(grid, i,
+                 back.rows[i][3] + along[i] * (corner & 1 ? heights.high : heights.low) +
+                     (corner & 2 ? reach : -reach),
+                 margins);
+    }
     return limit(scan, grid, margins, error);
 }

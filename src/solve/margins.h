@@ -2,7 +2,7 @@
  * else of the object the rays pass through. */
 #pragma once
 
-#include "geometry/scan.h"
+#include "geometry/orbit_frame.h"
 
 /* The first and the last column and row that see the object in one view. */
 typedef struct tl_silhouette {
@@ -12,14 +12,19 @@ typedef struct tl_silhouette {
 typedef struct tl_margins {
     int64_t before[3], after[3]; /* voxels along x, y and z */
     bool too_narrow; /* the object needs more than would be reasonable, or than the source allows */
-    double radius;   /* about z, that holds the object; 0 if it is a plate */
+    double radius;   /* about the axis, that holds the object; 0 if it is a plate */
 } tl_margins;
 
 /* The ray from its point nearest to z, with a direction whose level part is 1 mm long. */
 tl_ray tl_ray_past_axis(const tl_scan *scan, int64_t view, double column, double row);
 
-/* Without `sideways`, only z gains margins. */
-tl_status tl_find_margins(const tl_scan *scan, const tl_grid *grid, const tl_silhouette *silhouettes,
-                          int64_t count, bool sideways, tl_margins *margins, tl_error *error);
+/* The frame whose z the object is long in: the axis of a circle or a helix, where that is clearly not the
+ * scan's own z. Free it even if this fails. */
+tl_status tl_find_object_frame(tl_orbit *own, const tl_scan *scan, tl_error *error);
+
+/* Without `sideways`, only the grid's axis that is nearest to the object's gains margins. */
+tl_status tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_grid *grid,
+                          const tl_silhouette *silhouettes, int64_t count, bool sideways, tl_margins *margins,
+                          tl_error *error);
 
 tl_grid tl_grid_with_margins(const tl_grid *grid, const tl_margins *margins);

@@ -160,6 +160,7 @@ void tl_solving_free(tl_solving *job)
     tl_close_operator(&job->system);
     tl_space_close(&job->space);
     tl_reader_free(job->resumed);
+    tl_orbit_free(&job->own);
     tl_scan_free(job->scan);
     tl_correction_plan_free(&job->plan);
 }

@@ -120,12 +120,7 @@ static void begin_adding(const tl_problem *problem, void *state)
 /* A blank start is the mean level, which fades out where an end's cross-section fades in. */
 static void lift_blank(const tl_problem *problem, const simultaneous *self, float level)
 {
-    const int64_t slices = problem->system->grid.size[2], area = problem->system->voxels / slices;
-    for (int64_t z = 0; z < slices; z++) {
-        const double share = 1 - tl_fade_at(problem->ends[0], z) - tl_fade_at(problem->ends[1], z);
-        float *slice = self->descent + z * area;
-        tl_fill(problem->space, slice, area, level * (float)fmax(share, LEAST_LEVEL));
-    }
+    tl_fill_between_ends(problem, self->descent, level, LEAST_LEVEL);
     tl_step(problem->space, (tl_vector_call){TL_DESCEND, problem->system->voxels, .a = problem->volume,
                                              .x = self->descent, .lower = -FLT_MAX, .upper = FLT_MAX});
 }

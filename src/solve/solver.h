@@ -3,16 +3,11 @@
 
 #include "solve/operator.h"
 
-/* The share of an end's cross-section in each slice of a start. */
+/* The share of an end's cross-section in a start. It rises as a function of a voxel's index goes from 0 to 1.
+ */
 typedef struct tl_fade {
-    double strength, first, per_slice;
+    double strength, rise[4];
 } tl_fade;
-
-static inline double tl_fade_at(tl_fade fade, int64_t slice)
-{
-    const double t = fmin(fmax(fade.first + fade.per_slice * (double)slice, 0), 1);
-    return fade.strength * t * t * (3 - 2 * t);
-}
 
 typedef struct tl_problem {
     tl_vector_space *space;
@@ -47,6 +42,9 @@ typedef struct tl_solver {
 } tl_solver;
 
 extern const tl_solver tl_sirt, tl_sart, tl_cgls, tl_mlem, tl_osem, tl_tv;
+
+/* Fills a volume with `level` times what the ends leave of a blank start, which is at least `least`. */
+void tl_fill_between_ends(const tl_problem *problem, float *volume, float level, double least);
 
 static inline int64_t tl_ray_count(const tl_operator *system) { return system->views * system->pixels; }
 

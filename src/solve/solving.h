@@ -24,7 +24,8 @@ typedef struct tl_solving {
     tl_survey survey;
     double data_squares; /* weighted */
     tl_margins margins;
-    double object_radius; /* about z; 0 if there are no margins to continue it in */
+    tl_orbit own;         /* that scan, about the object's length */
+    double object_radius; /* about it; 0 if there are no margins to continue it in */
     tl_checkpoint checkpoint;
     tl_reader *resumed; /* or NULL */
     tl_vector_space space;

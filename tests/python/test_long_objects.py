@@ -89,3 +89,21 @@ def test_an_object_that_ends_keeps_its_blank_start(device):
     assert np.array_equal(
         tl.reconstruct(data, scan, **given), tl.reconstruct(data, scan, start="blank", **given)
     )
+
+
+@pytest.mark.parametrize(("lean", "method"), [(0, "sart"), (4, "cgls"), (30, "osem"), (90, "sart")])
+def test_in_any_frame(lean, method, device):
+    upright = tl.Scan.cone(degrees=TURN, **CONE)
+    cosine, sine = np.cos(np.radians(lean)), np.sin(np.radians(lean))
+    turn, shift = np.array([[1, 0, 0], [0, cosine, sine], [0, -sine, cosine]]), np.array([70, -20, 9])
+    vectors = upright.vectors.reshape(-1, 4, 3) @ turn
+    vectors[:, :2] += shift
+    scan, grid = (
+        tl.Scan.from_vectors(vectors, beam="cone", columns=44, rows=20),
+        tl.Grid(36, 1.0, tuple(shift)),
+    )
+    volume = tl.reconstruct(measure(upright), scan, grid, method=method, device=device)
+    x, y, z = turn @ (np.mgrid[:36, :36, :36][::-1].reshape(3, -1) - 17.5)
+    inside = (np.hypot(x - 1.5, y + 1) < 14) & (np.hypot(x - 8, y - 4) > 6)
+    means = [volume.ravel()[inside & (abs(z - height) <= 0.5)].mean() for height in np.arange(20) - 9.5]
+    assert np.allclose(means, 0.03, rtol=0.025)
