@@ -5,6 +5,9 @@
 #include "geometry/orbit.h"
 #include "geometry/orbit_frame.h"
 
+/* Of a voxel. A count that is whole in theory must not depend on whether the vectors were floats. */
+static const double ROUNDING = 4e-3;
+
 tl_status tl_check_grid(const tl_grid *grid, tl_error *error)
 {
     for (int axis = 0; axis < 3; axis++) {
@@ -54,7 +57,7 @@ static tl_status measure_field(const tl_scan *scan, field *seen, tl_error *error
     double columns = (double)scan->options.columns, rows = (double)scan->options.rows;
     /* Over a full turn, the wider side of an offset detector sweeps both sides of the axis. */
     double off_centre = fabs(tl_fan_column(scan, 0, 0) - (columns - 1) / 2);
-    if (full_turn && off_centre < columns) columns += 2 * floor(off_centre + 1e-6);
+    if (full_turn && off_centre < columns) columns += 2 * floor(off_centre + ROUNDING);
     double bend = tl_detector_arc(scan, 0).bend;
     if (bend != 0) columns = 2 * sin(fmin(columns / 2 * bend, TL_PI / 2)) / bend;
     *seen = (field){{columns, columns, rows + (highest - lowest) / height},
@@ -179,11 +182,11 @@ tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
     tl_scan_free(upright);
     TL_TRY(status);
     for (int axis = 0; axis < 3; axis++) {
-        if (fabs(seen.centre[axis]) < 1e-9 * seen.voxel[axis]) seen.centre[axis] = 0;
+        if (fabs(seen.centre[axis]) < 1e-6 * seen.voxel[axis]) seen.centre[axis] = 0;
         if (grid->voxel[axis] == 0) grid->voxel[axis] = seen.voxel[axis];
         if (grid->centre[axis] == TL_UNSET) grid->centre[axis] = seen.centre[axis];
         if (grid->size[axis] != 0) continue;
-        double voxels = ceil(seen.size[axis] * seen.voxel[axis] / grid->voxel[axis] - 1e-6);
+        double voxels = ceil(seen.size[axis] * seen.voxel[axis] / grid->voxel[axis] - ROUNDING);
         bool one_plane = axis == 2 && seen.size[2] < 1.5;
         grid->size[axis] = one_plane ? 1 : (int64_t)fmin(fmax(voxels, 1), 1e18);
     }

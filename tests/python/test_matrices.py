@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cases import relative_error
 
 import tomolith as tl
 
@@ -85,6 +86,43 @@ def test_one_view_faces_the_origin_or_else_keeps_its_sign(sign):
     assert np.allclose(tl.Scan.from_matrices(sign * CONE.matrices[0], **SHAPE).matrices, CONE.matrices[0])
 
 
+def through_floats(scan, form):
+    """With the noise of a float's arithmetic where there were zeros."""
+    random = np.random.default_rng(5)
+    turn = np.linalg.qr(random.normal(size=(3, 3)))[0].astype("f4")
+    shape = {"columns": scan.columns, "rows": scan.rows}
+    if form == "vectors":
+        return tl.Scan.from_vectors(
+            scan.vectors.reshape(-1, 4, 3).astype("f4") @ turn @ turn.T, beam=scan.beam, **shape
+        )
+    matrices = (scan.matrices * random.uniform(-9, 9, (scan.shape[0], 1, 1))).astype("f4")
+    matrices[..., :3] = matrices[..., :3] @ turn @ turn.T
+    return tl.Scan.from_matrices(matrices, **shape)
+
+
+@pytest.mark.parametrize("form", ["matrices", "vectors"])
+@pytest.mark.parametrize("name", SCANS)
+def test_floats_give_the_same_results_by_the_same_kernels(name, form, device):
+    exact, grid = SCANS[name], SCANS[name].fit_grid()
+    rounded = through_floats(exact, form)
+    fitted = rounded.fit_grid()
+    assert fitted.size == grid.size
+    assert np.allclose([fitted.voxel, fitted.centre], [grid.voxel, grid.centre], atol=1e-4)
+
+    volume = tl.Phantom.named("shepp-logan", grid).volume(grid)
+    plans = [tl.Projector(scan, grid, device=device) for scan in (exact, rounded)]
+    assert plans[1].model == plans[0].model
+    data, reports = plans[0](volume), [{}, {}]
+    assert relative_error(plans[1](volume), data) < 2e-5
+    expected = tl.reconstruct(data, exact, grid, device=device, report=reports[0])
+    assert (
+        relative_error(tl.reconstruct(data, rounded, grid, device=device, report=reports[1]), expected) < 1e-4
+    )
+    assert [reports[1][key] for key in ("kernel", "weighting")] == [
+        reports[0][key] for key in ("kernel", "weighting")
+    ]
+
+
 def test_a_scan_of_matrices_is_saved_pickled_and_changed():
     scan = tl.Scan.from_matrices(-3 * CONE.matrices, **SHAPE, pixel=1.3)
     scan.save("scan.toml")
@@ -127,3 +165,23 @@ def test_bad_matrices_name_their_cause(top, detector, matrices, words):
     )
     with pytest.raises(ValueError, match=words):
         tl.Scan.load("scan.toml")
+
+
+@pytest.mark.parametrize("roll", [0, 90])
+@pytest.mark.parametrize("axes", [[0, 1, 2], [2, 0, 1]], ids=["about z", "about x"])
+def test_a_helix_that_is_longer_than_it_is_wide(roll, axes, device):
+    shape = {"columns": 10, "rows": 24} if roll else {"columns": 24, "rows": 10}
+    exact = tl.Scan.cone(
+        degrees=np.arange(1000) * 9,
+        source_to_axis=50,
+        source_to_detector=100,
+        pixel=2,
+        feed=9,
+        roll=roll,
+        **shape,
+    )
+    data = tl.Phantom.named("shepp-logan", tl.Grid(12)).project(exact)
+    scan = tl.Scan.from_matrices(exact.matrices[..., [*axes, 3]].astype("f4"), **shape)
+    expected = tl.reconstruct(data, exact, tl.Grid(12), device=device).T.transpose(axes).T
+    assert relative_error(tl.reconstruct(data, scan, tl.Grid(12), device=device), expected) < 1e-4
+    assert scan.fit_grid().size == tuple(exact.fit_grid().size[axis] for axis in axes)

@@ -89,8 +89,9 @@ static void widen_rows(tl_weights *weights)
     double columns = (double)scan->options.columns, first = 0, last = columns - 1;
     for (int64_t view = 0; view < scan->options.views; view++) {
         double mirrored = tl_fan_column(scan, view, -redundancy->wide_side * reach);
-        first = fmin(first, floor(mirrored) - 1);
-        last = fmax(last, ceil(mirrored) + 1);
+        const double rounding = 4e-3; /* a whole column stays so, if the vectors were floats */
+        first = fmin(first, floor(mirrored + rounding) - 1);
+        last = fmax(last, ceil(mirrored - rounding) + 1);
     }
     weights->lead = (int64_t)fmin(-first, 2 * columns);
     weights->width = weights->lead + (int64_t)fmin(last + 1, 3 * columns);
