@@ -28,7 +28,7 @@ static double binned_place(double place, tl_pixel_layout layout)
     return place == TL_UNSET ? place : (place - layout.first) / layout.size;
 }
 
-tl_status tl_scan_with_pixels(const tl_scan *scan, const tl_pixel_layout layouts[2], tl_scan **binned,
+tl_status tl_scan_with_pixels(const tl_scan *scan, const tl_pixel_layout *layouts, tl_scan **binned,
                               tl_error *error)
 {
     tl_scan_options options = scan->options;

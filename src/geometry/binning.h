@@ -9,5 +9,6 @@ typedef struct tl_pixel_layout {
     int64_t count;
 } tl_pixel_layout;
 
-tl_status tl_scan_with_pixels(const tl_scan *scan, const tl_pixel_layout layouts[2], tl_scan **binned,
+/* `layouts` are those of the columns and of the rows. */
+tl_status tl_scan_with_pixels(const tl_scan *scan, const tl_pixel_layout *layouts, tl_scan **binned,
                               tl_error *error);

@@ -9,7 +9,7 @@ enum { MOST_DEPTH = 16, MOST_LINKED_GROUPS = 1 << 14 };
 static void list_file(tl_hdf5_file *file, const char *path)
 {
     if (strcmp(path, file->listed.text) == 0) return;
-    snprintf(file->listed.text, sizeof file->listed.text, "%s", path);
+    if (strlen(path) < sizeof file->listed.text) memcpy(file->listed.text, path, strlen(path) + 1);
     file->lacks_memory |= tl_list_input(file->inputs, path, NULL) != TL_OK;
 }
 
