@@ -3,69 +3,57 @@
  * residual grow once the solution is reached. */
 #include "solve/solver.h"
 
-/* With p the direction, q its projections, and r the residual. The first four are in TL_CG_MOVE's order. */
+/* The first four are in tl_line_search's order. */
 enum { Q_R = TL_FIRST_FREE_SCALAR, Q_Q, P_X, P_P, GRADIENT_NORMS };
 
 typedef struct cgls {
-    float *direction, *gradient, *rays;
-    int newest; /* of the two gradient norms */
+    float *p, *g, *q; /* the direction, the descent, and A p. The residual r takes the data's place. */
+    int newest;       /* of the two gradient norms */
 } cgls;
 
-/* The residual takes the data's place. */
-static void begin(const tl_problem *problem, void *state)
+static void *begin(const tl_problem *problem, const tl_proximal *none)
 {
-    cgls *self = state;
+    (void)none;
     tl_vector_space *space = problem->space;
-    const int64_t voxels = problem->system->voxels, rays = tl_ray_count(problem->system);
-    self->direction = tl_new_vector(space, voxels);
-    self->gradient = tl_new_vector(space, voxels);
-    self->rays = tl_new_vector(space, rays);
-    tl_fill(space, self->direction, voxels, 0);
-    tl_step(space, (tl_vector_call){TL_PRODUCT, voxels, .a = problem->volume, .x = problem->volume,
-                                    .y = problem->support, .value = 1});
+    const tl_operator *A = problem->system;
+    const int64_t n = A->voxels, m = tl_ray_count(A);
+    float *x = problem->volume, *r = problem->data;
+    cgls *self = tl_new_state(space, sizeof *self);
+    if (!self) return NULL;
+    self->p = tl_new_vector(space, n);
+    self->g = tl_new_vector(space, n);
+    self->q = tl_new_vector(space, m);
+    tl_fill(space, n, self->p, 0);
+    tl_multiply(space, n, x, x, problem->support);
     if (!problem->blank || problem->ends[0].strength + problem->ends[1].strength > 0) {
-        tl_forward(problem->system, problem->volume, self->rays, tl_all_views(problem->system));
-        tl_step(space, (tl_vector_call){TL_RESIDUAL, rays, .a = self->rays, .x = problem->data});
-        tl_step(space, (tl_vector_call){TL_PRODUCT, rays, .a = problem->data, .x = self->rays, .value = 1});
+        tl_forward(A, self->q, x, tl_all_views(A));
+        tl_residual(space, m, self->q, problem->data, NULL, NULL, (tl_sum){0});
+        tl_assign(space, m, r, self->q);
     }
-    if (problem->weights)
-        tl_step(space, (tl_vector_call){TL_PRODUCT, rays, .a = self->rays, .x = problem->data,
-                                        .y = problem->weights, .value = 1});
+    if (problem->weights) tl_multiply(space, m, self->q, r, problem->weights);
+    return self;
 }
 
 static void iterate(const tl_problem *problem, void *state)
 {
     cgls *self = state;
     tl_vector_space *space = problem->space;
-    const tl_operator *system = problem->system;
-    const int64_t voxels = system->voxels, rays = tl_ray_count(system);
-    const float damping = (float)problem->penalty;
-    float *residual = problem->data, *weighted = problem->weights ? self->rays : NULL;
+    const tl_operator *A = problem->system;
+    const int64_t n = A->voxels, m = tl_ray_count(A);
+    const float *w = problem->weights, damping = (float)problem->penalty;
+    float *x = problem->volume, *r = problem->data, *p = self->p, *g = self->g, *q = self->q;
     double *s = space->scalars, *older = s + GRADIENT_NORMS + self->newest,
            *newer = s + GRADIENT_NORMS + !self->newest;
+    const tl_line_search alpha = {s + Q_R, damping};
     self->newest = !self->newest;
 
-    tl_back(system, weighted ? weighted : residual, self->gradient, tl_all_views(system));
-    tl_step(space, (tl_vector_call){TL_CG_GRADIENT, voxels, .a = self->gradient, .x = problem->volume,
-                                    .w = problem->support, .value = damping, .sums = {newer}});
-    tl_step(space, (tl_vector_call){TL_CG_TURN, voxels, .a = self->direction, .x = self->gradient,
-                                    .y = problem->volume, .given = newer, .older = older,
-                                    .sums = {s + P_X, s + P_P}});
-    tl_forward(system, self->direction, self->rays, tl_all_views(system));
-    tl_step(space, (tl_vector_call){TL_DOTS, rays, .x = self->rays, .y = residual, .w = problem->weights,
-                                    .sums = {s + Q_R, s + Q_Q}});
-    tl_step(space, (tl_vector_call){TL_CG_MOVE, voxels, .a = problem->volume, .x = self->direction,
-                                    .value = damping, .sign = 1, .given = s + Q_R});
-    tl_step(space, (tl_vector_call){TL_CG_MOVE, rays, .a = residual, .b = weighted, .x = self->rays,
-                                    .w = problem->weights, .value = damping, .sign = -1, .given = s + Q_R,
-                                    .sums = {problem->misfit}});
+    tl_adjoint(A, g, w ? q : r, tl_all_views(A)); /* between iterations, q holds w r */
+    tl_damp_gradient(space, n, g, damping, x, problem->support, newer);
+    tl_conjugate(space, n, p, g, newer, older, x, s + P_X);
+    tl_forward(A, q, p, tl_all_views(A));
+    tl_dot_products(space, m, s + Q_R, q, r, w);
+    tl_advance(space, n, x, alpha, p);
+    tl_reduce_residual(space, m, r, alpha, q, w, problem->misfit);
 }
 
-const tl_solver tl_cgls = {"cgls",
-                           30,
-                           .volumes = 4,
-                           .projection_sets = 2,
-                           .takes_penalty = true,
-                           .state_size = sizeof(cgls),
-                           .begin = begin,
-                           .iterate = iterate};
+const tl_algorithm tl_cgls = {.volumes = 4, .projection_sets = 2, begin, iterate};

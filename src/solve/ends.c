@@ -60,8 +60,8 @@ static void choose_views(const tl_solving *job, end *self, int64_t row)
 
 static bool object_reaches(const tl_solving *job, const end *self, int side, int64_t row)
 {
-    for (int64_t i = 0; i < job->survey.silhouette_count; i++) {
-        const tl_silhouette *seen = &job->survey.silhouettes[i];
+    for (int64_t i = 0; i < job->statistics.silhouette_count; i++) {
+        const tl_silhouette *seen = &job->statistics.silhouettes[i];
         if (seen->rows[side] == row && seen->view >= self->first_view &&
             seen->view < self->first_view + self->views)
             return true;
@@ -242,7 +242,7 @@ static void paint_row(void *argument, int64_t y, int worker)
 {
     (void)worker;
     const painting *self = argument;
-    const int64_t width = self->problem->system->grid.size[0];
+    const int64_t width = self->problem->grid.size[0];
     for (int64_t x = 0; x < width; x++) {
         const double index[] = {(double)x, (double)y, (double)self->z};
         double shares = 0, sum = 0;
@@ -259,7 +259,7 @@ static void paint_row(void *argument, int64_t y, int worker)
 
 static bool has_share(const tl_problem *problem, int64_t z)
 {
-    const int64_t *size = problem->system->grid.size;
+    const int64_t *size = problem->grid.size;
     for (int i = 0; i < 8; i++) {
         const double corner[] = {i & 1 ? (double)(size[0] - 1) : 0, i & 2 ? (double)(size[1] - 1) : 0,
                                  (double)z};
@@ -272,7 +272,7 @@ static bool has_share(const tl_problem *problem, int64_t z)
 static void paint(painting job, float *vector)
 {
     tl_vector_space *space = job.problem->space;
-    const tl_grid *grid = &job.problem->system->grid;
+    const tl_grid *grid = &job.problem->grid;
     const tl_array volume = tl_volume_array(space, grid, vector);
     for (; job.z < grid->size[2] && space->status == TL_OK; job.z++) {
         if (!has_share(job.problem, job.z)) continue;
@@ -291,7 +291,7 @@ static void paint(painting job, float *vector)
 
 void tl_fill_between_ends(const tl_problem *problem, float *volume, float level, double least)
 {
-    tl_fill(problem->space, volume, problem->system->voxels, level);
+    tl_fill(problem->space, problem->system->voxels, volume, level);
     paint((painting){.problem = problem, .level = level, .least = least}, volume);
 }
 

@@ -1,6 +1,7 @@
 /* Brings a solver's data to where they fit, and decides the grid that it works on. */
 #include "geometry/grid.h"
 #include "solve/solving.h"
+#include "stream/oversized.h"
 
 #include <unistd.h>
 
@@ -16,8 +17,10 @@ static int64_t pixels_of(const tl_solving *job) { return job->window.rows * job-
 static int64_t vector_bytes(const tl_solving *job, int64_t voxels)
 {
     const tl_solve_options *given = &job->options;
-    int64_t volumes = job->solver->volumes + (given->tolerance > 0),
-            sets = job->solver->projection_sets + (job->weights.array.data || given->weigh_by_counts);
+    const tl_solver *solver = job->solver;
+    int64_t volumes = solver->algorithm->volumes + (solver->proximal ? solver->proximal->volumes : 0) +
+                      (given->tolerance > 0),
+            sets = solver->algorithm->projection_sets + (job->weights.array.data || given->weigh_by_counts);
     return (volumes * voxels + sets * job->window.views * pixels_of(job)) * (int64_t)sizeof(float);
 }
 
@@ -72,8 +75,7 @@ static tl_status load_rays(tl_solving *job, const tl_measurement *measured, bool
     job->problem.weights = weights;
     if (has_weights) tl_load_vector(space, &job->weights, &target);
     if (job->options.weigh_by_counts)
-        tl_step(space, (tl_vector_call){TL_TRANSMISSION, count, .a = weights, .x = job->problem.data,
-                                        .w = has_weights ? weights : NULL});
+        tl_weigh_by_transmission(space, count, weights, job->problem.data, has_weights ? weights : NULL);
     return space->status;
 }
 
@@ -95,16 +97,16 @@ static tl_status open_checkpoint(tl_solving *job, tl_error *error)
     return TL_OK;
 }
 
-static tl_status survey(tl_solving *job, tl_error *error)
+static tl_status find_margins(tl_solving *job, tl_error *error)
 {
     const tl_array data = rays_array(job, job->problem.data);
-    tl_survey_data(&job->space, &data, job->problem.weights, &job->survey);
+    tl_gather_statistics(&job->space, &data, job->problem.weights, &job->statistics);
     TL_TRY(job->space.status);
     if (!job->options.no_margins) {
         tl_margins found;
         TL_TRY(tl_find_object_frame(&job->own, job->scan, error));
-        TL_TRY(tl_find_margins(job->scan, &job->own, &job->grid, job->survey.silhouettes,
-                               job->survey.silhouette_count, !job->support.array.data, &found, error));
+        TL_TRY(tl_find_margins(job->scan, &job->own, &job->grid, job->statistics.silhouettes,
+                               job->statistics.silhouette_count, !job->support.array.data, &found, error));
         job->report.object_sticks_out = found.too_narrow;
         job->object_radius = found.radius;
         if (!job->resumed) job->margins = found;
@@ -132,7 +134,7 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
     job->report.values = measured.values;
     job->report.air = measured.air;
     TL_TRY(load_rays(job, &measured, on_host, error));
-    TL_TRY(survey(job, error));
+    TL_TRY(find_margins(job, error));
 
     const tl_grid *grid = &job->report.solved_grid;
     const int64_t voxels = tl_element_count(grid->size);
@@ -140,11 +142,9 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
         TL_TRY(check_host(job, voxels, on_host ? job->space.bytes : 0, error));
         if (!on_host) TL_TRY(load_rays(job, &measured, true, error));
     }
-    if (job->space.device == context->device && !job->slab_bytes)
-        tl_open_resident_operator(&job->system, &job->space, job->scan, grid, given->model);
-    else
-        tl_open_slab_operator(&job->system, &job->space, job->scan, grid, given->model,
-                              job->slab_bytes ? job->slab_bytes : budget);
+    const int64_t slab_bytes = job->space.device == context->device ? 0 : tl_max(budget, 1);
+    tl_open_system_matrix(&job->system, &job->space, job->scan, grid, given->model,
+                          job->slab_bytes ? job->slab_bytes : slab_bytes);
     job->report.model = job->system.model;
     job->report.slabs = job->system.slabs;
     return job->space.status;

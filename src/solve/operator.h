@@ -1,10 +1,9 @@
-/* The linear operator that solvers see, between the vectors of a space. */
+/* A linear operator between the vectors of a space. It is all that a solver knows of the scan. */
 #pragma once
 
 #include "solve/space.h"
-#include <tomolith/project.h>
 
-/* Which views a vector of projections holds. A NULL list is all of them, in order. */
+/* Which views a vector of rays holds. A NULL list is all of them, in order. */
 typedef struct tl_views {
     const int64_t *list;
     int64_t count;
@@ -12,46 +11,26 @@ typedef struct tl_views {
 
 typedef struct tl_operator tl_operator;
 
-/* It needs its space and its scan for as long as it lives. */
+/* As a matrix, it has a column for each voxel, and a block of `pixels` rows for each view. A kind of operator
+ * puts this first in a struct of its own. */
 struct tl_operator {
     tl_vector_space *space;
-    const tl_scan *scan;
-    tl_grid grid;
-    tl_model model;
-    int64_t voxels, views, pixels; /* the last in each view */
-    int64_t slabs, bytes;          /* of the volume, and on the device; or zeros */
-    tl_status (*apply)(const tl_operator *self, bool forward, const tl_array *volume,
-                       const tl_array *projections, const int64_t *views, tl_error *error);
-    void (*close)(tl_operator *self);
-    void *state;
+    int64_t voxels, views, pixels;
+    tl_status (*forward)(const tl_operator *self, float *rays, const float *volume, tl_views views);
+    tl_status (*adjoint)(const tl_operator *self, float *volume, const float *rays, tl_views views);
 };
 
-/* One plan, for vectors that are where its kernels run. Close the operator even if this fails. */
-void tl_open_resident_operator(tl_operator *self, tl_vector_space *space, const tl_scan *scan,
-                               const tl_grid *grid, tl_model model);
+static inline tl_views tl_all_views(const tl_operator *A) { return (tl_views){NULL, A->views}; }
+static inline int64_t tl_ray_count(const tl_operator *A) { return A->views * A->pixels; }
 
-/* For vectors on the host. It sends slabs and batches of views to the device, and takes about `bytes` there.
- * The body is in src/stream/.
- */
-void tl_open_slab_operator(tl_operator *self, tl_vector_space *space, const tl_scan *scan,
-                           const tl_grid *grid, tl_model model, int64_t bytes);
-
-/* It takes an operator of zeros. */
-void tl_close_operator(tl_operator *self);
-
-void tl_forward(const tl_operator *self, const float *volume, float *projections, tl_views views);
-void tl_back(const tl_operator *self, const float *projections, float *volume, tl_views views);
-
-static inline tl_views tl_all_views(const tl_operator *self) { return (tl_views){NULL, self->views}; }
-
-/* What every kind fills in alike. */
-tl_operator tl_operator_between(tl_vector_space *space, const tl_scan *scan, const tl_grid *grid);
-
-/* About what a plan takes on a GPU beside its arrays. */
-int64_t tl_plan_bytes(int64_t voxels, int64_t views, int64_t pixels);
-
-static inline tl_array tl_volume_array(const tl_vector_space *space, const tl_grid *grid, const float *volume)
+/* rays = A volume */
+static inline void tl_forward(const tl_operator *A, float *rays, const float *volume, tl_views views)
 {
-    return tl_contiguous_array((void *)volume, TL_FLOAT32, space->device,
-                               (const int64_t[]){grid->size[2], grid->size[1], grid->size[0]});
+    if (A->space->status == TL_OK) A->space->status = A->forward(A, rays, volume, views);
+}
+
+/* volume = A^T rays */
+static inline void tl_adjoint(const tl_operator *A, float *volume, const float *rays, tl_views views)
+{
+    if (A->space->status == TL_OK) A->space->status = A->adjoint(A, volume, rays, views);
 }

@@ -7,11 +7,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-static const tl_solver *const SOLVERS[] = {
-    [TL_METHOD_SIRT] = &tl_sirt, [TL_METHOD_SART] = &tl_sart, [TL_METHOD_CGLS] = &tl_cgls,
-    [TL_METHOD_MLEM] = &tl_mlem, [TL_METHOD_OSEM] = &tl_osem, [TL_METHOD_TV] = &tl_tv,
-};
-
 static tl_status check_numbers(const tl_solve_options *given, tl_error *error)
 {
     const struct {
@@ -44,17 +39,16 @@ static tl_status settle_bounds(tl_solving *job, tl_error *error)
     if (!(lower < upper && lower < FLT_MAX && upper > -FLT_MAX))
         return TL_FAIL(error, TL_ERROR_INPUT, "the lower bound, %g, must be below the upper one, %g", lower,
                        upper);
-    job->problem.lower = (float)fmax(lower, -FLT_MAX);
-    job->problem.upper = (float)fmin(upper, FLT_MAX);
+    job->problem.bounds = (tl_bounds){(float)fmax(lower, -FLT_MAX), (float)fmin(upper, FLT_MAX)};
     return TL_OK;
 }
 
 static tl_status check_options(tl_solving *job, tl_error *error)
 {
     const tl_solve_options *given = &job->options;
-    if ((unsigned)given->method > TL_METHOD_TV || (unsigned)given->start > TL_START_FBP)
+    const tl_solver *solver = job->solver = tl_solver_for(given->method);
+    if (!solver || (unsigned)given->start > TL_START_FBP)
         return TL_FAIL(error, TL_ERROR_INPUT, "the method or its start is not a known one");
-    const tl_solver *solver = job->solver = SOLVERS[given->method];
     TL_TRY(check_numbers(given, error));
     if (given->subsets > 1 && !solver->takes_subsets)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no subsets: only sart and osem do", solver->name);
@@ -157,7 +151,7 @@ tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *s
 
 void tl_solving_free(tl_solving *job)
 {
-    tl_close_operator(&job->system);
+    tl_projector_free(job->system.plan);
     tl_space_close(&job->space);
     tl_reader_free(job->resumed);
     tl_orbit_free(&job->own);

@@ -11,11 +11,11 @@ static void measure_data(tl_solving *job, double *mean_weight)
 {
     tl_problem *problem = &job->problem;
     tl_vector_space *space = &job->space;
-    const tl_operator *system = &job->system;
+    const tl_operator *system = problem->system;
     const int64_t count = tl_ray_count(system);
     float *ones = problem->weights ? NULL : tl_new_vector(space, count);
-    if (ones) tl_fill(space, ones, count, 1);
-    tl_back(system, ones ? ones : problem->weights, problem->volume, tl_all_views(system));
+    if (ones) tl_fill(space, count, ones, 1);
+    tl_adjoint(system, problem->volume, ones ? ones : problem->weights, tl_all_views(system));
     tl_release_vector(space, ones);
     const tl_dots seen = tl_measure(space, system->voxels, problem->volume, NULL, NULL);
     const double weights = tl_measure(space, count, NULL, NULL, problem->weights).xy;
@@ -39,7 +39,7 @@ static double strength_from_noise(tl_solving *job, double mean_weight)
     /* Each view that sees a voxel adds its volume over a pixel's area. In a helix, most views do not. */
     const double views = job->problem.sensitivity / mean_weight * width / (voxel[0] * voxel[1]) *
                          (planar ? 1 : height / voxel[2]);
-    job->report.noise = fmax(job->survey.noise, LEAST_NOISE * job->problem.data_level);
+    job->report.noise = fmax(job->statistics.noise, LEAST_NOISE * job->problem.data_level);
     return STRENGTH_PER_NOISE * job->report.noise * width / sqrt(views);
 }
 
@@ -85,7 +85,7 @@ static void fill_start(tl_solving *job)
         load_volume(job, &job->start, problem->volume);
     } else if (start == TL_START_FBP) {
         space->status = start_from_fbp(job, &volume, space->error);
-    } else if (start == TL_START_AUTO && job->solver == &tl_tv && !job->weights.array.data) {
+    } else if (start == TL_START_AUTO && job->solver->proximal && !job->weights.array.data) {
         tl_status status = start_from_fbp(job, &volume, space->error);
         problem->blank = status == TL_ERROR_INPUT;
         if (!problem->blank) space->status = status;
@@ -93,7 +93,7 @@ static void fill_start(tl_solving *job)
         problem->blank = true;
     }
     if (!problem->blank) return;
-    tl_fill(space, problem->volume, job->system.voxels, 0);
+    tl_fill(space, problem->system->voxels, problem->volume, 0);
     if (start == TL_START_AUTO && job->object_radius > 0) tl_continue_ends(job);
 }
 
@@ -101,9 +101,10 @@ static void load_support(tl_solving *job)
 {
     tl_problem *problem = &job->problem;
     tl_vector_space *space = &job->space;
-    problem->support = tl_new_vector(space, job->system.voxels);
+    problem->support = tl_new_vector(space, problem->system->voxels);
     load_volume(job, &job->support, problem->support);
-    if (tl_measure(space, job->system.voxels, problem->support, NULL, NULL).xy == 0 && space->status == TL_OK)
+    if (tl_measure(space, problem->system->voxels, problem->support, NULL, NULL).xy == 0 &&
+        space->status == TL_OK)
         space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "the support is zero everywhere");
 }
 
@@ -112,16 +113,17 @@ void tl_pose_problem(tl_solving *job)
     const tl_solve_options *given = &job->options;
     tl_problem *problem = &job->problem;
     tl_vector_space *space = problem->space = &job->space;
-    problem->system = &job->system;
+    problem->system = &job->system.linear;
+    problem->grid = job->system.grid;
     problem->misfit = space->scalars;
     problem->subsets = job->report.subsets;
-    problem->volume = tl_new_vector(space, job->system.voxels);
+    problem->volume = tl_new_vector(space, problem->system->voxels);
     double mean_weight = 0;
     measure_data(job, &mean_weight);
     if (space->status != TL_OK) return;
     if (given->strength != TL_UNSET)
         job->report.strength = given->strength;
-    else if (job->solver == &tl_tv)
+    else if (job->solver->proximal)
         job->report.strength = strength_from_noise(job, mean_weight);
     problem->penalty = job->report.strength * problem->sensitivity / TL_PI;
     problem->huber = given->huber;

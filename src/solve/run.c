@@ -1,10 +1,7 @@
 /* The loop around a solver's iterations. It waits for the device only to tell a callback or to test a
  * tolerance. */
 #include "core/clock.h"
-#include "core/memory.h"
 #include "solve/solving.h"
-
-#include <stdlib.h>
 
 enum { CHANGE = 1, NORM }; /* among the scalars, after the misfit */
 
@@ -23,8 +20,7 @@ static bool has_settled(tl_solving *job, float *previous)
 {
     tl_vector_space *space = &job->space;
     double *s = space->scalars;
-    tl_step(space, (tl_vector_call){TL_CHANGE, job->system.voxels, .a = previous, .x = job->problem.volume,
-                                    .sums = {s + CHANGE, s + NORM}});
+    tl_track_change(space, job->system.linear.voxels, s + CHANGE, previous, job->problem.volume);
     return sqrt(tl_read_scalar(space, s + CHANGE)) <=
            job->options.tolerance * sqrt(tl_read_scalar(space, s + NORM));
 }
@@ -51,21 +47,22 @@ static void wait_for_device(tl_vector_space *space)
 }
 
 /* Returns false if `progress` stopped it. */
-static bool iterate(tl_solving *job, void *state)
+static bool run_solver(tl_solving *job)
 {
+    const tl_algorithm *algorithm = job->solver->algorithm;
+    void *state = algorithm->begin(&job->problem, job->solver->proximal);
     const tl_solve_options *given = &job->options;
     tl_vector_space *space = &job->space;
     tl_solve_report *report = &job->report;
-    float *previous = given->tolerance > 0 ? tl_new_vector(space, job->system.voxels) : NULL;
-    if (previous)
-        tl_step(space, (tl_vector_call){TL_PRODUCT, job->system.voxels, .a = previous,
-                                        .x = job->problem.volume, .value = 1});
+    const int64_t voxels = job->system.linear.voxels;
+    float *previous = given->tolerance > 0 ? tl_new_vector(space, voxels) : NULL;
+    if (previous) tl_assign(space, voxels, previous, job->problem.volume);
     report->vector_bytes = space->most_bytes;
     wait_for_device(space);
     const double started = tl_now(), planned = (double)(report->most_iterations - report->resumed_iterations);
     bool goes_on = true, stopped = false;
     while (goes_on && !stopped && report->iterations < report->most_iterations && space->status == TL_OK) {
-        job->solver->iterate(&job->problem, state);
+        algorithm->iterate(&job->problem, state);
         report->iterations++;
         report->converged = previous && has_settled(job, previous);
         goes_on = monitor_goes_on(job) && !report->converged;
@@ -89,30 +86,15 @@ static tl_status keep_iterate(tl_solving *job, tl_error *error)
     return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
 }
 
-/* Returns false if `progress` stopped it. */
-static bool run_solver(tl_solving *job)
-{
-    void *state = tl_allocate(1, job->solver->state_size, job->space.error);
-    if (!state) {
-        job->space.status = TL_ERROR_MEMORY;
-        return false;
-    }
-    job->solver->begin(&job->problem, state);
-    bool finished = iterate(job, state);
-    if (job->solver->end) job->solver->end(state);
-    free(state);
-    return finished;
-}
-
 /* For a checkpoint that holds all the iterations that were asked for. */
 static void measure_residual(tl_solving *job)
 {
     const tl_problem *problem = &job->problem;
-    float *rays = tl_new_vector(&job->space, tl_ray_count(&job->system));
-    tl_forward(&job->system, problem->volume, rays, tl_all_views(&job->system));
-    tl_step(&job->space,
-            (tl_vector_call){TL_RESIDUAL, tl_ray_count(&job->system), .a = rays, .x = problem->data,
-                             .w = problem->weights, .sums = {problem->misfit}});
+    const tl_operator *A = problem->system;
+    float *rays = tl_new_vector(&job->space, tl_ray_count(A));
+    tl_forward(A, rays, problem->volume, tl_all_views(A));
+    tl_residual(&job->space, tl_ray_count(A), rays, problem->data, NULL, problem->weights,
+                (tl_sum){problem->misfit, .add = false});
     read_residual(job);
 }
 

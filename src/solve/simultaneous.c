@@ -1,11 +1,8 @@
-/* SIRT and MLEM, and both on ordered subsets. Each subset steps by the same diagonal: the inverse of the
- * largest of their back projected weights. That takes one volume, where a diagonal for each would take many.
- */
-#include "core/memory.h"
+/* SIRT and MLEM, which on ordered subsets are SART and OSEM. Each subset steps by the same diagonal: the
+ * inverse of the largest of their back projected weights. That takes one volume, where a diagonal for each
+ * would take many. */
 #include "solve/solver.h"
 #include "solve/subsets.h"
-
-#include <stdlib.h>
 
 /* As shares of typical values: what divisors are kept above, and what a start is lifted to, since a product
  * cannot move a zero. */
@@ -14,152 +11,158 @@ static const double LEAST_SHARE = 1e-3;
 static const double LEAST_LEVEL = 0.1;
 
 typedef struct simultaneous {
-    bool multiplies;
     tl_subsets subsets;
-    int64_t *views;
     float *steps, *descent; /* volumes */
-    float *ray_scales;      /* for all the rays; or NULL if it multiplies */
+    float *ray_scales;      /* for all the rays, in SIRT */
     float *rays;            /* for one subset */
+    int64_t views[];
 } simultaneous;
 
-static const float *from_view(const tl_problem *problem, const float *rays, int64_t view)
+static tl_views subset_at(simultaneous *self, int64_t turn)
 {
-    return rays ? rays + view * problem->system->pixels : NULL;
+    return (tl_views){self->views, tl_list_subset(&self->subsets, turn, self->views)};
 }
 
-/* Makes `call` on each run of a subset: `a` is the subset's own, and the other operands hold all the views.
+/* Neighbouring views of a subset: their rays in its vector, and what the vectors of all rays hold for them.
  */
-static void step_runs(const tl_problem *problem, const simultaneous *self, int64_t listed,
-                      tl_vector_call call)
+typedef struct run {
+    int64_t count;
+    float *rays;
+    const float *data, *weights, *scales;
+} run;
+
+static run run_at(const tl_problem *problem, const simultaneous *self, tl_views subset, int64_t first)
 {
-    for (int64_t first = 0; first < listed; first += self->subsets.run) {
-        tl_vector_call run = call;
-        run.count = tl_min(self->subsets.run, listed - first) * problem->system->pixels;
-        run.a = self->rays + first * problem->system->pixels;
-        run.x = from_view(problem, call.x, self->views[first]);
-        run.y = from_view(problem, call.y, self->views[first]);
-        run.w = from_view(problem, call.w, self->views[first]);
-        run.add = call.add || first > 0;
-        tl_step(problem->space, run);
-    }
+    const int64_t pixels = problem->system->pixels, skip = subset.list[first] * pixels;
+    return (run){tl_min(self->subsets.run, subset.count - first) * pixels, self->rays + first * pixels,
+                 problem->data + skip, problem->weights ? problem->weights + skip : NULL,
+                 self->ray_scales ? self->ray_scales + skip : NULL};
 }
 
+/* steps = 1 / max over the subsets of A^T w */
 static void find_steps(const tl_problem *problem, simultaneous *self)
 {
     tl_vector_space *space = problem->space;
     for (int64_t turn = 0; turn < self->subsets.count && space->status == TL_OK; turn++) {
-        tl_views subset = {self->views, tl_list_subset(&self->subsets, turn, self->views)};
-        step_runs(problem, self, subset.count,
-                  (tl_vector_call){TL_PRODUCT, .x = problem->weights, .value = 1});
-        tl_back(problem->system, self->rays, turn == 0 ? self->steps : self->descent, subset);
-        if (turn > 0)
-            tl_step(space, (tl_vector_call){TL_LARGER, problem->system->voxels, .a = self->steps,
-                                            .x = self->descent});
+        const tl_views subset = subset_at(self, turn);
+        for (int64_t first = 0; first < subset.count; first += self->subsets.run) {
+            const run part = run_at(problem, self, subset, first);
+            tl_assign(space, part.count, part.rays, part.weights);
+        }
+        tl_adjoint(problem->system, turn == 0 ? self->steps : self->descent, self->rays, subset);
+        if (turn > 0) tl_keep_larger(space, problem->system->voxels, self->steps, self->descent);
     }
     tl_invert_within_support(problem, self->steps,
                              LEAST_SHARE * problem->sensitivity / (double)self->subsets.count);
 }
 
-/* The level whose projections have the data's weighted sum. */
-static float mean_level(const tl_problem *problem, const simultaneous *self)
+static simultaneous *allocate(const tl_problem *problem)
 {
     tl_vector_space *space = problem->space;
-    const tl_operator *system = problem->system;
-    double lengths = 0,
-           data = tl_measure(space, tl_ray_count(system), problem->data, NULL, problem->weights).xy;
-    tl_fill(space, self->descent, system->voxels, 1);
-    for (int64_t turn = 0; turn < self->subsets.count && space->status == TL_OK; turn++) {
-        tl_views subset = {self->views, tl_list_subset(&self->subsets, turn, self->views)};
-        tl_forward(system, problem->support ? problem->support : self->descent, self->rays, subset);
-        lengths += tl_measure(space, subset.count * system->pixels, self->rays, NULL, NULL).xy;
-    }
-    double weights = tl_measure(space, tl_ray_count(system), NULL, NULL, problem->weights).xy;
-    return (float)fmax(tl_quotient(data * (double)tl_ray_count(system), lengths * weights), 0);
+    const tl_operator *A = problem->system;
+    simultaneous *self = tl_new_state(space, sizeof *self + (size_t)A->views * sizeof *self->views);
+    if (!self) return NULL;
+    self->subsets = tl_make_subsets(A->views, problem->subsets);
+    self->steps = tl_new_vector(space, A->voxels);
+    self->descent = tl_new_vector(space, A->voxels);
+    self->rays = tl_new_vector(space, subset_at(self, 0).count * A->pixels);
+    return self;
 }
 
-static void allocate(const tl_problem *problem, simultaneous *self)
+static void *begin_sirt(const tl_problem *problem, const tl_proximal *none)
 {
+    (void)none;
     tl_vector_space *space = problem->space;
-    const tl_operator *system = problem->system;
-    self->subsets = tl_make_subsets(system->views, problem->subsets);
-    self->views = tl_allocate(system->views, sizeof *self->views, space->error);
-    if (!self->views) {
-        space->status = TL_ERROR_MEMORY;
-        return;
-    }
-    self->steps = tl_new_vector(space, system->voxels);
-    self->descent = tl_new_vector(space, system->voxels);
-    self->rays = tl_new_vector(space, tl_list_subset(&self->subsets, 0, self->views) * system->pixels);
-}
-
-static void keep_within(const tl_problem *problem, const simultaneous *self, const float *descent,
-                        float least)
-{
-    tl_step(problem->space,
-            (tl_vector_call){TL_DESCEND, problem->system->voxels, .a = problem->volume, .x = descent,
-                             .y = self->steps, .z = self->multiplies ? problem->volume : NULL,
-                             .lower = fminf(fmaxf(problem->lower, least), problem->upper),
-                             .upper = problem->upper});
-}
-
-static void begin_adding(const tl_problem *problem, void *state)
-{
-    simultaneous *self = state;
-    const tl_operator *system = problem->system;
-    allocate(problem, self);
-    self->ray_scales = tl_new_vector(problem->space, tl_ray_count(system));
-    tl_ray_lengths(problem, self->descent, self->ray_scales);
+    const tl_operator *A = problem->system;
+    simultaneous *self = allocate(problem);
+    if (!self) return NULL;
+    self->ray_scales = tl_new_vector(space, tl_ray_count(A));
+    tl_ray_lengths(problem, self->ray_scales, self->descent);
     /* A ray that only grazes the grid would otherwise count for far more than the rest. */
-    tl_step(problem->space,
-            (tl_vector_call){TL_INVERSE, tl_ray_count(system), .a = self->ray_scales, .w = problem->weights,
-                             .value = (float)fmin(system->grid.voxel[0], system->grid.voxel[1])});
+    const double shortest = fmin(problem->grid.voxel[0], problem->grid.voxel[1]);
+    tl_invert(space, tl_ray_count(A), self->ray_scales, problem->weights, (float)shortest);
     find_steps(problem, self);
-    keep_within(problem, self, NULL, -INFINITY);
+    tl_descend(space, A->voxels, problem->volume, self->steps, NULL, NULL, problem->bounds);
+    return self;
 }
 
-/* A blank start is the mean level, which fades out where an end's cross-section fades in. */
-static void lift_blank(const tl_problem *problem, const simultaneous *self, float level)
-{
-    tl_fill_between_ends(problem, self->descent, level, LEAST_LEVEL);
-    tl_step(problem->space, (tl_vector_call){TL_DESCEND, problem->system->voxels, .a = problem->volume,
-                                             .x = self->descent, .lower = -FLT_MAX, .upper = FLT_MAX});
-}
-
-static void begin_multiplying(const tl_problem *problem, void *state)
+/* x += steps A^T (w (data - A x) / A 1) */
+static void iterate_sirt(const tl_problem *problem, void *state)
 {
     simultaneous *self = state;
-    self->multiplies = true;
-    allocate(problem, self);
-    const float level = problem->resumed ? 0 : mean_level(problem, self);
-    if (problem->blank) lift_blank(problem, self, level);
-    find_steps(problem, self);
-    keep_within(problem, self, NULL, level * (float)(problem->blank ? LEAST_LEVEL : LEAST_SHARE));
-}
-
-static void iterate(const tl_problem *problem, void *state)
-{
-    simultaneous *self = state;
+    const tl_operator *A = problem->system;
+    float *x = problem->volume;
     for (int64_t turn = 0; turn < self->subsets.count; turn++) {
-        tl_views subset = {self->views, tl_list_subset(&self->subsets, turn, self->views)};
-        tl_forward(problem->system, problem->volume, self->rays, subset);
-        step_runs(problem, self, subset.count,
-                  (tl_vector_call){self->multiplies ? TL_EXCESS : TL_RESIDUAL, .x = problem->data,
-                                   .y = self->ray_scales, .w = problem->weights,
-                                   .value = fmaxf((float)(LEAST_SHARE * problem->data_level), FLT_MIN),
-                                   .sums = {problem->misfit}, .add = turn > 0});
-        tl_back(problem->system, self->rays, self->descent, subset);
-        keep_within(problem, self, self->descent, self->multiplies ? 0 : -INFINITY);
+        const tl_views subset = subset_at(self, turn);
+        tl_forward(A, self->rays, x, subset);
+        for (int64_t first = 0; first < subset.count; first += self->subsets.run) {
+            const run part = run_at(problem, self, subset, first);
+            tl_residual(problem->space, part.count, part.rays, part.data, part.scales, part.weights,
+                        (tl_sum){problem->misfit, .add = turn + first > 0});
+        }
+        tl_adjoint(A, self->descent, self->rays, subset);
+        tl_descend(problem->space, A->voxels, x, self->steps, NULL, self->descent, problem->bounds);
     }
 }
 
-static void end(void *state) { free(((simultaneous *)state)->views); }
+/* The level whose projections have the data's weighted sum. */
+static float mean_level(const tl_problem *problem, simultaneous *self)
+{
+    tl_vector_space *space = problem->space;
+    const tl_operator *A = problem->system;
+    double lengths = 0, data = tl_measure(space, tl_ray_count(A), problem->data, NULL, problem->weights).xy;
+    tl_fill(space, A->voxels, self->descent, 1);
+    for (int64_t turn = 0; turn < self->subsets.count && space->status == TL_OK; turn++) {
+        const tl_views subset = subset_at(self, turn);
+        tl_forward(A, self->rays, problem->support ? problem->support : self->descent, subset);
+        lengths += tl_measure(space, subset.count * A->pixels, self->rays, NULL, NULL).xy;
+    }
+    double weights = tl_measure(space, tl_ray_count(A), NULL, NULL, problem->weights).xy;
+    return (float)fmax(tl_quotient(data * (double)tl_ray_count(A), lengths * weights), 0);
+}
 
-#define SHARED                                                                                               \
-    .volumes = 4, .takes_bounds = true, .state_size = sizeof(simultaneous), .iterate = iterate, .end = end
+static tl_bounds at_least(tl_bounds bounds, float least)
+{
+    return (tl_bounds){fminf(fmaxf(bounds.lower, least), bounds.upper), bounds.upper};
+}
 
-const tl_solver tl_sirt = {"sirt", 200, SHARED, .projection_sets = 3, .begin = begin_adding};
-const tl_solver tl_sart = {
-    "sart", 20, SHARED, .projection_sets = 3, .begin = begin_adding, .takes_subsets = true};
-const tl_solver tl_mlem = {"mlem", 100, SHARED, .projection_sets = 2, .begin = begin_multiplying};
-const tl_solver tl_osem = {
-    "osem", 10, SHARED, .projection_sets = 2, .begin = begin_multiplying, .takes_subsets = true};
+static void *begin_mlem(const tl_problem *problem, const tl_proximal *none)
+{
+    (void)none;
+    const int64_t n = problem->system->voxels;
+    float *x = problem->volume;
+    simultaneous *self = allocate(problem);
+    if (!self) return NULL;
+    const float level = problem->resumed ? 0 : mean_level(problem, self);
+    if (problem->blank) { /* the mean level, which fades out where an end's cross-section fades in */
+        tl_fill_between_ends(problem, self->descent, level, LEAST_LEVEL);
+        tl_descend(problem->space, n, x, NULL, NULL, self->descent, (tl_bounds){-FLT_MAX, FLT_MAX});
+    }
+    find_steps(problem, self);
+    const float least = level * (float)(problem->blank ? LEAST_LEVEL : LEAST_SHARE);
+    tl_descend(problem->space, n, x, self->steps, NULL, NULL, at_least(problem->bounds, least));
+    return self;
+}
+
+/* x += steps x A^T (w (data - A x) / A x) */
+static void iterate_mlem(const tl_problem *problem, void *state)
+{
+    simultaneous *self = state;
+    const tl_operator *A = problem->system;
+    const float least = fmaxf((float)(LEAST_SHARE * problem->data_level), FLT_MIN);
+    float *x = problem->volume;
+    for (int64_t turn = 0; turn < self->subsets.count; turn++) {
+        const tl_views subset = subset_at(self, turn);
+        tl_forward(A, self->rays, x, subset);
+        for (int64_t first = 0; first < subset.count; first += self->subsets.run) {
+            const run part = run_at(problem, self, subset, first);
+            tl_relative_residual(problem->space, part.count, part.rays, part.data, least, part.weights,
+                                 (tl_sum){problem->misfit, .add = turn + first > 0});
+        }
+        tl_adjoint(A, self->descent, self->rays, subset);
+        tl_descend(problem->space, A->voxels, x, self->steps, x, self->descent, at_least(problem->bounds, 0));
+    }
+}
+
+const tl_algorithm tl_sirt = {.volumes = 4, .projection_sets = 3, begin_sirt, iterate_sirt};
+const tl_algorithm tl_mlem = {.volumes = 4, .projection_sets = 2, begin_mlem, iterate_mlem};

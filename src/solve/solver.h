@@ -1,7 +1,9 @@
-/* What a solver is given, and what it does. Solvers see only the operator and the vectors of its space. */
+/* What a solver is given, and what it does. It sees a linear operator, a proximal step and vectors. */
 #pragma once
 
 #include "solve/operator.h"
+#include "solve/steps.h"
+#include <tomolith/solve.h>
 
 /* The share of an end's cross-section in a start. It rises as a function of a voxel's index goes from 0 to 1.
  */
@@ -9,9 +11,11 @@ typedef struct tl_fade {
     double strength, rise[4];
 } tl_fade;
 
+/* Minimise |A x - data|^2 / 2, weighted, plus penalty R(x), within the support and the bounds. */
 typedef struct tl_problem {
     tl_vector_space *space;
     const tl_operator *system;
+    tl_grid grid;         /* how the voxels lie */
     float *volume;        /* the iterate, which holds the start */
     float *data;          /* a solver may overwrite it */
     const float *weights; /* or NULL */
@@ -19,7 +23,7 @@ typedef struct tl_problem {
     bool blank;           /* the start is zero for want of a better one, but for its ends */
     tl_fade ends[2];
     bool resumed; /* the start is an earlier run's iterate */
-    float lower, upper;
+    tl_bounds bounds;
     int64_t subsets;
     double penalty, huber; /* the first multiplies the plain sum over the voxels */
     double sensitivity;    /* a typical value of the back projected weights */
@@ -27,39 +31,44 @@ typedef struct tl_problem {
     double *misfit;        /* among the space's scalars: each iteration leaves its weighted sum of squares */
 } tl_problem;
 
-/* The scalars from this one on are the solver's. */
+/* The scalars from this one on are the algorithm's. */
 enum { TL_FIRST_FREE_SCALAR = 4 };
+
+/* The proximal step of a regulariser R. What `begin` returns goes with the space. */
+typedef struct tl_proximal {
+    int volumes; /* at most */
+    void *(*begin)(const tl_problem *problem);
+    /* x = argmin penalty R(x) + sum (x - from - steps descent)^2 / (2 steps) within the bounds, and 0 where
+     * the step is. It is given the gradient step in parts, so that a kernel can take it on the way. */
+    void (*apply)(const tl_problem *problem, void *state, float *x, const float *from, const float *steps,
+                  const float *descent);
+} tl_proximal;
+
+/* What `begin` returns goes with the space, and is NULL only if that has failed. */
+typedef struct tl_algorithm {
+    int volumes, projection_sets; /* at most, with the iterate and the data but without the weights */
+    void *(*begin)(const tl_problem *problem, const tl_proximal *proximal);
+    void (*iterate)(const tl_problem *problem, void *state);
+} tl_algorithm;
+
+extern const tl_algorithm tl_sirt, tl_mlem, tl_cgls, tl_fista;
 
 typedef struct tl_solver {
     const char *name;
     int64_t usual_iterations;
-    int volumes, projection_sets; /* at most, with the iterate and the data but without the weights */
+    const tl_algorithm *algorithm;
+    const tl_proximal *proximal; /* or NULL */
     bool takes_subsets, takes_bounds, takes_penalty;
-    size_t state_size; /* the state starts as zeros, and its vectors go with the space */
-    void (*begin)(const tl_problem *problem, void *state);
-    void (*iterate)(const tl_problem *problem, void *state);
-    void (*end)(void *state); /* may be NULL */
 } tl_solver;
 
-extern const tl_solver tl_sirt, tl_sart, tl_cgls, tl_mlem, tl_osem, tl_tv;
+/* NULL if it is not a known one. */
+const tl_solver *tl_solver_for(tl_method method);
 
 /* Fills a volume with `level` times what the ends leave of a blank start, which is at least `least`. */
 void tl_fill_between_ends(const tl_problem *problem, float *volume, float level, double least);
 
-static inline int64_t tl_ray_count(const tl_operator *system) { return system->views * system->pixels; }
-
-/* Fills `rays` with the length of each within the support. It uses `scratch`, a volume. */
-static inline void tl_ray_lengths(const tl_problem *problem, float *scratch, float *rays)
-{
-    const tl_operator *system = problem->system;
-    if (!problem->support) tl_fill(problem->space, scratch, system->voxels, 1);
-    tl_forward(system, problem->support ? problem->support : scratch, rays, tl_all_views(system));
-}
+/* rays = A support. It uses `scratch`, a volume. */
+void tl_ray_lengths(const tl_problem *problem, float *rays, float *scratch);
 
 /* Turns sums into steps, which are zero outside the support and so take its place. */
-static inline void tl_invert_within_support(const tl_problem *problem, float *sums, double least)
-{
-    tl_step(problem->space, (tl_vector_call){TL_INVERSE, problem->system->voxels, .a = sums,
-                                             .w = problem->support, .value = (float)least});
-    tl_release_vector(problem->space, problem->support);
-}
+void tl_invert_within_support(const tl_problem *problem, float *sums, double least);

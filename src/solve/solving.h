@@ -4,7 +4,8 @@
 #include "ops/correct/correct.h"
 #include "solve/checkpoint.h"
 #include "solve/solver.h"
-#include "solve/survey.h"
+#include "solve/statistics.h"
+#include "solve/system_matrix.h"
 #include "solve/transfer.h"
 #include <tomolith/solve.h>
 
@@ -21,7 +22,7 @@ typedef struct tl_solving {
     tl_scan *scan;         /* of just those */
     int64_t slab_bytes;    /* for tests: takes the slab operator on any device, with this budget; or 0 */
 
-    tl_survey survey;
+    tl_data_statistics statistics;
     double data_squares; /* weighted */
     tl_margins margins;
     tl_orbit own;         /* that scan, about the object's length */
@@ -29,7 +30,7 @@ typedef struct tl_solving {
     tl_checkpoint checkpoint;
     tl_reader *resumed; /* or NULL */
     tl_vector_space space;
-    tl_operator system;
+    tl_system_matrix system;
     tl_problem problem;
     tl_solve_report report;
 } tl_solving;

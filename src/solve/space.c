@@ -1,8 +1,11 @@
 #include "solve/space.h"
 
 #include "backend/arrays.h"
+#include "core/memory.h"
+#include "solve/steps.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 enum { MEASURED = TL_SCALARS, SCRATCH = MEASURED + 2, ALL_SCALARS = SCRATCH + 2 * TL_VECTOR_PARTS };
 
@@ -23,6 +26,8 @@ void tl_space_open(tl_vector_space *space, tl_context *context, bool on_host, tl
 void tl_space_close(tl_vector_space *space)
 {
     for (int i = 0; i < TL_MOST_VECTORS; i++) tl_release_vector(space, space->vectors[i].memory);
+    for (int i = 0; i < TL_MOST_STATES; i++) free(space->states[i]);
+    memset(space->states, 0, sizeof space->states);
 }
 
 static int place_of(const tl_vector_space *space, const void *vector)
@@ -61,6 +66,17 @@ void tl_release_vector(tl_vector_space *space, const void *vector)
     space->bytes -= space->vectors[place].bytes;
 }
 
+void *tl_new_state(tl_vector_space *space, size_t bytes)
+{
+    if (space->status != TL_OK) return NULL;
+    int place = 0;
+    while (place < TL_MOST_STATES - 1 && space->states[place]) place++;
+    assert(!space->states[place]);
+    space->states[place] = tl_allocate(1, bytes, space->error);
+    if (!space->states[place]) space->status = TL_ERROR_MEMORY;
+    return space->states[place];
+}
+
 void tl_step(tl_vector_space *space, tl_vector_call call)
 {
     if (space->status != TL_OK) return;
@@ -78,11 +94,6 @@ void tl_vary(tl_vector_space *space, const tl_variation_call *call)
     tl_context_leave(space->context);
 }
 
-void tl_fill(tl_vector_space *space, float *vector, int64_t count, float value)
-{
-    tl_step(space, (tl_vector_call){TL_PRODUCT, count, .a = vector, .value = value});
-}
-
 void tl_space_copy(tl_vector_space *space, const tl_array *to, const tl_array *from)
 {
     if (space->status == TL_OK) space->status = tl_context_copy(space->context, to, from, space->error);
@@ -96,10 +107,10 @@ double tl_read_scalar(tl_vector_space *space, const double *scalar)
     return value;
 }
 
-tl_dots tl_measure(tl_vector_space *space, int64_t count, const float *x, const float *y, const float *w)
+tl_dots tl_measure(tl_vector_space *space, int64_t n, const float *x, const float *y, const float *w)
 {
     if (space->status != TL_OK) return (tl_dots){0};
     double *sums = space->scalars + MEASURED;
-    tl_step(space, (tl_vector_call){TL_DOTS, count, .x = x, .y = y, .w = w, .sums = {sums, sums + 1}});
+    tl_dot_products(space, n, sums, x, y, w);
     return (tl_dots){tl_read_scalar(space, sums), tl_read_scalar(space, sums + 1)};
 }

@@ -1,6 +1,7 @@
 #include "solve/transfer.h"
 
 #include "ops/correct/measurement.h"
+#include "solve/steps.h"
 
 #include <stdlib.h>
 
@@ -99,8 +100,7 @@ void tl_store_vector(tl_vector_space *space, const tl_array *vector, const int64
     } else if (to->device == TL_HOST || slices.device == TL_HOST) {
         tl_space_copy(space, to, &slices);
     } else {
-        tl_step(space, (tl_vector_call){TL_PRODUCT, tl_element_count(to->shape), .a = to->data,
-                                        .x = slices.data, .value = 1});
+        tl_assign(space, tl_element_count(to->shape), to->data, slices.data);
         if (space->status == TL_OK) space->status = tl_context_wait(space->context, space->error);
     }
 }

@@ -3,10 +3,16 @@
 
 #include "geometry/part_of_scan.h"
 #include "io/bricks.h"
-#include "solve/operator.h"
+#include "stream/oversized.h"
 #include "stream/pair_parts.h"
 
 enum { SMALL_BYTES = 64 << 20 }; /* not worth asking about, nor worth cutting further */
+
+/* Forward kernels keep the volume in another order, and adjoints a batch of views. */
+int64_t tl_plan_bytes(int64_t voxels, int64_t views, int64_t pixels)
+{
+    return (voxels + voxels / 8 + tl_min(views, TL_MAX_BATCH) * pixels) * (int64_t)sizeof(float);
+}
 
 bool tl_is_oversized(const tl_projector *plan, int64_t views)
 {
@@ -107,22 +113,21 @@ tl_status tl_apply_in_slabs(tl_projector *plan, bool forward, const tl_array *vo
     return apply(job, volume, projections, use->views, use->add, error);
 }
 
-static tl_status apply_operator(const tl_operator *self, bool forward, const tl_array *volume,
-                                const tl_array *projections, const int64_t *views, tl_error *error)
+tl_status tl_apply_within(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_model model,
+                          int64_t bytes, bool forward, const tl_array *volume, const tl_array *projections,
+                          const int64_t *views, tl_error *error)
 {
-    return apply(job_within(self->space->context, self->scan, &self->grid, self->model, forward, self->bytes),
-                 volume, projections, views, false, error);
+    return apply(job_within(context, scan, grid, model, forward, bytes), volume, projections, views, false,
+                 error);
 }
 
-void tl_open_slab_operator(tl_operator *self, tl_vector_space *space, const tl_scan *scan,
-                           const tl_grid *grid, tl_model model, int64_t bytes)
+tl_status tl_count_slabs_within(tl_context *context, const tl_scan *scan, const tl_grid *grid,
+                                tl_model *model, int64_t bytes, int64_t *slabs, tl_error *error)
 {
-    *self = tl_operator_between(space, scan, grid);
-    self->apply = apply_operator;
-    self->bytes = bytes;
-    tl_pair_job job = job_within(space->context, scan, grid, model, true, bytes);
-    if (space->status == TL_OK) space->status = tl_cut_pair(&job, space->error);
-    self->model = job.projector.model;
-    if (space->status == TL_OK) self->slabs = tl_count_pair_slabs(&job);
+    tl_pair_job job = job_within(context, scan, grid, *model, true, bytes);
+    const tl_status status = tl_cut_pair(&job, error);
+    *model = job.projector.model;
+    if (status == TL_OK) *slabs = tl_count_pair_slabs(&job);
     tl_rays_free(&job.rays);
+    return status;
 }

@@ -4,13 +4,14 @@
 #include "solve/margins.h"
 #include "solve/space.h"
 
-enum { TL_SURVEYED_VIEWS = 32 };
+enum { TL_SAMPLED_VIEWS = 32 };
 
-typedef struct tl_survey {
+typedef struct tl_data_statistics {
     double noise; /* the standard deviation of a line integral through the object */
-    tl_silhouette silhouettes[TL_SURVEYED_VIEWS];
+    tl_silhouette silhouettes[TL_SAMPLED_VIEWS];
     int64_t silhouette_count;
-} tl_survey;
+} tl_data_statistics;
 
 /* `weights` is in the shape of `data`, or NULL. Rays whose weight is zero do not count. */
-void tl_survey_data(tl_vector_space *space, const tl_array *data, const float *weights, tl_survey *survey);
+void tl_gather_statistics(tl_vector_space *space, const tl_array *data, const float *weights,
+                          tl_data_statistics *statistics);

@@ -1,4 +1,4 @@
-#include "solve/survey.h"
+#include "solve/statistics.h"
 
 #include "core/memory.h"
 #include "core/order.h"
@@ -62,17 +62,17 @@ static bool find_span(const double *profile, int64_t length, double noise, int64
     return span[0] < length;
 }
 
-static tl_status survey_views(tl_context *context, const tl_array *data, const float *weights, scratch *work,
-                              tl_survey *survey, tl_error *error)
+static tl_status sample_views(tl_context *context, const tl_array *data, const float *weights, scratch *work,
+                              tl_data_statistics *statistics, tl_error *error)
 {
-    const int64_t views = data->shape[0], count = tl_min(views, TL_SURVEYED_VIEWS),
+    const int64_t views = data->shape[0], count = tl_min(views, TL_SAMPLED_VIEWS),
                   lengths[2] = {data->shape[2], data->shape[1]};
     work->bends = tl_allocate(count * BENDS_IN_VIEW, sizeof(double), error);
     for (int k = 0; k < 2; k++) work->profiles[k] = tl_allocate(count * lengths[k], sizeof(double), error);
     if (!work->bends || !work->profiles[0] || !work->profiles[1]) return TL_ERROR_MEMORY;
     tl_array all_weights = *data;
     all_weights.data = (void *)weights;
-    int64_t chosen[TL_SURVEYED_VIEWS];
+    int64_t chosen[TL_SAMPLED_VIEWS];
     for (int64_t place = 0; place < count; place++) {
         chosen[place] = place * (views - 1) / tl_max(count - 1, 1);
         tl_array frame, its_weights = {0};
@@ -82,24 +82,26 @@ static tl_status survey_views(tl_context *context, const tl_array *data, const f
                 tl_frame_on_host(context, &all_weights, chosen[place], &work->weights, &its_weights, error));
         measure_view(&frame, its_weights.data, place, work);
     }
-    survey->noise = noise_of(work->bends, work->bend_count);
+    statistics->noise = noise_of(work->bends, work->bend_count);
     for (int64_t place = 0; place < count; place++) {
-        tl_silhouette *next = &survey->silhouettes[survey->silhouette_count];
+        tl_silhouette *next = &statistics->silhouettes[statistics->silhouette_count];
         next->view = chosen[place];
-        survey->silhouette_count += find_span(work->profiles[0] + place * lengths[0], lengths[0],
-                                              survey->noise / sqrt((double)lengths[1]), next->columns) &&
-                                    find_span(work->profiles[1] + place * lengths[1], lengths[1],
-                                              survey->noise / sqrt((double)lengths[0]), next->rows);
+        statistics->silhouette_count +=
+            find_span(work->profiles[0] + place * lengths[0], lengths[0],
+                      statistics->noise / sqrt((double)lengths[1]), next->columns) &&
+            find_span(work->profiles[1] + place * lengths[1], lengths[1],
+                      statistics->noise / sqrt((double)lengths[0]), next->rows);
     }
     return TL_OK;
 }
 
-void tl_survey_data(tl_vector_space *space, const tl_array *data, const float *weights, tl_survey *survey)
+void tl_gather_statistics(tl_vector_space *space, const tl_array *data, const float *weights,
+                          tl_data_statistics *statistics)
 {
-    *survey = (tl_survey){0};
+    *statistics = (tl_data_statistics){0};
     if (space->status != TL_OK) return;
     scratch work = {0};
-    space->status = survey_views(space->context, data, weights, &work, survey, space->error);
+    space->status = sample_views(space->context, data, weights, &work, statistics, space->error);
     free(work.data.memory);
     free(work.weights.memory);
     free(work.bends);
