@@ -4,6 +4,10 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC tomolith_objects PkgConfig::CMOCKA)
+if(TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER)
+    target_compile_definitions(test_support PRIVATE TL_HAVE_CUDA)
+    target_include_directories(test_support SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
 
 # Each test_NAME.c is one cmocka program.
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)

@@ -5,10 +5,6 @@
 
 #include "backend/rebinning.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* The adjoint of backprojection.h. Every pointer is to device memory. */
 typedef struct tl_splatting {
     const float *volume; /* contiguous */
@@ -85,9 +81,3 @@ typedef struct tl_adjoint_table {
     tl_status (*splat)(tl_context *context, const tl_splatting *job, tl_error *error);
     tl_status (*unwarp)(tl_context *context, const tl_warping *job, float *frames, tl_error *error);
 } tl_adjoint_table;
-
-extern const tl_adjoint_table tl_host_adjoint, tl_cuda_adjoint;
-
-#ifdef __cplusplus
-}
-#endif

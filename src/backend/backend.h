@@ -1,4 +1,5 @@
-/* The table of kernels that each back end fills. reference/ defines what each must compute.
+/* What a back end is: a name, a way to open it, and tables of kernels. reference/ defines what each must
+ * compute.
  *
  * "Device memory" is the host's own for the CPU and the reference. Kernels run in order, and may still
  * be running when their call returns. */
@@ -30,8 +31,25 @@ typedef struct tl_memory_table {
     int64_t (*in_use)(tl_context *context);
 } tl_memory_table;
 
+/* Only `name` and `open` are needed. A table, or a function in one, that is NULL falls to the reference if
+ * the device works in the host's memory, and is refused if it has memory of its own. Functions that share a
+ * state or a layout come together or not at all. */
 struct tl_backend {
-    const tl_memory_table *memory;
+    const char *name; /* before the colon in a device's name */
+    /* Sets the context's `state`, `device` and `info`, which start as the host's, or fails and leaves them.
+     * `variant` is what follows the colon, or NULL. */
+    tl_status (*open)(tl_context *context, const char *variant, tl_error *error);
+    void (*close)(tl_context *context); /* frees `state` */
+    int32_t (*count_gpus)(void);
+    bool (*has_hardware)(void); /* even if it cannot be opened, which is then worth a warning */
+    void (*enter)(tl_context *context), (*leave)(tl_context *context); /* as tl_context_enter */
+    tl_status (*use_stream)(tl_context *context, void *stream, tl_error *error);
+
+    bool textures;       /* it offers TL_PRECISION_TEXTURE */
+    bool shares_weights; /* its projector is faster on many items in one call than on each in turn */
+
+    const tl_memory_table *memory; /* a device with memory of its own must fill this one */
+    const struct tl_pinned_table *pinned;
     const tl_filter_table *filter;
     const struct tl_matched_filter_table *matched_filter;
     const tl_backprojector_table *backprojector;
@@ -43,8 +61,6 @@ struct tl_backend {
     const struct tl_gradient_table *gradient;
     const struct tl_adjoint_table *adjoint;
     tl_status (*mask)(tl_context *context, const struct tl_masking *job, tl_error *error);
-    tl_status (*use_stream)(tl_context *context, void *stream, tl_error *error); /* may be NULL */
-    void (*close)(tl_context *context); /* frees `state`; may be NULL */
 };
 
 /* A ring of the warnings that the caller has not taken. */
@@ -54,9 +70,9 @@ typedef struct tl_warnings {
 } tl_warnings;
 
 struct tl_context {
-    const tl_backend *backend;
-    void *state;    /* the back end's own */
-    int32_t device; /* as in tl_array */
+    const tl_backend *backend; /* with every slot filled */
+    void *state;               /* the back end's own */
+    int32_t device;            /* as in tl_array */
     tl_pool *pool;
     tl_device_info info;
     int64_t memory;   /* as in tl_context_options */
@@ -70,11 +86,11 @@ __attribute__((format(printf, 2, 3))) void tl_context_warn(tl_context *context, 
 
 extern const tl_memory_table tl_host_memory;
 
-/* Each fills in a context that has only its pool, and the host's description.
- * `variant` is what follows the colon in the device's name, or NULL. */
-tl_status tl_open_reference(tl_context *context, const char *variant, tl_error *error);
-tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error);
-tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error);
+extern const tl_backend tl_reference_backend, tl_cpu_backend, tl_cuda_backend;
+
+/* As tl_context_create, among `backends`, which end with NULL. "auto" takes the first that opens. */
+tl_status tl_context_create_among(const tl_backend *const *backends, const tl_context_options *options,
+                                  tl_context **context, tl_error *error);
 
 /* As tl_array_import, for an array that must be on the host or on the context's device. */
 tl_status tl_import_array(const tl_context *context, const tl_array *theirs, int new_axis, const char *name,

@@ -1,5 +1,5 @@
 #include "backend/backend.h"
-#include "backend/driver.h"
+#include "backend/fallback.h"
 #include "core/memory.h"
 
 #include <ctype.h>
@@ -8,50 +8,79 @@
 #include <strings.h>
 #include <unistd.h>
 
-static tl_status open_best(tl_context *context, const char *variant, tl_error *error)
+#ifndef TL_HAVE_CUDA
+static tl_status refuse_cuda(tl_context *context, const char *variant, tl_error *error)
 {
-    if (variant) return TL_FAIL(error, TL_ERROR_INPUT, "the device \"auto\" takes nothing after a colon");
-    tl_error no_gpu;
-    if (tl_open_cuda(context, NULL, &no_gpu) == TL_OK) return TL_OK;
-    TL_TRY(tl_open_cpu(context, NULL, error));
-    if (tl_gpu_may_be_present()) tl_context_warn(context, "the work runs on the CPU, as %s", no_gpu.message);
-    char *description = context->info.description;
-    size_t used = strlen(description);
-    snprintf(description + used, sizeof context->info.description - used, " (%.150s)", no_gpu.message);
+    (void)context, (void)variant;
+    return TL_FAIL(error, TL_ERROR_DEVICE, "this build has no GPU kernels, which need nvcc");
+}
+const tl_backend tl_cuda_backend = {.name = "cuda", .open = refuse_cuda};
+#endif
+
+static const tl_backend *const BUILT_IN[] = {&tl_cuda_backend, &tl_cpu_backend, &tl_reference_backend, NULL};
+
+typedef struct context_and_tables {
+    tl_context context; /* first, so that freeing it frees both */
+    tl_kernel_tables tables;
+} context_and_tables;
+
+static tl_status open_backend(const tl_backend *backend, const char *variant, context_and_tables *made,
+                              tl_error *error)
+{
+    TL_TRY(backend->open(&made->context, variant, error));
+    tl_register_backend(&made->context, backend, &made->tables);
     return TL_OK;
 }
 
-static tl_status open_device(tl_context *context, const char *device, tl_error *error)
+static tl_status open_best(const tl_backend *const *backends, context_and_tables *made, tl_error *error)
 {
-    static const struct {
-        const char *name;
-        tl_status (*open)(tl_context *context, const char *variant, tl_error *error);
-    } kinds[] = {
-        {"auto", open_best}, {"cpu", tl_open_cpu}, {"cuda", tl_open_cuda}, {"reference", tl_open_reference}};
-    size_t length = strcspn(device, ":");
-    for (size_t i = 0; i < TL_COUNT_OF(kinds); i++)
-        if (strlen(kinds[i].name) == length && strncasecmp(device, kinds[i].name, length) == 0)
-            return kinds[i].open(context, device[length] ? device + length + 1 : NULL, error);
+    tl_error why;
+    const tl_backend *best = *backends;
+    if (open_backend(best, NULL, made, &why) == TL_OK) return TL_OK;
+    do
+        if (!*++backends) return TL_FAIL(error, TL_ERROR_DEVICE, "%s", why.message);
+    while (open_backend(*backends, NULL, made, NULL) != TL_OK);
+    tl_context *context = &made->context;
+    if (context->device == TL_HOST && best->has_hardware && best->has_hardware())
+        tl_context_warn(context, "the work runs on the CPU, as %s", why.message);
+    char *description = context->info.description;
+    size_t used = strlen(description);
+    snprintf(description + used, sizeof context->info.description - used, " (%.150s)", why.message);
+    return TL_OK;
+}
+
+static tl_status open_device(const tl_backend *const *backends, const char *device, context_and_tables *made,
+                             tl_error *error)
+{
+    if (strcasecmp(device, "auto") == 0) return open_best(backends, made, error);
+    if (strncasecmp(device, "auto:", 5) == 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the device \"auto\" takes nothing after a colon");
+    const size_t length = strcspn(device, ":");
+    for (; *backends; backends++)
+        if (strlen((*backends)->name) == length && strncasecmp(device, (*backends)->name, length) == 0)
+            return open_backend(*backends, device[length] ? device + length + 1 : NULL, made, error);
     return TL_FAIL(error, TL_ERROR_INPUT, "\"%s\" is not a device: use auto, cpu, cuda, cuda:N or reference",
                    device);
 }
 
-static tl_status create_one(const tl_context_options *options, const char *device, tl_context **context,
-                            tl_error *error)
+static tl_status create_one(const tl_backend *const *backends, const tl_context_options *options,
+                            const char *device, tl_context **context, tl_error *error)
 {
-    tl_context *made = *context = tl_allocate(1, sizeof *made, error);
-    if (!made) return TL_ERROR_MEMORY;
+    context_and_tables *whole = tl_allocate(1, sizeof *whole, error);
+    if (!whole) return TL_ERROR_MEMORY;
+    tl_context *made = *context = &whole->context;
     TL_TRY(tl_pool_create(options->threads, &made->pool, error));
     made->device = TL_HOST;
     made->memory = options->memory;
     made->info = tl_device_info_defaults();
     made->info.memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     made->info.threads = tl_pool_size(made->pool);
-    return open_device(made, device, error);
+    return open_device(backends, device, whole, error);
 }
 
 /* After a GPU, a bare number is another GPU. */
-static tl_status create_list(const tl_context_options *options, tl_context **link, tl_error *error)
+static tl_status create_list(const tl_backend *const *backends, const tl_context_options *options,
+                             tl_context **link, tl_error *error)
 {
     enum { MOST_DEVICES = 64 };
     const char *at = options->device ? options->device : "auto";
@@ -62,7 +91,7 @@ static tl_status create_list(const tl_context_options *options, tl_context **lin
         char name[64];
         snprintf(name, sizeof name, "%s%.*s", after_gpu && isdigit((unsigned char)*at) ? "cuda:" : "",
                  (int)tl_min((int64_t)length, 50), at);
-        TL_TRY(create_one(options, name, link, error));
+        TL_TRY(create_one(backends, options, name, link, error));
         if (!at[length]) return TL_OK;
         at += length + 1;
         after_gpu = (*link)->device != TL_HOST;
@@ -71,19 +100,43 @@ static tl_status create_list(const tl_context_options *options, tl_context **lin
     return TL_FAIL(error, TL_ERROR_INPUT, "a list may name at most %d devices", MOST_DEVICES);
 }
 
-tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error)
+tl_status tl_context_create_among(const tl_backend *const *backends, const tl_context_options *options,
+                                  tl_context **context, tl_error *error)
 {
     *context = NULL;
     tl_context_options given = tl_context_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.memory < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the memory budget is negative");
     tl_context *made = NULL;
-    tl_status status = create_list(&given, &made, error);
+    tl_status status = create_list(backends, &given, &made, error);
     if (status == TL_OK)
         *context = made;
     else
         tl_context_free(made);
     return status;
+}
+
+tl_status tl_context_create(const tl_context_options *options, tl_context **context, tl_error *error)
+{
+    return tl_context_create_among(BUILT_IN, options, context, error);
+}
+
+int32_t tl_gpu_count(void)
+{
+    int32_t count = 0;
+    for (const tl_backend *const *each = BUILT_IN; *each; each++)
+        if ((*each)->count_gpus) count += (*each)->count_gpus();
+    return count;
+}
+
+void tl_context_enter(tl_context *context)
+{
+    if (context->device != TL_HOST && context->backend->enter) context->backend->enter(context);
+}
+
+void tl_context_leave(tl_context *context)
+{
+    if (context->device != TL_HOST && context->backend->leave) context->backend->leave(context);
 }
 
 void tl_context_free(tl_context *context)

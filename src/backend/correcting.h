@@ -159,13 +159,3 @@ typedef struct tl_correction_table {
     tl_status (*apply_polynomial)(tl_context *context, const tl_polynomial *polynomial, const tl_array *lines,
                                   tl_error *error);
 } tl_correction_table;
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-extern const tl_correction_table tl_reference_correction, tl_cpu_correction, tl_cuda_correction;
-
-#ifdef __cplusplus
-}
-#endif

@@ -3,10 +3,6 @@
 
 #include "backend/backend.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 typedef struct tl_masking {
     float *volume; /* contiguous, in device memory */
     int64_t size[3];
@@ -25,10 +21,3 @@ TL_INLINE void tl_mask_voxel(const tl_masking *job, int64_t line, int64_t x)
         at[2] > job->heights.high)
         job->volume[line * job->size[0] + x] = 0;
 }
-
-tl_status tl_mask_on_host(tl_context *context, const tl_masking *job, tl_error *error);
-tl_status tl_mask_on_gpu(tl_context *context, const tl_masking *job, tl_error *error);
-
-#ifdef __cplusplus
-}
-#endif

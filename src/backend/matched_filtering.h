@@ -10,10 +10,6 @@
 
 #include "backend/backend.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 enum { TL_FAN_TERMS = 3 };
 
 /* Each gain is linear in a pixel's ray, or in the direction of that. */
@@ -63,11 +59,6 @@ typedef struct tl_matched_filter_table {
     void (*destroy)(void *state); /* takes NULL */
 } tl_matched_filter_table;
 
-extern const tl_matched_filter_table tl_reference_matched_filter, tl_cpu_matched_filter,
-    tl_cuda_matched_filter;
-
-tl_status tl_mix_on_host(tl_context *context, const tl_term_mixing *job, tl_error *error);
-
 typedef struct tl_pixel_gains {
     float before;              /* without its share */
     float after[TL_FAN_TERMS]; /* only the first, if there is one term */
@@ -111,7 +102,3 @@ TL_INLINE void tl_mix_voxel(const tl_term_mixing *job, int64_t item, int64_t i, 
     for (int term = 0; term < TL_FAN_TERMS; term++) sum += weights[term] * terms[term * voxels];
     *whole = (float)sum;
 }
-
-#ifdef __cplusplus
-}
-#endif

@@ -9,10 +9,6 @@
 #include "geometry/pose.h"
 #include <tomolith/context.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #ifdef __CUDACC__
 typedef float tl_ray_sum;
 #else
@@ -39,8 +35,6 @@ typedef struct tl_posing {
 typedef struct tl_gradient_table {
     tl_status (*pose)(tl_context *context, const tl_posing *job, tl_error *error);
 } tl_gradient_table;
-
-extern const tl_gradient_table tl_host_gradient, tl_cuda_gradient;
 
 /* Of pose `index`, with `change` added to its number `which`. */
 TL_INLINE tl_affine tl_posed_map(const tl_posing *job, int64_t index, int which, double change)
@@ -189,7 +183,3 @@ TL_INLINE double tl_posed_pixel(const tl_posing *job, const tl_affine *map, int6
     }
     return length * sums.value;
 }
-
-#ifdef __cplusplus
-}
-#endif

@@ -156,13 +156,3 @@ typedef struct tl_rebin_table {
                          tl_error *error);
     tl_status (*backproject)(tl_context *context, const tl_helix_backprojection *job, tl_error *error);
 } tl_rebin_table;
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-extern const tl_rebin_table tl_reference_rebin, tl_cpu_rebin, tl_cuda_rebin;
-
-#ifdef __cplusplus
-}
-#endif

@@ -1,7 +1,7 @@
 /* The two ends of a line: parcels on their way to its device, and slabs on their way out. */
 #include "stream/line.h"
 
-#include "backend/link.h"
+#include "backend/pinned.h"
 #include "core/clock.h"
 #include "io/tasks.h"
 
@@ -9,10 +9,10 @@
  * own. */
 typedef struct carriers {
     tl_device_line *line;
-    tl_status (*carry)(struct carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+    tl_status (*carry)(struct carriers *self, int64_t first, const tl_array *piece, const tl_pinned *link,
                        tl_error *error);
     tl_pool *pool;
-    tl_link links[TL_CARRIERS]; /* unopened on a CPU */
+    tl_pinned links[TL_CARRIERS]; /* unopened on a CPU */
 
     const tl_queued_slab *slab;
     tl_scan_window window; /* of a parcel */
@@ -38,7 +38,7 @@ static tl_status open_link(void *argument, int64_t index, int worker, tl_error *
 {
     (void)worker;
     carriers *self = argument;
-    return tl_link_open(&self->links[index], self->line->context->device, self->piece_bytes, error);
+    return tl_pinned_open(&self->links[index], self->line->context, self->piece_bytes, error);
 }
 
 static tl_status open_carriers(carriers *self, int64_t piece_bytes, tl_error *error)
@@ -53,7 +53,7 @@ static tl_status open_carriers(carriers *self, int64_t piece_bytes, tl_error *er
 static void close_carriers(carriers *self)
 {
     tl_pool_free(self->pool);
-    for (int i = 0; i < TL_CARRIERS; i++) tl_link_close(&self->links[i]);
+    for (int i = 0; i < TL_CARRIERS; i++) tl_pinned_close(&self->links[i]);
 }
 
 static tl_status crew_status(tl_device_line *line)
@@ -79,7 +79,7 @@ static tl_status carry_frames(carriers *self)
     return crew_status(self->line);
 }
 
-static tl_array on_host(const tl_array *piece, const tl_link *link)
+static tl_array on_host(const tl_array *piece, const tl_pinned *link)
 {
     return tl_contiguous_array(link->buffer ? link->buffer : piece->data, piece->type, TL_HOST, piece->shape);
 }
@@ -96,7 +96,7 @@ static void end_reading(tl_pipeline *pipeline, double started)
     pthread_mutex_unlock(&pipeline->reading);
 }
 
-static tl_status carry_in(carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+static tl_status carry_in(carriers *self, int64_t first, const tl_array *piece, const tl_pinned *link,
                           tl_error *error)
 {
     tl_pipeline *pipeline = self->line->pipeline;
@@ -107,7 +107,7 @@ static tl_status carry_in(carriers *self, int64_t first, const tl_array *piece, 
         flow->user, (int64_t[]){self->window.first_view + first, self->window.first_row, 0}, &into, error);
     end_reading(pipeline, started);
     return status == TL_OK && link->buffer
-               ? tl_link_move(link, piece->data, into.data, bytes_of(piece), error)
+               ? tl_pinned_move(link, piece->data, into.data, bytes_of(piece), error)
                : status;
 }
 
@@ -177,7 +177,7 @@ static void free_frames(carriers *self, int64_t count)
         tl_crew_advance(&self->line->pipeline->crew, &self->line->slabs_delivered, 1);
 }
 
-static tl_status carry_out(carriers *self, int64_t first, const tl_array *piece, const tl_link *link,
+static tl_status carry_out(carriers *self, int64_t first, const tl_array *piece, const tl_pinned *link,
                            tl_error *error)
 {
     tl_pipeline *pipeline = self->line->pipeline;
@@ -185,7 +185,7 @@ static tl_status carry_out(carriers *self, int64_t first, const tl_array *piece,
     const tl_queued_slab *queued = self->slab;
     tl_array frames = on_host(piece, link);
     if (link->buffer) {
-        TL_TRY(tl_link_move(link, frames.data, piece->data, bytes_of(piece), error));
+        TL_TRY(tl_pinned_move(link, frames.data, piece->data, bytes_of(piece), error));
         free_frames(self, piece->shape[0]);
     }
     TL_TRY(tl_crew_await(&pipeline->crew, &pipeline->frames_delivered, queued->frames_before + first));

@@ -1,8 +1,24 @@
 #include "support/devices.h"
 
-#include "backend/imitation.h"
-
 #include <stdio.h>
+#include <stdlib.h>
+
+#ifdef TL_HAVE_CUDA
+#include "backend/cuda/device.h"
+
+/* Leaves a GPU no more than the shared memory and the staging of a compute capability, such as 75. */
+static void imitate_gpu(tl_context *context, int capability)
+{
+    tl_cuda_device *gpu = context->state;
+    const int shared = (capability == 75 ? 64 : capability == 80 ? 164 : 100) << 10;
+    const int reserved = capability >= 80 ? 1 << 10 : 0; /* by the driver, for each block */
+    gpu->bulk_copies &= capability >= 90;
+    gpu->shared_per_block = (int)tl_min(gpu->shared_per_block, shared - reserved);
+    gpu->shared_per_multiprocessor = (int)tl_min(gpu->shared_per_multiprocessor, shared);
+}
+#else
+static void imitate_gpu(tl_context *context, int capability) { (void)context, (void)capability; }
+#endif
 
 /* 8.9 has the limits of 8.6. */
 static const struct {
@@ -22,8 +38,20 @@ static tl_context *open_context(const char *name)
     tl_context *context = NULL;
     if (tl_context_create(&options, &context, &test_error) != TL_OK)
         printf("%s is skipped: %s\n", name, test_error.message);
-    if (context && capability) tl_imitate_gpu(context, capability);
+    if (context && capability) imitate_gpu(context, capability);
     return context;
+}
+
+/* TEST_SHARE=K/N keeps every Nth test, from test K, so that N processes can share a long program. */
+static int run_share(const char *name, const struct CMUnitTest *tests, size_t count)
+{
+    char *share = getenv("TEST_SHARE");
+    if (!share) return _cmocka_run_group_tests(name, tests, count, NULL, NULL);
+    const size_t first = strtoul(share, &share, 10), step = strtoul(share + 1, NULL, 10);
+    int failures = 0;
+    for (size_t i = first; i < count; i += step)
+        failures += _cmocka_run_group_tests(name, tests + i, 1, NULL, NULL);
+    return failures;
 }
 
 int run_on_devices(const struct CMUnitTest *tests, size_t count, int argc, char **argv)
@@ -35,7 +63,7 @@ int run_on_devices(const struct CMUnitTest *tests, size_t count, int argc, char 
         const char *name = argc > 1 ? argv[i + 1] : all[i];
         device = open_context(name);
         if (device) printf("On %s:\n", name);
-        failures += _cmocka_run_group_tests(name, tests, count, NULL, NULL);
+        failures += run_share(name, tests, count);
         tl_context_free(device);
     }
     tl_context_free(reference);

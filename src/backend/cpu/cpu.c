@@ -1,17 +1,10 @@
 /* Picks the instruction set. */
 #include "backend/cpu/cpu.h"
 
-#include "backend/adjoints.h"
-#include "backend/masking.h"
-#include "backend/matched_filtering.h"
-#include "backend/posing.h"
-#include "backend/vectors.h"
-
 #include <stdio.h>
 #include <strings.h>
 
 typedef struct instruction_set {
-    tl_backend backend; /* first, so that a context leads back to its instruction set */
     const char *variant, *title;
     const tl_cpu_kernels *kernels;
     bool (*is_present)(void);
@@ -61,26 +54,13 @@ static void name_processor(char *name, size_t capacity)
 
 static bool always(void) { return true; }
 
-#define TABLES                                                                                               \
-    {                                                                                                        \
-        .memory = &tl_host_memory, .filter = &tl_cpu_filter, .backprojector = &tl_cpu_backprojector,         \
-        .projector = &tl_cpu_projector, .rebin = &tl_cpu_rebin, .sampler = &tl_cpu_sampler,                  \
-        .gradient = &tl_host_gradient, .correction = &tl_cpu_correction, .vector = &tl_host_vector,          \
-        .matched_filter = &tl_cpu_matched_filter, .adjoint = &tl_host_adjoint, .mask = tl_mask_on_host,      \
-    }
-
 /* The best comes first. */
 static const instruction_set instruction_sets[] = {
-    {TABLES, "avx512", "AVX-512", ON_X86(tl_avx512_kernels), has_avx512},
-    {TABLES, "avx2", "AVX2", ON_X86(tl_avx2_kernels), has_avx2},
-    {TABLES, "baseline", "baseline instructions", &tl_baseline_kernels, always}};
+    {"avx512", "AVX-512", ON_X86(tl_avx512_kernels), has_avx512},
+    {"avx2", "AVX2", ON_X86(tl_avx2_kernels), has_avx2},
+    {"baseline", "baseline instructions", &tl_baseline_kernels, always}};
 
-const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context)
-{
-    return ((const instruction_set *)context->backend)->kernels;
-}
-
-tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error)
+static tl_status open_cpu(tl_context *context, const char *variant, tl_error *error)
 {
     char processor[64] = "unnamed processor";
     name_processor(processor, sizeof processor);
@@ -91,7 +71,7 @@ tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error)
             return TL_FAIL(error, TL_ERROR_DEVICE,
                            "this processor (%s) lacks %s: the device \"cpu\" picks the best that it has",
                            processor, set->title);
-        context->backend = &set->backend;
+        context->state = (void *)set->kernels;
         snprintf(context->info.name, sizeof context->info.name, "cpu:%s", set->variant);
         snprintf(context->info.description, sizeof context->info.description, "%s, with %s", processor,
                  set->title);
@@ -101,3 +81,15 @@ tl_status tl_open_cpu(tl_context *context, const char *variant, tl_error *error)
                    "\"%s\" is not an instruction set: use cpu, cpu:baseline, cpu:avx2 or cpu:avx512",
                    variant);
 }
+
+const tl_backend tl_cpu_backend = {
+    .name = "cpu",
+    .open = open_cpu,
+    .filter = &tl_cpu_filter,
+    .matched_filter = &tl_cpu_matched_filter,
+    .backprojector = &tl_cpu_backprojector,
+    .projector = &tl_cpu_projector,
+    .sampler = &tl_cpu_sampler,
+    .correction = &tl_cpu_correction,
+    .rebin = &tl_cpu_rebin,
+};

@@ -25,7 +25,10 @@ typedef struct tl_cpu_kernels {
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;
 
-/* The kernels of a context that tl_open_cpu filled in. */
-const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context);
+extern const struct tl_matched_filter_table tl_cpu_matched_filter;
+extern const tl_correction_table tl_cpu_correction;
+extern const tl_rebin_table tl_cpu_rebin;
+
+static inline const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context) { return context->state; }
 
 tl_status tl_cpu_combine(tl_context *context, const tl_combining *job, tl_error *error);

@@ -1,11 +1,10 @@
 if(NOT (TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER))
-    target_sources(tomolith_objects PRIVATE absent.c)
     return()
 endif()
 
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.c *.cu)
-list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
 target_sources(tomolith_objects PRIVATE ${cuda_sources})
+set_property(SOURCE ../context.c TARGET_DIRECTORY tomolith_objects PROPERTY COMPILE_DEFINITIONS TL_HAVE_CUDA)
 target_include_directories(tomolith_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
 set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all)

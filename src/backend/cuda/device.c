@@ -1,17 +1,10 @@
 #include "backend/cuda/device.h"
 
-#include "backend/adjoints.h"
-#include "backend/correcting.h"
 #include "backend/cuda/kernels.h"
-#include "backend/driver.h"
-#include "backend/imitation.h"
-#include "backend/masking.h"
-#include "backend/matched_filtering.h"
-#include "backend/posing.h"
-#include "backend/rebinning.h"
 #include "backend/vectors.h"
 #include "core/memory.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -66,9 +59,8 @@ static int64_t in_use(tl_context *context)
     return (int64_t)(total - unused);
 }
 
-void tl_context_enter(tl_context *context)
+static void enter(tl_context *context)
 {
-    if (context->device == TL_HOST) return;
     tl_cuda_device *gpu = context->state;
     gpu->get_current(&gpu->callers);
     cudaSetDevice(context->device);
@@ -97,9 +89,8 @@ static tl_status use_stream(tl_context *context, void *stream, tl_error *error)
 }
 
 /* Going back by cudaSetDevice would start a GPU that the caller may never have used. */
-void tl_context_leave(tl_context *context)
+static void leave(tl_context *context)
 {
-    if (context->device == TL_HOST) return;
     const tl_cuda_device *gpu = context->state;
     /* By the time that the context moves on, the caller may be recording a graph on this stream. */
     if (gpu->stream != gpu->own_stream && !is_recording_a_graph(gpu->stream))
@@ -107,38 +98,41 @@ void tl_context_leave(tl_context *context)
     if (gpu->callers) gpu->set_current(gpu->callers);
 }
 
-void tl_imitate_gpu(tl_context *context, int capability)
-{
-    tl_cuda_device *gpu = context->state;
-    const int shared = (capability == 75 ? 64 : capability == 80 ? 164 : 100) << 10;
-    const int reserved = capability >= 80 ? 1 << 10 : 0; /* by the driver, for each block */
-    gpu->bulk_copies &= capability >= 90;
-    gpu->shared_per_block = (int)tl_min(gpu->shared_per_block, shared - reserved);
-    gpu->shared_per_multiprocessor = (int)tl_min(gpu->shared_per_multiprocessor, shared);
-}
-
 static void close_device(tl_context *context)
 {
     tl_cuda_device *gpu = context->state;
-    tl_context_enter(context);
+    enter(context);
     for (int lane = 0; lane < TL_CUDA_LANES; lane++) tl_cuda_close_lane(&gpu->lanes[lane]);
     if (gpu->last_work) cudaEventDestroy(gpu->last_work);
     if (gpu->own_stream) cudaStreamDestroy(gpu->own_stream);
     gpu->stream = gpu->own_stream;
-    tl_context_leave(context);
+    leave(context);
     free(gpu);
 }
 
-int32_t tl_gpu_count(void)
+static int32_t count_gpus(void)
 {
     int count = 0;
     return tl_cuda_check(cudaGetDeviceCount(&count), NULL) == TL_OK ? count : 0;
 }
 
+/* The runtime gives one error for a driver that is too old and for none, so this asks the driver itself. It
+ * stays loaded, as it does for the runtime: it may have started threads. */
+static bool has_hardware(void)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NODELETE);
+    if (!driver) return false;
+    CUresult (*start)(unsigned flags) = NULL;
+    *(void **)&start = dlsym(driver, "cuInit");
+    const CUresult result = start ? start(0) : CUDA_ERROR_UNKNOWN;
+    dlclose(driver);
+    return result != CUDA_ERROR_NO_DEVICE && result != CUDA_ERROR_STUB_LIBRARY;
+}
+
 static tl_status explain_absence(tl_error *error)
 {
     const int needed = CUDART_VERSION / 1000;
-    if (!tl_gpu_may_be_present())
+    if (!has_hardware())
         return TL_FAIL(error, TL_ERROR_DEVICE, "no NVIDIA GPU with a driver for CUDA %d was found", needed);
     int version = 0, count = 0;
     cudaDriverGetVersion(&version);
@@ -160,7 +154,7 @@ static tl_status find_device(const char *variant, int *number, struct cudaDevice
     if (variant && (end == variant || *end || wanted < 0))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "\"cuda:%s\" is not a device: give one GPU's number after the colon", variant);
-    int count = tl_gpu_count();
+    int count = count_gpus();
     if (count == 0) return explain_absence(error);
     if (wanted >= count)
         return TL_FAIL(error, TL_ERROR_DEVICE, "there is no cuda:%ld, as the last GPU is cuda:%d", wanted,
@@ -183,25 +177,8 @@ static tl_status find_function(const char *name, void *function, tl_error *error
     return *(void **)function ? TL_OK : TL_FAIL(error, TL_ERROR_DEVICE, "the GPU's driver lacks %s", name);
 }
 
-tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error)
+static tl_status open_device(tl_context *context, const char *variant, tl_error *error)
 {
-    static const tl_memory_table memory = {tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use};
-    static const tl_backend backend = {
-        .memory = &memory,
-        .correction = &tl_cuda_correction,
-        .filter = &tl_cuda_filter,
-        .matched_filter = &tl_cuda_matched_filter,
-        .backprojector = &tl_cuda_backprojector,
-        .projector = &tl_cuda_projector,
-        .rebin = &tl_cuda_rebin,
-        .gradient = &tl_cuda_gradient,
-        .sampler = &tl_cuda_sampler,
-        .vector = &tl_cuda_vector,
-        .adjoint = &tl_cuda_adjoint,
-        .mask = tl_mask_on_gpu,
-        .use_stream = use_stream,
-        .close = close_device,
-    };
     int number = 0;
     struct cudaDeviceProp properties;
     TL_TRY(find_device(variant, &number, &properties, error));
@@ -219,17 +196,16 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
     gpu->allowed = &gpu->allowed_kernels;
 
     tl_context opened = *context;
-    opened.backend = &backend;
     opened.state = gpu;
     opened.device = number;
-    tl_context_enter(&opened);
+    enter(&opened);
     /* Unlike a non-blocking stream, this waits for what the caller left on the default one. */
     tl_status status = tl_cuda_check(cudaStreamCreate(&gpu->own_stream), error);
     gpu->stream = gpu->own_stream;
     if (status == TL_OK)
         status = tl_cuda_check(cudaEventCreateWithFlags(&gpu->last_work, cudaEventDisableTiming), error);
     if (status == TL_OK) status = tl_cuda_check(tl_cuda_find_bulk_copies(&gpu->bulk_copies), error);
-    tl_context_leave(&opened);
+    leave(&opened);
     if (status != TL_OK) {
         close_device(&opened);
         return status;
@@ -240,3 +216,29 @@ tl_status tl_open_cuda(tl_context *context, const char *variant, tl_error *error
     *context = opened;
     return TL_OK;
 }
+
+const tl_backend tl_cuda_backend = {
+    .name = "cuda",
+    .open = open_device,
+    .close = close_device,
+    .count_gpus = count_gpus,
+    .has_hardware = has_hardware,
+    .enter = enter,
+    .leave = leave,
+    .use_stream = use_stream,
+    .textures = true,
+    .shares_weights = true,
+    .memory = &(const tl_memory_table){tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use},
+    .pinned = &tl_cuda_pinned,
+    .correction = &tl_cuda_correction,
+    .filter = &tl_cuda_filter,
+    .matched_filter = &tl_cuda_matched_filter,
+    .backprojector = &tl_cuda_backprojector,
+    .projector = &tl_cuda_projector,
+    .rebin = &tl_cuda_rebin,
+    .gradient = &tl_cuda_gradient,
+    .sampler = &tl_cuda_sampler,
+    .vector = &tl_cuda_vector,
+    .adjoint = &tl_cuda_adjoint,
+    .mask = tl_cuda_mask,
+};

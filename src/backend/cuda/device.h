@@ -60,6 +60,13 @@ extern const tl_filter_table tl_cuda_filter;
 extern const tl_backprojector_table tl_cuda_backprojector;
 extern const tl_projector_table tl_cuda_projector;
 extern const struct tl_sampler_table tl_cuda_sampler;
+extern const struct tl_matched_filter_table tl_cuda_matched_filter;
+extern const struct tl_correction_table tl_cuda_correction;
+extern const struct tl_rebin_table tl_cuda_rebin;
+extern const struct tl_gradient_table tl_cuda_gradient;
+extern const struct tl_adjoint_table tl_cuda_adjoint;
+extern const struct tl_pinned_table tl_cuda_pinned;
+tl_status tl_cuda_mask(tl_context *context, const struct tl_masking *job, tl_error *error);
 
 #ifdef __cplusplus
 }

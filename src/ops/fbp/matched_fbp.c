@@ -46,12 +46,12 @@ static int64_t term_floats(const matched_fbp *self)
     return TL_FAN_TERMS * self->gains.mixing.size[0] * self->gains.mixing.size[1];
 }
 
-/* Only a GPU's kernels for single slices gain by taking many items at once. */
+/* Only the kernels for single slices gain by taking many items at once. */
 static void choose_runs(matched_fbp *self, const tl_grid *grid)
 {
     const tl_matched_filtering *filtering = &self->gains.filtering;
-    const bool batches = self->context->device != TL_HOST && filtering->rows == 1 && grid->size[2] == 1 &&
-                         self->distance && !self->steps.any && !self->repeats;
+    const bool batches = self->context->backend->shares_weights && filtering->rows == 1 &&
+                         grid->size[2] == 1 && self->distance && !self->steps.any && !self->repeats;
     const int64_t floats = view_floats(self) + repeated_floats(self) + tl_matched_views_floats(&self->steps);
     self->views = tl_clamp(SCRATCH_FLOATS / floats, 1, tl_min(filtering->views, TL_MAX_BATCH));
     self->items =
@@ -103,7 +103,7 @@ static tl_status apply_to_filtered(matched_fbp *self, const tl_matched_pass *pas
     const tl_projector *distance = self->distance;
     const bool transposed = pass->transposed;
     const int64_t terms = use->items * self->gains.filtering.terms,
-                  together = self->context->device == TL_HOST ? 1 : terms,
+                  together = self->context->backend->shares_weights ? terms : 1,
                   floats = pass->count * problem_of(self)->rows * problem_of(self)->columns;
     float *views = self->repeats ? repeated_views(self) : pass->filtered;
     if (self->repeats && !transposed)

@@ -64,7 +64,7 @@ tl_status tl_backprojector_start(tl_backprojector *plan, tl_precision precision,
 {
     if (precision != TL_PRECISION_EXACT && precision != TL_PRECISION_TEXTURE)
         return TL_FAIL(error, TL_ERROR_INPUT, "the precision is neither exact nor texture");
-    if (precision == TL_PRECISION_TEXTURE && plan->context->device == TL_HOST)
+    if (precision == TL_PRECISION_TEXTURE && !plan->context->backend->textures)
         return TL_FAIL(error, TL_ERROR_INPUT, "texture precision needs a GPU, but the device is %s",
                        plan->context->info.name);
     tl_backprojection *problem = &plan->problem;

@@ -26,7 +26,7 @@ static tl_status settle_options(const tl_projector *plan, tl_projector_options *
         (texture || options->maximum || options->interpolation != TL_INTERPOLATION_LINEAR))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "only the sampled model has texture precision, nearest reads or a maximum");
-    if (texture && plan->context->device == TL_HOST)
+    if (texture && !plan->context->backend->textures)
         return TL_FAIL(error, TL_ERROR_INPUT, "texture precision needs a GPU, but the device is %s",
                        plan->context->info.name);
     if (options->model == TL_MODEL_DISTANCE && !plan->rays.standing)

@@ -31,7 +31,7 @@ static tl_status check_options(const tl_context *context, const tl_sampler_optio
         (unsigned)options->boundary > TL_BOUNDARY_BOX || (unsigned)options->precision > TL_PRECISION_TEXTURE)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the sampler's interpolation, boundary or precision is not a known one");
-    if (options->precision == TL_PRECISION_TEXTURE && context->device == TL_HOST)
+    if (options->precision == TL_PRECISION_TEXTURE && !context->backend->textures)
         return TL_FAIL(error, TL_ERROR_INPUT, "texture precision needs a GPU, but the device is %s",
                        context->info.name);
     if (options->boundary == TL_BOUNDARY_CONSTANT && options->interpolation != TL_INTERPOLATION_NEAREST &&

@@ -135,4 +135,4 @@ static tl_status run(void *state, const tl_matched_pass *pass, tl_error *error)
     return TL_OK;
 }
 
-const tl_matched_filter_table tl_cpu_matched_filter = {create, run, tl_mix_on_host, destroy};
+const tl_matched_filter_table tl_cpu_matched_filter = {create, run, NULL, destroy};

@@ -9,7 +9,7 @@ __global__ static void mask_voxels(const __grid_constant__ tl_masking job)
     if (line < job.size[1] * job.size[2]) tl_mask_voxel(&job, line, index % job.size[0]);
 }
 
-tl_status tl_mask_on_gpu(tl_context *context, const tl_masking *job, tl_error *error)
+tl_status tl_cuda_mask(tl_context *context, const tl_masking *job, tl_error *error)
 {
     const int64_t blocks = tl_ceil_div(tl_element_count(job->size), MASK_THREADS);
     return tl_cuda_check(

@@ -61,4 +61,4 @@ static tl_status unwarp(tl_context *context, const tl_warping *job, float *frame
     return TL_OK;
 }
 
-const tl_adjoint_table tl_host_adjoint = {swap, clear, splat, unwarp};
+const tl_adjoint_table tl_reference_adjoint = {swap, clear, splat, unwarp};

@@ -79,4 +79,18 @@ static tl_status run(void *state, const tl_matched_pass *pass, tl_error *error)
     return TL_OK;
 }
 
-const tl_matched_filter_table tl_reference_matched_filter = {create, run, tl_mix_on_host, free};
+static void mix_line(void *argument, int64_t line, int worker)
+{
+    (void)worker;
+    const tl_term_mixing *job = argument;
+    for (int64_t i = 0; i < job->size[0]; i++) tl_mix_voxel(job, line / job->size[1], i, line % job->size[1]);
+}
+
+static tl_status mix(tl_context *context, const tl_term_mixing *job, tl_error *error)
+{
+    (void)error;
+    tl_pool_run(context->pool, job->items * job->size[1], mix_line, (void *)job);
+    return TL_OK;
+}
+
+const tl_matched_filter_table tl_reference_matched_filter = {create, run, mix, free};

@@ -47,4 +47,4 @@ static tl_status pose(tl_context *context, const tl_posing *job, tl_error *error
     return TL_OK;
 }
 
-const tl_gradient_table tl_host_gradient = {pose};
+const tl_gradient_table tl_reference_gradient = {pose};

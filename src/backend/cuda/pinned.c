@@ -1,4 +1,4 @@
-#include "backend/link.h"
+#include "backend/pinned.h"
 
 #include "backend/cuda/device.h"
 
@@ -14,17 +14,16 @@ static bool pin(char *pages, int64_t bytes)
     return tl_cuda_check(cudaHostRegister(pages, (size_t)bytes, cudaHostRegisterDefault), NULL) == TL_OK;
 }
 
-tl_status tl_link_open(tl_link *link, int32_t device, int64_t bytes, tl_error *error)
+static tl_status open_pinned(tl_context *context, int64_t bytes, tl_pinned *pinned, tl_error *error)
 {
-    link->device = device;
-    TL_CUDA(cudaSetDevice(device));
+    TL_CUDA(cudaSetDevice(context->device));
     cudaStream_t stream = NULL;
     TL_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    link->stream = stream;
+    pinned->stream = stream;
     char *pages = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages != MAP_FAILED && pin(pages, bytes)) {
-        link->buffer = pages;
-        link->bytes = bytes;
+        pinned->buffer = pages;
+        pinned->bytes = bytes;
         return TL_OK;
     }
     if (pages != MAP_FAILED) munmap(pages, (size_t)bytes);
@@ -32,19 +31,19 @@ tl_status tl_link_open(tl_link *link, int32_t device, int64_t bytes, tl_error *e
                    (double)bytes / (1 << 20));
 }
 
-tl_status tl_link_move(const tl_link *link, void *to, const void *from, int64_t bytes, tl_error *error)
+static tl_status move(const tl_pinned *pinned, void *to, const void *from, int64_t bytes, tl_error *error)
 {
-    TL_CUDA(cudaSetDevice(link->device));
-    TL_CUDA(cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, link->stream));
-    return tl_cuda_check(cudaStreamSynchronize(link->stream), error);
+    TL_CUDA(cudaSetDevice(pinned->context->device));
+    TL_CUDA(cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, pinned->stream));
+    return tl_cuda_check(cudaStreamSynchronize(pinned->stream), error);
 }
 
-void tl_link_close(tl_link *link)
+static void close_pinned(tl_pinned *pinned)
 {
-    if (!link->stream) return;
-    cudaSetDevice(link->device);
-    if (link->buffer) cudaHostUnregister(link->buffer);
-    if (link->buffer) munmap(link->buffer, (size_t)link->bytes);
-    cudaStreamDestroy(link->stream);
-    *link = (tl_link){0};
+    cudaSetDevice(pinned->context->device);
+    if (pinned->buffer) cudaHostUnregister(pinned->buffer);
+    if (pinned->buffer) munmap(pinned->buffer, (size_t)pinned->bytes);
+    cudaStreamDestroy(pinned->stream);
 }
+
+const tl_pinned_table tl_cuda_pinned = {open_pinned, move, close_pinned};
