@@ -247,7 +247,10 @@ DEVICE_TEST(vectors_with_a_slanted_mirrored_and_shaken_detector)
             view->centre = tl_moved(view->centre, random_real(&seed, -2, 2), view->column_step);
             view->centre = tl_moved(view->centre, random_real(&seed, -2, 2), view->row_step);
         }
-        check_ball(scan, CUBE, off_axis_ball(), MID_PLANE);
+        tl_scan *shaken = NULL;
+        ASSERT_OK(tl_scan_with_views(scan, scan->views, 150, &shaken, &test_error));
+        tl_scan_free(scan);
+        check_ball(shaken, CUBE, off_axis_ball(), MID_PLANE);
     }
 }
 
