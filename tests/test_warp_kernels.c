@@ -93,9 +93,9 @@ typedef struct matrix {
     tl_entry entries[MOST_OUTPUTS * MOST_ENTRIES];
 } matrix;
 
-static tl_sparse random_matrix(uint64_t *seed, matrix *storage)
+static tl_sparse random_matrix(uint64_t *seed, int64_t most_inputs, matrix *storage)
 {
-    const tl_sparse made = {random_integer(seed, 1, MOST_OUTPUTS), random_integer(seed, 1, 90),
+    const tl_sparse made = {random_integer(seed, 1, MOST_OUTPUTS), random_integer(seed, 1, most_inputs),
                             storage->starts, storage->entries};
     *storage = (matrix){0};
     for (int64_t i = 0; i < made.outputs; i++) {
@@ -113,8 +113,8 @@ DEVICE_TEST(sparse_combinations)
         uint64_t seed = trial;
         matrix matrices[2];
         tl_combining job = {.frames = random_integer(&seed, 1, 9), .add = trial % 2};
-        job.rows = random_matrix(&seed, &matrices[0]);
-        job.columns = random_matrix(&seed, &matrices[1]);
+        job.rows = random_matrix(&seed, 30, &matrices[0]);
+        job.columns = random_matrix(&seed, trial % 3 ? 90 : 12000, &matrices[1]);
         const int64_t inputs = job.frames * job.rows.inputs * job.columns.inputs,
                       outputs = job.frames * job.rows.outputs * job.columns.outputs;
         float *from = new_noise(inputs, seed), *expected = new_noise(outputs, seed + 1),

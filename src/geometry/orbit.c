@@ -32,8 +32,8 @@ double tl_magnification(const tl_scan *scan, int64_t view)
 double tl_mean_magnification(const tl_scan *scan)
 {
     double shrink = 0;
-    for (int64_t view = 0; view < scan->options.views; view++) shrink += 1 / tl_magnification(scan, view);
-    return (double)scan->options.views / shrink;
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) shrink += 1 / tl_magnification(scan, view);
+    return (double)tl_distinct_views(scan) / shrink;
 }
 
 static tl_vector inward_of(tl_vector tangent) { return (tl_vector){-tangent.y, tangent.x, 0}; }
@@ -69,9 +69,10 @@ double tl_fan_column(const tl_scan *scan, int64_t view, double position)
 
 double tl_least_tilt(const tl_scan *scan)
 {
-    const double column = (double)(scan->options.columns - 1) / 2, share = 1 / (double)scan->options.views;
+    const double column = (double)(scan->options.columns - 1) / 2,
+                 share = 1 / (double)tl_distinct_views(scan);
     double lowest = 0, highest = 0;
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         const double one = tl_unit(tl_scan_ray(scan, view, column, 0).direction).z,
                      other =
                          tl_unit(tl_scan_ray(scan, view, column, (double)(scan->options.rows - 1)).direction)

@@ -5,6 +5,12 @@
 #include "core/numbers.h"
 #include "geometry/scan.h"
 
+/* The first this many views stand for all, wherever the angle about z does not matter. */
+static inline int64_t tl_distinct_views(const tl_scan *scan)
+{
+    return scan->options.degrees && scan->options.feed == 0 ? 1 : scan->options.views;
+}
+
 /* In radians: the scan file's angle, recovered from the vectors. */
 double tl_view_angle(const tl_scan *scan, int64_t view);
 

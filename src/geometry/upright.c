@@ -34,7 +34,7 @@ static tl_vector level_direction(const tl_scan *scan, int64_t view)
 static tl_vector mean_level_direction(const tl_scan *scan, const tl_detector *first)
 {
     tl_vector sum = {0};
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         tl_detector detector = tl_detector_of(scan, view);
         sum = tl_moved(sum, 1,
                        tl_carry(&detector, first, along_with(level_direction(scan, view), detector.axes[0])));
@@ -45,7 +45,7 @@ static tl_vector mean_level_direction(const tl_scan *scan, const tl_detector *fi
 /* Whether a flat detector turns in its own plane against the source's path, as in planar CT. */
 static bool spins(const tl_scan *scan, const tl_detector *first, tl_vector mean)
 {
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         const tl_detector detector = tl_detector_of(scan, view);
         const tl_vector carried = tl_unit(tl_carry(first, &detector, mean));
         if (!(fabs(tl_dot(carried, level_direction(scan, view))) > cos(tl_radians(STEADY_ROLL_DEGREES))))

@@ -128,7 +128,8 @@ def test_planar_ct(tilt, device):
     )
     vectors = np.stack([source, -1.5 * source, 0 * source + (0.6, 0.8, 0), 0 * source + (-0.8, 0.6, 0)], 1)
     balls, grid = [(-2, 4, 0, 5, 0.04)], tl.Grid((40, 40, 9), 0.5)
-    volume, _ = reconstruct(cone(vectors, 110, 100), balls, grid, device=device)
+    volume, said = reconstruct(cone(vectors, 110, 100), balls, grid, device=device)
+    assert not said
     assert errors(volume, grid, balls)[0] == pytest.approx(np.cos(slope) - 1, abs=0.015)
 
 

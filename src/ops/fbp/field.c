@@ -13,7 +13,7 @@ static const double UNREMARKED = 0.1;
 static tl_range common_heights(const tl_scan *scan)
 {
     tl_range common = {-INFINITY, INFINITY};
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         const double one = tl_height_at_axis(scan, view, -0.5),
                      other = tl_height_at_axis(scan, view, (double)scan->options.rows - 0.5);
         common = (tl_range){fmax(common.low, fmin(one, other)), fmin(common.high, fmax(one, other))};
@@ -56,7 +56,7 @@ tl_field tl_field_of_circle(const tl_circle *circle, const tl_weights *weights)
     tl_field field = {.covered_degrees = tl_degrees(redundancy->turn.covered),
                       .misses_axis = fan.low > 0 || fan.high < 0,
                       .frame = circle->orbit.frame,
-                      .heights = common_heights(circle->orbit.scan)};
+                      .heights = common_heights(circle->scan->options.curved ? circle->orbit.scan : scan)};
     const bool wide = field.misses_axis || (redundancy->offset > 0.5 && tl_wing_bridged(redundancy) > 0.5);
     const double reach = wide ? fmax(-fan.low, fan.high) : redundancy->overlap,
                  reached = follow_gaps(&field, redundancy, reach),

@@ -60,7 +60,7 @@ static tl_status find_gaps(tl_redundancy *self, tl_error *error)
 static tl_range common_fan(const tl_scan *scan)
 {
     tl_range fan = {-INFINITY, INFINITY};
-    for (int64_t view = 0; view < scan->options.views; view++)
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++)
         for (int end = 0; end < 2; end++) {
             double row = (double)(end * (scan->options.rows - 1));
             double first = tl_fan_position(scan, view, 0, row);

@@ -22,7 +22,7 @@ static tl_status check_plane(const tl_weights *weights, tl_error *error)
     const tl_scan *scan = weights->scan;
     const bool cone = tl_scan_is_cone(scan);
     double lowest = INFINITY, highest = -INFINITY, radius = 0;
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         const tl_vector ray = tl_central_direction(scan, view);
         if (!(fabs(ray.z) < STEEPEST_RAYS * hypot(ray.x, ray.y)))
             return TL_FAIL(error, TL_ERROR_INPUT,
@@ -32,7 +32,7 @@ static tl_status check_plane(const tl_weights *weights, tl_error *error)
         const double height = cone ? scan->views[view].source.z : asin(ray.z);
         lowest = fmin(lowest, height);
         highest = fmax(highest, height);
-        radius += radius_of(scan, view) / (double)scan->options.views;
+        radius += radius_of(scan, view) / (double)tl_distinct_views(scan);
     }
     const double seen =
         (double)scan->options.rows * tl_length(scan->views[0].row_step) / weights->magnification;
@@ -49,7 +49,7 @@ static tl_status check_plane(const tl_weights *weights, tl_error *error)
 
 static tl_status check_detector(const tl_scan *scan, tl_error *error)
 {
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         const tl_vector along = tl_unit(scan->views[view].column_step);
         if ((scan->options.rows == 1 && fabs(along.z) > sin(tl_radians(MAX_ROLL_DEGREES + 1e-6))) ||
             fabs(tl_dot(along, tl_view_tangent(scan, view))) < 0.2)
@@ -87,7 +87,7 @@ static void widen_rows(tl_weights *weights)
     const tl_redundancy *redundancy = &weights->redundancy;
     const double reach = fmax(-redundancy->fan.low, redundancy->fan.high);
     double columns = (double)scan->options.columns, first = 0, last = columns - 1;
-    for (int64_t view = 0; view < scan->options.views; view++) {
+    for (int64_t view = 0; view < tl_distinct_views(scan); view++) {
         double mirrored = tl_fan_column(scan, view, -redundancy->wide_side * reach);
         const double rounding = 4e-3; /* a whole column stays so, if the vectors were floats */
         first = fmin(first, floor(mirrored + rounding) - 1);

@@ -6,6 +6,12 @@
 struct Line {
     int64_t view, row;
 
+    __device__ float *filtered(const tl_cuda_filtering &job) const
+    {
+        return job.batch.filtered +
+               (view * tl_filtered_rows(&job.problem) + job.problem.repeats[0] + row) * job.batch.pitch;
+    }
+
     /* Infinite for a pixel that no photon reached, and NaN for any other bad one. */
     __device__ float integral(const tl_cuda_filtering &job, int column) const
     {
@@ -44,8 +50,10 @@ __device__ static void fit_endings(const tl_filtering &problem, Read read, tl_en
     float sums[3] = {};
 #pragma unroll
     for (int window = 0; window < 3; window++) {
-        for (int i = lane % LANES; i < problem.slope_columns; i += LANES) {
-            const int inward = (int)tl_ending_window(&problem, window) + i;
+        const int start = (int)tl_ending_window(&problem, window);
+#pragma unroll 1
+        for (int inward = start + lane % LANES; inward < start + (int)problem.slope_columns;
+             inward += LANES) {
             const float value = read(which, side ? last - inward : inward);
             sums[window] = fmaf(value, value, sums[window]);
         }
@@ -61,7 +69,7 @@ __device__ static void fit_endings(const tl_filtering &problem, Read read, tl_en
 __device__ static float continued(tl_ending ending, float distance, float fade)
 {
     const float square = fmaf(-distance, fmaf(distance, ending.curvature, ending.slope), 1);
-    return square >= fade * fade ? fade : square > 0 ? square * rsqrtf(square) : 0;
+    return fminf(fade, __saturatef(square) * rsqrtf(fmaxf(square, FLT_MIN)));
 }
 
 /* The line integrals wait in the circle's second half, where repairs can read their neighbours. */
@@ -83,39 +91,43 @@ __device__ static unsigned fill_circle(const tl_cuda_filtering &job, Row row, co
     __shared__ tl_ending endings[4];
     fit_endings(job.problem, sound, endings);
     unsigned repaired = 0;
-#pragma unroll
-    for (int which = 0; which < 2; which++) {
-        const tl_view_weights weights = job.batch.weights[lines[which].view];
-        for (int column = threadIdx.x; column < columns; column += blockDim.x) {
-            repaired += !isfinite(part(row[waiting + column], which));
-            part(row[column], which) = sound(which, column) * lines[which].weight(job, weights, column);
+    const tl_view_weights weights[] = {job.batch.weights[lines[0].view], job.batch.weights[lines[1].view]};
+    for (int column = threadIdx.x; column < columns; column += blockDim.x) {
+        float2 pair = row[waiting + column];
+        if (!isfinite(pair.x + pair.y)) {
+            repaired += !isfinite(pair.x) + !isfinite(pair.y);
+            pair = make_float2(sound(0, column), sound(1, column));
         }
+        row[column] = make_float2(pair.x * lines[0].weight(job, weights[0], column),
+                                  pair.y * lines[1].weight(job, weights[1], column));
     }
     __syncthreads();
-    float2 first = row[0], last = row[columns - 1];
-    float per_pixel = (float)(TL_PI / 2) / (taper + 1);
-    for (int at = columns + threadIdx.x; at < length; at += blockDim.x) {
-        const int distance = min(at - columns + 1, length - at), side = at - columns < taper;
-        const float fade = __cosf(per_pixel * distance);
-        const float2 end = side ? last : first;
-        row[at] = distance > taper ? make_float2(0, 0)
-                                   : make_float2(continued(endings[side], distance, fade) * end.x,
-                                                 continued(endings[2 + side], distance, fade) * end.y);
+    const float per_pixel = (float)(TL_PI / 2) / (taper + 1);
+#pragma unroll
+    for (int side = 0; side < 2; side++) {
+        const float2 end = row[side * (columns - 1)];
+        const tl_ending one = endings[side], other = endings[2 + side];
+        for (int distance = 1 + threadIdx.x; distance <= taper; distance += blockDim.x) {
+            const float fade = __cosf(per_pixel * distance);
+            row[side ? columns - 1 + distance : length - distance] =
+                make_float2(continued(one, distance, fade) * end.x, continued(other, distance, fade) * end.y);
+        }
     }
+    for (int at = columns + taper + threadIdx.x; at < length - taper; at += blockDim.x)
+        row[at] = make_float2(0, 0);
     __syncthreads();
     return repaired;
 }
 
-__device__ static void write_row(const tl_cuda_filtering &job, Row row, Line line, int which)
+/* The first and the last row of a view also fill its repeats. */
+__device__ static void repeat_row(const tl_cuda_filtering &job, Row row, Line line, int which)
 {
     const tl_filtering &problem = job.problem;
-    const int64_t first = line.row == 0 ? 0 : problem.repeats[0] + line.row,
-                  end = line.row == problem.rows - 1 ? tl_filtered_rows(&problem)
-                                                     : problem.repeats[0] + line.row + 1;
-    for (int64_t copy = first; copy < end; copy++) {
-        float *filtered =
-            job.batch.filtered + (line.view * tl_filtered_rows(&problem) + copy) * job.batch.pitch;
-        for (int column = threadIdx.x; column < problem.width; column += blockDim.x)
+    const int64_t first = line.row == 0 ? -problem.repeats[0] : 0,
+                  last = line.row == problem.rows - 1 ? problem.repeats[1] : 0;
+    for (int64_t copy = first; copy <= last; copy++) {
+        float *filtered = line.filtered(job) + copy * job.batch.pitch;
+        for (int column = threadIdx.x; column < problem.width && copy != 0; column += blockDim.x)
             filtered[column] = part(row[(column - (int)problem.lead) & ((int)problem.length - 1)], which);
     }
 }
@@ -130,14 +142,25 @@ __global__ static void __launch_bounds__(FFT_THREADS, 2)
     const int64_t total = job.batch.frames.shape[0] * problem.rows;
     for (int64_t first = (int64_t)2 * blockIdx.x; first < total; first += (int64_t)2 * gridDim.x) {
         int count = (int)tl_min(2, total - first);
-        int64_t second = first + count - 1;
-        const Line lines[] = {{first / problem.rows, first % problem.rows},
-                              {second / problem.rows, second % problem.rows}};
+        /* Dividing 64 bits takes as long as a pass over the row. */
+        const int64_t view =
+            total <= UINT32_MAX ? (uint32_t)first / (uint32_t)problem.rows : first / problem.rows;
+        const Line one = {view, first - view * problem.rows},
+                   next = one.row + 1 < problem.rows ? Line{view, one.row + 1} : Line{view + 1, 0},
+                   lines[] = {one, count > 1 ? next : one};
         unsigned repaired = fill_circle(job, row, lines, count);
         if (repaired) atomicAdd(job.repaired, (unsigned long long)repaired);
         convolve<FIRST_RADIX>(row, length, job.fft.twiddles, job.fft.gains);
-        write_row(job, row, lines[0], 0);
-        if (count > 1) write_row(job, row, lines[1], 1);
+        float *filtered[] = {lines[0].filtered(job), lines[1].filtered(job)};
+        for (int column = threadIdx.x; column < (int)problem.width; column += blockDim.x) {
+            float2 pair = row[(column - (int)problem.lead) & (length - 1)];
+            filtered[0][column] = pair.x;
+            if (count > 1) filtered[1][column] = pair.y;
+        }
+#pragma unroll
+        for (int which = 0; which < 2; which++)
+            if (which < count && (lines[which].row == 0 || lines[which].row == problem.rows - 1))
+                repeat_row(job, row, lines[which], which);
         __syncthreads();
     }
 }

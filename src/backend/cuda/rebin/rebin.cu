@@ -4,7 +4,7 @@
 #include "backend/rebinning.h"
 #include "geometry/view_map.h"
 
-constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, COMBINED_FRAMES = 4, HELIX_DEPTH = 8;
+constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, COMBINED_SPAN = 4096, HELIX_DEPTH = 8;
 
 /* The sixteen pixels around a place, and their weights. */
 struct CubicTaps {
@@ -82,35 +82,37 @@ __global__ static void __launch_bounds__(REBIN_THREADS) warp_pixels(const __grid
     }
 }
 
-/* A thread takes one pixel through several frames, which share each entry that it loads. */
-__global__ static void __launch_bounds__(REBIN_THREADS)
-    combine_pixels(const __grid_constant__ tl_combining job)
+/* A block blends the rows of one output row into shared memory, a span at a time, and then gathers along
+ * that. */
+__global__ static void __launch_bounds__(REBIN_THREADS) combine_rows(const __grid_constant__ tl_combining job)
 {
+    __shared__ float blend[COMBINED_SPAN];
     const tl_sparse &rows = job.rows, &columns = job.columns;
-    const int64_t pixels = rows.outputs * columns.outputs, frame_pixels = rows.inputs * columns.inputs;
-    const unsigned blocks = (unsigned)tl_ceil_div(pixels, REBIN_THREADS);
-    const int64_t pixel = (int64_t)(blockIdx.x % blocks) * REBIN_THREADS + threadIdx.x,
-                  first = (int64_t)(blockIdx.x / blocks) * COMBINED_FRAMES;
-    if (pixel >= pixels) return;
-    const int64_t row = pixel / columns.outputs, column = pixel % columns.outputs;
-    const int count = (int)tl_min(COMBINED_FRAMES, job.frames - first), left = columns.starts[column],
-              right = columns.starts[column + 1];
-    float sums[COMBINED_FRAMES] = {};
-    for (int i = rows.starts[row]; i < rows.starts[row + 1]; i++) {
-        const tl_entry down = rows.entries[i];
-        const float *line = job.from + first * frame_pixels + down.input * columns.inputs;
-        for (int j = left; j < right; j++) {
-            const tl_entry across = columns.entries[j];
-            const float weight = down.weight * across.weight;
-#pragma unroll
-            for (int k = 0; k < COMBINED_FRAMES; k++)
-                if (k < count) sums[k] = fmaf(weight, __ldg(line + k * frame_pixels + across.input), sums[k]);
+    const unsigned row = blockIdx.x % (unsigned)rows.outputs;
+    const int top = rows.starts[row], bottom = rows.starts[row + 1], inputs = (int)columns.inputs;
+    const float *frame = job.from + blockIdx.x / (unsigned)rows.outputs * rows.inputs * inputs;
+    float *to = job.to + blockIdx.x * columns.outputs;
+    for (int first = 0; first < inputs; first += COMBINED_SPAN) {
+        const int count = min(COMBINED_SPAN, inputs - first);
+        for (int at = threadIdx.x; at < count; at += REBIN_THREADS) {
+            float sum = 0;
+            for (int i = top; i < bottom; i++) {
+                const tl_entry entry = rows.entries[i];
+                sum = fmaf(entry.weight, __ldg(frame + (int64_t)entry.input * inputs + first + at), sum);
+            }
+            blend[at] = sum;
         }
-    }
-#pragma unroll
-    for (int k = 0; k < COMBINED_FRAMES; k++) {
-        float *to = job.to + (first + k) * pixels + pixel;
-        if (k < count) *to = job.add ? *to + sums[k] : sums[k];
+        __syncthreads();
+        for (int column = threadIdx.x; column < columns.outputs; column += REBIN_THREADS) {
+            float sum = 0;
+            for (int i = columns.starts[column], end = columns.starts[column + 1]; i < end; i++) {
+                const tl_entry entry = columns.entries[i];
+                if ((unsigned)(entry.input - first) < count)
+                    sum = fmaf(entry.weight, blend[entry.input - first], sum);
+            }
+            to[column] = job.add || first > 0 ? to[column] + sum : sum;
+        }
+        __syncthreads();
     }
 }
 
@@ -288,11 +290,9 @@ static tl_status warp(tl_context *context, const tl_warping *job, tl_error *erro
 
 static tl_status combine(tl_context *context, const tl_combining *job, tl_error *error)
 {
-    const int64_t blocks = tl_ceil_div(job->rows.outputs * job->columns.outputs, REBIN_THREADS) *
-                           tl_ceil_div(job->frames, COMBINED_FRAMES);
+    const int64_t blocks = job->frames * job->rows.outputs;
     return tl_cuda_check(
-        launch((const tl_cuda_device *)context->state, combine_pixels, blocks, REBIN_THREADS, 0, *job),
-        error);
+        launch((const tl_cuda_device *)context->state, combine_rows, blocks, REBIN_THREADS, 0, *job), error);
 }
 
 static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
