@@ -6,12 +6,13 @@ import struct
 from pathlib import Path
 
 import h5py
-import hdf5plugin
 import numpy as np
 import pytest
 from h5py import ExternalLink, h5d, h5p, h5s, h5t
 from numpy.testing import assert_array_equal
 from support import converted, refused, report, run
+
+hdf5plugin = pytest.importorskip("hdf5plugin")
 
 FRAMES = np.random.default_rng(1).integers(1, 999, (12, 5, 7)).astype(np.uint16)
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 from support import run
+
+sitk = pytest.importorskip("SimpleITK")
 
 BEAD = np.array([7.0, -4.0, 3.0])
 

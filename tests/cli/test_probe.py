@@ -15,6 +15,8 @@ def test_a_cpu_has_three_ceilings():
     assert all(0 < row["value"] < 1000 for row in found.values())
 
 
+@pytest.mark.gpu
+@pytest.mark.alone
 def test_a_gpu_stays_under_its_texture_limit_and_has_weights_of_8_bits():
     if not report("devices")["auto"]["name"].startswith("cuda"):
         pytest.skip("no GPU")

@@ -67,6 +67,8 @@ def test_bulk_copies_do_not_call_into_the_driver(dump):
 
 def run_with_driver(folder, start, device):
     """Returns standard error. The driver is that of CUDA 11.4, and `start` is what its cuInit returns."""
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
     compiler = ["cc", "-shared", "-fPIC", f"-DSTART={start}", "-xc", "-", "-o", folder / "libcuda.so.1"]
     subprocess.run(compiler, input=DRIVER, text=True, check=True)
     paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
