@@ -10,6 +10,7 @@
 #   make races    * independent contexts on several threads under ThreadSanitizer, without CUDA
 #   make fuzz     * fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS of CPU time
 #   make interface  record what is new in the public interface, after "make test"
+#   make docs     * the manual as a site, in build/site
 #   make lint     * the formatters' checks and the analysers
 #   make format   * rewrite the sources in the project's layout
 #   make install    into PREFIX
@@ -41,7 +42,7 @@ packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --requireme
 python = PYTHONPATH=$(abspath python) TOMOLITH=$(abspath $(BUILD))/tomolith \
 	TOMOLITH_LIBRARY=$(abspath $(BUILD))/libtomolith.so $(PYTHON)
 
-.PHONY: all setup demo test examples interface wheel sanitize races fuzz lint format install clean
+.PHONY: all setup demo docs test examples interface wheel sanitize races fuzz lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -75,6 +76,7 @@ examples: setup all
 
 interface:
 	$(python) -m pytest tests/interface --record
+	$(python) docs/tools/flags.py $(BUILD)/tomolith >docs/reference/flags.md
 
 wheel:
 	@scripts/setup build wheel
@@ -107,6 +109,12 @@ lint:
 	@$(call configure,-DTOMOLITH_TESTS=ON)
 	@$(packages)
 	@PYTHON=$(PYTHON) scripts/lint check $(BUILD)
+
+docs:
+	@scripts/setup docs
+	@scripts/venv $(BUILD)/docs-venv --no-compile --requirement docs/tools/requirements.txt
+	$(BUILD)/docs-venv/bin/mkdocs build --strict --site-dir $(abspath $(BUILD))/site
+	$(BUILD)/docs-venv/bin/python docs/tools/search.py $(BUILD)/site
 
 format:
 	@scripts/setup lint

@@ -1,4 +1,4 @@
-"""Prints the time and the memory of each solver on cone-512, for docs/iterative.md. It needs CuPy."""
+"""Prints the time and the memory of each solver on cone-512, for docs/performance.md. Needs CuPy."""
 
 import statistics
 import time

@@ -1,4 +1,4 @@
-"""Times rotate-512 on the CPU beside SimpleITK, and prints the table of docs/resampling.md.
+"""Times rotate-512 on the CPU beside SimpleITK, and prints a table of docs/performance.md.
 
 Usage: resample_cpu.py [--threads N] [--size N] [--runs N]
 """

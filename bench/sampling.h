@@ -1,4 +1,4 @@
-/* The sampler's workloads. docs/texture-or-exact.md has the method. */
+/* The sampler's workloads. docs/performance.md has the method. */
 #pragma once
 
 #include "probe.h"

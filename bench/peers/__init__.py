@@ -1,1 +1,1 @@
-"""Times other packages beside tomolith, from host array to host array. docs/peers.md has the method."""
+"""Times other packages beside tomolith, from host array to host array. See docs/performance.md."""
