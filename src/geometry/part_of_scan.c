@@ -1,7 +1,7 @@
 #include "geometry/part_of_scan.h"
 
 #include "core/memory.h"
-#include "ops/correct/crop.h"
+#include "geometry/binning.h"
 
 #include <stdlib.h>
 
@@ -18,11 +18,9 @@ tl_status tl_views_of_scan(const tl_scan *scan, const int64_t *views, int64_t co
 
 tl_status tl_part_of_scan(const tl_scan *scan, tl_scan_window window, tl_scan **part, tl_error *error)
 {
-    tl_corrections crop = tl_corrections_defaults();
-    crop.crop_columns[1] = scan->options.columns;
-    crop.crop_rows[0] = window.first_row;
-    crop.crop_rows[1] = window.first_row + window.rows;
-    TL_TRY(tl_crop_scan(scan, &crop, (const int64_t[]){1, 1}, part, error));
+    const tl_pixel_layout layouts[] = {{0, 1, scan->options.columns},
+                                       {(double)window.first_row, 1, window.rows}};
+    TL_TRY(tl_scan_with_pixels(scan, layouts, part, error));
     if (window.views == scan->options.views) return TL_OK;
 
     tl_scan *all_views = *part;

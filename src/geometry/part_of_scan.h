@@ -1,7 +1,11 @@
 #pragma once
 
 #include "geometry/view_map.h"
-#include "ops/fbp/window.h"
+
+/* Whole rows of consecutive views: at least one of each. */
+typedef struct tl_scan_window {
+    int64_t first_view, views, first_row, rows;
+} tl_scan_window;
 
 /* The scan of just a window's rays, for tl_scan_free. */
 tl_status tl_part_of_scan(const tl_scan *scan, tl_scan_window window, tl_scan **part, tl_error *error);

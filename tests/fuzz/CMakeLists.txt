@@ -32,7 +32,7 @@ endif()
 
 # Only the parsers are built. The linker drops the few functions beside them that would call the kernels.
 get_target_property(parser_sources tomolith_objects SOURCES)
-list(FILTER parser_sources INCLUDE REGEX "/src/(core|geometry|io)/|/(journal|checkpoint|poses|tuning_cache)\\.c$")
+list(FILTER parser_sources INCLUDE REGEX "/src/(core|geometry|io)/|/(journal|checkpoint|tuning_cache)\\.c$")
 list(FILTER parser_sources EXCLUDE REGEX "/preview/")
 add_library(parsers STATIC ${parser_sources})
 foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_LIBRARIES)

@@ -1,13 +1,7 @@
 /* The part of a scan that filtered back projection reads for a grid. */
 #pragma once
 
-#include "core/status.h"
-#include <tomolith/scan.h>
-
-/* Whole rows of consecutive views: at least one of each. */
-typedef struct tl_scan_window {
-    int64_t first_view, views, first_row, rows;
-} tl_scan_window;
+#include "geometry/part_of_scan.h"
 
 /* Takes any scan. A detector on its side needs all its rows, and only a helix needs less than all its views.
  * Give tl_fbp the whole scan even so, since the weights depend on it. */
