@@ -1,6 +1,6 @@
 """One call into the library: its context, its stream, and its arrays of any family."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -64,7 +64,7 @@ class Call:
 
     __slots__ = (
         *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_stream", "_target"),
-        *("_copied", "_views", "context", "destination", "memory", "place", "threads"),
+        *("_views", "context", "destination", "memory", "place", "threads"),
     )
     context: Context
 
@@ -79,7 +79,7 @@ class Call:
     ) -> None:
         self._first, self._host_only, self.threads, self.memory = first, host_only, threads, memory
         self._gpu_family: Family | None = None
-        self._stream, self._must_wait, self._copied = OWN_STREAM, False, False
+        self._stream, self._must_wait = OWN_STREAM, False
         self._views: list[View] = []  # queued kernels may read a temporary until the call ends
         self.place = "cpu" if host_only else "auto" if device is None else device
         for array in () if host_only else (first, *others):
@@ -98,7 +98,6 @@ class Call:
 
     def _copy(self, array: Any, fit: Fit, dtype: str) -> tuple[Any, View]:
         """A contiguous copy that fits: in `dtype`, or else in float32."""
-        self._copied = True
         for candidate in (dtype, "float32"):
             copy = family_of(array).packed(array, candidate)
             view = self._view(family_of(copy), copy)
@@ -179,12 +178,6 @@ class Call:
         """Whether the call will return only when its work is done."""
         return self._must_wait or any(view.device == HOST for view in self._views)
 
-    def is_direct(self, views: Sequence[View]) -> bool:
-        """Whether the kernels took the arrays as they were, all of one library, with nothing to wait for."""
-        there = all(view.device == self.context.device for view in (*views, *self._views))
-        one_family = family_of(self.destination) is self._gpu_family
-        return there and one_family and not (self._copied or self._must_wait)
-
     def result(self) -> Any:
         out, result = self._target, self.destination
         if out is None:
@@ -199,30 +192,16 @@ class Call:
     def __enter__(self) -> Context:
         if not hasattr(self, "context"):
             self.context = context_for(self.place, self.threads, self.memory)
-        context = self.context
-        context.lock.acquire()
-        try:
-            self._outer = context.stream
-            context.use(self._stream)
-        except BaseException:
-            context.lock.release()
-            raise
-        context.depth += 1
-        return context
+        self._outer = self.context.enter(self._stream)
+        return self.context
 
     def __exit__(self, *failure: Any) -> None:
-        context = self.context
-        context.depth -= 1
         try:
-            said = context.take_warnings()
+            said = self.context.take_warnings()
             if self._must_wait:
-                wait(context)
-            if context.depth:  # inside another call's progress function
-                context.use(self._outer)
+                wait(self.context)
         finally:
-            context.lock.release()
-        if context.garbage:
-            context.collect()
+            self.context.leave(self._outer)
         for sentence in said if failure[0] is None else ():
             warn(sentence)
 

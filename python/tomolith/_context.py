@@ -68,6 +68,28 @@ class Context(Handle):
             _use_stream(self, stream[0])
             self.stream = stream
 
+    def enter(self, stream: Stream) -> Stream:
+        """Takes the lock for work on `stream`. Give the result to `leave`."""
+        self.lock.acquire()
+        outer = self.stream
+        self.depth += 1  # first, or a garbage collection could change the stream
+        try:
+            self.use(stream)
+        except BaseException:
+            self.leave(outer)
+            raise
+        return outer
+
+    def leave(self, outer: Stream) -> None:
+        try:
+            self.depth -= 1
+            if self.depth:  # inside another call's progress function
+                self.use(outer)
+        finally:
+            self.lock.release()
+        if self.garbage:
+            self.collect()
+
     def take_warnings(self) -> list[str]:
         return [text(sentence) for sentence in iter(lambda: _take_warning(self), None)]
 

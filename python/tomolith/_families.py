@@ -1,19 +1,24 @@
 """What the binding needs from each array library. It imports none but NumPy."""
 
-import functools
-import operator
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._view import HOST, TYPE, Shape, View, packed_strides
+from ._view import HOST, TYPE, Shape, View
 
 DEFAULT_STREAM = 1  # cudaStreamLegacy, which is also DLPack's number for it
 _NO_WAITING = -1
+_NUMPY_TYPES = {np.dtype(word): number for number, word in enumerate(TYPE.words)}
+
+
+def require_torch(torch: Any, oldest: tuple[int, int], user: str) -> None:
+    if tuple(map(int, torch.__version__.split(".")[:2])) < oldest:
+        raise ImportError(
+            f"{user} needs PyTorch {oldest[0]}.{oldest[1]} or later, but this is {torch.__version__}"
+        )
 
 
 class Family:
@@ -21,7 +26,6 @@ class Family:
 
     knows_its_stream = False
     mutable = True
-    address: Callable[[Any], int]
 
     def device(self, array: Any) -> int:
         kind, number = array.__dlpack_device__()
@@ -68,13 +72,6 @@ class Family:
     def assign(self, target: Any, values: Any) -> None:
         target[...] = values
 
-    def layout(self, array: Any) -> Any:
-        """For an array of this family that a GPU can read as it is: a key to all of it but its `address`."""
-
-    def maker(self, like: Any, shape: Shape, dtype: str) -> Callable[[], Any]:
-        """For a family that has layouts: `empty`, for many calls, without keeping `like`."""
-        raise NotImplementedError
-
     def note_change(self, array: Any) -> None:
         """Tells the library that the array was written behind its back."""
 
@@ -82,19 +79,16 @@ class Family:
 class _NumPy(Family):
     """Also whatever numpy.asarray takes. Before 2.1, NumPy's DLPack refuses read-only arrays."""
 
-    def __init__(self) -> None:
-        self._types = {np.dtype(word): number for number, word in enumerate(TYPE.words)}
-
     def device(self, array: Any) -> int:
         return HOST
 
     def view(self, array: Any, stream: int | None) -> View | None:
         array = self.to_host(array)
-        if array.dtype not in self._types or not array.flags.aligned:
+        if array.dtype not in _NUMPY_TYPES or not array.flags.aligned:
             return None
         data, read_only = array.__array_interface__["data"]
         strides = tuple([stride // array.itemsize for stride in array.strides])
-        return View(data, self._types[array.dtype], HOST, array.shape, strides, array, read_only)
+        return View(data, _NUMPY_TYPES[array.dtype], HOST, array.shape, strides, array, read_only)
 
     def shape(self, array: Any) -> Shape:
         return tuple(np.shape(array))
@@ -115,16 +109,15 @@ class _Torch(Family):
     knows_its_stream = True
 
     def __init__(self, torch: Any) -> None:
+        require_torch(torch, (2, 1), "tomolith")  # for increment_version
         self._torch, self._ordinary = torch, (torch.Tensor, torch.nn.Parameter)
-        self.address = torch.Tensor.data_ptr
-        self._export = torch.utils.dlpack.to_dlpack
+        self._types = {getattr(torch, word, None): number for number, word in enumerate(TYPE.words)}
 
     def device(self, array: Any) -> int:
         return array.get_device() if array.is_cuda else HOST
 
     def stream(self, device: int) -> tuple[int, Any]:
-        # What Triton calls. torch.cuda.current_stream makes a Python object each time.
-        return self._torch._C._cuda_getCurrentRawStream(device) or DEFAULT_STREAM, None
+        return self._torch.cuda.current_stream(device).cuda_stream or DEFAULT_STREAM, None
 
     def _refuse_gradients(self, array: Any) -> None:
         if self._torch.is_grad_enabled():
@@ -137,10 +130,16 @@ class _Torch(Family):
             self._refuse_gradients(array)
         if array.is_neg():
             return None
-        if stream is None:
-            return _dlpack.Tensor(self._export(array)).view()
-        with self._torch.cuda.device_of(array):
-            return super().view(array.detach(), stream)
+        if stream is not None:
+            with self._torch.cuda.device_of(array):
+                return super().view(array.detach(), stream)
+        kind = self._types.get(array.dtype)
+        if kind is None or type(array) not in self._ordinary or not (array.is_cuda or array.is_cpu):
+            return _dlpack.Tensor(self._torch.utils.dlpack.to_dlpack(array)).view()
+        view = View(
+            array.data_ptr(), kind, array.get_device(), tuple(array.shape), array.stride(), array, False
+        )
+        return None if view.data % array.itemsize else view
 
     def packed(self, array: Any, dtype: str) -> Any:
         kind = getattr(self._torch, dtype)
@@ -159,22 +158,6 @@ class _Torch(Family):
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         return self._torch.from_numpy(array).to(like.device)
 
-    def layout(self, array: Any) -> Any:
-        if type(array) not in self._ordinary or not array.is_cuda or array.is_neg():
-            return None
-        if array.requires_grad:
-            self._refuse_gradients(array)
-        return array.shape, array.stride(), array.dtype, array.get_device()
-
-    def maker(self, like: Any, shape: Shape, dtype: str) -> Callable[[], Any]:
-        kind, device, strides = getattr(self._torch, dtype), self.device(like), packed_strides(shape)
-        anywhere = functools.partial(self._torch.empty, shape, dtype=kind, device=like.device)
-        if device == HOST:
-            return anywhere
-        # What compiled code calls. It skips the dispatcher, but knows only the current device.
-        here, current = self._torch._C._dynamo.guards._empty_strided_cuda, self._torch._C._cuda_getDevice
-        return lambda: here(shape, strides, kind) if current() == device else anywhere()
-
     def note_change(self, array: Any) -> None:
         self._torch.autograd.graph.increment_version(array)
 
@@ -183,7 +166,7 @@ class _CuPy(Family):
     knows_its_stream = True
 
     def __init__(self, cupy: Any) -> None:
-        self._cupy, self.address = cupy, operator.attrgetter("data.ptr")
+        self._cupy = cupy
 
     def device(self, array: Any) -> int:
         return array.device.id  # type: ignore[no-any-return]
@@ -193,6 +176,10 @@ class _CuPy(Family):
         return stream.ptr or DEFAULT_STREAM, stream
 
     def view(self, array: Any, stream: int | None) -> View | None:
+        kind, address, size = _NUMPY_TYPES.get(array.dtype), array.data.ptr, array.itemsize
+        if stream is None and kind is not None and not address % size:
+            strides = tuple([stride // size for stride in array.strides])
+            return View(address, kind, array.device.id, array.shape, strides, array, False)
         with array.device:
             view = super().view(array, _NO_WAITING if stream is None else stream)
         if view:
@@ -204,10 +191,7 @@ class _CuPy(Family):
             return array.astype(dtype, order="C", copy=False)
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
-        return self._empty_on(like.device.id, shape, dtype)
-
-    def _empty_on(self, device: int, shape: Shape, dtype: Any) -> Any:
-        with self._cupy.cuda.Device(device):
+        with like.device:
             return self._cupy.empty(shape, dtype)
 
     def to_host(self, array: Any) -> NDArray[Any]:
@@ -216,14 +200,6 @@ class _CuPy(Family):
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         with like.device:
             return self._cupy.asarray(array)
-
-    def layout(self, array: Any) -> Any:
-        if not isinstance(array, self._cupy.ndarray):
-            return None
-        return array.shape, array.strides, array.dtype, array.device.id
-
-    def maker(self, like: Any, shape: Shape, dtype: str) -> Callable[[], Any]:
-        return functools.partial(self._empty_on, like.device.id, shape, np.dtype(dtype))
 
 
 class _Jax(Family):

@@ -1,6 +1,5 @@
 """Linear interpolation between whole arrays."""
 
-import functools
 from ctypes import c_double, c_void_p
 from typing import Any
 
@@ -9,13 +8,11 @@ from numpy.typing import DTypeLike
 from ._call import Array, Call, floats_on_gpu, packed_on_gpu, type_name
 from ._families import shape_of, to_host
 from ._library import declare
-from ._repeats import Repeat, Repeats, key_of
 from ._sampler import fit_values
 from ._view import Shape, View
 
 _lerp = declare("tl_lerp", c_void_p, View, View, c_double, View, View)
 _lerp_series = declare("tl_lerp_series", c_void_p, View, c_double, View, View)
-_repeats = Repeats()
 
 
 def _fit(view: View) -> View | None:
@@ -23,6 +20,8 @@ def _fit(view: View) -> View | None:
 
 
 def _position(call: Call, at: Any) -> tuple[float, View | None]:
+    if isinstance(at, (float, int)):
+        return float(at), None
     return (0, call.input(at, floats_on_gpu, "float32")) if shape_of(at) else (float(to_host(at)), None)
 
 
@@ -49,9 +48,6 @@ def lerp(
 
     The result is float32, unless `dtype` or `out` has another type. `out` may be a or b.
     """
-    key = isinstance(at, (float, int)) and key_of((a, b), out, (dtype, device, threads))
-    if repeat := _repeats.get(key):
-        return repeat((a, b), out, at)  # type: ignore[no-any-return]
     call = Call(a, b, at, out, device=device, threads=threads)
     first, second = call.input(a, _fit), call.input(b, _fit)
     if first.type != second.type:
@@ -62,13 +58,6 @@ def lerp(
     first, second, target = map(_or_list, (first, second, target))
     with call as context:
         _lerp(context, first, second, *position, target)
-
-    def build(repeat: Repeat, a: Any, b: Any, to: Any) -> None:
-        share = c_double()
-        repeat.take_setting = functools.partial(setattr, share, "value")
-        repeat.add(_lerp, context, a, b, share, None, to)
-
-    _repeats.keep(key, call, (first, second, target), build)
     return call.result()  # type: ignore[no-any-return]
 
 

@@ -1,6 +1,5 @@
-"""Forward projection, and its exact transpose."""
+"""Forward projection, and its exact adjoint."""
 
-import functools
 import math
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any
@@ -14,10 +13,9 @@ from ._context import Context, Plan
 from ._directions import in_volume_axes, is_sheared
 from ._families import shape_of, to_host
 from ._grid import CGrid, Grid
-from ._library import Choice, NewHandle, Sized, declare, declare_plain
+from ._library import Choice, Function, NewHandle, Sized, declare, declare_plain
 from ._progress import Progress, Watch
 from ._reader import Reader, attenuation_in
-from ._repeats import Repeat, Repeats, key_of
 from ._scan import Scan, checked
 from ._view import FLOAT32, HOST, Shape, View
 
@@ -67,7 +65,7 @@ def _in_own_axes(scan: Scan, grid: Grid) -> tuple[Scan, Grid]:
 
 
 class Projector:
-    """A linear operator: A(volume) gives projections, and A.T(projections) is the exact transpose.
+    """A linear operator: A(volume) gives projections, and A.T(projections) is the exact adjoint.
 
     Arrays may have any axes in front, for a batch. With one slice and one row, they may have just two axes.
     SciPy's solvers take it as it is, for flat vectors.
@@ -94,7 +92,7 @@ class Projector:
     ) -> None:
         self.scan = checked(scan)
         self.grid = scan.fit_grid() if grid is None else grid
-        self._transposed = False
+        self._is_adjoint = False
         self._views: NDArray[np.int64] | None = None
         self._device, self._threads = device, threads
         self._options = {
@@ -105,8 +103,7 @@ class Projector:
             "maximum": maximum,
         }
         self._plans: Plans[Plan] = Plans()
-        self._repeats = Repeats()
-        self._transpose: Projector | None = None
+        self._adjoint: Projector | None = None
         self._shapes: tuple[Shape, Shape] = _grid.checked(self.grid).shape, scan.shape
         # Faults show now, on the CPU if no device is named, so as not to start a GPU that may never be used.
         first = device if device is not None else "auto" if self._options["precision"] else "cpu"
@@ -124,15 +121,15 @@ class Projector:
 
     def _variant(self, **changes: Any) -> "Projector":
         variant = object.__new__(type(self))
-        variant.__dict__ = {**vars(self), "_repeats": Repeats(), "_transpose": None, **changes}
+        variant.__dict__ = {**vars(self), "_adjoint": None, **changes}
         return variant
 
     @property
     def T(self) -> "Projector":
-        """The transpose, which shares this one's plans."""
-        if self._transpose is None:
-            self._transpose = self._variant(_transposed=not self._transposed, _shapes=self._shapes[::-1])
-        return self._transpose
+        """The adjoint, which shares this one's plans."""
+        if self._adjoint is None:
+            self._adjoint = self._variant(_is_adjoint=not self._is_adjoint, _shapes=self._shapes[::-1])
+        return self._adjoint
 
     def subset(self, views: slice | ArrayLike) -> "Projector":
         """For some of the views, given as a slice, indices or a mask. It shares this one's plans."""
@@ -141,7 +138,7 @@ class Projector:
         if chosen.ndim != 1 or not chosen.size:
             raise ValueError("a subset needs a list of one or more views")
         shapes = self.grid.shape, (len(chosen), *self.scan.shape[1:])
-        return self._variant(_views=chosen.copy(), _shapes=shapes[::-1] if self._transposed else shapes)
+        return self._variant(_views=chosen.copy(), _shapes=shapes[::-1] if self._is_adjoint else shapes)
 
     @property
     def input_shape(self) -> Shape:
@@ -156,10 +153,10 @@ class Projector:
         if given[-3:] == wanted:
             return given[:-3] + result
         if self.grid.size[2] == 1 == self.scan.rows:
-            planar = self.grid.shape[1:], (self._shapes[not self._transposed][0], self.scan.columns)
-            if given == planar[self._transposed]:
-                return planar[not self._transposed]
-        name, axes = ("projections", "views, rows, columns") if self._transposed else ("volume", "z, y, x")
+            planar = self.grid.shape[1:], (self._shapes[not self._is_adjoint][0], self.scan.columns)
+            if given == planar[self._is_adjoint]:
+                return planar[not self._is_adjoint]
+        name, axes = ("projections", "views, rows, columns") if self._is_adjoint else ("volume", "z, y, x")
         raise ValueError(f"the shape of the {name} is {given}, but must end in {wanted}, which is {axes}")
 
     def __call__(
@@ -171,27 +168,27 @@ class Projector:
         """
         if add and out is None:
             raise TypeError("add=True needs out=")
-        key = key_of((array,), out, add)
-        if not progress and (repeat := self._repeats.get(key)):
-            return repeat((array,), out)  # type: ignore[no-any-return]
-        if isinstance(array, Reader) and not self._transposed:
-            array, key = attenuation_in(array), None
+        if isinstance(array, Reader) and not self._is_adjoint:
+            array = attenuation_in(array)
         call = Call(array, out, device=self._device, threads=self._threads)
         source = call.input(array, _fit, "float32")
         target = call.output(out, self._shape_for(source.shape), _fit)
         if len(source.shape) > 4:
             source, target = source.batched(3) or source, target.batched(3) or target
         plan = self._plans.get(call, self._make_plan)
-        if source.shape[0]:
-            with call, Watch(progress, "Back projecting" if self._transposed else "Projecting") as watch:
-                # A call that can return at once has nothing to interrupt, and may be recorded in a graph.
-                use = self._use(add=add, **(watch.fields if progress or call.waits() else {}))
-                (_backproject if self._transposed else _project)(plan, source, target, use)
-            self._repeats.keep(key, call, (source, target), functools.partial(self._build, plan, add))
+        if source.shape[0] and (progress or call.waits()):
+            with call, Watch(progress, "Back projecting" if self._is_adjoint else "Projecting") as watch:
+                self._function(plan, source, target, self._use(add=add, **watch.fields))
+        elif source.shape[
+            0
+        ]:  # it returns at once, so has nothing to interrupt, and may be recorded in a graph
+            with call:
+                self._function(plan, source, target, self._use(add=add))
         return call.result()  # type: ignore[no-any-return]
 
-    def _build(self, plan: Plan, add: bool, repeat: Repeat, source: Any, target: Any) -> None:
-        repeat.add(_backproject if self._transposed else _project, plan, source, target, self._use(add=add))
+    @property
+    def _function(self) -> Function:
+        return _backproject if self._is_adjoint else _project
 
     def _use(self, **fields: Any) -> _Use:
         if self._views is not None:
@@ -215,5 +212,5 @@ class Projector:
         return self.matvec(array) if len(shape_of(array)) == 1 else self(array)
 
     def __repr__(self) -> str:
-        name = "Transpose of a Projector" if self._transposed else "Projector"
+        name = "Transpose of a Projector" if self._is_adjoint else "Projector"
         return f"<{name} from {self.input_shape} to {self.output_shape}, model {self.model!r}>"

@@ -3,36 +3,50 @@
 Freeing a plan waits for the GPU, so plans that hold no memory there are kept, and given the next image.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._call import Array
+from ._families import family_of
 from ._grid import Grid
 from ._progress import Progress
-from ._repeats import Repeats, key_of
-from ._sampler import Reading, Sampler, maps_of
+from ._sampler import Reading, Sampler
+from ._view import HOST
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _OPTIONS_THAT_KEEP_NOTHING = {"interpolation", "boundary", "fill", "channels"}
-_repeats = Repeats()
+_MOST_KEPT = 64
+_idle: dict[Any, Sampler] = {}
 
 
-def _key(inputs: Sequence[Any], out: Any, options: Mapping[str, Any], settings: Any) -> Any:
-    if options:
-        filters = options.get("interpolation", "linear") not in ("linear", "nearest")
-        if filters or not options.keys() <= _OPTIONS_THAT_KEEP_NOTHING:
+def _key(arrays: Sequence[Any], options: Reading, settings: Any) -> Any:
+    """Calls with one key need the same scratch memory, which a CUDA graph may hold. None: keep nothing."""
+    family, key = family_of(arrays[0]), [settings, *options.items()]
+    filters = options.get("interpolation", "linear") not in ("linear", "nearest")
+    if not family.knows_its_stream or filters or not options.keys() <= _OPTIONS_THAT_KEEP_NOTHING:
+        return None
+    for array in arrays:
+        if array is not None and (family_of(array) is not family or family.device(array) == HOST):
             return None
-        settings = settings, *options.items()
-    return key_of(inputs, out, settings)
+        key.append(array is None or (array.shape, array.dtype, family.device(array)))
+    return tuple(key)
+
+
+def _take(key: Any, image: Any, placement: Any, options: Reading) -> Sampler:
+    if sampler := _idle.pop(key, None):
+        sampler.update(image)
+    return sampler or Sampler(image, placement=placement, **options)
 
 
 def _keep(key: Any, sampler: Sampler) -> None:
-    if key and (repeat := sampler._hand_over()):
-        _repeats.add(key, repeat)
+    if key and sampler._let_go():
+        if len(_idle) >= _MOST_KEPT:
+            _idle.clear()
+        _idle[key] = sampler
 
 
 def sample(
@@ -47,11 +61,8 @@ def sample(
     **options: "Unpack[Reading]",
 ) -> Array:
     """Sampler.sample, for one use. `placement` and `options` are the Sampler's."""
-    inputs = points, image
-    key = placement is None and not progress and _key(inputs, out, options, ("sample", coordinates, dtype))
-    if repeat := _repeats.get(key):
-        return repeat(inputs, out)  # type: ignore[no-any-return]
-    sampler = Sampler(image, placement=placement, **options)
+    key = placement is None and _key((image, points, out), options, ("sample", coordinates, dtype))
+    sampler = _take(key, image, placement, options)
     values: Array = sampler.sample(points, coordinates=coordinates, dtype=dtype, out=out, progress=progress)
     _keep(key, sampler)
     return values
@@ -69,11 +80,10 @@ def resample(
     **options: "Unpack[Reading]",
 ) -> Array:
     """Sampler.resample, for one use. `options` are the Sampler's."""
-    inputs, maps = (image,) if displacement is None else (displacement, image), maps_of(matrix)
-    key = not progress and _key(inputs, out, options, ("resample", shape is None or tuple(shape), dtype))
-    if repeat := _repeats.get(key):
-        return repeat(inputs, out, maps)  # type: ignore[no-any-return]
-    sampler = Sampler(image, **options)
-    values: Array = sampler._resample(maps, shape, displacement, dtype, out, progress)
+    key = _key((image, displacement, out), options, (shape is None or tuple(shape), dtype))
+    sampler = _take(key, image, None, options)
+    values: Array = sampler.resample(
+        matrix, shape=shape, displacement=displacement, dtype=dtype, out=out, progress=progress
+    )
     _keep(key, sampler)
     return values

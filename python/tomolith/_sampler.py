@@ -1,10 +1,8 @@
 """Reads an image between its samples."""
 
-import ctypes
-import functools
 import math
 from collections.abc import Iterator, Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_void_p, pointer
 from typing import Any, TypedDict
 
 import numpy as np
@@ -20,7 +18,6 @@ from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declar
 from ._progress import Progress, Watch
 from ._projector import INTERPOLATION, PRECISION
 from ._reader import CFileInfo, Reader
-from ._repeats import RESULT, Repeat, Repeats, key_of
 from ._view import HOST, CArray, Shape, View
 
 BOUNDARY = Choice("the boundary", "TL_BOUNDARY_", "constant clamp mirror reflect wrap box")
@@ -78,12 +75,6 @@ _IDENTITY = _affine.rows(np.eye(3, 4))
 def maps_of(matrix: Any) -> bytes:
     """The matrix, and then the map from displacements to indices."""
     return (_IDENTITY if matrix is None else _affine.rows(matrix)) + _IDENTITY
-
-
-def _resample_options(maps: Any, displacement: Any) -> CResampleOptions:
-    """They point into `maps`, a buffer with the bytes of maps_of."""
-    matrix, basis = (ctypes.pointer(CAffine.from_buffer(maps, skip)) for skip in (0, len(_IDENTITY)))
-    return CResampleOptions(matrix=matrix, displacement=displacement, displacement_to_index=basis)
 
 
 def reading(interpolation: str, boundary: str) -> dict[str, int]:
@@ -200,13 +191,11 @@ class Sampler:
         self._placement = None if placement is None else _affine.from_c(_grid.placement_to_c(placement))
         self._device, self._threads = device, threads
         self._plans: Plans[_Plan] = Plans()
-        self._repeats = Repeats()
 
     def update(self, image: Any = None) -> None:
         """Takes another image of the same shape. Without one, it notes a change in place."""
         self._image = self._image if image is None else image
         self._version += 1
-        self._repeats.clear()
 
     def _view_image(self, call: Call) -> View:
         return call.input(self._image, as_it_is if self._nearest else fit_values)
@@ -254,9 +243,6 @@ class Sampler:
                 'a placement was given, so say what the points are: coordinates="world" or "index"'
             )
         coordinates = coordinates or "index"
-        key = not progress and key_of((points,), out, (coordinates, dtype))
-        if repeat := self._repeats.get(key):
-            return repeat((points,), out)
         call, plan = self._start(points, out)
         positions = call.input(points, fit_positions)
         listed = _as_list(self._channel_axes, 0, as_it_is if self._nearest else fit_values)
@@ -276,12 +262,6 @@ class Sampler:
                         values.part(self._channel_axes + axis, *run),
                         options,
                     )
-            self._repeats.keep(
-                key,
-                call,
-                (positions, values),
-                lambda repeat, *arrays: repeat.add(_sample, plan, *arrays, options),
-            )
         return call.result()
 
     def resample(
@@ -309,13 +289,6 @@ class Sampler:
         out: Any,
         progress: Progress,
     ) -> Any:
-        inputs, settings = (
-            () if displacement is None else (displacement,),
-            (shape is None or tuple(shape), dtype),
-        )
-        key = not progress and key_of((self._image, *inputs), out, ("resample", settings))
-        if repeat := self._repeats.get(key):
-            return repeat(inputs, out, maps)
         call, plan = self._start(displacement, out)
         field = None if displacement is None else call.input(displacement, fit_positions)
         if shape is None:
@@ -330,27 +303,20 @@ class Sampler:
             )
         with call:
             for axis, first, count in _runs(call, lengths, progress):
-                moved = np.frombuffer(maps).reshape(2, 3, 4).copy()
-                moved[0, :, 3] += first * moved[0, :, len(lengths) - 1 - axis] if first else 0
-                options = _resample_options(moved, field and field.part(axis, first, count).pointer())
+                matrix, basis = (CAffine * 2).from_buffer_copy(maps)
+                for row in matrix.rows if first else ():
+                    row[3] += first * row[len(lengths) - 1 - axis]
+                options = CResampleOptions(
+                    matrix=pointer(matrix),
+                    displacement=field and field.part(axis, first, count).pointer(),
+                    displacement_to_index=pointer(basis),
+                )
                 _resample(plan, values.part(self._channel_axes + axis, first, count), options)
-
-        def build(repeat: Repeat, *arrays: Any) -> None:
-            buffer = (ctypes.c_char * len(maps))()
-            repeat.take_setting = functools.partial(setattr, buffer, "raw")
-            repeat.add(_resample, plan, arrays[-1], _resample_options(buffer, arrays[0] if field else None))
-
-        self._repeats.keep(key, call, (field, values) if field else (values,), build)
         return call.result()
 
-    def _hand_over(self) -> Repeat | None:
-        """The one call so far, to repeat with any image as its last input, unless it keeps GPU memory."""
-        if not self._repeats:
-            return None
-        (repeat,), (plan,), info = self._repeats.values(), self._plans.all(), _Info()
+    def _let_go(self) -> bool:
+        """Drops the image until the next `update`, and tells whether the plan holds no memory on the GPU."""
+        (plan,), info = self._plans.all(), _Info()
         _describe(plan, info)
-        if info.layout not in (b"linear", b"tiles"):
-            return None
-        plan.image = plan.image.outline()
-        repeat.add(_update, plan, repeat.array(RESULT - 1, plan.image), first=True)
-        return repeat
+        self._image = plan.image.owner = None
+        return info.layout in (b"linear", b"tiles")

@@ -71,11 +71,9 @@ class View:
     def laid_out(self, shape: Shape, strides: Shape, skip_bytes: int = 0) -> "View":
         return View(self.data + skip_bytes, self.type, self.device, shape, strides, self, self.read_only)
 
-    def outline(self) -> "View":
-        """At address 0, and without the memory."""
-        return View(0, self.type, self.device, self.shape, self.strides, None, self.read_only)
-
     def part(self, axis: int, first: int, count: int) -> "View":
+        if count == self.shape[axis]:
+            return self
         shape = (*self.shape[:axis], count, *self.shape[axis:][1:])
         item_bytes = np.dtype(self.dtype).itemsize
         return self.laid_out(shape, self.strides, first * self.strides[axis] * item_bytes)

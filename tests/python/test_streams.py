@@ -7,7 +7,7 @@ import pytest
 from cases import CONE, GRID, Library, noise
 
 import tomolith as tl
-from tomolith import _lerp, _sample
+from tomolith import _sample
 
 pytestmark = pytest.mark.usefixtures("gpu")
 A_WHILE = 200_000_000  # cycles
@@ -66,10 +66,10 @@ def test_calls_can_be_recorded_in_a_graph_and_copy_nothing():
 
 
 @pytest.mark.parametrize("name", ["torch-cuda", "cupy-cuda"])
-def test_a_repeated_call_takes_the_short_way_to_the_same_result(name):
+def test_a_repeated_call_gives_the_result_of_a_first_one(name):
     library, A = Library(name), tl.Projector(CONE, GRID).subset([3, 1])
     sampler = tl.Sampler(library.put(noise(GRID.shape)))
-    all_kept = A._repeats, A.T._repeats, sampler._repeats, _lerp._repeats, _sample._repeats
+    _sample._idle.clear()
     calls = [
         ((4, 5, 3), lambda x, _, **out: tl.sample(x, x / 30, boundary="wrap", **out)),
         ((4, 5, 6), lambda x, turn, **out: tl.resample(x, np.eye(3, 4) / (turn + 1), **out)),
@@ -88,19 +88,17 @@ def test_a_repeated_call_takes_the_short_way_to_the_same_result(name):
         ((1,), lambda _, turn, **out: sampler.resample(np.eye(3, 4) / (turn + 1), shape=(2, 3, 4), **out)),
         ((5, 4), lambda x, turn, **out: tl.lerp(x, x * x, turn / 4, **out)),
     ]
-    for shape, call in calls:
+    for index, (shape, call) in enumerate(calls):
         inputs = [library.put(noise(shape, turn)) for turn in range(4)]
         results = [call(x, turn) for turn, x in enumerate(inputs)]
         filled = [call(x, turn, out=library.module.zeros_like(results[0])) for turn, x in enumerate(inputs)]
-        assert any(all_kept)
+        assert bool(_sample._idle) == (index < 3)
         for turn, x in enumerate(inputs):
-            for kept in all_kept:
-                kept.clear()
+            _sample._idle.clear()
             expected = library.get(call(x, turn))
             assert np.array_equal(library.get(results[turn]), expected)
             assert np.array_equal(library.get(filled[turn]), expected)
-        for kept in all_kept:
-            kept.clear()
+        _sample._idle.clear()
     points = library.put(noise((7, 3)) / 20)
     before = sampler.sample(points)
     sampler.update(library.put(-noise(GRID.shape)))

@@ -114,7 +114,7 @@ def test_a_repeated_read_takes_the_short_way_to_the_same_result(name, device):
     ]
     repeated = [(function(*inputs), *with_gradients(function, *inputs)) for inputs in turns]
     for inputs, found in zip(turns, repeated, strict=True):
-        pytest.importorskip("tomolith.torch._sampler_batches")._batches.clear()
+        pytest.importorskip("tomolith.torch._sampler_batches").calls.clear()
         expected = with_gradients(function, *inputs)
         for ours, theirs in zip(found, (expected[0], *expected), strict=True):
             assert_same(ours, theirs)

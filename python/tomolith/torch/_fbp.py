@@ -1,4 +1,4 @@
-"""Filtered back projection, as the back projector of a matched pair."""
+"""Filtered back projection, as a projector's adjoint."""
 
 from ctypes import POINTER, c_void_p
 from typing import Any

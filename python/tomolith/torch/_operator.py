@@ -1,36 +1,20 @@
 """Makes PyTorch operators of the library's functions, and passes tensors to them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import (
-    _are_functorch_transforms_active,
-    _get_tracing_state,
-    _has_storage,
-    _len_torch_dispatch_stack,
-)
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling
 
-from .._view import TYPE, Shape, View, packed_strides
+from .._families import require_torch
+
+require_torch(torch, (2, 9), "tomolith.torch")  # for torch.library.get_kernel
 
 Operator = Callable[..., Any]
 
 _library: Any = torch.library.Library("tomolith", "FRAGMENT")  # type: ignore[no-untyped-call]
 _unpack_dual: Operator = forward_ad.unpack_dual
-_ORDINARY = (Tensor, torch.nn.Parameter)
-_TYPES = {getattr(torch, name): TYPE.number(name) for name in TYPE.words}
-
-
-def outline_of(tensor: Tensor) -> View:
-    """For Repeat.array."""
-    return View(0, _TYPES[tensor.dtype], tensor.get_device(), tensor.shape, tensor.stride(), None, False)
-
-
-def packed_outline(like: Tensor, shape: Shape, dtype: torch.dtype = torch.float32) -> View:
-    return View(0, _TYPES[dtype], like.get_device(), shape, packed_strides(shape), None, False)
 
 
 def place_of(tensor: Tensor) -> dict[str, Any]:
@@ -83,47 +67,38 @@ def no_derivative(ctx: Any, *gradients: Tensor) -> None:
     raise RuntimeError("tomolith's gradients for points, matrices and poses have no derivatives of their own")
 
 
-def direct_way(tensors: Sequence[Any]) -> bool | None:
-    """Whether autograd must record a call, or None if something traces or transforms it."""
-    if is_compiling() or forward_ad._current_level >= 0:
-        return None
-    if _len_torch_dispatch_stack() or _are_functorch_transforms_active() or _get_tracing_state():
-        return None
-    records = False
-    for given in tensors:
-        if given is not None:
-            ordinary = type(given) in _ORDINARY and (given.is_cuda or given.is_cpu) and _has_storage(given)
-            if not ordinary or given.is_neg():
-                return None
-            records |= given.requires_grad
-    return records and torch.is_grad_enabled()
+def _register_autograd(name: str, tensors: int, backward: Operator, save: Operator) -> None:
+    """torch.library.register_autograd drops tangents, which then read as zeros, and takes twice as long."""
+    # An operator's kernel until it has its own. Where nothing needs a gradient, it only passes the call on.
+    fallback = torch.library.get_kernel(f"tomolith::{name}", "AutogradCPU")
 
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        output = fallback.call_boxed(inputs[-1], *inputs[:-1])
+        save(ctx, inputs[:-1], output)
+        return output
 
-def autograd_function(name: str, forward: Operator, backward: Operator) -> Operator:
-    """A Function's `apply`, without the microseconds that it spends on looking for transforms."""
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
-    apply: Operator = super(torch.autograd.Function, function).apply
-    return apply
-
-
-def _refuse_tangents(operator: Any, tensors: int, key: str) -> None:
-    """The kernel of register_autograd drops tangents, which then read as zeros.
-
-    This one goes before it, and so sees every level of nested transforms, whether or not they are compiled.
-    """
-    usual = torch.library.get_kernel(operator, key)
+    methods = {
+        "forward": staticmethod(forward),
+        "backward": staticmethod(lambda ctx, gradient: (*backward(ctx, gradient), None)),
+    }
+    recorded: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
 
     def kernel(keys: Any, *inputs: Any) -> Any:
+        records = False
         for given in inputs[:tensors]:
-            if given is not None and _unpack_dual(given).tangent is not None:
+            if given is None:
+                continue
+            if _unpack_dual(given).tangent is not None:
                 raise NotImplementedError(
-                    f"{operator.name()} has no forward mode (jvp): use reverse mode, or apply a linear "
+                    f"tomolith::{name} has no forward mode (jvp): use reverse mode, or apply a linear "
                     "operator to the tangent itself"
                 )
-        return usual.call_boxed(keys, *inputs)
+            records |= given.requires_grad
+        if records and torch.is_grad_enabled():
+            return recorded.apply(*inputs, keys)
+        return fallback.call_boxed(keys, *inputs)
 
-    _library.impl(operator, kernel, key, with_keyset=True)
+    _library.impl(name, kernel, "Autograd", with_keyset=True)
 
 
 def define(
@@ -134,33 +109,13 @@ def define(
     save: Operator = save_nothing,
     tags: tuple[torch.Tag, ...] = (),
 ) -> Operator:
-    """Registers torch.ops.tomolith.NAME, and returns a function that calls it.
-
-    Each pass from the dispatcher to Python costs as much as a launch, so where nothing traces or transforms
-    the call, that function goes straight to the kernel.
-    """
+    """Registers torch.ops.tomolith.NAME, and returns it."""
     name = schema[: schema.index("(")]
     qualified = f"tomolith::{name}"
     torch.library.define(qualified, schema.removeprefix(name), tags=(torch.Tag.pt2_compliant_tag, *tags))
     torch.library.impl(qualified, ("cpu", "cuda"), kernel)
     torch.library.register_fake(qualified, fake)
-    torch.library.register_autograd(qualified, backward, setup_context=save)
-    operator = getattr(torch.ops.tomolith, name).default
     tensors = schema[: schema.index(")")].count("Tensor")  # which come first
-    for key in "AutogradCPU", "AutogradCUDA":
-        _refuse_tangents(operator, tensors, key)
-
-    def forward(ctx: Any, *inputs: Any) -> Any:
-        output = kernel(*inputs)
-        save(ctx, inputs, output)
-        return output
-
-    recorded = autograd_function(name, forward, backward)
-
-    def call(*inputs: Any) -> Any:
-        records = direct_way(inputs[:tensors])
-        if records is not None:
-            return recorded(*inputs) if records else kernel(*inputs)
-        return operator(*inputs)
-
-    return call
+    _register_autograd(name, tensors, backward, save)
+    operator: Operator = getattr(torch.ops.tomolith, name).default
+    return operator

@@ -1,4 +1,4 @@
-"""The matched pair. Each direction is the other's gradient, so it has derivatives of every order."""
+"""The projector and its adjoint. Each is the other's gradient, so it has derivatives of every order."""
 
 from typing import Any
 
@@ -10,11 +10,11 @@ from .. import _projector as plain
 from .._call import Call
 from .._families import to_host
 from .._grid import Grid
-from .._repeats import RESULT, Repeat
 from .._scan import Scan, checked
 from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_ending, check_floats, define, floats, packed_outline, typed_for
+from ._operator import check_ending, check_floats, define, floats, typed_for
+from ._prepared import RESULT, Prepared, packed_outline
 
 
 class _Side:
@@ -43,48 +43,51 @@ class Pair(Geometry):
         return whole if views is None else whole.subset(views)
 
 
-def _result_shape(array: Tensor, pair: Pair, transposed: bool) -> Shape:
-    _, source, target = pair.directions[transposed]
+def _result_shape(array: Tensor, pair: Pair, adjoint: bool) -> Shape:
+    _, source, target = pair.directions[adjoint]
     check_floats(array)
     check_ending(array, source.ending, source.name, source.axes)
     return (*array.shape[: -len(source.ending)], *target.ending)
 
 
-def _kernel(array: Tensor, key: str, transposed: bool) -> Tensor:
-    pair: Pair = find(key)
-    array = array.contiguous()
-    kind = array.shape, array.dtype, array.get_device(), transposed
-    if repeat := pair.repeats.get(kind):
-        return repeat((array,))  # type: ignore[no-any-return]
-    projector, source, target = pair.directions[transposed]
-    shape, array = _result_shape(array, pair, transposed), array.detach()
-    if not array.numel():
-        return array.new_empty(shape)
-    if not array.is_cuda:
-        result = array.new_empty(shape)
-        projector(array.view(-1, *source.shape), out=result.view(-1, *target.shape))
-        return result
-    plan, batch = (
+def _prepare(array: Tensor, key: str, adjoint: bool) -> Prepared:
+    projector, source, target = find(key).directions[adjoint]
+    shape, plan = (
+        _result_shape(array, find(key), adjoint),
         projector._plans.get(Call(array), projector._make_plan),
+    )
+    prepared, batch = (
+        Prepared(plan.context, array, shape, torch.float32),
         array.shape[: -len(source.ending)].numel(),
     )
-    repeat = Repeat(plan.context, array, shape, "float32")
-    given, wanted = (packed_outline(array, (batch, *side.shape)) for side in (source, target))
-    projector._build(plan, False, repeat, repeat.array(0, given), repeat.array(RESULT, wanted))
-    pair.repeats.add(kind, repeat)
-    return repeat((array,))  # type: ignore[no-any-return]
+    given = prepared.array(0, packed_outline(array, (batch, *source.shape)))
+    wanted = prepared.array(RESULT, packed_outline(array, (batch, *target.shape)))
+    prepared.add(projector._function, plan, given, wanted, projector._use())
+    return prepared
 
 
-def _fake(array: Tensor, key: str, transposed: bool) -> Tensor:
-    return array.new_empty(_result_shape(array, find_for_good(key), transposed))
+def _kernel(array: Tensor, key: str, adjoint: bool) -> Tensor:
+    pair: Pair = find(key)
+    array = array.contiguous()
+    if array.is_cuda and array.numel():
+        return pair.calls.run((array,), _prepare, key, adjoint)
+    projector, source, target = pair.directions[adjoint]
+    result = array.new_empty(_result_shape(array, pair, adjoint))
+    if array.numel():  # this way hears Ctrl-C
+        projector(array.detach().view(-1, *source.shape), out=result.view(-1, *target.shape))
+    return result
+
+
+def _fake(array: Tensor, key: str, adjoint: bool) -> Tensor:
+    return array.new_empty(_result_shape(array, find_for_good(key), adjoint))
 
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
-    ctx.pair, ctx.transposed = find(inputs[1]), inputs[2]
+    ctx.pair, ctx.adjoint = find(inputs[1]), inputs[2]
 
 
 def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-    return _project(gradient, ctx.pair.key, not ctx.transposed), None, None
+    return _project(gradient, ctx.pair.key, not ctx.adjoint), None, None
 
 
 _project = define(
@@ -99,7 +102,7 @@ class Projector(torch.nn.Module):
     `views` picks some of the scan's, as a slice, indices or a mask. The rest is as for tomolith.Projector.
     """
 
-    _transposed = False
+    _is_adjoint = False
 
     def __init__(
         self,
@@ -118,15 +121,15 @@ class Projector(torch.nn.Module):
         options = {"model": model, "interpolation": interpolation, "samples_per_voxel": samples_per_voxel}
         self._pair: Pair = Pair.shared(scan, self.grid, {**options, "views": views})
         self._key = self._pair.key
-        _, source, target = self._pair.directions[self._transposed]
+        _, source, target = self._pair.directions[self._is_adjoint]
         self.input_shape, self.output_shape = source.ending, target.ending
 
     def forward(self, array: Tensor) -> Tensor:
-        return typed_for(array, _project(floats(array, "input"), self._key, self._transposed))
+        return typed_for(array, _project(floats(array, "input"), self._key, self._is_adjoint))
 
     def T(self, array: Tensor) -> Tensor:
-        """Applies the exact transpose."""
-        return typed_for(array, _project(floats(array, "input"), self._key, not self._transposed))
+        """Applies the exact adjoint."""
+        return typed_for(array, _project(floats(array, "input"), self._key, not self._is_adjoint))
 
     def extra_repr(self) -> str:
         model = self._pair.directions[0][0].model
@@ -134,6 +137,6 @@ class Projector(torch.nn.Module):
 
 
 class BackProjector(Projector):
-    """The exact transpose of the Projector with the same arguments."""
+    """The exact adjoint of the Projector with the same arguments."""
 
-    _transposed = True
+    _is_adjoint = True

@@ -17,11 +17,11 @@ from .._context import context_for
 from .._grid import Grid, Reals
 from .._library import UNSET, Sized, declare
 from .._radiograph import Posed
-from .._repeats import RESULT, Repeat
 from .._scan import Scan
 from .._view import CArray, Shape, View
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_real, define, floats, floats_beside, packed_outline, place_of, typed_for
+from ._operator import check_real, define, floats, floats_beside, place_of, typed_for
+from ._prepared import RESULT, Prepared, packed_outline
 
 
 class _Scene(Sized):
@@ -46,40 +46,39 @@ class _Stage(Geometry):
         super().__init__(key, scan, grid, options)
         self.pictures = scan.shape  # of one pose; torch.compile cannot look into a Scan
 
-    def run(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Gives the radiographs of one volume, or with their weights, the poses' gradients."""
-        inputs = [volume.contiguous(), poses.contiguous()]
-        kind = [volume.shape, volume.dtype, volume.get_device(), poses.shape, poses.dtype, poses.get_device()]
-        if weights is not None:
-            inputs.append(weights.contiguous())
-            kind += weights.shape, weights.dtype, weights.get_device()
-        if not (repeat := self.repeats.get(tuple(kind))):
-            self.repeats.add(tuple(kind), repeat := self._prepare(*inputs))
-        return repeat(inputs)  # type: ignore[no-any-return]
+    def run(self, *inputs: Tensor) -> Tensor:
+        """From a volume and poses to radiographs, or with their weights too, to the poses' gradients."""
+        return self.calls.run([given.contiguous() for given in inputs], _prepare, self.key)
 
-    def _prepare(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Repeat:
+    def prepare(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Prepared:
         call, rows = Call(volume, **place_of(volume)), (poses.shape[:-1].numel(), poses.shape[-1])
         context, pictures = (
             context_for(call.place, call.threads),
             (rows[0] * self.scan.shape[0], *self.scan.shape[1:]),
         )
-        result = (self.shape_for(poses), "float32") if weights is None else (tuple(poses.shape), "float64")
-        repeat = Repeat(context, volume, *result)
+        result = (
+            (self.shape_for(poses), torch.float32) if weights is None else (tuple(poses.shape), torch.float64)
+        )
+        prepared = Prepared(context, volume, *result)
         scene = _Scene(
             camera=self.scan._as_parameter_._as_parameter_,
-            volume=repeat.array(0, packed_outline(volume, volume.shape, volume.dtype)),
+            volume=prepared.array(0, packed_outline(volume, volume.shape, volume.dtype)),
             placement=self.placement(volume.shape),
         )
-        table = repeat.array(1, packed_outline(poses, rows, poses.dtype))
+        table = prepared.array(1, packed_outline(poses, rows, poses.dtype))
         if weights is None:
-            repeat.add(
-                _project_poses, context, scene, table, repeat.array(RESULT, packed_outline(volume, pictures))
+            prepared.add(
+                _project_poses,
+                context,
+                scene,
+                table,
+                prepared.array(RESULT, packed_outline(volume, pictures)),
             )
         else:
-            given = repeat.array(2, packed_outline(weights, weights.view(pictures).shape, weights.dtype))
-            gradients = repeat.array(RESULT, packed_outline(volume, rows, torch.float64))
-            repeat.add(_pose_gradients, context, scene, table, given, gradients)
-        return repeat
+            given = prepared.array(2, packed_outline(weights, weights.view(pictures).shape, weights.dtype))
+            gradients = prepared.array(RESULT, packed_outline(volume, rows, torch.float64))
+            prepared.add(_pose_gradients, context, scene, table, given, gradients)
+        return prepared
 
     def shape_for(self, poses: Tensor) -> Shape:
         *batch, count = poses.shape[:-1] or (1,)
@@ -91,12 +90,18 @@ class _Stage(Geometry):
         first = self.grid.centre - axes @ (np.subtract(shape[::-1], 1) / 2)
         return _affine.to_c(np.column_stack([axes, first]))
 
-    def transpose(self, weights: Tensor, poses: Tensor, volume: Tensor) -> None:
+    def adjoint(self, weights: Tensor, poses: Tensor, volume: Tensor) -> None:
         """Of tomolith.radiograph, into `volume`."""
         posed = Posed(self.scan, self.placement(volume.shape), volume.shape, poses, self.grid.centre)
         place = {"device": volume.get_device()} if volume.is_cuda else place_of(volume)
         projector = plain.Projector(posed.scan, posed.grid, model="joseph", **place)
         projector.T(posed.with_true_lengths(weights), out=volume)
+
+
+def _prepare(*inputs: Any) -> Prepared:
+    """A bound method among its calls' keys would keep a stage alive."""
+    stage: _Stage = find(inputs[-1])
+    return stage.prepare(*inputs[:-1])
 
 
 # The operators take float32 or float64 poses of (..., 6 or 12), and one volume, or a batch along the poses'
@@ -121,14 +126,14 @@ def _gradient_kernel(volumes: Tensor, poses: Tensor, weights: Tensor, key: str) 
     return torch.stack([stage.run(*item) for item in zip(volumes, poses, weights, strict=True)])
 
 
-def _transpose_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[int]) -> Tensor:
+def _adjoint_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[int]) -> Tensor:
     result = weights.new_zeros(shape)
     if poses.numel():
         volumes = result.view(-1, *shape[-3:])
         tables = poses.detach().cpu().reshape(len(volumes), -1, poses.shape[-1])
         pictures = weights.detach().reshape(len(volumes), -1, *weights.shape[-2:])
         for item, table in enumerate(tables):
-            find(key).transpose(pictures[item], table, volumes[item])
+            find(key).adjoint(pictures[item], table, volumes[item])
     return result
 
 
@@ -140,11 +145,11 @@ def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
 
 def _radiograph_backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
     (volumes, poses), key = ctx.saved_tensors, ctx.stage.key
-    by_volumes = _transpose(weights, poses, key, ctx.shape) if ctx.needs_input_grad[0] else None
+    by_volumes = _adjoint(weights, poses, key, ctx.shape) if ctx.needs_input_grad[0] else None
     return by_volumes, _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None, None
 
 
-def _transpose_backward(ctx: Any, volumes: Tensor) -> tuple[Tensor | None, ...]:
+def _adjoint_backward(ctx: Any, volumes: Tensor) -> tuple[Tensor | None, ...]:
     (weights, poses), key = ctx.saved_tensors, ctx.stage.key
     by_weights = _radiograph(volumes, poses, key) if ctx.needs_input_grad[0] else None
     return (
@@ -162,11 +167,11 @@ _radiograph = define(
     _radiograph_backward,
     _save,
 )
-_transpose = define(
+_adjoint = define(
     "radiograph_transpose(Tensor weights, Tensor poses, str key, SymInt[] shape) -> Tensor",
-    _transpose_kernel,
+    _adjoint_kernel,
     lambda weights, poses, key, shape: weights.new_empty(shape),
-    _transpose_backward,
+    _adjoint_backward,
     _save,
     tags=(torch.Tag.cudagraph_unsafe,),
 )

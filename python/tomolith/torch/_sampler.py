@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ._operator import check_real, floats, floats_beside, typed_for
 from ._sampler_batches import DISPLACEMENT, How, holds_labels
-from ._sampler_operators import read, read_again
+from ._sampler_operators import read
 
 
 def _images(image: Tensor, how: How) -> Tensor:
@@ -91,8 +91,6 @@ def sample(
     how = interpolation, boundary, float(fill), coordinates
     if coordinates not in ("index", "normalized"):
         raise ValueError(f"coordinates is {coordinates!r}, but must be index or normalized")
-    if (values := read_again(image, points, None, None, how)) is not None:
-        return values
     images = _images(image, how)
     return _typed_for(image, _read_points(images, _vectors(points, images, "points"), how))
 
@@ -114,8 +112,6 @@ def resample(
     the image's.
     """
     how = interpolation, boundary, float(fill), DISPLACEMENT
-    if (values := read_again(image, displacement, matrix, shape, how)) is not None:
-        return values
     images = _images(image, how)
     field = None if displacement is None else _vectors(displacement, images, "displacement")
     shape = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])

@@ -1,4 +1,4 @@
-"""The sampler's read, its transpose and its gradient, for batches of images.
+"""The sampler's read, its adjoint and its gradient, for batches of images.
 
 Images are (batch, channels, ...) in float32, or for a nearest read in an integer type.
 `vectors` are points of (batch, ..., dimensions), or
@@ -7,10 +7,8 @@ or None for the identity. For a batch of one, they may lack its axis.
 """
 
 import ctypes
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from ctypes import POINTER, c_void_p
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,10 +20,10 @@ from .._affine import CAffine
 from .._call import Call, Plans
 from .._context import Context, Plan
 from .._library import declare
-from .._repeats import RESULT, Repeat, Repeats
 from .._sampler import COORDINATES, CResampleOptions, CSampleOptions
 from .._view import Shape, View
-from ._operator import check_floats, outline_of, packed_outline, place_of
+from ._operator import check_floats, place_of
+from ._prepared import RESULT, Calls, Prepared, outline_of, packed_outline
 
 _sample_transpose = declare("tl_sample_transpose", c_void_p, View, View, View, POINTER(CSampleOptions))
 _resample_transpose = declare("tl_resample_transpose", c_void_p, View, View, POINTER(CResampleOptions))
@@ -39,7 +37,8 @@ How = tuple[str, str, float, str]
 _KEPT_SHAPES = 16
 _plans: dict[Any, Plans[Plan]] = {}
 _in_graphs: set[Plan] = set()  # whose scratch memory a CUDA graph may use at any time
-_batches = Repeats()
+calls = Calls()
+_ARRAY, _VECTORS, _MATRICES, _WEIGHTS = range(4)  # the inputs of a Batch
 
 
 def holds_labels(image: Tensor, how: How) -> bool:
@@ -61,7 +60,7 @@ def _plan_for(like: Tensor, shape: Shape, how: How) -> Plan:
     plans = _plans.get(key)
     if plans is None and len(_plans) >= _KEPT_SHAPES:
         _plans.clear()
-        _batches.clear()
+        calls.clear()
     if plans is None or (plans.all() & _in_graphs and not torch.cuda.is_current_stream_capturing()):
         plans = _plans[key] = Plans()
     return plans.get(Call(like, **place_of(like)), make)
@@ -72,17 +71,16 @@ def _item(whole: View, item: int) -> View:
     return part.laid_out(part.shape[1:], part.strides[1:])
 
 
-class Batch(Repeat):
-    """A call for each item and run of channels. Its inputs end in any matrices on a GPU, and any vectors."""
+class Batch(Prepared):
+    """A call for each item and run of channels."""
 
     def __init__(
         self, array: Tensor, vectors: Any, matrices: Any, image_shape: Shape, result: View, how: How
     ) -> None:
         self._items, self._channels, *lengths = image_shape
-        self.lengths, self.how, self._on_gpu = tuple(lengths), how, array.is_cuda
         self._width = -(self._channels // (self._channels // -MOST_CHANNELS))  # of the fewest equal runs
         self.plan = _plan_for(array, (self._width, *lengths), how)
-        super().__init__(self.plan.context, array, result.shape, result.dtype)
+        super().__init__(self.plan.context, array, result.shape, getattr(torch, result.dtype))
         self._vectors = None if vectors is None else outline_of(vectors)
         self._points = (
             None if how[3] == DISPLACEMENT else CSampleOptions(coordinates=COORDINATES.number(how[3]))
@@ -97,14 +95,17 @@ class Batch(Repeat):
         self._maps = (CAffine * self._items).from_buffer_copy(_affine.rows(matrix) * self._items)
         self._basis = _affine.pointer(basis)
         self._gpu_matrices = outline_of(matrices) if matrices is not None and matrices.is_cuda else None
-        if matrices is not None and not matrices.is_cuda:
-            self.take_setting = _matrix_packer(matrices.shape, self._maps)
+        self._host_matrices = np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4)
 
-    def apply(self, arrays: tuple[Tensor, ...], vectors: Tensor | None, matrices: Tensor | None) -> Tensor:
-        if self._gpu_matrices and matrices is not None:
-            arrays += (matrices,)
-        result: Tensor = self(arrays if vectors is None else (*arrays, vectors), None, matrices)
-        if self._on_gpu and torch._C._cuda_isCurrentStreamCapturing():
+    def __call__(self, inputs: Sequence[Any]) -> Tensor:
+        with self.plan.context.lock:
+            if inputs[_MATRICES] is not None and not self._gpu_matrices:
+                given = inputs[_MATRICES].numpy(force=True)
+                rows, columns = given.shape[-2:]
+                self._host_matrices[:, :rows, : columns - 1] = given[..., :-1]
+                self._host_matrices[:, :rows, 3] = given[..., -1]
+            result = super().__call__(inputs)
+        if result.is_cuda and torch.cuda.is_current_stream_capturing():
             _in_graphs.add(self.plan)
         return result
 
@@ -119,7 +120,7 @@ class Batch(Repeat):
                 )
 
     def _vectors_of(self, item: int) -> Any:
-        return self._vectors and self.array(RESULT - 1, _item(self._vectors, item))
+        return self._vectors and self.array(_VECTORS, _item(self._vectors, item))
 
     def _positions(self, item: int) -> CResampleOptions:
         matrix, displacement = ctypes.pointer(self._maps[item]), self._vectors_of(item)
@@ -127,8 +128,7 @@ class Batch(Repeat):
             matrix=matrix, displacement=displacement, displacement_to_index=self._basis
         )
         if whole := self._gpu_matrices:
-            index = RESULT - 1 - bool(self._vectors)
-            options.gpu_matrix = self.array(index, _item(whole, item) if len(whole.shape) == 3 else whole)
+            options.gpu_matrix = self.array(_MATRICES, _item(whole, item) if len(whole.shape) == 3 else whole)
         return options
 
     def add_read(self, item: int, values: Any) -> None:
@@ -137,7 +137,7 @@ class Batch(Repeat):
         else:
             self.add(_sampler._resample, self.plan, values, self._positions(item))
 
-    def add_transpose(self, item: int, values: Any, image: Any) -> None:
+    def add_adjoint(self, item: int, values: Any, image: Any) -> None:
         if self._points:
             self.add(_sample_transpose, self.plan, self._vectors_of(item), values, image, self._points)
         else:
@@ -147,72 +147,34 @@ class Batch(Repeat):
         self.add(_resample_gradient, self.plan, weights, by_matrix, by_vectors, self._positions(item))
 
 
-def _matrix_packer(shape: Shape, maps: Any) -> Callable[[Tensor], None]:
-    """Puts each matrix among the library's three rows and four columns."""
-    *batch, rows, columns = shape
-    row = f"{columns - 1}d{8 * (4 - columns)}xd"
-    pack = struct.Struct((row * rows + f"{32 * (3 - rows)}x") * len(maps)).pack_into
-    if not batch:
-        return lambda matrix: pack(maps, 0, *chain(*matrix.tolist()))
-    return lambda matrices: pack(maps, 0, *chain(*chain(*matrices.tolist())))
-
-
 def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
     if not holds_labels(images, how):
         check_floats(images)
     result = packed_outline(images, (*images.shape[:2], *shape), images.dtype)
     batch = Batch(images, vectors, matrices, images.shape, result, how)
-    for item, image, values in batch.runs((0, outline_of(images)), (RESULT, result)):
+    for item, image, values in batch.runs((_ARRAY, outline_of(images)), (RESULT, result)):
         batch.add(_sampler._update, batch.plan, image)
         batch.add_read(item, values)
     return batch
 
 
-def transposing(values: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
+def adjoint(values: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
     result = packed_outline(values, (*values.shape[:2], *shape))
     batch = Batch(values, vectors, matrices, result.shape, result, how)
-    for item, *arrays in batch.runs((0, outline_of(values)), (RESULT, result)):
-        batch.add_transpose(item, *arrays)
+    for item, *arrays in batch.runs((_ARRAY, outline_of(values)), (RESULT, result)):
+        batch.add_adjoint(item, *arrays)
     return batch
 
 
-def differentiating(images: Tensor, vectors: Any, matrices: Any, task: Any, how: How) -> Batch:
-    """For one run of channels. Its second input is the weights.
-
-    `task` is whether the gradient is the matrices', and then the weights' shape and strides.
-    """
-    by_matrices, *layout = task
+def differentiating(
+    images: Tensor, vectors: Any, matrices: Any, weights: Tensor, by_matrices: bool, how: How
+) -> Batch:
+    """For one run of channels."""
     wanted = ((len(images), 3, 4), torch.float64) if by_matrices else (tuple(vectors.shape), torch.float32)
-    result, whole = packed_outline(images, *wanted), outline_of(images)
+    result = packed_outline(images, *wanted)
     batch = Batch(images, vectors, matrices, images.shape, result, how)
-    for item, image, weights in batch.runs((0, whole), (1, whole.laid_out(*layout))):
+    for item, image, its_weights in batch.runs((_ARRAY, outline_of(images)), (_WEIGHTS, outline_of(weights))):
         gradient = batch.array(RESULT, _item(result, item))
         batch.add(_sampler._update, batch.plan, image)
-        batch.add_gradient(item, weights, *((gradient, None) if by_matrices else (None, gradient)))
+        batch.add_gradient(item, its_weights, *((gradient, None) if by_matrices else (None, gradient)))
     return batch
-
-
-def _key(build: Any, array: Tensor, vectors: Any, matrices: Any, task: Any, how: How) -> Any:
-    return (
-        (build, array.shape, array.stride(), array.dtype, array.get_device(), task, how),
-        vectors is None or (vectors.shape, vectors.stride(), vectors.dtype, vectors.get_device()),
-        matrices is None or (matrices.shape, matrices.stride(), matrices.dtype, matrices.get_device()),
-    )
-
-
-def find_reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Any:
-    """The Batch of an earlier read with arguments like these, which shows that they are valid; or None."""
-    return _batches.get(_key(reading, images, vectors, matrices, shape, how))
-
-
-def run(
-    build: Callable[..., Batch], arrays: tuple[Tensor, ...], vectors: Any, matrices: Any, task: Any, how: How
-) -> Tensor:
-    """Builds a Batch for the first of `arrays`, or finds one, and applies it."""
-    key = _key(build, arrays[0], vectors, matrices, task, how)
-    known: Any = _batches.get(key)
-    batch: Batch = known or build(arrays[0], vectors, matrices, task, how)
-    result = batch.apply(arrays, vectors, matrices)
-    if not known:  # now that its plan has all the memory that it needs
-        _batches.add(key, batch)
-    return result

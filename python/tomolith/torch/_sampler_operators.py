@@ -6,18 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._operator import autograd_function, check_floats, define, direct_way
-from ._sampler_batches import (
-    DISPLACEMENT,
-    MOST_CHANNELS,
-    Batch,
-    How,
-    differentiating,
-    find_reading,
-    reading,
-    run,
-    transposing,
-)
+from ._operator import check_floats, define
+from ._sampler_batches import DISPLACEMENT, MOST_CHANNELS, adjoint, calls, differentiating, reading
 
 _LONGEST_AXIS = 2**24  # of the library's gradients
 
@@ -29,13 +19,13 @@ def _empty_like_with(array: Tensor, vectors: Any, matrices: Any, shape: Sequence
 def _read_kernel(images: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Tensor:
     if 0 in shape or 0 in images.shape[:2]:
         return _empty_like_with(images, vectors, matrices, shape)
-    return run(reading, (images,), vectors, matrices, tuple(shape), how)
+    return calls.run((images, vectors, matrices), reading, tuple(shape), how)
 
 
-def _transpose_kernel(values: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Tensor:
+def _adjoint_kernel(values: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Tensor:
     if not values.numel():
         return _empty_like_with(values, vectors, matrices, shape).zero_()
-    return run(transposing, (values,), vectors, matrices, tuple(shape), how)
+    return calls.run((values, vectors, matrices), adjoint, tuple(shape), how)
 
 
 def _zero_gradient(
@@ -65,19 +55,13 @@ def _gradient_kernel(
         return torch.cat(
             [_gradient_kernel(images, weights[:, :, part], vectors[:, part], *rest) for part in parts], 1
         )
-    return run(
-        differentiating, (images, weights), vectors, matrices, (by_matrices, shape, weights.stride()), how
-    )
-
-
-def _keep(ctx: Any, array: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], how: How) -> None:
-    needed = ctx.needs_input_grad
-    ctx.save_for_backward(array if needed[1] or needed[2] else None, vectors, matrices)
-    ctx.shape, ctx.how = shape, how
+    return calls.run((images, vectors, matrices, weights), differentiating, by_matrices, how)
 
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
-    _keep(ctx, inputs[0], inputs[1], inputs[2], inputs[0].shape[2:], inputs[4:])
+    (array, vectors, matrices), needed = inputs[:3], ctx.needs_input_grad
+    ctx.save_for_backward(array if needed[1] or needed[2] else None, vectors, matrices)
+    ctx.shape, ctx.how = array.shape[2:], inputs[4:]
 
 
 def _position_gradients(
@@ -102,13 +86,11 @@ def _read_backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
     (images, vectors, matrices), by_images = ctx.saved_tensors, None
     if ctx.needs_input_grad[0]:
         interpolation, boundary, _, coordinates = ctx.how
-        by_images = _transpose(
-            weights, vectors, matrices, ctx.shape, interpolation, boundary, 0.0, coordinates
-        )
+        by_images = _adjoint(weights, vectors, matrices, ctx.shape, interpolation, boundary, 0.0, coordinates)
     return by_images, *_position_gradients(ctx, images, weights, vectors, matrices)
 
 
-def _transpose_backward(ctx: Any, images: Tensor) -> tuple[Tensor | None, ...]:
+def _adjoint_backward(ctx: Any, images: Tensor) -> tuple[Tensor | None, ...]:
     weights, *positions = ctx.saved_tensors
     by_weights = read(images, *positions, ctx.shape, *ctx.how) if ctx.needs_input_grad[0] else None
     return by_weights, *_position_gradients(ctx, images, weights, *positions)
@@ -125,11 +107,11 @@ read: Callable[..., Tensor] = define(
     _read_backward,
     _save,
 )
-_transpose = define(
+_adjoint = define(
     f"sample_transpose(Tensor values, {_POSITIONS}, SymInt[] shape, {_HOW}) -> Tensor",
-    _transpose_kernel,
+    _adjoint_kernel,
     _empty_like_with,
-    _transpose_backward,
+    _adjoint_backward,
     _save,
 )
 _gradient = define(
@@ -137,29 +119,3 @@ _gradient = define(
     _gradient_kernel,
     _zero_gradient,
 )
-
-
-def _repeat_forward(ctx: Any, images: Tensor, vectors: Any, matrices: Any, batch: Batch) -> Tensor:
-    values = batch.apply((images,), vectors, matrices)
-    _keep(ctx, images, vectors, matrices, batch.lengths, batch.how)
-    return values
-
-
-_repeat_recorded = autograd_function("sample", _repeat_forward, _read_backward)
-
-
-def read_again(images: Any, vectors: Any, matrices: Any, shape: Any, how: How) -> Tensor | None:
-    """`read` for unchecked arguments, if it has had their like. No `shape` means the usual one."""
-    records = direct_way((images, vectors, matrices))
-    if records is None or images is None:
-        return None
-    if shape is None:
-        shape = images.shape[2:] if vectors is None else vectors.shape[1:-1]
-    if not (batch := find_reading(images, vectors, matrices, tuple(shape), how)):
-        return None
-    values: Tensor = (
-        _repeat_recorded(images, vectors, matrices, batch)
-        if records
-        else batch.apply((images,), vectors, matrices)
-    )
-    return values

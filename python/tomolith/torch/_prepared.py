@@ -1,0 +1,79 @@
+"""Calls of C functions that are made ready once for each shape of tensors.
+
+PyTorch's dispatcher is slow enough by itself, and converting the arguments afresh would take as long again.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._context import OWN_STREAM, Context, generation
+from .._families import family_of
+from .._library import Function, Message, exception
+from .._view import HOST, TYPE, CArray, Shape, View, packed_strides
+
+RESULT = -1
+_MOST_KEPT = 64
+_TYPES = {getattr(torch, name): TYPE.number(name) for name in TYPE.words}
+
+
+def outline_of(tensor: Tensor) -> View:
+    """A view at address 0."""
+    return View(0, _TYPES[tensor.dtype], tensor.get_device(), tensor.shape, tensor.stride(), None, False)
+
+
+def packed_outline(like: Tensor, shape: Shape, dtype: torch.dtype = torch.float32) -> View:
+    return View(0, _TYPES[dtype], like.get_device(), shape, packed_strides(shape), None, False)
+
+
+class Prepared:
+    """Has every argument ready but for the tensors' addresses. Its result is on the device of `like`."""
+
+    def __init__(self, context: Context, like: Tensor, shape: Shape, dtype: torch.dtype) -> None:
+        self._context, self._stream, self._message = context, family_of(like).stream, Message()
+        self._shape, self._dtype, self._device = shape, dtype, like.device
+        self._arrays: list[tuple[CArray, int, int]] = []
+        self._steps: list[tuple[Callable[[], int], Any]] = []
+
+    def array(self, index: int, outline: View) -> Any:
+        """A tl_array that lies `outline.data` bytes into the input `index`, or into the RESULT."""
+        pointer = outline.pointer()
+        self._arrays.append((pointer.contents, index, outline.data))
+        return pointer
+
+    def add(self, function: Function, *arguments: Any) -> None:
+        self._steps.append((function.bound(*arguments, self._message), arguments))
+
+    def __call__(self, inputs: Sequence[Any]) -> Tensor:
+        context, result = self._context, torch.empty(self._shape, dtype=self._dtype, device=self._device)
+        tensors, stream = (
+            (*inputs, result),
+            OWN_STREAM if context.device == HOST else self._stream(context.device),
+        )
+        outer = context.enter(stream)
+        try:
+            for array, index, skip in self._arrays:
+                array.data = tensors[index].data_ptr() + skip
+            for step, _ in self._steps:
+                if status := step():
+                    raise exception(status, self._message)
+        finally:
+            context.leave(outer)
+        return result
+
+
+class Calls(dict[Any, Prepared]):
+    def run(self, inputs: Sequence[Any], prepare: Callable[..., Prepared], *settings: Any) -> Tensor:
+        """Calls prepare(*inputs, *settings), unless it has had their like. An input may be None."""
+        layouts = [x is None or (x.shape, x.stride(), x.dtype, x.get_device()) for x in inputs]
+        key = prepare, settings, generation(), *layouts
+        if known := self.get(key):
+            return known(inputs)
+        prepared = prepare(*inputs, *settings)
+        result = prepared(inputs)  # first, so that its plan has all the memory that it needs
+        if len(self) >= _MOST_KEPT:
+            self.clear()
+        self[key] = prepared
+        return result
