@@ -23,7 +23,7 @@ set_target_properties(tomolith_static PROPERTIES EXPORT_NAME static)
 set_target_properties(tomolith_shared PROPERTIES
     EXPORT_NAME tomolith
     VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} # a release keeps sources working, not binaries
     LINK_DEPENDS ${exports})
 
 install(TARGETS tomolith_shared tomolith_static EXPORT tomolith INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -57,19 +57,20 @@ static void integers_round_and_saturate(void **state)
     assert_true(words[0] == 0 && words[4] > UINT64_MAX - 4096);
 }
 
-static void an_older_programs_structs_still_work(void **state)
+static void a_struct_from_other_headers_is_refused(void **state)
 {
     (void)state;
-    tl_context_options options = {offsetof(tl_context_options, threads), "reference", -7, -1};
+    tl_context_options options = {offsetof(tl_context_options, threads), "reference", 1, 0};
     tl_context *context = NULL;
+    ASSERT_FAILS(tl_context_create(&options, &context, &test_error), TL_ERROR_INPUT, "own headers");
+    options.size = sizeof options + 8;
+    ASSERT_FAILS(tl_context_create(&options, &context, &test_error), TL_ERROR_INPUT, "own headers");
+    options.size = sizeof options;
     ASSERT_OK(tl_context_create(&options, &context, &test_error));
     tl_device_info info = {.size = offsetof(tl_device_info, memory), .memory = -7};
     tl_context_describe(context, &info);
-    assert_string_equal(info.name, "reference");
     assert_int_equal(info.memory, -7);
     tl_context_free(context);
-    options.size = sizeof options + 8;
-    ASSERT_FAILS(tl_context_create(&options, &context, &test_error), TL_ERROR_INPUT, "no newer than");
 }
 
 int main(void)
@@ -77,7 +78,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_pool_works_before_and_after_a_fork),
         cmocka_unit_test(integers_round_and_saturate),
-        cmocka_unit_test(an_older_programs_structs_still_work),
+        cmocka_unit_test(a_struct_from_other_headers_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,8 @@
 /* Version, status and messages.
  *
  * A struct whose first field is `size` may gain fields in later releases. Start from its
- * `_defaults()` function. Where it is an input, NULL stands for the defaults. */
+ * `_defaults()` function, and compile again for each release. Where it is an input, NULL stands for the
+ * defaults. */
 #ifndef TOMOLITH_BASE_H
 #define TOMOLITH_BASE_H
 

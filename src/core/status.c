@@ -25,25 +25,19 @@ tl_status tl_blame(tl_error *error, tl_status status, const char *subject)
 
 static size_t size_of(const void *sized) { return *(const size_t *)sized; }
 
-static void copy_fields(void *to, const void *from)
-{
-    size_t shared = size_of(to) < size_of(from) ? size_of(to) : size_of(from);
-    if (shared > sizeof(size_t)) memcpy((size_t *)to + 1, (const size_t *)from + 1, shared - sizeof(size_t));
-}
-
 tl_status tl_import_sized(void *ours, const void *theirs, tl_error *error)
 {
     if (!theirs) return TL_OK;
-    if (size_of(theirs) < sizeof(size_t) || size_of(theirs) > size_of(ours))
+    if (size_of(theirs) != size_of(ours))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the options give their size as %zu bytes, where this library knows %zu: start from "
-                       "their defaults function, with headers no newer than the library",
+                       "their defaults function, and compile with this library's own headers",
                        size_of(theirs), size_of(ours));
-    copy_fields(ours, theirs);
+    memmove(ours, theirs, size_of(ours));
     return TL_OK;
 }
 
 void tl_export_sized(void *theirs, const void *ours)
 {
-    if (theirs) copy_fields(theirs, ours);
+    if (theirs && size_of(theirs) == size_of(ours)) memmove(theirs, ours, size_of(ours));
 }

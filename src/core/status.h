@@ -21,10 +21,10 @@ __attribute__((format(printf, 2, 3))) void tl_set_message(tl_error *error, const
 /* Puts "`subject`: " before the sentence that a failed call left. Returns `status`. */
 tl_status tl_blame(tl_error *error, tl_status status, const char *subject);
 
-/* Lays the caller's struct, which may be older or NULL, over `ours`, which holds the defaults. */
+/* Lays the caller's struct, unless NULL, over `ours`, which holds the defaults. Another size is refused. */
 tl_status tl_import_sized(void *ours, const void *theirs, tl_error *error);
 
-/* Fills as much of the caller's struct, which may be older or NULL, as both sides know. */
+/* Fills the caller's struct, unless it is NULL or has another size. */
 void tl_export_sized(void *theirs, const void *ours);
 
 #ifdef __cplusplus

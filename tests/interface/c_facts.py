@@ -1,9 +1,10 @@
-"""What a C program can rely on, read from the compiler's debug information and the library's symbols."""
+"""What a C program's source can rely on, read from debug information and the library's symbols."""
 
 import ctypes
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
@@ -58,23 +59,16 @@ def byte_count(kind):
 
 
 def struct_facts(struct, defaults):
-    """A struct that begins with its size may grow, but not into padding, which old programs leave unset."""
-    name, size, end = attribute(struct, "name"), byte_count(struct), 0
-    fields = list(struct.iter_children())
-    may_grow = attribute(fields[0], "name") == "size" and spelling(target(fields[0])) == "size_t"
-    for field in fields:
-        start = attribute(field, "data_member_location")
-        if start > end:
-            yield f"{name} has padding from {end} to {start}"
-        end = start + byte_count(target(field))
-        yield f"{name}.{attribute(field, 'name')} is {spelling(target(field))} at {start}"
-        if defaults and not (may_grow and start == 0):
-            value = defaults[start:end]
+    """A struct that begins with its size starts from its defaults. Any other may be written in order."""
+    name, fields = attribute(struct, "name"), list(struct.iter_children())
+    is_sized = attribute(fields[0], "name") == "size" and spelling(target(fields[0])) == "size_t"
+    if not is_sized:
+        yield f"{name} has only {', '.join(attribute(field, 'name') for field in fields)}"
+    for field in fields[is_sized:]:
+        yield f"{name}.{attribute(field, 'name')} is {spelling(target(field))}"
+        if defaults:
+            value = defaults[attribute(field, "data_member_location") :][: byte_count(target(field))]
             yield f"{name}.{attribute(field, 'name')} starts as {value.hex() if any(value) else 0}"
-    if size > end:
-        yield f"{name} has padding from {end} to {size}"
-    if not may_grow:
-        yield f"{name} takes {size} bytes"
 
 
 def exported(library):
@@ -89,7 +83,9 @@ def compile_probe(include, functions, initialisers):
     lines += [f"__typeof__({name}) *type_of_{name};" for name in functions]
     lines += [f"void fill_{kind}({kind} *to) {{ *to = {name}(); }}" for kind, name in initialisers]
     flags = ["-shared", "-fPIC", "-g", "-fno-eliminate-unused-debug-types", f"-I{include}"]
-    probe = Path("probe.so").resolve()
+    probe = (
+        Path(tempfile.mkdtemp(dir=Path.cwd())) / "probe.so"
+    )  # a path that was loaded once is not read again
     subprocess.run([COMPILER, *flags, "-xc", "-", "-o", probe], input="\n".join(lines), text=True, check=True)
     return probe
 
@@ -107,7 +103,9 @@ def entry_facts(entry, probe):
     name = attribute(entry, "name") if "DW_AT_name" in entry.attributes else ""
     if entry.tag == "DW_TAG_enumeration_type":
         for constant in entry.iter_children():
-            yield f"{attribute(constant, 'name')} is {name or 'int'} {attribute(constant, 'const_value')}"
+            # Sources rely on the value of a plain number, and on which choice is zero.
+            value = attribute(constant, "const_value")
+            yield f"{attribute(constant, 'name')} is {name or 'int'}{'' if name and value else f' {value}'}"
     elif name.startswith("type_of_"):
         yield f"{name.removeprefix('type_of_')} is {spelling(target(target(entry)))}"
     elif name.startswith("tl_") and entry.tag == "DW_TAG_typedef":

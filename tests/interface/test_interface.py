@@ -1,4 +1,5 @@
-"""Each line in released/ is a promise to users. Lines are added, with --record, and never changed."""
+"""Each line in released/ is a promise to users. --record adds lines. Delete one only together with an
+upgrade step in the changelog."""
 
 import importlib
 import shutil
@@ -21,11 +22,12 @@ def promised(name):
 def check(request):
     def against_the_record(name, facts):
         facts, before = set(facts), promised(name)
-        assert not before - facts, "users rely on these:\n" + "\n".join(sorted(before - facts))
+        lost = "\n".join(sorted(before - facts))
+        assert not lost, f"keep these, or delete them from {name}.txt and give an upgrade step:\n{lost}"
         if request.config.getoption("record", default=False):
             (RELEASED / f"{name}.txt").write_text("".join(f"{fact}\n" for fact in sorted(facts)))
         new = sorted(facts - promised(name))
-        assert not new, 'if these are to be kept for good, run "make interface":\n' + "\n".join(new)
+        assert not new, 'if these are to be public, run "make interface":\n' + "\n".join(new)
 
     return against_the_record
 
@@ -50,20 +52,24 @@ def test_the_pytorch_operators_are_kept(check):
 @pytest.mark.parametrize(
     ("header", "old", "new", "breaks"),
     [
-        ("scan.h", "int64_t views, rows, columns;", "int64_t rows, views, columns;", True),
+        ("scan.h", "int64_t views, rows, columns;", "int64_t rows, views, columns;", False),
+        ("scan.h", "int64_t views, rows, columns;", "int64_t angles, rows, columns;", True),
         ("scan.h", "double centre[3];", "double centre[3], more;", True),
-        ("scan.h", "TL_BEAM_CONE = 1", "TL_BEAM_CONE = 2", True),
+        ("scan.h", "int64_t size[3];\n    double voxel[3];", "double voxel[3]; int64_t size[3];", True),
+        ("scan.h", "TL_BEAM_CONE = 1", "TL_BEAM_CONE = 2", False),
+        ("scan.h", "TL_BEAM_CONE = 1", "TL_BEAM_FAN = 1", True),
+        ("scan.h", "TL_BEAM_PARALLEL = 0", "TL_BEAM_PARALLEL = 2", True),
         ("scan.h", "tl_scan_free(tl_scan *scan)", "tl_scan_free(tl_scan *scan, int how)", True),
         ("scan.h", "options.pixel[1] = 1", "options.pixel[1] = 2", True),
-        ("scan.h", "} tl_scan_options;", "bool in_the_padding; } tl_scan_options;", True),
-        ("scan.h", "} tl_scan_options;", "double past_the_end; } tl_scan_options;", False),
+        ("scan.h", "bool curved;", "bool added, curved;", False),
     ],
 )
 def test_a_changed_header_shows(header, old, new, breaks):
     path = Path(shutil.copytree(INCLUDE, "include")) / "tomolith" / header
     assert old in path.read_text()
+    before = set(c_facts())
     path.write_text(path.read_text().replace(old, new))
-    assert bool(promised("c") - set(c_facts(Path("include")))) == breaks
+    assert bool(before - set(c_facts(Path("include")))) == breaks
 
 
 @pytest.mark.parametrize(
