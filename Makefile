@@ -3,7 +3,8 @@
 #   make            build/tomolith and the libraries
 #   make setup    * only install what the build needs
 #   make demo     * simulate a scan and reconstruct it
-#   make test     * every test
+#   make test     * every test; test-c and test-python are its two halves
+#   make test-gpu * every check that needs a GPU, side by side
 #   make examples * run the Python examples
 #   make wheel    * the self-contained Python wheel, in build-wheel/dist
 #   make sanitize * the tests of the library and the command under the sanitizers, without CUDA
@@ -38,11 +39,12 @@ configure = $(if $(shell command -v ninja),CMAKE_GENERATOR=Ninja) \
 	cmake -B $(BUILD) --log-level=NOTICE $(1) $(CMAKE_FLAGS) || \
 	{ echo '"make setup" installs what the build needs.' >&2; exit 1; }
 compile = cmake --build $(BUILD) --parallel $(JOBS)
-packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --requirement $(REQUIREMENTS))
+packages = $(if $(filter file,$(origin PYTHON)),scripts/venv $(VENV) --no-compile --requirement $(REQUIREMENTS))
 python = PYTHONPATH=$(abspath python) TOMOLITH=$(abspath $(BUILD))/tomolith \
 	TOMOLITH_LIBRARY=$(abspath $(BUILD))/libtomolith.so $(PYTHON)
 
-.PHONY: all setup demo docs test examples interface wheel sanitize races fuzz lint format install clean
+.PHONY: all setup demo docs packages test-build test test-c test-python test-gpu examples interface wheel sanitize \
+	races fuzz lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -57,19 +59,33 @@ demo: setup all
 	$(BUILD)/tomolith phantom shepp-logan --as counts --size 192 -o $(DEMO)/scan --force --quiet
 	$(BUILD)/tomolith reconstruct $(DEMO)/scan/scan.toml -o $(DEMO)/volume.tif --preview $(DEMO)/volume.png --force
 
-test:
+packages:
 	@scripts/setup build test
 	@$(packages)
+
+test-build:
+	@scripts/setup build test
 	@$(call configure,-DTOMOLITH_TESTS=ON)
 	@$(compile)
+
+test: test-c test-python
+
+test-c: test-build
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $(JOBS)
 	@awk -f scripts/skipped.awk $(BUILD)/Testing/Temporary/LastTest.log
-	$(python) -m pytest $(PYTEST_FLAGS)
+
+# Status 5 says that PYTEST_FLAGS left no such test.
+test-python: packages test-build
+	$(python) -m pytest -m alone $(PYTEST_FLAGS) || test $$? = 5
+	$(python) -m pytest --numprocesses $(JOBS) --dist worksteal -m "not alone" $(PYTEST_FLAGS)
+
+test-gpu: REQUIREMENTS = tests/requirements-all.txt
+test-gpu: packages test-build
+	@$(MAKE) test-build BUILD=$(BUILD)-75 CMAKE_FLAGS="$(CMAKE_FLAGS) -DCMAKE_CUDA_ARCHITECTURES=75-virtual"
+	$(PYTHON) scripts/gpu_checks.py $(BUILD)
 
 examples: REQUIREMENTS = tests/requirements-all.txt
-examples: setup all
-	@scripts/setup test
-	@$(packages)
+examples: packages all
 	@rm -rf $(BUILD)/examples && mkdir $(BUILD)/examples
 	@cd $(BUILD)/examples && for example in $(abspath $(wildcard examples/*.py)); do \
 		echo "$$example" && $(python) "$$example" || exit; done
@@ -104,10 +120,10 @@ fuzz:
 	@tests/fuzz/run $(BUILD)/tests/fuzz/fuzz $(BUILD)/corpus $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint: REQUIREMENTS = tests/requirements-all.txt
-lint:
-	@scripts/setup build test lint
+lint: packages
+	@scripts/setup lint
 	@$(call configure,-DTOMOLITH_TESTS=ON)
-	@$(packages)
+	@$(compile) --target tomolith_command
 	@PYTHON=$(PYTHON) scripts/lint check $(BUILD)
 
 docs:
@@ -124,4 +140,4 @@ install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-races $(BUILD)-fuzz $(BUILD)-wheel
+	rm -rf $(BUILD) $(BUILD)-75 $(BUILD)-sanitize $(BUILD)-races $(BUILD)-fuzz $(BUILD)-wheel
