@@ -82,6 +82,28 @@ static tl_status open_cpu(tl_context *context, const char *variant, tl_error *er
                    variant);
 }
 
+enum { CLEARED_FLOATS = 1 << 19 }; /* by one task */
+
+typedef struct clearing {
+    float *data;
+    int64_t count;
+} clearing;
+
+static void clear_part(void *argument, int64_t index, int worker)
+{
+    (void)worker;
+    const clearing *all = argument;
+    int64_t first = index * CLEARED_FLOATS;
+    memset(all->data + first, 0, (size_t)tl_min(CLEARED_FLOATS, all->count - first) * sizeof(float));
+}
+
+void tl_cpu_clear(tl_pool *pool, float *values, int64_t count)
+{
+    clearing all = {.count = count};
+    all.data = values;
+    tl_pool_run(pool, tl_ceil_div(count, CLEARED_FLOATS), clear_part, &all);
+}
+
 const tl_backend tl_cpu_backend = {
     .name = "cpu",
     .open = open_cpu,

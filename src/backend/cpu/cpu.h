@@ -9,14 +9,14 @@
 #include "backend/cpu/sample/sampler.h"
 #include "backend/rebinning.h"
 
-enum { TL_HELIX_BRICK = 16 }; /* pillars along x and along y */
+enum { TL_HELIX_BRICK = 16 }; /* voxel columns along x and along y */
 
 /* What each instruction set's file makes of simd/table.h. */
 typedef struct tl_cpu_kernels {
     int lanes;
     const tl_brick_kernel *const *bricks; /* from the most special to the one that suits every problem */
     tl_row_filter filter_rows;
-    const tl_pillar_kernel *slice_pair, *sheet_pair, *fan_pair;
+    const tl_projector_kernel *parallel_beam_kernel, *ray_planes_kernel, *fan_beam_kernel;
     const tl_sample_kernels *sampler;
     tl_task helix_brick; /* its argument is a tl_helix_backprojection */
     const tl_correction_kernels *correction;
@@ -30,5 +30,8 @@ extern const tl_correction_table tl_cpu_correction;
 extern const tl_rebin_table tl_cpu_rebin;
 
 static inline const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context) { return context->state; }
+
+/* Zeroes on every thread, so that no one of them meets all the page faults. */
+void tl_cpu_clear(tl_pool *pool, float *values, int64_t count);
 
 tl_status tl_cpu_combine(tl_context *context, const tl_combining *job, tl_error *error);

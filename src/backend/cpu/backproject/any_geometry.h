@@ -47,7 +47,7 @@ typedef struct plane_taps {
     VECTOR_ALIGNED float inverse_depth[GENERAL_PLANE];
 } plane_taps;
 
-/* A view from a brick: voxels count from its first, and pixels from the corner of its shadow. */
+/* A view from a brick: voxels count from its first, and pixels from the corner of its footprint. */
 typedef struct local_view {
     tl_view_map map;
     const float *corner;          /* NULL if the brick misses the view */
@@ -55,25 +55,26 @@ typedef struct local_view {
     int32_t pitch;
     bool needs_double;
     int64_t fetched_rows,
-        fetched_floats; /* the shadow, unless voxels are so coarse that they skip most of it */
+        fetched_floats; /* the footprint, unless voxels are so coarse that they skip most of it */
 } local_view;
 
 static local_view localise_view(const tl_packing *packing, const tl_packed_views *views, int64_t index,
                                 const tl_brick *brick)
 {
     if (index >= views->count) return (local_view){.corner = NULL};
-    tl_shadow shadow = tl_box_shadow(&views->maps[index], brick->first, brick->size);
-    if (misses_detector(packing, &shadow)) return (local_view){.corner = NULL};
-    int64_t column = (int64_t)clamp_double(shadow.column.low + BORDER, 0, INT32_MAX);
-    int64_t row = (int64_t)clamp_double(shadow.row.low + BORDER, 0, INT32_MAX);
-    double width = shadow.column.high - shadow.column.low, height = shadow.row.high - shadow.row.low;
+    tl_shadow footprint = tl_box_shadow(&views->maps[index], brick->first, brick->size);
+    if (misses_detector(packing, &footprint)) return (local_view){.corner = NULL};
+    int64_t column = (int64_t)clamp_double(footprint.column.low + BORDER, 0, INT32_MAX);
+    int64_t row = (int64_t)clamp_double(footprint.row.low + BORDER, 0, INT32_MAX);
+    double width = footprint.column.high - footprint.column.low,
+           height = footprint.row.high - footprint.row.low;
     local_view view = {.map = views->maps[index],
                        .corner = views->data + index * views->stride + row * packing->pitch + 2 * column,
                        .last_column = (double)(BORDER + packing->columns - column),
                        .last_row = (double)(BORDER + packing->rows - row),
                        .pitch = (int32_t)packing->pitch,
                        .needs_double = width > GENERAL_FLOAT_SPAN || height > GENERAL_FLOAT_SPAN ||
-                                       shadow.depth.high > 2 * shadow.depth.low};
+                                       footprint.depth.high > 2 * footprint.depth.low};
     if (!view.needs_double) {
         view.fetched_rows = (int64_t)clamp_double(height + 2, 0, view.last_row);
         view.fetched_floats = 2 * (int64_t)clamp_double(width + LINE_FLOATS / 2.0, 0, view.last_column);

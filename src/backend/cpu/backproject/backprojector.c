@@ -9,7 +9,6 @@
 
 enum {
     PACKED_FLOATS = 64 << 20, /* the most in a pass, unless one view takes more */
-    CLEARED_FLOATS = 1 << 19, /* by one task */
     PAGE_FLOATS = 1024,
     MOST_LANES = 16,
     SKEW_FLOATS = 320
@@ -61,20 +60,21 @@ static double column_gradient(const tl_view_map *map, double column)
     return hypot(map->column[0] - column * map->depth[0], map->column[1] - column * map->depth[1]);
 }
 
-static void include_steps(tl_brick_problem *problem, const tl_view_map *map, const tl_shadow *shadow)
+static void include_steps(tl_brick_problem *problem, const tl_view_map *map, const tl_shadow *footprint)
 {
     const double same_row = 1e-4; /* more than the rounding of vectors that were floats */
-    double nearest = shadow->depth.low;
+    double nearest = footprint->depth.low;
     double gradient =
-        fmax(column_gradient(map, shadow->column.low), column_gradient(map, shadow->column.high));
+        fmax(column_gradient(map, footprint->column.low), column_gradient(map, footprint->column.high));
     problem->rows_per_slice = fmax(problem->rows_per_slice, fabs(map->row[2]) / nearest);
     problem->columns_per_voxel = fmax(problem->columns_per_voxel, gradient / nearest);
     problem->depth_per_voxel = fmax(problem->depth_per_voxel, hypot(map->depth[0], map->depth[1]) / nearest);
-    problem->slices_land_on_rows &= problem->map_class == TL_MAPS_SLICES ||
-                                    (problem->slices == 1 && shadow->row.high - shadow->row.low < same_row);
+    problem->slices_land_on_rows &=
+        problem->map_class == TL_MAPS_SLICES ||
+        (problem->slices == 1 && footprint->row.high - footprint->row.low < same_row);
 }
 
-/* Crops every view to one size that holds the volume's shadow, so a small volume packs little. */
+/* Crops every view to one size that holds the volume's footprint, so a small volume packs little. */
 static tl_brick_problem crop_views(backprojector *self, const tl_backprojection *problem)
 {
     tl_brick_problem cropped = {.map_class = problem->map_class,
@@ -85,12 +85,14 @@ static tl_brick_problem crop_views(backprojector *self, const tl_backprojection 
                                 .slices_land_on_rows = !problem->plain};
     for (int64_t view = 0; view < problem->views; view++) {
         const tl_view_map *map = &problem->maps[view];
-        tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
-        pixel corner = {first_read(shadow.column, problem->columns), first_read(shadow.row, problem->rows)};
+        tl_shadow footprint = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
+        pixel corner = {first_read(footprint.column, problem->columns),
+                        first_read(footprint.row, problem->rows)};
         corner.row -= corner.row % 2; /* the same pairs of rows in every slab, for the same rounding */
-        cropped.columns = tl_max(cropped.columns, end_read(shadow.column, problem->columns) - corner.column);
-        cropped.rows = tl_max(cropped.rows, end_read(shadow.row, problem->rows) - corner.row);
-        include_steps(&cropped, map, &shadow);
+        cropped.columns =
+            tl_max(cropped.columns, end_read(footprint.column, problem->columns) - corner.column);
+        cropped.rows = tl_max(cropped.rows, end_read(footprint.row, problem->rows) - corner.row);
+        include_steps(&cropped, map, &footprint);
         self->corners[view] = corner;
     }
     cropped.rows += (problem->rows - cropped.rows) % 2;
@@ -132,15 +134,6 @@ static void size_passes(backprojector *self, const tl_backprojection *problem)
 }
 
 /* Makes the borders, and takes the page faults before the first run. */
-static void clear_packed(void *state, int64_t index, int worker)
-{
-    (void)worker;
-    const backprojector *self = state;
-    int64_t first = index * CLEARED_FLOATS;
-    memset(self->packed + first, 0,
-           (size_t)tl_min(CLEARED_FLOATS, self->packed_floats - first) * sizeof(float));
-}
-
 static tl_status prepare(backprojector *self, const tl_context *context, const tl_backprojection *problem,
                          tl_error *error)
 {
@@ -167,7 +160,7 @@ static tl_status prepare(backprojector *self, const tl_context *context, const t
     self->sums = tl_allocate_aligned(tl_pool_size(self->pool) * tl_element_count(self->packing.brick),
                                      sizeof(float), error);
     if (!self->packed || !self->sums) return TL_ERROR_MEMORY;
-    tl_pool_run(self->pool, tl_ceil_div(self->packed_floats, CLEARED_FLOATS), clear_packed, self);
+    tl_cpu_clear(self->pool, self->packed, self->packed_floats);
     return TL_OK;
 }
 

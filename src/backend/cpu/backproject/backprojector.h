@@ -13,7 +13,7 @@ static inline int64_t tl_packed_view_floats(int64_t columns, int64_t rows)
     return (columns + 32) * (rows + 96);
 }
 
-/* What kernels are chosen by. They see a detector cropped to the size of the volume's largest shadow. */
+/* What kernels are chosen by. They see a detector cropped to the size of the volume's largest footprint. */
 typedef struct tl_brick_problem {
     tl_map_class map_class;
     int64_t slices, columns, rows;

@@ -8,10 +8,10 @@
  * so no kernel tests for the detector's edge. */
 enum { BORDER = 2 };
 
-static inline bool misses_detector(const tl_packing *packing, const tl_shadow *shadow)
+static inline bool misses_detector(const tl_packing *packing, const tl_shadow *footprint)
 {
-    return shadow->column.high <= -1 || shadow->column.low >= (double)packing->columns ||
-           shadow->row.high <= -1 || shadow->row.low >= (double)packing->rows;
+    return footprint->column.high <= -1 || footprint->column.low >= (double)packing->columns ||
+           footprint->row.high <= -1 || footprint->row.low >= (double)packing->rows;
 }
 
 /* The two rows that a slice lies between. One beyond the detector has no weight. */
@@ -54,7 +54,7 @@ KERNEL_INLINE void write_voxels(const tl_brick *brick, int64_t x, int64_t y, int
 
 /* Writes out sums that are held as [y][x][z]. They are transposed where they lie, and then written a slice at
  * a time, because the same place in many slices can fall in one cache set. */
-static void write_pillars(const tl_packing *packing, const tl_brick *brick)
+static void write_voxel_columns(const tl_packing *packing, const tl_brick *brick)
 {
     int64_t width = packing->brick[0], height = packing->brick[2];
     for (int64_t y = 0; y < brick->size[1]; y++)

@@ -1,4 +1,4 @@
-/* Back projection of a helix's parallel fans, held as [column][row]. Lanes run along z: a pillar of voxels
+/* Back projection of a helix's parallel fans, held as [column][row]. Lanes run along z: a voxel column
  * lies between two columns, at evenly spaced rows. */
 #pragma once
 
@@ -7,7 +7,7 @@
 
 enum { HELIX_VECTORS = TL_HELIX_SLICES / LANES };
 
-/* Where a line of pillars lands in the views of one angle that look to one side. */
+/* Where a line of voxel columns lands in the views of one angle that look to one side. */
 typedef struct helix_side {
     VECTOR_ALIGNED int32_t left[TL_HELIX_BRICK], right[TL_HELIX_BRICK]; /* columns */
     VECTOR_ALIGNED float left_weight[TL_HELIX_BRICK], right_weight[TL_HELIX_BRICK];
@@ -62,14 +62,14 @@ KERNEL_INLINE void place_helix_line(const tl_helix_backprojection *job, double c
     }
 }
 
-typedef struct helix_pillar {
+typedef struct helix_voxel_column {
     const float *left, *right;
     float left_weight, right_weight;
     float first_row, slope;
-} helix_pillar;
+} helix_voxel_column;
 
 /* Rows rise with the lanes. */
-KERNEL_INLINE floats helix_values(const helix_pillar *at, floats rows, int32_t last_row)
+KERNEL_INLINE floats helix_values(const helix_voxel_column *at, floats rows, int32_t last_row)
 {
     rows = smaller(larger(rows, splat(0)), splat((float)last_row));
     ints top = truncated(rows), bottom = clamp_ints(top + 1, last_row);
@@ -90,13 +90,13 @@ KERNEL_INLINE floats helix_values(const helix_pillar *at, floats rows, int32_t l
     return upper + share * (lower - upper);
 }
 
-/* A line of pillars' sums over the views of one angle. */
+/* A line of voxel columns' sums over the views of one angle. */
 typedef struct helix_means {
     floats values[TL_HELIX_BRICK][HELIX_VECTORS], weights[TL_HELIX_BRICK][HELIX_VECTORS];
 } helix_means;
 
 KERNEL_INLINE void add_helix_view(const tl_helix_backprojection *job, tl_helix_view view,
-                                  const helix_side *side, int64_t pillars, helix_means *restrict means)
+                                  const helix_side *side, int64_t voxel_columns, helix_means *restrict means)
 {
     const int64_t rows = job->rows;
     const float half = (float)rows / 2, per_row = 1 / (job->taper * (float)rows),
@@ -115,13 +115,13 @@ KERNEL_INLINE void add_helix_view(const tl_helix_backprojection *job, tl_helix_v
         store_ints(ends + i, ((end + (LANES - 1)) / LANES) & (end > first));
     }
     const float *pixels = job->filtered + view.slot * rows * job->pitch;
-    for (int64_t i = 0; i < pillars; i++) {
-        helix_pillar at = {pixels + side->left[i] * rows,
-                           pixels + side->right[i] * rows,
-                           side->left_weight[i],
-                           side->right_weight[i],
-                           first_rows[i],
-                           side->rows_per_mm[i] * voxel};
+    for (int64_t i = 0; i < voxel_columns; i++) {
+        helix_voxel_column at = {pixels + side->left[i] * rows,
+                                 pixels + side->right[i] * rows,
+                                 side->left_weight[i],
+                                 side->right_weight[i],
+                                 first_rows[i],
+                                 side->rows_per_mm[i] * voxel};
         for (int32_t k = firsts[i]; k < ends[i]; k++) {
             floats row = at.first_row + (lane_numbers() + (float)(k * LANES)) * at.slope;
             floats rise = (half - magnitude(row - (half - 0.5F))) * per_row;
@@ -214,7 +214,7 @@ static void backproject_helix(void *argument, int64_t brick, int worker)
     (void)worker;
     const tl_helix_backprojection *job = argument;
     int64_t across = tl_ceil_div(job->size[0], TL_HELIX_BRICK), vectors = tl_ceil_div(job->size[2], LANES);
-    int64_t x = brick % across * TL_HELIX_BRICK, pillars = tl_min(TL_HELIX_BRICK, job->size[0] - x);
+    int64_t x = brick % across * TL_HELIX_BRICK, voxel_columns = tl_min(TL_HELIX_BRICK, job->size[0] - x);
     int64_t y = brick / across * TL_HELIX_BRICK, lines = tl_min(TL_HELIX_BRICK, job->size[1] - y);
     if (job->oblique) {
         backproject_oblique_helix(job, x, y);
@@ -232,8 +232,8 @@ static void backproject_helix(void *argument, int64_t brick, int worker)
                              job->corner[1] + (double)(y + line) * job->voxel[1], sides);
             for (int64_t lap = 0; lap < job->laps; lap++)
                 if (views[lap].trust > 0)
-                    add_helix_view(job, views[lap], &sides[views[lap].side < 0], pillars, &means);
-            for (int64_t i = 0; i < pillars; i++)
+                    add_helix_view(job, views[lap], &sides[views[lap].side < 0], voxel_columns, &means);
+            for (int64_t i = 0; i < voxel_columns; i++)
                 for (int64_t k = 0; k < vectors; k++) {
                     sums[line][i][k] +=
                         means.values[i][k] / larger(means.weights[i][k], splat(TL_HELIX_LEAST_WEIGHT));
@@ -244,7 +244,7 @@ static void backproject_helix(void *argument, int64_t brick, int worker)
     for (int64_t z = job->skipped; z < job->size[2]; z++)
         for (int64_t line = 0; line < lines; line++) {
             float *voxels = job->volume + ((z - job->skipped) * job->size[1] + y + line) * job->size[0] + x;
-            for (int64_t i = 0; i < pillars; i++)
+            for (int64_t i = 0; i < voxel_columns; i++)
                 voxels[i] = (job->add ? voxels[i] : 0) + sums[line][i][z / LANES][z % LANES];
         }
 }

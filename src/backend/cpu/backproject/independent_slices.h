@@ -6,10 +6,10 @@
 
 enum {
     SLICES_BRICK = 32,
-    SLICES_TILE = 8,   /* a square of voxels, whose shadows in a group stay in the first-level cache */
+    SLICES_TILE = 8,   /* a square of voxels, whose footprints in a group stay in the first-level cache */
     SLICES_GROUP = 16, /* views that are summed in registers */
     SLICES_SUMS = 4,   /* vectors of voxels that are summed at once */
-    SLICES_MOST_VECTORS = LANES < 16 ? 4 : 2, /* in a pillar: more would crowd the cache */
+    SLICES_MOST_VECTORS = LANES < 16 ? 4 : 2, /* in a voxel column: more would crowd the cache */
     SLICES_TILES = SLICES_BRICK / SLICES_TILE
 };
 
@@ -107,25 +107,25 @@ KERNEL_INLINE void find_slices_taps(const slices_group *group, int32_t last_colu
     }
 }
 
-/* Shallow pillars go several at once, so that enough sums are in flight to hide their latency. */
-KERNEL_INLINE int64_t pillars_at_once(int64_t vectors) { return SLICES_SUMS / vectors; }
+/* Shallow voxel columns go several at once, so that enough sums are in flight to hide their latency. */
+KERNEL_INLINE int64_t voxel_columns_at_once(int64_t vectors) { return SLICES_SUMS / vectors; }
 
-KERNEL_INLINE void sum_slices_pillars(const slices_group *group, const int32_t *offsets, const float *weights,
-                                      int64_t vectors, float *sums)
+KERNEL_INLINE void sum_slices_voxel_columns(const slices_group *group, const int32_t *offsets,
+                                            const float *weights, int64_t vectors, float *sums)
 {
-    int64_t pillars = pillars_at_once(vectors);
+    int64_t voxel_columns = voxel_columns_at_once(vectors);
     floats left[SLICES_SUMS] = {0}, right[SLICES_SUMS] = {0};
     const float *data = group->data;
     for (int64_t view = 0; view < group->count; view++, data += group->stride)
-        for (int64_t pillar = 0; pillar < pillars; pillar++) {
-            const floats *pixels = (const floats *)(data + offsets[pillar * SLICES_GROUP + view]);
-            floats weight = load_splat(weights + pillar * SLICES_GROUP + view);
+        for (int64_t voxel_column = 0; voxel_column < voxel_columns; voxel_column++) {
+            const floats *pixels = (const floats *)(data + offsets[voxel_column * SLICES_GROUP + view]);
+            floats weight = load_splat(weights + voxel_column * SLICES_GROUP + view);
             for (int64_t i = 0; i < vectors; i++) {
-                left[pillar * vectors + i] += pixels[i] * (1 - weight);
-                right[pillar * vectors + i] += pixels[vectors + i] * weight;
+                left[voxel_column * vectors + i] += pixels[i] * (1 - weight);
+                right[voxel_column * vectors + i] += pixels[vectors + i] * weight;
             }
         }
-    for (int64_t i = 0; i < pillars * vectors; i++)
+    for (int64_t i = 0; i < voxel_columns * vectors; i++)
         store(sums + i * LANES, load(sums + i * LANES) + (left[i] + right[i]));
 }
 
@@ -137,9 +137,9 @@ KERNEL_INLINE void sum_slices_lines(const tl_packing *packing, const slices_grou
     for (int y = first_y; y < tl_min(first_y + SLICES_TILE, brick->size[1]); y++) {
         slices_taps taps;
         find_slices_taps(group, (int32_t)packing->columns + BORDER, first_x, y, vectors, &taps);
-        for (int64_t x = 0; x < width; x += pillars_at_once(vectors))
-            sum_slices_pillars(group, taps.offsets + x * SLICES_GROUP, taps.weights + x * SLICES_GROUP,
-                               vectors, brick->sums + (y * SLICES_BRICK + first_x + x) * height);
+        for (int64_t x = 0; x < width; x += voxel_columns_at_once(vectors))
+            sum_slices_voxel_columns(group, taps.offsets + x * SLICES_GROUP, taps.weights + x * SLICES_GROUP,
+                                     vectors, brick->sums + (y * SLICES_BRICK + first_x + x) * height);
     }
 }
 
@@ -181,7 +181,7 @@ static void backproject_slices(const tl_packing *packing, const tl_packed_views 
             sum_slices_tile(packing, &group, brick, tile);
         }
     }
-    write_pillars(packing, brick);
+    write_voxel_columns(packing, brick);
 }
 
 static const tl_brick_kernel slices_kernel = {"slices", plan_slices, pack_slices, backproject_slices};

@@ -1,4 +1,4 @@
-/* Back projection onto an upright detector. Lanes run along z: a pillar of voxels lies between two
+/* Back projection onto an upright detector. Lanes run along z: a voxel column lies between two
  * detector columns, at evenly spaced rows. The two columns' windows are blended, and then interpolated. */
 #pragma once
 
@@ -8,14 +8,15 @@
 enum {
     UPRIGHT_BRICK = 16,
     UPRIGHT_HEIGHT = 128,
-    UPRIGHT_PATCH = 4, /* a square of pillars, whose sums stay in the first-level cache through a group */
-    UPRIGHT_PILLARS = UPRIGHT_PATCH * UPRIGHT_PATCH,
-    UPRIGHT_MOST_PATCHES = 2 * UPRIGHT_BRICK * UPRIGHT_BRICK / UPRIGHT_PILLARS,
+    UPRIGHT_PATCH =
+        4, /* a square of voxel columns, whose sums stay in the first-level cache through a group */
+    UPRIGHT_VOXEL_COLUMNS = UPRIGHT_PATCH * UPRIGHT_PATCH,
+    UPRIGHT_MOST_PATCHES = 2 * UPRIGHT_BRICK * UPRIGHT_BRICK / UPRIGHT_VOXEL_COLUMNS,
     UPRIGHT_GROUP = 4,        /* views */
     UPRIGHT_PACKED_BAND = 64, /* columns that one task packs */
     UPRIGHT_UNIT = 1 << 30,   /* of a fraction */
     UPRIGHT_LONGEST = 500000, /* line of a view that the fixed point holds */
-    UPRIGHT_FAR = 1024        /* more pairs of rows than a pillar can span */
+    UPRIGHT_FAR = 1024        /* more pairs of rows than a voxel column can span */
 };
 
 static inline double pairs_in_vector(double rows_per_slice) { return (LANES - 1) * rows_per_slice / 2; }
@@ -59,25 +60,26 @@ static void pack_upright(const tl_packing *packing, const tl_view_part *part, fl
             }
 }
 
-/* Where the pillars of a patch land in one view. */
-typedef struct pillar_places {
-    VECTOR_ALIGNED int32_t column_offset[UPRIGHT_PILLARS];
-    VECTOR_ALIGNED float left_weight[UPRIGHT_PILLARS], right_weight[UPRIGHT_PILLARS];
-    VECTOR_ALIGNED float slope[UPRIGHT_PILLARS]; /* pairs to a slice */
+/* Where the voxel columns of a patch land in one view. */
+typedef struct voxel_column_places {
+    VECTOR_ALIGNED int32_t column_offset[UPRIGHT_VOXEL_COLUMNS];
+    VECTOR_ALIGNED float left_weight[UPRIGHT_VOXEL_COLUMNS], right_weight[UPRIGHT_VOXEL_COLUMNS];
+    VECTOR_ALIGNED float slope[UPRIGHT_VOXEL_COLUMNS]; /* pairs to a slice */
     /* The lowest position in the first vector of voxels, and the step to the next vector's. Whole parts
      * are kept apart, and fractions add up without rounding, so a slab gets the positions of the whole. */
-    VECTOR_ALIGNED int32_t start_whole[UPRIGHT_PILLARS], step_whole[UPRIGHT_PILLARS];
-    VECTOR_ALIGNED int32_t start_fraction[UPRIGHT_PILLARS], step_fraction[UPRIGHT_PILLARS];
-} pillar_places;
+    VECTOR_ALIGNED int32_t start_whole[UPRIGHT_VOXEL_COLUMNS], step_whole[UPRIGHT_VOXEL_COLUMNS];
+    VECTOR_ALIGNED int32_t start_fraction[UPRIGHT_VOXEL_COLUMNS], step_fraction[UPRIGHT_VOXEL_COLUMNS];
+} voxel_column_places;
 
-typedef struct pillar_patch {
-    VECTOR_ALIGNED double x[UPRIGHT_PILLARS], y[UPRIGHT_PILLARS];
+typedef struct voxel_column_patch {
+    VECTOR_ALIGNED double x[UPRIGHT_VOXEL_COLUMNS], y[UPRIGHT_VOXEL_COLUMNS];
     double z;
-    float *sums[UPRIGHT_PILLARS];
+    float *sums[UPRIGHT_VOXEL_COLUMNS];
     int count; /* those within the brick; the rest repeat the first */
-} pillar_patch;
+} voxel_column_patch;
 
-static void select_patch(const tl_packing *packing, const tl_brick *brick, int index, pillar_patch *patch)
+static void select_patch(const tl_packing *packing, const tl_brick *brick, int index,
+                         voxel_column_patch *patch)
 {
     int across = (int)packing->brick[0] / UPRIGHT_PATCH;
     int first_x = index % across * UPRIGHT_PATCH, first_y = index / across * UPRIGHT_PATCH;
@@ -88,7 +90,7 @@ static void select_patch(const tl_packing *packing, const tl_brick *brick, int i
             patch->y[count] = (double)(brick->first[1] + y);
             patch->sums[count] = brick->sums + (y * packing->brick[0] + x) * packing->brick[2];
         }
-    for (int i = count; count > 0 && i < UPRIGHT_PILLARS; i++) {
+    for (int i = count; count > 0 && i < UPRIGHT_VOXEL_COLUMNS; i++) {
         patch->x[i] = patch->x[0];
         patch->y[i] = patch->y[0];
     }
@@ -116,8 +118,8 @@ KERNEL_INLINE int32_t whole_of(double fixed)
 
 KERNEL_INLINE int32_t fraction_of(double fixed) { return (int32_t)((uint32_t)bits_of(fixed) >> 2); }
 
-KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *map, const pillar_patch *patch,
-                                 pillar_places *restrict places)
+KERNEL_INLINE void place_voxel_columns(const tl_packing *packing, const tl_view_map *map,
+                                       const voxel_column_patch *patch, voxel_column_places *restrict places)
 {
     double last_column = FIXER + (double)(packing->columns + BORDER),
            last_start = FIXER + (double)(packing->pitch + UPRIGHT_FAR);
@@ -125,7 +127,7 @@ KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *m
     const double pair[] = {map->row[0] / 2, map->row[1] / 2, map->row[2] / 2,
                            (map->row[2] * lowest_slice + map->row[3]) / 2};
     int32_t column_floats = 2 * (int32_t)packing->pitch;
-    for (int i = 0; i < UPRIGHT_PILLARS; i++) {
+    for (int i = 0; i < UPRIGHT_VOXEL_COLUMNS; i++) {
         double x = patch->x[i], y = patch->y[i];
         double inverse = 1 / (map->depth[0] * x + (map->depth[1] * y + map->depth[3]));
         double column = (map->column[0] * x + (map->column[1] * y + map->column[3])) * inverse;
@@ -148,16 +150,17 @@ KERNEL_INLINE void place_pillars(const tl_packing *packing, const tl_view_map *m
     }
 }
 
-/* For one vector of each pillar: where its window starts, and how far into that its lowest voxel lies. */
-typedef struct pillar_windows {
-    VECTOR_ALIGNED int32_t offset[UPRIGHT_PILLARS];
-    VECTOR_ALIGNED float fraction[UPRIGHT_PILLARS];
-} pillar_windows;
+/* For one vector of each voxel column: where its window starts, and how far into that its lowest voxel lies.
+ */
+typedef struct voxel_column_windows {
+    VECTOR_ALIGNED int32_t offset[UPRIGHT_VOXEL_COLUMNS];
+    VECTOR_ALIGNED float fraction[UPRIGHT_VOXEL_COLUMNS];
+} voxel_column_windows;
 
-KERNEL_INLINE void find_windows(const pillar_places *places, int32_t pitch, int64_t vectors,
-                                pillar_windows *restrict windows)
+KERNEL_INLINE void find_windows(const voxel_column_places *places, int32_t pitch, int64_t vectors,
+                                voxel_column_windows *restrict windows)
 {
-    for (int i = 0; i < UPRIGHT_PILLARS; i += LANES) {
+    for (int i = 0; i < UPRIGHT_VOXEL_COLUMNS; i += LANES) {
         ints whole = load_ints(places->start_whole + i), column = load_ints(places->column_offset + i);
         ints rest = load_ints(places->start_fraction + i);
         for (int64_t k = 0; k < vectors; k++) {
@@ -170,14 +173,14 @@ KERNEL_INLINE void find_windows(const pillar_places *places, int32_t pitch, int6
     }
 }
 
-/* A pillar in one view. */
-typedef struct pillar {
+/* A voxel column in one view. */
+typedef struct voxel_column {
     const float *left, *right; /* its columns */
     floats left_weight, right_weight, slope;
     floats from_lowest; /* each lane's slice, from the one that lands lowest in its vector */
-} pillar;
+} voxel_column;
 
-KERNEL_INLINE window blend_columns(const pillar *at, int64_t offset)
+KERNEL_INLINE window blend_columns(const voxel_column *at, int64_t offset)
 {
     const float *left = at->left + offset, *right = at->right + offset;
     return (window){load(left) * at->left_weight + load(right) * at->right_weight,
@@ -189,8 +192,8 @@ typedef struct blended_rows {
     floats position;
 } blended_rows;
 
-KERNEL_INLINE blended_rows blend_rows(const pillar *at, int64_t pitch, const pillar_windows *windows,
-                                      int index)
+KERNEL_INLINE blended_rows blend_rows(const voxel_column *at, int64_t pitch,
+                                      const voxel_column_windows *windows, int index)
 {
     int64_t offset = windows->offset[index];
     return (blended_rows){blend_columns(at, offset), blend_columns(at, offset + pitch),
@@ -202,16 +205,16 @@ KERNEL_INLINE void add_rows(float *sums, blended_rows rows, bool wide)
     store(sums, add_half_value(load(sums), rows.evens, rows.odds, rows.position, wide));
 }
 
-KERNEL_INLINE void sum_pillar(const float *view, int64_t pitch, const pillar_places *places,
-                              const pillar_windows *windows, int index, int64_t vectors, bool wide,
-                              floats from_lowest, float *sums)
+KERNEL_INLINE void sum_voxel_column(const float *view, int64_t pitch, const voxel_column_places *places,
+                                    const voxel_column_windows *windows, int index, int64_t vectors,
+                                    bool wide, floats from_lowest, float *sums)
 {
-    pillar at = {view,
-                 view + 2 * pitch,
-                 splat(places->left_weight[index]),
-                 splat(places->right_weight[index]),
-                 load_splat(places->slope + index),
-                 from_lowest};
+    voxel_column at = {view,
+                       view + 2 * pitch,
+                       splat(places->left_weight[index]),
+                       splat(places->right_weight[index]),
+                       load_splat(places->slope + index),
+                       from_lowest};
     /* Blending runs one vector ahead, which shortens the chain that the processor has to look past. */
     blended_rows rows = blend_rows(&at, pitch, windows, index);
     for (int64_t k = 1; k < vectors; k++, sums += LANES) {
@@ -226,25 +229,25 @@ typedef struct upright_view {
     const float *data; /* NULL if the brick misses the view */
     const tl_view_map *map;
     bool wide;
-    int64_t first_half, end_half, first_pair, pairs; /* the halves of columns in the brick's shadow */
+    int64_t first_half, end_half, first_pair, pairs; /* the halves of columns in the brick's footprint */
 } upright_view;
 
-KERNEL_APART void sum_patch(const tl_packing *packing, const upright_view *view, const pillar_patch *patch,
-                            int64_t vectors)
+KERNEL_APART void sum_patch(const tl_packing *packing, const upright_view *view,
+                            const voxel_column_patch *patch, int64_t vectors)
 {
-    pillar_places places;
-    pillar_windows windows[UPRIGHT_HEIGHT / LANES];
+    voxel_column_places places;
+    voxel_column_windows windows[UPRIGHT_HEIGHT / LANES];
     int64_t pitch = packing->pitch;
     const float *data = view->data;
-    place_pillars(packing, view->map, patch, &places);
+    place_voxel_columns(packing, view->map, patch, &places);
     find_windows(&places, (int32_t)pitch, vectors, windows);
     floats from_lowest = lane_numbers() - (view->map->row[2] < 0 ? LANES - 1.0F : 0);
     if (view->wide)
         for (int i = 0; i < patch->count; i++)
-            sum_pillar(data, pitch, &places, windows, i, vectors, true, from_lowest, patch->sums[i]);
+            sum_voxel_column(data, pitch, &places, windows, i, vectors, true, from_lowest, patch->sums[i]);
     else
         for (int i = 0; i < patch->count; i++)
-            sum_pillar(data, pitch, &places, windows, i, vectors, false, from_lowest, patch->sums[i]);
+            sum_voxel_column(data, pitch, &places, windows, i, vectors, false, from_lowest, patch->sums[i]);
 }
 
 static upright_view select_upright_view(const tl_packing *packing, const tl_packed_views *views,
@@ -252,18 +255,18 @@ static upright_view select_upright_view(const tl_packing *packing, const tl_pack
 {
     if (index >= views->count) return (upright_view){0};
     const tl_view_map *map = &views->maps[index];
-    tl_shadow shadow = tl_box_shadow(map, brick->first, brick->size);
-    if (misses_detector(packing, &shadow)) return (upright_view){0};
+    tl_shadow footprint = tl_box_shadow(map, brick->first, brick->size);
+    if (misses_detector(packing, &footprint)) return (upright_view){0};
     double columns = (double)packing->columns, rows = (double)packing->rows;
-    int64_t first_pair = (int64_t)clamp_double(shadow.row.low, 0, rows) / 2;
+    int64_t first_pair = (int64_t)clamp_double(footprint.row.low, 0, rows) / 2;
     return (upright_view){
         .data = views->data + index * views->stride,
         .map = map,
-        .wide = !fits_window(pairs_in_vector(fabs(map->row[2]) / shadow.depth.low), false),
-        .first_half = 2 * (BORDER + (int64_t)clamp_double(shadow.column.low, 0, columns)),
-        .end_half = 2 * (BORDER + (int64_t)clamp_double(shadow.column.high + 2, 0, columns)),
+        .wide = !fits_window(pairs_in_vector(fabs(map->row[2]) / footprint.depth.low), false),
+        .first_half = 2 * (BORDER + (int64_t)clamp_double(footprint.column.low, 0, columns)),
+        .end_half = 2 * (BORDER + (int64_t)clamp_double(footprint.column.high + 2, 0, columns)),
         .first_pair = WINDOW_GAP + first_pair,
-        .pairs = (int64_t)clamp_double(shadow.row.high, 0, rows) / 2 - first_pair + LINE_FLOATS};
+        .pairs = (int64_t)clamp_double(footprint.row.high, 0, rows) / 2 - first_pair + LINE_FLOATS};
 }
 
 /* Each patch fetches its share of a view that comes later. */
@@ -277,8 +280,8 @@ KERNEL_INLINE void prefetch_upright(const tl_packing *packing, const upright_vie
 static void backproject_upright(const tl_packing *packing, const tl_packed_views *views,
                                 const tl_brick *brick)
 {
-    pillar_patch patches[UPRIGHT_MOST_PATCHES];
-    const int count = (int)(packing->brick[0] * packing->brick[1] / UPRIGHT_PILLARS);
+    voxel_column_patch patches[UPRIGHT_MOST_PATCHES];
+    const int count = (int)(packing->brick[0] * packing->brick[1] / UPRIGHT_VOXEL_COLUMNS);
     for (int i = 0; i < count; i++) select_patch(packing, brick, i, &patches[i]);
     int64_t vectors = tl_ceil_div(brick->size[2], LANES);
     upright_view group[UPRIGHT_GROUP], coming[UPRIGHT_GROUP];
@@ -293,7 +296,7 @@ static void backproject_upright(const tl_packing *packing, const tl_packed_views
                 if (group[i].data) sum_patch(packing, &group[i], &patches[patch], vectors);
             }
     }
-    write_pillars(packing, brick);
+    write_voxel_columns(packing, brick);
 }
 
 static const tl_brick_kernel upright_kernel = {"upright", plan_upright, pack_upright, backproject_upright};

@@ -1,20 +1,20 @@
-/* The distance pair for one row and one slice, where a sheet is a single ray and a pillar is a single voxel.
- * Lanes are planes. */
+/* The distance projector for one row and one slice, where a ray plane is a single ray and a voxel column is a
+ * single voxel. Lanes are planes. */
 #pragma once
 
 #include "backend/cpu/project/ray_planes.h"
 
 enum { FAN_BRICK = 32, FAN_BAND = 32, FAN_GROUP = 8 };
 
-static void plan_fan(tl_pillar_layout *layout)
+static void plan_fan(tl_projector_layout *layout)
 {
     layout->packing = (tl_packing){.brick = {FAN_BRICK, FAN_BRICK, 1}, .floats = layout->rays->space.columns};
     layout->band = FAN_BAND;
     layout->group = FAN_GROUP;
 }
 
-static void pack_fan_line(const tl_pillar_layout *layout, const float *volume, int64_t first_slice, int64_t y,
-                          float *line)
+static void pack_fan_line(const tl_projector_layout *layout, const float *volume, int64_t first_slice,
+                          int64_t y, float *line)
 {
     (void)first_slice;
     int64_t width = layout->rays->space.size[0];
@@ -27,7 +27,7 @@ KERNEL_INLINE floats in_planes(per_plane value, int64_t first_plane, double orig
 }
 
 /* The share of the row that the slice holds, times the share of each step that comes before the detector. */
-KERNEL_INLINE floats plane_shares(const sheet *ray, int64_t first_plane)
+KERNEL_INLINE floats plane_shares(const ray_plane *ray, int64_t first_plane)
 {
     floats height = magnitude(in_planes(ray->row_pitch, first_plane, 0)), base = height + 1;
     floats held =
@@ -39,7 +39,7 @@ KERNEL_INLINE floats plane_shares(const sheet *ray, int64_t first_plane)
 
 /* Reads a vector of planes of a rectangle of voxels, or adds `value` to their `sums`. Both pointers are to
  * the rectangle's first voxel, and `plane` counts from there. */
-KERNEL_INLINE floats trace_planes(const sheet *ray, const int64_t first[3], const int64_t size[3],
+KERNEL_INLINE floats trace_planes(const ray_plane *ray, const int64_t first[3], const int64_t size[3],
                                   int64_t plane, const int64_t stride[2], const float *voxels, float *sums,
                                   float value, bool forward)
 {
@@ -76,33 +76,34 @@ KERNEL_INLINE floats trace_planes(const sheet *ray, const int64_t first[3], cons
     return total;
 }
 
-static void project_fan(const tl_pillar_layout *layout, const tl_bundle *bundle)
+static void project_fan(const tl_projector_layout *layout, const tl_bundle *bundle)
 {
     const tl_ray_space *space = &layout->rays->space;
     const int64_t first[3] = {0}, stride[2] = {1, layout->line_pitch};
     for (int64_t view = 0; view < bundle->count; view++)
         for (int64_t column = bundle->columns.first; column < bundle->columns.end; column++) {
-            const sheet ray = sheet_of(layout, bundle->views[view], column);
+            const ray_plane ray = ray_plane_of(layout, bundle->views[view], column);
             floats sums = {0};
             for (int64_t plane = 0; plane < space->size[ray.axis]; plane += LANES)
-                sums += trace_planes(&ray, first, space->size, plane, stride, bundle->pillars, NULL, 0, true);
+                sums += trace_planes(&ray, first, space->size, plane, stride, bundle->voxel_columns, NULL, 0,
+                                     true);
             float sum = 0;
             for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
             bundle->projections[view * space->columns + column] += sum * step_lengths(&ray, 0)[0];
         }
 }
 
-static void pack_fan(const tl_pillar_layout *layout, int64_t view, const float *pixels, int64_t first_slice,
-                     float *packed)
+static void pack_fan(const tl_projector_layout *layout, int64_t view, const float *pixels,
+                     int64_t first_slice, float *packed)
 {
     (void)first_slice;
     for (int64_t column = 0; column < layout->rays->space.columns; column++) {
-        const sheet ray = sheet_of(layout, view, column);
+        const ray_plane ray = ray_plane_of(layout, view, column);
         packed[column] = pixels[column] * step_lengths(&ray, 0)[0];
     }
 }
 
-static void backproject_fan(const tl_pillar_layout *layout, const tl_packed_subset *subset,
+static void backproject_fan(const tl_projector_layout *layout, const tl_packed_subset *subset,
                             const tl_brick *brick)
 {
     const int64_t stride[2] = {1, FAN_BRICK};
@@ -110,7 +111,7 @@ static void backproject_fan(const tl_pillar_layout *layout, const tl_packed_subs
         tl_span columns =
             tl_pixels_of_box(layout->rays, subset->views[view], brick->first, brick->size).columns;
         for (int64_t column = columns.first; column < columns.end; column++) {
-            const sheet ray = sheet_of(layout, subset->views[view], column);
+            const ray_plane ray = ray_plane_of(layout, subset->views[view], column);
             for (int64_t plane = 0; plane < brick->size[ray.axis]; plane += LANES)
                 trace_planes(&ray, brick->first, brick->size, plane, stride, NULL, brick->sums,
                              subset->data[view * subset->stride + column], false);
@@ -121,5 +122,5 @@ static void backproject_fan(const tl_pillar_layout *layout, const tl_packed_subs
             write_voxels(brick, x, y, 0, load(brick->sums + y * FAN_BRICK + x));
 }
 
-static const tl_pillar_kernel fan_pair = {"fan",       plan_fan, pack_fan_line,
-                                          project_fan, pack_fan, backproject_fan};
+static const tl_projector_kernel fan_beam_kernel = {"fan",       plan_fan, pack_fan_line,
+                                                    project_fan, pack_fan, backproject_fan};

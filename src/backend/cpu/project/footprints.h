@@ -1,5 +1,5 @@
-/* What the pillar kernels share. Along any one axis, the weights of the distance and joseph models are evenly
- * spaced trapezoids. So are those of their transposes, which makes both directions the same gather. */
+/* What the voxel column kernels share. Along any one axis, the weights of the distance and joseph models are
+ * evenly spaced trapezoids. So are those of their adjoints, which makes both directions the same gather. */
 #pragma once
 
 #include "backend/cpu/backproject/brick.h"
@@ -49,13 +49,13 @@ KERNEL_INLINE floats trapezoid(floats rise, floats base, floats top)
     return larger(smaller(smaller(rise, top), base - rise), splat(0));
 }
 
-static inline int64_t slab_slices(const tl_pillar_layout *layout, int64_t first_slice)
+static inline int64_t slab_slices(const tl_projector_layout *layout, int64_t first_slice)
 {
     return tl_min(layout->packing.brick[2], layout->rays->space.size[2] - first_slice);
 }
 
-static void pack_pillar_line(const tl_pillar_layout *layout, const float *volume, int64_t first_slice,
-                             int64_t y, float *line)
+static void pack_voxel_column_line(const tl_projector_layout *layout, const float *volume,
+                                   int64_t first_slice, int64_t y, float *line)
 {
     const int64_t *size = layout->rays->space.size, height = layout->packing.brick[2];
     int64_t slices = slab_slices(layout, first_slice);

@@ -1,13 +1,13 @@
-/* The distance and joseph pairs for a parallel beam on a standing detector. Lanes are slices, which share
- * their weights, and rows are resampled to or from slices once. Both directions gather from a group of lines
- * of pillars: planes of the volume in one, and views in the other. */
+/* The distance and joseph projectors for a parallel beam on a standing detector. Lanes are slices, which
+ * share their weights, and rows are resampled to or from slices once. Both directions gather from a group of
+ * lines of voxel columns: planes of the volume in one, and views in the other. */
 #pragma once
 
 #include "backend/cpu/backproject/independent_slices.h"
 #include "backend/cpu/project/footprints.h"
 
 enum {
-    GATHER_TAPS = TL_PILLAR_BORDER, /* in one pass, so that a pass clamped into the border reads only zeros */
+    GATHER_TAPS = TL_PACKED_BORDER, /* in one pass, so that a pass clamped into the border reads only zeros */
     GATHER_BAND = 64,               /* columns in a bundle */
     GATHER_VIEWS = 16               /* in a bundle */
 };
@@ -19,7 +19,7 @@ typedef struct parallel_view {
     footprints rows;   /* over all slices, with the scale of a whole weight */
 } parallel_view;
 
-KERNEL_INLINE parallel_view parallel_view_of(const tl_pillar_layout *layout, int64_t index)
+KERNEL_INLINE parallel_view parallel_view_of(const tl_projector_layout *layout, int64_t index)
 {
     const tl_ray_space *space = &layout->rays->space;
     const tl_ray_view *view = &layout->rays->views[index];
@@ -41,14 +41,14 @@ typedef struct line_group {
     split_numbers corner, x_step, y_step;
     VECTOR_ALIGNED float base[SLICES_GROUP], top[SLICES_GROUP];
     const float *data; /* the first line's border */
-    int64_t count, line_stride, pillar_stride, length, taps;
+    int64_t count, line_stride, voxel_column_stride, length, taps;
 } line_group;
 
 KERNEL_INLINE void add_line(line_group *group, double corner, double x_step, double y_step,
                             const footprints *shape)
 {
     int64_t line = group->count++;
-    split_number(&group->corner, line, TL_PILLAR_BORDER + corner - shape->reach + 1);
+    split_number(&group->corner, line, TL_PACKED_BORDER + corner - shape->reach + 1);
     split_number(&group->x_step, line, x_step);
     split_number(&group->y_step, line, y_step);
     group->base[line] = (float)(2 * shape->reach);
@@ -82,7 +82,7 @@ KERNEL_INLINE void find_gather_taps(const line_group *group, output_run run, int
             floats rest = start + step * (float)x;
             ints carried = truncated(rest);
             store_ints(&found->first[x][line],
-                       clamp_ints((ints)(whole + (words)carried), (int32_t)group->length + TL_PILLAR_BORDER));
+                       clamp_ints((ints)(whole + (words)carried), (int32_t)group->length + TL_PACKED_BORDER));
             floats rise = (to_floats(carried) - rest) + (float)(first_tap + 1);
             for (int tap = 0; tap < taps; tap++)
                 store(&found->weights[x][tap][line], trapezoid(rise + (float)tap, base, top));
@@ -95,16 +95,16 @@ KERNEL_INLINE void gather_pass(const line_group *group, output_run run, int64_t 
 {
     gather_taps found;
     find_gather_taps(group, run, first_tap, taps, &found);
-    const int64_t count = group->count, line_stride = group->line_stride, stride = group->pillar_stride;
+    const int64_t count = group->count, line_stride = group->line_stride, stride = group->voxel_column_stride;
     for (int64_t x = 0; x < run.count; x++) {
         floats sums[GATHER_TAPS][SLICES_MOST_VECTORS] = {0};
         const float *data = group->data;
         for (int64_t line = 0; line < count; line++, data += line_stride) {
-            const float *pillar = data + found.first[x][line] * stride;
+            const float *voxel_column = data + found.first[x][line] * stride;
             for (int tap = 0; tap < taps; tap++) {
                 floats weight = load_splat(&found.weights[x][tap][line]);
                 for (int64_t i = 0; i < vectors; i++)
-                    sums[tap][i] += load(pillar + tap * stride + i * LANES) * weight;
+                    sums[tap][i] += load(voxel_column + tap * stride + i * LANES) * weight;
             }
         }
         for (int64_t i = 0; i < vectors; i++) {
@@ -137,14 +137,14 @@ KERNEL_APART void gather_run(const line_group *group, output_run run, int64_t he
         gather_vectors(group, run, SLICES_MOST_VECTORS - 1);
 }
 
-static void plan_slice_pair(tl_pillar_layout *layout)
+static void plan_parallel_beam(tl_projector_layout *layout)
 {
     const tl_ray_space *space = &layout->rays->space;
     int64_t height = even_brick_height(space->size[2], (int64_t)SLICES_MOST_VECTORS * LANES);
     layout->packing = (tl_packing){
         .brick = {SLICES_BRICK, SLICES_BRICK, height},
         .pitch = height,
-        .floats = (TL_PILLAR_BORDER + tl_round_up(space->columns, LANES) + TL_PILLAR_BORDER) * height,
+        .floats = (TL_PACKED_BORDER + tl_round_up(space->columns, LANES) + TL_PACKED_BORDER) * height,
         .by_slab = true};
     layout->band = GATHER_BAND;
     layout->group = GATHER_VIEWS;
@@ -152,7 +152,7 @@ static void plan_slice_pair(tl_pillar_layout *layout)
 }
 
 /* Adds a group of planes to a band of columns. */
-static void gather_planes(const tl_pillar_layout *layout, const parallel_view *view, const float *slab,
+static void gather_planes(const tl_projector_layout *layout, const parallel_view *view, const float *slab,
                           int64_t first_plane, tl_span band, float *sums)
 {
     const int64_t *size = layout->rays->space.size, height = layout->packing.pitch;
@@ -167,9 +167,9 @@ static void gather_planes(const tl_pillar_layout *layout, const parallel_view *v
     if (columns.first >= columns.end) return;
 
     line_group group = {.data =
-                            slab + first_plane * stride[view->axis] - TL_PILLAR_BORDER * stride[!view->axis],
+                            slab + first_plane * stride[view->axis] - TL_PACKED_BORDER * stride[!view->axis],
                         .line_stride = stride[view->axis],
-                        .pillar_stride = stride[!view->axis],
+                        .voxel_column_stride = stride[!view->axis],
                         .length = size[!view->axis]};
     double corner = view->across.first + (double)columns.first * view->across.spacing;
     for (int64_t plane = first_plane; plane < first_plane + planes; plane++)
@@ -183,7 +183,7 @@ static void gather_planes(const tl_pillar_layout *layout, const parallel_view *v
 }
 
 /* Resamples sums that are held as [column][slice], and adds them to a view's rows. */
-static void write_rows(const tl_pillar_layout *layout, const parallel_view *view, int64_t first_slice,
+static void write_rows(const tl_projector_layout *layout, const parallel_view *view, int64_t first_slice,
                        tl_span band, const float *sums, float *pixels)
 {
     const tl_ray_space *space = &layout->rays->space;
@@ -210,14 +210,14 @@ static void write_rows(const tl_pillar_layout *layout, const parallel_view *view
     }
 }
 
-static void project_slices(const tl_pillar_layout *layout, const tl_bundle *bundle)
+static void project_slices(const tl_projector_layout *layout, const tl_bundle *bundle)
 {
     const tl_ray_space *space = &layout->rays->space;
     const int64_t height = layout->packing.pitch, view_floats = GATHER_BAND * height;
     parallel_view views[GATHER_VIEWS];
     for (int64_t i = 0; i < bundle->count; i++) views[i] = parallel_view_of(layout, bundle->views[i]);
     for (int64_t z = 0; z < space->size[2]; z += height) {
-        const float *slab = bundle->pillars + z / height * layout->slab_pitch;
+        const float *slab = bundle->voxel_columns + z / height * layout->slab_pitch;
         memset(bundle->sums, 0, (size_t)(bundle->count * view_floats) * sizeof(float));
         for (int64_t plane = 0; plane < tl_max(space->size[0], space->size[1]); plane += SLICES_GROUP)
             for (int64_t i = 0; i < bundle->count; i++)
@@ -230,7 +230,7 @@ static void project_slices(const tl_pillar_layout *layout, const tl_bundle *bund
 }
 
 /* As [column][slice], with every factor that a view's weights share. */
-static void pack_parallel_view(const tl_pillar_layout *layout, int64_t index, const float *pixels,
+static void pack_parallel_view(const tl_projector_layout *layout, int64_t index, const float *pixels,
                                int64_t first_slice, float *packed)
 {
     const tl_ray_space *space = &layout->rays->space;
@@ -255,18 +255,18 @@ static void pack_parallel_view(const tl_pillar_layout *layout, int64_t index, co
             for (int64_t column = 0; column < columns; column += LANES) {
                 transpose(blocks[column / LANES]);
                 for (int i = 0; i < LANES; i++)
-                    store(packed + (TL_PILLAR_BORDER + first + column + i) * height + z,
+                    store(packed + (TL_PACKED_BORDER + first + column + i) * height + z,
                           blocks[column / LANES][i]);
             }
         }
 }
 
-static line_group group_views(const tl_pillar_layout *layout, const tl_packed_subset *subset, int64_t first,
-                              const tl_brick *brick)
+static line_group group_views(const tl_projector_layout *layout, const tl_packed_subset *subset,
+                              int64_t first, const tl_brick *brick)
 {
     line_group group = {.data = subset->data + first * subset->stride,
                         .line_stride = subset->stride,
-                        .pillar_stride = layout->packing.pitch,
+                        .voxel_column_stride = layout->packing.pitch,
                         .length = layout->rays->space.columns};
     for (int64_t i = first; i < tl_min(first + SLICES_GROUP, subset->count); i++) {
         const parallel_view view = parallel_view_of(layout, subset->views[i]);
@@ -282,19 +282,19 @@ static line_group group_views(const tl_pillar_layout *layout, const tl_packed_su
 /* The columns of one line that a brick reads. */
 static void prefetch_line(const line_group *group, int64_t line)
 {
-    const double half = (SLICES_BRICK - 1) / 2.0, end = (double)(group->length + TL_PILLAR_BORDER);
+    const double half = (SLICES_BRICK - 1) / 2.0, end = (double)(group->length + TL_PACKED_BORDER);
     double x_step = group->x_step.whole[line] + (double)group->x_step.fraction[line],
            y_step = group->y_step.whole[line] + (double)group->y_step.fraction[line];
     double middle = group->corner.whole[line] + half * (x_step + y_step),
            reach = half * (fabs(x_step) + fabs(y_step));
     int64_t first = (int64_t)clamp_double(middle - reach, 0, end);
     int64_t count = (int64_t)clamp_double(middle + reach + GATHER_TAPS, 0, end) - first;
-    prefetch_floats(group->data + line * group->line_stride + first * group->pillar_stride,
-                    count * group->pillar_stride);
+    prefetch_floats(group->data + line * group->line_stride + first * group->voxel_column_stride,
+                    count * group->voxel_column_stride);
 }
 
-static void backproject_slice_pair(const tl_pillar_layout *layout, const tl_packed_subset *subset,
-                                   const tl_brick *brick)
+static void backproject_parallel_beam(const tl_projector_layout *layout, const tl_packed_subset *subset,
+                                      const tl_brick *brick)
 {
     const int64_t height = layout->packing.pitch;
     line_group group = group_views(layout, subset, 0, brick);
@@ -311,8 +311,9 @@ static void backproject_slice_pair(const tl_pillar_layout *layout, const tl_pack
         }
         group = coming;
     }
-    write_pillars(&layout->packing, brick);
+    write_voxel_columns(&layout->packing, brick);
 }
 
-static const tl_pillar_kernel slice_pair = {"slices",       plan_slice_pair,    pack_pillar_line,
-                                            project_slices, pack_parallel_view, backproject_slice_pair};
+static const tl_projector_kernel parallel_beam_kernel = {
+    "slices",       plan_parallel_beam, pack_voxel_column_line,
+    project_slices, pack_parallel_view, backproject_parallel_beam};

@@ -16,9 +16,9 @@ static tl_status create(tl_context *context, const tl_projection *problem, void 
     choice *self = *state = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
     tl_model model = problem->options.model;
-    bool pillars = model == TL_MODEL_DISTANCE ||
-                   (model == TL_MODEL_JOSEPH && problem->rays->ray_class != TL_RAYS_GENERAL);
-    self->table = pillars ? &tl_pillar_projector : &tl_traced_projector;
+    bool voxel_columns = model == TL_MODEL_DISTANCE ||
+                         (model == TL_MODEL_JOSEPH && problem->rays->ray_class != TL_RAYS_GENERAL);
+    self->table = voxel_columns ? &tl_voxel_column_projector : &tl_ray_driven_projector;
     return self->table->create(context, problem, &self->state, info, error);
 }
 
@@ -53,9 +53,10 @@ static tl_span pixels_within(tl_range range, int64_t pixels)
 tl_pixel_box tl_pixels_of_box(const tl_rays *rays, int64_t view, const int64_t first[3],
                               const int64_t size[3])
 {
-    tl_shadow shadow = tl_box_shadow(&rays->maps[view], (int64_t[]){first[0] - 1, first[1] - 1, first[2] - 1},
-                                     (int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
-    if (rays->views[view].bend != 0) tl_bend_shadow(&rays->space, &rays->views[view], &shadow);
-    return (tl_pixel_box){pixels_within(shadow.column, rays->space.columns),
-                          pixels_within(shadow.row, rays->space.rows)};
+    tl_shadow footprint =
+        tl_box_shadow(&rays->maps[view], (int64_t[]){first[0] - 1, first[1] - 1, first[2] - 1},
+                      (int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
+    if (rays->views[view].bend != 0) tl_bend_shadow(&rays->space, &rays->views[view], &footprint);
+    return (tl_pixel_box){pixels_within(footprint.column, rays->space.columns),
+                          pixels_within(footprint.row, rays->space.rows)};
 }

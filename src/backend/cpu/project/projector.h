@@ -1,13 +1,13 @@
-/* Matched projector pairs. Each output belongs to one task, which sums it in a fixed order, so the bits do
+/* Matched projectors. Each output belongs to one task, which sums it in a fixed order, so the bits do
  * not depend on the threads. */
 #pragma once
 
 #include "backend/cpu/backproject/backprojector.h"
 #include "backend/projection.h"
 
-/* The first picks one of the other two. Pillars serve the distance model, and joseph on upright detectors.
- * Tracing serves the rest. */
-extern const tl_projector_table tl_cpu_projector, tl_pillar_projector, tl_traced_projector;
+/* The first picks one of the other two. Voxel columns serve the distance model, and joseph on upright
+ * detectors. Tracing serves the rest. */
+extern const tl_projector_table tl_cpu_projector, tl_voxel_column_projector, tl_ray_driven_projector;
 
 typedef struct tl_span {
     int64_t first, end;
@@ -21,21 +21,21 @@ typedef struct tl_pixel_box {
 tl_pixel_box tl_pixels_of_box(const tl_rays *rays, int64_t view, const int64_t first[3],
                               const int64_t size[3]);
 
-/* Pillar kernels see the volume as [slab][y][x][z], with this many zero pillars on each side. */
-enum { TL_PILLAR_BORDER = 3 };
+/* Voxel column kernels see the volume as [slab][y][x][z], with this many zero voxel columns on each side. */
+enum { TL_PACKED_BORDER = 3 };
 
-typedef struct tl_pillar_layout {
+typedef struct tl_projector_layout {
     const tl_rays *rays;
     bool joseph;
     tl_packing packing;  /* for the back direction; a slab is as high as a brick */
     int64_t band, group; /* the most columns and views in a bundle */
     int64_t bundle_floats;
     int64_t line_pitch, slab_pitch; /* of the packed volume */
-} tl_pillar_layout;
+} tl_projector_layout;
 
 /* One task of the forward direction: a band of columns in a group of views. */
 typedef struct tl_bundle {
-    const float *pillars; /* voxel (0, 0, 0) */
+    const float *voxel_columns; /* voxel (0, 0, 0) */
     const int64_t *views;
     int64_t count;
     tl_span columns;
@@ -50,16 +50,16 @@ typedef struct tl_packed_subset {
     int64_t count, stride;
 } tl_packed_subset;
 
-typedef struct tl_pillar_kernel {
+typedef struct tl_projector_kernel {
     const char *name;
-    void (*plan)(tl_pillar_layout *layout); /* fills in the packing and the size of bundles */
+    void (*plan)(tl_projector_layout *layout); /* fills in the packing and the size of bundles */
     /* Packs line `y` of the slab that begins at `first_slice`. */
-    void (*pack_line)(const tl_pillar_layout *layout, const float *volume, int64_t first_slice, int64_t y,
+    void (*pack_line)(const tl_projector_layout *layout, const float *volume, int64_t first_slice, int64_t y,
                       float *line);
-    void (*project)(const tl_pillar_layout *layout, const tl_bundle *bundle);
+    void (*project)(const tl_projector_layout *layout, const tl_bundle *bundle);
     /* `packed` starts as zeros, and borders are left so. */
-    void (*pack_view)(const tl_pillar_layout *layout, int64_t view, const float *pixels, int64_t first_slice,
-                      float *packed);
-    void (*backproject)(const tl_pillar_layout *layout, const tl_packed_subset *subset,
+    void (*pack_view)(const tl_projector_layout *layout, int64_t view, const float *pixels,
+                      int64_t first_slice, float *packed);
+    void (*backproject)(const tl_projector_layout *layout, const tl_packed_subset *subset,
                         const tl_brick *brick);
-} tl_pillar_kernel;
+} tl_projector_kernel;

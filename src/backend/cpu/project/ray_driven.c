@@ -318,4 +318,4 @@ static tl_status back(void *state, const tl_application *use, tl_error *error)
     return TL_OK;
 }
 
-const tl_projector_table tl_traced_projector = {create, forward, back, destroy, NULL};
+const tl_projector_table tl_ray_driven_projector = {create, forward, back, destroy, NULL};

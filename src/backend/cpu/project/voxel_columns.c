@@ -1,13 +1,12 @@
-/* Shares the work of the pillar kernels among threads. Forward, the volume is packed and each task sums a
- * bundle of rays. Back, views are packed in passes and each task sums a brick. */
+/* Shares the work of the voxel column kernels among threads. Forward, the volume is packed and each task sums
+ * a bundle of rays. Back, views are packed in passes and each task sums a brick. */
 #include "backend/cpu/cpu.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
 
 enum {
-    PASS_FLOATS = 16 << 20,   /* of packed views, or a quarter of the volume if that is more */
-    CLEARED_FLOATS = 1 << 19, /* by one task */
+    PASS_FLOATS = 16 << 20, /* of packed views, or a quarter of the volume if that is more */
     PAGE_FLOATS = 1024,
     SKEW_FLOATS = 320, /* keeps the same place in neighbouring views out of the same cache sets */
     TASKS_PER_THREAD = 8
@@ -15,12 +14,12 @@ enum {
 
 typedef struct projector {
     tl_pool *pool;
-    const tl_pillar_kernel *kernel;
-    tl_pillar_layout layout;
+    const tl_projector_kernel *kernel;
+    tl_projector_layout layout;
     int64_t bricks[3];
     int64_t pass_views, pass_slabs, view_stride, worker_floats;
-    float *sums;            /* a bundle or a brick for each worker */
-    float *pillars, *views; /* each is taken when its direction is first used */
+    float *sums;                  /* a bundle or a brick for each worker */
+    float *voxel_columns, *views; /* each is taken when its direction is first used */
 } projector;
 
 typedef struct job {
@@ -29,10 +28,10 @@ typedef struct job {
     int64_t first_slab, group;
 } job;
 
-static const tl_pillar_kernel *choose_kernel(const tl_cpu_kernels *kernels, const tl_ray_space *space)
+static const tl_projector_kernel *choose_kernel(const tl_cpu_kernels *kernels, const tl_ray_space *space)
 {
-    if (!space->cone && !space->clip) return kernels->slice_pair;
-    return space->rows == 1 && space->size[2] == 1 ? kernels->fan_pair : kernels->sheet_pair;
+    if (!space->cone && !space->clip) return kernels->parallel_beam_kernel;
+    return space->rows == 1 && space->size[2] == 1 ? kernels->fan_beam_kernel : kernels->ray_planes_kernel;
 }
 
 static void size_passes(projector *self)
@@ -57,11 +56,12 @@ static tl_status create(tl_context *context, const tl_projection *problem, void 
     self->kernel = choose_kernel(tl_cpu_kernels_of(context), space);
     info->forward_kernel = info->back_kernel = self->kernel->name;
 
-    tl_pillar_layout *layout = &self->layout;
-    *layout = (tl_pillar_layout){.rays = problem->rays, .joseph = problem->options.model == TL_MODEL_JOSEPH};
+    tl_projector_layout *layout = &self->layout;
+    *layout =
+        (tl_projector_layout){.rays = problem->rays, .joseph = problem->options.model == TL_MODEL_JOSEPH};
     self->kernel->plan(layout);
-    const int64_t *brick = layout->packing.brick, borders = 2 * (int64_t)TL_PILLAR_BORDER;
-    /* An odd count spreads the pillars of one x over the cache's sets. */
+    const int64_t *brick = layout->packing.brick, borders = 2 * (int64_t)TL_PACKED_BORDER;
+    /* An odd count spreads the voxel columns of one x over the cache's sets. */
     layout->line_pitch = ((space->size[0] + borders) | 1) * brick[2];
     layout->slab_pitch = (space->size[1] + borders) * layout->line_pitch;
     for (int axis = 0; axis < 3; axis++) self->bricks[axis] = tl_ceil_div(space->size[axis], brick[axis]);
@@ -76,27 +76,9 @@ static void destroy(void *state)
     projector *self = state;
     if (!self) return;
     free(self->sums);
-    free(self->pillars);
+    free(self->voxel_columns);
     free(self->views);
     free(self);
-}
-
-typedef struct clearing {
-    float *data;
-    int64_t count;
-} clearing;
-
-static void clear_part(void *argument, int64_t index, int worker)
-{
-    (void)worker;
-    const clearing *all = argument;
-    int64_t first = index * CLEARED_FLOATS;
-    memset(all->data + first, 0, (size_t)tl_min(CLEARED_FLOATS, all->count - first) * sizeof(float));
-}
-
-static void clear(tl_pool *pool, clearing all)
-{
-    tl_pool_run(pool, tl_ceil_div(all.count, CLEARED_FLOATS), clear_part, &all);
 }
 
 static tl_status reserve_zeros(tl_pool *pool, float **memory, int64_t count, tl_error *error)
@@ -104,23 +86,23 @@ static tl_status reserve_zeros(tl_pool *pool, float **memory, int64_t count, tl_
     if (*memory) return TL_OK;
     *memory = tl_allocate_aligned(count, sizeof(float), error);
     if (!*memory) return TL_ERROR_MEMORY;
-    clear(pool, (clearing){*memory, count});
+    tl_cpu_clear(pool, *memory, count);
     return TL_OK;
 }
 
-static float *first_pillar(const projector *self)
+static float *first_voxel_column(const projector *self)
 {
-    return self->pillars + TL_PILLAR_BORDER * (self->layout.line_pitch + self->layout.packing.brick[2]);
+    return self->voxel_columns + TL_PACKED_BORDER * (self->layout.line_pitch + self->layout.packing.brick[2]);
 }
 
 static void pack_line(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const job *work = argument;
-    const tl_pillar_layout *layout = &work->plan->layout;
+    const tl_projector_layout *layout = &work->plan->layout;
     int64_t lines = layout->rays->space.size[1], slab = index / lines, y = index % lines;
     work->plan->kernel->pack_line(layout, work->use.volume, slab * layout->packing.brick[2], y,
-                                  first_pillar(work->plan) + slab * layout->slab_pitch +
+                                  first_voxel_column(work->plan) + slab * layout->slab_pitch +
                                       y * layout->line_pitch);
 }
 
@@ -133,7 +115,7 @@ static void sum_bundle(void *argument, int64_t index, int worker)
     const tl_ray_space *space = &self->layout.rays->space;
     int64_t groups = tl_ceil_div(work->use.count, work->group), first = index % groups * work->group;
     int64_t column = index / groups * self->layout.band;
-    tl_bundle bundle = {.pillars = first_pillar(self),
+    tl_bundle bundle = {.voxel_columns = first_voxel_column(self),
                         .views = work->use.views + first,
                         .count = tl_min(work->group, work->use.count - first),
                         .columns = {column, tl_min(column + self->layout.band, space->columns)},
@@ -145,13 +127,13 @@ static void sum_bundle(void *argument, int64_t index, int worker)
 static tl_status forward(void *state, const tl_application *use, tl_error *error)
 {
     projector *self = state;
-    const tl_pillar_layout *layout = &self->layout;
+    const tl_projector_layout *layout = &self->layout;
     const tl_ray_space *space = &layout->rays->space;
-    TL_TRY(reserve_zeros(self->pool, &self->pillars, self->bricks[2] * layout->slab_pitch, error));
+    TL_TRY(reserve_zeros(self->pool, &self->voxel_columns, self->bricks[2] * layout->slab_pitch, error));
     int64_t bands = tl_ceil_div(space->columns, layout->band);
     job work = {self, *use, 0,
                 tl_clamp(use->count * bands / TASKS_PER_THREAD / tl_pool_size(self->pool), 1, layout->group)};
-    if (!use->add) clear(self->pool, (clearing){use->projections, use->count * space->rows * space->columns});
+    if (!use->add) tl_cpu_clear(self->pool, use->projections, use->count * space->rows * space->columns);
     tl_pool_run(self->pool, self->bricks[2] * space->size[1], pack_line, &work);
     tl_pool_run(self->pool, tl_ceil_div(use->count, work.group) * bands, sum_bundle, &work);
     return TL_OK;
@@ -168,7 +150,7 @@ static void pack_view(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const job *work = argument;
-    const tl_pillar_layout *layout = &work->plan->layout;
+    const tl_projector_layout *layout = &work->plan->layout;
     const tl_ray_space *space = &layout->rays->space;
     int64_t slab = index / work->use.count, view = index % work->use.count;
     work->plan->kernel->pack_view(
@@ -213,4 +195,4 @@ static tl_status back(void *state, const tl_application *use, tl_error *error)
     return TL_OK;
 }
 
-const tl_projector_table tl_pillar_projector = {create, forward, back, destroy, NULL};
+const tl_projector_table tl_voxel_column_projector = {create, forward, back, destroy, NULL};

@@ -19,15 +19,15 @@ KERNEL_APART void convolve_floats(const tl_line_filter *filter, const float *fro
     }
 }
 
-typedef struct line_strip {
+typedef struct line_block {
     const tl_line_filter *filter;
     const tl_field *from, *to;
     int64_t from_start, width, pitch; /* lines side by side, and the floats that they take in scratch */
     float *target;
-} line_strip;
+} line_block;
 
 /* A transpose reads zeros beyond its input. */
-static void load_strip(const line_strip *lines, int64_t first, int64_t count, float *to)
+static void load_line_block(const line_block *lines, int64_t first, int64_t count, float *to)
 {
     const tl_line_filter *filter = lines->filter;
     const tl_field *from = lines->from;
@@ -46,7 +46,7 @@ static void load_strip(const line_strip *lines, int64_t first, int64_t count, fl
 }
 
 /* A transpose adds what falls beyond its output to the samples that stand there. */
-static void store_strip(const line_strip *lines, int64_t first, int64_t count, const float *from)
+static void store_line_block(const line_block *lines, int64_t first, int64_t count, const float *from)
 {
     const tl_line_filter *filter = lines->filter;
     int64_t step = lines->to->step[filter->axis];
@@ -65,10 +65,10 @@ static void store_strip(const line_strip *lines, int64_t first, int64_t count, c
     }
 }
 
-static void filter_strip(const tl_line_filter *filter, const tl_field *from, const tl_field *to,
-                         int64_t channel, const int64_t first[3], float *scratch)
+static void filter_line_block(const tl_line_filter *filter, const tl_field *from, const tl_field *to,
+                              int64_t channel, const int64_t first[3], float *scratch)
 {
-    line_strip lines = {filter,
+    line_block lines = {filter,
                         from,
                         to,
                         tl_field_offset(from, channel, first[0], first[1], first[2]),
@@ -76,21 +76,21 @@ static void filter_strip(const tl_line_filter *filter, const tl_field *from, con
                         1,
                         (float *)to->data + tl_field_offset(to, channel, first[0], first[1], first[2])};
     if (filter->axis) {
-        lines.width = tl_min(TL_STRIP, to->size[0] - first[0]);
+        lines.width = tl_min(TL_LINE_BLOCK, to->size[0] - first[0]);
         lines.pitch = tl_round_up(lines.width, LANES);
     }
     int64_t length = to->size[filter->axis], radius = filter->radius;
     int64_t beyond = filter->transpose ? filter->margin + radius : 0;
     int64_t shift = filter->transpose ? filter->margin : -filter->margin;
-    int64_t most = (int64_t)TL_STRIP_LENGTH * TL_STRIP / tl_max(lines.pitch, LANES);
-    float *sums = scratch, *staged = scratch + (int64_t)TL_STRIP_LENGTH * TL_STRIP;
+    int64_t most = (int64_t)TL_LINE_BLOCK_LENGTH * TL_LINE_BLOCK / tl_max(lines.pitch, LANES);
+    float *sums = scratch, *staged = scratch + (int64_t)TL_LINE_BLOCK_LENGTH * TL_LINE_BLOCK;
     for (int64_t i = 0; filter->transpose && i < length; i++)
         fill_line(lines.target + i * to->step[filter->axis], lines.width, 0);
     for (int64_t done = -beyond; done < length + beyond; done += most) {
         int64_t count = tl_min(most, length + beyond - done);
-        load_strip(&lines, done + shift - radius, count + 2 * radius, staged);
+        load_line_block(&lines, done + shift - radius, count + 2 * radius, staged);
         convolve_floats(filter, staged + radius * lines.pitch, lines.pitch, count * lines.pitch, sums);
-        store_strip(&lines, done, count, sums);
+        store_line_block(&lines, done, count, sums);
     }
 }
 

@@ -227,20 +227,20 @@ typedef struct filter_job {
     const tl_sample_kernels *kernels;
     const tl_line_filter *filter;
     const tl_field *from, *to;
-    int64_t strips[3], count, per_task;
+    int64_t line_blocks[3], count, per_task;
     float *scratch;
 } filter_job;
 
-static void filter_strips(void *argument, int64_t task, int worker)
+static void filter_line_blocks(void *argument, int64_t task, int worker)
 {
     const filter_job *work = argument;
-    for (int64_t strip = task * work->per_task; strip < tl_min((task + 1) * work->per_task, work->count);
-         strip++) {
-        int64_t first[3], rest = strip;
-        for (int i = 0; i < 3; rest /= work->strips[i++]) first[i] = rest % work->strips[i];
-        first[0] *= TL_STRIP;
-        work->kernels->filter_strip(work->filter, work->from, work->to, rest, first,
-                                    work->scratch + worker * tl_strip_floats(work->filter));
+    for (int64_t line_block = task * work->per_task;
+         line_block < tl_min((task + 1) * work->per_task, work->count); line_block++) {
+        int64_t first[3], rest = line_block;
+        for (int i = 0; i < 3; rest /= work->line_blocks[i++]) first[i] = rest % work->line_blocks[i];
+        first[0] *= TL_LINE_BLOCK;
+        work->kernels->filter_line_block(work->filter, work->from, work->to, rest, first,
+                                         work->scratch + worker * tl_line_block_floats(work->filter));
     }
 }
 
@@ -250,13 +250,14 @@ static tl_status filter_lines(tl_context *context, const tl_line_filter *filter,
                               const tl_field *to, tl_error *error)
 {
     filter_job work = {tl_cpu_kernels_of(context)->sampler, filter, from, to,
-                       .strips = {tl_ceil_div(to->size[0], TL_STRIP), to->size[1], to->size[2]}};
-    work.strips[filter->axis] = 1;
-    work.count = tl_element_count(work.strips) * to->channels;
-    work.per_task = tl_ceil_div(TASK_ELEMENTS, to->size[filter->axis] * (filter->axis ? TL_STRIP : 1));
-    work.scratch = tl_allocate(tl_pool_size(context->pool) * tl_strip_floats(filter), sizeof(float), error);
+                       .line_blocks = {tl_ceil_div(to->size[0], TL_LINE_BLOCK), to->size[1], to->size[2]}};
+    work.line_blocks[filter->axis] = 1;
+    work.count = tl_element_count(work.line_blocks) * to->channels;
+    work.per_task = tl_ceil_div(TASK_ELEMENTS, to->size[filter->axis] * (filter->axis ? TL_LINE_BLOCK : 1));
+    work.scratch =
+        tl_allocate(tl_pool_size(context->pool) * tl_line_block_floats(filter), sizeof(float), error);
     if (!work.scratch) return TL_ERROR_MEMORY;
-    tl_pool_run(context->pool, tl_ceil_div(work.count, work.per_task), filter_strips, &work);
+    tl_pool_run(context->pool, tl_ceil_div(work.count, work.per_task), filter_line_blocks, &work);
     free(work.scratch);
     return TL_OK;
 }

@@ -43,22 +43,22 @@ typedef struct tl_tile_scratch {
 } tl_tile_scratch;
 
 enum {
-    TL_STRIP = 128,
-    TL_STRIP_LENGTH = 192
+    TL_LINE_BLOCK = 128,
+    TL_LINE_BLOCK_LENGTH = 192
 }; /* lines that are filtered side by side, and samples at once */
 
-/* Floats that the filter of one strip needs. */
-static inline int64_t tl_strip_floats(const tl_line_filter *filter)
+/* Floats that the filter of one block needs. */
+static inline int64_t tl_line_block_floats(const tl_line_filter *filter)
 {
-    return (2 * (TL_STRIP_LENGTH + filter->radius) + 1) * TL_STRIP;
+    return (2 * (TL_LINE_BLOCK_LENGTH + filter->radius) + 1) * TL_LINE_BLOCK;
 }
 
 typedef struct tl_sample_kernels {
     void (*locate_run)(const tl_sampling *problem, const tl_positions *positions, const int64_t first[3],
                        int count, tl_run *run);
     void (*read_tile)(const tl_reading *reading, tl_tile tile, tl_tile_scratch *scratch);
-    /* The line that starts at `first`, and unless it runs along x, up to TL_STRIP - 1 beside it. */
-    void (*filter_strip)(const tl_line_filter *filter, const tl_field *from, const tl_field *to,
-                         int64_t channel, const int64_t first[3], float *scratch);
+    /* The line that starts at `first`, and unless it runs along x, up to TL_LINE_BLOCK - 1 beside it. */
+    void (*filter_line_block)(const tl_line_filter *filter, const tl_field *from, const tl_field *to,
+                              int64_t channel, const int64_t first[3], float *scratch);
     void (*lerp)(const tl_lerping *problem, int64_t first, int64_t end);
 } tl_sample_kernels;

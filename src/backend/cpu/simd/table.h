@@ -24,7 +24,7 @@ static const tl_brick_kernel *const brick_kernels[] = {&planar_kernel, &slices_k
 static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_kernel};
 #endif
 
-static const tl_sample_kernels sample_kernels = {locate_run, read_tile, filter_strip, lerp_range};
+static const tl_sample_kernels sample_kernels = {locate_run, read_tile, filter_line_block, lerp_range};
 
 static const tl_correction_kernels correction_kernels = {row_integrals,    replace_in_row, find_row_stripes,
                                                          subtract_stripes, to_spectrum,    from_spectra};
@@ -32,9 +32,9 @@ static const tl_correction_kernels correction_kernels = {row_integrals,    repla
 const tl_cpu_kernels KERNELS = {LANES,
                                 brick_kernels,
                                 filter_rows,
-                                &slice_pair,
-                                &sheet_pair,
-                                &fan_pair,
+                                &parallel_beam_kernel,
+                                &ray_planes_kernel,
+                                &fan_beam_kernel,
                                 &sample_kernels,
                                 .helix_brick = backproject_helix,
                                 .correction = &correction_kernels,
