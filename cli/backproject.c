@@ -1,6 +1,5 @@
 #include "commands.h"
 #include "projection.h"
-#include "support/axis.h"
 #include "support/inputs.h"
 
 typedef struct backproject_job {
@@ -42,18 +41,18 @@ static tl_status backproject(cli_run *run, backproject_job *job)
     tl_dataset_options input = tl_dataset_defaults();
     input.scan_file = work->scan_file;
     TRY(cli_open_dataset(run, run->operand, &input, &job->dataset));
+    tl_centre_report axis = tl_centre_report_defaults();
+    TRY(cli_open_context(run));
+    TRY(cli_blame(run, tl_dataset_find_centre(run->context, job->dataset, &axis, &run->error), run->operand));
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(job->dataset, &data);
-    cli_axis axis = {0};
-    TRY(cli_open_context(run));
-    TRY(cli_find_axis(run, job->dataset, &data, &axis));
     work->scan = data.scan;
     if (job->like) TRY(cli_open_reader(run, job->like, &run->raw, &job->like_reader));
     TRY(fitted_grid(run, work->scan_file, work->scan, job->like, job->like_reader, &work->space));
     TRY(project_between_files(run, work, data.projections));
     if (cli_wants_summary(run)) cli_print_scan(stderr, work->scan);
     if (cli_wants_summary(run)) cli_print_axis(stderr, &axis);
-    return summarise_projection(run, work, json_pack("{s:o}", "found", cli_axis_json(&axis)));
+    return summarise_projection(run, work, json_pack("{s:o}", "found", cli_parsed(tl_centre_json(&axis))));
 }
 
 tl_status run_backproject(cli_run *run)

@@ -5,7 +5,6 @@
 #include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
-#include "support/scan_flags.h"
 
 #include <stdlib.h>
 
@@ -27,7 +26,7 @@ static tl_status parse(cli_run *run, convert_job *job)
         type_names[type] = tl_type_name((tl_type)type);
     bool allow_missing = false;
     const cli_flag flags[] = {
-        cli_allow_missing_flag(&allow_missing),
+        {"allow-missing", NULL, "Go on without the frames that a series lacks", .set = &allow_missing},
         {"type", "TYPE", "Such as int16; integers get a scale if they need one (default: the input's)",
          .choice = &job->type, .choices = type_names},
         {"stored", NULL, "Keep the stored values and their scale, in place of the real values",

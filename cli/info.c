@@ -4,7 +4,6 @@
 #include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/report.h"
-#include "support/scan_flags.h"
 
 static void print_file(const char *label, const tl_reader *reader)
 {
@@ -87,22 +86,18 @@ static tl_status describe_dataset(cli_run *run, const tl_dataset *dataset, const
     if (run->output) TRY(tl_dataset_save(run->output, dataset, run->force, &run->error));
     if (plot) TRY(tl_write_scan_plot(plot, data.scan, &data.grid, run->force, &run->error));
     if (!run->json) print_dataset(&data);
-    return cli_print_json(run, cli_dataset_json(&data));
+    return cli_print_json(run, cli_parsed(tl_dataset_json(&data)));
 }
 
 tl_status run_info(cli_run *run)
 {
-    tl_dataset_options options = tl_dataset_defaults();
-    options.projections_optional = options.geometry_optional = true;
+    TRY(tl_job_create(&run->job, &run->error));
     const char *plot = NULL;
     cli_flag flags[] = {
-        [CLI_SCAN_FLAG_COUNT] = {"output", "TOML", "Write the scan as a scan file, to edit",
-                                 .text = &run->output, .letter = 'o'},
+        {"output", "TOML", "Write the scan as a scan file, to edit", .text = &run->output, .letter = 'o'},
         {"plot", "PNG", "Draw the source, the detector and the volume", .text = &plot},
         {"force", NULL, "Replace an output that exists", .set = &run->force},
     };
-    cli_scan_texts texts = {0};
-    cli_scan_flags(&texts, &options, flags);
     const cli_usage usage = {
         .operand = "INPUT",
         .details = "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file,\n"
@@ -111,9 +106,12 @@ tl_status run_info(cli_run *run)
         .flags = flags,
         .flag_count = COUNT_OF(flags),
         .shared = CLI_RAW | CLI_JSON,
+        .job = run->job,
+        .group = "scan",
     };
     TRY(cli_parse(run, &usage));
-    TRY(cli_scan_options(run, &texts, &options));
+    tl_dataset_options options = *tl_job_dataset_options(run->job);
+    options.projections_optional = options.geometry_optional = true;
     run->raw.allow_missing = options.allow_missing;
     tl_dataset *dataset = NULL;
     TRY(cli_open_dataset(run, run->operand, &options, &dataset));

@@ -66,17 +66,18 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8");
     cli_catch_signals();
     cli_watch_json();
+    argv[0] = (char[]){"tomolith"}; /* as a recipe has it */
     cli_run run = {.argc = argc - 1, .argv = (const char **)argv + 1, .started = cli_now()};
     tl_status status = tl_inputs_create(&run.inputs, &run.error);
     if (status == TL_OK) status = dispatch(&run);
     cli_end_stage(&run);
-    for (const char *warning; (warning = tl_context_take_warning(run.context));)
-        if (status == TL_OK) cli_warn("%s", warning);
+    if (status == TL_OK) cli_print_warnings(&run);
     if (status == TL_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = cli_fail(&run, TL_ERROR_OUTPUT, "cannot write to standard output: %s", strerror(errno));
     if (status != TL_OK)
         cli_print(stderr, "tomolith: %s%s", run.mpi ? cli_format("rank %d: ", run.place.rank).text : "",
                   status == TL_CANCELLED ? "interrupted" : run.error.message);
+    tl_job_free(run.job);
     tl_context_free(run.context);
     tl_inputs_free(run.inputs);
     cli_free_arguments(run.arguments);

@@ -6,7 +6,6 @@
 #include "support/inputs.h"
 #include "support/outputs.h"
 #include "support/progress.h"
-#include "support/region.h"
 #include "support/report.h"
 #include "support/values.h"
 
@@ -20,7 +19,7 @@ typedef struct phantom_job {
     int name, kind, beam;
     int64_t views;
     const char *scan_file, *saved_scan;
-    cli_region region;
+    tl_grid region;
     simulation model;
     tl_writer *writer;
     cli_folder folder;
@@ -44,7 +43,7 @@ static tl_status check_combination(cli_run *run, const phantom_job *job)
 
 static tl_status parse(cli_run *run, phantom_job *job)
 {
-    tl_grid *grid = &job->region.grid;
+    tl_grid *grid = &job->region;
     const cli_flag flags[] = {
         {"as", "KIND", "volume (default), line-integrals or counts", .choice = &job->kind,
          .choices = KIND_NAMES},
@@ -87,11 +86,11 @@ static tl_status build_model(cli_run *run, phantom_job *job)
         TRY(cli_note_scan_file(run, job->scan_file));
         TRY(tl_scan_load(job->scan_file, &model->scan, &model->grid, &run->error));
     } else {
-        int64_t size = job->region.grid.size[0] ? job->region.grid.size[0] : DEFAULT_SIZE;
+        int64_t size = job->region.size[0] ? job->region.size[0] : DEFAULT_SIZE;
         double voxel = DEFAULT_WIDTH / (double)size;
         model->grid = (tl_grid){{size, size, size}, {voxel, voxel, voxel}, {0, 0, 0}};
     }
-    TRY(cli_apply_region(run, &job->region, &model->grid));
+    TRY(tl_grid_select(&model->grid, &job->region, NULL, &run->error));
     TRY(tl_phantom_fit((tl_phantom_name)job->name, &model->grid, &model->object, &run->error));
     if (model->scan || job->kind == FRAMES_OF_VOLUME) return TL_OK;
     return make_default_scan(run, (tl_beam)job->beam, job->views, &model->grid, &model->scan);
@@ -174,8 +173,7 @@ static tl_status simulate(cli_run *run, phantom_job *job)
 
 tl_status run_phantom(cli_run *run)
 {
-    phantom_job job = {
-        .beam = NOT_GIVEN, .region = {.grid = tl_grid_defaults()}, .model = {.seed = NOT_GIVEN}};
+    phantom_job job = {.beam = NOT_GIVEN, .region = tl_grid_defaults(), .model = {.seed = NOT_GIVEN}};
     tl_status status = simulate(run, &job);
     cli_discard_folder(&job.folder);
     tl_writer_free(job.writer);

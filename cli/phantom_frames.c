@@ -2,7 +2,6 @@
 
 #include "support/arrays.h"
 #include "support/progress.h"
-#include "support/region.h"
 
 #include <stdlib.h>
 
@@ -29,9 +28,8 @@ void shape_of_frames(const simulation *model, frame_kind kind, int64_t shape[3])
 
 static tl_status fill_slices(cli_run *run, const simulation *model, int64_t first, const tl_array *frames)
 {
-    const cli_region slab = {tl_grid_defaults(), {first, first + frames->shape[0]}};
     tl_grid grid = model->grid;
-    TRY(cli_apply_region(run, &slab, &grid));
+    TRY(tl_grid_select(&grid, NULL, (int64_t[]){first, first + frames->shape[0]}, &run->error));
     return tl_phantom_volume(run->context, model->object.ellipsoids, model->object.count, &grid, frames,
                              &run->error);
 }

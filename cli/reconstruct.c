@@ -1,116 +1,65 @@
 #include "commands.h"
-#include "reconstruct_output.h"
-#include "reconstruct_solver.h"
 #include "reconstruct_summary.h"
-#include "support/arrays.h"
-#include "support/inputs.h"
-#include "support/model.h"
+#include "support/flags.h"
+#include "support/progress.h"
 #include "support/ranks.h"
-#include "support/scan_flags.h"
+#include "support/text.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 
-static tl_status declare_parts(cli_run *run, reconstruct_job *job)
+static bool meet(void *run) { return cli_meet_ranks(run); }
+
+static bool show_iteration(void *user, const tl_solve_report *so_far)
 {
-    for (int i = 0; RECONSTRUCT_PARTS[i]; i++) {
-        job->states[i] = calloc(1, RECONSTRUCT_PARTS[i]->state_size + 1);
-        if (!job->states[i]) return cli_fail(run, TL_ERROR_MEMORY, "there is not enough memory");
-        if (RECONSTRUCT_PARTS[i]->declare) RECONSTRUCT_PARTS[i]->declare(job, job->states[i]);
-    }
-    return TL_OK;
+    cli_run *run = user;
+    if (so_far->iterations == so_far->resumed_iterations + 1) cli_begin_stage(run, "Iterating");
+    snprintf(run->stage.note, sizeof run->stage.note, "residual %.3e  ", so_far->residual);
+    return true;
 }
 
-static tl_status parse(cli_run *run, reconstruct_job *job)
+static tl_status plan(cli_run *run)
 {
-    tl_grid *grid = &job->region.grid;
-    int precision = (int)job->options.precision;
-    cli_scan_texts texts = {0};
-    cli_flag flags[] = {
-        [CLI_SCAN_FLAG_COUNT] = {"method", "NAME",
-                                 "fbp (default; FDK for a cone), sirt, sart, cgls, mlem, osem or tv",
-                                 .choice = &job->method, .choices = METHOD_NAMES},
-        {"size", "X,Y,Z", "Voxels along each axis", .integers = grid->size, .count = 3, .least = 1},
-        {"voxel", "X,Y,Z", "Voxel size in mm, or one number for cubes; without --size, the extent stays",
-         .reals = grid->voxel, .count = 3, .positive = true},
-        {"centre", "X,Y,Z", "The volume's centre, in mm", .reals = grid->centre, .count = 3},
-        {"slices", "A:B", "Only slices A to B - 1 of the volume", .range = job->region.slices},
-        {"preview", "PNG", "Also write a picture of three slices", .text = &job->preview},
-        {"resume", NULL, "Go on from where an interrupted run of this command stopped", .set = &job->resume},
-        {"precision", "NAME", "exact (default), or texture for a GPU's texture unit", .choice = &precision,
-         .choices = CLI_PRECISION_NAMES},
-    };
-    cli_scan_flags(&texts, &job->input, flags);
-    add_reconstruct_flags(job, flags, COUNT_OF(flags));
-    TRY(declare_parts(run, job));
-    const cli_usage usage = {
-        .operand = "INPUT",
-        .details =
-            "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or\n"
-            "projections: an array, a folder of images or a quoted pattern. OUT ends in .npy,\n"
-            ".tif, .h5 or .raw; slice_####.tif makes a series. By default it holds attenuation per mm.",
-        .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
-        .flags = job->flags,
-        .flag_count = job->flag_count,
-        .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
-    };
-    TRY(cli_parse(run, &usage));
-    TRY(cli_scan_options(run, &texts, &job->input));
-    job->options.precision = (tl_precision)precision;
-    for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
-        if (RECONSTRUCT_PARTS[i]->settle) TRY(RECONSTRUCT_PARTS[i]->settle(run, job, job->states[i]));
-    return TL_OK;
-}
-
-/* Everything that can be refused in a moment. */
-static tl_status prepare(cli_run *run, reconstruct_job *job)
-{
-    TRY(cli_open_dataset(run, run->operand, &job->input, &job->dataset));
-    tl_dataset_describe(job->dataset, &job->data);
-    TRY(cli_open_context(run));
-    for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
-        if (RECONSTRUCT_PARTS[i]->plan) TRY(RECONSTRUCT_PARTS[i]->plan(run, job, job->states[i]));
-    job->grid = job->data.grid;
-    TRY(cli_apply_region(run, &job->region, &job->grid));
-    return run->place.rank == 0 ? check_output(run, job) : TL_OK;
-}
-
-static tl_status solve_whole(cli_run *run, reconstruct_job *job)
-{
-    const int64_t shape[3] = {job->grid.size[2], job->grid.size[1], job->grid.size[0]};
-    TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, shape), "the volume"));
-    TRY(cli_allocate(run, TL_FLOAT32, shape, &job->volume));
-    TRY(solve_iteratively(run, job));
-    TRY(write_output(run, job, &job->volume));
-    return finish_iterations(run, job);
-}
-
-static tl_status reconstruct(cli_run *run, reconstruct_job *job)
-{
-    TRY(parse(run, job));
-    TRY(cli_join_ranks(run));
-    if (run->mpi && job->method) return cli_refuse(run, "only --method fbp can be shared between ranks");
-    TRY(prepare(run, job));
-    job->start_seconds = cli_now() - run->started;
-    TRY(job->method ? solve_whole(run, job) : reconstruct_to_output(run, job));
-    return run->place.rank == 0 ? summarise_reconstruction(run, job) : TL_OK;
+    tl_job_data data = tl_job_data_defaults();
+    data.input = run->operand;
+    data.output = run->output;
+    data.command = run->argv - 1;
+    data.progress = cli_progress;
+    data.monitor = show_iteration;
+    data.meet = meet;
+    data.progress_user = data.monitor_user = data.meet_user = run;
+    data.part = run->place.rank;
+    data.parts = run->mpi ? run->place.ranks : 1;
+    TRY(tl_job_set(run->job, "--overwrite", run->force ? "true" : "false", &run->error));
+    return tl_job_plan(run->job, run->context, &data, &run->error);
 }
 
 tl_status run_reconstruct(cli_run *run)
 {
-    reconstruct_job job = {
-        .data = tl_dataset_info_defaults(),
-        .options = tl_reconstruct_defaults(),
-        .report = tl_report_defaults(),
-        .input = tl_dataset_defaults(),
-        .region = {.grid = tl_grid_defaults()},
+    TRY(tl_job_create(&run->job, &run->error));
+    const cli_usage usage = {
+        .operand = "INPUT",
+        .details =
+            "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or\n"
+            "projections: an array, a folder of images or a quoted pattern. It may also be a volume\n"
+            "that reconstruct wrote, whose run is then repeated. OUT ends in .npy, .tif, .h5 or .raw;\n"
+            "slice_####.tif makes a series. By default it holds attenuation per mm.",
+        .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
+        .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
+        .job = run->job,
     };
-    tl_status status = reconstruct(run, &job);
-    for (int i = 0; i < MOST_RECONSTRUCT_PARTS; i++) {
-        if (job.states[i] && RECONSTRUCT_PARTS[i]->release) RECONSTRUCT_PARTS[i]->release(job.states[i]);
-        free(job.states[i]);
-    }
-
-    tl_dataset_free(job.dataset);
-    free(job.volume.data);
-    return status;
+    TRY(cli_parse(run, &usage));
+    TRY(cli_join_ranks(run));
+    TRY(cli_open_context(run));
+    TRY(plan(run));
+    cli_print_warnings(run);
+    tl_job_info job = tl_job_info_defaults();
+    tl_job_describe(run->job, &job);
+    cli_begin_stage(run, job.solver ? "Preparing" : "Reconstructing");
+    const tl_status status = tl_job_run(run->job, NULL, &run->error);
+    cli_end_stage(run);
+    if (status == TL_CANCELLED && job.solver && job.solver->iterations > 0)
+        cli_warn("iteration %" PRId64 " is kept in %s: add --resume to go on from it", job.solver->iterations,
+                 job.checkpoint);
+    TRY(status);
+    return run->place.rank == 0 ? summarise_reconstruction(run, &job) : TL_OK;
 }

@@ -7,18 +7,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-const char *const METHOD_NAMES[] = {"fbp", "sirt", "sart", "cgls", "mlem", "osem", "tv", NULL};
+static const char *word(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
 
-static const struct {
-    const char *key, *words;
-} WEIGHTINGS[] = {
-    [TL_WEIGHTING_FULL_TURN] = {"full_turn", "a full turn"},
-    [TL_WEIGHTING_HALF_TURN] = {"half_turn", "a half turn"},
-    [TL_WEIGHTING_SHORT_SCAN] = {"short_scan", "a short scan"},
-    [TL_WEIGHTING_OFFSET_DETECTOR] = {"offset_detector", "a full turn with an offset detector"},
-    [TL_WEIGHTING_LIMITED_ANGLE] = {"limited_angle", "a limited angle"},
-    [TL_WEIGHTING_HELICAL] = {"helical", "a helix"},
-};
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
 
 static cli_text frames_text(const tl_reader *reader, const char *noun)
 {
@@ -27,27 +24,93 @@ static cli_text frames_text(const tl_reader *reader, const char *noun)
     return cli_format("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-static void print_values(const reconstruct_job *done)
+static void print_values(const tl_dataset_info *data, const tl_report *report)
 {
-    const char *type = tl_type_name(cli_describe(done->data.projections).type);
-    if (done->report.values == TL_VALUES_LINE_INTEGRALS) {
+    const char *type = tl_type_name(cli_describe(data->projections).type);
+    if (report->values == TL_VALUES_LINE_INTEGRALS)
         cli_row(stderr, "Values", "%s line integrals", type);
-        return;
-    }
-    cli_row(stderr, "Values", "%s intensities, with %s and %s", type,
-            frames_text(done->data.flats, "flat").text, frames_text(done->data.darks, "dark").text);
-    if (done->report.air > 0)
-        cli_row(stderr, "Air", "reads %g, %s", done->report.air,
-                done->data.air > 0 ? "as stated" : "estimated from the projections");
+    else
+        cli_row(stderr, "Values", "%s intensities, with %s and %s", type,
+                frames_text(data->flats, "flat").text, frames_text(data->darks, "dark").text);
+    if (report->values != TL_VALUES_LINE_INTEGRALS && report->air > 0)
+        cli_row(stderr, "Air", "reads %g, %s", report->air,
+                data->air > 0 ? "as stated" : "estimated from the projections");
+    if (report->repaired_pixels > 0)
+        cli_row(stderr, "Repaired", "%" PRId64 " pixels that were not finite, or not above the dark",
+                report->repaired_pixels);
 }
 
-static void print_times(const cli_run *run, const reconstruct_job *done)
+static void print_corrections(const json_t *summary, const tl_report *report)
 {
-    const tl_report *report = &done->report;
+    const char *label = "Corrections";
+    tl_option_info option;
+    for (int32_t i = 0; tl_job_option(i, &option); i++) {
+        const char *value = word(json_object_get(summary, "options"), option.name);
+        if (!value || strcmp(option.group, "corrections") != 0) continue;
+        cli_row(stderr, label, "%s = %s", option.name, value);
+        label = "";
+    }
+    const json_t *used = json_object_get(summary, "corrections"), *scan = json_object_get(used, "scan");
+    if (scan) cli_row(stderr, "Pixels", "%g x %g are left", number(scan, "columns"), number(scan, "rows"));
+    if (report->outliers > 0) cli_row(stderr, "Outliers", "%" PRId64 " pixels replaced", report->outliers);
+}
+
+static void print_fbp(const json_t *summary, const tl_report *report)
+{
+    static const char *const WEIGHTINGS[] = {
+        [TL_WEIGHTING_FULL_TURN] = "a full turn",
+        [TL_WEIGHTING_HALF_TURN] = "a half turn",
+        [TL_WEIGHTING_SHORT_SCAN] = "a short scan",
+        [TL_WEIGHTING_OFFSET_DETECTOR] = "a full turn with an offset detector",
+        [TL_WEIGHTING_LIMITED_ANGLE] = "a limited angle",
+        [TL_WEIGHTING_HELICAL] = "a helix",
+    };
+    cli_row(stderr, "Weighting", "%s (%.4g degrees covered)", WEIGHTINGS[report->weighting],
+            report->covered_degrees);
+    cli_row(stderr, "Filter", "%s up to %g of the Nyquist frequency, with %s padding",
+            word(summary, "filter"), number(summary, "cutoff"), word(summary, "padding"));
+}
+
+static void print_solver(const json_t *summary, const tl_solve_report *report, const tl_grid *grid)
+{
+    const int64_t *size = report->solved_grid.size;
+    cli_row(stderr, "Method", "%s with the %s projector%s", word(summary, "method"),
+            CLI_MODEL_NAMES[report->model],
+            report->subsets > 1 ? cli_format(", on %" PRId64 " subsets", report->subsets).text : "");
+    cli_row(stderr, "Iterations", "%" PRId64 "%s, to a residual of %.3g%s", report->iterations,
+            report->resumed_iterations
+                ? cli_format(" (%" PRId64 " from the checkpoint)", report->resumed_iterations).text
+                : "",
+            report->residual, report->converged ? ", within the tolerance" : "");
+    if (report->strength > 0)
+        cli_row(stderr, "Strength", "%.3g mm, %s", report->strength,
+                report->noise > 0 ? cli_format("from a noise of %.3g", report->noise).text : "as stated");
+    if (memcmp(size, grid->size, sizeof grid->size) != 0)
+        cli_row(stderr, "Margins", "solved on %s voxels, to hold the rest of the object",
+                cli_shape_text(size).text);
+    cli_row(stderr, "Memory", "%s of vectors%s", cli_bytes((double)report->vector_bytes).text,
+            report->slabs ? cli_format(" on the host, with %" PRId64 " slabs for the GPU", report->slabs).text
+                          : "");
+}
+
+static void print_units(const json_t *summary, const tl_report *report)
+{
+    const double water = number(summary, "water");
+    if (water > 0)
+        cli_row(stderr, "Units", "Hounsfield, as %s, with water at %g per mm", word(summary, "type"), water);
+    if (json_is_array(json_object_get(summary, "window")))
+        cli_row(stderr, "Window", "%s from %.6g to %.6g %s, %s", word(summary, "type"), report->window[0],
+                report->window[1], water > 0 ? "HU" : "per mm",
+                word(json_object_get(summary, "options"), "window") ? "as stated" : "found from the volume");
+}
+
+static void print_times(const json_t *seconds, const tl_job_info *job)
+{
+    const tl_report *report = job->report;
     cli_row(stderr, "Time", "%s: reading %s, reconstructing %s, writing %s",
-            cli_seconds(cli_now() - run->started).text, cli_seconds(report->read_seconds).text,
-            cli_seconds(done->reconstruct_seconds).text, cli_seconds(report->write_seconds).text);
-    if (done->method) return;
+            cli_seconds(number(seconds, "total")).text, cli_seconds(report->read_seconds).text,
+            cli_seconds(number(seconds, "reconstruct")).text, cli_seconds(report->write_seconds).text);
+    if (job->solver) return;
     cli_text corrections = {""}, copies = {""};
     if (report->correct_seconds > 0)
         corrections = cli_format("correcting %s, ", cli_seconds(report->correct_seconds).text);
@@ -58,43 +121,32 @@ static void print_times(const cli_run *run, const reconstruct_job *done)
             copies.text);
 }
 
-static void print_summary(const cli_run *run, const reconstruct_job *done, const tl_device_info *device)
+static void print_summary(const cli_run *run, const json_t *summary, const tl_job_info *job)
 {
-    const tl_report *report = &done->report;
-    cli_print_scan(stderr, done->data.scan);
-    print_values(done);
-    if (report->repaired_pixels > 0)
-        cli_row(stderr, "Repaired", "%" PRId64 " pixels that were not finite, or not above the dark",
-                report->repaired_pixels);
-    cli_print_assumptions(stderr, done->data.assumptions);
-    if (!done->method)
-        cli_row(stderr, "Weighting", "%s (%.4g degrees covered)", WEIGHTINGS[report->weighting].words,
-                report->covered_degrees);
-    for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
-        if (RECONSTRUCT_PARTS[i]->print) RECONSTRUCT_PARTS[i]->print(done, done->states[i]);
-    cli_print_grid(stderr, &done->grid);
-    cli_row(stderr, "Device", "%s: %s", device->name, device->description);
-    if (!done->method && report->kernel)
-        cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel,
-                CLI_PRECISION_NAMES[done->options.precision]);
+    const tl_report *report = job->report;
+    const json_t *device = json_object_get(summary, "device");
+    const char *preview = word(summary, "preview");
+    cli_print_scan(stderr, job->data->scan);
+    print_values(job->data, report);
+    cli_print_assumptions(stderr, job->data->assumptions);
+    cli_print_axis(stderr, job->centre);
+    print_corrections(summary, report);
+    if (job->solver)
+        print_solver(summary, job->solver, &job->grid);
+    else
+        print_fbp(summary, report);
+    print_units(summary, report);
+    cli_print_grid(stderr, &job->grid);
+    cli_row(stderr, "Device", "%s: %s", word(device, "name"), word(device, "description"));
+    if (report->kernel)
+        cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel, word(summary, "precision"));
     if (report->slabs > 1)
         cli_row(stderr, "Slabs", "%" PRId64 "%s, whose reading and writing overlap the rest", report->slabs,
                 run->mpi ? cli_format(" on %d ranks", run->place.ranks).text : "");
     if (report->resumed_slices > 0)
         cli_row(stderr, "Resumed", "after %" PRId64 " slices", report->resumed_slices);
-    print_times(run, done);
-    cli_row(stderr, "Wrote", "%s%s%s", run->output, done->preview ? " and " : "",
-            done->preview ? done->preview : "");
-}
-
-static json_t *times_json(const cli_run *run, const reconstruct_job *done)
-{
-    const tl_report *report = &done->report;
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "total", cli_now() - run->started,
-                     "start", done->start_seconds, "read", report->read_seconds, "reconstruct",
-                     done->reconstruct_seconds, "correct", report->correct_seconds, "filter",
-                     report->filter_seconds, "backproject", report->backproject_seconds, "transfer",
-                     report->transfer_seconds, "write", report->write_seconds);
+    print_times(json_object_get(summary, "seconds"), job);
+    cli_row(stderr, "Wrote", "%s%s%s", run->output, preview ? " and " : "", preview ? preview : "");
 }
 
 /* In bytes. getrusage would include what the parent held before this program started. */
@@ -110,39 +162,10 @@ static int64_t peak_memory(void)
     return kibibytes * 1024;
 }
 
-json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done)
+tl_status summarise_reconstruction(cli_run *run, const tl_job_info *job)
 {
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
-    const tl_report *report = &done->report;
-    json_t *summary = cli_dataset_json(&done->data);
-    json_object_set_new(summary, "values", json_string(CLI_VALUES_NAMES[report->values]));
-    json_object_set_new(summary, "air", report->air > 0 ? json_real(report->air) : json_null());
-    json_object_set_new(summary, "grid", cli_grid_json(&done->grid));
-    json_object_set_new(summary, "repaired_pixels", json_integer(report->repaired_pixels));
-    if (!done->method) {
-        json_object_set_new(summary, "weighting", json_string(WEIGHTINGS[report->weighting].key));
-        json_object_set_new(summary, "covered_degrees", json_real(report->covered_degrees));
-    }
-    json_object_set_new(summary, "method", json_string(METHOD_NAMES[done->method]));
-    for (int i = 0; RECONSTRUCT_PARTS[i]; i++)
-        if (RECONSTRUCT_PARTS[i]->describe) RECONSTRUCT_PARTS[i]->describe(done, done->states[i], summary);
-    json_object_set_new(summary, "precision", json_string(CLI_PRECISION_NAMES[done->options.precision]));
-    json_object_set_new(summary, "device", cli_device_json(&device));
-    json_object_set_new(summary, "kernel", cli_string(report->kernel));
-    json_object_set_new(summary, "slabs", json_integer(report->slabs));
-    json_object_set_new(summary, "resumed_slices", json_integer(report->resumed_slices));
+    json_t *summary = cli_parsed(tl_job_json(run->job));
+    if (summary && cli_wants_summary(run)) print_summary(run, summary, job);
     json_object_set_new(summary, "peak_memory", json_integer(peak_memory()));
-    json_object_set_new(summary, "seconds", times_json(run, done));
-    json_object_set_new(summary, "output", cli_string(run->output));
-    json_object_set_new(summary, "preview", cli_string(done->preview));
-    return summary;
-}
-
-tl_status summarise_reconstruction(cli_run *run, const reconstruct_job *done)
-{
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
-    if (cli_wants_summary(run)) print_summary(run, done, &device);
-    return cli_print_json(run, describe_reconstruction(run, done));
+    return cli_print_json(run, summary);
 }

@@ -1,12 +1,6 @@
-/* What a reconstruction assumed and where its time went, for people and as JSON. */
 #pragma once
 
-#include "reconstruct_job.h"
+#include "support/run.h"
 
-/* Indexed by the job's method, and ended by NULL. */
-extern const char *const METHOD_NAMES[];
-
-/* What --json prints. */
-json_t *describe_reconstruction(const cli_run *run, const reconstruct_job *done);
-
-tl_status summarise_reconstruction(cli_run *run, const reconstruct_job *done);
+/* Prints the report of the run's job: as rows for people, or as JSON. */
+tl_status summarise_reconstruction(cli_run *run, const tl_job_info *job);

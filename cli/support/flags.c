@@ -14,6 +14,7 @@ struct cli_arguments {
     cli_flag flags[MOST_FLAGS];
     size_t count;
     char *values[MOST_FLAGS];
+    cli_text names[MOST_FLAGS]; /* of a job's options */
     struct poptOption table[MOST_FLAGS + 1];
     poptContext parser;
     const char *type_names[16];
@@ -30,11 +31,23 @@ static void add_flag(struct cli_arguments *arguments, const cli_flag *flag)
     arguments->table[index] = (struct poptOption){
         .longName = flag->name,
         .shortName = flag->letter,
-        .argInfo = flag->set ? POPT_ARG_NONE : POPT_ARG_STRING,
+        .argInfo = flag->set || (flag->job && !flag->value) ? POPT_ARG_NONE : POPT_ARG_STRING,
         .val = (int)index + 1,
         .descrip = flag->help,
         .argDescrip = flag->value,
     };
+}
+
+static void add_job_flags(struct cli_arguments *arguments, const cli_usage *usage)
+{
+    tl_option_info option;
+    for (int32_t i = 0; tl_job_option(i, &option); i++) {
+        if (!option.help || (usage->group && strcmp(option.group, usage->group) != 0)) continue;
+        cli_text *name = &arguments->names[arguments->count];
+        *name = cli_format("%s", option.name);
+        for (char *at = name->text; (at = strchr(at, '_'));) *at = '-';
+        add_flag(arguments, &(cli_flag){name->text, option.value, option.help, .job = usage->job});
+    }
 }
 
 static void add_shared_flags(cli_run *run, unsigned groups)
@@ -130,6 +143,7 @@ tl_status cli_parse(cli_run *run, const cli_usage *usage)
 {
     struct cli_arguments *arguments = run->arguments = calloc(1, sizeof *arguments);
     if (arguments) {
+        if (usage->job) add_job_flags(arguments, usage);
         for (size_t i = 0; i < usage->flag_count; i++) add_flag(arguments, &usage->flags[i]);
         add_shared_flags(run, usage->shared);
         arguments->parser = poptGetContext(NULL, run->argc, run->argv, arguments->table, 0);

@@ -9,6 +9,7 @@ typedef struct cli_flag {
     const char *value; /* its name in --help, such as "FILE" */
     const char *help;
 
+    tl_job *job; /* whose option of this name it is */
     bool *set;
     const char **text;
     int *choice;       /* an index into `choices`, which ends with NULL */
@@ -43,6 +44,8 @@ typedef struct cli_usage {
     const cli_flag *flags;
     size_t flag_count;
     unsigned shared;
+    tl_job *job;       /* whose options are flags too; or NULL */
+    const char *group; /* of those options; or NULL for all */
 } cli_usage;
 
 /* For --help, this prints the help and ends the process. */

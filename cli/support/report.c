@@ -8,10 +8,6 @@
 #include <stdlib.h>
 
 const char *const CLI_BEAM_NAMES[] = {[TL_BEAM_PARALLEL] = "parallel", [TL_BEAM_CONE] = "cone", NULL};
-const char *const CLI_VALUES_NAMES[] = {[TL_VALUES_AUTO] = "auto",
-                                        [TL_VALUES_INTENSITIES] = "intensities",
-                                        [TL_VALUES_LINE_INTEGRALS] = "line_integrals",
-                                        NULL};
 
 tl_status cli_print_json(cli_run *run, json_t *report)
 {
@@ -38,13 +34,6 @@ json_t *cli_shape_json(const int64_t shape[3])
     return json_pack("[III]", (json_int_t)shape[0], (json_int_t)shape[1], (json_int_t)shape[2]);
 }
 
-json_t *cli_device_json(const tl_device_info *device)
-{
-    return json_pack("{s:s, s:o, s:I, s:I}", "name", device->name, "description",
-                     cli_string(device->description), "memory_bytes", (json_int_t)device->memory, "threads",
-                     (json_int_t)device->threads);
-}
-
 void cli_print_grid(FILE *stream, const tl_grid *grid)
 {
     const double *voxel = grid->voxel, *centre = grid->centre;
@@ -53,13 +42,6 @@ void cli_print_grid(FILE *stream, const tl_grid *grid)
         sides = cli_format("%g", voxel[0]);
     cli_row(stream, "Grid", "%s voxels of %s mm, centred on (%g, %g, %g)", cli_shape_text(grid->size).text,
             sides.text, centre[0], centre[1], centre[2]);
-}
-
-json_t *cli_grid_json(const tl_grid *grid)
-{
-    return json_pack("{s:o, s:[fff], s:[fff]}", "size", cli_shape_json(grid->size), "voxel", grid->voxel[0],
-                     grid->voxel[1], grid->voxel[2], "centre", grid->centre[0], grid->centre[1],
-                     grid->centre[2]);
 }
 
 static double cosine(const tl_file_info *file, int row, int axis)
@@ -83,19 +65,6 @@ void cli_print_placement(FILE *stream, const tl_file_info *file)
             placement->rows[1][3] + 0.0, placement->rows[2][3] + 0.0);
     cli_row(stream, "Direction", "%s, %s, %s%s", direction_text(file, 0).text, direction_text(file, 1).text,
             direction_text(file, 2).text, tl_affine_is_sheared(placement) ? ", which is sheared" : "");
-}
-
-static json_t *placement_json(const tl_file_info *file)
-{
-    const double *voxel = file->grid.voxel;
-    json_t *origin = json_array(), *direction = json_array();
-    for (int row = 0; row < 3; row++) {
-        json_array_append_new(origin, json_real(file->placement.rows[row][3] + 0.0));
-        json_array_append_new(
-            direction, json_pack("[fff]", cosine(file, row, 0), cosine(file, row, 1), cosine(file, row, 2)));
-    }
-    return json_pack("{s:[fff], s:o, s:o, s:b}", "spacing", voxel[0], voxel[1], voxel[2], "origin", origin,
-                     "direction", direction, "sheared", tl_affine_is_sheared(&file->placement));
 }
 
 typedef struct span {
@@ -136,39 +105,6 @@ void cli_print_scan(FILE *stream, const tl_scan *scan)
     if (given.roll_degrees != 0) cli_row(stream, "Roll", "%g degrees", given.roll_degrees);
 }
 
-json_t *cli_scan_json(const tl_scan *scan)
-{
-    tl_scan_options given = tl_scan_defaults();
-    tl_scan_describe(scan, &given);
-    json_t *report = json_pack("{s:s, s:I, s:I, s:I}", "beam", CLI_BEAM_NAMES[given.beam], "views",
-                               (json_int_t)given.views, "rows", (json_int_t)given.rows, "columns",
-                               (json_int_t)given.columns);
-    json_object_update_new(report,
-                           json_pack("{s:b, s:b}", "curved", given.curved, "clip_rays", given.clip_rays));
-    if (!given.degrees) return report;
-    span angles = angles_of(&given);
-    json_object_update_new(report, json_pack("{s:[ff], s:[ff], s:f, s:f, s:f, s:f, s:f}", "degrees",
-                                             angles.lowest, angles.highest, "pixel", given.pixel[0],
-                                             given.pixel[1], "axis_column", given.axis_column, "central_row",
-                                             given.central_row, "roll", given.roll_degrees, "feed",
-                                             given.feed, "axis_tilt", given.axis_tilt_degrees));
-    if (given.beam == TL_BEAM_CONE)
-        json_object_update_new(report, json_pack("{s:f, s:f}", "source_to_axis", given.source_to_axis,
-                                                 "source_to_detector", given.source_to_detector));
-    return report;
-}
-
-json_t *cli_reader_json(const tl_reader *reader)
-{
-    if (!reader) return json_null();
-    tl_file_info info = cli_describe(reader);
-    json_t *file = json_pack("{s:s, s:s, s:o}", "format", info.format, "type", tl_type_name(info.type),
-                             "shape", cli_shape_json(info.shape));
-    if (info.channels > 1) json_object_set_new(file, "channels", json_integer(info.channels));
-    if (info.has_grid) json_object_set_new(file, "placement", placement_json(&info));
-    return file;
-}
-
 static bool next_line(const char **lines, char line[static LINE_MAX])
 {
     *lines += strspn(*lines, "\n");
@@ -186,29 +122,15 @@ void cli_print_lines(FILE *stream, const char *label, const char *lines)
 
 void cli_print_assumptions(FILE *stream, const char *lines) { cli_print_lines(stream, "Assumed", lines); }
 
-static json_t *lines_json(const char *lines)
+void cli_print_axis(FILE *stream, const tl_centre_report *report)
 {
-    char line[LINE_MAX];
-    json_t *list = json_array();
-    while (next_line(&lines, line)) json_array_append_new(list, cli_string(line));
-    return list;
-}
-
-json_t *cli_dataset_json(const tl_dataset_info *data)
-{
-    json_t *report =
-        json_pack("{s:o, s:o}", "scan", cli_scan_json(data->scan), "grid", cli_grid_json(&data->grid));
-    json_object_set_new(report, "projections", cli_reader_json(data->projections));
-    json_object_set_new(report, "flats", cli_reader_json(data->flats));
-    json_object_set_new(report, "darks", cli_reader_json(data->darks));
-    json_object_set_new(report, "values", json_string(CLI_VALUES_NAMES[data->values]));
-    json_object_set_new(report, "air", data->air > 0 ? json_real(data->air) : json_null());
-    json_object_update_new(report, json_pack("{s:o, s:o, s:b, s:b, s:b, s:b}", "scan_file",
-                                             cli_string(data->scan_file), "projections_path",
-                                             cli_string(data->projections_path), "flip_rows", data->flip_rows,
-                                             "flip_columns", data->flip_columns, "auto_axis_column",
-                                             data->auto_axis_column, "auto_roll", data->auto_roll));
-    json_object_set_new(report, "assumptions", lines_json(data->assumptions));
-    json_object_set_new(report, "unapplied", lines_json(data->unapplied ? data->unapplied : ""));
-    return report;
+    if (report->found_column)
+        cli_row(stream, "Found", "the axis at column %.10g +/- %.2g", report->axis_column,
+                report->axis_column_error);
+    if (report->found_roll)
+        cli_row(stream, report->found_column ? "" : "Found", "a roll of %g +/- %.2g degrees",
+                report->roll_degrees, report->roll_degrees_error);
+    if (report->found_column || report->found_roll)
+        cli_row(stream, "", "with a confidence of %.2f, in %s", report->confidence,
+                cli_seconds(report->seconds).text);
 }

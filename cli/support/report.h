@@ -13,22 +13,14 @@ static inline bool cli_wants_summary(const cli_run *run) { return !run->quiet &&
 cli_text cli_shape_text(const int64_t shape[3]);
 json_t *cli_shape_json(const int64_t shape[3]);
 
-json_t *cli_device_json(const tl_device_info *device);
-
 void cli_print_grid(FILE *stream, const tl_grid *grid);
-json_t *cli_grid_json(const tl_grid *grid);
 
 /* A file's channels if it has several, and its origin and direction if it states them. */
 void cli_print_placement(FILE *stream, const tl_file_info *file);
 
 void cli_print_scan(FILE *stream, const tl_scan *scan);
-json_t *cli_scan_json(const tl_scan *scan);
 
 extern const char *const CLI_BEAM_NAMES[];
-extern const char *const CLI_VALUES_NAMES[];
-
-/* The type, shape, format and placement of a file; JSON's null for a NULL reader. */
-json_t *cli_reader_json(const tl_reader *reader);
 
 /* Rows of which only the first has the label. */
 void cli_print_lines(FILE *stream, const char *label, const char *lines);
@@ -36,4 +28,10 @@ void cli_print_lines(FILE *stream, const char *label, const char *lines);
 /* A dataset's assumptions, which are a line each. */
 void cli_print_assumptions(FILE *stream, const char *lines);
 
-json_t *cli_dataset_json(const tl_dataset_info *data);
+/* Nothing, if there was no search. */
+void cli_print_axis(FILE *stream, const tl_centre_report *report);
+
+static inline json_t *cli_device_json(const tl_device_info *info) { return cli_parsed(tl_device_json(info)); }
+static inline json_t *cli_grid_json(const tl_grid *grid) { return cli_parsed(tl_grid_json(grid)); }
+static inline json_t *cli_scan_json(const tl_scan *scan) { return cli_parsed(tl_scan_json(scan)); }
+static inline json_t *cli_reader_json(const tl_reader *reader) { return cli_parsed(tl_reader_json(reader)); }

@@ -28,9 +28,13 @@ tl_status cli_open_context(cli_run *run)
     options.threads = run->threads;
     options.memory = run->memory;
     TRY(tl_context_create(&options, &run->context, &run->error));
-    /* That the GPU is not used should be known before the wait. */
-    for (const char *warning; (warning = tl_context_take_warning(run->context));) cli_warn("%s", warning);
+    cli_print_warnings(run); /* that the GPU is not used should be known before the wait */
     return TL_OK;
+}
+
+void cli_print_warnings(cli_run *run)
+{
+    for (const char *warning; (warning = tl_context_take_warning(run->context));) cli_warn("%s", warning);
 }
 
 double cli_now(void)

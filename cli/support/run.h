@@ -39,6 +39,7 @@ struct cli_run {
     cli_mpi_place place;
     char rank_device[32];
 
+    tl_job *job;         /* of a command that takes a job's options */
     tl_context *context; /* after cli_open_context */
     tl_inputs *inputs;   /* all that has been opened or noted through support/inputs.h */
     tl_error error;
@@ -61,6 +62,9 @@ tl_status cli_blame(cli_run *run, tl_status status, const char *subject);
 
 /* Opens the device that --device, --threads and --memory describe, unless it is open. */
 tl_status cli_open_context(cli_run *run);
+
+/* Prints the warnings that the context holds. */
+void cli_print_warnings(cli_run *run);
 
 /* Seconds since some fixed moment. */
 double cli_now(void);

@@ -114,6 +114,14 @@ char *cli_json_text(json_t *value, size_t layout)
     return NULL;
 }
 
+json_t *cli_parsed(char *text)
+{
+    json_t *value = text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+    if (!value) json_lacked_memory = true;
+    free(text);
+    return value;
+}
+
 json_t *cli_string(const char *text)
 {
     static const char replacement[3] = "\xEF\xBF\xBD";

@@ -30,6 +30,9 @@ json_t *cli_string(const char *text);
 void cli_watch_json(void);
 char *cli_json_text(json_t *value, size_t layout);
 
+/* Takes over one of the library's descriptions, which may be NULL. */
+json_t *cli_parsed(char *text);
+
 /* The name that `word` is a likely slip for, or NULL. `names` ends with NULL. */
 const char *cli_nearest(const char *word, const char *const *names);
 

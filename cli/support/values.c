@@ -95,6 +95,7 @@ static bool read_size(const char *text, int64_t *bytes)
 
 tl_status cli_store_value(cli_run *run, const cli_flag *flag, const char *text)
 {
+    if (flag->job) return tl_job_set(flag->job, cli_format("--%s", flag->name).text, text, &run->error);
     if (flag->set) {
         *flag->set = true;
         return TL_OK;

@@ -22,12 +22,14 @@ typedef struct tl_centre_report {
     double axis_column, roll_degrees; /* for tl_scan_options */
     /* Standard errors, from the mismatch that is left; 0 for what was not searched for. */
     double axis_column_error, roll_degrees_error;
-    double confidence; /* from 0 to 1; below 0.5, check the result by eye */
+    double confidence;             /* from 0 to 1; below 0.5, check the result by eye */
+    bool found_column, found_roll; /* the rest is the scan's own */
+    double seconds;
 } tl_centre_report;
 
 static inline tl_centre_report tl_centre_report_defaults(void)
 {
-    tl_centre_report report = {sizeof report, 0, 0, 0, 0, 0};
+    tl_centre_report report = {sizeof report, 0, 0, 0, 0, 0, false, false, 0};
     return report;
 }
 
@@ -38,7 +40,8 @@ TL_API tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const 
 
 /* Finds whatever the dataset has as "auto", reading only the rows and views that it needs, and puts it into
  * the dataset's scan and grid: describe the dataset again afterwards. With nothing to find, it reports what
- * the scan has. `report` may be NULL. */
+ * the scan has. A search that is only a format's default leaves a warning if it fails. `report` may be NULL.
+ */
 TL_API tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_centre_report *report,
                                         tl_error *error);
 

@@ -10,6 +10,8 @@
 #include "files.h"
 #include "from_file.h"
 #include "inputs.h"
+#include "job.h"
+#include "json.h"
 #include "phantom.h"
 #include "prepare.h"
 #include "project.h"

@@ -18,13 +18,12 @@ from ._phantom import Ellipsoid, Phantom, expose
 from ._projector import Projector
 from ._radiograph import radiograph, to_attenuation, to_hounsfield, to_intensities
 from ._reader import Reader, read
-from ._reconstruct import reconstruct
+from ._reconstruct import reconstruct, reconstruct_to_file
 from ._regrid import regrid
 from ._sample import resample, sample
 from ._sampler import Sampler
 from ._scan import Scan
 from ._solve import Iteration, Iterative
-from ._volume_file import reconstruct_to_file
 from ._writer import write, write_preview
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ._call import Call
 from ._corrections import VALUES
-from ._library import Sized, declare, warn
+from ._library import Sized, declare
 from ._scan import Scan, checked
 from ._view import CArray, View
 
@@ -25,9 +25,13 @@ class _Options(Sized):
 
 class CReport(Sized):
     c_name = "tl_centre_report"
-    _fields_ = tuple(
-        (name, c_double)
-        for name in ("axis_column", "roll_degrees", "axis_column_error", "roll_degrees_error", "confidence")
+    _fields_ = (
+        *(
+            (name, c_double)
+            for name in ("axis_column", "roll_degrees", "axis_column_error", "roll_degrees_error")
+        ),
+        ("confidence", c_double),
+        *((name, c_bool) for name in ("found_column", "found_roll")),
     )
 
 
@@ -52,10 +56,7 @@ def is_auto(setting: Setting) -> bool:
 
 
 def from_c(report: CReport) -> Centre:
-    centre = Centre(*report.as_dict().values())
-    if centre.confidence < 0.5:
-        warn(f"the axis was found at column {centre.axis_column:.2f}, but with little confidence: check it")
-    return centre
+    return Centre(*list(report.as_dict().values())[:5])
 
 
 def find_centre(

@@ -1,21 +1,19 @@
 """Scans together with their data."""
 
 import functools
-import numbers
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from numpy.typing import ArrayLike
 
-from . import _centre, _grid, _progress, _scan
+from . import _centre, _grid, _job, _progress, _scan
 from ._call import Call
-from ._centre import Setting, is_auto
+from ._centre import Setting
 from ._corrections import VALUES
 from ._families import doubles
-from ._grid import CGrid, several
+from ._grid import CGrid
 from ._library import (
-    UNSET,
     Handle,
     NewHandle,
     PathLike,
@@ -46,43 +44,6 @@ class ScanKeys(TypedDict, total=False):
     allow_missing: bool
 
 
-def split(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The ScanKeys, and the rest."""
-    rest = dict(keywords)
-    return {name: rest.pop(name) for name in ScanKeys.__annotations__ if name in rest}, rest
-
-
-def is_number(given: Any) -> bool:
-    return isinstance(given, numbers.Real)
-
-
-_REALS = ("flat_value", "dark_value", "source_to_axis", "source_to_detector")
-
-
-class _Options(Sized):
-    c_name = "tl_dataset_options"
-    defaults = {
-        **dict.fromkeys(("axis_column", "roll_degrees", *_REALS, "range_degrees", "central_row"), UNSET),
-        "pixel": (UNSET, UNSET),
-    }
-    _fields_ = (
-        ("scan_file", c_char_p),
-        ("axis_column", c_double),
-        ("roll_degrees", c_double),
-        ("auto_axis_column", c_bool),
-        ("auto_roll", c_bool),
-        ("projections_optional", c_bool),
-        ("geometry_optional", c_bool),
-        *((name, c_char_p) for name in ("flats", "darks")),
-        *((name, c_double) for name in _REALS),
-        ("pixel", c_double * 2),
-        *((name, c_double) for name in ("range_degrees", "central_row")),
-        *((name, c_bool) for name in ("flip_rows", "flip_columns", "allow_missing")),
-        ("values", c_int),
-        ("air", c_double),
-    )
-
-
 class CInfo(Sized):
     c_name = "tl_dataset_info"
     _fields_ = (
@@ -106,7 +67,7 @@ class _SweepOptions(Sized):
     _fields_ = (("slice", c_int64), ("overwrite", c_bool), *_progress.FIELDS)
 
 
-_open = declare("tl_dataset_open", c_char_p, POINTER(_Options), NewHandle)
+_open = declare("tl_dataset_open", c_char_p, c_void_p, NewHandle)
 _describe = declare_plain("tl_dataset_describe", None, c_void_p, POINTER(CInfo))
 _free = declare_plain("tl_dataset_free", None, c_void_p)
 _save = declare("tl_dataset_save", c_char_p, c_void_p, c_bool)
@@ -116,39 +77,11 @@ _write_sweep = declare(
 )
 
 
-def _key_fields(flats: Any, darks: Any, keys: Mapping[str, Any]) -> dict[str, Any]:
-    fields, unknown = split(keys)
-    if unknown:
-        raise TypeError(f"a Dataset takes no {', '.join(unknown)}")
-    fields["range_degrees"] = fields.pop("range", None)
-    if fields.get("pixel") is not None:
-        fields["pixel"] = several(fields["pixel"], 2, float, "pixel")
-    for name, given in (("flat", flats), ("dark", darks)):
-        fields.update({f"{name}_value": float(given)} if is_number(given) else {f"{name}s": c_path(given)})
-    return fields
-
-
 def _open_dataset(
-    path: PathLike,
-    scan_file: PathLike | None,
-    placing: dict[str, Setting],
-    flats: PathLike | float | None,
-    darks: PathLike | float | None,
-    keys: Mapping[str, Any],
-    levels: Mapping[str, Any],
+    path: PathLike, scan: PathLike | None, flats: Any, darks: Any, keys: Mapping[str, Any]
 ) -> Handle:
-    axis_column, roll = placing["axis_column"], placing["roll"]
-    options = _Options(
-        scan_file=c_path(scan_file),
-        axis_column=None if is_auto(axis_column) else axis_column,
-        roll_degrees=None if is_auto(roll) else roll,
-        auto_axis_column=is_auto(axis_column),
-        auto_roll=is_auto(roll),
-        **_key_fields(flats, darks, keys),
-        **levels,
-    )
-    handle = Handle(_free)
-    open_path(_open, path, options, handle.address)
+    job, handle = _job.create({"scan": scan, "flats": flats, "darks": darks, **keys}, "scan"), Handle(_free)
+    open_path(_open, path, _job.dataset_options(job), handle.address)
     return handle
 
 
@@ -188,9 +121,8 @@ class Dataset:
         threads: int = 0,
         **keys: "Unpack[ScanKeys]",
     ) -> None:
-        placing = {"axis_column": axis_column, "roll": roll}
-        levels = {"values": VALUES.number(values), "air": air}
-        self._source = Source(_open_dataset, path, scan, placing, flats, darks, keys, levels)
+        options = {"axis_column": axis_column, "roll": roll, "values": values, "air": air, **keys}
+        self._source = Source(_open_dataset, path, scan, flats, darks, options)
         self.centre: _centre.Centre | None = None
         with self._source as handle:
             info = describe(handle)
@@ -198,8 +130,10 @@ class Dataset:
                 report = _centre.CReport()
                 with Call(None, device=device, threads=threads) as context:
                     _find_centre(context, handle, report)
-                self.centre, info = _centre.from_c(report), describe(handle)
-                placing.update(axis_column=report.axis_column, roll=report.roll_degrees)  # for reopening
+                info = describe(handle)
+                if report.found_column or report.found_roll:
+                    self.centre = _centre.from_c(report)
+                    options.update(axis_column=report.axis_column, roll=report.roll_degrees)  # for reopening
         self.scan, self.grid = _scan.copy_of(info.scan), _grid.from_c(info.grid)
         self.projections = self._part("projections")
         self.flats = self._part("flats") if info.flats else None
@@ -211,6 +145,11 @@ class Dataset:
 
     def _part(self, name: str) -> Reader:
         return reader_within(self._source, functools.partial(_reader, name))
+
+    def _opening(self) -> tuple[PathLike, dict[str, Any]]:
+        """The path and the options that open it again, for a recipe."""
+        path, scan, flats, darks, options = self._source.arguments()
+        return path, {"scan": scan, "flats": flats, "darks": darks, **options}
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes a scan file that opens as the same dataset, with the axis that was found."""

@@ -95,6 +95,10 @@ class Source:
             os.path.join(self._folder, a) if isinstance(a, str | os.PathLike) else a for a in self._arguments
         ]
 
+    def arguments(self) -> Sequence[Any]:
+        """As they open it from the present working folder."""
+        return self._arguments if self._folder == os.getcwd() else self._anchored()
+
     def __enter__(self) -> Handle:
         if self._handle.inherited:
             self._handle, self._lock = self._open(*self._anchored()), threading.RLock()

@@ -1,45 +1,49 @@
-"""Reconstruction, from arrays or from files."""
+"""Reconstruction, from arrays or from files, to an array or a file."""
 
+import numbers
+import os
+import tempfile
 from collections.abc import Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
+from contextlib import ExitStack
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any
 
-from . import _corrections, _dataset, _grid, _progress, _solve
-from ._call import Call
+from numpy.typing import DTypeLike
+
+from . import _centre, _grid, _job, _progress, _solve
+from ._call import Call, packed_on_gpu, type_name
 from ._centre import Setting
-from ._corrections import VALUES, CCorrections
+from ._corrections import VALUES, Corrections
+from ._dataset import CInfo, Dataset, ScanKeys
 from ._grid import CGrid, Grid
-from ._inputs import Input, open_input
-from ._library import Choice, PathLike, Sized, declare, text
-from ._orientation import oriented
+from ._job import UsualNumber, UsualWord, is_path
+from ._library import Choice, PathLike, Sized, c_path, declare, declare_plain, open_path, text
 from ._progress import Progress, Watch
-from ._projector import PRECISION
-from ._scan import Scan
-from ._view import CArray, View
+from ._reader import read
+from ._scan import Scan, checked, copy_of
+from ._view import CArray
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-FILTER = Choice("the filter", "TL_FILTER_", "ramp shepp-logan cosine hamming hann parzen")
-PADDING = Choice("the padding", "TL_PADDING_", "edge zero fade")
 WEIGHTING = Choice(
     "the weighting", "TL_WEIGHTING_", "full_turn half_turn short_scan offset_detector limited_angle helical"
 )
+_FBP, _RAMP, _EDGE, _EXACT, _FLOAT32 = map(UsualWord, ("fbp", "ramp", "edge", "exact", "float32"))
+_AUTO, _WHOLE = UsualWord("auto"), UsualNumber(1)
+_LEVELS, _SOLVER_ARRAYS = ("flats", "darks"), ("support", "weights", "start")
 
 
-class _Options(Sized):
-    c_name = "tl_reconstruct_options"
-    defaults = {"cutoff": 1}
-    _fields_ = (
-        *((name, c_int) for name in ("filter", "padding", "precision", "values")),
-        ("cutoff", c_double),
-        ("flats", POINTER(CArray)),
-        ("darks", POINTER(CArray)),
-        ("air", c_double),
-        *_progress.FIELDS,
-        ("corrections", POINTER(CCorrections)),
-        ("mask", c_bool),
-    )
+class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
+    """Type hints for the keywords that the signatures do not name."""
+
+    mask: bool
+    rotate: Sequence[float] | None
+    like: PathLike | None
+    size: int | Sequence[int] | None
+    voxel: float | Sequence[float] | None
+    centre: Sequence[float] | None
+    slices: Sequence[int] | None
 
 
 class _Report(Sized):
@@ -59,57 +63,139 @@ class _Report(Sized):
     )
 
 
-_TAIL = POINTER(_Options), POINTER(_Report)
-_from_arrays = declare("tl_reconstruct", c_void_p, c_void_p, POINTER(CGrid), View, View, *_TAIL)
-_from_dataset = declare(
-    "tl_reconstruct_dataset", c_void_p, POINTER(_dataset.CInfo), POINTER(CGrid), View, *_TAIL
-)
+class _Data(Sized):
+    c_name = "tl_job_data"
+    defaults = {"parts": 1}
+    _fields_ = (
+        ("input", c_char_p),
+        *((name, c_void_p) for name in ("dataset", "scan")),
+        *((name, POINTER(CArray)) for name in ("projections", *_LEVELS, *_SOLVER_ARRAYS)),
+        ("output", c_char_p),
+        ("command", c_void_p),
+        *_progress.FIELDS,
+        *((name, c_void_p) for name in ("monitor", "monitor_user", "meet", "meet_user")),
+        *((name, c_int32) for name in ("part", "parts")),
+    )
 
 
-def _describe(found: _Report) -> dict[str, Any]:
-    words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
-    window = tuple(found.window) if any(found.window) else None
-    return {**found.as_dict(), **words, "kernel": text(found.kernel), "window": window}
+class _Info(Sized):
+    c_name = "tl_job_info"
+    _fields_ = (
+        ("grid", CGrid),
+        ("data", POINTER(CInfo)),
+        ("centre", POINTER(_centre.CReport)),
+        ("report", POINTER(_Report)),
+        ("solver", POINTER(_solve.CReport)),
+    )
 
 
-def filter_fields(
-    filter: str, cutoff: float, padding: str, precision: str = "exact", mask: bool = False
-) -> dict[str, Any]:
-    numbers = {"filter": FILTER.number(filter), "padding": PADDING.number(padding)}
-    return {**numbers, "cutoff": cutoff, "precision": PRECISION.number(precision), "mask": mask}
+_plan = declare("tl_job_plan", c_void_p, c_void_p, POINTER(_Data))
+_run = declare("tl_job_run", c_void_p, POINTER(CArray))
+_describe = declare_plain("tl_job_describe", None, c_void_p, POINTER(_Info))
 
 
-def _method_fields(method: str, filtering: dict[str, Any], iterative: dict[str, Any]) -> dict[str, Any]:
-    """The options that belong to the method. Those of the other kind are refused."""
-    if method.lower() in ("fbp", "fdk"):
-        if iterative:
-            raise TypeError(f"only iterative methods take {', '.join(sorted(iterative))}")
-        return filtering
-    if method.lower() not in _solve.METHOD.words:
-        raise ValueError(
-            f"the method is {method!r}, but must be one of fbp, {', '.join(_solve.METHOD.words)}"
+def _is_array(given: Any) -> bool:
+    return not (given is None or is_path(given) or isinstance(given, numbers.Real))
+
+
+def _source(projections: Any, options: dict[str, Any], to_file: bool, stack: ExitStack) -> dict[str, Any]:
+    """Brings every way of giving the data to a path, a dataset or an array. It changes `options`."""
+    scan, levels = options.pop("scan"), [options[name] for name in _LEVELS]
+    keys = [name for name in options if name in ScanKeys.__annotations__]
+    if isinstance(projections, Dataset):
+        if keys or any(options.get(name) is not None for name in ("axis_column", "roll", *_LEVELS)) or scan:
+            raise TypeError("a Dataset has its scan, flats and darks already: give them when you open it")
+        path, opening = projections._opening()
+        options.update(
+            {name: value for name, value in opening.items() if options.get(name) in (None, "auto")}
         )
-    if changed := [name for name, value in filtering.items() if value != getattr(_Options(), name)]:
-        raise TypeError(f"only fbp takes {', '.join(changed)}")
-    return {"method": _solve.METHOD.number(method)}
+        return {"input": path, "dataset": stack.enter_context(projections._source)._as_parameter_}
+    if not is_path(projections):
+        if keys:
+            raise TypeError(f"only a scan in files takes {', '.join(keys)}: arrays have their Scan")
+        return {"projections": projections, "scan": checked(scan)._as_parameter_._as_parameter_}
+    has_arrays = any(map(_is_array, levels))
+    if isinstance(scan, Scan) and (has_arrays or (any(map(is_path, levels)) and not (keys or to_file))):
+        return {
+            "input": projections,
+            "projections": read(projections),
+            "scan": scan._as_parameter_._as_parameter_,
+        }
+    if has_arrays:
+        raise TypeError("flats and darks as arrays need a Scan: otherwise give files or numbers")
+    options["scan"] = scan
+    if isinstance(scan, Scan):  # by way of a file, so that an HDF5 scan keeps its flats
+        options["scan"] = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "scan.toml")
+        scan.save(options["scan"])
+    return {"input": projections}
 
 
-def _filter_and_backproject(
-    call: Call,
-    given: Input,
-    grid: Grid,
-    views: tuple[View | None, View],
-    fields: dict[str, Any],
+def _report(info: _Info, monitor: _solve.Monitor, projections: Any) -> dict[str, Any]:
+    found, data, centre = info.report.contents, info.data.contents, info.centre.contents
+    if info.solver:
+        summary = monitor.describe(info.solver.contents)
+    else:
+        words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
+        summary = {**found.as_dict(), **words, "kernel": text(found.kernel)}
+    known = projections.centre if isinstance(projections, Dataset) else None
+    return {
+        **summary,
+        "window": tuple(found.window) if any(found.window) else None,
+        "scan": copy_of(data.scan),
+        "centre": _centre.from_c(centre) if centre.found_column or centre.found_roll else known,
+        "assumptions": text(data.assumptions).splitlines(),
+        "grid": _grid.from_c(info.grid),
+    }
+
+
+def _run_job(
+    projections: Any,
+    *,
+    grid: Grid | None,
+    device: Any,
+    threads: int,
+    memory: int,
     progress: Progress,
-) -> dict[str, Any]:
-    found = _Report()
-    with call as context, Watch(progress, "Reconstructing") as watch:
-        options = _Options(**fields, **watch.fields)
-        if given.dataset:
-            _from_dataset(context, given.dataset, _grid.to_c(grid), views[1], options, found)
-        else:
-            _from_arrays(context, given.scan, _grid.to_c(grid), *views, options, found)
-    return _describe(found)
+    report: dict[str, Any] | None,
+    out: Any = None,
+    path: PathLike | None = None,
+    callback: Any = None,
+    **options: Any,
+) -> Any:
+    if grid is not None:
+        if any(options.get(name) is not None for name in ("like", "size", "voxel", "centre")):
+            raise TypeError("give either grid or like, size, voxel and centre")
+        _grid.to_c(grid)  # which refuses one that is turned
+        options.update(size=grid.size, voxel=grid.voxel, centre=grid.centre)
+    with ExitStack() as stack:
+        fields = _source(projections, options, path is not None, stack)
+        arrays = {
+            name: options.pop(name) for name in (*_LEVELS, *_SOLVER_ARRAYS) if _is_array(options.get(name))
+        }
+        job, name, first = _job.create(options), fields.pop("input", None), fields.pop("projections", None)
+        stack.callback(job.free)
+        call = Call(first, *arrays.values(), out, device=device, threads=threads, memory=memory)
+        source = None if first is None else call.input(first)
+        for key, array in arrays.items():
+            fields[key] = call.pointer(array) if key in _LEVELS else call.pointer(array, packed_on_gpu)
+        with call as context, Watch(progress, "Reconstructing") as watch:
+            monitor, info = _solve.Monitor(call, watch, callback, options.get("snapshots")), _Info()
+            fields.update(monitor.fields, **watch.fields, projections=source and source.pointer())
+            data = _Data(input=c_path(name), output=c_path(path), **fields)
+            open_path(
+                lambda _: _plan(job, context, data), os.curdir if "dataset" in fields else name or os.curdir
+            )
+            _describe(job, info)
+            if callback and not info.solver:
+                raise TypeError("only iterative methods take callback")
+            shape = _grid.from_c(info.grid).shape
+            planar = shape[0] == 1 and source and len(source.shape) == 2
+            _run(
+                job, None if path is not None else call.output(out, shape[1:] if planar else shape).pointer()
+            )
+        if report is not None:
+            report.update(_report(info, monitor, projections), device=context.info)
+    return None if path is not None else call.result()
 
 
 def reconstruct(
@@ -117,18 +203,15 @@ def reconstruct(
     scan: Scan | PathLike | None = None,
     grid: Grid | None = None,
     *,
-    method: str = "fbp",
-    filter: str = "ramp",
-    cutoff: float = 1.0,
-    padding: str = "edge",
-    precision: str = "exact",
-    mask: bool = False,
-    rotate: Sequence[float] | None = None,
-    like: PathLike | None = None,
+    method: str = _FBP,
+    filter: str = _RAMP,
+    cutoff: float = _WHOLE,
+    padding: str = _EDGE,
+    precision: str = _EXACT,
     flats: Any = None,
     darks: Any = None,
     air: float | None = None,
-    values: str = "auto",
+    values: str = _AUTO,
     axis_column: Setting = None,
     roll: Setting = None,
     out: Any = None,
@@ -137,7 +220,7 @@ def reconstruct(
     memory: int = 0,
     progress: Progress = None,
     report: dict[str, Any] | None = None,
-    **keywords: "Unpack[_solve.Keywords]",
+    **keywords: "Unpack[Keywords]",
 ) -> Any:
     """Attenuation per millimetre, as float32 on `grid`, which by default covers the field of view.
 
@@ -151,29 +234,57 @@ def reconstruct(
     `mask` makes zero the voxels that lack rays. `rotate` turns the object about the grid's centre, by degrees
     about x, then y, then z. `like` is an image whose grid and directions the volume takes.
 
+    What is left out comes from the scan file's [reconstruct]. The path of a volume repeats its recipe.
+
     `memory` is the most bytes to work in, beside the arrays. By default it is a safe share of what is free.
 
     `report`, a dictionary, receives the grid and the scan that were used, what was assumed, and the times.
     """
-    keys, rest = _dataset.split(keywords)
-    iterative, corrections = _solve.split(rest)
-    fields = _method_fields(method, filter_fields(filter, cutoff, padding, precision, mask), iterative)
-    steps = _corrections.pointer(corrections)
-    with open_input(
-        projections, scan, flats, darks, values, air, axis_column, roll, device, threads, keys
-    ) as given:
-        others = given.flats, given.darks, out, *_solve.arrays(iterative).values()
-        call = Call(given.projections, *others, device=device, threads=threads, memory=memory)
-        source = None if given.projections is None else call.input(given.projections)
-        turned, grid, _ = oriented(given, grid, steps, rotate, like)
-        planar = _grid.checked(grid).size[2] == 1 and source and len(source.shape) == 2
-        target = call.output(out, grid.shape[1:] if planar else grid.shape)
-        fields.update(values=VALUES.number(values), air=air, corrections=steps)
-        fields.update(flats=call.pointer(given.flats), darks=call.pointer(given.darks))
-        if "method" in fields:
-            summary = _solve.solve(call, turned, grid, (source, target), fields, iterative, progress)
-        else:
-            summary = _filter_and_backproject(call, turned, grid, (source, target), fields, progress)
-    if report is not None:
-        report.update(summary, **given.settled(), grid=grid, device=call.context.info)
-    return call.result()
+    given = {name: value for name, value in locals().items() if name != "keywords"}
+    return _run_job(**given, **keywords, path=None)
+
+
+def reconstruct_to_file(  # type: ignore[misc]  # it names resume, which Keywords has too
+    projections: Dataset | PathLike,
+    path: PathLike,
+    *,
+    scan: Scan | PathLike | None = None,
+    grid: Grid | None = None,
+    dtype: DTypeLike = _FLOAT32,
+    window: Sequence[float] | None = None,
+    water: float | None = None,
+    preview: PathLike | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    method: str = _FBP,
+    filter: str = _RAMP,
+    cutoff: float = _WHOLE,
+    padding: str = _EDGE,
+    precision: str = _EXACT,
+    flats: PathLike | float | None = None,
+    darks: PathLike | float | None = None,
+    air: float | None = None,
+    values: str = _AUTO,
+    axis_column: Setting = None,
+    roll: Setting = None,
+    device: Any = None,
+    threads: int = 0,
+    memory: int = 0,
+    progress: Progress = None,
+    **keywords: "Unpack[Keywords]",
+) -> dict[str, Any]:
+    """Any method, into a file with its recipe. FBP goes in slabs within `memory`. Returns the report.
+
+    uint8 and uint16 span `window`, which by default is found from the volume. With `water`, its attenuation
+    per millimetre, the file holds Hounsfield units. `resume` goes on with the same job if it was left
+    unfinished. The rest is as in `reconstruct`.
+    """
+    given = {name: value for name, value in locals().items() if name not in ("keywords", "dtype")}
+    if not (isinstance(projections, Dataset) or is_path(projections)):
+        raise TypeError("the projections must be a Dataset or a path: give arrays to reconstruct")
+    if _is_array(flats) or _is_array(darks):
+        raise TypeError("the flats and darks must be files or numbers: give arrays to reconstruct")
+    given.update(water=water or None, hounsfield=None if water is None else bool(water), report={})
+    given["type"] = dtype if dtype is _FLOAT32 else type_name(dtype)
+    _run_job(**(given | dict(keywords)))
+    return dict(given["report"])

@@ -5,6 +5,8 @@
 #include "io/listing.h"
 #include "io/path.h"
 #include "io/reader.h"
+#include "job/job.h"
+#include "ops/correct/options.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -62,6 +64,7 @@ static tl_status mix_stack(uint64_t *hash, tl_reader *reader, tl_error *error)
     return status;
 }
 
+/* Journals fix this order. Later corrections join by their table. */
 static void mix_corrections(uint64_t *hash, const tl_corrections *steps)
 {
     const int64_t whole[] = {
@@ -70,12 +73,11 @@ static void mix_corrections(uint64_t *hash, const tl_corrections *steps)
         steps->rings,           steps->ring_width,      steps->large_ring_width, steps->hardening_terms};
     const double real[] = {steps->zingers,         steps->dead_pixels, steps->ring_snr,
                            steps->delta_over_beta, steps->energy_kev,  steps->propagation};
-    _Static_assert(sizeof *steps == sizeof steps->size + sizeof whole + sizeof real + 2 * sizeof(void *),
-                   "mix a new correction in only where it is used, so that earlier journals still match");
     MIX(hash, whole);
     MIX(hash, real);
     mix(hash, steps->flats_at, (size_t)steps->flat_groups * sizeof *steps->flats_at);
     mix(hash, steps->hardening, (size_t)steps->hardening_terms * sizeof *steps->hardening);
+    *hash = tl_mix_later_corrections(*hash, steps);
 }
 
 tl_status tl_take_fingerprint(const tl_slab_job *job, const tl_volume_file_options *file,
@@ -92,7 +94,7 @@ tl_status tl_take_fingerprint(const tl_slab_job *job, const tl_volume_file_optio
     MIX(&print->options, whole);
     MIX(&print->options, real);
     MIX(&print->options, job->grid);
-    if (options->mask) MIX(&print->options, options->mask);
+    print->options = tl_mix_later_fbp_options(print->options, options);
     if (file->frame) mix(&print->options, file->frame, sizeof *file->frame);
     mix(&print->options, data->scan->views, (size_t)scan->views * sizeof *data->scan->views);
     mix_corrections(&print->options, &job->corrections.settings);

@@ -1,6 +1,8 @@
-/* Fingerprints of what a run was given, before any arithmetic, so that they are the same on every device. Old
- * checkpoints hold them: a later option may join only where it differs from its default. */
+/* Fingerprints of what a run was given, before any arithmetic, so that they are the same on every device.
+ * Checkpoints fix the order of the options that are listed here, and later ones join by their tables. */
 #include "core/memory.h"
+#include "ops/correct/options.h"
+#include "solve/options.h"
 #include "solve/solving.h"
 
 #include <stdlib.h>
@@ -92,7 +94,10 @@ tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, 
         options = mixed_all(
             options,
             (const double[]){(double)job->grid.size[axis], job->grid.voxel[axis], job->grid.centre[axis]}, 3);
-    job->checkpoint.options = options;
+    const tl_solve_options defaults = tl_solve_defaults();
+    options = tl_mix_later_options(options, tl_solver_options, given, &defaults,
+                                   offsetof(tl_solve_options, progress_user));
+    job->checkpoint.options = tl_mix_later_corrections(options, &job->plan.settings);
     job->checkpoint.inputs = mixed_scan(0, job->recorded);
     const tl_array arrays[] = {measured->projections, measured->flats,    measured->darks,
                                job->support.array,    job->weights.array, job->start.array};

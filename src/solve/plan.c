@@ -1,31 +1,12 @@
 /* Checks a call of tl_solve, and settles what needs no data. */
 #include "geometry/grid.h"
 #include "geometry/part_of_scan.h"
+#include "solve/options.h"
 #include "solve/solving.h"
 #include "solve/subsets.h"
 
 #include <inttypes.h>
 #include <strings.h>
-
-static tl_status check_numbers(const tl_solve_options *given, tl_error *error)
-{
-    const struct {
-        const char *name;
-        double value;
-    } numbers[] = {
-        {"the number of iterations", (double)given->iterations},
-        {"the number of subsets", (double)given->subsets},
-        {"the number of iterations between snapshots", (double)given->snapshots},
-        {"the tolerance", given->tolerance},
-        {"the strength", given->strength == TL_UNSET ? 0 : given->strength},
-        {"Huber's threshold", given->huber},
-    };
-    for (size_t i = 0; i < TL_COUNT_OF(numbers); i++)
-        if (!(numbers[i].value >= 0 && numbers[i].value <= INT32_MAX))
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s is %g, but must be from 0 to %d", numbers[i].name,
-                           numbers[i].value, INT32_MAX);
-    return TL_OK;
-}
 
 static tl_status settle_bounds(tl_solving *job, tl_error *error)
 {
@@ -49,7 +30,8 @@ static tl_status check_options(tl_solving *job, tl_error *error)
     const tl_solver *solver = job->solver = tl_solver_for(given->method);
     if (!solver || (unsigned)given->start > TL_START_FBP)
         return TL_FAIL(error, TL_ERROR_INPUT, "the method or its start is not a known one");
-    TL_TRY(check_numbers(given, error));
+    const tl_solve_options defaults = tl_solve_defaults();
+    TL_TRY(tl_check_options(tl_solver_options, given, &defaults, error));
     if (given->subsets > 1 && !solver->takes_subsets)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no subsets: only sart and osem do", solver->name);
     if (given->strength != TL_UNSET && !solver->takes_penalty)

@@ -6,24 +6,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _grid, _reconstruct
+from .. import _grid, _job
 from .. import _projector as plain
 from .._context import Context, Plan
 from .._grid import CGrid, Grid
 from .._library import NewHandle, declare, warn
-from .._reconstruct import _Options, _Report
 from .._scan import Scan, checked
 from ._operator import floats, typed_for
 from ._projector import Pair, _project
 
 _create = declare(
-    "tl_projector_create_fbp",
-    c_void_p,
-    c_void_p,
-    POINTER(CGrid),
-    POINTER(_Options),
-    NewHandle,
-    POINTER(_Report),
+    "tl_projector_create_fbp", c_void_p, c_void_p, POINTER(CGrid), c_void_p, NewHandle, c_void_p
 )
 
 
@@ -34,8 +27,8 @@ class _FilteredProjector(plain.Projector):
         super().__init__(scan, grid, device="cpu", threads=torch.get_num_threads())
 
     def _make_plan(self, context: Context) -> Plan:
-        plan, options = Plan(context, plain._free), _Options(**self._filtering)
-        _create(context, self.scan, _grid.to_c(self.grid), options, plan.address, None)
+        plan, job = Plan(context, plain._free), _job.create(self._filtering, "fbp")
+        _create(context, self.scan, _grid.to_c(self.grid), _job.fbp_options(job), plan.address, None)
         self.warnings = context.take_warnings()  # each module repeats them, though modules share this
         return plan
 
@@ -65,7 +58,7 @@ class FBP(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.scan, self.grid = checked(scan), scan.fit_grid() if grid is None else grid
-        filtering = _reconstruct.filter_fields(filter, cutoff, padding)
+        filtering = {"filter": filter, "cutoff": cutoff, "padding": padding}
         self._pair = _FilteredPair.shared(scan, self.grid, filtering)
         self._key = self._pair.key
         for sentence in self._pair.warnings:

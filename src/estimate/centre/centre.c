@@ -1,4 +1,5 @@
 /* The public entries: they check the caller's arguments, and refuse scans that have no opposite rays. */
+#include "core/clock.h"
 #include "estimate/centre/estimate.h"
 #include "io/scan/dataset.h"
 #include "ops/correct/measurement.h"
@@ -36,10 +37,19 @@ static tl_status check_scan(const tl_centre_input *input, tl_error *error)
 
 static tl_status find(const tl_centre_input *input, tl_centre_report *report, tl_error *error)
 {
+    const double started = tl_now();
     tl_status status = check_scan(input, error);
     tl_context_enter(input->context);
     if (status == TL_OK) status = tl_estimate_axis(input, report, error);
     tl_context_leave(input->context);
+    report->found_column = true;
+    report->found_roll = input->find_roll;
+    report->seconds = tl_now() - started;
+    if (status == TL_OK && report->confidence < 0.5)
+        tl_context_warn(
+            input->context,
+            "the axis was found with a confidence of only %.2f: check it with \"tomolith centre --sweep\"",
+            report->confidence);
     return tl_blame(error, status,
                     input->find_roll ? "cannot find the axis and its roll" : "cannot find the axis");
 }
@@ -90,11 +100,9 @@ static tl_status find_in_files(tl_context *context, tl_dataset_info *data, tl_ce
     return find(&input, report, error);
 }
 
-tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_centre_report *report,
-                                 tl_error *error)
+tl_status tl_search_dataset(tl_context *context, tl_dataset *dataset, tl_centre_report *report,
+                            tl_error *error)
 {
-    if (!context || !dataset)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a search for the axis needs a context and a dataset");
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(dataset, &data);
     tl_centre_report ours = tl_centre_report_defaults();
@@ -110,6 +118,7 @@ tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_ce
     if (!data.auto_axis_column) {
         ours.axis_column = data.scan->options.axis_column;
         ours.axis_column_error = 0;
+        ours.found_column = false;
     }
     if (search) TL_TRY(tl_dataset_place_axis(dataset, ours.axis_column, ours.roll_degrees, error));
     tl_export_sized(report, &ours);

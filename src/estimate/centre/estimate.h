@@ -24,5 +24,9 @@ typedef struct tl_axis_fit {
 tl_status tl_refine_axis(const tl_bands *bands, tl_axis start, int64_t level, tl_axis_fit *fit,
                          tl_error *error);
 
+/* As tl_dataset_find_centre, but every failure is one. */
+tl_status tl_search_dataset(tl_context *context, tl_dataset *dataset, tl_centre_report *report,
+                            tl_error *error);
+
 /* The whole of it, for a scan that is a plain turn. */
 tl_status tl_estimate_axis(const tl_centre_input *input, tl_centre_report *report, tl_error *error);

@@ -211,6 +211,8 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
                              input);
     TL_TRY(tl_check_written(settings, &self->data, error));
     TL_TRY(choose_axis(self, options, settings, error));
+    self->asks_for_search = options->auto_axis_column || options->auto_roll || options->scan_file ||
+                            tl_has_extension(input, "toml");
     TL_TRY(tl_build_scan(settings, &self->data, &self->scan, &self->assumptions, error));
     TL_TRY(tl_build_grid(settings, self->scan, &self->grid, error));
     return open_corrections(self, settings, error);
@@ -258,17 +260,23 @@ void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info)
     tl_export_sized(info, &ours);
 }
 
-tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees, tl_error *error)
+tl_status tl_scan_with_axis(const tl_scan *scan, double axis_column, double roll_degrees, tl_scan **moved,
+                            tl_error *error)
 {
     tl_scan_options options = tl_scan_defaults();
-    tl_scan_describe(dataset->scan, &options);
+    tl_scan_describe(scan, &options);
     if (!options.degrees)
         return TL_FAIL(error, TL_ERROR_INPUT, "vectors place the detector, so its axis cannot be moved");
     options.vectors = NULL;
     if (axis_column != TL_UNSET) options.axis_column = axis_column;
     if (roll_degrees != TL_UNSET) options.roll_degrees = roll_degrees;
+    return tl_scan_create(&options, moved, error);
+}
+
+tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees, tl_error *error)
+{
     tl_scan *scan = NULL;
-    TL_TRY(tl_scan_create(&options, &scan, error));
+    TL_TRY(tl_scan_with_axis(dataset->scan, axis_column, roll_degrees, &scan, error));
     tl_grid grid;
     tl_status status = tl_build_grid(&dataset->settings, scan, &grid, error);
     tl_scan_free(status == TL_OK ? dataset->scan : scan);

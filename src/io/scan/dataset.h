@@ -14,8 +14,13 @@ struct tl_dataset {
     tl_values values;
     double air;
     bool auto_axis_column, auto_roll;
+    bool asks_for_search; /* they come from the caller or a scan file, and not from a format's default */
     tl_notes assumptions;
 };
+
+/* The same scan with another axis column and roll, each unless it is TL_UNSET. */
+tl_status tl_scan_with_axis(const tl_scan *scan, double axis_column, double roll_degrees, tl_scan **moved,
+                            tl_error *error);
 
 /* Replaces the axis column and the roll, each unless it is TL_UNSET, and fits the grid again. What it
  * replaces no longer counts as automatic. The scan of an earlier tl_dataset_describe is freed. A failure

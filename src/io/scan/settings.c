@@ -148,9 +148,10 @@ static tl_status refuse_unknown(const tl_settings *settings, const tl_toml_entry
         nearest = known;
     }
     if (is_table)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "%s, line %d: unknown table [%.60s]; the nearest known one is [%s]", settings->path,
-                       entry->line, entry->key, nearest->table);
+        return TL_FAIL(
+            error, TL_ERROR_INPUT, "%s, line %d: unknown table [%.60s]; the nearest known one is [%s]",
+            settings->path, entry->line, entry->key,
+            2 * remoteness(entry->key, TL_RECIPE_TABLE) < least ? TL_RECIPE_TABLE : nearest->table);
     char place[64] = "";
     if (!tl_same_word(nearest->table, entry->table))
         snprintf(place, sizeof place, *nearest->table ? ", under [%s]" : ", above the first table%s",
@@ -291,6 +292,11 @@ static tl_status take_value(tl_settings *settings, tl_key key, const tl_toml_ent
 static tl_status take_entry(void *user, const tl_toml_entry *entry, tl_error *error)
 {
     tl_settings *settings = user;
+    const bool is_table = entry->kind == TL_TOML_TABLE && !*entry->table;
+    if (tl_same_word(is_table ? entry->key : entry->table, TL_RECIPE_TABLE)) {
+        settings->has_recipe = true;
+        return TL_OK;
+    }
     for (tl_key key = 0; key < TL_KEY_END; key++) {
         const rule *known = &RULES[key];
         if (tl_same_word(known->table, entry->table) && tl_same_word(known->name, entry->key))

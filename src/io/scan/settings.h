@@ -46,6 +46,9 @@ typedef enum tl_key {
 
 enum { TL_VIEW_NUMBERS = 12 };
 
+/* Its keys are a job's options, and the job reads them. */
+#define TL_RECIPE_TABLE "reconstruct"
+
 /* The choices of `beam`. Those of `values` and `raw_type` are tl_values and tl_type. */
 enum { TL_CHOICE_PARALLEL, TL_CHOICE_CONE, TL_CHOICE_FAN };
 /* Those of `unit`. */
@@ -71,6 +74,7 @@ typedef struct tl_settings {
     char *path;
     tl_setting of[TL_KEY_END];
     tl_settings_request request;
+    bool has_recipe;
     bool lacks_projections;  /* a scanner's file names some, but none are there */
     bool knows_first_number; /* with which a scanner's images begin */
     int first_number;

@@ -1,43 +1,15 @@
 #include "ops/correct/plan.h"
 
 #include "ops/correct/crop.h"
+#include "ops/correct/options.h"
 #include "ops/correct/phase.h"
 
 #include <inttypes.h>
 
 enum { LEAST_RING_VIEWS = 16, WIDEST_RING = 1001 };
 
-static tl_status check_numbers(const tl_corrections *given, tl_error *error)
-{
-    const struct {
-        const char *name;
-        double value;
-    } numbers[] = {
-        {"the threshold for zingers", given->zingers},
-        {"the threshold for dead pixels", given->dead_pixels},
-        {"delta over beta", given->delta_over_beta},
-        {"the energy", given->energy_kev},
-        {"the propagation distance", given->propagation},
-    };
-    for (size_t i = 0; i < TL_COUNT_OF(numbers); i++)
-        if (!(numbers[i].value >= 0 && numbers[i].value <= FLT_MAX))
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s is %g, but must be a positive number", numbers[i].name,
-                           numbers[i].value);
-    if (given->hardening_terms < 0 || given->hardening_terms > TL_MOST_TERMS ||
-        (given->hardening_terms && !given->hardening))
-        return TL_FAIL(error, TL_ERROR_INPUT, "the hardening polynomial needs from 1 to %d coefficients",
-                       TL_MOST_TERMS);
-    for (int64_t i = 0; i < given->hardening_terms; i++)
-        if (!(fabs(given->hardening[i]) <= FLT_MAX))
-            return TL_FAIL(error, TL_ERROR_INPUT,
-                           "a hardening coefficient is %g, but must be a finite number", given->hardening[i]);
-    return TL_OK;
-}
-
 static tl_status check_flat_groups(const tl_corrections *given, int64_t views, tl_error *error)
 {
-    if (given->flat_groups < 0 || (given->flat_groups && !given->flats_at))
-        return TL_FAIL(error, TL_ERROR_INPUT, "each group of flats needs its place among the views");
     for (int64_t k = 0; k < given->flat_groups; k++)
         if (given->flats_at[k] < (k ? given->flats_at[k - 1] + 1 : 0) || given->flats_at[k] > views)
             return TL_FAIL(error, TL_ERROR_INPUT,
@@ -93,19 +65,18 @@ static tl_status plan_scan(const tl_scan *scan, tl_correction_plan *plan, tl_err
 tl_status tl_plan_corrections(const tl_scan *scan, const tl_corrections *corrections,
                               tl_correction_plan *plan, tl_error *error)
 {
-    *plan = (tl_correction_plan){.settings = tl_corrections_defaults()};
+    const tl_corrections defaults = tl_corrections_defaults();
+    *plan = (tl_correction_plan){.settings = defaults};
     const tl_corrections *given = &plan->settings;
     TL_TRY(tl_import_sized(&plan->settings, corrections, error));
-    TL_TRY(check_numbers(given, error));
+    TL_TRY(tl_check_options(tl_correction_options, given, &defaults, error));
     TL_TRY(check_flat_groups(given, scan->options.views, error));
     TL_TRY(check_rings(given, scan->options.views, error));
     TL_TRY(plan_scan(scan, plan, error));
     TL_TRY(check_air_columns(plan, error));
     if (given->delta_over_beta > 0)
         TL_TRY(tl_phase_lengths(plan->orbit.scan, given, plan->phase_lengths, error));
-    plan->only_crops = !given->flat_groups && !tl_replaces_outliers(plan) && !given->air_columns[0] &&
-                       !given->air_columns[1] && given->bin == 1 && !given->rings &&
-                       given->delta_over_beta == 0 && !given->hardening_terms;
+    plan->only_crops = !tl_corrects_values(given);
     return TL_OK;
 }
 

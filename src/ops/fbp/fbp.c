@@ -31,7 +31,7 @@ tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *repo
     tl_status status = tl_reduction_init(&reduction, input->scan, input->grid, error);
     reduced.scan = reduction.scan;
     if (status == TL_OK) status = run(&job, error);
-    tl_job_free(&job);
+    tl_fbp_job_free(&job);
     tl_reduction_free(&reduction);
     tl_context_leave(context);
     return status;

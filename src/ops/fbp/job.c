@@ -81,7 +81,7 @@ tl_status tl_job_finish(tl_fbp_job *job, tl_error *error)
     return tl_job_lap(job, &job->report->transfer_seconds, error);
 }
 
-void tl_job_free(tl_fbp_job *job)
+void tl_fbp_job_free(tl_fbp_job *job)
 {
     void *buffers[] = {job->flat,           job->dark,    job->scratch_volume, job->integrals.memory,
                        job->reduced.memory, job->repaired};

@@ -33,7 +33,7 @@ tl_status tl_job_start(tl_fbp_job *job, int64_t first_row, int64_t rows, tl_erro
 
 /* Waits for the device, and gives the caller the volume. */
 tl_status tl_job_finish(tl_fbp_job *job, tl_error *error);
-void tl_job_free(tl_fbp_job *job);
+void tl_fbp_job_free(tl_fbp_job *job);
 
 /* Waits for the device, and books the time since the last lap. */
 tl_status tl_job_lap(tl_fbp_job *job, double *seconds, tl_error *error);
