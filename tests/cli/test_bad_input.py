@@ -96,7 +96,7 @@ def test_a_full_disk_leaves_no_half_of_a_scan_folder():
 
 def test_a_preview_that_fails_does_not_lose_the_volume():
     flags = ["--size", 4, "-o", "v.npy", "--preview", "v.png"]
-    result = run(*JOB, *flags, status=1, preexec_fn=limit_file_size(1600))
+    result = run(*JOB, *flags, status=1, preexec_fn=limit_file_size(2600))
     assert "v.npy is complete" in result.stderr
     assert np.load("v.npy").shape == (4, 4, 4)
     assert sorted(os.listdir()) == ["p.npy", "scan.toml", "v.npy"]
