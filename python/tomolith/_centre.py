@@ -32,6 +32,7 @@ class CReport(Sized):
         ),
         ("confidence", c_double),
         *((name, c_bool) for name in ("found_column", "found_roll")),
+        ("seconds", c_double),
     )
 
 

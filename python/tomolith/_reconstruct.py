@@ -86,6 +86,7 @@ class _Info(Sized):
         ("centre", POINTER(_centre.CReport)),
         ("report", POINTER(_Report)),
         ("solver", POINTER(_solve.CReport)),
+        ("checkpoint", c_char_p),
     )
 
 

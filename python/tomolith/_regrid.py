@@ -3,7 +3,7 @@
 import ctypes
 import operator
 from collections.abc import Sequence
-from ctypes import POINTER, c_double, c_int64
+from ctypes import POINTER, c_bool, c_double, c_int64
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -35,6 +35,7 @@ class _Options(Sized):
         ("counts", c_int64 * 3),
         ("rotate_degrees", c_double * 3),
         ("transform", POINTER(CAffine)),
+        ("between_indices", c_bool),
     )
 
 

@@ -62,8 +62,7 @@ def descendants(base):
 
 def struct_facts(struct, headers):
     name, sized = struct.c_name, issubclass(struct, _library.Sized)
-    # A sized struct may have gained fields at its end.
-    yield f"to_string(sizeof({name}) {'>=' if sized else '=='} {ctypes.sizeof(struct)})", "1"
+    yield f"to_string(sizeof({name}))", str(ctypes.sizeof(struct))
     for field, c_type in struct._fields_:
         offset = getattr(struct, field).offset
         yield f"to_string(offsetof({name}, {field}))", str(offset)
