@@ -68,6 +68,7 @@ static tl_status reconstruct_on(job_run *run, tl_context *context)
     TL_TRY(set_scene(run, &given));
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.precision = precision(run);
+    options.mask = (run->job->variant & KIND) == AWKWARD;
     options.flats = given.flats;
     options.darks = given.darks;
     options.corrections = given.corrections;
@@ -288,6 +289,7 @@ const job COMPUTING_JOBS[] = {
     JOB("FDK with an offset detector", reconstruct, OFFSET),
     JOB("FDK with a curved detector", reconstruct, CURVED),
     JOB("FDK with a tilted axis", reconstruct, TILTED),
+    JOB("FDK of an awkward scan", reconstruct, AWKWARD),
     JOB("FBP of a helix", reconstruct, HELICAL),
     JOB("FBP of a shaking helix", reconstruct, SHAKING),
     JOB("FDK with corrections", reconstruct, CONE | CORRECTED),
@@ -296,6 +298,7 @@ const job COMPUTING_JOBS[] = {
      .in_slabs = true},
     JOB("corrections alone", prepare, CONE | CORRECTED),
     JOB("FDK and its transpose", pair_of_fbp, OFFSET),
+    JOB("FDK of an awkward scan, and its adjoint", pair_of_fbp, AWKWARD),
     JOB("FBP of a fan beam and its transpose", pair_of_fbp, FAN | RESIDENT),
     JOB("the centre and the roll", find_centre, TALL | CHOICE),
     JOB("the centre of a cone", find_centre, CONE | CORRECTED),

@@ -86,7 +86,21 @@ tl_status simulate_scan(job_run *run, scan_kind kind, tl_array *projections)
     scan.curved = kind == CURVED;
     scan.axis_tilt_degrees = kind == TILTED ? 20 : 0;
     scan.feed = kind == HELICAL || kind == SHAKING ? 4 : 0;
+    if (kind == AWKWARD) {
+        scan.axis_tilt_degrees = 25;
+        scan.roll_degrees = 86;
+        scan.rows = COLUMNS;
+        scan.columns = ROWS;
+        scan.central_row = 8;
+        scan.pixel[0] = scan.pixel[1] = 0.6;
+    }
     TL_TRY(tl_scan_create(&scan, &run->held.scan, &run->error));
+    if (kind == AWKWARD) {
+        run->held.other_scan = run->held.scan;
+        run->held.scan = NULL;
+        TL_TRY(tl_scan_orient(run->held.other_scan, &GRID, (double[]){10, 0, 0}, NULL, &run->held.scan,
+                              &(tl_affine){0}, &run->error));
+    }
     if (kind == SHAKING) { /* a helix of matrices, whose every other picture is half a pixel aside */
         double matrices[TURNS * VIEWS][3][4];
         TL_TRY(tl_scan_matrices(run->held.scan, &matrices[0][0][0], &run->error));

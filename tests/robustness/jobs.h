@@ -77,7 +77,8 @@ typedef enum scan_kind {
     TILTED,
     HELICAL,
     TALL,
-    SHAKING
+    SHAKING,
+    AWKWARD /* tilted, offset, rolled, on its side, leaning, and finer than the voxels */
 } scan_kind;
 
 typedef struct path {
