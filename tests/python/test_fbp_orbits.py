@@ -188,7 +188,7 @@ def random_orbit(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(48))
 def test_any_orbit_is_right_or_warns_and_moves_with_its_scene(seed, device):
     vectors, columns, turn, shift = random_orbit(seed)
     scan = cone(vectors, columns, 10)
@@ -238,7 +238,8 @@ def test_the_part_that_lacks_rays_is_named_and_masked(device):
     masked, said = reconstruct(scan, grid=grid, device=device, mask=True)
     at = points(grid)
     inside = (np.hypot(at[..., 0], at[..., 1]) <= radius) & (np.abs(at[..., 2]) <= high)
-    assert not said
+    assert "also shades the rest" in said[0]
+    assert not reconstruct(cone(circle(np.arange(215)), 88, 4), grid=grid, device=device, mask=True)[1]
     assert np.array_equal(masked, np.where(inside, volume, 0))
     assert np.array_equal(
         reconstruct(scan, grid=grid, device=device, mask=True, memory=1 << 20)[0] != 0, masked != 0

@@ -39,11 +39,11 @@ static double follow_gaps(tl_field *field, const tl_redundancy *redundancy, doub
     return step == 0 ? reach : reach * (step - 1) / STEPS;
 }
 
-static tl_weighting name_weighting(const tl_field *field, const tl_weights *weights, bool cut_short)
+static tl_weighting name_weighting(const tl_field *field, const tl_weights *weights, bool lacks_angles)
 {
     const tl_redundancy *redundancy = &weights->redundancy;
     const bool whole_turn = tl_wing_bridged(redundancy) > 0.5;
-    if (field->empty || field->bridged_degrees > 0 || cut_short) return TL_WEIGHTING_LIMITED_ANGLE;
+    if (field->empty || field->bridged_degrees > 0 || lacks_angles) return TL_WEIGHTING_LIMITED_ANGLE;
     if (whole_turn) return redundancy->offset > 0.5 ? TL_WEIGHTING_OFFSET_DETECTOR : TL_WEIGHTING_FULL_TURN;
     return tl_scan_is_cone(weights->scan) ? TL_WEIGHTING_SHORT_SCAN : TL_WEIGHTING_HALF_TURN;
 }
@@ -62,6 +62,7 @@ tl_field tl_field_of_circle(const tl_circle *circle, const tl_weights *weights)
                  reached = follow_gaps(&field, redundancy, reach),
                  source = hypot(scan->views[0].source.x, scan->views[0].source.y),
                  half_pixel = tl_length(scan->views[0].column_step) / weights->magnification / 2;
+    field.cut_short = (1 + UNREMARKED) * reached < fmax(-fan.low, fan.high);
     field.weighting = name_weighting(&field, weights, reached < reach);
     field.radius = half_pixel + (tl_scan_is_cone(scan) ? source * sin(reached) : reached);
     field.usual_radius = tl_scan_is_cone(scan) && !circle->scan->options.curved
@@ -115,7 +116,7 @@ static void name_missing_part(const tl_field *field, const tl_grid *grid, char *
 void tl_warn_of_missing_rays(tl_context *context, const tl_field *field, const tl_grid *grid, bool masked)
 {
     char part[192] = "", streaks[128] = "";
-    if (!masked) name_missing_part(field, grid, part, sizeof part);
+    if (!masked || field->cut_short) name_missing_part(field, grid, part, sizeof part);
     if (field->bridged_degrees > 0)
         snprintf(streaks, sizeof streaks,
                  "gaps of up to %.3g degrees between the rays are bridged: expect streaks",
@@ -130,8 +131,9 @@ void tl_warn_of_missing_rays(tl_context *context, const tl_field *field, const t
             "iterative method, such as tv",
             field->covered_degrees);
     else if (*part)
-        tl_context_warn(context,
-                        "the voxels %s lack rays, and the mask option of reconstruct blanks them%s%s", part,
+        tl_context_warn(context, "the voxels %s lack rays, and %s%s%s", part,
+                        masked ? "are blanked: an object that reaches them also shades the rest"
+                               : "the mask option of reconstruct blanks them",
                         *streaks ? "; " : "", streaks);
     else if (*streaks)
         tl_context_warn(context, "%s", streaks);

@@ -11,6 +11,7 @@ typedef struct tl_field {
     double bridged_degrees; /* the widest gap, if the bridges will show; or 0 */
     bool empty;             /* every voxel lacks rays, and the cylinder is only what the detector sweeps */
     bool misses_axis;
+    bool cut_short; /* the detector reaches well beyond the field, in some views */
 
     /* A cylinder about the z of `frame`. */
     tl_affine frame;
@@ -22,7 +23,8 @@ typedef struct tl_field {
 tl_field tl_field_of_circle(const tl_circle *circle, const tl_weights *weights);
 tl_field tl_field_of_helix(const tl_helix *helix);
 
-/* A grid's corners always lack rays. This warns if more does, unless `masked`, and of streaks. */
+/* A grid's corners always lack rays. This warns if more does, unless a mask is the whole cure, and of
+ * streaks. */
 void tl_warn_of_missing_rays(tl_context *context, const tl_field *field, const tl_grid *grid, bool masked);
 
 /* `volume` is contiguous, on the device. */
