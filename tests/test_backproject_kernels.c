@@ -140,6 +140,21 @@ DEVICE_TEST(ratios_around_one)
     }
 }
 
+/* The corner next to the source casts shadows many times as large as the middle's, which fit no tile. */
+DEVICE_TEST(a_source_beside_the_corner)
+{
+    for (int kind = 0; kind < 6; kind++) {
+        tl_scan_options options = detector(TL_BEAM_CONE, 5, 170, 330, 86);
+        options.pixel[0] = options.pixel[1] = kind < 3 ? 1 : 0.55;
+        options.roll_degrees = kind % 3 ? 4 : 0;
+        options.axis_tilt_degrees = kind % 3 == 2 ? 3 : 0;
+        const char *kernel = NULL;
+        double error = check((geometry){even_scan(options, 43, 250), {{96, 93, 37}, {1, 1, 1}, {0, 0, 5}}}, 1,
+                             TL_PRECISION_EXACT, EXACT, (uint64_t)kind, &kernel);
+        printf("    %s: error %.1e\n", kernel, error);
+    }
+}
+
 /* More than three batches. */
 DEVICE_TEST(many_views)
 {
@@ -160,6 +175,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(data_of_any_magnitude),
         cmocka_unit_test(far_from_the_detectors_origin),
         cmocka_unit_test(ratios_around_one),
+        cmocka_unit_test(a_source_beside_the_corner),
         cmocka_unit_test(many_views),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SEEDS = 12, GUARD = 64, MOST_VIEWS = 300, MOST_ANSWERS = 512, STEPS = 400000 };
+enum { SEEDS = 12, GUARD = 64, MOST_VIEWS = 300, MOST_ANSWERS = 1024, STEPS = 400000 };
 
 typedef struct trial {
     geometry at;
@@ -16,8 +16,17 @@ typedef struct trial {
     int64_t views[MOST_VIEWS];
     int64_t shapes[2][3]; /* of the volume and of the projections */
     uint64_t seed;
-    int block_shape; /* to force on the device; or 0 */
+    int block_shape; /* to force on the device; or 0, or USUAL_SHAPE */
 } trial;
+
+enum { USUAL_SHAPE = -1 };
+
+/* As a large scan takes it: left to itself, the forward kernel of prefix sums hands a small one to another.
+ */
+static int usual_shape(const tl_projector *plan, bool forward)
+{
+    return forward && strcmp(plan->info.forward_kernel, "prefix sums") == 0;
+}
 
 /* The output starts as NaN, or as noise if it is added to, and has a NaN guard after it. */
 static float *apply_on(tl_context *context, const trial *self, bool forward, const char **kernel)
@@ -36,7 +45,8 @@ static float *apply_on(tl_context *context, const trial *self, bool forward, con
     if (context == reference) options.precision = TL_PRECISION_EXACT;
     tl_projector *plan = NULL;
     ASSERT_OK(tl_projector_create(context, self->at.scan, &self->at.grid, &options, &plan, &test_error));
-    if (context != reference) plan->shape = self->block_shape;
+    if (context != reference)
+        plan->shape = self->block_shape == USUAL_SHAPE ? usual_shape(plan, forward) : self->block_shape;
     ASSERT_OK((forward ? tl_project : tl_backproject)(plan, &in, &out, &self->apply, &test_error));
     move_to_host(output, out.data, (out_count + GUARD) * 4);
     for (int64_t i = 0; i < GUARD; i++) assert_true(isnan(output[out_count + i]));
@@ -111,7 +121,7 @@ static void check(geometry at, tl_projector_options options, uint64_t seed, doub
         {0},
         {{at.grid.size[2], at.grid.size[1], at.grid.size[0]}, {shape->views, shape->rows, shape->columns}},
         seed,
-        0};
+        USUAL_SHAPE};
     self.apply.add = seed % 3 == 2 && !options.maximum;
     if (seed % 2) {
         self.apply.views = self.views;
@@ -268,6 +278,66 @@ DEVICE_TEST(distance_at_every_height_of_voxel)
         options.columns = 26;
         options.source_to_axis = options.source_to_detector = i % 2 ? 2000 : 30 + (double)options.rows;
         check((geometry){even_scan(options, 41, 330), grid}, model(TL_MODEL_DISTANCE), 0, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
+/* Voxels of several pixels, or pixels of several voxels, for each of which a GPU has kernels of its own. The
+ * detector may be curved, mirrored or upside down, and a helix leaves most bricks outside most views. */
+static geometry unequal_geometry(uint64_t seed)
+{
+    uint64_t random = seed + 500;
+    const bool wide_voxels = seed & 1;
+    const double ratio = random_real(&random, 1.5, 6), height = wide_voxels ? 1 / ratio : 1 + ratio / 2;
+    const int64_t side = wide_voxels ? 40 : 75;
+    const tl_grid grid = {{random_integer(&random, 1, side), random_integer(&random, 1, side),
+                           random_integer(&random, 2, side)},
+                          {1, random_real(&random, 0.8, 1.2), 1},
+                          {random_real(&random, -5, 5), 1, -2}};
+    tl_scan_options options = tl_scan_defaults();
+    options.beam = TL_BEAM_CONE;
+    options.views = random_integer(&random, 1, wide_voxels ? 5 : 21);
+    options.pixel[0] = seed % 3 ? height : 1.3;
+    options.pixel[1] = height;
+    options.columns = (int64_t)((double)side * random_real(&random, 0.3, 0.9) / options.pixel[0]) + 1;
+    options.rows = (int64_t)((double)side * random_real(&random, 0.1, 0.8) / height) + 2;
+    options.source_to_axis = options.source_to_detector = (double)side * random_real(&random, 1.3, 4);
+    options.feed = seed % 5 ? 0 : 30;
+    options.curved = seed & 8;
+    tl_scan *scan = even_scan(options, random_real(&random, 0, 360), 340);
+    for (tl_view *view = scan->views; view < scan->views + options.views; view++) {
+        view->column_step = tl_scaled(view->column_step, seed & 2 ? -1 : 1);
+        view->row_step = tl_scaled(view->row_step, seed & 4 ? -1 : 1);
+    }
+    return (geometry){scan, grid};
+}
+
+DEVICE_TEST(voxels_and_pixels_of_unequal_size)
+{
+    double worst[2] = {0};
+    for (uint64_t seed = 0; seed < (uint64_t)3 * SEEDS; seed++)
+        check(unequal_geometry(seed), model(seed < 32 ? TL_MODEL_DISTANCE : TL_MODEL_JOSEPH), seed / 2,
+              worst);
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
+/* A wide fan and a tall detector close to the source, so that the outer rays run more along z than along the
+ * view's axis. The source may fly beside the axis of an arc. */
+DEVICE_TEST(distance_along_steep_rays)
+{
+    double worst[2] = {0};
+    for (uint64_t i = 0; i < 8; i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = TL_BEAM_CONE;
+        options.views = 3;
+        options.pixel[0] = options.pixel[1] = i & 1 ? 0.6 : 2.3;
+        options.columns = (int64_t)(40 / options.pixel[0]);
+        options.rows = (int64_t)(70 / options.pixel[1]);
+        options.source_to_axis = options.source_to_detector = 36;
+        options.curved = i & 6;
+        tl_scan *scan = even_scan(options, 43, 290);
+        if (i & 4) scan = with_flying_spot(scan, (double[]){i & 2 ? 0.65 : 0.3, 1, 2});
+        check((geometry){scan, {{45, 38, 50}, {1, 1, 1}, {0, 1, 6}}}, model(TL_MODEL_DISTANCE), i, worst);
     }
     printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
 }
@@ -462,36 +532,87 @@ DEVICE_TEST(a_flying_spot_before_an_arc)
 }
 
 /* Sums in integers must follow the data's scale, and must not turn what is not finite into numbers. */
-DEVICE_TEST(transpose_of_any_magnitude)
+static void check_magnitudes(tl_model which, double roll_degrees, double voxel, bool forward)
 {
     enum { SIDE = 12, COUNT = SIDE * SIDE * SIDE, MIDDLE = (SIDE + 1) * SIDE / 2 };
     tl_scan_options shape = tl_scan_defaults();
     shape.views = shape.rows = shape.columns = SIDE;
-    shape.roll_degrees = 5;
+    shape.roll_degrees = roll_degrees;
+    if (which == TL_MODEL_DISTANCE) {
+        shape.beam = TL_BEAM_CONE;
+        shape.source_to_axis = shape.source_to_detector = 100;
+    }
     tl_scan *scan = even_scan(shape, 0, 180);
-    const tl_projector_options options = model(TL_MODEL_JOSEPH);
+    const tl_projector_options options = model(which);
     tl_projector *plan = NULL;
-    ASSERT_OK(tl_projector_create(device, scan, &(tl_grid){{SIDE, SIDE, SIDE}, {1, 1, 1}, {0}}, &options,
-                                  &plan, &test_error));
+    ASSERT_OK(tl_projector_create(device, scan, &(tl_grid){{SIDE, SIDE, SIDE}, {voxel, voxel, voxel}, {0}},
+                                  &options, &plan, &test_error));
+    plan->shape = usual_shape(plan, forward);
     const float factors[] = {1, 0x1p-110F, 0x1p110F, NAN, INFINITY};
-    float *noise = new_noise(COUNT, 1), views[COUNT], volume[COUNT], plain[COUNT];
-    const tl_array in = tl_host_array(views, TL_FLOAT32, SIDE, SIDE, SIDE),
-                   out = tl_host_array(volume, TL_FLOAT32, SIDE, SIDE, SIDE);
+    float *noise = new_noise(COUNT, 1), input[COUNT], output[COUNT], plain[COUNT];
+    const tl_array in = tl_host_array(input, TL_FLOAT32, SIDE, SIDE, SIDE),
+                   out = tl_host_array(output, TL_FLOAT32, SIDE, SIDE, SIDE);
     for (size_t k = 0; k < TL_COUNT_OF(factors); k++) {
         for (int i = 0; i < COUNT; i++)
-            views[i] = noise[i] * (isfinite(factors[k]) || i == MIDDLE ? factors[k] : 1);
-        ASSERT_OK(tl_backproject(plan, &in, &out, NULL, &test_error));
-        if (k == 0) memcpy(plain, volume, sizeof plain);
+            input[i] = noise[i] * (isfinite(factors[k]) || i == MIDDLE ? factors[k] : 1);
+        ASSERT_OK((forward ? tl_project : tl_backproject)(plan, &in, &out, NULL, &test_error));
+        if (k == 0) memcpy(plain, output, sizeof plain);
         bool finite = true;
         for (int i = 0; i < COUNT; i++) {
-            finite &= isfinite(volume[i]) != 0;
-            volume[i] /= factors[k];
+            finite &= isfinite(output[i]) != 0;
+            output[i] /= factors[k];
         }
         assert_int_equal(finite, isfinite(factors[k]) != 0);
-        if (finite) ASSERT_NEAR(relative_error(volume, plain, COUNT), 0, 1e-5);
+        if (finite) ASSERT_NEAR(relative_error(output, plain, COUNT), 0, 1e-5);
     }
     free(noise);
     tl_projector_free(plan);
+    tl_scan_free(scan);
+}
+
+DEVICE_TEST(data_of_any_magnitude)
+{
+    check_magnitudes(TL_MODEL_JOSEPH, 5, 1, false);
+    if (device->device == TL_HOST) return; /* where these two have no integer sums */
+    check_magnitudes(TL_MODEL_DISTANCE, 0, 2.5, false);
+    check_magnitudes(TL_MODEL_DISTANCE, 0, 0.3, true);
+}
+
+/* Methods such as MLEM divide by these sums, so none may fall below zero, nor leave noise where the data are
+ * zero. The data span many orders of magnitude, and are zero in the middle of each column. */
+DEVICE_TEST(integer_sums_keep_zeros_and_signs)
+{
+    if (device->device == TL_HOST) skip();
+    enum { SIDE = 24, PLANE = SIDE * SIDE, COUNT = PLANE * SIDE };
+    tl_scan_options shape = tl_scan_defaults();
+    shape.beam = TL_BEAM_CONE;
+    shape.views = shape.rows = shape.columns = SIDE;
+    shape.source_to_axis = shape.source_to_detector = 200;
+    tl_scan *scan = even_scan(shape, 7, 360);
+    for (int turn = 0; turn < 3; turn++) {
+        const bool forward = turn == 0;
+        const double voxel = forward ? 0.4 : 2.2;
+        const tl_projector_options options = model(turn < 2 ? TL_MODEL_DISTANCE : TL_MODEL_JOSEPH);
+        float *input = new_noise(COUNT, 2), output[COUNT];
+        for (int i = 0; i < COUNT; i++)
+            input[i] = abs(i / (forward ? PLANE : SIDE) % SIDE - SIDE / 2) < 8 ? 0 : powf(input[i], 8);
+        tl_projector *plan = NULL;
+        ASSERT_OK(tl_projector_create(device, scan,
+                                      &(tl_grid){{SIDE, SIDE, SIDE}, {voxel, voxel, voxel}, {0}}, &options,
+                                      &plan, &test_error));
+        plan->shape = usual_shape(plan, forward);
+        const tl_array in = tl_host_array(input, TL_FLOAT32, SIDE, SIDE, SIDE),
+                       out = tl_host_array(output, TL_FLOAT32, SIDE, SIDE, SIDE);
+        ASSERT_OK((forward ? tl_project : tl_backproject)(plan, &in, &out, NULL, &test_error));
+        float largest = 0;
+        for (int i = 0; i < COUNT; i++) {
+            assert_true(i / (forward ? SIDE : PLANE) % SIDE == SIDE / 2 ? output[i] == 0 : output[i] >= 0);
+            largest = fmaxf(largest, output[i]);
+        }
+        assert_true(largest > 0);
+        tl_projector_free(plan);
+        free(input);
+    }
     tl_scan_free(scan);
 }
 
@@ -505,13 +626,16 @@ int main(int argc, char **argv)
         cmocka_unit_test(sampled_through_the_texture_unit),
         cmocka_unit_test(shapes_that_fast_kernels_treat_specially),
         cmocka_unit_test(distance_at_every_height_of_voxel),
+        cmocka_unit_test(voxels_and_pixels_of_unequal_size),
+        cmocka_unit_test(distance_along_steep_rays),
         cmocka_unit_test(fans),
         cmocka_unit_test(many_wide_views_are_still_matched),
         cmocka_unit_test(every_shape_of_the_upright_forward_kernel),
         cmocka_unit_test(threads_do_not_change_the_bits),
         cmocka_unit_test(extreme_proportions),
         cmocka_unit_test(a_flying_spot_before_an_arc),
-        cmocka_unit_test(transpose_of_any_magnitude),
+        cmocka_unit_test(data_of_any_magnitude),
+        cmocka_unit_test(integer_sums_keep_zeros_and_signs),
     };
     int failures = run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
     for (size_t i = 0; i < MOST_ANSWERS; i++) free(answers[i].values);

@@ -5,6 +5,10 @@
 #include "backend/cuda/shadow_sums.cuh"
 #include "backend/cuda/tiles.cuh"
 
+/* As FLOOR_BIAS, for numbers of either sign. */
+constexpr float SIGNED_BIAS = 1.5F * FLOOR_BIAS;
+constexpr unsigned SIGNED_BIAS_BITS = FLOOR_BIAS_BITS + (1 << 22);
+
 /* Box k runs from edge + k * step for one step. */
 struct Boxes {
     float edge, step;

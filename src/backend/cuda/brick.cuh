@@ -5,17 +5,16 @@
 
 constexpr int BRICK_SIDE = 16, BRICK_THREADS = BRICK_SIDE * BRICK_SIDE;
 
-inline int64_t brick_count(const tl_cuda_backprojection *job, int depth)
+template <int SIDE = BRICK_SIDE> int64_t brick_count(const tl_cuda_backprojection *job, int depth)
 {
-    return tl_ceil_div(job->size[0], BRICK_SIDE) * tl_ceil_div(job->size[1], BRICK_SIDE) *
+    return tl_ceil_div(job->size[0], SIDE) * tl_ceil_div(job->size[1], SIDE) *
            tl_ceil_div(job->size[2], depth);
 }
 
-__device__ inline int3 brick_corner(const tl_cuda_backprojection &job, int depth)
+template <int SIDE = BRICK_SIDE> __device__ int3 brick_corner(const tl_cuda_backprojection &job, int depth)
 {
-    unsigned across = (job.size[0] + BRICK_SIDE - 1) / BRICK_SIDE,
-             down = (job.size[1] + BRICK_SIDE - 1) / BRICK_SIDE;
-    return make_int3(blockIdx.x % across * BRICK_SIDE, blockIdx.x / across % down * BRICK_SIDE,
+    unsigned across = (job.size[0] + SIDE - 1) / SIDE, down = (job.size[1] + SIDE - 1) / SIDE;
+    return make_int3(blockIdx.x % across * SIDE, blockIdx.x / across % down * SIDE,
                      blockIdx.x / across / down * depth);
 }
 
@@ -54,6 +53,8 @@ struct LocalMap {
     int2 origin;
 };
 
+constexpr float ROUNDING = 0.01F; /* more than a float position can be off */
+
 __device__ inline float4 local_function(const double *function, int3 corner)
 {
     return make_float4((float)function[0], (float)function[1], (float)function[2],
@@ -68,6 +69,13 @@ __device__ inline LocalMap localise(tl_view_map map, int3 corner)
     tl_move_map_origin(&map, origin.x, origin.y);
     return {local_function(map.column, corner), local_function(map.row, corner),
             local_function(map.depth, corner), origin};
+}
+
+/* The function for pixels counted from `by`. */
+__device__ inline float4 moved(float4 function, float4 depth, float by)
+{
+    return make_float4(fmaf(-by, depth.x, function.x), fmaf(-by, depth.y, function.y),
+                       fmaf(-by, depth.z, function.z), fmaf(-by, depth.w, function.w));
 }
 
 /* Adding this, rounded down, leaves the floor of a small positive number in the low bits. It is cheaper

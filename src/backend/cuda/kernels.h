@@ -31,10 +31,12 @@ cudaError_t tl_launch_direct(const tl_cuda_device *gpu, const tl_cuda_backprojec
 /* The room in shared memory for a brick's shadow on one view. */
 typedef struct tl_shadow_tiling {
     int brick_depth, pitch, rows;
+    bool partial; /* the bricks nearest to the source may not fit, and then read that view directly */
 } tl_shadow_tiling;
 
-/* False if the shadows are too large. `margin` adds that many columns, and twice as many rows. */
-bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin,
+/* False if the shadows are too large. `margin` adds that many columns, and twice as many rows.
+ * With `in_part`, the tiling may be partial. */
+bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin, bool in_part,
                     tl_shadow_tiling *tiling);
 
 /* The views' address and pitch are multiples of 16 bytes. */

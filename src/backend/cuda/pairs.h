@@ -27,8 +27,8 @@ typedef struct tl_cuda_operator {
     bool takes_batches;           /* otherwise `run` gets one item at a time */
 } tl_cuda_operator;
 
-extern const tl_cuda_operator tl_cuda_upright_forward, tl_cuda_upright_back, tl_cuda_sheets_forward,
-    tl_cuda_sheets_back;
+extern const tl_cuda_operator tl_cuda_upright_forward, tl_cuda_upright_back, tl_cuda_prefix_forward,
+    tl_cuda_prefix_back, tl_cuda_sheets_forward, tl_cuda_sheets_back;
 
 /* A launch takes its views by value, so that a subset needs no copy for the host to wait on. */
 typedef struct tl_view_list {

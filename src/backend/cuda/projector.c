@@ -19,11 +19,17 @@ typedef struct projector {
 
 /* From the most special to the one that suits every problem. */
 static const tl_cuda_operator *const FORWARD[] = {
-    &tl_cuda_sheets_forward, &tl_cuda_slices_forward, &tl_cuda_upright_forward,
-    &tl_cuda_ray_texture,    &tl_cuda_ray_forward,    NULL,
+    &tl_cuda_sheets_forward,
+    &tl_cuda_slices_forward,
+    &tl_cuda_upright_forward,
+    &tl_cuda_prefix_forward,
+    &tl_cuda_ray_texture,
+    &tl_cuda_ray_forward,
+    NULL,
 };
 static const tl_cuda_operator *const BACK[] = {
-    &tl_cuda_sheets_back, &tl_cuda_slices_back, &tl_cuda_upright_back, &tl_cuda_ray_back, NULL,
+    &tl_cuda_sheets_back, &tl_cuda_slices_back, &tl_cuda_upright_back,
+    &tl_cuda_prefix_back, &tl_cuda_ray_back,    NULL,
 };
 
 static void destroy(void *state)

@@ -8,6 +8,12 @@ constexpr int64_t FIXED_ONE = (int64_t)1 << 32, FIXED_HALF = FIXED_ONE / 2;
 constexpr float FIXED_UNIT = 0x1p-32F;
 constexpr int FAR_STEP = 1 << 30;
 
+/* Of a fixed-point position. Cheaper than converting. */
+__device__ inline float fraction_of(int64_t position)
+{
+    return __uint_as_float(((unsigned)position >> 9) + 0x3F800000) - 1;
+}
+
 /* The steps from `first` to before `end` are whole. The detector may cut one more short: it keeps the share
  * |kept| of step `cut`, at that step's start if `kept` is positive. */
 struct Steps {
@@ -156,10 +162,5 @@ struct Place {
 
     __device__ float share() const { return until - from; }
     __device__ int floor(int i) const { return (int)(at[i] >> 32); }
-
-    /* Cheaper than converting. */
-    __device__ float fraction(int i) const
-    {
-        return __uint_as_float(((unsigned)at[i] >> 9) + 0x3F800000) - 1;
-    }
+    __device__ float fraction(int i) const { return fraction_of(at[i]); }
 };

@@ -4,6 +4,9 @@
 #include "backend/cuda/ray_bundle.cuh"
 #include "backend/cuda/ray_kernels.h"
 #include "backend/cuda/ray_models.cuh"
+#include "backend/cuda/ray_squares.cuh"
+
+#include <type_traits>
 
 constexpr int MOST_THREADS = 1024, WARP = 32, MOST_VIEWS = 64;
 
@@ -60,6 +63,11 @@ struct PackedStep {
 
 template <class Model> constexpr bool HAS_EXTRA = Model::FOOTPRINTS || !Model::PLANES;
 template <class Model> constexpr int STEPS_PIECE = HAS_EXTRA<Model> ? CLIPPED_STEPS : EXTRA;
+
+/* Lanes that add to the same voxel take turns. So where that is what limits a model, a warp's lanes take rays
+ * that are about a voxel apart, and then the rays between those. */
+template <class Model>
+constexpr bool WAITS_ON_ATOMICS = std::is_same_v<Model, Joseph> || std::is_same_v<Model, LinearSamples>;
 
 struct Job {
     tl_ray_space space;
@@ -172,7 +180,7 @@ template <class Model> __device__ static void move_to_brick(Ray &ray, const Bric
     ray.steps = {ray.steps.first - shift, ray.steps.end - shift, ray.steps.cut - shift, ray.steps.kept};
 }
 
-/* A warp's lanes keep to the same step, where they lie along z and so in different banks. */
+/* At one step, a warp's lanes lie along z, and so in different banks. */
 template <class Model> __device__ static void spread_ray(Ray ray, const Brick &brick)
 {
     move_to_brick<Model>(ray, brick);
@@ -186,10 +194,18 @@ template <class Model> __device__ static void spread_ray(Ray ray, const Brick &b
     };
     const Span inside = ray.weight != 0 ? Model::within(ray, voxels.size) : Span{0, 0};
     if (inside.has(ray.steps.cut)) Model::weigh(ray, Place::of_cut(ray), voxels, add);
-    const Span mine = whole_steps(ray.steps, inside), all = warp_span(mine);
+    const Span mine = whole_steps(ray.steps, inside);
+    if constexpr (std::is_same_v<Model, Joseph>) {
+        if (__any_sync(~0U, ray.axis == 2))
+            spread_squares<false>(ray, mine, voxels, brick.origin);
+        else
+            spread_squares<true>(ray, mine, voxels, brick.origin);
+    } else {
+        const Span all = warp_span(mine);
 #pragma unroll 2
-    for (Place place(ray, all.from); place.n < all.to; place.advance(ray))
-        if (mine.has(place.n)) Model::weigh(ray, place, voxels, add);
+        for (Place place(ray, all.from); place.n < all.to; place.advance(ray))
+            if (mine.has(place.n)) Model::weigh(ray, place, voxels, add);
+    }
 }
 
 /* Moves the sums to the volume. A voxel is always the same thread's, so its additions have a fixed order; the
@@ -251,9 +267,10 @@ __global__ static void __launch_bounds__(MOST_THREADS) backproject_rays(Job job,
 
     bool add = job.add;
     float load = 0;
-    int mine = (int)threadIdx.x & -WARP; /* this warp's next ray; the turns carry on from view to view */
+    int mine = (int)threadIdx.x / WARP; /* this warp's next turn; the turns carry on from view to view */
     for (int view = 0; view < list.count; view++) {
         const Bundle bundle = bundles[view];
+        const int stride = WAITS_ON_ATOMICS<Model> ? bundle.stride : 1;
         const float cost = fminf(bundle.crowd * job.steps_a_voxel, CAPACITY);
         const int part = cost < CAPACITY ? bundle.rays : (int)(CAPACITY / job.steps_a_voxel);
         const int64_t base = (view * job.space.columns + bundle.column) * job.space.rows + bundle.row;
@@ -264,15 +281,21 @@ __global__ static void __launch_bounds__(MOST_THREADS) backproject_rays(Job job,
                 load = 0;
             }
             load += cost;
-            const int count = min(part, bundle.rays - first);
-            for (; mine < count; mine += blockDim.x) {
-                const int lane = mine + threadIdx.x % WARP;
-                const unsigned index = first + min(lane, count - 1), rows = bundle.rows;
-                Ray ray = load_ray<Model>(job, base + index / rows * job.space.rows + index % rows);
-                ray.weight = lane < count ? up.of(ray.weight) : 0;
-                spread_ray<Model>(ray, brick);
+            const int count = min(part, bundle.rays - first), turns = (count - 1) / (WARP * stride) + 1;
+            for (; mine < turns; mine += blockDim.x / WARP) {
+                int place = (mine * WARP + threadIdx.x % WARP) * stride;
+                int column = (unsigned)(first + place) / bundle.rows,
+                    row = first + place - column * bundle.rows;
+#pragma unroll 1
+                for (int left = stride; left > 0; left--, place++) {
+                    const bool real = place < count;
+                    Ray ray = load_ray<Model>(job, base + (real ? column * (int)job.space.rows + row : 0));
+                    ray.weight = real ? up.of(ray.weight) : 0;
+                    spread_ray<Model>(ray, brick);
+                    if (++row == bundle.rows) row = 0, column++;
+                }
             }
-            mine -= (count + WARP - 1) & -WARP;
+            mine -= turns;
         }
     }
     flush(job, brick, down, add);

@@ -7,6 +7,7 @@ struct Bundle {
     int column, row, rows; /* the rectangle's first pixel, and its height */
     int rays;              /* in the rectangle */
     float crowd;           /* no voxel meets more rays than this */
+    int stride;            /* rays this many rows apart seldom meet the same voxel */
 };
 
 __device__ inline tl_range including(tl_range range, double value)
@@ -22,6 +23,15 @@ __device__ inline double pixels_per_voxel(const double *function, const double *
     for (int i = 0; i < 3; i++)
         sum += fmax(fabs(function[i] - pixels.low * depth[i]), fabs(function[i] - pixels.high * depth[i]));
     return sum / least_depth;
+}
+
+/* Along the axis that the rows follow best, in the middle of the shadow. */
+__device__ inline double rows_per_voxel(const tl_view_map &map, const tl_shadow &shadow)
+{
+    double most = 0;
+    for (int i = 0; i < 3; i++)
+        most = fmax(most, fabs(2 * map.row[i] - (shadow.row.low + shadow.row.high) * map.depth[i]));
+    return most / (shadow.depth.low + shadow.depth.high);
 }
 
 /* A ray counts if it passes within a voxel of one of the brick's, or within `margin` pixels of such a ray. */
@@ -41,12 +51,18 @@ __device__ inline Bundle find_bundle(const tl_ray_space &space, const tl_ray_vie
     }
     const double wide = pixels_per_voxel(map.column, map.depth, shadow.column, shadow.depth.low) + margin.x,
                  high = pixels_per_voxel(map.row, map.depth, shadow.row, shadow.depth.low) + margin.y;
+    constexpr double LEAST_SPACING = 0.9, MOST_STRIDE = 32; /* in voxels, and in rows */
+    const int stride = (int)fmin(ceil(LEAST_SPACING * rows_per_voxel(map, shadow)), MOST_STRIDE);
     if (view.bend != 0) tl_bend_shadow(&space, &view, &shadow);
     const double column = fmax(ceil(shadow.column.low - margin.x), 0.),
                  row = fmax(ceil(shadow.row.low - margin.y), 0.);
     const double columns = fmin(floor(shadow.column.high + margin.x) + 1, (double)space.columns) - column,
                  rows = fmin(floor(shadow.row.high + margin.y) + 1, (double)space.rows) - row;
     if (!(columns > 0 && rows > 0)) return {};
-    return {(int)column, (int)row, (int)rows, (int)(columns * rows),
-            (float)(fmin(2 * wide + 1, columns) * fmin(2 * high + 1, rows))};
+    return {(int)column,
+            (int)row,
+            (int)rows,
+            (int)(columns * rows),
+            (float)(fmin(2 * wide + 1, columns) * fmin(2 * high + 1, rows)),
+            max(stride, 1)};
 }

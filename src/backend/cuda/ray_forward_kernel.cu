@@ -111,24 +111,26 @@ template <bool MAXIMUM>
 __device__ static float read_stretch(const Ray &ray, Span span, const EvenOddReader &reader)
 {
     constexpr int WORD = sizeof(float), IN_FLIGHT = 4;
-    const float *origin = (const float *)reader.origin;
     const int line = (ray.axis ? reader.stride.x : reader.stride.y) / WORD,
               plane = (ray.axis ? reader.stride.y : reader.stride.x) / WORD, two_lines = 2 * line;
-    Place place(ray, span.from);
-    int in_plane = span.from * plane;
+    const float *evens = (const float *)reader.origin, *odds = evens + line;
+    asm("" : "+l"(evens), "+l"(odds)); /* or each read would make them again */
+    /* One position counts pairs of lines. The other runs along z, and on from plane to plane. */
+    const Place start(ray, span.from);
+    const uint64_t to_next_plane = (uint64_t)plane << 32, pair_step = ray.step[0] >> 1,
+                   level_step = ray.step[1] + to_next_plane;
+    uint64_t pair = start.at[0] >> 1, level = start.at[1] + span.from * to_next_plane;
     float total = 0;
     auto next_square = [&] {
-        const int across = place.floor(0), level = in_plane + place.floor(1);
-        const float *even = origin + (level + ((across + 1) >> 1) * two_lines),
-                    *odd = origin + (level + (across >> 1) * two_lines + line);
-        /* As a signed number, the position's lowest whole bit and its fraction are the way from the even
-         * line. */
+        const unsigned whole = pair >> 32, part = (unsigned)pair, below = level >> 32;
+        const float *even = evens + (int)((whole + (part >> 31)) * two_lines + below),
+                    *odd = odds + (int)(whole * two_lines + below);
+        /* As a signed number, the part of a pair is the way from the even line. */
         const Square square = {{__ldg(even), __ldg(even + 1)},
                                {__ldg(odd), __ldg(odd + 1)},
-                               fabsf((float)(int)(place.at[0] >> 1)) * (2 * FIXED_UNIT),
-                               place.fraction(1)};
-        place.advance(ray);
-        in_plane += plane;
+                               fabsf((float)(int)part) * (2 * FIXED_UNIT),
+                               fraction_of(level)};
+        pair += pair_step, level += level_step;
         return square;
     };
     int left = span.to - span.from;

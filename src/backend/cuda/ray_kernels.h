@@ -22,6 +22,18 @@ TL_INLINE int64_t tl_padded_size(const tl_ray_space *space, int axis)
     return axis == 2 && size > 4 * half_of_the_banks ? tl_round_up(size, half_of_the_banks) : size;
 }
 
+/* The kernel steps from plane to plane in 32 bits. */
+TL_INLINE bool tl_can_pad(const tl_ray_space *space)
+{
+    return tl_padded_size(space, 0) * tl_padded_size(space, 2) * (int64_t)sizeof(float) <= INT32_MAX;
+}
+
+TL_INLINE int64_t tl_padded_bytes(const tl_ray_space *space)
+{
+    return tl_padded_size(space, 0) * tl_padded_size(space, 1) * tl_padded_size(space, 2) *
+           (int64_t)sizeof(float);
+}
+
 /* Fills `padded`, whose margins must hold zeros, and projects it. */
 cudaError_t tl_launch_ray_forward(const tl_cuda_pair *pair, const tl_application *use, float *padded);
 

@@ -16,11 +16,10 @@ static bool suits_all(const tl_cuda_pair *pair)
 static tl_status create_padded(const tl_cuda_pair *pair, void **state, tl_error *error)
 {
     const tl_ray_space *space = &pair->problem.rays->space;
-    int64_t plane_bytes = tl_padded_size(space, 0) * tl_padded_size(space, 2) * (int64_t)sizeof(float);
-    if (plane_bytes > INT32_MAX)
+    if (!tl_can_pad(space))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a plane of this volume is over 2 GiB, which is too large for the GPU: use the CPU");
-    int64_t bytes = plane_bytes * tl_padded_size(space, 1);
+    int64_t bytes = tl_padded_bytes(space);
     TL_TRY(tl_cuda_allocate(pair->context, bytes, state, error));
     return tl_cuda_check(cudaMemsetAsync(*state, 0, (size_t)bytes, pair->gpu->stream), error);
 }

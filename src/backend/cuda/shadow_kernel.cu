@@ -1,7 +1,22 @@
 /* Back projection from shared memory, where each view's shadow of the block's brick is staged in turn. */
+#include "backend/cuda/direct_reads.cuh"
 #include "backend/cuda/launch.cuh"
 #include "backend/cuda/shadow_sums.cuh"
 #include "backend/cuda/shadow_tiles.cuh"
+
+__device__ static StagedView stage_view(const tl_cuda_backprojection &job, tl_shadow_tiling tiling, int view,
+                                        int3 corner, int depth)
+{
+    const LocalMap map = localise(job.maps[view], corner);
+    auto place = [&](int slices) {
+        return place_tile(job, tiling, map, make_int3(BRICK_SIDE, BRICK_SIDE, slices));
+    };
+    StagedView staged = place(depth);
+    /* A slab may cut a brick short, and must still choose as the whole volume does. */
+    if (tiling.partial && staged.rows > 0 && place(tiling.brick_depth).rows == TOO_LARGE)
+        staged.rows = TOO_LARGE;
+    return staged;
+}
 
 template <tl_map_class CLASS, int PITCH, bool BULK>
 __global__ static void __launch_bounds__(BRICK_THREADS, 2)
@@ -13,19 +28,18 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     const int3 corner = brick_corner(job, tiling.brick_depth);
     const int depth = depth_of_brick(job, tiling, corner);
     for (int view = threadIdx.x; view < job.count; view += BRICK_THREADS)
-        staged[view] =
-            place_tile(job, localise(job.maps[view], corner), make_int3(BRICK_SIDE, BRICK_SIDE, depth));
+        staged[view] = stage_view(job, tiling, view, corner, depth);
 
     const int2 at = my_column();
     float sum[MAX_DEPTH] = {};
     stream_tiles<PITCH, STRIP, BULK>(
         images_of(job), &views, tiles, tiling.rows, job.count,
         [&](int view) {
-            return Rectangle{staged[view].map.origin, view, (short)staged[view].rows, 0};
+            return Rectangle{staged[view].map.origin, view, (short)max(staged[view].rows, 0), 0};
         },
         [&](int view, unsigned tile) {
             StagedView mine = staged[view];
-            if (mine.rows == 0) return;
+            if (mine.rows <= 0) return;
             if constexpr (CLASS == TL_MAPS_UPRIGHT)
                 add_upright(sum, depth, Tile<PITCH>(tile), mine.map, at.x, at.y, mine.drift);
             else
@@ -33,6 +47,27 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
                                                             at.y, job.plain);
         });
     put_column(job, make_int3(corner.x + at.x, corner.y + at.y, corner.z), depth, sum);
+}
+
+/* Adds what a partial tiling left out. */
+__global__ static void __launch_bounds__(BRICK_THREADS, 2)
+    backproject_too_large(tl_cuda_backprojection job, tl_shadow_tiling tiling)
+{
+    static_assert(TL_MAX_BATCH <= BRICK_THREADS);
+    __shared__ StagedView staged[TL_MAX_BATCH];
+    const int3 corner = brick_corner(job, tiling.brick_depth);
+    const int depth = depth_of_brick(job, tiling, corner), mine = threadIdx.x;
+    if (mine < job.count) staged[mine] = stage_view(job, tiling, mine, corner, depth);
+    if (!__syncthreads_or(mine < job.count && staged[mine].rows == TOO_LARGE)) return;
+    const int2 at = my_column();
+    job.add = true;
+    for (int z = 0; z < depth; z += DIRECT_DEPTH) {
+        float sum[DIRECT_DEPTH] = {};
+        for (int view = 0; view < job.count; view++)
+            if (staged[view].rows == TOO_LARGE)
+                add_directly<false>(sum, job, view, staged[view].map, make_int3(at.x, at.y, z));
+        put_column(job, make_int3(corner.x + at.x, corner.y + at.y, corner.z + z), DIRECT_DEPTH, sum);
+    }
 }
 
 /* The most pixels between two voxels of one brick, wherever in `range` they land. */
@@ -48,7 +83,19 @@ static double widest_shadow(const double *function, const double *depth, tl_rang
     return fmax(at_low, at_high) / nearest + 4 * ROUNDING;
 }
 
-static bool fit_depth(const tl_backprojection *problem, int margin, int brick_depth, tl_shadow_tiling *tiling)
+/* The part of the volume's shadow that is on the detector, and beyond the nearest `share` of its depths. */
+static tl_shadow without_nearest(const tl_backprojection *problem, tl_shadow shadow, double share)
+{
+    auto within = [](tl_range range, int64_t count) {
+        return tl_range{fmin(fmax(range.low, 0), (double)count), fmin(fmax(range.high, 0), (double)count)};
+    };
+    return {within(shadow.column, problem->columns),
+            within(shadow.row, problem->rows),
+            {shadow.depth.low + share * (shadow.depth.high - shadow.depth.low), shadow.depth.high}};
+}
+
+static bool fit_depth(const tl_backprojection *problem, int margin, double left_out, int brick_depth,
+                      tl_shadow_tiling *tiling)
 {
     constexpr int MAX_ROWS = 1024;
     const int64_t origin[3] = {}, whole_bricks[] = {tl_round_up(problem->size[0], BRICK_SIDE),
@@ -58,6 +105,7 @@ static bool fit_depth(const tl_backprojection *problem, int margin, int brick_de
     for (const tl_view_map *map = problem->maps; map < problem->maps + problem->views; map++) {
         tl_shadow shadow = tl_box_shadow(map, origin, whole_bricks);
         if (!(shadow.depth.low > 0)) return false;
+        if (left_out > 0) shadow = without_nearest(problem, shadow, left_out);
         /* The constants are what place_tile adds: rounding to whole pixels, neighbours and alignment. */
         columns =
             fmax(columns,
@@ -72,20 +120,25 @@ static bool fit_depth(const tl_backprojection *problem, int margin, int brick_de
                columns <= NARROW   ? NARROW
                : columns <= MEDIUM ? MEDIUM
                                    : WIDE,
-               (int)tl_round_up((int64_t)rows, STRIP)};
+               (int)tl_round_up((int64_t)rows, STRIP), left_out > 0};
     return true;
 }
 
-bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin,
+bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin, bool in_part,
                     tl_shadow_tiling *tiling)
 {
     const int budgets[] = {gpu->shared_per_multiprocessor / 2 - RESERVED_BYTES, gpu->shared_per_block};
+    /* Direct reads cost several times as much as staged ones, so few bricks may be left to them. */
+    const double shares[] = {0, 1. / 8, 1. / 4};
     for (int budget : budgets)
-        for (int depth = (int)tl_min(MAX_DEPTH, tl_round_up(problem->size[2], DEPTH_STEP)); depth > 0;
-             depth -= DEPTH_STEP)
-            if (fit_depth(problem, margin, depth, tiling) &&
-                shared_bytes(gpu, *tiling, problem->batch) + BARRIER_BYTES <= budget)
-                return true;
+        for (double left_out : shares) {
+            if (left_out > 0 && !in_part) break;
+            for (int depth = (int)tl_min(MAX_DEPTH, tl_round_up(problem->size[2], DEPTH_STEP)); depth > 0;
+                 depth -= DEPTH_STEP)
+                if (fit_depth(problem, margin, left_out, depth, tiling) &&
+                    shared_bytes(gpu, *tiling, problem->batch) + BARRIER_BYTES <= budget)
+                    return true;
+        }
     return false;
 }
 
@@ -111,8 +164,11 @@ cudaError_t tl_launch_shadow(const tl_cuda_device *gpu, const tl_cuda_backprojec
     if (result != cudaSuccess) return result;
     auto kernel = gpu->bulk_copies ? kernel_for<true>(map_class, tiling.pitch)
                                    : kernel_for<false>(map_class, tiling.pitch);
-    return launch(gpu, kernel, brick_count(job, tiling.brick_depth), BRICK_THREADS,
-                  (int)shared_bytes(gpu, tiling, job->count), *job, tiling, views);
+    const int64_t bricks = brick_count(job, tiling.brick_depth);
+    result = launch(gpu, kernel, bricks, BRICK_THREADS, (int)shared_bytes(gpu, tiling, job->count), *job,
+                    tiling, views);
+    if (result != cudaSuccess || !tiling.partial) return result;
+    return launch(gpu, backproject_too_large, bricks, BRICK_THREADS, 0, *job, tiling);
 }
 
 __global__ static void align_views(tl_cuda_backprojection job, float *aligned, int64_t pitch)

@@ -6,26 +6,22 @@
 
 static_assert(BRICK_THREADS == TILE_THREADS);
 
-constexpr int STRIP = 16;         /* rows in one bulk copy */
-constexpr float ROUNDING = 0.01F; /* more than a float position can be off */
+constexpr int STRIP = 16; /* rows in one bulk copy */
 
 /* Each is 12 past a multiple of 32, so that the few rows under a warp fall on different banks. */
 constexpr int NARROW = 44, MEDIUM = 76, WIDE = 108;
 
+constexpr int TOO_LARGE = -1;
+
 struct StagedView {
     LocalMap map; /* whose origin is the tile's first pixel */
-    int rows;     /* 0 if the shadow misses the detector */
+    int rows;     /* 0 if the shadow misses the detector, and TOO_LARGE if it fits no tile */
     float drift;  /* the largest |rows a slice - 1| */
 };
 
-__device__ inline float4 moved(float4 function, float4 depth, float by)
-{
-    return make_float4(fmaf(-by, depth.x, function.x), fmaf(-by, depth.y, function.y),
-                       fmaf(-by, depth.z, function.z), fmaf(-by, depth.w, function.w));
-}
-
 /* For a brick of `size` voxels. */
-__device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const LocalMap &map, int3 size)
+__device__ inline StagedView place_tile(const tl_cuda_backprojection &job, tl_shadow_tiling tiling,
+                                        const LocalMap &map, int3 size)
 {
     float left = INFINITY, right = -INFINITY, top = INFINITY, bottom = -INFINITY, drift = 0;
 #pragma unroll
@@ -44,9 +40,13 @@ __device__ inline StagedView place_tile(const tl_cuda_backprojection &job, const
     int2 last = make_int2(map.origin.x + (int)floorf(right + ROUNDING) + 1,
                           map.origin.y + (int)floorf(bottom + ROUNDING) + 2);
     bool misses = last.x < 0 || last.y < 0 || first.x >= job.columns || first.y >= job.rows;
+    const int rows = last.y - first.y + 1;
+    const bool fits = !tiling.partial || (last.x - first.x < tiling.pitch && rows <= tiling.rows);
     return {{moved(map.column, map.depth, first.x - map.origin.x),
              moved(map.row, map.depth, first.y - map.origin.y), map.depth, first},
-            misses ? 0 : last.y - first.y + 1,
+            misses ? 0
+            : fits ? rows
+                   : TOO_LARGE,
             drift};
 }
 

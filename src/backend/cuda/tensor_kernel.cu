@@ -12,7 +12,7 @@ constexpr int OCTET_RUN = 2;
 constexpr int TILE = 4, TILES = 2; /* a tile's side, and tiles in a warp */
 constexpr int THREADS = 512 / TILES, BLOCKS = 2;
 constexpr int CHUNK = 8;
-constexpr float ROUNDING = 0.001F;
+constexpr float SLACK = 0.001F;
 
 /* [group][view][columns][PIECES]. Zeros as wide as a block's shadow lie on both sides of the detector. */
 struct Packed {
@@ -158,8 +158,8 @@ __device__ static Line place_line(const tl_cuda_backprojection &job, Packed pack
     const double *column = map.column;
     double corner = tl_linear_form(column, brick.x, brick.y, 0) + packed.span,
            backwards = fmin(0., column[0]) + fmin(0., column[1]), margin = model.half_width(map, in_scan) - 1;
-    double first = floor(corner + (BRICK_SIDE - 1) * backwards - margin - 2 * ROUNDING),
-           inset = ROUNDING + margin - (TILE - 1) * backwards;
+    double first = floor(corner + (BRICK_SIDE - 1) * backwards - margin - 2 * SLACK),
+           inset = SLACK + margin - (TILE - 1) * backwards;
     source = packed.column(brick.z / SLICES, job.count, view,
                            (int)fmin(fmax(first, 0.), (double)(packed.columns - packed.span)));
     return {(float)column[0], (float)column[1], (float)(corner - first - inset), (float)inset};
@@ -304,10 +304,10 @@ static bool fit(const tl_backprojection *problem, double footprint, tl_tensor_ti
     constexpr int64_t USUAL_BYTES = 192 << 20;
     double reach = 0;
     for (int64_t view = 0; view < problem->views; view++) reach = fmax(reach, reach_of(problem->maps[view]));
-    double tile_span = (TILE - 1) * reach + footprint + 4 * ROUNDING;
+    double tile_span = (TILE - 1) * reach + footprint + 4 * SLACK;
     if (tile_span > 2 * CHUNK) return false;
     tiling->chunks = tile_span > CHUNK ? 2 : 1;
-    tiling->span = (int)((BRICK_SIDE - TILE) * reach + 4 * ROUNDING) + 1 + tiling->chunks * CHUNK;
+    tiling->span = (int)((BRICK_SIDE - TILE) * reach + 4 * SLACK) + 1 + tiling->chunks * CHUNK;
     int64_t group_bytes = problem->batch * packed_columns(problem->columns, tiling->span) * PIECES * 16;
     tiling->groups = (int)tl_clamp(USUAL_BYTES / group_bytes, 1, tl_ceil_div(problem->size[2], SLICES));
     tiling->scratch_bytes = TL_LARGEST_BYTES + tiling->groups * group_bytes;

@@ -6,6 +6,18 @@
 
 inline bool rows_fall(const tl_cuda_pair *pair) { return pair->problem.rays->views[0].row_step[2] < 0; }
 
+/* Whether the kernels of prefix sums apply. Their detector may be curved and their rays steep, but it takes a
+ * few rows to repay the sums. */
+inline bool takes_prefix_sums(const tl_cuda_pair *pair)
+{
+    constexpr int FEWEST_ROWS = 8;
+    const tl_rays *rays = pair->problem.rays;
+    for (const tl_ray_view *view = rays->views; view < rays->views + rays->count; view++)
+        if ((view->row_step[2] < 0) != rows_fall(pair)) return false;
+    return pair->problem.options.model == TL_MODEL_DISTANCE && !rays->space.clip &&
+           rays->space.rows >= FEWEST_ROWS;
+}
+
 /* The millimetres that rays near one pixel travel from one plane across `axis` to the next. */
 struct RayLengths {
     float ray[3], across[2], up, spacing; /* in millimetres, over the first ray's length */

@@ -1,5 +1,4 @@
 /* The transpose of the distance-driven projection for an upright detector, as a gather from staged shadows.
- * Four lanes own a square of voxels in a few slices, and each takes one line of it along the view's planes.
  */
 #include "backend/cuda/launch.cuh"
 #include "backend/cuda/upright.cuh"
@@ -24,39 +23,11 @@ __global__ static void weigh_rays(tl_ray_space space, const tl_ray_view *views,
         weighted[line * pitch + column] = pixels[line * space.columns + column] * lengths.at(column, 0);
 }
 
-/* The four lanes of a square trade its rows for its columns. */
-template <int DEPTH> __device__ static void turn_square(float (&sum)[LINE][DEPTH])
-{
-#pragma unroll
-    for (int bit = 1; bit < LINE; bit *= 2) {
-        const bool upper = threadIdx.x & bit;
-#pragma unroll
-        for (int i = 0; i < LINE; i++)
-#pragma unroll
-            for (int k = 0; k < DEPTH && !(i & bit); k++) {
-                float &low = sum[i][k], &high = sum[i | bit][k];
-                float other = __shfl_xor_sync(~0U, upper ? low : high, bit);
-                low = upper ? other : low, high = upper ? high : other;
-            }
-    }
-}
-
 /* The first voxel of the thread's square. A warp has 4 x 2 squares of one layer. */
 template <int DEPTH> __device__ static int3 my_square()
 {
     const int thread = threadIdx.x;
     return make_int3(thread & 12, thread >> 2 & 12, thread / (BRICK_THREADS / LAYERS) * DEPTH);
-}
-
-/* A line beyond the volume repeats the last one within it, where the maps are sure to hold. */
-template <int DEPTH> __device__ static Line my_line(int3 size, int axis)
-{
-    const int3 square = my_square<DEPTH>();
-    const int along = axis ? size.x : size.y, across = axis ? size.y : size.x;
-    const int start = min(axis ? square.x : square.y, (along - 1) & -LINE);
-    const int plane = min((axis ? square.y : square.x) + (int)threadIdx.x % LINE, across - 1);
-    return {start - (along >> 1) - 0.5F, (float)(plane - (across >> 1)), square.z - (size.z >> 1) - 0.5F,
-            (float)min(LINE, along - start)};
 }
 
 template <int PITCH, int DEPTH, bool BULK>
@@ -72,21 +43,17 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     const int3 size =
         make_int3(min(BRICK_SIDE, job.size[0] - corner.x), min(BRICK_SIDE, job.size[1] - corner.y),
                   min(tiling.brick_depth, (job.size[2] - corner.z + DEPTH - 1) & -DEPTH));
-    /* Counting from the middle halves the positions, and so their rounding. */
-    const int3 middle =
-        make_int3(corner.x + (size.x >> 1), corner.y + (size.y >> 1), corner.z + (size.z >> 1));
     for (int view = threadIdx.x; view < job.count; view += BRICK_THREADS) {
-        tl_view_map whole = job.maps[list.views[view]];
-        if (job.slice_stride < 0) tl_reverse_slices(&whole, job.size[2]);
-        placed[view] = place_view<PITCH, DEPTH>(images, localise(whole, middle), views[list.views[view]].axis,
-                                                size, tiling.rows);
+        const int axis = views[list.views[view]].axis;
+        placed[view] = place_view<PITCH, DEPTH>(
+            images, map_along_planes(job, list.views[view], axis, corner, size), axis, size, tiling.rows);
     }
 
     const int3 square = my_square<DEPTH>();
     const bool needed = __any_sync(~0U, square.y < size.y && square.z < size.z);
     float sum[LINE][DEPTH] = {};
     int axis = 0;
-    Line line = my_line<DEPTH>(size, axis);
+    Line line = line_of(square, size, axis);
     stream_tiles<PITCH, STRIP, BULK>(
         images, &map, tiles, tiling.rows, job.count,
         [&](int view) {
@@ -97,7 +64,7 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
             if (!needed || mine.reading == MISSED) return;
             if (mine.axis != axis) {
                 turn_square(sum);
-                line = my_line<DEPTH>(size, axis = mine.axis);
+                line = line_of(square, size, axis = mine.axis);
             }
             const Sweep sweep(mine.map, line);
             if (mine.reading == FROM_IMAGE)
@@ -105,12 +72,8 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
             else
                 add_staged<PITCH, DEPTH>(sum, sweep, tile_around<PITCH>(tile + mine.middle), mine.reading);
         });
-    if (square.z >= size.z) return;
-    if (axis != 0) turn_square(sum); /* so that lanes run along x */
-    const int x = corner.x + square.x + (int)threadIdx.x % LINE;
-#pragma unroll
-    for (int i = 0; i < LINE; i++)
-        put_column(job, make_int3(x, corner.y + square.y + i, corner.z + square.z), DEPTH, sum[i]);
+    if (square.z < size.z)
+        put_square(job, make_int3(corner.x + square.x, corner.y + square.y, corner.z + square.z), axis, sum);
 }
 
 template <int DEPTH, bool BULK> static auto kernel_for(int pitch)
@@ -148,14 +111,28 @@ static bool fit(const tl_cuda_pair *pair, Gather *plan)
     shadows.batch = plan->batch;
     memcpy(shadows.size, space->size, sizeof shadows.size);
     plan->batch = tl_min(plan->batch, rays->count);
-    return tl_fit_shadows(pair->gpu, &shadows, FOOTPRINT_MARGIN, &plan->tiling);
+    return tl_fit_shadows(pair->gpu, &shadows, FOOTPRINT_MARGIN, false, &plan->tiling);
 }
 
+/* The most rows that the voxel in the middle of the volume covers in any view. */
+static double middle_height(const tl_rays *rays)
+{
+    const int64_t *size = rays->space.size;
+    double most = 0;
+    for (const tl_view_map *map = rays->maps; map < rays->maps + rays->count; map++)
+        most = fmax(most, fabs(map->row[2]) / tl_linear_form(map->depth, (double)(size[0] - 1) / 2,
+                                                             (double)(size[1] - 1) / 2, 0));
+    return most;
+}
+
+/* Taller voxels fit no run of three boxes, and then prefix sums are faster. */
 static bool suits(const tl_cuda_pair *pair)
 {
+    constexpr double TALLEST = 4. / 3;
     Gather plan;
     return pair->problem.options.model == TL_MODEL_DISTANCE &&
-           pair->problem.rays->ray_class <= TL_RAYS_UPRIGHT && fit(pair, &plan);
+           pair->problem.rays->ray_class <= TL_RAYS_UPRIGHT &&
+           !(middle_height(pair->problem.rays) > TALLEST && takes_prefix_sums(pair)) && fit(pair, &plan);
 }
 
 static tl_status create(const tl_cuda_pair *pair, void **state, tl_error *error)
@@ -175,23 +152,11 @@ static tl_status run(const tl_cuda_pair *pair, void *state, const tl_application
     tl_shadow_tiling tiling = plan->tiling;
     tiling.brick_depth = (int)tl_min(tiling.brick_depth, MAX_DEPTH >> use->shape);
     auto kernel = gpu->bulk_copies ? kernel_for<true>(tiling) : kernel_for<false>(tiling);
-    int64_t slice = space.size[0] * space.size[1],
-            batch = tl_ceil_div(use->count, tl_ceil_div(use->count, plan->batch));
-    bool falling = rows_fall(pair);
+    const int64_t batch = tl_ceil_div(use->count, tl_ceil_div(use->count, plan->batch));
     for (int64_t first = 0; first < use->count; first += batch) {
         tl_view_list list = tl_list_views(use, first, batch);
-        tl_cuda_backprojection job = {pair->maps,
-                                      plan->weighted,
-                                      plan->pitch,
-                                      list.count,
-                                      (int)space.rows,
-                                      (int)space.columns,
-                                      use->volume + (falling ? slice * (space.size[2] - 1) : 0),
-                                      falling ? -slice : slice,
-                                      {(int)space.size[0], (int)space.size[1], (int)space.size[2]},
-                                      use->add || first > 0,
-                                      false,
-                                      0};
+        tl_cuda_backprojection job = rising_job(pair, use, first, list.count);
+        job.views = plan->weighted, job.pitch = plan->pitch;
         CUtensorMap map;
         TL_CUDA(map_images(gpu, images_of(job), tiling.pitch, STRIP, &map));
         TL_CUDA(launch(gpu, weigh_rays, tl_ceil_div(list.count * space.rows, WARPS), 32 * WARPS, 0, space,

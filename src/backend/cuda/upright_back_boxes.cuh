@@ -3,9 +3,6 @@
 
 #include "backend/cuda/box_sums.cuh"
 
-/* As FLOOR_BIAS, for numbers of either sign. */
-constexpr float SIGNED_BIAS = 1.5F * FLOOR_BIAS;
-
 /* Takes rows and columns with that bias, counted from the pixel at `address`. */
 template <int PITCH> __device__ inline Tile<PITCH> tile_around(unsigned address)
 {

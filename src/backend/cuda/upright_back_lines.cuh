@@ -4,60 +4,6 @@
 
 #include "backend/cuda/upright_back_tiles.cuh"
 
-constexpr int LINE = 4;
-
-/* A thread's line of voxels: the low corner of its first, and how many lie within the volume. */
-struct Line {
-    float start, plane, bottom, length;
-};
-
-/* Takes a line's detector columns in turn. Its boxes move and grow evenly from one column to the next. */
-struct Sweep {
-    float first, last; /* columns */
-    float origin;      /* the column whose middle meets the line's start */
-    Boxes at_origin, change;
-    float reach, scale; /* a ray `d` columns past the line's start is d * reach / step voxels along it */
-    float covered[LINE] = {}; /* of each voxel, up to the last edge */
-
-    __device__ Sweep(const LocalMap &map, Line line)
-    {
-        float distance = at_foot(map.depth, line.start, line.plane), inverse = reciprocal(distance);
-        float column = at_foot(map.column, line.start, line.plane), start = column * inverse;
-        float end =
-            fmaf(line.length, map.column.x, column) * reciprocal(fmaf(line.length, map.depth.x, distance));
-        first = floorf(fminf(start, end)), last = floorf(fmaxf(start, end)), origin = start - 0.5F;
-        at_origin = {fmaf(line.bottom, map.row.z, at_foot(map.row, line.start, line.plane)) * inverse,
-                     map.row.z * inverse};
-        float spread = fmaf(-start, map.depth.x, map.column.x), per_spread = reciprocal(spread);
-        change = {fmaf(-at_origin.edge, map.depth.x, map.row.x) * per_spread,
-                  -at_origin.step * map.depth.x * per_spread};
-        reach = map.row.z * per_spread, scale = reciprocal(reach * at_origin.step);
-    }
-
-    __device__ Boxes boxes_at(float column) const
-    {
-        float past = column - origin;
-        return {fmaf(past, change.edge, at_origin.edge), fmaf(past, change.step, at_origin.step)};
-    }
-
-    /* Gives the lengths of the voxels that lie between the last edge and the column's edge on this `side`. */
-    __device__ void advance(float column, float side, float (&overlaps)[LINE])
-    {
-        float past = column - origin + side, per_step = reciprocal(fmaf(past, change.step, at_origin.step));
-#pragma unroll
-        for (int i = 0; i < LINE; i++) {
-            float part = __saturatef(fmaf(past * reach, per_step, -i));
-            overlaps[i] = part - covered[i], covered[i] = part;
-        }
-    }
-
-    /* A box's height over the column's width, with the overlaps' sign. */
-    __device__ float weight(float step) const
-    {
-        return step * scale * fmaf(step, step, -0.25F * change.step * change.step);
-    }
-};
-
 /* The warp steps together. A lane that is done takes its last column again, with no overlap. */
 template <int PITCH, int DEPTH, class Average>
 __device__ inline void add_columns(float (&sum)[LINE][DEPTH], Sweep sweep, Tile<PITCH> tile, Average average)
@@ -70,7 +16,7 @@ __device__ inline void add_columns(float (&sum)[LINE][DEPTH], Sweep sweep, Tile<
         const Boxes boxes = sweep.boxes_at(column);
         average(means, tile.column_at(column + SIGNED_BIAS), boxes);
         sweep.advance(column, 0.5F, overlaps);
-        const float weight = sweep.weight(boxes.step);
+        const float weight = boxes.step * sweep.per_width(boxes.step);
 #pragma unroll
         for (int i = 0; i < LINE; i++) {
             if (!__any_sync(~0U, overlaps[i] != 0)) continue;
@@ -108,7 +54,7 @@ __device__ inline void add_from_image(float (&sum)[LINE][DEPTH], Sweep sweep, co
     for (int index = (int)first; index <= (int)last; index++) {
         const float column = index;
         const Boxes boxes = sweep.boxes_at(column);
-        const float weight = sweep.weight(boxes.step) * reciprocal(boxes.step);
+        const float weight = sweep.per_width(boxes.step);
         sweep.advance(column, 0.5F, overlaps);
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {

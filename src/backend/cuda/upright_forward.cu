@@ -33,7 +33,8 @@ __global__ static void copy_planes(const float *volume, int axis, Images planes,
             copy[(plane + i) * planes.stride + z * planes.pitch + column + lane] = square[i][lane];
 }
 
-/* Without tiles, the general kernel is as fast for Joseph's model, and has a loop for the tallest boxes. */
+/* Without tiles, the general kernel is as fast for Joseph's model. Boxes of two voxels and more have no fast
+ * loop. */
 static bool suits(const tl_cuda_pair *pair)
 {
     const tl_rays *rays = pair->problem.rays;
@@ -41,8 +42,8 @@ static bool suits(const tl_cuda_pair *pair)
     if (model > TL_MODEL_DISTANCE || rays->ray_class > TL_RAYS_UPRIGHT) return false;
     for (int axis = 0; axis < 2; axis++)
         if (copied_planes(rays->space.size, axis, NULL).stride > UINT32_MAX) return false;
-    return (model == TL_MODEL_DISTANCE && far_footprint(rays).y < 2) ||
-           choose_shape(pair, {NULL, rays->count}).views > 1;
+    return model == TL_MODEL_DISTANCE ? far_footprint(rays).y < 2
+                                      : choose_shape(pair, {NULL, rays->count}).views > 1;
 }
 
 /* The state is room for one copy of the volume, which the two axes use in turn. */
@@ -52,21 +53,6 @@ static tl_status create(const tl_cuda_pair *pair, void **state, tl_error *error)
     const int64_t voxels =
         tl_max(copied_planes(size, 0, NULL).stride * size[0], copied_planes(size, 1, NULL).stride * size[1]);
     return tl_cuda_allocate(pair->context, voxels * 4, state, error);
-}
-
-/* A fan holds its view's axis, and the other only if one of its edges does. */
-static bool uses_axis(const tl_cuda_pair *pair, const int64_t *views, int64_t count, int axis)
-{
-    const tl_rays *rays = pair->problem.rays;
-    for (int64_t i = 0; i < count; i++) {
-        const tl_ray_view *view = &rays->views[views[i]];
-        if (view->axis == axis) return true;
-        for (int end = 0; end < 2 && pair->problem.options.model == TL_MODEL_JOSEPH; end++) {
-            tl_line line = tl_pixel_line(&rays->space, view, (double)(end * (rays->space.columns - 1)), 0);
-            if (tl_major_axis(line.direction[0], line.direction[1], 0) == axis) return true;
-        }
-    }
-    return false;
 }
 
 /* Tiles can come from the volume as it lies. */

@@ -82,11 +82,7 @@ __global__ static void __launch_bounds__(DIRECT_COLUMNS, DISTANCE ? 4 : 6)
     if (!__any_sync(~0U, stack.mine)) return;
     const Track track = stack.track(job);
     const int2 planes = stack.mine ? planes_touched(job, track) : make_int2(0, 0);
-    int first = planes.x < planes.y ? planes.x : job.planes.count, end = planes.y;
-    for (int lanes = 1; lanes < 32; lanes *= 2) {
-        first = min(first, __shfl_xor_sync(~0U, first, lanes));
-        end = max(end, __shfl_xor_sync(~0U, end, lanes));
-    }
+    const auto [first, end] = warp_planes(planes);
     float sum[MOST_ROWS] = {};
     Walker left(track.left, track.left_slope, first), bottom(track.bottom, track.bottom_slope, first);
 #pragma unroll 1

@@ -32,9 +32,9 @@ __host__ __device__ inline int3 block_size(Shape shape)
                             : make_int3(COLUMNS, shape.views, PATCHES / shape.views);
 }
 
-static int slots_of(const tl_cuda_device *gpu) { return gpu->bulk_copies ? SLOTS : ring_slots(false); }
+inline int slots_of(const tl_cuda_device *gpu) { return gpu->bulk_copies ? SLOTS : ring_slots(false); }
 
-static int tile_rows(const tl_cuda_device *gpu, Shape shape)
+inline int tile_rows(const tl_cuda_device *gpu, Shape shape)
 {
     constexpr int BLOCKS_FIT = 96 << 10; /* on a smaller multiprocessor, one block takes it all */
     int budget = gpu->shared_per_multiprocessor < 2 * BLOCKS_FIT
@@ -44,7 +44,7 @@ static int tile_rows(const tl_cuda_device *gpu, Shape shape)
 }
 
 /* The width and height of a pixel in voxels, on the far side of the volume. */
-static double2 far_footprint(const tl_rays *rays)
+inline double2 far_footprint(const tl_rays *rays)
 {
     const tl_view_map *map = rays->maps;
     const int64_t origin[3] = {};
@@ -64,7 +64,7 @@ struct Listed {
 };
 
 /* About how far a point at a distance of 1 from the axis moves within a group of views. */
-static double sway(const tl_rays *rays, Listed views, int64_t first, int count)
+inline double sway(const tl_rays *rays, Listed views, int64_t first, int count)
 {
     constexpr double DIAMETER = 2;
     const double *from = rays->views[views[first]].column_step;
@@ -80,7 +80,7 @@ static double sway(const tl_rays *rays, Listed views, int64_t first, int count)
 }
 
 /* Whether tiles that are `columns` wide serve nearly all blocks, on a diagonal of the volume. */
-static bool is_wide_enough(const tl_rays *rays, Listed views, int group, double width, double columns)
+inline bool is_wide_enough(const tl_rays *rays, Listed views, int group, double width, double columns)
 {
     constexpr int64_t RARELY = 8; /* a list may have a few gaps */
     const double radius = (double)tl_max(rays->space.size[0], rays->space.size[1]) / 2,
@@ -92,7 +92,7 @@ static bool is_wide_enough(const tl_rays *rays, Listed views, int group, double 
 }
 
 /* Takes as many views in a block as can share a tile, and the narrowest such tile. */
-static Shape choose_shape(const tl_cuda_pair *pair, Listed views)
+inline Shape choose_shape(const tl_cuda_pair *pair, Listed views)
 {
     constexpr int SLANT_ROWS = 12;      /* by which the columns of a block differ */
     constexpr double RARE_EXCESS = 1.2; /* only the volume's far corners are as wide as the estimate */

@@ -6,10 +6,6 @@
 
 constexpr int MOST_ROWS = 32;
 
-/* As FLOOR_BIAS, for numbers of either sign. */
-constexpr float SIGNED_BIAS = 1.5F * FLOOR_BIAS;
-constexpr unsigned SIGNED_BIAS_BITS = FLOOR_BIAS_BITS + (1 << 22);
-
 /* Reads a tile, counting from one voxel. */
 template <int PITCH> struct TileReader {
     unsigned address;

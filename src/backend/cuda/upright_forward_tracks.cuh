@@ -13,6 +13,21 @@ struct Forward {
     bool falling, add;
 };
 
+/* A fan holds its view's axis, and the other only if one of its edges does. */
+inline bool uses_axis(const tl_cuda_pair *pair, const int64_t *views, int64_t count, int axis)
+{
+    const tl_rays *rays = pair->problem.rays;
+    for (int64_t i = 0; i < count; i++) {
+        const tl_ray_view *view = &rays->views[views[i]];
+        if (view->axis == axis) return true;
+        for (int end = 0; end < 2 && pair->problem.options.model == TL_MODEL_JOSEPH; end++) {
+            tl_line line = tl_pixel_line(&rays->space, view, (double)(end * (rays->space.columns - 1)), 0);
+            if (tl_major_axis(line.direction[0], line.direction[1], 0) == axis) return true;
+        }
+    }
+    return false;
+}
+
 template <bool DISTANCE>
 __device__ static int axis_of(const Forward &job, const tl_ray_view &view, int column)
 {
@@ -89,6 +104,16 @@ __device__ static int2 planes_touched(const Forward &job, const Track &track)
     keep_positive(planes, job.planes.rows - track.bottom, -track.bottom_slope);
     keep_positive(planes, track.height, track.height_slope);
     return planes.x <= planes.y ? make_int2((int)ceil(planes.x), (int)floor(planes.y) + 1) : make_int2(0, 0);
+}
+
+/* From the first plane of any lane to the last. */
+__device__ inline int2 warp_planes(int2 planes)
+{
+    if (planes.x >= planes.y) planes = make_int2(TL_MAX_LENGTH, 0);
+    for (int lanes = 1; lanes < 32; lanes *= 2)
+        planes = make_int2(min(planes.x, __shfl_xor_sync(~0U, planes.x, lanes)),
+                           max(planes.y, __shfl_xor_sync(~0U, planes.y, lanes)));
+    return planes;
 }
 
 /* Steps along a track in fixed point, which is exact however far that goes. */
