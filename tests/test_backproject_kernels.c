@@ -140,7 +140,7 @@ DEVICE_TEST(ratios_around_one)
     }
 }
 
-/* The corner next to the source casts shadows many times as large as the middle's, which fit no tile. */
+/* The corner next to the source casts footprints many times as large as the middle's, which fit no tile. */
 DEVICE_TEST(a_source_beside_the_corner)
 {
     for (int kind = 0; kind < 6; kind++) {

@@ -76,7 +76,7 @@ struct Extent {
 /* The part of the middle plane that both the slab and the real detector cover. */
 inline Extent covered(const tl_ray_space &space, const tl_ray_view &view, int axis, const Slab &slab)
 {
-    Extent shadow, detector;
+    Extent footprint, detector;
     for (int i = 0; i < 8; i++) {
         const double x = i & 1 ? (double)space.size[!axis] : -1, z = i & 2 ? (double)space.size[2] : -1,
                      plane = slab.first + (i & 4 ? slab.planes - 1 : 0);
@@ -84,16 +84,16 @@ inline Extent covered(const tl_ray_space &space, const tl_ray_view &view, int ax
             space.cone ? double3{x - view.source[!axis], z - view.source[2], plane - view.source[axis]}
                        : double3{view.source[!axis], view.source[2], view.source[axis]};
         const double steps = (slab.middle() - plane) / way.z;
-        shadow.take(x + steps * way.x, z + steps * way.y);
+        footprint.take(x + steps * way.x, z + steps * way.y);
     }
     for (int i = 0; i < 4; i++) {
         const double3 at = meeting(space, view, axis, slab.middle(), i & 1 ? (double)space.columns - 1 : 0,
                                    i & 2 ? (double)space.rows - 1 : 0);
-        if (!(at.z > 0)) return shadow;
+        if (!(at.z > 0)) return footprint;
         detector.take(at.x / at.z, at.y / at.z);
     }
-    return {{fmax(shadow.low.x, detector.low.x), fmax(shadow.low.y, detector.low.y)},
-            {fmin(shadow.high.x, detector.high.x), fmin(shadow.high.y, detector.high.y)}};
+    return {{fmax(footprint.low.x, detector.low.x), fmax(footprint.low.y, detector.low.y)},
+            {fmin(footprint.high.x, detector.high.x), fmin(footprint.high.y, detector.high.y)}};
 }
 
 inline Sheet sheet_of(const tl_rays &rays, int index, int axis, double middle, int2 origin)

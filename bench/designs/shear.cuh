@@ -3,7 +3,7 @@
  * kernels serve both directions, with views and planes swapping roles. */
 #pragma once
 
-#include "backend/cuda/brick.cuh"
+#include "backend/cuda/backproject/brick.cuh"
 #include "backend/cuda/tiles.cuh"
 
 constexpr int RUN = 8;     /* a thread's outputs along each side */

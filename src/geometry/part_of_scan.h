@@ -16,5 +16,5 @@ tl_status tl_views_of_scan(const tl_scan *scan, const int64_t *views, int64_t co
 
 /* The rows of `views` views from `first_view` that see a slab of `size` voxels from `first_slice`: none if no
  * ray meets it. `maps` are the whole scan's, for the whole grid. */
-tl_scan_window tl_slab_shadow(const tl_scan *scan, const tl_view_map *maps, int64_t first_view, int64_t views,
-                              int64_t first_slice, const int64_t size[3]);
+tl_scan_window tl_slab_footprint(const tl_scan *scan, const tl_view_map *maps, int64_t first_view,
+                                 int64_t views, int64_t first_slice, const int64_t size[3]);

@@ -49,9 +49,9 @@ TL_INLINE tl_line tl_pixel_line(const tl_ray_space *space, const tl_ray_view *vi
     return line;
 }
 
-/* Moves a shadow from a curved detector's tangent plane onto its arc, where columns shrink towards the middle
- * one, and rows towards the one that is level with the source. Its rows are a bound. */
-TL_INLINE void tl_bend_shadow(const tl_ray_space *space, const tl_ray_view *view, tl_shadow *shadow)
+/* Moves a footprint from a curved detector's tangent plane onto its arc, where columns shrink towards the
+ * middle one, and rows towards the one that is level with the source. Its rows are a bound. */
+TL_INLINE void tl_bend_footprint(const tl_ray_space *space, const tl_ray_view *view, tl_footprint *footprint)
 {
     double along[2] = {0, 0}, squared[2] = {0, 0};
     for (int i = 0; i < 3; i++) {
@@ -65,16 +65,16 @@ TL_INLINE void tl_bend_shadow(const tl_ray_space *space, const tl_ray_view *view
                  level = (double)(space->rows - 1) / 2 + along[1] / squared[1];
     /* In radii: a flying source's distance from the arc's axis, and the tangents of the outermost rays. */
     const double aside = view->bend * along[0] / squared[0],
-                 left = view->bend * (shadow->column.low - middle) - aside,
-                 right = view->bend * (shadow->column.high - middle) - aside;
+                 left = view->bend * (footprint->column.low - middle) - aside,
+                 right = view->bend * (footprint->column.high - middle) - aside;
     const double left_cosine = 1 / sqrt(1 + left * left), right_cosine = 1 / sqrt(1 + right * right);
-    shadow->column.low = middle + (atan(left) + asin(aside * left_cosine)) / view->bend;
-    shadow->column.high = middle + (atan(right) + asin(aside * right_cosine)) / view->bend;
+    footprint->column.low = middle + (atan(left) + asin(aside * left_cosine)) / view->bend;
+    footprint->column.high = middle + (atan(right) + asin(aside * right_cosine)) / view->bend;
     const double least = (1 - fabs(aside)) * fmin(left_cosine, right_cosine),
                  most = (1 + fabs(aside)) * (left * right < 0 ? 1 : fmax(left_cosine, right_cosine));
-    const double low = shadow->row.low - level, high = shadow->row.high - level;
-    shadow->row.low = level + fmin(low * least, low * most);
-    shadow->row.high = level + fmax(high * least, high * most);
+    const double low = footprint->row.low - level, high = footprint->row.high - level;
+    footprint->row.low = level + fmin(low * least, low * most);
+    footprint->row.high = level + fmax(high * least, high * most);
 }
 
 /* The axis along which a direction runs fastest. Rounding does not decide a tie: y wins it, and then x. */

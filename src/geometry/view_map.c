@@ -38,15 +38,15 @@ tl_status tl_scan_maps(const tl_scan *scan, const tl_grid *grid, tl_view_map *ma
     const double nearest_depth = 1e-6, farthest_pixel = 1e9;
     for (int64_t view = 0; view < scan->options.views; view++) {
         maps[view] = map_of_view(scan, view, grid);
-        tl_shadow shadow = tl_box_shadow(&maps[view], (int64_t[3]){0}, grid->size);
-        if (!(shadow.depth.low > nearest_depth))
+        tl_footprint footprint = tl_box_footprint(&maps[view], (int64_t[3]){0}, grid->size);
+        if (!(footprint.depth.low > nearest_depth))
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "in view %" PRId64
                            " the source is inside the volume, or part of the volume is behind it: "
                            "check source_to_axis and the volume's size and voxel, which are in millimetres",
                            view);
-        if (!(fmax(shadow.column.high, shadow.row.high) < farthest_pixel &&
-              fmin(shadow.column.low, shadow.row.low) > -farthest_pixel))
+        if (!(fmax(footprint.column.high, footprint.row.high) < farthest_pixel &&
+              fmin(footprint.column.low, footprint.row.low) > -farthest_pixel))
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "in view %" PRId64
                            " the volume lands over 10^9 pixels from the detector: check the units",
@@ -65,10 +65,10 @@ static bool vanishes(double *term, int64_t voxels, double pixels_per_unit)
 
 static tl_map_class classify(tl_view_map *map, const int64_t size[3])
 {
-    tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, size);
-    double per_unit = 1 / shadow.depth.low;
-    double reach =
-        1 + fmax(fmax(shadow.column.high, -shadow.column.low), fmax(shadow.row.high, -shadow.row.low));
+    tl_footprint footprint = tl_box_footprint(map, (int64_t[3]){0}, size);
+    double per_unit = 1 / footprint.depth.low;
+    double reach = 1 + fmax(fmax(footprint.column.high, -footprint.column.low),
+                            fmax(footprint.row.high, -footprint.row.low));
     if (!vanishes(&map->depth[2], size[2], reach * per_unit)) return TL_MAPS_GENERAL;
     if (!vanishes(&map->column[2], size[2], per_unit)) return TL_MAPS_LEVEL;
     bool parallel = map->depth[0] == 0 && map->depth[1] == 0 && map->depth[3] == 1;
@@ -93,18 +93,18 @@ static void include(tl_range *range, double value)
     if (value > range->high) range->high = value;
 }
 
-tl_shadow tl_box_shadow(const tl_view_map *map, const int64_t first[3], const int64_t size[3])
+tl_footprint tl_box_footprint(const tl_view_map *map, const int64_t first[3], const int64_t size[3])
 {
     const tl_range empty = {INFINITY, -INFINITY};
-    tl_shadow shadow = {empty, empty, empty};
+    tl_footprint footprint = {empty, empty, empty};
     for (int corner = 0; corner < 8; corner++) {
         double at[3];
         for (int axis = 0; axis < 3; axis++)
             at[axis] = (double)(first[axis] + (corner >> axis & 1) * (size[axis] - 1));
         double depth = tl_linear_form(map->depth, at[0], at[1], at[2]);
-        include(&shadow.column, tl_linear_form(map->column, at[0], at[1], at[2]) / depth);
-        include(&shadow.row, tl_linear_form(map->row, at[0], at[1], at[2]) / depth);
-        include(&shadow.depth, depth);
+        include(&footprint.column, tl_linear_form(map->column, at[0], at[1], at[2]) / depth);
+        include(&footprint.row, tl_linear_form(map->row, at[0], at[1], at[2]) / depth);
+        include(&footprint.depth, depth);
     }
-    return shadow;
+    return footprint;
 }

@@ -41,11 +41,11 @@ typedef struct tl_range {
 } tl_range;
 
 /* What a box of voxels covers in one view. Columns and rows mean nothing unless depth.low > 0. */
-typedef struct tl_shadow {
+typedef struct tl_footprint {
     tl_range column, row, depth;
-} tl_shadow;
+} tl_footprint;
 
-tl_shadow tl_box_shadow(const tl_view_map *map, const int64_t first[3], const int64_t size[3]);
+tl_footprint tl_box_footprint(const tl_view_map *map, const int64_t first[3], const int64_t size[3]);
 
 /* Renumbers the slices from the last to the first. Only the row may depend on z. */
 TL_INLINE void tl_reverse_slices(tl_view_map *map, int64_t slices)

@@ -32,8 +32,8 @@ static tl_scan_window shadow_of_slices(const tl_pair_job *job, run slices, tl_sc
 {
     const int64_t *size = job->grid->size;
     if (size[2] == 1) return batch;
-    return tl_slab_shadow(job->scan, job->rays.maps, batch.first_view, batch.views, slices.first,
-                          (const int64_t[]){size[0], size[1], slices.count});
+    return tl_slab_footprint(job->scan, job->rays.maps, batch.first_view, batch.views, slices.first,
+                             (const int64_t[]){size[0], size[1], slices.count});
 }
 
 static tl_scan_window shadow_of(const tl_pair_job *job, run layers, tl_scan_window batch)

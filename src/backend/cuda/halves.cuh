@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backend/cuda/pipeline.cuh"
-#include "backend/cuda/slices.h"
+#include "backend/cuda/project/parallel_beam.h"
 
 #include <cuda_fp16.h>
 

@@ -28,27 +28,27 @@ typedef struct tl_cuda_backprojection {
 cudaError_t tl_launch_direct(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,
                              cudaTextureObject_t texture);
 
-/* The room in shared memory for a brick's shadow on one view. */
-typedef struct tl_shadow_tiling {
+/* The room in shared memory for a brick's footprint on one view. */
+typedef struct tl_staged_tiling {
     int brick_depth, pitch, rows;
     bool partial; /* the bricks nearest to the source may not fit, and then read that view directly */
-} tl_shadow_tiling;
+} tl_staged_tiling;
 
-/* False if the shadows are too large. `margin` adds that many columns, and twice as many rows.
+/* False if the footprints are too large. `margin` adds that many columns, and twice as many rows.
  * With `in_part`, the tiling may be partial. */
-bool tl_fit_shadows(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin, bool in_part,
-                    tl_shadow_tiling *tiling);
+bool tl_fit_staged(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin, bool in_part,
+                   tl_staged_tiling *tiling);
 
 /* The views' address and pitch are multiples of 16 bytes. */
-cudaError_t tl_launch_shadow(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,
-                             tl_map_class map_class, tl_shadow_tiling tiling);
+cudaError_t tl_launch_staged(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,
+                             tl_map_class map_class, tl_staged_tiling tiling);
 
-/* Copies the views to `aligned`, with a pitch that tl_launch_shadow takes, and points the job there. */
+/* Copies the views to `aligned`, with a pitch that tl_launch_staged takes, and points the job there. */
 cudaError_t tl_launch_align_views(const tl_cuda_device *gpu, tl_cuda_backprojection *job, float *aligned);
 
 typedef struct tl_tensor_tiling {
-    int chunks; /* runs of 8 columns in a tile's shadow */
-    int span;   /* columns in a block's shadow */
+    int chunks; /* runs of 8 columns in a tile's footprint */
+    int span;   /* columns in a block's footprint */
     int groups; /* of slices, packed at one time */
     int64_t scratch_bytes;
 } tl_tensor_tiling;

@@ -29,9 +29,9 @@ void tl_backprojector_rows(const tl_backprojector *plan, int64_t *first, int64_t
     const tl_backprojection *problem = &plan->problem;
     double low = INFINITY, high = -INFINITY;
     for (int64_t view = 0; view < problem->views; view++) {
-        tl_shadow shadow = tl_box_shadow(&plan->maps[view], (int64_t[3]){0}, problem->size);
-        low = fmin(low, shadow.row.low);
-        high = fmax(high, shadow.row.high);
+        tl_footprint footprint = tl_box_footprint(&plan->maps[view], (int64_t[3]){0}, problem->size);
+        low = fmin(low, footprint.row.low);
+        high = fmax(high, footprint.row.high);
     }
     const double rounding = 1e-8;
     *first = tl_clamp((int64_t)floor(low + rounding), 0, problem->rows - 1);

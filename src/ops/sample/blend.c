@@ -34,7 +34,7 @@ static tl_status make_map(const double numbers[12], const int64_t size[3], int64
     memcpy(map->depth, numbers + 8, sizeof map->depth);
     scale_map(map, 1 / tl_linear_form(map->depth, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2,
                                       (double)(size[2] - 1) / 2));
-    tl_shadow shadow = tl_box_shadow(map, (int64_t[3]){0}, size);
+    tl_footprint shadow = tl_box_footprint(map, (int64_t[3]){0}, size);
     if (!(shadow.depth.low > nearest_depth && shadow.depth.low <= shadow.depth.high))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the map of image %" PRId64 " has a depth of zero within the volume: its centre of "

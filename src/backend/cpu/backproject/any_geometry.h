@@ -62,7 +62,7 @@ static local_view localise_view(const tl_packing *packing, const tl_packed_views
                                 const tl_brick *brick)
 {
     if (index >= views->count) return (local_view){.corner = NULL};
-    tl_shadow footprint = tl_box_shadow(&views->maps[index], brick->first, brick->size);
+    tl_footprint footprint = tl_box_footprint(&views->maps[index], brick->first, brick->size);
     if (misses_detector(packing, &footprint)) return (local_view){.corner = NULL};
     int64_t column = (int64_t)clamp_double(footprint.column.low + BORDER, 0, INT32_MAX);
     int64_t row = (int64_t)clamp_double(footprint.row.low + BORDER, 0, INT32_MAX);

@@ -60,7 +60,7 @@ static double column_gradient(const tl_view_map *map, double column)
     return hypot(map->column[0] - column * map->depth[0], map->column[1] - column * map->depth[1]);
 }
 
-static void include_steps(tl_brick_problem *problem, const tl_view_map *map, const tl_shadow *footprint)
+static void include_steps(tl_brick_problem *problem, const tl_view_map *map, const tl_footprint *footprint)
 {
     const double same_row = 1e-4; /* more than the rounding of vectors that were floats */
     double nearest = footprint->depth.low;
@@ -85,7 +85,7 @@ static tl_brick_problem crop_views(backprojector *self, const tl_backprojection 
                                 .slices_land_on_rows = !problem->plain};
     for (int64_t view = 0; view < problem->views; view++) {
         const tl_view_map *map = &problem->maps[view];
-        tl_shadow footprint = tl_box_shadow(map, (int64_t[3]){0}, problem->size);
+        tl_footprint footprint = tl_box_footprint(map, (int64_t[3]){0}, problem->size);
         pixel corner = {first_read(footprint.column, problem->columns),
                         first_read(footprint.row, problem->rows)};
         corner.row -= corner.row % 2; /* the same pairs of rows in every slab, for the same rounding */

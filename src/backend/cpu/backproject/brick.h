@@ -8,7 +8,7 @@
  * so no kernel tests for the detector's edge. */
 enum { BORDER = 2 };
 
-static inline bool misses_detector(const tl_packing *packing, const tl_shadow *footprint)
+static inline bool misses_detector(const tl_packing *packing, const tl_footprint *footprint)
 {
     return footprint->column.high <= -1 || footprint->column.low >= (double)packing->columns ||
            footprint->row.high <= -1 || footprint->row.low >= (double)packing->rows;

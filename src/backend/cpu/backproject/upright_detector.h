@@ -255,7 +255,7 @@ static upright_view select_upright_view(const tl_packing *packing, const tl_pack
 {
     if (index >= views->count) return (upright_view){0};
     const tl_view_map *map = &views->maps[index];
-    tl_shadow footprint = tl_box_shadow(map, brick->first, brick->size);
+    tl_footprint footprint = tl_box_footprint(map, brick->first, brick->size);
     if (misses_detector(packing, &footprint)) return (upright_view){0};
     double columns = (double)packing->columns, rows = (double)packing->rows;
     int64_t first_pair = (int64_t)clamp_double(footprint.row.low, 0, rows) / 2;

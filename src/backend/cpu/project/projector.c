@@ -53,10 +53,10 @@ static tl_span pixels_within(tl_range range, int64_t pixels)
 tl_pixel_box tl_pixels_of_box(const tl_rays *rays, int64_t view, const int64_t first[3],
                               const int64_t size[3])
 {
-    tl_shadow footprint =
-        tl_box_shadow(&rays->maps[view], (int64_t[]){first[0] - 1, first[1] - 1, first[2] - 1},
-                      (int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
-    if (rays->views[view].bend != 0) tl_bend_shadow(&rays->space, &rays->views[view], &footprint);
+    tl_footprint footprint =
+        tl_box_footprint(&rays->maps[view], (int64_t[]){first[0] - 1, first[1] - 1, first[2] - 1},
+                         (int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
+    if (rays->views[view].bend != 0) tl_bend_footprint(&rays->space, &rays->views[view], &footprint);
     return (tl_pixel_box){pixels_within(footprint.column, rays->space.columns),
                           pixels_within(footprint.row, rays->space.rows)};
 }

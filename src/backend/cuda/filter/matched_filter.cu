@@ -1,6 +1,6 @@
 /* Either direction of the matched filter in one kernel. A block takes two rows of one item at a time. */
 #include "backend/cuda/filter/fft.cuh"
-#include "backend/cuda/pairs.h"
+#include "backend/cuda/project/operators.h"
 #include "backend/matched_filtering.h"
 #include "core/memory.h"
 

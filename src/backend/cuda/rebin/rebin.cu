@@ -1,5 +1,5 @@
 /* Rebinning, and the back projection of a helix's parallel fans. Both read through the caches. */
-#include "backend/cuda/brick.cuh"
+#include "backend/cuda/backproject/brick.cuh"
 #include "backend/cuda/launch.cuh"
 #include "backend/rebinning.h"
 #include "geometry/view_map.h"

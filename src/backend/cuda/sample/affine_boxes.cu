@@ -3,8 +3,8 @@
  * A block owns a tile of the output, and stages the box around what the tile reads, with the boundary in
  * place. A turned tile fills about a quarter of its box, and the L2 cache bounds the kernel, so only the
  * pieces that the tile touches are copied. */
-#include "backend/cuda/elements.cuh"
 #include "backend/cuda/launch.cuh"
+#include "backend/cuda/sample/elements.cuh"
 #include "backend/cuda/sample/kernels.h"
 
 #include <cuda_pipeline_primitives.h>

@@ -1,7 +1,7 @@
 /* The short way for the many reads whose taps are all inside the image. */
 #pragma once
 
-#include "backend/cuda/elements.cuh"
+#include "backend/cuda/sample/elements.cuh"
 #include "backend/cuda/sample/kernels.h"
 
 struct reading {

@@ -1,5 +1,5 @@
 /* An image's copies in other layouts: overlapping cells, and textures with the reads through them. */
-#include "backend/cuda/elements.cuh"
+#include "backend/cuda/sample/elements.cuh"
 #include "backend/cuda/sample/walk.cuh"
 
 template <class T> struct alignas(TL_CELL_WIDTH * sizeof(T)) cell_row {

@@ -1,6 +1,6 @@
 /* Mixes two arrays in one pass. */
-#include "backend/cuda/elements.cuh"
 #include "backend/cuda/launch.cuh"
+#include "backend/cuda/sample/elements.cuh"
 #include "backend/cuda/sample/kernels.h"
 
 constexpr int THREADS = 256, PACKET_BYTES = 16;

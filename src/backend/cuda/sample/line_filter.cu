@@ -1,6 +1,6 @@
 /* Smoothing and the spline's prefilter, along one axis. */
-#include "backend/cuda/elements.cuh"
 #include "backend/cuda/launch.cuh"
+#include "backend/cuda/sample/elements.cuh"
 #include "backend/cuda/sample/kernels.h"
 
 /* A block filters LENGTH samples of LINES lines, and each of its threads a RUN of one line. */
