@@ -135,6 +135,14 @@ static void to_floats(float *target, const void *source, tl_type type, int64_t c
     }
 }
 
+/* Where `size` is a constant, the copies become single moves. */
+static inline void copy_strided(char *target, int64_t to_step, const char *source, int64_t from_step,
+                                int64_t count, int64_t size)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(target + i * to_step * size, source + i * from_step * size, (size_t)size);
+}
+
 static void copy_row(const tl_array *to, const tl_array *from, int64_t frame, int64_t row)
 {
     char *target = advanced(to, tl_array_offset(to, frame, row, 0));
@@ -148,9 +156,12 @@ static void copy_row(const tl_array *to, const tl_array *from, int64_t frame, in
             store(target, to->type, i * to_step, tl_element(source, from->type, i * from_step));
     } else if (to_step == 1 && from_step == 1) {
         memcpy(target, source, (size_t)(columns * size));
+    } else if (size == 2) {
+        copy_strided(target, to_step, source, from_step, columns, 2);
+    } else if (size == 4) {
+        copy_strided(target, to_step, source, from_step, columns, 4);
     } else {
-        for (int64_t i = 0; i < columns; i++)
-            memcpy(target + i * to_step * size, source + i * from_step * size, (size_t)size);
+        copy_strided(target, to_step, source, from_step, columns, size);
     }
 }
 

@@ -29,6 +29,12 @@ void *tl_allocate(int64_t count, size_t item_size, tl_error *error)
     return explained(byte_count(count, item_size, &bytes) ? calloc(bytes, 1) : NULL, count, item_size, error);
 }
 
+void *tl_grow(void *items, int64_t count, size_t item_size, tl_error *error)
+{
+    if (count & (count - 1)) return items; /* the room doubles, so it is full at powers of two */
+    return explained(reallocarray(items, count ? 2 * (size_t)count : 1, item_size), count, item_size, error);
+}
+
 void *tl_allocate_aligned(int64_t count, size_t item_size, tl_error *error)
 {
     size_t bytes = 0;

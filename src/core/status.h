@@ -12,6 +12,8 @@ __attribute__((format(printf, 2, 3))) void tl_set_message(tl_error *error, const
 /* A macro, so that analysers see which status comes back. Sentences have no full stop. */
 #define TL_FAIL(error, status, ...) (tl_set_message(error, __VA_ARGS__), (tl_status)(status))
 
+#define TL_OUT_OF_MEMORY(error) TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory")
+
 #define TL_TRY(call)                                                                                         \
     do {                                                                                                     \
         tl_status tried_ = (call);                                                                           \

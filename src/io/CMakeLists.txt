@@ -26,23 +26,23 @@ endfunction()
 
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
-    block_writer.c bricks.c constant_reader.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
+    block_writer.c bricks.c codecs.c constant_reader.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
     writer_values.c
-    name_fields.c names.c numbering.c scan/missing.c scan/options.c
+    name_fields.c names.c numbering.c scan/frames.c scan/options.c
     formats/grey.c formats/picture/bmp_read.c formats/picture/picture.c
     transform/itk.c transform/load.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/runs.c
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
-    scan/angle_list.c scan/arrange.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
+    scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c
     scan/save.c scan/scan_inputs.c scan/settings.c scan/stored.c scan/table.c scan/titled_table.c scan/titles.c
     vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_axes.c formats/tiff_page.c
     formats/tiff_read.c formats/tiff_write.c)
 add_optional_format(ZARR jansson
-    formats/zarr/chunk_read.c formats/zarr/chunk_write.c formats/zarr/codecs.c formats/zarr/metadata.c
+    formats/zarr/chunk_read.c formats/zarr/chunk_write.c formats/zarr/metadata.c
     formats/zarr/read.c formats/zarr/write.c)
 add_optional_format(DEFLATE libdeflate)
 add_optional_format(BLOSC blosc)

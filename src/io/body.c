@@ -18,6 +18,7 @@ enum { BUFFER_BYTES = 256 << 10, GZIP_WINDOW = MAX_WBITS + 16, MEMORY_LEVEL = 8 
 
 typedef struct body {
     tl_body_options options;
+    int64_t size_field; /* where in the header; or 0 */
     tl_output beside, *target;
     tl_output waiting[TL_MAX_CHANNELS]; /* a planar file's later channels, until the first is whole */
     z_stream stream;
@@ -86,9 +87,7 @@ static tl_status fill_size_field(tl_writer *writer, const body *self, tl_error *
 {
     char digits[32];
     snprintf(digits, sizeof digits, "%-*" PRIu64, TL_SIZE_FIELD_DIGITS, (uint64_t)self->stream.total_out);
-    if (lseek(writer->output.descriptor, self->options.size_field, SEEK_SET) < 0)
-        return tl_output_failure(&writer->output, strerror(errno), error);
-    return tl_output_write(&writer->output, digits, TL_SIZE_FIELD_DIGITS, error);
+    return tl_output_write_at(&writer->output, self->size_field, digits, TL_SIZE_FIELD_DIGITS, error);
 }
 
 static tl_status commit_body(tl_writer *writer, tl_error *error)
@@ -97,7 +96,7 @@ static tl_status commit_body(tl_writer *writer, tl_error *error)
     for (int32_t channel = 1; self->options.planar && channel < writer->channels; channel++)
         TL_TRY(put_waiting(writer, &self->waiting[channel], error));
     if (self->options.packing != TL_PACKING_NONE) TL_TRY(pack(self, Z_FINISH, error));
-    if (self->options.size_field) TL_TRY(fill_size_field(writer, self, error));
+    if (self->size_field) TL_TRY(fill_size_field(writer, self, error));
     return self->options.suffix ? tl_output_commit_pair(&writer->output, &self->beside, error)
                                 : tl_commit_file(writer, error);
 }
@@ -136,6 +135,8 @@ tl_status tl_start_body(tl_writer *writer, const void *header, size_t header_byt
     if (!self) return TL_ERROR_MEMORY;
     writer->kind = &KIND;
     self->options = *options;
+    const char *key = options->size_key;
+    if (key) self->size_field = strstr(header, key) + strlen(key) - (const char *)header;
     TL_TRY(open_outputs(writer, self, error));
     const int64_t bytes = (int64_t)header_bytes;
     const int window = options->packing == TL_PACKING_GZIP ? GZIP_WINDOW : MAX_WBITS;
@@ -144,22 +145,31 @@ tl_status tl_start_body(tl_writer *writer, const void *header, size_t header_byt
         TL_TRY(
             tl_output_reserve(self->target, (options->suffix ? 0 : bytes) + tl_writer_bytes(writer), error));
     else if (deflateInit2(&self->stream, Z_BEST_SPEED, Z_DEFLATED, window, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
-        return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+        return TL_OUT_OF_MEMORY(error);
     return options->packs_header ? put(self, header, bytes, error)
                                  : tl_output_write(&writer->output, header, bytes, error);
 }
 
-tl_status tl_check_data_name(const tl_writer *writer, const char **prefix, tl_error *error)
+tl_status tl_start_text_body(tl_writer *writer, tl_printer *print, const tl_body_options *options,
+                             tl_error *error)
 {
-    const char *name = tl_base_name(writer->name);
-    /* Readers trim spaces, and take LIST and % to stand for many files. */
-    *prefix = *name == ' ' || tl_starts_with(name, "LIST") ? "./" : "";
-    for (const char *c = name; *c; c++)
+    for (const char *c = tl_base_name(writer->name); options->suffix && *c; c++)
         if ((unsigned char)*c < ' ' || *c == '%')
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "%s: a header cannot name a data file with %% or a control character in its name",
                            writer->name);
-    return TL_OK;
+    char *header = NULL;
+    tl_status status = tl_print_text(print, writer, &header, error);
+    if (status == TL_OK) status = tl_start_body(writer, header, strlen(header), options, error);
+    free(header);
+    return status;
+}
+
+/* Readers trim spaces, and take LIST and % to stand for many files. */
+void tl_print_data_name(FILE *stream, const tl_writer *writer, const char *suffix)
+{
+    const char *name = tl_base_name(writer->name);
+    fprintf(stream, "%s%s%s", *name == ' ' || tl_starts_with(name, "LIST") ? "./" : "", name, suffix);
 }
 
 tl_status tl_refuse_type(const tl_writer *writer, const char *format, tl_error *error)

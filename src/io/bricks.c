@@ -62,6 +62,13 @@ tl_array tl_array_region(const tl_array *array, const int64_t start[3], const in
     return region;
 }
 
+void tl_mirror_region(int axis, int64_t length, int64_t start[3], tl_array *region)
+{
+    start[axis] = length - start[axis] - region->shape[axis];
+    region->data = tl_array_slice(region, axis, region->shape[axis] - 1, 1).data;
+    region->strides[axis] = -region->strides[axis];
+}
+
 tl_status tl_pack_brick(const tl_bricks *bricks, const tl_brick_part *piece, tl_array *packed,
                         tl_error *error)
 {

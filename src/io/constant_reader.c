@@ -16,12 +16,10 @@ static tl_status read_constant(tl_reader *reader, const int64_t start[3], const 
     return TL_OK;
 }
 
-static void close_constant(tl_reader *reader) { (void)reader; }
-
 tl_status tl_open_constant(const char *name, double level, const int64_t shape[3], tl_reader **reader,
                            tl_error *error)
 {
-    static const tl_reader_kind KIND = {read_constant, close_constant, false};
+    static const tl_reader_kind KIND = {.read = read_constant};
     *reader = tl_reader_new(&KIND, sizeof(constant), name, error);
     if (!*reader) return TL_ERROR_MEMORY;
     ((constant *)*reader)->level = (float)level;

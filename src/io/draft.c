@@ -141,11 +141,7 @@ tl_status tl_draft_save(const tl_draft *draft, const char *name, const void *dat
 
 bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t bytes)
 {
-    tl_input input;
-    bool found = tl_input_open(path_of(draft->folder, name).text, &input, NULL) == TL_OK &&
-                 input.bytes == bytes && tl_input_read(&input, 0, data, bytes, NULL) == TL_OK;
-    tl_input_close(&input);
-    return found;
+    return tl_read_file_start(path_of(draft->folder, name).text, data, bytes) == bytes;
 }
 
 tl_status tl_draft_sync(const tl_draft *draft, tl_error *error)

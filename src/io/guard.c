@@ -61,8 +61,7 @@ static tl_status doom_members(guard *self, tl_error *error)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s.", length, self->output);
     DIR *folder = opendir(path);
-    if (!folder)
-        return errno == ENOMEM ? TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory") : TL_OK;
+    if (!folder) return errno == ENOMEM ? TL_OUT_OF_MEMORY(error) : TL_OK;
     tl_status status = TL_OK;
     for (const struct dirent *entry; status == TL_OK && (entry = readdir(folder));) {
         snprintf(path, sizeof path, "%.*s%s", length, self->output, entry->d_name);

@@ -1,4 +1,4 @@
-#include "io/inflate.h"
+#include "io/samples.h"
 
 #include "core/memory.h"
 
@@ -35,8 +35,7 @@ static tl_status copy_cursor(cursor *to, cursor *from, tl_error *error)
 {
     inflateEnd(&to->stream);
     *to = (cursor){.taken = from->taken, .given = from->given, .at_member_end = from->at_member_end};
-    if (inflateCopy(&to->stream, &from->stream) != Z_OK)
-        return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    if (inflateCopy(&to->stream, &from->stream) != Z_OK) return TL_OUT_OF_MEMORY(error);
     to->stream.avail_in = 0;
     return TL_OK;
 }
@@ -69,7 +68,7 @@ static tl_status step(inflater *self, Bytef *into, int64_t room, tl_error *error
     now->given += wanted - stream->avail_out;
     now->at_member_end = result == Z_STREAM_END;
     if (result == Z_BUF_ERROR) return refuse_short(self, error);
-    if (result == Z_MEM_ERROR) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    if (result == Z_MEM_ERROR) return TL_OUT_OF_MEMORY(error);
     if (result != Z_OK && result != Z_STREAM_END)
         return TL_FAIL(error, TL_ERROR_INPUT, "the compressed data are damaged (%s)",
                        stream->msg ? stream->msg : "zlib gives no reason");
@@ -160,8 +159,7 @@ tl_status tl_input_inflate(tl_input *input, int64_t offset, tl_error *error)
     self->spacing = LEAST_SPACING;
     self->saved_count = 1;
     input->decoder = &self->decoder;
-    if (inflateInit2(&self->now.stream, GZIP_OR_ZLIB) != Z_OK)
-        return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    if (inflateInit2(&self->now.stream, GZIP_OR_ZLIB) != Z_OK) return TL_OUT_OF_MEMORY(error);
     return copy_cursor(&self->saved[0], &self->now, error);
 }
 

@@ -33,7 +33,7 @@ tl_status tl_visit_files(const char *path, bool enters_links, tl_file_visitor *v
             status = visit(user, entry->fts_path, &target, error);
     }
     if (tree) fts_close(tree);
-    return lacks_memory ? TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory") : status;
+    return lacks_memory ? TL_OUT_OF_MEMORY(error) : status;
 }
 
 static uint64_t nanoseconds(struct timespec time)
@@ -65,23 +65,12 @@ static tl_status take_stamp(const tl_listed_input *input, tl_file_stamp *stamp, 
     return tl_visit_files(input->path, true, add_to_sum, &stamp->contents, error);
 }
 
-static tl_status make_room(tl_inputs *inputs, tl_error *error)
-{
-    if (inputs->count < inputs->room) return TL_OK;
-    const int64_t room = tl_max(2, 2 * inputs->room);
-    tl_listed_input *items = tl_allocate(room, sizeof *items, error);
-    if (!items) return TL_ERROR_MEMORY;
-    if (inputs->count) memcpy(items, inputs->items, (size_t)inputs->count * sizeof *items);
-    free(inputs->items);
-    inputs->items = items;
-    inputs->room = room;
-    return TL_OK;
-}
-
 static tl_status append(tl_inputs *inputs, const char *folder, const char *path, tl_listed_input item,
                         tl_error *error)
 {
-    TL_TRY(make_room(inputs, error));
+    tl_listed_input *grown = tl_grow(inputs->items, inputs->count, sizeof *grown, error);
+    if (!grown) return TL_ERROR_MEMORY;
+    inputs->items = grown;
     item.path = tl_new_text(error, "%s%s%s", folder, *folder ? "/" : "", path);
     if (!item.path) return TL_ERROR_MEMORY;
     if (*folder) item.given = (int32_t)strlen(folder) + 1;

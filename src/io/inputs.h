@@ -24,7 +24,7 @@ typedef struct tl_listed_input {
 /* It starts zeroed. A file may be in it more than once. */
 struct tl_inputs {
     tl_listed_input *items;
-    int64_t count, room;
+    int64_t count;
 };
 
 /* Adds a file, or a folder with all that is below it. A path that names nothing is passed over. */

@@ -1,5 +1,6 @@
 #include "io/listing.h"
 
+#include "core/memory.h"
 #include "io/format.h"
 #include "io/names.h"
 #include "io/path.h"
@@ -58,12 +59,9 @@ static tl_status add_path(tl_listing *listing, const char *folder, const char *n
     if (listing->count == TL_MAX_SERIES_FILES)
         return TL_FAIL(error, TL_ERROR_INPUT, "the series is past the limit of %d files",
                        TL_MAX_SERIES_FILES);
-    bool is_full = (listing->count & (listing->count - 1)) == 0; /* the room doubles */
-    if (is_full) {
-        char **grown = reallocarray(listing->paths, (size_t)tl_max(1, 2 * listing->count), sizeof *grown);
-        if (!grown) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
-        listing->paths = grown;
-    }
+    char **grown = tl_grow(listing->paths, listing->count, sizeof *grown, error);
+    if (!grown) return TL_ERROR_MEMORY;
+    listing->paths = grown;
     listing->paths[listing->count] = tl_new_text(error, "%s%s", folder, name);
     return listing->paths[listing->count++] ? TL_OK : TL_ERROR_MEMORY;
 }
@@ -127,30 +125,20 @@ static tl_status keep_one_kind(tl_listing *listing, tl_error *error)
     return TL_OK;
 }
 
-static tl_status list(const char *path, bool needs_files, tl_listing *listing, tl_error *error)
+tl_status tl_list_files(const char *path, unsigned flags, tl_listing *listing, tl_error *error)
 {
     *listing = (tl_listing){0};
     bool whole_folder = tl_is_folder(path);
     char *folder = whole_folder ? tl_new_text(error, "%s%s", path, *tl_base_name(path) ? "/" : "")
                                 : tl_path_beside(path, "", error);
     if (!folder) return TL_ERROR_MEMORY;
-    tl_status status =
-        list_folder(folder, whole_folder ? NULL : tl_base_name(path), needs_files, listing, error);
+    const char *pattern = !whole_folder ? tl_base_name(path) : flags & TL_LIST_EVERY_KIND ? "*" : NULL;
+    tl_status status = list_folder(folder, pattern, !(flags & TL_LIST_OPTIONAL), listing, error);
     free(folder);
-    if (status == TL_OK && whole_folder) status = keep_one_kind(listing, error);
+    if (status == TL_OK && !pattern) status = keep_one_kind(listing, error);
     if (status == TL_OK && listing->count > 0)
         qsort(listing->paths, (size_t)listing->count, sizeof *listing->paths, compare_numerically);
     return tl_blame(error, status, path);
-}
-
-tl_status tl_list_series(const char *path, tl_listing *listing, tl_error *error)
-{
-    return list(path, true, listing, error);
-}
-
-tl_status tl_list_matches(const char *path, tl_listing *listing, tl_error *error)
-{
-    return list(path, false, listing, error);
 }
 
 static bool same_folder(const char *a, const char *b)

@@ -13,11 +13,13 @@ typedef struct tl_listing {
 /* Whether `path` is a folder other than Zarr's, or a pattern that is not also a file's own name. */
 bool tl_names_series(const char *path);
 
-/* Finds at least one file. Free `listing` even if this fails. */
-tl_status tl_list_series(const char *path, tl_listing *listing, tl_error *error);
+enum {
+    TL_LIST_OPTIONAL = 1, /* it may find none, as it does in a folder that is missing or closed to the user */
+    TL_LIST_EVERY_KIND = 2 /* a folder stands for all its files, and not for its images of one kind */
+};
 
-/* The same, but it may find none, as it does in a folder that is missing or closed to the user. */
-tl_status tl_list_matches(const char *path, tl_listing *listing, tl_error *error);
+/* The files of a folder or a pattern. Free `listing` even if this fails. */
+tl_status tl_list_files(const char *path, unsigned flags, tl_listing *listing, tl_error *error);
 
 /* Takes out the files that `path` names, which is one file, a pattern or NULL. */
 void tl_listing_leave_out(tl_listing *listing, const char *path);

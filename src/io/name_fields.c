@@ -97,7 +97,8 @@ static int64_t seconds_of(const tl_name_number *last, int parts)
     return hours < 24 && minutes < 60 && seconds < 60 ? (hours * 60 + minutes) * 60 + seconds : -1;
 }
 
-static void survey_number(column *self, const tl_name_number *first, const tl_name_number *number, int index)
+static void describe_number(column *self, const tl_name_number *first, const tl_name_number *number,
+                            int index)
 {
     self->whole_varies |= !same_whole(first, number, 0) || dashes_of(first) != dashes_of(number);
     self->varies |= self->whole_varies || !same_text(first->point, first->end, number->point, number->end);
@@ -112,14 +113,14 @@ static void survey_number(column *self, const tl_name_number *first, const tl_na
     self->most_dashes = (int)tl_max(self->most_dashes, dashes_of(number));
 }
 
-static void survey(table *self)
+static void describe_columns(table *self)
 {
     tl_name_number first[TL_MAX_NAME_NUMBERS], numbers[TL_MAX_NAME_NUMBERS];
     self->count = split(self, 0, first);
     for (int i = 0; i < self->count; i++) self->columns[i].least_dashes = dashes_of(&first[i]);
     for (int64_t file = 0; file < self->files->count; file++) {
         self->count = (int)tl_min(self->count, split(self, file, numbers));
-        for (int i = 0; i < self->count; i++) survey_number(&self->columns[i], &first[i], &numbers[i], i);
+        for (int i = 0; i < self->count; i++) describe_number(&self->columns[i], &first[i], &numbers[i], i);
     }
 }
 
@@ -316,7 +317,7 @@ static tl_status find_clock(table *self, tl_fields *fields, tl_error *error)
 
 static tl_status read_table(table *self, tl_fields *fields, tl_error *error)
 {
-    survey(self);
+    describe_columns(self);
     TL_TRY(find_clock(self, fields, error));
     int varying = 0;
     for (int i = 0; i < self->count; i++) {

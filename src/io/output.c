@@ -118,14 +118,8 @@ tl_status tl_output_write_at(const tl_output *output, int64_t offset, const void
 
 tl_status tl_output_write(tl_output *output, const void *data, int64_t bytes, tl_error *error)
 {
-    for (int64_t done = 0; done < bytes;) {
-        ssize_t wrote = write(output->descriptor, (const char *)data + done, (size_t)(bytes - done));
-        if (wrote >= 0)
-            done += wrote;
-        else if (errno != EINTR)
-            return tl_output_failure(output, strerror(errno), error);
-    }
-    return TL_OK;
+    output->appended += bytes;
+    return tl_output_write_at(output, output->appended - bytes, data, bytes, error);
 }
 
 tl_status tl_output_close(tl_output *output, tl_error *error)

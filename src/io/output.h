@@ -8,6 +8,7 @@ typedef struct tl_output {
     char *path;
     char *temporary; /* NULL unless the temporary file exists */
     int descriptor;
+    int64_t appended; /* bytes, by tl_output_write */
     bool is_open, overwrite;
     bool in_memory; /* the file system keeps its files there */
 } tl_output;

@@ -32,6 +32,14 @@ tl_status tl_list_reader_inputs(tl_inputs *inputs, const tl_reader *reader, tl_e
     return TL_OK;
 }
 
+tl_status tl_reader_set_texts(tl_reader *reader, const char *recipe, const char *unit, tl_error *error)
+{
+    const bool has_recipe = recipe && *recipe, has_unit = unit && *unit;
+    if (has_recipe) reader->info.recipe = reader->recipe = tl_new_text(error, "%s", recipe);
+    if (has_unit) reader->info.values.unit = reader->unit = tl_new_text(error, "%s", unit);
+    return (has_recipe && !reader->recipe) || (has_unit && !reader->unit) ? TL_ERROR_MEMORY : TL_OK;
+}
+
 tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
                               tl_error *error)
 {
@@ -132,7 +140,16 @@ tl_status tl_reader_open(const char *path, const tl_reader_options *options, tl_
     tl_reader_options given = tl_reader_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.threads < 0) return TL_FAIL(error, TL_ERROR_INPUT, "the number of threads is negative");
-    return tl_open_array(path, &given, TL_NUMBERING_EVEN, reader, error);
+    return tl_open_array(path, &given, (tl_numbering){0}, reader, error);
+}
+
+tl_status tl_probe_shape(const char *path, int64_t shape[3], tl_error *error)
+{
+    tl_reader *reader = NULL;
+    const tl_status status = tl_reader_open(path, NULL, &reader, error);
+    if (status == TL_OK) memcpy(shape, reader->info.shape, sizeof reader->info.shape);
+    tl_reader_free(reader);
+    return status == TL_ERROR_MEMORY ? status : TL_OK;
 }
 
 tl_status tl_list_array_inputs(tl_inputs *inputs, const char *path, tl_error *error)
@@ -158,10 +175,12 @@ tl_status tl_reader_load(tl_reader *reader, double **values, tl_error *error)
     return tl_reader_read(reader, (int64_t[]){0, 0, 0}, &whole, error);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
 void tl_reader_free(tl_reader *reader)
 {
     if (!reader) return;
-    reader->kind->close(reader);
+    if (reader->kind->close) reader->kind->close(reader);
+    tl_reader_free(reader->inner);
     tl_pool_free(reader->pool);
     tl_clear_inputs(&reader->inputs);
     free(reader->recipe);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/inputs.h"
+#include "io/numbering.h"
 #include "io/samples.h"
 #include <tomolith/files.h>
 #include <tomolith/sample.h>
@@ -9,7 +10,7 @@
 typedef struct tl_reader_kind {
     /* The region is inside the array. */
     tl_status (*read)(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error);
-    /* Releases what the reader holds, but not the reader. It may have opened only in part. */
+    /* Releases what the reader holds, but not the reader, which may have opened only in part; or NULL. */
     void (*close)(tl_reader *reader);
     /* It passes regions on to other readers or to chunks, so it takes any `into`, and its sentences name the
      * file. Any other reader gets only contiguous arrays of its own type. */
@@ -32,7 +33,7 @@ struct tl_reader {
     tl_channel_layout layout;
     char *recipe, *unit; /* what `info` points at, unless that is another reader's */
     bool concurrent;     /* its kind's `read` may run on several threads at once */
-    tl_reader *inner;    /* the reader that a view shows; or NULL */
+    tl_reader *inner;    /* the reader that a view shows and owns; or NULL */
     int64_t piece[3];    /* the shape of what it decodes at once, if it cannot read less; or zeros */
     int64_t threads;
     tl_pool *pool;
@@ -56,6 +57,9 @@ tl_pool *tl_reader_pool(tl_reader *reader);
 
 /* How many rows of a frame it decodes in order to give one; or 0 if it reads them as they lie. */
 int64_t tl_reader_decoded_rows(const tl_reader *reader);
+
+/* Keeps copies of the texts, each of which may be NULL or empty. */
+tl_status tl_reader_set_texts(tl_reader *reader, const char *recipe, const char *unit, tl_error *error);
 
 /* Checks the shape, and gives the reader the default grid. */
 tl_status tl_reader_set_array(tl_reader *reader, const char *format, tl_type type, const int64_t shape[3],
@@ -81,7 +85,12 @@ typedef struct tl_block_reader {
 /* Opens the file, and leaves the array and `samples` to the format. */
 tl_status tl_block_reader_open(const char *path, tl_reader **reader, tl_error *error);
 
-typedef enum tl_numbering { TL_NUMBERING_EVEN, TL_NUMBERING_ANY } tl_numbering;
+/* What is asked of the names of a series. */
+typedef struct tl_numbering {
+    bool is_free; /* they need not count evenly */
+    /* If its files are not one series, it is tried again without those that these name; or NULL. */
+    const char *flats, *darks;
+} tl_numbering;
 
 /* As tl_reader_open, with complete options. */
 tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_numbering numbering,
@@ -89,8 +98,15 @@ tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_n
 tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
                          tl_reader **reader, tl_error *error);
 
-/* These two replace `*reader` by a view that owns it, and leave it as it is if they fail. */
+/* Where the frames stand; or NULL if `reader` is no series. */
+const tl_places *tl_series_places(const tl_reader *reader);
+
+/* Fills `shape` if `path` opens as an array. Only a want of memory is a failure. */
+tl_status tl_probe_shape(const char *path, int64_t shape[3], tl_error *error);
+
+/* These three replace `*reader` by a view that owns it, and leave it as it is if they fail. */
 tl_status tl_reader_swap_axes(tl_reader **reader, int first, int second, tl_error *error);
+tl_status tl_reader_flip(tl_reader **reader, bool rows, bool columns, tl_error *error);
 /* The frames whose key is `wanted`. If there are none, it frees `*reader` and leaves NULL. */
 tl_status tl_reader_select(tl_reader **reader, const double *keys, double wanted, tl_error *error);
 

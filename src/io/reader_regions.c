@@ -32,31 +32,16 @@ int64_t tl_reader_decoded_rows(const tl_reader *reader)
 typedef struct job {
     tl_reader *reader;
     const int64_t *start;
-    const tl_array *into;
-    tl_bricks parts; /* of `into` */
+    tl_bricks parts; /* of the region */
 } job;
 
-static bool is_direct(const tl_reader *reader, const tl_array *into)
+static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error)
 {
-    return into->type == reader->info.type && tl_array_is_contiguous(into);
-}
-
-static tl_status read_part(void *argument, int64_t index, int worker, tl_error *error)
-{
-    (void)worker;
     const job *self = argument;
-    tl_reader *reader = self->reader;
-    const tl_brick_part piece = tl_brick_part_at(&self->parts, (int64_t[]){0, 0, 0}, self->into, index);
     int64_t start[3];
     for (int axis = 0; axis < 3; axis++)
-        start[axis] = self->start[axis] + piece.position[axis] * self->parts.brick[axis];
-    if (is_direct(reader, &piece.part)) return reader->kind->read(reader, start, &piece.part, error);
-    tl_array staged = tl_contiguous_array(NULL, reader->info.type, TL_HOST, piece.part.shape);
-    staged.data = tl_allocate_aligned(tl_byte_count(staged.shape, staged.type), 1, error);
-    tl_status status = staged.data ? reader->kind->read(reader, start, &staged, error) : TL_ERROR_MEMORY;
-    if (status == TL_OK) tl_array_copy(reader->concurrent ? NULL : reader->pool, &piece.part, &staged);
-    free(staged.data);
-    return status;
+        start[axis] = self->start[axis] + piece->position[axis] * self->parts.brick[axis];
+    return self->reader->kind->read(self->reader, start, into, error);
 }
 
 static tl_status read_in_parts(tl_reader *reader, const int64_t start[3], const tl_array *into,
@@ -70,13 +55,13 @@ static tl_status read_in_parts(tl_reader *reader, const int64_t start[3], const 
             tl_ceil_div(TASK_BYTES, reader->info.shape[2] * (int64_t)tl_type_size(reader->info.type));
         part[0] = tl_max(1, rows / into->shape[1]);
         part[1] = rows;
-    } else if (is_direct(reader, into)) {
+    } else if (into->type == reader->info.type && tl_array_is_contiguous(into)) {
         part[0] = into->shape[0];
     }
-    job self = {reader, start, into, tl_even_bricks(into->shape, part)};
-    tl_pool *pool = tl_reader_pool(reader);
-    return tl_run_tasks(reader->concurrent ? pool : NULL, tl_count_all_bricks(&self.parts), read_part, &self,
-                        error);
+    job self = {reader, start, tl_even_bricks(into->shape, part)};
+    const tl_brick_source source = {self.parts, reader->info.type, read_part, &self};
+    return tl_read_bricks(reader->concurrent ? tl_reader_pool(reader) : NULL, &source, (int64_t[]){0, 0, 0},
+                          into, error);
 }
 
 tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)

@@ -1,5 +1,6 @@
 /* A reader that gives another's stored numbers their meaning: real values, in channels. */
 #include "core/memory.h"
+#include "core/range.h"
 #include "io/reader.h"
 
 #include <math.h>
@@ -7,23 +8,22 @@
 
 typedef struct interpreter {
     tl_reader reader;
-    tl_reader *source;
     double slope, offset;
 } interpreter;
 
 static bool changes_values(const interpreter *self)
 {
-    return self->slope != 1 || self->offset != 0 || self->source->layout.ras;
+    return self->slope != 1 || self->offset != 0 || self->reader.inner->layout.ras;
 }
 
 /* Fills `stage` with one channel of a planar file, or with all of another. */
 static tl_status fill_stage(const interpreter *self, const int64_t start[3], int32_t channel,
                             const tl_array *stage, tl_error *error)
 {
-    const tl_channel_layout *layout = &self->source->layout;
+    const tl_channel_layout *layout = &self->reader.inner->layout;
     const int64_t corner[3] = {start[0] + channel * self->reader.info.shape[0], start[1],
                                start[2] * (layout->planar ? 1 : layout->count)};
-    TL_TRY(tl_reader_read(self->source, corner, stage, error));
+    TL_TRY(tl_reader_read(self->reader.inner, corner, stage, error));
     if (!changes_values(self)) return TL_OK;
     double sign = layout->ras && channel < 2 ? -1 : 1, *values = stage->data;
     for (int64_t i = 0, count = tl_element_count(stage->shape); i < count; i++)
@@ -34,7 +34,7 @@ static tl_status fill_stage(const interpreter *self, const int64_t start[3], int
 static tl_status read_batch(const interpreter *self, const int64_t start[3], const tl_array *stage,
                             const tl_array *into, tl_error *error)
 {
-    const tl_channel_layout *layout = &self->source->layout;
+    const tl_channel_layout *layout = &self->reader.inner->layout;
     for (int32_t channel = 0; channel < layout->count; channel++) {
         if (layout->planar || channel == 0) TL_TRY(fill_stage(self, start, channel, stage, error));
         tl_array split = tl_split_channels(stage, layout->count), to = tl_channel_of(into, channel);
@@ -47,7 +47,7 @@ static tl_status read_batch(const interpreter *self, const int64_t start[3], con
 static tl_status read_values(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)
 {
     const interpreter *self = (interpreter *)reader;
-    const tl_channel_layout *layout = &self->source->layout;
+    const tl_channel_layout *layout = &self->reader.inner->layout;
     const tl_type type = changes_values(self) ? TL_FLOAT64 : reader->info.stored_type;
     const int64_t shape[3] = {into->shape[0], into->shape[1],
                               into->shape[2] * (layout->planar ? 1 : layout->count)};
@@ -62,8 +62,6 @@ static tl_status read_values(tl_reader *reader, const int64_t start[3], const tl
     free(room);
     return status;
 }
-
-static void close_values(tl_reader *reader) { tl_reader_free(((interpreter *)reader)->source); }
 
 tl_type tl_type_for_scale(const tl_value_scale *scale, double lowest, double highest)
 {
@@ -80,14 +78,13 @@ tl_type tl_type_for_scale(const tl_value_scale *scale, double lowest, double hig
 static tl_type real_type(const tl_file_info *info)
 {
     if (!tl_type_is_integer(info->type)) return info->type == TL_FLOAT64 ? TL_FLOAT64 : TL_FLOAT32;
-    double span = ldexp(1, 8 * (int)tl_type_size(info->type));
-    double lowest = tl_type_kind(info->type) == 'i' ? -span / 2 : 0;
-    return tl_type_for_scale(&info->values, lowest, lowest + span - 1);
+    const tl_value_range stored = tl_range_of_type(info->type);
+    return tl_type_for_scale(&info->values, stored.lowest, stored.highest);
 }
 
 tl_status tl_reader_interpret(tl_reader **reader, bool stored_values, tl_error *error)
 {
-    static const tl_reader_kind KIND = {read_values, close_values, true};
+    static const tl_reader_kind KIND = {.read = read_values, .delegates = true};
     tl_reader *source = *reader;
     const tl_value_scale *scale = &source->info.values;
     bool scaled = !stored_values && (scale->slope != 1 || scale->offset != 0);
@@ -99,7 +96,7 @@ tl_status tl_reader_interpret(tl_reader **reader, bool stored_values, tl_error *
     made->info.shape[source->layout.planar ? 0 : 2] /= source->layout.count;
     if (scaled) made->info.type = real_type(&source->info);
     interpreter *self = (interpreter *)made;
-    self->source = made->inner = source;
+    made->inner = source;
     self->slope = scaled ? scale->slope : 1;
     self->offset = scaled ? scale->offset : 0;
     *reader = made;

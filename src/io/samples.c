@@ -46,6 +46,28 @@ void tl_input_close(tl_input *input)
     input->descriptor = -1;
 }
 
+int64_t tl_read_file_start(const char *path, void *into, int64_t bytes)
+{
+    tl_input input;
+    const bool is_read =
+        tl_input_open(path, &input, NULL) == TL_OK && tl_input_read(&input, 0, into, bytes, NULL) == TL_OK;
+    tl_input_close(&input);
+    return is_read ? input.bytes : -1;
+}
+
+tl_status tl_input_peek(const tl_input *input, tl_input_window *window, int64_t offset, int64_t bytes,
+                        const uint8_t **data, tl_error *error)
+{
+    if (offset < window->start || offset + bytes > window->end) {
+        const int64_t wanted = tl_clamp(input->bytes - offset, bytes, sizeof window->bytes);
+        window->start = window->end = offset;
+        TL_TRY(tl_input_read(input, offset, window->bytes, wanted, error));
+        window->end += wanted;
+    }
+    *data = window->bytes + (offset - window->start);
+    return TL_OK;
+}
+
 tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error)
 {
     if (input->decoder) return input->decoder->expect(input->decoder, bytes, error);

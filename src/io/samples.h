@@ -25,6 +25,19 @@ tl_status tl_input_open(const char *path, tl_input *input, tl_error *error);
 tl_status tl_input_read(const tl_input *input, int64_t offset, void *into, int64_t bytes, tl_error *error);
 void tl_input_close(tl_input *input);
 
+/* Reads a file's first `bytes`, and returns its whole length; or -1 if they cannot be read. */
+int64_t tl_read_file_start(const char *path, void *into, int64_t bytes);
+
+/* A part of a file that is kept in memory, so that one read serves many small fields. It starts zeroed. */
+typedef struct tl_input_window {
+    int64_t start, end;
+    uint8_t bytes[4096];
+} tl_input_window;
+
+/* Points at the `bytes` at `offset`, which must fit the window. */
+tl_status tl_input_peek(const tl_input *input, tl_input_window *window, int64_t offset, int64_t bytes,
+                        const uint8_t **data, tl_error *error);
+
 /* Fails unless the file is at least `bytes` long. */
 tl_status tl_input_expect(const tl_input *input, int64_t bytes, tl_error *error);
 
@@ -47,10 +60,14 @@ tl_status tl_read_samples(const tl_input *input, const tl_samples *samples, cons
 
 void tl_swap_bytes(void *data, int64_t count, size_t size);
 
-static inline uint32_t tl_little_word(const uint8_t bytes[4])
+static inline uint64_t tl_unsigned_at(const uint8_t *data, int bytes, bool big_endian)
 {
-    return bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+    uint64_t value = 0;
+    for (int i = 0; i < bytes; i++) value = value << 8 | data[big_endian ? i : bytes - 1 - i];
+    return value;
 }
+
+static inline uint32_t tl_little_word(const uint8_t at[4]) { return (uint32_t)tl_unsigned_at(at, 4, false); }
 
 static inline int64_t tl_byte_count(const int64_t shape[3], tl_type type)
 {
@@ -72,3 +89,9 @@ tl_array tl_with_channels_first(const tl_array *first, int32_t channels);
 /* `kind` is NumPy's letter: 'f', 'i' or 'u'. */
 char tl_type_kind(tl_type type);
 bool tl_find_type(char kind, size_t bytes, tl_type *type);
+
+/* From now on, offsets in `input` count the bytes that the gzip or zlib stream at `offset` expands to.
+ * Reading onwards decodes each byte once, and going back resumes from a saved state nearby. */
+tl_status tl_input_inflate(tl_input *input, int64_t offset, tl_error *error);
+
+bool tl_input_has_gzip(const tl_input *input, int64_t offset);

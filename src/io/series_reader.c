@@ -1,5 +1,5 @@
 /* Many files as one array. Each thread has only one of them open at a time. */
-#include "io/series_reader.h"
+#include "io/reader.h"
 
 #include "core/memory.h"
 #include "io/format.h"
@@ -13,7 +13,7 @@ typedef struct series {
     tl_reader reader;
     tl_reader_options options;
     tl_listing files;
-    tl_places places; /* of the files, and once those are surveyed, of the frames */
+    tl_places places; /* of the files, and once their headers are read, of the frames */
     int64_t *starts;  /* each file's first frame, and then the total */
     tl_reader *member;
     int64_t member_index;
@@ -25,7 +25,7 @@ static tl_status open_member(series *self, int64_t index, tl_error *error)
     if (self->member && self->member_index == index) return TL_OK;
     tl_reader_free(self->member);
     self->member_index = index;
-    return tl_open_array(self->files.paths[index], &self->options, TL_NUMBERING_ANY, &self->member, error);
+    return tl_open_array(self->files.paths[index], &self->options, (tl_numbering){0}, &self->member, error);
 }
 
 static int64_t file_of_frame(const series *self, int64_t frame)
@@ -65,7 +65,7 @@ static tl_status read_file(void *argument, int64_t index, int worker, tl_error *
         return tl_reader_read(self->member, corner, &part, error);
     }
     tl_reader *member = NULL;
-    TL_TRY(tl_open_array(self->files.paths[file], &self->options, TL_NUMBERING_ANY, &member, error));
+    TL_TRY(tl_open_array(self->files.paths[file], &self->options, (tl_numbering){0}, &member, error));
     tl_reader_set_threads(member, 1);
     tl_status status = tl_reader_read(member, corner, &part, error);
     tl_reader_free(member);
@@ -92,24 +92,14 @@ static void close_series(tl_reader *reader)
     free(self->starts);
 }
 
-/* The member that `first` points into does not stay open. */
-static tl_status keep_description(tl_reader *reader, const tl_file_info *first, tl_error *error)
-{
-    reader->recipe = first->recipe ? tl_new_text(error, "%s", first->recipe) : NULL;
-    reader->unit = first->values.unit ? tl_new_text(error, "%s", first->values.unit) : NULL;
-    reader->info.recipe = reader->recipe;
-    reader->info.values = (tl_value_scale){first->values.slope, first->values.offset, reader->unit};
-    return (first->recipe && !reader->recipe) || (first->values.unit && !reader->unit) ? TL_ERROR_MEMORY
-                                                                                       : TL_OK;
-}
-
 /* Every header is read now, so that a bad file shows before the work starts. */
-static tl_status survey(series *self, tl_error *error)
+static tl_status read_headers(series *self, tl_error *error)
 {
     TL_TRY(open_member(self, 0, error));
     tl_file_info first = self->member->info;
     memcpy(self->reader.piece, self->member->piece, sizeof self->reader.piece);
-    TL_TRY(keep_description(&self->reader, &first, error));
+    self->reader.info.values = (tl_value_scale){first.values.slope, first.values.offset, NULL};
+    TL_TRY(tl_reader_set_texts(&self->reader, first.recipe, first.values.unit, error));
     self->is_thread_safe = true;
     for (int64_t file = 0; file < self->files.count; file++) {
         self->is_thread_safe &= tl_has_extension(self->files.paths[file], TL_TIFF_EXTENSIONS
@@ -158,54 +148,36 @@ static tl_status place_frames(series *self, tl_error *error)
     return places->of || places->are_unknown ? TL_OK : TL_ERROR_MEMORY;
 }
 
-static tl_status order_files(series *self, const char *const others[2], tl_error *error)
+static tl_status order_files(series *self, tl_numbering numbering, tl_error *error)
 {
     const char *path = self->reader.name;
     const bool allow_missing = self->options.allow_missing;
     const tl_status status = tl_order_series(path, allow_missing, &self->files, &self->places, error);
     const int64_t count = self->files.count;
-    for (int i = 0; others && status == TL_ERROR_INPUT && i < 2; i++)
-        tl_listing_leave_out(&self->files, others[i]);
+    if (status != TL_ERROR_INPUT) return status;
+    tl_listing_leave_out(&self->files, numbering.flats);
+    tl_listing_leave_out(&self->files, numbering.darks);
     if (self->files.count == count || self->files.count == 0) return status;
     return tl_order_series(path, allow_missing, &self->files, &self->places, error);
 }
 
 static const tl_reader_kind SERIES = {.read = read_series, .close = close_series, .delegates = true};
 
-static tl_status open_series(const char *path, const char *const others[2], const tl_reader_options *options,
-                             tl_numbering numbering, tl_reader **reader, tl_error *error)
+tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
+                         tl_reader **reader, tl_error *error)
 {
     *reader = tl_reader_new(&SERIES, sizeof(series), path, error);
     if (!*reader) return TL_ERROR_MEMORY;
     series *self = (series *)*reader;
     self->options = *options;
-    self->options.allow_missing |= numbering == TL_NUMBERING_ANY;
-    TL_TRY(tl_list_series(path, &self->files, error));
-    const tl_status ordered = order_files(self, others, error);
-    if (numbering == TL_NUMBERING_EVEN || ordered != TL_ERROR_INPUT) TL_TRY(ordered);
+    self->options.allow_missing |= numbering.is_free;
+    TL_TRY(tl_list_files(path, 0, &self->files, error));
+    const tl_status ordered = order_files(self, numbering, error);
+    if (!numbering.is_free || ordered != TL_ERROR_INPUT) TL_TRY(ordered);
     self->starts = tl_allocate(self->files.count + 1, sizeof *self->starts, error);
     if (!self->starts) return TL_ERROR_MEMORY;
-    TL_TRY(survey(self, error));
+    TL_TRY(read_headers(self, error));
     return place_frames(self, error);
-}
-
-tl_status tl_open_series(const char *path, const tl_reader_options *options, tl_numbering numbering,
-                         tl_reader **reader, tl_error *error)
-{
-    return open_series(path, NULL, options, numbering, reader, error);
-}
-
-tl_status tl_open_series_beside(const char *path, const char *const others[2],
-                                const tl_reader_options *options, tl_reader **reader, tl_error *error)
-{
-    bool is_dicom = false;
-    TL_TRY(tl_names_dicom(path, &is_dicom, error));
-    if (is_dicom) return tl_open_array(path, options, TL_NUMBERING_EVEN, reader, error);
-    const tl_status status = open_series(path, others, options, TL_NUMBERING_EVEN, reader, error);
-    if (status == TL_OK) return TL_OK;
-    tl_reader_free(*reader);
-    *reader = NULL;
-    return status;
 }
 
 const tl_places *tl_series_places(const tl_reader *reader)

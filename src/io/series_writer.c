@@ -40,7 +40,7 @@ static tl_status open_member(const tl_writer *series, int64_t index, tl_writer *
     if (series->has_grid) options.placement = &slice;
     const member_names names = names_of(series, index);
     const int64_t shape[3] = {1, series->shape[1], series->shape[2]};
-    return tl_writer_open_member(names.final, names.waiting, series->type, shape, &options, member, error);
+    return tl_writer_open_one(names.final, names.waiting, series->type, shape, &options, member, error);
 }
 
 typedef struct job {

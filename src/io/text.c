@@ -40,6 +40,17 @@ char *tl_new_text(tl_error *error, const char *format, ...)
     return NULL;
 }
 
+tl_status tl_print_text(tl_printer *print, const void *subject, char **text, tl_error *error)
+{
+    size_t bytes = 0;
+    *text = NULL;
+    FILE *stream = open_memstream(text, &bytes);
+    if (!stream) return TL_OUT_OF_MEMORY(error);
+    print(stream, subject);
+    const bool failed = ferror(stream);
+    return fclose(stream) == 0 && !failed && *text ? TL_OK : TL_OUT_OF_MEMORY(error);
+}
+
 /* Only the calling thread's locale changes. Returns the one to go back to. */
 static locale_t enter_c_locale(void) { return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); }
 

@@ -3,6 +3,8 @@
 
 #include "core/status.h"
 
+#include <stdio.h>
+
 static inline bool tl_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline int tl_lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : (unsigned char)c; }
 
@@ -21,6 +23,10 @@ bool tl_word_is_among(const char *word, const char *words);
 
 /* As asprintf. On failure it leaves a sentence and returns NULL. */
 __attribute__((format(printf, 2, 3))) char *tl_new_text(tl_error *error, const char *format, ...);
+
+/* The same for what `print` writes. Free `*text` even if this fails. */
+typedef void tl_printer(FILE *stream, const void *subject);
+tl_status tl_print_text(tl_printer *print, const void *subject, char **text, tl_error *error);
 
 /* As strtod in the C locale. */
 double tl_parse_number(const char *text, char **end);

@@ -190,12 +190,6 @@ tl_status tl_writer_open(const char *path, tl_type type, const int64_t shape[3],
     return open_writer(path, type, shape, options, (manner){.may_be_series = true}, writer, error);
 }
 
-tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
-                             const tl_writer_options *options, tl_writer **writer, tl_error *error)
-{
-    return open_writer(path, type, shape, options, (manner){0}, writer, error);
-}
-
 tl_status tl_writer_open_shared(const char *path, tl_type type, const int64_t shape[3],
                                 const tl_writer_options *options, tl_draft_role role, tl_writer **writer,
                                 tl_error *error)
@@ -204,8 +198,8 @@ tl_status tl_writer_open_shared(const char *path, tl_type type, const int64_t sh
                        error);
 }
 
-tl_status tl_writer_open_member(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
-                                const tl_writer_options *options, tl_writer **writer, tl_error *error)
+tl_status tl_writer_open_one(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
+                             const tl_writer_options *options, tl_writer **writer, tl_error *error)
 {
     return open_writer(path, type, shape, options, (manner){.temporary = temporary}, writer, error);
 }

@@ -106,12 +106,9 @@ tl_status tl_writer_sync(tl_writer *writer, tl_error *error);
 /* As tl_writer_free, but an unfinished draft stays, unless it is of no use to a later run. */
 void tl_writer_abandon(tl_writer *writer);
 
-/* One file of a series, which is written at `temporary` and left there by tl_writer_abandon. */
-tl_status tl_writer_open_member(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
-                                const tl_writer_options *options, tl_writer **writer, tl_error *error);
-
-/* As tl_writer_open, but a # in the name is only a character. */
-tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
+/* As tl_writer_open, but a # in the name is only a character. A file of a series is written at `temporary`,
+ * which is otherwise NULL, and left there by tl_writer_abandon. */
+tl_status tl_writer_open_one(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
                              const tl_writer_options *options, tl_writer **writer, tl_error *error);
 
 /* The `commit` of a format that has nothing to add after its last frame. */

@@ -39,7 +39,7 @@ static tl_status mix_files(uint64_t *hash, const char *path, tl_error *error)
         return TL_OK;
     }
     tl_listing listing;
-    const tl_status status = tl_list_matches(path, &listing, error);
+    const tl_status status = tl_list_files(path, TL_LIST_OPTIONAL, &listing, error);
     for (int64_t i = 0; i < listing.count && status == TL_OK; i++) mix_file(hash, listing.paths[i]);
     tl_listing_free(&listing);
     return status;

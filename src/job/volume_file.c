@@ -4,7 +4,7 @@
 #include "core/range.h"
 #include "geometry/affine.h"
 #include "geometry/grid.h"
-#include "io/preview/planes.h"
+#include "io/preview/upright.h"
 #include "ops/correct/measurement.h"
 #include <tomolith/radiograph.h>
 
@@ -166,7 +166,8 @@ tl_status tl_write_volume_preview(const tl_volume_file *file, const tl_array pla
     if (file->options.frame) options.placement = &file->placement;
     options.overwrite = file->options.overwrite;
     tl_error cause;
-    if (tl_write_preview_of_planes(file->options.preview, planes, &options, &cause) == TL_OK) return TL_OK;
+    if (tl_write_preview_of_planes(file->options.preview, planes, planes, &options, &cause) == TL_OK)
+        return TL_OK;
     return TL_FAIL(error, TL_ERROR_OUTPUT, "%s is complete, but its preview failed: %s", file->path,
                    cause.message);
 }

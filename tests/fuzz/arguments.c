@@ -54,7 +54,7 @@ static void take_as_pattern(const char *pattern, char *names)
             made[count++] = name;
         }
     tl_listing files;
-    if (accepted(tl_list_series(pattern, &files, &fault), ""))
+    if (accepted(tl_list_files(pattern, 0, &files, &fault), ""))
         REQUIRE(files.count >= 1 && files.count <= count);
     tl_listing_free(&files);
     while (count > 0) unlink(made[--count]);

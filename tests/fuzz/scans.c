@@ -2,8 +2,8 @@
 #include "harness.h"
 
 #include "io/reader.h"
-#include "io/scan/angle_list.h"
 #include "io/scan/settings.h"
+#include "io/scan/table.h"
 
 #include <math.h>
 #include <sys/stat.h>

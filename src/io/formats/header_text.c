@@ -20,10 +20,9 @@ static const char *find_end(const char *text, bool (*is_last)(const char *line))
     return NULL;
 }
 
-tl_status tl_read_header(const tl_input *input, char separator, bool (*is_last)(const char *line),
-                         tl_header *header, tl_error *error)
+static tl_status read_header(const tl_input *input, bool (*is_last)(const char *line), tl_header *header,
+                             tl_error *error)
 {
-    *header = (tl_header){.separator = separator};
     for (int64_t tried = FIRST_TRY_BYTES; tried <= MAX_HEADER_BYTES; tried *= 4) {
         const int64_t bytes = tl_min(tried, input->bytes);
         free(header->text);
@@ -41,6 +40,18 @@ tl_status tl_read_header(const tl_input *input, char separator, bool (*is_last)(
         return TL_OK;
     }
     return TL_FAIL(error, TL_ERROR_INPUT, "the header is past the limit of %d MiB", MAX_HEADER_BYTES >> 20);
+}
+
+tl_status tl_open_with_header(const char *path, char separator, bool (*is_last)(const char *line),
+                              tl_header_interpreter *interpret, tl_reader **reader, tl_error *error)
+{
+    TL_TRY(tl_block_reader_open(path, reader, error));
+    tl_block_reader *block = (tl_block_reader *)*reader;
+    tl_header header = {.separator = separator};
+    tl_status status = read_header(&block->input, is_last, &header, error);
+    if (status == TL_OK) status = interpret(block, &header, error);
+    free(header.text);
+    return status;
 }
 
 /* Where the line's value starts, if it has this key; or NULL. */
@@ -150,20 +161,6 @@ void tl_complete_placement(tl_affine *placement)
     tl_vector normal = tl_cross(tl_affine_column(placement, 0), tl_affine_column(placement, 1));
     if (tl_length(tl_affine_column(placement, 2)) == 0 && tl_length(normal) > 0)
         tl_affine_set_column(placement, 2, tl_unit(normal));
-}
-
-tl_status tl_open_new_header(tl_new_header *draft, tl_error *error)
-{
-    *draft = (tl_new_header){0};
-    draft->stream = open_memstream(&draft->text, &draft->bytes);
-    return draft->stream ? TL_OK : TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
-}
-
-tl_status tl_close_new_header(tl_new_header *draft, tl_error *error)
-{
-    bool failed = ferror(draft->stream);
-    if (fclose(draft->stream) == 0 && !failed) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
 }
 
 void tl_print_numbers(FILE *stream, const double *numbers, int count, const char *between)

@@ -11,9 +11,10 @@ typedef struct tl_header {
     char separator;
 } tl_header;
 
-/* Reads the lines up to the first for which `is_last` holds, or to the end of the file. */
-tl_status tl_read_header(const tl_input *input, char separator, bool (*is_last)(const char *line),
-                         tl_header *header, tl_error *error);
+/* Opens a file whose header ends with the first line for which `is_last` holds, or else with the file. */
+typedef tl_status tl_header_interpreter(tl_block_reader *block, const tl_header *header, tl_error *error);
+tl_status tl_open_with_header(const char *path, char separator, bool (*is_last)(const char *line),
+                              tl_header_interpreter *interpret, tl_reader **reader, tl_error *error);
 
 typedef struct tl_field {
     char text[1024];
@@ -45,13 +46,4 @@ tl_status tl_locate_samples(tl_block_reader *block, int64_t offset, bool big_end
 /* Gives a flat image, whose third axis is zero, slices of 1 mm at right angles to it. */
 void tl_complete_placement(tl_affine *placement);
 
-/* A header in the making. */
-typedef struct tl_new_header {
-    FILE *stream;
-    char *text; /* for free(), after tl_close_new_header */
-    size_t bytes;
-} tl_new_header;
-
-tl_status tl_open_new_header(tl_new_header *draft, tl_error *error);
-tl_status tl_close_new_header(tl_new_header *draft, tl_error *error);
 void tl_print_numbers(FILE *stream, const double *numbers, int count, const char *between);

@@ -1,4 +1,4 @@
-#include "io/formats/imagej.h"
+#include "io/formats/tiff_description.h"
 
 #include "geometry/affine.h"
 #include "io/formats/annotations.h"
@@ -115,18 +115,12 @@ static void print_calibration(FILE *stream, const tl_writer *writer)
     fputc('\n', stream);
 }
 
-tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_error *error)
+void tl_imagej_describe(FILE *stream, const void *subject)
 {
-    tl_new_header draft;
-    *description = NULL;
-    TL_TRY(tl_open_new_header(&draft, error));
-    fprintf(draft.stream, "ImageJ=1.11a\nimages=%" PRId64 "\nslices=%" PRId64 "\n", writer->shape[0],
+    const tl_writer *writer = subject;
+    fprintf(stream, "ImageJ=1.11a\nimages=%" PRId64 "\nslices=%" PRId64 "\n", writer->shape[0],
             writer->shape[0]);
-    if (writer->has_grid) print_grid(draft.stream, writer);
-    if (tl_writer_is_scaled(writer) && takes_calibration(writer->type))
-        print_calibration(draft.stream, writer);
-    tl_print_annotations(draft.stream, writer, &(tl_annotation_style){.separator = "="});
-    tl_status status = tl_close_new_header(&draft, error);
-    *description = draft.text;
-    return status;
+    if (writer->has_grid) print_grid(stream, writer);
+    if (tl_writer_is_scaled(writer) && takes_calibration(writer->type)) print_calibration(stream, writer);
+    tl_print_annotations(stream, writer, &(tl_annotation_style){.separator = "="});
 }

@@ -4,8 +4,8 @@
 #include "io/format.h"
 #include "io/formats/annotations.h"
 #include "io/formats/header_text.h"
-#include "io/inflate.h"
 #include "io/path.h"
+#include "io/samples.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -108,13 +108,7 @@ tl_status tl_metaimage_open(const char *path, const tl_reader_options *options, 
                             tl_error *error)
 {
     (void)options;
-    TL_TRY(tl_block_reader_open(path, reader, error));
-    tl_block_reader *block = (tl_block_reader *)*reader;
-    tl_header header;
-    tl_status status = tl_read_header(&block->input, '=', is_last_line, &header, error);
-    if (status == TL_OK) status = interpret(block, &header, error);
-    free(header.text);
-    return status;
+    return tl_open_with_header(path, '=', is_last_line, interpret, reader, error);
 }
 
 static void print_placement(FILE *stream, const tl_writer *writer)
@@ -134,19 +128,26 @@ static void print_placement(FILE *stream, const tl_writer *writer)
     fputc('\n', stream);
 }
 
-static void print_fields(FILE *stream, const tl_writer *writer, tl_body_options *body)
+static tl_body_options body_of(const tl_writer *writer)
 {
+    tl_body_options body = {0};
+    if (writer->compress)
+        body = (tl_body_options){.packing = TL_PACKING_ZLIB, .size_key = "CompressedDataSize = "};
+    if (tl_has_extension(writer->name, "mhd")) body.suffix = writer->compress ? ".zraw" : ".raw";
+    return body;
+}
+
+static void print_header(FILE *stream, const void *subject)
+{
+    const tl_writer *writer = subject;
+    const tl_body_options body = body_of(writer);
     enum { LONGEST_PIECE = 80 }; /* once encoded, it still fits the 255 characters that old readers take */
     const char *type = TYPE_NAMES[writer->type];
     fprintf(stream,
             "ObjectType = Image\nNDims = 3\nBinaryData = True\nBinaryDataByteOrderMSB = %s\nCompressedData = "
             "%s\n",
             TL_LITTLE_ENDIAN ? "False" : "True", writer->compress ? "True" : "False");
-    if (writer->compress) {
-        fputs("CompressedDataSize = ", stream);
-        body->size_field = ftell(stream);
-        fprintf(stream, "%*s\n", TL_SIZE_FIELD_DIGITS, "");
-    }
+    if (body.size_key) fprintf(stream, "%s%*s\n", body.size_key, TL_SIZE_FIELD_DIGITS, "");
     if (writer->has_grid) print_placement(stream, writer);
     tl_print_annotations(stream, writer,
                          &(tl_annotation_style){.separator = " = ", .longest = LONGEST_PIECE});
@@ -154,26 +155,13 @@ static void print_fields(FILE *stream, const tl_writer *writer, tl_body_options 
             writer->shape[0]);
     if (writer->channels > 1) fprintf(stream, "ElementNumberOfChannels = %d\n", (int)writer->channels);
     fprintf(stream, "ElementType = %.*s\nElementDataFile = ", (int)strcspn(type, " "), type);
+    if (body.suffix) tl_print_data_name(stream, writer, body.suffix);
+    fputs(body.suffix ? "\n" : "LOCAL\n", stream);
 }
 
 tl_status tl_metaimage_start(tl_writer *writer, tl_error *error)
 {
     if ((size_t)writer->type >= TL_COUNT_OF(TYPE_NAMES)) return tl_refuse_type(writer, "MetaImage", error);
-    tl_body_options body = {.packing = writer->compress ? TL_PACKING_ZLIB : TL_PACKING_NONE};
-    const char *prefix = "";
-    if (tl_has_extension(writer->name, "mhd")) {
-        TL_TRY(tl_check_data_name(writer, &prefix, error));
-        body.suffix = writer->compress ? ".zraw" : ".raw";
-    }
-    tl_new_header draft;
-    TL_TRY(tl_open_new_header(&draft, error));
-    print_fields(draft.stream, writer, &body);
-    if (body.suffix)
-        fprintf(draft.stream, "%s%s%s\n", prefix, tl_base_name(writer->name), body.suffix);
-    else
-        fputs("LOCAL\n", draft.stream);
-    tl_status status = tl_close_new_header(&draft, error);
-    if (status == TL_OK) status = tl_start_body(writer, draft.text, draft.bytes, &body, error);
-    free(draft.text);
-    return status;
+    const tl_body_options body = body_of(writer);
+    return tl_start_text_body(writer, print_header, &body, error);
 }

@@ -4,7 +4,7 @@
 #include "io/formats/annotations.h"
 #include "io/formats/header_text.h"
 #include "io/formats/nifti.h"
-#include "io/inflate.h"
+#include "io/samples.h"
 
 typedef struct header {
     nifti_2_header fields; /* of either version */

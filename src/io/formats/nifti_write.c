@@ -65,14 +65,17 @@ static void copy_header(nifti_2_header fields, char *into, int64_t header_bytes,
     memcpy(into, header_bytes == sizeof old ? (void *)&old : (void *)&fields, (size_t)header_bytes);
 }
 
-static tl_status start(tl_writer *writer, const tl_new_header *comment, const tl_body_options *body,
-                       tl_error *error)
+static void print_comment(FILE *stream, const void *writer)
+{
+    tl_print_annotations(stream, writer, &(tl_annotation_style){.separator = "=", .without_scale = true});
+}
+
+static tl_status start(tl_writer *writer, const char *comment, const tl_body_options *body, tl_error *error)
 {
     const bool is_long = tl_max(writer->shape[0], tl_max(writer->shape[1], writer->shape[2])) > INT16_MAX;
     const int64_t header_bytes = is_long ? sizeof(nifti_2_header) : sizeof(nifti_1_header);
     const int64_t extension_bytes =
-        comment->bytes ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)comment->bytes, TL_NIFTI_ALIGNMENT)
-                       : 0;
+        *comment ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)strlen(comment), TL_NIFTI_ALIGNMENT) : 0;
     const int64_t bytes = header_bytes + TL_NIFTI_FLAG_BYTES + extension_bytes;
     char *all = tl_allocate(bytes, 1, error);
     if (!all) return TL_ERROR_MEMORY;
@@ -82,7 +85,7 @@ static tl_status start(tl_writer *writer, const tl_new_header *comment, const tl
         char *extension = all + header_bytes + TL_NIFTI_FLAG_BYTES;
         all[header_bytes] = 1;
         memcpy(extension, head, sizeof head);
-        memcpy(extension + sizeof head, comment->text, comment->bytes);
+        memcpy(extension + sizeof head, comment, strlen(comment));
     }
     tl_status status = tl_start_body(writer, all, (size_t)bytes, body, error);
     free(all);
@@ -99,12 +102,9 @@ tl_status tl_nifti_start(tl_writer *writer, tl_error *error)
     const tl_body_options body = {.packing = gzip ? TL_PACKING_GZIP : TL_PACKING_NONE,
                                   .packs_header = true,
                                   .planar = writer->channels > 1};
-    tl_new_header comment;
-    TL_TRY(tl_open_new_header(&comment, error));
-    tl_print_annotations(comment.stream, writer,
-                         &(tl_annotation_style){.separator = "=", .without_scale = true});
-    tl_status status = tl_close_new_header(&comment, error);
-    if (status == TL_OK) status = start(writer, &comment, &body, error);
-    free(comment.text);
+    char *comment = NULL;
+    tl_status status = tl_print_text(print_comment, writer, &comment, error);
+    if (status == TL_OK) status = start(writer, comment, &body, error);
+    free(comment);
     return status;
 }

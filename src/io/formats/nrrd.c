@@ -4,8 +4,8 @@
 #include "io/format.h"
 #include "io/formats/annotations.h"
 #include "io/formats/header_text.h"
-#include "io/inflate.h"
 #include "io/path.h"
+#include "io/samples.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -201,13 +201,7 @@ tl_status tl_nrrd_open(const char *path, const tl_reader_options *options, tl_re
                        tl_error *error)
 {
     (void)options;
-    TL_TRY(tl_block_reader_open(path, reader, error));
-    tl_block_reader *block = (tl_block_reader *)*reader;
-    tl_header header;
-    tl_status status = tl_read_header(&block->input, ':', is_empty_line, &header, error);
-    if (status == TL_OK) status = interpret(block, &header, error);
-    free(header.text);
-    return status;
+    return tl_open_with_header(path, ':', is_empty_line, interpret, reader, error);
 }
 
 static void print_space(FILE *stream, const tl_writer *writer)
@@ -223,8 +217,15 @@ static void print_space(FILE *stream, const tl_writer *writer)
     fputs("\nspace units: \"mm\" \"mm\" \"mm\"\n", stream);
 }
 
-static void print_fields(FILE *stream, const tl_writer *writer)
+/* Or NULL, if the samples follow the header. */
+static const char *data_suffix(const tl_writer *writer)
 {
+    return !tl_has_extension(writer->name, "nhdr") ? NULL : writer->compress ? ".raw.gz" : ".raw";
+}
+
+static void print_header(FILE *stream, const void *subject)
+{
+    const tl_writer *writer = subject;
     const bool vectors = writer->channels > 1;
     const char *type = TYPE_NAMES[writer->type];
     fprintf(stream, "NRRD0004\ntype: %.*s\ndimension: %d\nsizes:", (int)strcspn(type, " "), type,
@@ -235,25 +236,17 @@ static void print_fields(FILE *stream, const tl_writer *writer)
             TL_LITTLE_ENDIAN ? "little" : "big", writer->compress ? "gzip" : "raw");
     if (writer->has_grid) print_space(stream, writer);
     tl_print_annotations(stream, writer, &(tl_annotation_style){.separator = ":="});
+    if (data_suffix(writer)) {
+        fputs("data file: ", stream);
+        tl_print_data_name(stream, writer, data_suffix(writer));
+    }
+    fputc('\n', stream);
 }
 
 tl_status tl_nrrd_start(tl_writer *writer, tl_error *error)
 {
     if ((size_t)writer->type >= TL_COUNT_OF(TYPE_NAMES)) return tl_refuse_type(writer, "NRRD", error);
-    tl_body_options body = {.packing = writer->compress ? TL_PACKING_GZIP : TL_PACKING_NONE};
-    const char *prefix = "";
-    if (tl_has_extension(writer->name, "nhdr")) {
-        TL_TRY(tl_check_data_name(writer, &prefix, error));
-        body.suffix = writer->compress ? ".raw.gz" : ".raw";
-    }
-    tl_new_header draft;
-    TL_TRY(tl_open_new_header(&draft, error));
-    print_fields(draft.stream, writer);
-    if (body.suffix)
-        fprintf(draft.stream, "data file: %s%s%s", prefix, tl_base_name(writer->name), body.suffix);
-    fputc('\n', draft.stream);
-    tl_status status = tl_close_new_header(&draft, error);
-    if (status == TL_OK) status = tl_start_body(writer, draft.text, draft.bytes, &body, error);
-    free(draft.text);
-    return status;
+    const tl_body_options body = {.packing = writer->compress ? TL_PACKING_GZIP : TL_PACKING_NONE,
+                                  .suffix = data_suffix(writer)};
+    return tl_start_text_body(writer, print_header, &body, error);
 }

@@ -1,7 +1,6 @@
-#include "io/formats/tiff_axes.h"
+#include "io/formats/tiff_description.h"
 
 #include "io/formats/header_text.h"
-#include "io/formats/imagej.h"
 #include "io/text.h"
 
 typedef struct axes {

@@ -1,4 +1,4 @@
-#include "io/formats/tiff_ome.h"
+#include "io/formats/tiff_description.h"
 
 #include "io/text.h"
 
@@ -77,7 +77,7 @@ tl_status tl_ome_read_grid(const char *description, tl_reader *reader, tl_error 
 {
     if (!strstr(description, "OME")) return TL_OK;
     parse self = {XML_ParserCreate(NULL), reader, 0};
-    if (!self.parser) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    if (!self.parser) return TL_OUT_OF_MEMORY(error);
     const char *start = description + strcspn(description, "<");
     XML_SetUserData(self.parser, &self);
     XML_SetElementHandler(self.parser, open_element, close_element);
@@ -85,5 +85,5 @@ tl_status tl_ome_read_grid(const char *description, tl_reader *reader, tl_error 
     XML_Parse(self.parser, start, (int)strnlen(start, TL_MAX_TEXT_BYTES), XML_TRUE);
     const bool lacks_memory = XML_GetErrorCode(self.parser) == XML_ERROR_NO_MEMORY;
     XML_ParserFree(self.parser);
-    return lacks_memory ? TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory") : TL_OK;
+    return lacks_memory ? TL_OUT_OF_MEMORY(error) : TL_OK;
 }

@@ -1,6 +1,7 @@
 #include "io/formats/tiff_page.h"
 
 #include "core/memory.h"
+#include "io/bricks.h"
 
 #include <stdlib.h>
 
@@ -161,7 +162,7 @@ static tl_status decode_plane(const tl_tiff *tiff, const tl_tiff_page *page, int
                               uint16_t plane, void *buffer, tl_error *error)
 {
     TIFF *handle = tiff->handle;
-    const int64_t bytes = piece_bytes(page, row - row % page->piece_rows);
+    const int64_t bytes = piece_bytes(page, row);
     const tmsize_t decoded =
         page->tiled
             ? TIFFReadEncodedTile(handle, TIFFComputeTile(handle, (uint32_t)column, (uint32_t)row, 0, plane),
@@ -170,17 +171,16 @@ static tl_status decode_plane(const tl_tiff *tiff, const tl_tiff_page *page, int
     return decoded == bytes ? TL_OK : tl_tiff_refuse(tiff, error);
 }
 
-/* Leaves the greys of the piece that holds a pixel in `buffer`, which has room for two planes if they are
- * apart. */
+/* Leaves the greys of the piece that starts at this pixel in `buffer`, which has room for two planes if they
+ * are apart. */
 static tl_status decode_piece(const tl_tiff *tiff, const tl_tiff_page *page, int64_t row, int64_t column,
                               char *buffer, tl_error *error)
 {
     TL_TRY(decode_plane(tiff, page, row, column, 0, buffer, error));
     if (page->channels == 1 && !page->has_palette) return TL_OK;
     /* A tile's padding may hold anything. */
-    const int64_t rows = tl_min(page->piece_rows, page->rows - row + row % page->piece_rows);
-    const int64_t columns =
-        tl_min(page->piece_columns, page->columns - column + column % page->piece_columns);
+    const int64_t rows = tl_min(page->piece_rows, page->rows - row);
+    const int64_t columns = tl_min(page->piece_columns, page->columns - column);
     const size_t size = tl_type_size(page->type);
     const int64_t pitch = page->piece_columns * (int64_t)size;
     char *other = buffer + piece_bytes(page, 0);
@@ -203,21 +203,14 @@ static tl_status decode_piece(const tl_tiff *tiff, const tl_tiff_page *page, int
 static tl_status decode_pieces(const tl_tiff *tiff, const tl_tiff_page *page, void *buffer,
                                const int64_t start[3], const tl_array *into, tl_error *error)
 {
-    tl_array piece = tl_host_array(buffer, page->type, 1, page->piece_rows, page->piece_columns);
-    int64_t row_end = start[1] + into->shape[1], column_end = start[2] + into->shape[2];
-    for (int64_t row = start[1], rows = 0; row < row_end; row += rows) {
-        int64_t skipped_rows = row % page->piece_rows;
-        rows = tl_min(page->piece_rows - skipped_rows, row_end - row);
-        for (int64_t column = start[2], columns = 0; column < column_end; column += columns) {
-            int64_t skipped_columns = column % page->piece_columns;
-            columns = tl_min(page->piece_columns - skipped_columns, column_end - column);
-            TL_TRY(decode_piece(tiff, page, row, column, buffer, error));
-            tl_array from = tl_array_slice(&piece, 1, skipped_rows, rows);
-            tl_array to = tl_array_slice(into, 1, row - start[1], rows);
-            from = tl_array_slice(&from, 2, skipped_columns, columns);
-            to = tl_array_slice(&to, 2, column - start[2], columns);
-            tl_array_copy(NULL, &to, &from);
-        }
+    const tl_bricks pieces = {{1, page->rows, page->columns}, {1, page->piece_rows, page->piece_columns}};
+    const tl_array decoded = tl_contiguous_array(buffer, page->type, TL_HOST, pieces.brick);
+    for (int64_t index = 0; index < tl_count_bricks(&pieces, start, into); index++) {
+        const tl_brick_part piece = tl_brick_part_at(&pieces, start, into, index);
+        TL_TRY(decode_piece(tiff, page, piece.position[1] * page->piece_rows,
+                            piece.position[2] * page->piece_columns, buffer, error));
+        const tl_array from = tl_array_region(&decoded, piece.start, piece.part.shape);
+        tl_array_copy(NULL, &piece.part, &from);
     }
     return TL_OK;
 }
@@ -229,12 +222,8 @@ tl_status tl_tiff_decode_page(const tl_tiff *tiff, const int64_t start[3], const
     TL_TRY(tl_tiff_describe_page(tiff, &page, error));
     int64_t corner[3] = {0, start[1], start[2]};
     tl_array stored = *into;
-    for (int axis = 1; axis < 3; axis++) {
-        if (!page.reversed[axis - 1]) continue;
-        corner[axis] = (axis == 1 ? page.rows : page.columns) - start[axis] - into->shape[axis];
-        stored.data = tl_array_slice(&stored, axis, into->shape[axis] - 1, 1).data;
-        stored.strides[axis] = -stored.strides[axis];
-    }
+    if (page.reversed[0]) tl_mirror_region(1, page.rows, corner, &stored);
+    if (page.reversed[1]) tl_mirror_region(2, page.columns, corner, &stored);
     void *buffer = tl_allocate_aligned(piece_bytes(&page, 0), 1 + page.planar, error);
     tl_status status = buffer ? decode_pieces(tiff, &page, buffer, corner, &stored, error) : TL_ERROR_MEMORY;
     free(buffer);

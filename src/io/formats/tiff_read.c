@@ -1,9 +1,8 @@
 /* TIFF stacks. Opening walks the directories once. After that, uncompressed pages are read straight from
  * the file, and libtiff decodes only the strips or tiles of the others that a region touches. */
+#include "core/memory.h"
 #include "io/format.h"
-#include "io/formats/imagej.h"
-#include "io/formats/tiff_axes.h"
-#include "io/formats/tiff_ome.h"
+#include "io/formats/tiff_description.h"
 #include "io/formats/tiff_page.h"
 
 #include <inttypes.h>
@@ -45,36 +44,21 @@ static tl_status add_page(stack *self, tl_tiff_page *first, tl_error *error)
                        " rows of %" PRId64 " %s",
                        self->page_count + 1, at.rows, at.columns, tl_type_name(at.type), first->rows,
                        first->columns, tl_type_name(first->type));
-    bool is_full = (self->page_count & (self->page_count - 1)) == 0; /* the room doubles */
-    if (is_full) {
-        page *grown = reallocarray(self->pages, (size_t)tl_max(1, 2 * self->page_count), sizeof *grown);
-        if (!grown) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
-        self->pages = grown;
-    }
+    page *grown = tl_grow(self->pages, self->page_count, sizeof *grown, error);
+    if (!grown) return TL_ERROR_MEMORY;
+    self->pages = grown;
     page *added = &self->pages[self->page_count++];
     added->directory = TIFFCurrentDirOffset(self->tiff.handle);
     return tl_tiff_locate_page(&self->tiff, &at, &self->input, &added->samples, error);
 }
 
-/* One read takes in a whole directory, or several. */
-typedef struct window {
-    int64_t start, end;
-    uint8_t bytes[2048];
-} window;
-
-static tl_status read_number(const stack *self, window *held, uint64_t offset, int bytes, uint64_t *number,
-                             tl_error *error)
+static tl_status read_number(const stack *self, tl_input_window *held, uint64_t offset, int bytes,
+                             uint64_t *number, tl_error *error)
 {
     const int64_t at = offset < (uint64_t)self->input.bytes ? (int64_t)offset : self->input.bytes;
-    if (at < held->start || at + bytes > held->end) {
-        held->start = at;
-        held->end = at + tl_clamp(self->input.bytes - at, bytes, sizeof held->bytes);
-        TL_TRY(tl_input_read(&self->input, at, held->bytes, held->end - at, error));
-    }
-    const bool big_endian = TIFFIsBigEndian(self->tiff.handle);
-    *number = 0;
-    for (int i = 0; i < bytes; i++)
-        *number = *number << 8 | held->bytes[at - held->start + (big_endian ? i : bytes - 1 - i)];
+    const uint8_t *data = NULL;
+    TL_TRY(tl_input_peek(&self->input, held, at, bytes, &data, error));
+    *number = tl_unsigned_at(data, bytes, TIFFIsBigEndian(self->tiff.handle));
     return TL_OK;
 }
 
@@ -85,7 +69,7 @@ static tl_status check_links(const stack *self, tl_error *error)
     const bool big = TIFFIsBigTIFF(self->tiff.handle);
     const int count_bytes = big ? 8 : 2, entry_bytes = big ? 20 : 12, link_bytes = big ? 8 : 4;
     uint64_t directory = TIFFCurrentDirOffset(self->tiff.handle), landmark = 0, entries = 0;
-    window held = {0};
+    tl_input_window held = {0};
     for (int64_t seen = 0; directory != 0; seen++) {
         if (seen == MAX_PAGES)
             return TL_FAIL(error, TL_ERROR_INPUT, "the stack is past the limit of %d pages", MAX_PAGES);
@@ -172,7 +156,7 @@ static void read_grid(stack *self, const char *description)
         tl_reader_set_grid(&self->reader, grid.voxel, grid.centre);
 }
 
-static tl_status survey(stack *self, bool stored_values, tl_error *error)
+static tl_status read_directories(stack *self, bool stored_values, tl_error *error)
 {
     /* ImageJ saves its display's look-up table as a palette. */
     self->tiff.ignores_palette = tl_is_imagej_description(tl_tiff_description(&self->tiff));
@@ -217,7 +201,7 @@ tl_status tl_tiff_open(const char *path, const tl_reader_options *options, tl_re
     stack *self = (stack *)*reader;
     TL_TRY(tl_input_open(path, &self->input, error));
     const tl_status status = tl_tiff_attach(&self->tiff, self->input.descriptor)
-                                 ? survey(self, options->stored_values, error)
+                                 ? read_directories(self, options->stored_values, error)
                                  : tl_tiff_refuse(&self->tiff, error);
     return unless_unread(self, status, error);
 }

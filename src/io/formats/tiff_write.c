@@ -1,7 +1,7 @@
 /* Uncompressed TIFF stacks, with one strip to a page, laid out as ImageJ does it: the first directory, the
  * samples of every page end to end, and the other directories. libtiff writes pages only in order. */
 #include "io/format.h"
-#include "io/formats/imagej.h"
+#include "io/formats/tiff_description.h"
 #include "io/path.h"
 
 #include <math.h>
@@ -118,14 +118,13 @@ static tl_status write_header(const plan *file, tl_error *error)
     return write_directory(file, 0, header.used, error);
 }
 
-static int64_t aligned(int64_t offset) { return tl_ceil_div(offset, ALIGNMENT) * ALIGNMENT; }
-
 static tl_status lay_out(tl_writer *writer, plan *file, tl_error *error)
 {
     file->resolutions = DIRECTORY_BYTES + ALIGNMENT;
     file->text = file->resolutions + (int64_t)2 * RATIONAL_BYTES;
-    file->samples = aligned(file->text + (file->description ? (int64_t)strlen(file->description) + 1 : 0));
-    file->directories = aligned(file->samples + tl_writer_bytes(writer));
+    file->samples =
+        tl_round_up(file->text + (file->description ? (int64_t)strlen(file->description) + 1 : 0), ALIGNMENT);
+    file->directories = tl_round_up(file->samples + tl_writer_bytes(writer), ALIGNMENT);
     file->big = file->directories + writer->shape[0] * DIRECTORY_BYTES > UINT32_MAX ||
                 tl_has_extension(writer->name, "btf tf8");
     TL_TRY(tl_start_block(writer, file->samples, error));
@@ -139,7 +138,7 @@ tl_status tl_tiff_start(tl_writer *writer, tl_error *error)
     plan file = {.writer = writer};
     tl_status status = TL_OK;
     if (writer->has_grid || writer->recipe || writer->unit || tl_writer_is_scaled(writer))
-        status = tl_imagej_describe(writer, &file.description, error);
+        status = tl_print_text(tl_imagej_describe, writer, &file.description, error);
     if (status == TL_OK) status = lay_out(writer, &file, error);
     free(file.description);
     return status;

@@ -1,7 +1,6 @@
 /* A preview of a volume that stays in its file. */
 #include "core/memory.h"
 #include "geometry/affine.h"
-#include "io/preview/planes.h"
 #include "io/preview/upright.h"
 #include "io/reader.h"
 
@@ -75,7 +74,7 @@ tl_status tl_write_file_preview(const char *path, tl_reader *volume, const tl_pr
         status = read_plane(volume, axes[normal], at[axes[normal]], &planes[normal], error);
     status = tl_end_watch(&inputs, status, error);
     if (status == TL_OK)
-        status = (is_aligned ? tl_write_preview_of_planes : tl_write_preview)(path, planes, &given, error);
+        status = tl_write_preview_of_planes(path, planes, is_aligned ? planes : NULL, &given, error);
     for (int normal = 0; normal < 3; normal++) free(planes[normal].data);
     return status;
 }

@@ -4,7 +4,6 @@
 #include "geometry/grid.h"
 #include "io/path.h"
 #include "io/preview/canvas.h"
-#include "io/preview/planes.h"
 #include "io/preview/upright.h"
 #include "io/text.h"
 #include "io/writer.h"
@@ -43,7 +42,7 @@ typedef struct preview {
     int panel_count;
     double *values; /* of all panels */
     int64_t value_count;
-    double black, white;
+    double window[2];
 } preview;
 
 static double extent(const tl_grid *grid, int axis) { return (double)grid->size[axis] * grid->voxel[axis]; }
@@ -141,17 +140,6 @@ static void sample_panel(const preview *self, const panel *shown)
     }
 }
 
-static tl_status choose_window(preview *self, const double given[2], tl_error *error)
-{
-    static const double CLIPPED_SHARE = 0.002;
-    double window[2] = {given[0], given[1]};
-    tl_array shown = tl_host_array(self->values, TL_FLOAT64, 1, 1, self->value_count);
-    TL_TRY(tl_find_window(&shown, CLIPPED_SHARE, window, error));
-    self->black = window[0];
-    self->white = window[1];
-    return TL_OK;
-}
-
 /* Stripes, since any one grey could be a value. */
 static uint8_t hatching(int x, int y) { return (x + y) % 6 < 3 ? 0 : 255; }
 
@@ -171,7 +159,7 @@ static bool draw_panel(const preview *self, const panel *shown, tl_canvas *canva
     const double *value = shown->values;
     for (int y = 0; y < shown->height; y++)
         for (int x = 0; x < shown->width; x++, value++) {
-            double level = fmin(fmax((*value - self->black) / (self->white - self->black), 0), 1);
+            double level = fmin(fmax((*value - self->window[0]) / (self->window[1] - self->window[0]), 0), 1);
             has_nan = has_nan || isnan(*value);
             tl_fill_rectangle(canvas, left + x, top + y, 1, 1,
                               isnan(*value) ? hatching(x, y) : (uint8_t)lround(255 * level));
@@ -183,8 +171,8 @@ static bool draw_panel(const preview *self, const panel *shown, tl_canvas *canva
 static void label_window(const preview *self, tl_number_text ends[2])
 {
     for (int digits = 5; digits <= DBL_DECIMAL_DIG; digits++) {
-        ends[0] = tl_rounded_number(self->black, digits);
-        ends[1] = tl_rounded_number(self->white, digits);
+        ends[0] = tl_rounded_number(self->window[0], digits);
+        ends[1] = tl_rounded_number(self->window[1], digits);
         if (strcmp(ends[0].text, ends[1].text) != 0) return;
     }
 }
@@ -283,15 +271,15 @@ static tl_status take_arguments(preview *self, const tl_array *volume, const tl_
     return TL_OK;
 }
 
-static tl_status write_preview(const char *path, const tl_array *volume, const tl_array *planes,
-                               const tl_preview_options *options, tl_error *error)
+tl_status tl_write_preview_of_planes(const char *path, const tl_array *volume, const tl_array *planes,
+                                     const tl_preview_options *options, tl_error *error)
 {
     if (!path || !tl_has_extension(path, "png"))
         return TL_FAIL(error, TL_ERROR_INPUT, "a preview's name must end in .png, and \"%s\" does not",
                        path ? path : "");
     tl_preview_options given = tl_preview_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
-    preview self = {0};
+    preview self = {.window = {given.window[0], given.window[1]}};
     TL_TRY(tl_blame(error, take_arguments(&self, volume, &given, error), path));
     for (int normal = 0; normal < 3; normal++) self.planes[normal] = planes ? planes[normal] : self.volume;
     plan_panels(&self);
@@ -303,7 +291,9 @@ static tl_status write_preview(const char *path, const tl_array *volume, const t
         sample_panel(&self, shown);
     }
     tl_canvas canvas = {0};
-    tl_status status = choose_window(&self, given.window, error);
+    const double clipped_share = 0.002;
+    const tl_array values = tl_host_array(self.values, TL_FLOAT64, 1, 1, self.value_count);
+    tl_status status = tl_find_window(&values, clipped_share, self.window, error);
     if (status == TL_OK) status = draw(&self, &canvas, error);
     if (status == TL_OK) status = tl_save_canvas(path, given.overwrite, &canvas, error);
     free(canvas.pixels);
@@ -314,11 +304,5 @@ static tl_status write_preview(const char *path, const tl_array *volume, const t
 tl_status tl_write_preview(const char *path, const tl_array *volume, const tl_preview_options *options,
                            tl_error *error)
 {
-    return write_preview(path, volume, NULL, options, error);
-}
-
-tl_status tl_write_preview_of_planes(const char *path, const tl_array planes[3],
-                                     const tl_preview_options *options, tl_error *error)
-{
-    return write_preview(path, planes, planes, options, error);
+    return tl_write_preview_of_planes(path, volume, NULL, options, error);
 }

@@ -1,10 +1,9 @@
-#include "io/scan/angle_list.h"
+#include "io/scan/table.h"
 
 #include "core/memory.h"
 #include "io/path.h"
 #include "io/reader.h"
 #include "io/scan/number_text.h"
-#include "io/scan/table.h"
 #include "io/text.h"
 
 #include <inttypes.h>
@@ -12,7 +11,7 @@
 
 static tl_status convert_decimal_commas(const char *path, char *text, tl_error *error)
 {
-    tl_comma_use use = tl_survey_commas(text);
+    tl_comma_use use = tl_classify_commas(text);
     if (use.tight == 0 || use.chained || strchr(text, '.')) return TL_OK;
     /* Lines such as 0,0 and 1,2 and 2,4 may as well be a column of indices and one of angles. */
     bool may_be_table = use.indexed && !use.equal_tails && use.tight == use.fields;
@@ -42,7 +41,7 @@ static tl_status parse_angles(const char *path, const char *text, double *degree
     const char *crowded_line = NULL;
     for (const char *line = text; *line; line = tl_next_line(line)) {
         int64_t before = count;
-        TL_TRY(tl_parse_line(path, text, line, "an angle in degrees", degrees, &count, error));
+        TL_TRY(tl_parse_line(path, text, line, "an angle in degrees", true, degrees, &count, error));
         lines += count > before;
         if (count > before + 1 && !crowded_line) crowded_line = line;
     }

@@ -3,13 +3,9 @@
 
 #include "core/memory.h"
 #include "io/path.h"
-#include "io/scan/arrange.h"
+#include "io/scan/frames.h"
 #include "io/scan/geometry.h"
-#include "io/scan/missing.h"
-#include "io/scan/options.h"
-#include "io/scan/scan_inputs.h"
 #include "io/scan/stored.h"
-#include "io/series_reader.h"
 #include "io/vendor/vendor.h"
 
 #include <inttypes.h>
@@ -33,9 +29,6 @@ static tl_status open_stored(const tl_settings *settings, const char *path, tl_n
     const tl_format *format = tl_find_scan_format(path);
     tl_reader_options options = raw_layout(settings);
     options.allow_missing = tl_is_on(settings, TL_KEY_ALLOW_MISSING);
-    const char *const fields[] = {settings->of[TL_KEY_FLATS].path, settings->of[TL_KEY_DARKS].path};
-    if (numbering == TL_NUMBERING_EVEN && tl_names_series(path))
-        return tl_open_series_beside(path, fields, &options, &stored->projections, error);
     if (!format) return tl_open_array(path, &options, numbering, &stored->projections, error);
     TL_TRY(tl_blame(error, format->open_scan(path, stored, error), path));
     tl_reader **readers[] = {&stored->projections, &stored->flats, &stored->darks};
@@ -48,10 +41,18 @@ static tl_status open_stored(const tl_settings *settings, const char *path, tl_n
     return TL_OK;
 }
 
+static tl_status flip_frames(const tl_settings *settings, tl_reader **frames, tl_error *error)
+{
+    return tl_reader_flip(frames, tl_is_on(settings, TL_KEY_FLIP_ROWS),
+                          tl_is_on(settings, TL_KEY_FLIP_COLUMNS), error);
+}
+
 static tl_status open_projections(tl_settings *settings, const char *path, tl_stored_scan *data,
                                   tl_error *error)
 {
-    TL_TRY(open_stored(settings, path, TL_NUMBERING_EVEN, data, error));
+    const tl_numbering numbering = {.flats = settings->of[TL_KEY_FLATS].path,
+                                    .darks = settings->of[TL_KEY_DARKS].path};
+    TL_TRY(open_stored(settings, path, numbering, data, error));
     if (!data->projections) return TL_FAIL(error, TL_ERROR_INPUT, "%s holds no projections", path);
     /* An image is a sinogram, unless the scan file says that its rows are the detector's. */
     bool is_one_view = tl_setting_or(settings, TL_KEY_ROWS, 0, 0) == (double)data->projections->info.shape[1];
@@ -60,7 +61,7 @@ static tl_status open_projections(tl_settings *settings, const char *path, tl_st
     TL_TRY(tl_take_stored(settings, data, error));
     TL_TRY(tl_find_missing_frames(settings, data, error));
     TL_TRY(tl_choose_frames(settings, data, error));
-    return tl_flip_frames(settings, &data->projections, error);
+    return flip_frames(settings, &data->projections, error);
 }
 
 /* Replaces `*frames` by what the scan file names: another scan's own flats or darks, or else its frames. */
@@ -68,7 +69,7 @@ static tl_status replace_frames(const tl_settings *settings, tl_key key, tl_read
 {
     const char *path = settings->of[key].path;
     tl_stored_scan other = {0};
-    tl_status status = open_stored(settings, path, TL_NUMBERING_ANY, &other, error);
+    tl_status status = open_stored(settings, path, (tl_numbering){.is_free = true}, &other, error);
     tl_reader **found = key == TL_KEY_FLATS ? &other.flats : &other.darks;
     if (!*found) found = &other.projections;
     if (status == TL_OK && found == &other.projections && other.written)
@@ -98,7 +99,7 @@ static tl_status open_frames(const tl_settings *settings, tl_key key, const tl_r
     bool is_sinogram = expected[1] == 1 && (*frames)->info.shape[0] == 1;
     if (is_sinogram) TL_TRY(tl_reader_swap_axes(frames, 0, 1, error));
     const int64_t *shape = (*frames)->info.shape;
-    if (shape[1] == expected[1] && shape[2] == expected[2]) return tl_flip_frames(settings, frames, error);
+    if (shape[1] == expected[1] && shape[2] == expected[2]) return flip_frames(settings, frames, error);
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "the %s in %s have %" PRId64 " rows of %" PRId64 ", but the projections have %" PRId64
                    " rows of %" PRId64,

@@ -27,3 +27,17 @@ tl_status tl_scan_with_axis(const tl_scan *scan, double axis_column, double roll
  * changes nothing. */
 tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees,
                                 tl_error *error);
+
+/* A caller's options, which replace the keys of the same names. */
+/* Whether they can stand in for a scan file. */
+bool tl_options_give_geometry(const tl_dataset_options *options);
+
+/* All but the axis column and the roll, whose defaults depend on the data. */
+tl_status tl_override_settings(const tl_dataset_options *options, tl_settings *settings, tl_error *error);
+
+/* Adds the scan file, or the scanner's files, and the lists of angles or vectors that they name. */
+tl_status tl_list_settings_inputs(tl_inputs *inputs, const tl_settings *settings, tl_error *error);
+
+/* Adds those and the data's files to a job's list. */
+tl_status tl_watch_scan(tl_inputs *inputs, const tl_settings *settings, const tl_stored_scan *data,
+                        tl_error *error);

@@ -1,10 +1,9 @@
 #include "io/scan/geometry.h"
 
 #include "core/memory.h"
-#include "io/scan/angle_list.h"
-#include "io/scan/missing.h"
-#include "io/scan/pose_list.h"
+#include "io/scan/frames.h"
 #include "io/scan/stored.h"
+#include "io/scan/table.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -80,29 +80,29 @@ const char *tl_read_word(const char *word, double *number)
     return end > word && tl_starts_with(end, DEGREE_SIGN) ? end + strlen(DEGREE_SIGN) : end;
 }
 
-tl_word_census tl_take_census(const char *line, size_t length)
+tl_word_counts tl_count_line_words(const char *line, size_t length)
 {
-    tl_word_census census = {0};
+    tl_word_counts counts = {0};
     const bool has_decimal_commas = memchr(line, ';', length) || memchr(line, '\t', length);
     for (const char *word = line; (word += strspn(word, TL_SEPARATORS "()|\f\v")) < line + length;
-         census.all++) {
+         counts.all++) {
         const size_t own =
             (size_t)tl_min((int64_t)strcspn(word, TL_SEPARATORS "()|\n"), line + length - word);
         double number = 0;
         const bool is_number = tl_read_word(word, &number) == word + own;
-        census.numbers += is_number;
-        census.missing +=
+        counts.numbers += is_number;
+        counts.missing +=
             *word == '#' || tl_is_among(word, own, "n/a na n.a. null none nil missing - -- ? \u2013 \u2014");
         word += own;
         if (is_number && has_decimal_commas && *word == ',') word += 1 + strspn(word + 1, "0123456789");
     }
-    return census;
+    return counts;
 }
 
 /* A line that starts as a title does may be a row whose first cell is no number. */
 static bool may_be_row(const char *line, int64_t width)
 {
-    const tl_word_census words = tl_take_census(line, strcspn(line, "\n"));
+    const tl_word_counts words = tl_count_line_words(line, strcspn(line, "\n"));
     return (words.missing > 0 && words.numbers + words.missing == words.all) ||
            (words.all == width && 2 * words.numbers >= width) ||
            (width > 1 && words.numbers >= width && words.all == words.numbers + 1);
@@ -117,13 +117,13 @@ void tl_blank_out_prose(char *text)
     }
     const char *numbers = text;
     while (*numbers && is_title(numbers)) numbers = tl_next_line(numbers);
-    const int64_t width = tl_take_census(numbers, strcspn(numbers, "\n")).all;
+    const int64_t width = tl_count_line_words(numbers, strcspn(numbers, "\n")).all;
     for (char *line = text; line < numbers && !(width > 0 && may_be_row(line, width));
          line += tl_next_line(line) - line)
         memset(line, ' ', strcspn(line, "\n"));
 }
 
-tl_comma_use tl_survey_commas(const char *text)
+tl_comma_use tl_classify_commas(const char *text)
 {
     tl_comma_use use = {.indexed = true, .equal_tails = true};
     long long head = 0, tail = 0;
@@ -200,8 +200,8 @@ bool tl_parse_decimal(const char *text, double *number)
     return end > copy && !end[strspn(end, " \t\r\n")] && fabs(*number) < TL_UNSET;
 }
 
-static tl_status parse_line(const char *path, const char *text, const char *line, const char *wanted,
-                            bool finite, double *numbers, int64_t *count, tl_error *error)
+tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted, bool finite,
+                        double *numbers, int64_t *count, tl_error *error)
 {
     for (const char *word = line + strspn(line, TL_SEPARATORS); *word && *word != '\n';) {
         size_t length = strcspn(word, TL_SEPARATORS "\n");
@@ -217,16 +217,4 @@ static tl_status parse_line(const char *path, const char *text, const char *line
                            tl_line_number(text, word), wanted);
     }
     return TL_OK;
-}
-
-tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,
-                        double *numbers, int64_t *count, tl_error *error)
-{
-    return parse_line(path, text, line, wanted, true, numbers, count, error);
-}
-
-tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers,
-                                  int64_t *count, tl_error *error)
-{
-    return parse_line(path, text, line, "a number", false, numbers, count, error);
 }

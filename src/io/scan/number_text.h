@@ -21,13 +21,13 @@ size_t tl_comment_offset(const char *line);
 /* Reads a number, which may have a degree sign, and returns its end. */
 const char *tl_read_word(const char *word, double *number);
 
-typedef struct tl_word_census {
+typedef struct tl_word_counts {
     int64_t all, numbers;
     int64_t missing; /* such as n/a */
-} tl_word_census;
+} tl_word_counts;
 
 /* A word that starts with a number and a decimal comma counts once. */
-tl_word_census tl_take_census(const char *line, size_t length);
+tl_word_counts tl_count_line_words(const char *line, size_t length);
 
 /* Leaves only the lines of numbers, each ended by \n and under its old number. */
 void tl_blank_out_prose(char *text);
@@ -41,7 +41,7 @@ typedef struct tl_comma_use {
     bool equal_tails; /* the numbers after them are all the same */
 } tl_comma_use;
 
-tl_comma_use tl_survey_commas(const char *text);
+tl_comma_use tl_classify_commas(const char *text);
 void tl_commas_to_points(char *text);
 
 /* Whether `number` is like 1,234. */
@@ -56,7 +56,5 @@ bool tl_parse_decimal(const char *text, double *number);
 int64_t tl_count_words(const char *text);
 
 /* Appends the numbers of one line of `text`. `wanted` ends the sentence "is not". */
-tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted,
+tl_status tl_parse_line(const char *path, const char *text, const char *line, const char *wanted, bool finite,
                         double *numbers, int64_t *count, tl_error *error);
-tl_status tl_parse_line_with_nans(const char *path, const char *text, const char *line, double *numbers,
-                                  int64_t *count, tl_error *error);

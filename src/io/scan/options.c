@@ -1,4 +1,4 @@
-#include "io/scan/options.h"
+#include "io/scan/dataset.h"
 
 #include "core/numbers.h"
 

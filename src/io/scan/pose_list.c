@@ -1,4 +1,4 @@
-#include "io/scan/pose_list.h"
+#include "io/scan/table.h"
 
 #include "core/memory.h"
 #include "io/path.h"
@@ -76,15 +76,6 @@ static tl_status load(const char *path, const layout *kind, tl_number_table *tab
     return table->width == MATRIX_ROW ? join_matrix_rows(path, table, error) : TL_OK;
 }
 
-/* A pose may also be three angles and a shift. */
-static tl_status load_poses(const char *path, tl_number_table *table, tl_error *error)
-{
-    const layout poses = {
-        "poses", "a pose is 6 numbers (degrees, then millimetres), or a 3 x 4 matrix in one row or three",
-        true};
-    return load(path, &poses, table, error);
-}
-
 tl_status tl_load_matrix_table(const char *path, tl_number_table *table, tl_error *error)
 {
     const layout matrices = {"matrices", "a 3 x 4 matrix is one row of 12 numbers, or three of 4", false};
@@ -96,8 +87,11 @@ tl_status tl_scan_load_poses(const tl_scan *camera, const double centre[3], cons
 {
     *scan = NULL;
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no file of poses was named");
+    static const layout POSES = {
+        "poses", "a pose is 6 numbers (degrees, then millimetres), or a 3 x 4 matrix in one row or three",
+        true};
     tl_number_table poses;
-    tl_status status = load_poses(path, &poses, error);
+    tl_status status = load(path, &POSES, &poses, error);
     if (status == TL_OK) {
         status = tl_scan_from_poses(camera, centre, poses.numbers, poses.count / tl_max(poses.width, 1),
                                     (int32_t)poses.width, scan, error);

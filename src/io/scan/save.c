@@ -1,5 +1,6 @@
 /* Writes a scan file that reads back to the same bits. */
 #include "geometry/grid.h"
+#include "geometry/scan.h"
 #include "io/path.h"
 #include "io/scan/dataset.h"
 #include "io/scan/geometry.h"
@@ -184,30 +185,31 @@ static void put_data_keys(FILE *out, const tl_dataset *dataset)
         fprintf(out, "raw_header = %.0f\n", tl_setting_or(settings, TL_KEY_RAW_HEADER, 0, 0));
 }
 
-/* `dataset` may be NULL. */
-static bool compose(const tl_scan *scan, const tl_scan_save_options *options, const tl_dataset *dataset,
-                    char **text, size_t *length)
+typedef struct contents {
+    const tl_scan *scan;
+    const tl_scan_save_options *options;
+    const tl_dataset *dataset; /* or NULL */
+} contents;
+
+static void put_contents(FILE *out, const void *subject)
 {
-    FILE *out = open_memstream(text, length);
-    if (!out) return false;
-    tl_scan_options described = tl_scan_defaults();
-    tl_scan_describe(scan, &described);
+    const contents *self = subject;
+    const tl_scan_save_options *options = self->options;
+    const tl_dataset *dataset = self->dataset;
     if (dataset) put_assumptions(out, dataset->assumptions.text);
-    put_geometry(out, &described, dataset);
+    put_geometry(out, &self->scan->options, dataset);
     if (options->grid) put_volume(out, options->grid);
     if (dataset || options->projections || options->flats || options->darks) fputs("\n[data]\n", out);
     put_path(out, "projections", options->projections);
     put_path(out, "flats", options->flats);
     put_path(out, "darks", options->darks);
     if (dataset) put_data_keys(out, dataset);
-    bool complete = !ferror(out);
-    return fclose(out) == 0 && complete && *text;
 }
 
 /* What could not be loaded again is not saved. */
-static tl_status check_loadable(const char *text, size_t length, tl_error *error)
+static tl_status check_loadable(const char *text, tl_error *error)
 {
-    if (length > TL_MAX_TEXT_BYTES)
+    if (strlen(text) > TL_MAX_TEXT_BYTES)
         return TL_FAIL(error, TL_ERROR_INPUT, "the scan file would be past the limit of %d MiB",
                        TL_MAX_TEXT_BYTES >> 20);
     const char *data = strstr(text, "\n[data]\n");
@@ -220,13 +222,9 @@ static tl_status save(const char *path, const tl_scan *scan, const tl_scan_save_
                       const tl_dataset *dataset, tl_error *error)
 {
     char *text = NULL;
-    size_t length = 0;
-    tl_status status = TL_ERROR_MEMORY;
-    if (compose(scan, options, dataset, &text, &length))
-        status = check_loadable(text, length, error);
-    else
-        tl_set_message(error, "there is not enough memory");
-    status = status == TL_OK ? tl_save_bytes(path, options->overwrite, text, (int64_t)length, error)
+    tl_status status = tl_print_text(put_contents, &(contents){scan, options, dataset}, &text, error);
+    if (status == TL_OK) status = check_loadable(text, error);
+    status = status == TL_OK ? tl_save_bytes(path, options->overwrite, text, (int64_t)strlen(text), error)
                              : tl_blame(error, status, path);
     free(text);
     return status;

@@ -1,7 +1,6 @@
-#include "io/scan/scan_inputs.h"
+#include "io/scan/dataset.h"
 
 #include "io/path.h"
-#include "io/scan/dataset.h"
 
 static bool names_frames(tl_key key)
 {

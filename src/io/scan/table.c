@@ -15,7 +15,7 @@ static void settle_commas(char *text)
     int64_t lines = 0;
     for (const char *line = text; *line; line = tl_next_line(line))
         lines += !strchr("\n", line[strspn(line, TL_SEPARATORS)]);
-    tl_comma_use commas = tl_survey_commas(text);
+    tl_comma_use commas = tl_classify_commas(text);
     if (!commas.chained && commas.loose == 0 && commas.fields > lines && !strchr(text, '.'))
         tl_commas_to_points(text);
 }
@@ -48,10 +48,8 @@ static tl_status parse_rows(const char *path, const char *text, tl_table_kind ki
     int indent = 0;
     for (const char *line = text; *line; line = tl_next_line(line)) {
         const int64_t before = table->count;
-        TL_TRY(kind == TL_TABLE_POINTS
-                   ? tl_parse_line_with_nans(path, text, line, table->numbers, &table->count, error)
-                   : tl_parse_line(path, text, line, tl_wanted_cell(kind), table->numbers, &table->count,
-                                   error));
+        TL_TRY(tl_parse_line(path, text, line, tl_wanted_cell(kind), kind != TL_TABLE_POINTS, table->numbers,
+                             &table->count, error));
         const int64_t width = table->count - before;
         if (width == 0) continue;
         if (before == 0) {

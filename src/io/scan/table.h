@@ -35,3 +35,11 @@ static inline const char *tl_wanted_cell(tl_table_kind kind)
 {
     return kind == TL_TABLE_ANGLES ? "an angle" : kind == TL_TABLE_POINTS ? "a number" : "a finite number";
 }
+
+/* Reads at least one angle from text or .npy. `unit` is the one that a title states and that they were
+ * converted from, in degrees; or 0. Free `*degrees` even if this fails. */
+tl_status tl_load_angles(const char *path, double **degrees, int64_t *count, double *unit, tl_error *error);
+
+/* Files that list 3 x 4 matrices or poses. Text and arrays alike are a table, whose width says what it holds.
+ */
+tl_status tl_load_matrix_table(const char *path, tl_number_table *table, tl_error *error);

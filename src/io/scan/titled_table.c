@@ -135,7 +135,7 @@ static tl_status find_header(const char *path, const char *text, tl_table_kind k
     int lines = 0;
     for (const char *line = text; *line; line = tl_next_line(line)) {
         const cell content = without_comment(line);
-        const tl_word_census words = tl_take_census(content.text, content.length);
+        const tl_word_counts words = tl_count_line_words(content.text, content.length);
         if (words.numbers > 0 && (found->line || words.numbers == words.all)) {
             if (!*body) *body = line;
             break;

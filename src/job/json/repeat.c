@@ -26,7 +26,7 @@ static tl_status names_files(const char *path, bool *found, tl_error *error)
     *found = tl_path_exists(path);
     if (*found || !tl_names_series(path)) return TL_OK;
     tl_listing listing;
-    const tl_status status = tl_list_matches(path, &listing, error);
+    const tl_status status = tl_list_files(path, TL_LIST_OPTIONAL, &listing, error);
     *found = listing.count > 0;
     tl_listing_free(&listing);
     return status;

@@ -1,5 +1,6 @@
 #include "io/formats/dicom/file.h"
 
+#include "core/memory.h"
 #include "io/formats/header_text.h"
 #include "io/scan/number_text.h"
 #include "io/text.h"
@@ -64,8 +65,8 @@ enum {
 
 typedef struct walk {
     tl_input input;
-    int64_t at, window_start, window_bytes;
-    uint8_t window[16 << 10];
+    int64_t at;
+    tl_input_window window;
     bool explicit_types, big_endian;
     double frames;
     int64_t frames_seen;
@@ -79,30 +80,15 @@ typedef struct element {
     bool is_words;
 } element;
 
-static tl_status refuse_damaged(const walk *self, tl_error *error)
-{
-    return TL_FAIL(error, TL_ERROR_INPUT, "the DICOM data are damaged near byte %" PRId64, self->at);
-}
-
 /* Points at the next `bytes` of the file, without moving on. */
 static tl_status peek(walk *self, int64_t bytes, const uint8_t **data, tl_error *error)
 {
-    if (self->at < self->window_start || self->at + bytes > self->window_start + self->window_bytes) {
-        const int64_t wanted = tl_clamp(self->input.bytes - self->at, bytes, sizeof self->window);
-        self->window_start = self->at;
-        self->window_bytes = 0;
-        TL_TRY(tl_input_read(&self->input, self->at, self->window, wanted, error));
-        self->window_bytes = wanted;
-    }
-    *data = self->window + (self->at - self->window_start);
-    return TL_OK;
+    return tl_input_peek(&self->input, &self->window, self->at, bytes, data, error);
 }
 
 static uint32_t number(const walk *self, const uint8_t *data, int bytes)
 {
-    uint32_t value = 0;
-    for (int i = 0; i < bytes; i++) value = value << 8 | data[self->big_endian ? i : bytes - 1 - i];
-    return value;
+    return (uint32_t)tl_unsigned_at(data, bytes, self->big_endian);
 }
 
 /* Moves to the element's value, and checks that the file holds it. */
@@ -197,12 +183,9 @@ static tl_status add_slice(tl_dicom_slices *slices, const tl_dicom_slice *slice,
 {
     if (slices->count == MAX_SLICES)
         return TL_FAIL(error, TL_ERROR_INPUT, "the series is past the limit of %d slices", MAX_SLICES);
-    if (slices->count == slices->room) {
-        tl_dicom_slice *grown = reallocarray(slices->items, (size_t)(2 * slices->room + 1), sizeof *grown);
-        if (!grown) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
-        slices->items = grown;
-        slices->room = 2 * slices->room + 1;
-    }
+    tl_dicom_slice *grown = tl_grow(slices->items, slices->count, sizeof *grown, error);
+    if (!grown) return TL_ERROR_MEMORY;
+    slices->items = grown;
     slices->items[slices->count++] = *slice;
     return TL_OK;
 }
@@ -327,7 +310,8 @@ static tl_status locate_compressed(walk *self, tl_dicom_slice *frames, int64_t c
         element item;
         TL_TRY(next_element(self, &item, error));
         if (item.tag == SEQUENCE_END) break;
-        if (item.tag != ITEM || item.length == UNDEFINED_LENGTH) return refuse_damaged(self, error);
+        if (item.tag != ITEM || item.length == UNDEFINED_LENGTH)
+            return TL_FAIL(error, TL_ERROR_INPUT, "the DICOM data are damaged near byte %" PRId64, self->at);
         self->at += item.length;
         if (fragments < 0) continue;
         tl_dicom_pixels *pixels = &frames[tl_min(fragments, count - 1)].pixels;
@@ -405,10 +389,6 @@ bool tl_may_be_dicom_file(const char *path)
 {
     struct stat entry;
     if (stat(path, &entry) != 0 || !S_ISREG(entry.st_mode) || entry.st_size < HEAD_BYTES) return false;
-    tl_input input;
     uint8_t head[HEAD_BYTES];
-    const bool is_read = tl_input_open(path, &input, NULL) == TL_OK &&
-                         tl_input_read(&input, 0, head, HEAD_BYTES, NULL) == TL_OK;
-    tl_input_close(&input);
-    return !is_read || find_start(head) >= 0;
+    return tl_read_file_start(path, head, HEAD_BYTES) < 0 || find_start(head) >= 0;
 }

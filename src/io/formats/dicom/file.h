@@ -6,6 +6,8 @@
 
 #include "io/samples.h"
 
+#include <tomolith/scan.h>
+
 typedef char tl_dicom_text[68]; /* the longest value that is kept has 64 characters */
 
 /* How a slice's pixels are stored. */
@@ -18,6 +20,7 @@ typedef struct tl_dicom_pixels {
 } tl_dicom_pixels;
 
 typedef struct tl_dicom_slice {
+    double height; /* along the normal, from the series; first, so that tl_compare_doubles sorts slices */
     const char *path;
     tl_dicom_text series_uid, series_number, description, modality, photometric, rescale_type;
     const char *obstacle;               /* what keeps its values from being read; or NULL */
@@ -25,13 +28,12 @@ typedef struct tl_dicom_slice {
     double spacing[2];                  /* between rows, then between columns */
     double thickness;                   /* or 0 */
     double slope, intercept;
-    double height; /* along the series' normal, which the series fills in */
     tl_dicom_pixels pixels;
 } tl_dicom_slice;
 
 typedef struct tl_dicom_slices {
     tl_dicom_slice *items; /* for free() */
-    int64_t count, room;
+    int64_t count;
 } tl_dicom_slices;
 
 /* A file that cannot be read may be, and a series must not go without it unnoticed. */
@@ -45,3 +47,12 @@ tl_status tl_dicom_stored_type(const tl_dicom_slice *slice, tl_type *type, tl_er
 
 /* Fills `into` with a whole slice in that type. */
 tl_status tl_read_dicom_pixels(const tl_dicom_slice *slice, const tl_array *into, tl_error *error);
+
+/* Keeps the series with this number, unless it is empty, and fails if several are left. */
+tl_status tl_choose_dicom_series(tl_dicom_slices *slices, const char *folder, const char *number,
+                                 tl_error *error);
+
+/* Sorts the slices along their normal, and checks that they make an even grid. `is_stated` is false for a
+ * lone image that has no pixel size. */
+tl_status tl_stack_dicom_slices(tl_dicom_slices *slices, tl_affine *placement, bool *is_stated,
+                                tl_error *error);

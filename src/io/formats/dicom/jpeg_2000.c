@@ -30,12 +30,7 @@ static OPJ_OFF_T skip_source(OPJ_OFF_T count, void *user)
     return seek_source(((source *)user)->at + count, user) ? count : -1;
 }
 
-static int64_t big_number(const uint8_t *at, int bytes)
-{
-    int64_t value = 0;
-    while (bytes-- > 0) value = value << 8 | *at++;
-    return value;
-}
+static int64_t big_number(const uint8_t *at, int bytes) { return (int64_t)tl_unsigned_at(at, bytes, true); }
 
 /* OpenJPEG allocates whatever the stream's first segment claims, so that is checked first. */
 static bool is_as_described(const source *stream, const tl_dicom_pixels *pixels)

@@ -2,7 +2,7 @@
 #include "core/memory.h"
 #include "io/format.h"
 #include "io/formats/dicom/codec.h"
-#include "io/formats/dicom/stack.h"
+#include "io/formats/dicom/file.h"
 #include "io/listing.h"
 #include "io/path.h"
 
@@ -34,15 +34,6 @@ static char *without_number(const char *path, tl_error *error)
     return tl_new_text(error, "%.*s", (int)(number - path) - (*number != 0), path);
 }
 
-static tl_status list_files(const char *source, tl_listing *files, tl_error *error)
-{
-    if (!tl_is_folder(source)) return tl_list_series(source, files, error);
-    char *pattern = tl_new_text(error, "%s%s*", source, *tl_base_name(source) ? "/" : "");
-    tl_status status = pattern ? tl_list_series(pattern, files, error) : TL_ERROR_MEMORY;
-    free(pattern);
-    return status;
-}
-
 static bool is_member(const char *path)
 {
     return tl_has_extension(path, TL_DICOM_EXTENSIONS) ||
@@ -53,7 +44,7 @@ static bool is_member(const char *path)
 static tl_status lists_dicom(const char *source, bool *has_dicom, tl_error *error)
 {
     tl_listing files = {0};
-    const tl_status status = list_files(source, &files, error);
+    const tl_status status = tl_list_files(source, TL_LIST_EVERY_KIND, &files, error);
     bool has_tiff = false;
     for (int64_t i = 0; status == TL_OK && i < files.count && !has_tiff; i++)
         has_tiff = tl_has_extension(files.paths[i], TL_TIFF_EXTENSIONS);
@@ -158,7 +149,7 @@ static tl_status collect_file(series *self, const char *path, tl_error *error)
 static tl_status collect_slices(series *self, tl_error *error)
 {
     if (!tl_names_series(self->source)) return collect_file(self, self->source, error);
-    TL_TRY(list_files(self->source, &self->files, error));
+    TL_TRY(tl_list_files(self->source, TL_LIST_EVERY_KIND, &self->files, error));
     for (char **path = self->files.paths; path < self->files.paths + self->files.count; path++)
         if (is_member(*path)) TL_TRY(collect_file(self, *path, error));
     return TL_OK;

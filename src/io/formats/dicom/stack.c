@@ -1,5 +1,6 @@
-#include "io/formats/dicom/stack.h"
+#include "io/formats/dicom/file.h"
 
+#include "core/order.h"
 #include "geometry/affine.h"
 #include "io/path.h"
 
@@ -74,12 +75,6 @@ static tl_status check_alike(const tl_dicom_slices *slices, tl_error *error)
     return TL_OK;
 }
 
-static int compare_heights(const void *first, const void *second)
-{
-    const tl_dicom_slice *a = first, *b = second;
-    return (a->height > b->height) - (a->height < b->height);
-}
-
 static double gap_after(const tl_dicom_slice *slice) { return slice[1].height - slice->height; }
 
 /* Positions are often rounded to 0.01 mm. */
@@ -115,7 +110,7 @@ static tl_status find_step(tl_dicom_slices *slices, tl_vector normal, tl_vector 
     tl_dicom_slice *first = slices->items, *last = first + slices->count - 1;
     for (tl_dicom_slice *slice = first; slice <= last; slice++)
         slice->height = tl_dot(vector(slice->position), normal);
-    qsort(first, (size_t)slices->count, sizeof *first, compare_heights);
+    qsort(first, (size_t)slices->count, sizeof *first, tl_compare_doubles);
     *step = tl_scaled(between(first, last), 1 / (double)(last - first));
     const double allowed = tolerance(tl_dot(*step, normal));
     for (const tl_dicom_slice *slice = first; slice <= last; slice++)

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -63,10 +64,9 @@ static tl_status decode_part(const tl_hdf5_reader *self, const tl_brick_part *pi
     TL_QUIETLY(packed = fetch(self, corner, &in_bytes));
     const size_t out_bytes = (size_t)tl_byte_count(self->chunks.brick, into->type);
     void *room = packed ? malloc(out_bytes) : NULL;
-    bool lacks_memory = !room;
-    const bool good =
-        room && tl_hdf5_decode(&self->filter, packed, in_bytes, room, out_bytes, &lacks_memory) == out_bytes;
-    *tried = !lacks_memory;
+    errno = 0;
+    const bool good = room && tl_hdf5_decode(&self->filter, packed, in_bytes, room, out_bytes) == out_bytes;
+    *tried = good || (room && errno != ENOMEM);
     if (good) {
         tl_array chunk =
             tl_contiguous_array(room, self->shuffled ? TL_UINT8 : into->type, TL_HOST, self->chunks.brick);

@@ -32,7 +32,7 @@ static tl_status open_frames(tl_hdf5_scan *scan, const char *name, tl_reader **r
     }
     if (x != 2) TL_TRY(tl_reader_swap_axes(reader, x, 2, scan->error));
     if ((y == 2 ? x : y) == 0) TL_TRY(tl_reader_swap_axes(reader, 0, 1, scan->error));
-    return scan->is_array ? TL_OK : tl_hdf5_survey_frames(&scan->file, name, 3 - x - y, frames, scan->error);
+    return scan->is_array ? TL_OK : tl_hdf5_inspect_frames(&scan->file, name, 3 - x - y, frames, scan->error);
 }
 
 /* A detector's software makes the dataset whether or not it will take any. */

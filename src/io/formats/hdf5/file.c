@@ -6,10 +6,10 @@
 #include <stdio.h>
 
 /* The library's one mutable global, which guards HDF5's own. */
-static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t library_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-void tl_hdf5_begin_turn(void) { pthread_mutex_lock(&turn); }
-void tl_hdf5_end_turn(void) { pthread_mutex_unlock(&turn); }
+void tl_hdf5_lock(void) { pthread_mutex_lock(&library_lock); }
+void tl_hdf5_unlock(void) { pthread_mutex_unlock(&library_lock); }
 
 tl_hdf5_name tl_hdf5_beside(const char *name, const char *sibling)
 {

@@ -7,17 +7,17 @@
 #include <hdf5.h>
 
 /* Not every build of HDF5 is thread-safe, so threads take turns. A thread may take its turn again. */
-void tl_hdf5_begin_turn(void);
-void tl_hdf5_end_turn(void);
+void tl_hdf5_lock(void);
+void tl_hdf5_unlock(void);
 
 /* Runs a statement in turn, with HDF5's printing of errors off, and then puts the host program's setting
  * back. */
 #define TL_QUIETLY(statement)                                                                                \
     do {                                                                                                     \
-        tl_hdf5_begin_turn();                                                                                \
+        tl_hdf5_lock();                                                                                      \
         H5E_BEGIN_TRY { statement; }                                                                         \
         H5E_END_TRY;                                                                                         \
-        tl_hdf5_end_turn();                                                                                  \
+        tl_hdf5_unlock();                                                                                    \
     } while (0)
 
 #define TL_HDF5_VOXEL_ATTRIBUTE "voxel_size_mm"

@@ -1,20 +1,13 @@
 #include "io/formats/hdf5/filters.h"
 
 #include "core/numbers.h"
+#include "io/codecs.h"
+#include "io/samples.h"
 
 #include <stdlib.h>
 
 #ifdef TL_HAVE_BLOSC
 #include <blosc.h>
-#endif
-#ifdef TL_HAVE_DEFLATE
-#include <libdeflate.h>
-#endif
-#ifdef TL_HAVE_LZ4
-#include <lz4.h>
-#endif
-#ifdef TL_HAVE_LZF
-#include <lzf.h>
 #endif
 #ifdef TL_HAVE_ZSTD
 #include <zstd.h>
@@ -29,57 +22,20 @@ typedef struct bytes {
     size_t size;
 } bytes;
 
-/* One run of a codec's own format. It returns as tl_hdf5_decode does. */
-typedef size_t codec(bytes packed, void *into, size_t room);
-
-#ifdef TL_HAVE_LZF
-static size_t from_lzf(bytes packed, void *into, size_t room)
-{
-    return lzf_decompress(packed.data, (unsigned)packed.size, into, (unsigned)room);
-}
-#else
-#define from_lzf NULL
-#endif
-
-#ifdef TL_HAVE_LZ4
-static size_t from_lz4(bytes packed, void *into, size_t room)
-{
-    return (size_t)tl_max(0,
-                          LZ4_decompress_safe((const char *)packed.data, into, (int)packed.size, (int)room));
-}
-#else
-#define from_lz4 NULL
-#endif
-
-#ifdef TL_HAVE_ZSTD
-static size_t from_zstd(bytes packed, void *into, size_t room)
-{
-    const size_t made = ZSTD_decompress(into, room, packed.data, packed.size);
-    return ZSTD_isError(made) ? 0 : made;
-}
-#else
-#define from_zstd NULL
-#endif
-
-#ifdef TL_HAVE_BLOSC
-static size_t from_blosc(bytes packed, void *into, size_t room)
-{
-    size_t stated = 0;
-    if (blosc_cbuffer_validate(packed.data, packed.size, &stated) != 0 || stated > room) return 0;
-    return (size_t)tl_max(0, blosc_decompress_ctx(packed.data, into, room, 1));
-}
-#else
-#define from_blosc NULL
-#endif
-
-static codec *codec_of(const tl_hdf5_filter *filter)
+/* Or an empty name. */
+static const char *codec_name(const tl_hdf5_filter *filter)
 {
     const unsigned inner = filter->id == TL_HDF5_BITSHUFFLE ? filter->values[SHUFFLED_CODEC] : THEN_NOTHING;
-    if (filter->id == TL_HDF5_LZF) return from_lzf;
-    if (filter->id == TL_HDF5_BLOSC) return from_blosc;
-    if (filter->id == TL_HDF5_LZ4 || inner == THEN_LZ4) return from_lz4;
-    if (filter->id == TL_HDF5_ZSTD || inner == THEN_ZSTD) return from_zstd;
-    return NULL;
+    if (filter->id == H5Z_FILTER_DEFLATE) return "zlib";
+    if (filter->id == TL_HDF5_LZF) return "lzf";
+    if (filter->id == TL_HDF5_BLOSC) return "blosc";
+    if (filter->id == TL_HDF5_LZ4 || inner == THEN_LZ4) return "lz4";
+    return filter->id == TL_HDF5_ZSTD || inner == THEN_ZSTD ? "zstd" : "";
+}
+
+static tl_decompressor *codec_of(const tl_hdf5_filter *filter)
+{
+    return tl_find_decompressor(codec_name(filter));
 }
 
 /* Gives fewer if there are no more. */
@@ -94,16 +50,14 @@ static bytes take(bytes *from, size_t count)
 static uint64_t take_number(bytes *from, size_t width)
 {
     const bytes digits = take(from, width);
-    uint64_t number = 0;
-    for (size_t i = 0; i < digits.size; i++) number = number << 8 | digits.data[i];
-    return digits.size == width ? number : 0;
+    return digits.size == width ? tl_unsigned_at(digits.data, (int)width, true) : 0;
 }
 
 /* LZ4 and bitshuffle both start with the decoded bytes of the chunk and of a block. Each block follows its
  * own length. */
 static bytes take_block(bytes *from) { return take(from, take_number(from, 4)); }
 
-static size_t decode_lz4_blocks(codec *decode, bytes packed, uint8_t *into, size_t room)
+static size_t decode_lz4_blocks(tl_decompressor *decode, bytes packed, uint8_t *into, size_t room)
 {
     const size_t total = take_number(&packed, 8), most = take_number(&packed, 4);
     if (total > room || most == 0) return 0;
@@ -112,7 +66,7 @@ static size_t decode_lz4_blocks(codec *decode, bytes packed, uint8_t *into, size
         const bytes block = take_block(&packed);
         if (block.size == wanted) /* which did not shrink, and was stored */
             memcpy(into + done, block.data, wanted);
-        else if (decode(block, into + done, wanted) != wanted)
+        else if (decode(block.data, block.size, into + done, wanted) != wanted)
             return 0;
     }
     return total;
@@ -145,11 +99,10 @@ static void unshuffle_bits(const uint8_t *planes, uint8_t *into, size_t samples,
 }
 
 /* The last block is cut to a multiple of 8 samples, and any further samples are stored as they are. */
-static size_t decode_bitshuffle(const tl_hdf5_filter *filter, bytes packed, uint8_t *into, size_t room,
-                                bool *lacks_memory)
+static size_t decode_bitshuffle(const tl_hdf5_filter *filter, bytes packed, uint8_t *into, size_t room)
 {
     enum { USUAL_BLOCK_BYTES = 8192, LEAST_USUAL_SAMPLES = 128 };
-    codec *decode = codec_of(filter);
+    tl_decompressor *decode = codec_of(filter);
     const size_t size = filter->values[SHUFFLED_SIZE], total = decode ? take_number(&packed, 8) : packed.size;
     if (size == 0 || total == 0 || total > room || total % size != 0) return 0;
     size_t samples = decode ? take_number(&packed, 4) / size : filter->values[SHUFFLED_BLOCK];
@@ -159,12 +112,11 @@ static size_t decode_bitshuffle(const tl_hdf5_filter *filter, bytes packed, uint
     const size_t shuffled = total / size / 8 * 8 * size,
                  most = samples * size < total ? samples * size : total;
     uint8_t *planes = decode ? malloc(most) : NULL;
-    *lacks_memory = decode && !planes;
-    bool good = !*lacks_memory;
+    bool good = !decode || planes;
     for (size_t done = 0; good && done < shuffled; done += most) {
         const size_t wanted = shuffled - done < most ? shuffled - done : most;
         const bytes block = decode ? take_block(&packed) : take(&packed, wanted);
-        good = !decode || decode(block, planes, wanted) == wanted;
+        good = !decode || decode(block.data, block.size, planes, wanted) == wanted;
         if (good) unshuffle_bits(decode ? planes : block.data, into + done, wanted / size, size);
     }
     free(planes);
@@ -185,37 +137,21 @@ tl_hdf5_filter tl_hdf5_filter_at(hid_t creation, int index)
 
 bool tl_hdf5_can_decode(const tl_hdf5_filter *filter)
 {
-#ifdef TL_HAVE_DEFLATE
-    if (filter->id == H5Z_FILTER_DEFLATE) return true;
-#endif
     return codec_of(filter) ||
            (filter->id == TL_HDF5_BITSHUFFLE && filter->values[SHUFFLED_CODEC] == THEN_NOTHING);
 }
 
 size_t tl_hdf5_decode(const tl_hdf5_filter *filter, const void *packed, size_t packed_bytes, void *into,
-                      size_t room, bool *lacks_memory)
+                      size_t room)
 {
     const bytes chunk = {packed, packed_bytes};
-    *lacks_memory = false;
     if (packed_bytes == 0 || packed_bytes > INT32_MAX || room > TL_HDF5_MAX_CHUNK_BYTES ||
         !tl_hdf5_can_decode(filter))
         return 0;
-#ifdef TL_HAVE_DEFLATE
-    if (filter->id == H5Z_FILTER_DEFLATE) {
-        struct libdeflate_decompressor *decoder = libdeflate_alloc_decompressor();
-        size_t made = 0;
-        *lacks_memory = !decoder;
-        if (decoder && libdeflate_zlib_decompress(decoder, packed, packed_bytes, into, room, &made) !=
-                           LIBDEFLATE_SUCCESS)
-            made = 0;
-        libdeflate_free_decompressor(decoder);
-        return made;
-    }
-#endif
-    if (filter->id == TL_HDF5_BITSHUFFLE) return decode_bitshuffle(filter, chunk, into, room, lacks_memory);
-    codec *decode = codec_of(filter);
+    if (filter->id == TL_HDF5_BITSHUFFLE) return decode_bitshuffle(filter, chunk, into, room);
+    tl_decompressor *decode = codec_of(filter);
     return filter->id == TL_HDF5_LZ4 ? decode_lz4_blocks(decode, chunk, into, room)
-                                     : decode(chunk, into, room);
+                                     : decode(packed, packed_bytes, into, room);
 }
 
 /* HDF5 does not tell a filter how large the chunk is. This is what the chunk states, but no more than its
@@ -229,7 +165,7 @@ static size_t room_for(const tl_hdf5_filter *filter, bytes packed)
                               filter->values[LZF_CHUNK_BYTES] ? filter->values[LZF_CHUNK_BYTES] + INT64_C(64)
                                                               : TL_HDF5_MAX_CHUNK_BYTES);
     if (is_framed && !codec_of(filter)) return packed.size;
-    const size_t most = packed.size * (codec_of(filter) == from_lz4 ? MOST_LZ4_RATIO : MOST_RATIO);
+    const size_t most = packed.size * (strcmp(codec_name(filter), "lz4") == 0 ? MOST_LZ4_RATIO : MOST_RATIO);
     size_t stated = is_framed ? take_number(&packed, 8) : 0;
 #ifdef TL_HAVE_BLOSC
     if (filter->id == TL_HDF5_BLOSC && blosc_cbuffer_validate(packed.data, packed.size, &stated) != 0)
@@ -248,7 +184,7 @@ static size_t undo(H5Z_filter_t id, unsigned flags, size_t count, const unsigned
     for (size_t i = 0; i < count && i < TL_HDF5_FILTER_VALUES; i++) filter.values[i] = values[i];
     const size_t room = flags & H5Z_FLAG_REVERSE ? room_for(&filter, (bytes){*held, packed_bytes}) : 0;
     void *into = room > 0 && room <= TL_HDF5_MAX_CHUNK_BYTES ? H5allocate_memory(room, true) : NULL;
-    const size_t made = into ? tl_hdf5_decode(&filter, *held, packed_bytes, into, room, &(bool){false}) : 0;
+    const size_t made = into ? tl_hdf5_decode(&filter, *held, packed_bytes, into, room) : 0;
     H5free_memory(made ? *held : into);
     if (!made) return 0;
     *held = into;

@@ -27,10 +27,9 @@ tl_hdf5_filter tl_hdf5_filter_at(hid_t creation, int index);
 
 bool tl_hdf5_can_decode(const tl_hdf5_filter *filter);
 
-/* Returns how many bytes it made; or 0 if `packed` is damaged or needs more room. It may run on any thread.
- */
+/* As a tl_decompressor. */
 size_t tl_hdf5_decode(const tl_hdf5_filter *filter, const void *packed, size_t packed_bytes, void *into,
-                      size_t room, bool *lacks_memory);
+                      size_t room);
 
 /* Whether HDF5 can undo the filter. Where it has no decoder of its own or from a plugin, it is given ours.
  * Call this only inside TL_QUIETLY. */

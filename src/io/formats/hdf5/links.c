@@ -46,7 +46,7 @@ tl_status tl_hdf5_close_file(tl_hdf5_file *file, tl_status status, tl_error *err
 {
     tl_hdf5_release(file->id);
     tl_hdf5_release(file->links);
-    return file->lacks_memory ? TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory") : status;
+    return file->lacks_memory ? TL_OUT_OF_MEMORY(error) : status;
 }
 
 hid_t tl_hdf5_open_with_raw_beside(tl_hdf5_file *file, const char *name)

@@ -1,6 +1,6 @@
 /* NXtomo, and the looser NeXus that beamlines write. */
 #include "core/memory.h"
-#include "io/formats/hdf5/transformations.h"
+#include "io/formats/hdf5/scan.h"
 #include "io/path.h"
 
 #include <inttypes.h>
@@ -234,7 +234,7 @@ static tl_status open_detector(nexus *found)
     TL_TRY(load_keys(found));
     if (scan->is_array) return open_keyed(found, KEY_PROJECTION, &stored->projections);
     tl_hdf5_frames frames;
-    tl_status status = tl_hdf5_survey_frames(found->file, found->data.text, 0, &frames, scan->error);
+    tl_status status = tl_hdf5_inspect_frames(found->file, found->data.text, 0, &frames, scan->error);
     if (status == TL_OK) status = split_frames(found, &frames);
     free(frames.written);
     TL_TRY(status);

@@ -66,19 +66,16 @@ static void note_pieces(tl_hdf5_reader *self)
     tl_hdf5_release(creation);
 }
 
-/* Gives a string of variable length, for free(); or NULL. */
-static tl_status read_text(hid_t dataset, const char *attribute, char **text, tl_error *error)
+/* A string of variable length, for H5free_memory; or NULL. */
+static char *read_text(hid_t dataset, const char *attribute)
 {
     hid_t id = H5Aopen(dataset, attribute, H5P_DEFAULT), type = H5Aget_type(id), space = H5Aget_space(id);
     char *stored = NULL;
     if (H5Tis_variable_str(type) > 0 && H5Sget_simple_extent_npoints(space) == 1) H5Aread(id, type, &stored);
-    *text = stored ? tl_new_text(error, "%s", stored) : NULL;
-    const tl_status status = stored && !*text ? TL_ERROR_MEMORY : TL_OK;
-    H5free_memory(stored);
     tl_hdf5_release(space);
     tl_hdf5_release(type);
     tl_hdf5_release(id);
-    return status;
+    return stored;
 }
 
 static tl_status read_description(tl_reader *reader, tl_hdf5_file *file, const char *name, tl_error *error)
@@ -91,10 +88,12 @@ static tl_status read_description(tl_reader *reader, tl_hdf5_file *file, const c
     tl_hdf5_number_attribute(file, name, TL_HDF5_SLOPE_ATTRIBUTE, 1, &slope);
     tl_hdf5_number_attribute(file, name, TL_HDF5_OFFSET_ATTRIBUTE, 1, &offset);
     tl_reader_set_scale(reader, slope, offset);
-    TL_TRY(read_text(dataset, TL_HDF5_UNIT_ATTRIBUTE, &reader->unit, error));
-    TL_TRY(read_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE, &reader->recipe, error));
-    reader->info.values.unit = reader->unit;
-    reader->info.recipe = reader->recipe;
+    char *recipe = read_text(dataset, TL_HDF5_RECIPE_ATTRIBUTE),
+         *unit = read_text(dataset, TL_HDF5_UNIT_ATTRIBUTE);
+    const tl_status status = tl_reader_set_texts(reader, recipe, unit, error);
+    H5free_memory(recipe);
+    H5free_memory(unit);
+    TL_TRY(status);
     tl_affine placement;
     return tl_hdf5_number_attribute(file, name, TL_HDF5_PLACEMENT_ATTRIBUTE, 12, &placement)
                ? tl_reader_set_placement(reader, &placement, error)

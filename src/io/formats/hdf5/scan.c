@@ -35,25 +35,25 @@ static tl_status open_plain(tl_hdf5_scan *scan, const char *name)
     TL_TRY(tl_hdf5_open_dataset(scan, name, "HDF5", &scan->stored->projections));
     if (scan->is_array) return TL_OK;
     tl_hdf5_frames frames;
-    tl_status status = tl_hdf5_survey_frames(&scan->file, name, 0, &frames, scan->error);
+    tl_status status = tl_hdf5_inspect_frames(&scan->file, name, 0, &frames, scan->error);
     if (status == TL_OK) status = tl_hdf5_note_unwritten(scan, &frames);
     free(frames.written);
     return status;
 }
 
 /* The first two different datasets of one kind. */
-typedef struct census {
+typedef struct matches {
     tl_hdf5_file *file;
     const char *ending; /* of their names */
     int axes;           /* or 0 for any number */
     bool follows_links;
     int count;
     tl_hdf5_name names[2], unreachable;
-} census;
+} matches;
 
 static bool count_dataset(void *user, const char *name, bool is_own)
 {
-    census *seen = user;
+    matches *seen = user;
     const size_t length = strlen(name), ending = strlen(seen->ending);
     if ((!is_own && !seen->follows_links) || length < ending ||
         strcmp(name + length - ending, seen->ending) != 0)
@@ -78,7 +78,7 @@ static tl_status refuse_several(tl_hdf5_scan *scan, const char *kind, const tl_h
 static tl_status open_only_dataset(tl_hdf5_scan *scan)
 {
     for (int pass = 0; pass < 4; pass++) {
-        census seen = {.file = &scan->file, .ending = "", .axes = 3 - pass / 2, .follows_links = pass % 2};
+        matches seen = {.file = &scan->file, .ending = "", .axes = 3 - pass / 2, .follows_links = pass % 2};
         TL_TRY(tl_hdf5_walk(&scan->file, "/", count_dataset, &seen, scan->error));
         if (seen.count > 1) return refuse_several(scan, "arrays", seen.names);
         if (*seen.unreachable.text)
@@ -95,7 +95,7 @@ static tl_status open_scan_below(tl_hdf5_scan *scan, const char *root)
         return tl_hdf5_open_exchange(scan, tl_hdf5_inside(root, "exchange/").text);
     TL_TRY(tl_hdf5_open_nexus(scan, root));
     if (scan->stored->is_scan) return TL_OK;
-    census seen = {.file = &scan->file, .ending = "/exchange/data", .follows_links = true};
+    matches seen = {.file = &scan->file, .ending = "/exchange/data", .follows_links = true};
     TL_TRY(tl_hdf5_walk(&scan->file, root, count_dataset, &seen, scan->error));
     if (seen.count == 1) return tl_hdf5_open_exchange(scan, tl_hdf5_beside(seen.names[0].text, "").text);
     for (int i = 0; i < seen.count; i++) *strrchr(seen.names[i].text, '/') = 0;

@@ -22,7 +22,7 @@ tl_status tl_hdf5_load_angles(tl_hdf5_scan *scan, const char *name);
 /* Whether the scan has angles, and they differ. */
 bool tl_hdf5_turns(const tl_stored_scan *stored);
 
-/* `frames` is a survey of just the frames that the reader gives, which these change. The first tells the scan
+/* `frames` describes just the frames that the reader gives, which these change. The first tells the scan
  * which projections were never written. The second leaves such flats or darks out, and frees `*reader` if
  * nothing is left. `is_blank` then tells whether what it keeps is all zeros, which only darks can be. */
 tl_status tl_hdf5_note_unwritten(tl_hdf5_scan *scan, tl_hdf5_frames *frames);
@@ -34,3 +34,13 @@ tl_status tl_hdf5_open_exchange(tl_hdf5_scan *scan, const char *group);
 
 /* If no scan is below `root`, it leaves no projections and `is_scan` false. */
 tl_status tl_hdf5_open_nexus(tl_hdf5_scan *scan, const char *root);
+
+/* Tells the scan how the detector around the dataset `data` is flipped or turned, or why that is not known.
+ */
+tl_status tl_hdf5_orient_detector(tl_hdf5_scan *scan, const char *data);
+
+/* The rotation with one of these two lengths in the chain of the group `sample`; or an empty name. */
+tl_hdf5_name tl_hdf5_find_rotation(tl_hdf5_file *file, const char *sample, int64_t frames, int64_t views);
+
+/* Negates the scan's angles if the rotation `name` is about an axis that points down. */
+void tl_hdf5_apply_sense(tl_hdf5_scan *scan, const char *data, const char *name);

@@ -23,7 +23,7 @@ typedef struct source {
     double *written; /* or NULL */
 } source;
 
-typedef struct survey {
+typedef struct inspection {
     tl_inputs *inputs;
     int axis;   /* of the frames; or -1 if they are not wanted */
     void *seen; /* a tree of sources, since many mappings may share one */
@@ -32,11 +32,11 @@ typedef struct survey {
     bool is_compressed;
     const char *name; /* of the outermost dataset */
     tl_error *error;
-} survey;
+} inspection;
 
-static tl_status check_dataset(survey *self, hid_t dataset, const char *name, source *found);
+static tl_status check_dataset(inspection *self, hid_t dataset, const char *name, source *found);
 
-static tl_status check_filters(survey *self, hid_t creation, const char *name)
+static tl_status check_filters(inspection *self, hid_t creation, const char *name)
 {
     for (int i = 0; i < H5Pget_nfilters(creation); i++) {
         const tl_hdf5_filter filter = tl_hdf5_filter_at(creation, i);
@@ -68,7 +68,7 @@ static raw_file raw_file_at(hid_t dataset, hid_t creation, int index)
     return raw;
 }
 
-static tl_status check_raw_files(survey *self, hid_t dataset, hid_t creation, const char *name)
+static tl_status check_raw_files(inspection *self, hid_t dataset, hid_t creation, const char *name)
 {
     hsize_t left = H5Dget_storage_size(dataset);
     for (int i = 0; i < H5Pget_external_count(creation) && left > 0; i++) {
@@ -105,7 +105,7 @@ bool tl_hdf5_is_empty(hid_t dataset)
 }
 
 /* A frame is written if all of its chunks are. */
-static void mark_chunks(const survey *self, hid_t dataset, hid_t creation, const hsize_t shape[3],
+static void mark_chunks(const inspection *self, hid_t dataset, hid_t creation, const hsize_t shape[3],
                         source *found)
 {
     const int along = self->axis, down = (along + 1) % 3, across = (along + 2) % 3;
@@ -142,8 +142,8 @@ static void free_source(void *entry)
 }
 
 /* The entry for a name as `holder` gives it, which is made if there is none. */
-static tl_status look_up(survey *self, const char *holder, const char *path, const char *name, source **entry,
-                         bool *is_new)
+static tl_status look_up(inspection *self, const char *holder, const char *path, const char *name,
+                         source **entry, bool *is_new)
 {
     source *made = tl_allocate(1, sizeof *made, self->error);
     if (!made) return TL_ERROR_MEMORY;
@@ -151,13 +151,13 @@ static tl_status look_up(survey *self, const char *holder, const char *path, con
     source **node = made->key ? tsearch(made, &self->seen, compare_keys) : NULL;
     *is_new = node && *node == made;
     if (!*is_new) free_source(made);
-    if (!node) return TL_FAIL(self->error, TL_ERROR_MEMORY, "there is not enough memory");
+    if (!node) return TL_OUT_OF_MEMORY(self->error);
     *entry = *node;
     return TL_OK;
 }
 
 /* HDF5 keeps every source's file open, and takes one that it cannot open for missing. */
-static tl_status count_source(survey *self, const char *holder, const char *path)
+static tl_status count_source(inspection *self, const char *holder, const char *path)
 {
     source *entry = NULL;
     bool is_new = false;
@@ -177,7 +177,7 @@ static tl_status count_source(survey *self, const char *holder, const char *path
 
 /* NOLINTBEGIN(misc-no-recursion): sources have sources, down to MOST_DEPTH */
 
-static tl_status check_source(survey *self, tl_hdf5_file *file, const tl_hdf5_source_name *named,
+static tl_status check_source(inspection *self, tl_hdf5_file *file, const tl_hdf5_source_name *named,
                               source *entry)
 {
     tl_hdf5_name label;
@@ -192,7 +192,8 @@ static tl_status check_source(survey *self, tl_hdf5_file *file, const tl_hdf5_so
     return status;
 }
 
-static tl_status find_source(survey *self, hid_t dataset, const tl_hdf5_source_name *named, source **entry)
+static tl_status find_source(inspection *self, hid_t dataset, const tl_hdf5_source_name *named,
+                             source **entry)
 {
     char holder[PATH_MAX] = "";
     bool is_new = false;
@@ -226,8 +227,8 @@ static void mark_mapping(const tl_hdf5_run *ours, const tl_hdf5_run *theirs, con
 }
 
 /* A numbered series of sources ends at the first that is missing, so the one after that must be too. */
-static tl_status check_mapping(survey *self, hid_t dataset, hid_t creation, size_t mapping, const char *name,
-                               source *found)
+static tl_status check_mapping(inspection *self, hid_t dataset, hid_t creation, size_t mapping,
+                               const char *name, source *found)
 {
     for (int64_t block = 0;; block++) {
         const tl_hdf5_source_name named = tl_hdf5_name_source(creation, mapping, block);
@@ -257,7 +258,8 @@ static tl_status check_mapping(survey *self, hid_t dataset, hid_t creation, size
     }
 }
 
-static tl_status check_mappings(survey *self, hid_t dataset, hid_t creation, const char *name, source *found)
+static tl_status check_mappings(inspection *self, hid_t dataset, hid_t creation, const char *name,
+                                source *found)
 {
     size_t count = 0;
     H5Pget_virtual_count(creation, &count);
@@ -270,7 +272,8 @@ static tl_status check_mappings(survey *self, hid_t dataset, hid_t creation, con
     return TL_OK;
 }
 
-static tl_status check_layout(survey *self, hid_t dataset, hid_t creation, const char *name, source *found)
+static tl_status check_layout(inspection *self, hid_t dataset, hid_t creation, const char *name,
+                              source *found)
 {
     hsize_t *lengths = found->extent.lengths, *limits = found->extent.limits;
     const hid_t space = H5Dget_space(dataset);
@@ -294,7 +297,7 @@ static tl_status check_layout(survey *self, hid_t dataset, hid_t creation, const
     return TL_OK;
 }
 
-static tl_status check_dataset(survey *self, hid_t dataset, const char *name, source *found)
+static tl_status check_dataset(inspection *self, hid_t dataset, const char *name, source *found)
 {
     source checked = {.key = found->key};
     found->frames = -1;
@@ -307,7 +310,7 @@ static tl_status check_dataset(survey *self, hid_t dataset, const char *name, so
 
 /* NOLINTEND(misc-no-recursion) */
 
-static tl_status run_survey(survey *self, hid_t dataset, source *found)
+static tl_status inspect(inspection *self, hid_t dataset, source *found)
 {
     const tl_status status = check_dataset(self, dataset, self->name, found);
     tdestroy(self->seen, free_source);
@@ -316,18 +319,18 @@ static tl_status run_survey(survey *self, hid_t dataset, source *found)
 
 tl_status tl_hdf5_check_storage(tl_hdf5_file *file, hid_t dataset, const char *name, tl_error *error)
 {
-    survey self = {.inputs = file->inputs, .axis = -1, .name = name, .error = error};
-    return run_survey(&self, dataset, &(source){0});
+    inspection self = {.inputs = file->inputs, .axis = -1, .name = name, .error = error};
+    return inspect(&self, dataset, &(source){0});
 }
 
-tl_status tl_hdf5_survey_frames(tl_hdf5_file *file, const char *name, int axis, tl_hdf5_frames *frames,
-                                tl_error *error)
+tl_status tl_hdf5_inspect_frames(tl_hdf5_file *file, const char *name, int axis, tl_hdf5_frames *frames,
+                                 tl_error *error)
 {
-    survey self = {.inputs = file->inputs, .axis = axis, .name = name, .error = error};
+    inspection self = {.inputs = file->inputs, .axis = axis, .name = name, .error = error};
     source found = {0};
     const hid_t dataset = tl_hdf5_open_stored(file, name), creation = H5Dget_create_plist(dataset);
     const tl_status status =
-        dataset < 0 ? tl_hdf5_refuse_dataset(file, name, error) : run_survey(&self, dataset, &found);
+        dataset < 0 ? tl_hdf5_refuse_dataset(file, name, error) : inspect(&self, dataset, &found);
     *frames = (tl_hdf5_frames){found.written, 0, self.is_compressed};
     H5Pget_fill_value(creation, H5T_NATIVE_DOUBLE, &frames->fill);
     tl_hdf5_release(creation);

@@ -18,8 +18,8 @@ typedef struct tl_hdf5_frames {
 } tl_hdf5_frames;
 
 /* The frames lie along `axis`. Free `written` even if this fails. It is NULL unless there are three axes. */
-tl_status tl_hdf5_survey_frames(tl_hdf5_file *file, const char *name, int axis, tl_hdf5_frames *frames,
-                                tl_error *error);
+tl_status tl_hdf5_inspect_frames(tl_hdf5_file *file, const char *name, int axis, tl_hdf5_frames *frames,
+                                 tl_error *error);
 
 /* Opens a dataset for reading. If its raw files are not in the working folder, they are sought beside it. */
 hid_t tl_hdf5_open_stored(tl_hdf5_file *file, const char *name);

@@ -1,7 +1,7 @@
 /* In NeXus's frame, z is the beam and y is up. The ESRF's files before version 2 have the beam along x and z
  * up.
  */
-#include "io/formats/hdf5/transformations.h"
+#include "io/formats/hdf5/scan.h"
 
 #include "geometry/vector.h"
 #include "io/path.h"

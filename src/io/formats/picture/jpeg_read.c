@@ -38,7 +38,7 @@ static void give_up(j_common_ptr stream)
     char reason[JMSG_LENGTH_MAX];
     stream->err->format_message(stream, reason);
     stop_unless_ok(self, stream->err->msg_code == JERR_OUT_OF_MEMORY
-                             ? TL_FAIL(self->error, TL_ERROR_MEMORY, "there is not enough memory")
+                             ? TL_OUT_OF_MEMORY(self->error)
                              : TL_FAIL(self->error, TL_ERROR_INPUT,
                                        "the file is damaged or not a JPEG of 8 bits (%s)", reason));
 }

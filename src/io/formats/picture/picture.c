@@ -1,6 +1,7 @@
 #include "io/formats/picture/picture.h"
 
 #include "core/memory.h"
+#include "io/bricks.h"
 
 #include <stdlib.h>
 
@@ -35,9 +36,8 @@ static tl_status read_picture(tl_reader *reader, const int64_t start[3], const t
     picture.greys = tl_allocate_aligned(tl_byte_count(shape, picture.type), 1, error);
     const tl_status status = picture.greys ? self->decode(&picture, error) : TL_ERROR_MEMORY;
     if (status == TL_OK) {
-        tl_array part = tl_host_array(picture.greys, picture.type, 1, shape[1], shape[2]);
-        for (int axis = 1; axis < 3; axis++)
-            part = tl_array_slice(&part, axis, start[axis], into->shape[axis]);
+        const tl_array whole = tl_contiguous_array(picture.greys, picture.type, TL_HOST, shape);
+        const tl_array part = tl_array_region(&whole, start, into->shape);
         tl_array_copy(NULL, into, &part);
     }
     free(picture.greys);

@@ -21,7 +21,7 @@ static void give_up(png_structp png, const char *reason)
 {
     decoding *self = png_get_error_ptr(png);
     if (self->status == TL_OK)
-        self->status = errno == ENOMEM ? TL_FAIL(self->error, TL_ERROR_MEMORY, "there is not enough memory")
+        self->status = errno == ENOMEM ? TL_OUT_OF_MEMORY(self->error)
                                        : TL_FAIL(self->error, TL_ERROR_INPUT,
                                                  "the file is damaged or not a PNG (%s)", reason);
     png_longjmp(png, 1);
@@ -98,8 +98,7 @@ static tl_status decode(tl_picture *picture, tl_error *error)
     errno = 0;
     self.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &self, give_up, pass_over);
     self.info = png_create_info_struct(self.png);
-    const tl_status status =
-        self.info ? try_to_decode(&self) : TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    const tl_status status = self.info ? try_to_decode(&self) : TL_OUT_OF_MEMORY(error);
     png_destroy_read_struct(&self.png, &self.info, NULL);
     free(self.colours);
     return status;

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "io/bricks.h"
+#include "io/codecs.h"
 #include "io/format.h"
-#include "io/formats/zarr/codecs.h"
+#include "io/samples.h"
 
 #include <jansson.h>
 
 /* How a chunk that is not simply its samples in C order is stored. */
 typedef struct tl_zarr_coding {
     bool is_used;
-    int64_t elements, strides[3];     /* once it is decoded */
-    tl_zarr_decompressor *decompress; /* or NULL */
+    int64_t elements, strides[3]; /* once it is decoded */
+    tl_decompressor *decompress;  /* or NULL */
     bool has_checksum;
 } tl_zarr_coding;
 
@@ -55,3 +56,12 @@ tl_status tl_zarr_write(tl_pool *pool, const tl_zarr_array *array, const int64_t
  * takes the first. */
 tl_status tl_zarr_halve(tl_pool *pool, const tl_zarr_array *fine, const tl_zarr_array *coarse, bool labels,
                         tl_error *error);
+
+/* Fills in the array whose `folder` is set. */
+tl_status tl_zarr_describe(tl_zarr_array *array, tl_error *error);
+
+/* Of an array or a group, for json_decref; or NULL. */
+tl_status tl_zarr_load_attributes(const char *folder, json_t **attributes, tl_error *error);
+
+/* Or an empty string. */
+const char *tl_json_text(const json_t *object, const char *key);

@@ -23,6 +23,21 @@ typedef struct extent {
     int64_t offset, bytes; /* both are -1 if it is not stored */
 } extent;
 
+enum { CHECKSUM_BYTES = 4 };
+
+/* Whether `data` are followed by their CRC-32C. */
+static bool checksum_follows(const uint8_t *data, int64_t bytes)
+{
+    const uint32_t castagnoli = 0x82F63B78;
+    uint32_t table[256], sum = UINT32_MAX;
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        table[byte] = byte;
+        for (int bit = 0; bit < 8; bit++) table[byte] = table[byte] >> 1 ^ (table[byte] & 1) * castagnoli;
+    }
+    for (int64_t i = 0; i < bytes; i++) sum = sum >> 8 ^ table[(sum ^ data[i]) & 0xFF];
+    return ~sum == tl_little_word(data + bytes);
+}
+
 static tl_status refuse_index(tl_error *error)
 {
     return TL_FAIL(error, TL_ERROR_INPUT, "the shard is cut short, or its index is damaged");
@@ -32,8 +47,7 @@ static tl_status check_index(const tl_input *input, extent index, tl_error *erro
 {
     uint8_t *all = tl_allocate_aligned(index.bytes, 1, error);
     tl_status status = all ? tl_input_read(input, index.offset, all, index.bytes, error) : TL_ERROR_MEMORY;
-    if (status == TL_OK && !tl_zarr_checksum_follows(all, index.bytes - TL_ZARR_CHECKSUM_BYTES))
-        status = refuse_index(error);
+    if (status == TL_OK && !checksum_follows(all, index.bytes - CHECKSUM_BYTES)) status = refuse_index(error);
     free(all);
     return status;
 }
@@ -45,8 +59,8 @@ static tl_status find_in_shard(const tl_zarr_shards *shards, const tl_input *inp
     int64_t entry = 0;
     for (int axis = 0; axis < 3; axis++)
         entry = entry * shards->chunks[axis] + position[axis] % shards->chunks[axis];
-    extent index = {0, shards->entries * (int64_t)sizeof *found +
-                           (shards->has_checksum ? TL_ZARR_CHECKSUM_BYTES : 0)};
+    extent index = {0,
+                    shards->entries * (int64_t)sizeof *found + (shards->has_checksum ? CHECKSUM_BYTES : 0)};
     if (index.bytes > input->bytes) return refuse_index(error);
     if (!shards->index_first) index.offset = input->bytes - index.bytes;
     if (shards->has_checksum && entry == 0) TL_TRY(check_index(input, index, error));
@@ -67,16 +81,15 @@ static tl_status refuse_chunk(tl_error *error)
 static tl_status decode(const tl_zarr_coding *coding, uint8_t **data, int64_t stored, int64_t bytes,
                         tl_error *error)
 {
-    if (coding->has_checksum) stored -= TL_ZARR_CHECKSUM_BYTES;
-    if (stored <= 0 || (coding->has_checksum && !tl_zarr_checksum_follows(*data, stored)))
-        return refuse_chunk(error);
+    if (coding->has_checksum) stored -= CHECKSUM_BYTES;
+    if (stored <= 0 || (coding->has_checksum && !checksum_follows(*data, stored))) return refuse_chunk(error);
     if (!coding->decompress) return stored == bytes ? TL_OK : refuse_chunk(error);
     enum { BEST_RATIO = 1 << 15 }; /* zstd's, which takes 4 bytes for a constant block of 128 KiB */
     TL_TRY(tl_expect_expansion(stored, bytes, BEST_RATIO, error));
     uint8_t *packed = *data;
     *data = tl_allocate_aligned(bytes, 1, error);
     tl_status status = !*data ? TL_ERROR_MEMORY
-                       : coding->decompress(packed, (size_t)stored, *data, (size_t)bytes)
+                       : coding->decompress(packed, (size_t)stored, *data, (size_t)bytes) == (size_t)bytes
                            ? TL_OK
                            : refuse_chunk(error);
     free(packed);

@@ -1,4 +1,4 @@
-#include "io/formats/zarr/metadata.h"
+#include "io/formats/zarr/array.h"
 
 #include "io/path.h"
 
@@ -24,7 +24,7 @@ static tl_status load_json(const char *folder, const char *name, json_t **value,
     errno = 0; /* Jansson does not always say that memory was the cause */
     *value = status == TL_OK && text ? json_loads(text, 0, &fault) : NULL;
     if (status == TL_OK && text && !*value)
-        status = errno == ENOMEM ? TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory")
+        status = errno == ENOMEM ? TL_OUT_OF_MEMORY(error)
                                  : TL_FAIL(error, TL_ERROR_INPUT, "its %s is damaged (%s)", name, fault.text);
     free(text);
     free(path);
@@ -65,6 +65,17 @@ static const json_t *settings_of(const json_t *extension)
 static tl_status refuse(const char *what, const char *name, tl_error *error)
 {
     return TL_FAIL(error, TL_ERROR_INPUT, "the array has the %s \"%.40s\", which cannot be read", what, name);
+}
+
+static tl_status find_decompressor(const char *name, tl_zarr_coding *coding, tl_error *error)
+{
+    if (!tl_word_is_among(name, "blosc zstd gzip zlib"))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the array uses the codec \"%.40s\", and only blosc, zstd, gzip and zlib can be read",
+                       name);
+    coding->decompress = tl_find_decompressor(name);
+    if (coding->decompress) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "this build of tomolith was made without %s support", name);
 }
 
 /* `name` is the subject of the sentence. */
@@ -111,16 +122,12 @@ static double fill_value(const json_t *node, tl_type type)
     if (!tl_starts_with(text, "0x")) return tl_parse_number(text, NULL);
     const uint64_t bits = strtoull(text, NULL, 16);
     const union {
-        uint32_t bits;
-        float value;
-    } single = {(uint32_t)bits};
-    const union {
         uint64_t bits;
-        double value;
-    } wide = {bits};
-    return type == TL_FLOAT16   ? tl_half_to_float((uint16_t)bits)
-           : type == TL_FLOAT32 ? single.value
-                                : wide.value;
+        double wide;
+        float singles[2];
+    } stated = {bits};
+    if (type == TL_FLOAT16) return tl_half_to_float((uint16_t)bits);
+    return type == TL_FLOAT32 ? stated.singles[!TL_LITTLE_ENDIAN] : stated.wide;
 }
 
 /* Writers before "dimension_separator" nested their chunks without saying so. */
@@ -149,7 +156,7 @@ static tl_status read_version_2(description *self, const json_t *node, tl_error 
     const json_t *compressor = json_object_get(node, "compressor");
     if (filter) return refuse("filter", tl_json_text(filter, "id"), error);
     if (compressor && !json_is_null(compressor))
-        TL_TRY(tl_find_zarr_decompressor(tl_json_text(compressor, "id"), &array->coding.decompress, error));
+        TL_TRY(find_decompressor(tl_json_text(compressor, "id"), &array->coding, error));
     return find_separator(array, node, error);
 }
 
@@ -186,7 +193,7 @@ static tl_status read_codecs(description *self, const json_t *codecs, tl_error *
         array->swapped = swaps(codec);
         codec = json_array_get(codecs, next++);
         if (codec && !is_named(codec, "crc32c")) {
-            TL_TRY(tl_find_zarr_decompressor(name_of(codec), &array->coding.decompress, error));
+            TL_TRY(find_decompressor(name_of(codec), &array->coding, error));
             codec = json_array_get(codecs, next++);
         }
         array->coding.has_checksum = is_named(codec, "crc32c");

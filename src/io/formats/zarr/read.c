@@ -1,7 +1,7 @@
 /* A level of an OME-Zarr image, or a bare Zarr array. */
 #include "geometry/affine.h"
 #include "io/formats/annotations.h"
-#include "io/formats/zarr/metadata.h"
+#include "io/formats/zarr/array.h"
 #include "io/path.h"
 
 #include <limits.h>
@@ -109,15 +109,12 @@ static tl_status read_extras(tl_reader *reader, const json_t *ours, tl_error *er
 {
     tl_reader_set_scale(reader, json_number_value(json_object_get(ours, "value_slope")),
                         json_number_value(json_object_get(ours, "value_offset")));
-    const char *unit = tl_json_text(ours, "value_unit"), *recipe = tl_json_text(ours, "recipe");
-    reader->info.values.unit = reader->unit = *unit ? tl_new_text(error, "%s", unit) : NULL;
-    reader->info.recipe = reader->recipe = *recipe ? tl_new_text(error, "%s", recipe) : NULL;
-    return (*unit && !reader->unit) || (*recipe && !reader->recipe) ? TL_ERROR_MEMORY : TL_OK;
+    return tl_reader_set_texts(reader, tl_json_text(ours, "recipe"), tl_json_text(ours, "value_unit"), error);
 }
 
 /* `level` is the array's entry in the image that `attributes` describe; or NULL. */
-static tl_status survey(zarr_reader *self, const char *folder, const char *name, const json_t *attributes,
-                        const json_t *level, tl_error *error)
+static tl_status describe_level(zarr_reader *self, const char *folder, const char *name,
+                                const json_t *attributes, const json_t *level, tl_error *error)
 {
     tl_zarr_array *array = &self->array;
     array->folder = tl_new_text(error, "%s%s%s", folder, *name ? "/" : "", name);
@@ -190,7 +187,8 @@ tl_status tl_zarr_open(const char *path, const tl_reader_options *options, tl_re
     const json_t *level = level_of(image_in(attributes), 0);
     const char *name = tl_json_text(level, "path");
     tl_status status = level ? TL_OK : find_owner(*reader, path, &attributes, &level, error);
-    if (status == TL_OK) status = survey((zarr_reader *)*reader, path, name, attributes, level, error);
+    if (status == TL_OK)
+        status = describe_level((zarr_reader *)*reader, path, name, attributes, level, error);
     json_decref(attributes);
     return status;
 }

@@ -46,7 +46,7 @@ static tl_status plan_levels(const tl_writer *writer, pyramid *self, tl_error *e
 /* Only a want of memory or text that is not UTF-8 stops Jansson. */
 static tl_status refuse_json(const tl_writer *writer, tl_error *error)
 {
-    if (errno == ENOMEM) return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");
+    if (errno == ENOMEM) return TL_OUT_OF_MEMORY(error);
     return TL_FAIL(error, TL_ERROR_INPUT, "%s: its recipe and unit must be UTF-8 text", writer->name);
 }
 

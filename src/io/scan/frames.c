@@ -1,7 +1,6 @@
-#include "io/scan/missing.h"
+#include "io/scan/frames.h"
 
 #include "core/memory.h"
-#include "io/series_reader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -91,4 +90,36 @@ double *tl_present_views(const tl_stored_scan *data, int64_t first, const double
         memcpy(present + frame * each, numbers + view * each, (size_t)each * sizeof *present);
     }
     return present;
+}
+
+tl_status tl_choose_frames(const tl_settings *settings, tl_stored_scan *data, tl_error *error)
+{
+    if (!tl_has(settings, TL_KEY_FRAMES)) return TL_OK;
+    int64_t first = (int64_t)tl_setting_or(settings, TL_KEY_FRAMES, 0, 0),
+            end = (int64_t)tl_setting_or(settings, TL_KEY_FRAMES, 1, 0), count = tl_planned_frames(data);
+    if (first >= end || end > count)
+        return tl_refuse_setting(settings, TL_KEY_FRAMES, error,
+                                 "must be [first, end] with first < end <= %" PRId64
+                                 ", the number of frames in %s",
+                                 count, data->projections->name);
+    if (data->degrees && data->angle_count == count) {
+        data->angle_count = end - first;
+        memmove(data->degrees, data->degrees + first, (size_t)data->angle_count * sizeof *data->degrees);
+    }
+    double *kept = tl_allocate(count, sizeof *kept, error);
+    if (!kept) return TL_ERROR_MEMORY;
+    int64_t *places = data->places.of, present = 0;
+    for (int64_t frame = 0; frame < data->projections->info.shape[0]; frame++) {
+        const int64_t place = places ? places[frame] : frame;
+        if (place < first || place >= end) continue;
+        kept[frame] = 1;
+        if (places) places[present] = place - first;
+        present++;
+    }
+    data->places.count = end - first;
+    data->places.first_number = -1;
+    const tl_status status = present ? tl_reader_select(&data->projections, kept, 1, error)
+                                     : tl_refuse_setting(settings, TL_KEY_FRAMES, error, "are all missing");
+    free(kept);
+    return status;
 }

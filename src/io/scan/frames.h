@@ -1,4 +1,4 @@
-/* allow_missing: a scan goes on without the frames that were dropped, and without their views. */
+/* The frames that a scan uses: those that the key `frames` chooses, without any that were dropped. */
 #pragma once
 
 #include "io/format.h"
@@ -21,3 +21,6 @@ tl_status tl_match_views(const tl_settings *settings, const tl_stored_scan *data
 /* Of `numbers`, which has `each` for a view, the views that have a frame; for free(). */
 double *tl_present_views(const tl_stored_scan *data, int64_t first, const double *numbers, int64_t each,
                          tl_error *error);
+
+/* Keeps the projections that `frames` names, and their stored angles. */
+tl_status tl_choose_frames(const tl_settings *settings, tl_stored_scan *data, tl_error *error);

@@ -1,7 +1,9 @@
-/* ImageJ's description of a TIFF file: lines of key=value that give the stack's length and scale. */
+/* The description of a TIFF file. ImageJ's is lines of key=value that give the stack's length and scale. */
 #pragma once
 
+#include "core/status.h"
 #include "io/reader.h"
+#include "io/text.h"
 #include "io/writer.h"
 
 bool tl_is_imagej_description(const char *description);
@@ -20,5 +22,14 @@ bool tl_imagej_read_grid(const char *description, const float resolution[2], boo
 tl_status tl_imagej_read_extras(const char *description, bool stored_values, tl_reader *reader,
                                 tl_error *error);
 
-/* For free(), even if this fails. It is in millimetres, which the file's resolution must then be in too. */
-tl_status tl_imagej_describe(const tl_writer *writer, char **description, tl_error *error);
+/* Of a writer. It is in millimetres, which the file's resolution must then be in too. */
+tl_printer tl_imagej_describe;
+
+/* What the description of a TIFF file says of its frames, where ImageJ, tifffile or OME wrote it. */
+/* `shape` is that of the file's pages, and `frames` gets how many there should be, or 1. It fails if they are
+ * not along one axis. */
+tl_status tl_tiff_count_frames(const char *description, const int64_t shape[3], double *frames,
+                               tl_error *error);
+
+/* Gives the reader the voxel size of the first image, if the description is OME's and fits the frames. */
+tl_status tl_ome_read_grid(const char *description, tl_reader *reader, tl_error *error);
