@@ -50,6 +50,7 @@ target_include_directories(tomolith_objects PUBLIC include src)
 target_link_libraries(tomolith_objects PUBLIC m pthread)
 
 add_subdirectory(src)
+include(cmake/binding.cmake)
 include(cmake/libraries.cmake)
 
 if(TOMOLITH_COMMAND)

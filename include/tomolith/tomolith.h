@@ -4,6 +4,7 @@
 
 #include "array.h"
 #include "base.h"
+#include "binding.h"
 #include "centre.h"
 #include "context.h"
 #include "dataset.h"

@@ -1,18 +1,13 @@
 """The weighted sum of many images in a volume."""
 
 from collections.abc import Sequence
-from ctypes import c_int, c_void_p
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ._call import Array, Call, floats_on_gpu
 from ._families import doubles
-from ._library import declare
-from ._projector import PRECISION
-from ._view import View
-
-_blend = declare("tl_blend", c_void_p, View, c_void_p, c_void_p, c_int, View)
+from ._library import c
 
 
 def blend(
@@ -40,5 +35,5 @@ def blend(
     target = call.output(out, tuple(int(length) for length in shape))
     with call as context:
         address = None if shares is None else shares.ctypes.data
-        _blend(context, source, matrices.ctypes.data, address, PRECISION.number(precision), target)
+        c.tl_blend(context, source, matrices.ctypes.data, address, c.tl_precision.number(precision), target)
     return call.result()  # type: ignore[no-any-return]

@@ -5,10 +5,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ._context import OWN_STREAM, Context, Plan, context_for, generation, wait
+from ._context import OWN_STREAM, Context, Plan, context_for
 from ._families import NUMPY, Family, family_of, is_foreign
-from ._library import warn
-from ._view import FLOAT32, HOST, TYPE, Shape, View
+from ._library import c, warn
+from ._view import FLOAT32, HOST, Shape, View
 
 Array = TypeVar("Array")
 """A NumPy, PyTorch, CuPy or JAX array."""
@@ -47,7 +47,7 @@ def _type_of(array: Any, view: View | None) -> str:
 
 
 def _known(name: str) -> str:
-    return name if name in TYPE.words else "float64" if name == "float128" else "float32"
+    return name if name in c.tl_type.words else "float64" if name == "float128" else "float32"
 
 
 def _repeats_itself(view: View) -> bool:
@@ -62,10 +62,6 @@ class Call:
     The result is like `first`. Without `device`, work goes to the GPU that holds an array, or else to "auto".
     """
 
-    __slots__ = (
-        *("_first", "_gpu_family", "_host_only", "_must_wait", "_out", "_outer", "_stream", "_target"),
-        *("_views", "context", "destination", "memory", "place", "threads"),
-    )
     context: Context
 
     def __init__(
@@ -117,9 +113,8 @@ class Call:
         self._views.append(view)
         return view
 
-    def pointer(self, array: Any, fit: Fit = as_it_is) -> Any:
-        """For an optional input among a struct's fields."""
-        return None if array is None else self.input(array, fit).pointer()
+    def optional(self, array: Any, fit: Fit = as_it_is) -> View | None:
+        return None if array is None else self.input(array, fit)
 
     def output(self, out: Any, shape: Shape, fit: Fit = packed_on_gpu, dtype: str | None = "float32") -> View:
         """A view of `out`, of a stand-in that starts with its values, or of a new array.
@@ -199,7 +194,7 @@ class Call:
         try:
             said = self.context.take_warnings()
             if self._must_wait:
-                wait(self.context)
+                c.tl_context_wait(self.context)
         finally:
             self.context.leave(self._outer)
         for sentence in said if failure[0] is None else ():
@@ -224,7 +219,7 @@ class Plans(Generic[AnyPlan]):
     def get(self, call: Call, make: Callable[[Context], AnyPlan]) -> AnyPlan:
         """Also points `call` to the plan's context."""
         plan = self._made.get(call.place)
-        if plan is None or plan.context.generation != generation():
+        if plan is None or plan.context.inherited:
             with call as context:
                 usable = [old for old in self.all() if not old.context.inherited]
                 plan = next((old for old in usable if old.context.info == context.info), None) or make(

@@ -1,42 +1,13 @@
 """Finds where the axis lands on the detector."""
 
-from ctypes import POINTER, c_bool, c_double, c_int, c_void_p
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ._call import Call
-from ._corrections import VALUES
-from ._library import Sized, declare
+from ._library import c
 from ._scan import Scan, checked
-from ._view import CArray, View
 
 Setting = float | Literal["auto"] | None
-
-
-class _Options(Sized):
-    c_name = "tl_centre_options"
-    _fields_ = (
-        ("values", c_int),
-        ("find_roll", c_bool),
-        ("flats", POINTER(CArray)),
-        ("darks", POINTER(CArray)),
-    )
-
-
-class CReport(Sized):
-    c_name = "tl_centre_report"
-    _fields_ = (
-        *(
-            (name, c_double)
-            for name in ("axis_column", "roll_degrees", "axis_column_error", "roll_degrees_error")
-        ),
-        ("confidence", c_double),
-        *((name, c_bool) for name in ("found_column", "found_roll")),
-        ("seconds", c_double),
-    )
-
-
-_find = declare("tl_find_centre", c_void_p, c_void_p, View, POINTER(_Options), POINTER(CReport))
 
 
 @dataclass(frozen=True)
@@ -56,8 +27,14 @@ def is_auto(setting: Setting) -> bool:
     return isinstance(setting, str)
 
 
-def from_c(report: CReport) -> Centre:
-    return Centre(*list(report.as_dict().values())[:5])
+def from_c(report: c.tl_centre_report) -> Centre:
+    return Centre(
+        report.axis_column,
+        report.roll_degrees,
+        report.axis_column_error,
+        report.roll_degrees_error,
+        report.confidence,
+    )
 
 
 def find_centre(
@@ -74,14 +51,14 @@ def find_centre(
     """From rays that were measured from both sides. `roll` replaces the scan's, and "auto" finds it too."""
     if not is_auto(roll) and roll is not None:
         scan = checked(scan).replace(roll=roll)
-    call, report = Call(projections, flats, darks, device=device, threads=threads), CReport()
+    call, report = Call(projections, flats, darks, device=device, threads=threads), c.tl_centre_report()
     source = call.input(projections)
-    options = _Options(
-        values=VALUES.number(values),
+    options = c.tl_centre_options(
+        values=values,
         find_roll=is_auto(roll),
-        flats=call.pointer(flats),
-        darks=call.pointer(darks),
+        flats=call.optional(flats),
+        darks=call.optional(darks),
     )
     with call as context:
-        _find(context, checked(scan), source, options, report)
+        c.tl_find_centre(context, checked(scan), source, options, report)
     return from_c(report)

@@ -4,36 +4,13 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from ctypes import POINTER, byref, c_char, c_char_p, c_int32, c_int64, c_void_p
+from ctypes import byref, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
-from ._library import Handle, NewHandle, Sized, declare, declare_plain, text
+from ._headers import text
+from ._library import Handle, c
 from ._view import HOST
-
-
-class _Options(Sized):
-    c_name = "tl_context_options"
-    _fields_ = (("device", c_char_p), ("threads", c_int64), ("memory", c_int64))
-
-
-class _Info(Sized):
-    c_name = "tl_device_info"
-    _fields_ = (
-        ("name", c_char * 32),
-        ("description", c_char * 256),
-        ("memory", c_int64),
-        ("threads", c_int64),
-    )
-
-
-_create = declare("tl_context_create", POINTER(_Options), NewHandle)
-_free = declare_plain("tl_context_free", None, c_void_p)
-_describe = declare_plain("tl_context_describe", None, c_void_p, POINTER(_Info))
-_take_warning = declare_plain("tl_context_take_warning", c_char_p, c_void_p)
-_use_stream = declare("tl_context_use_stream", c_void_p, c_void_p)
-_gpu_count = declare_plain("tl_gpu_count", c_int32)
-wait = declare("tl_context_wait", c_void_p)
 
 Stream = tuple[int, Any]
 OWN_STREAM: Stream = (0, None)
@@ -53,19 +30,20 @@ class Context(Handle):
     """Used only under `lock`, since a plan that one thread made may be applied by another."""
 
     def __init__(self, device: str, threads: int, memory: int = 0) -> None:
-        super().__init__(_free)
+        super().__init__(c.tl_context_free)
         self.lock, self.depth, self.stream = threading.RLock(), 0, OWN_STREAM
         self.garbage: list[tuple[Callable[[c_void_p], None], c_void_p]] = []
-        _create(_Options(device=device.encode(), threads=threads, memory=memory), self.address)
-        info = _Info()
-        _describe(self, info)
+        c.tl_context_create(
+            c.tl_context_options(device=device.encode(), threads=threads, memory=memory), self.address
+        )
+        info = c.tl_device_info()
+        c.tl_context_describe(self, info)
         self.info = Device(text(info.name), text(info.description), info.memory, info.threads)
         self.device = int(self.info.name[5:]) if self.info.name.startswith("cuda:") else HOST
-        self.generation = _generation
 
     def use(self, stream: Stream) -> None:
         if stream[0] != self.stream[0]:
-            _use_stream(self, stream[0])
+            c.tl_context_use_stream(self, stream[0])
             self.stream = stream
 
     def enter(self, stream: Stream) -> Stream:
@@ -91,7 +69,7 @@ class Context(Handle):
             self.collect()
 
     def take_warnings(self) -> list[str]:
-        return [text(sentence) for sentence in iter(lambda: _take_warning(self), None)]
+        return [text(sentence) for sentence in iter(lambda: c.tl_context_take_warning(self), None)]
 
     def collect(self) -> None:
         """Frees dead plans, or leaves them to the call that is using the context."""
@@ -128,21 +106,16 @@ class _Contexts(threading.local):
         self.by_key: dict[tuple[Any, int, int], Context] = {}
 
 
-_contexts, _generation = _Contexts(), 0
+_contexts = _Contexts()
 
 
 def _start_afresh() -> None:
     """A forked child cannot use its parent's GPU, nor a context that another thread had locked."""
-    global _contexts, _generation
-    _contexts, _generation = _Contexts(), _generation + 1
+    global _contexts
+    _contexts = _Contexts()
 
 
 os.register_at_fork(after_in_child=_start_afresh)
-
-
-def generation() -> int:
-    """Changes in a forked child. It is cheaper than os.getpid."""
-    return _generation
 
 
 def context_for(device: Any, threads: int, memory: int = 0) -> Context:
@@ -156,4 +129,4 @@ def context_for(device: Any, threads: int, memory: int = 0) -> Context:
 
 def devices() -> list[Device]:
     """The GPUs, and then the CPU."""
-    return [context_for(device, 0).info for device in (*range(_gpu_count()), "cpu")]
+    return [context_for(device, 0).info for device in (*range(c.tl_gpu_count()), "cpu")]

@@ -2,28 +2,16 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from numpy.typing import ArrayLike
 
-from . import _centre, _grid, _job, _progress, _scan
+from . import _centre, _grid, _job, _scan
 from ._call import Call
 from ._centre import Setting
-from ._corrections import VALUES
 from ._families import doubles
-from ._grid import CGrid
-from ._library import (
-    Handle,
-    NewHandle,
-    PathLike,
-    Sized,
-    c_path,
-    declare,
-    declare_plain,
-    open_path,
-    text,
-)
+from ._headers import text
+from ._library import Handle, PathLike, c, c_path, open_path
 from ._progress import Progress, Watch
 from ._reader import Reader, Source, reader_within
 
@@ -44,50 +32,18 @@ class ScanKeys(TypedDict, total=False):
     allow_missing: bool
 
 
-class CInfo(Sized):
-    c_name = "tl_dataset_info"
-    _fields_ = (
-        ("scan", c_void_p),
-        ("grid", CGrid),
-        *((name, c_void_p) for name in ("projections", "flats", "darks")),
-        ("values", c_int),
-        ("air", c_double),
-        ("assumptions", c_char_p),
-        ("auto_axis_column", c_bool),
-        *((name, c_bool) for name in ("auto_roll", "flip_rows", "flip_columns")),
-        ("scan_file", c_char_p),
-        ("projections_path", c_char_p),
-        ("unapplied", c_char_p),
-    )
-
-
-class _SweepOptions(Sized):
-    c_name = "tl_sweep_options"
-    defaults = {"slice": -1}
-    _fields_ = (("slice", c_int64), ("overwrite", c_bool), *_progress.FIELDS)
-
-
-_open = declare("tl_dataset_open", c_char_p, c_void_p, NewHandle)
-_describe = declare_plain("tl_dataset_describe", None, c_void_p, POINTER(CInfo))
-_free = declare_plain("tl_dataset_free", None, c_void_p)
-_save = declare("tl_dataset_save", c_char_p, c_void_p, c_bool)
-_find_centre = declare("tl_dataset_find_centre", c_void_p, c_void_p, POINTER(_centre.CReport))
-_write_sweep = declare(
-    "tl_write_centre_sweep", c_void_p, c_char_p, c_void_p, c_void_p, c_int64, POINTER(_SweepOptions)
-)
-
-
 def _open_dataset(
     path: PathLike, scan: PathLike | None, flats: Any, darks: Any, keys: Mapping[str, Any]
 ) -> Handle:
-    job, handle = _job.create({"scan": scan, "flats": flats, "darks": darks, **keys}, "scan"), Handle(_free)
-    open_path(_open, path, _job.dataset_options(job), handle.address)
+    job = _job.create({"scan": scan, "flats": flats, "darks": darks, **keys}, "scan")
+    handle = Handle(c.tl_dataset_free)
+    open_path(c.tl_dataset_open, path, c.tl_job_dataset_options(job), handle.address)
     return handle
 
 
-def describe(handle: Handle) -> CInfo:
-    info = CInfo()
-    _describe(handle, info)
+def describe(handle: Handle) -> c.tl_dataset_info:
+    info = c.tl_dataset_info()
+    c.tl_dataset_describe(handle, info)
     return info
 
 
@@ -127,9 +83,9 @@ class Dataset:
         with self._source as handle:
             info = describe(handle)
             if info.auto_axis_column or info.auto_roll:
-                report = _centre.CReport()
+                report = c.tl_centre_report()
                 with Call(None, device=device, threads=threads) as context:
-                    _find_centre(context, handle, report)
+                    c.tl_dataset_find_centre(context, handle, report)
                 info = describe(handle)
                 if report.found_column or report.found_roll:
                     self.centre = _centre.from_c(report)
@@ -138,7 +94,7 @@ class Dataset:
         self.projections = self._part("projections")
         self.flats = self._part("flats") if info.flats else None
         self.darks = self._part("darks") if info.darks else None
-        self.values = VALUES.words[info.values]
+        self.values = c.tl_values.words[info.values]
         self.air: float = info.air
         self.assumptions = text(info.assumptions).splitlines()
         self.unapplied = text(info.unapplied).splitlines()
@@ -154,7 +110,7 @@ class Dataset:
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes a scan file that opens as the same dataset, with the axis that was found."""
         with self._source as handle:
-            _save(c_path(path), handle, overwrite)
+            c.tl_dataset_save(c_path(path), handle, overwrite)
 
     def write_sweep(
         self,
@@ -170,8 +126,8 @@ class Dataset:
         """A PNG of one slice, by default the middle one, reconstructed with each of the axis columns."""
         trials, call = doubles(axis_columns), Call(None, device=device, threads=threads)
         with self._source as handle, call as context, Watch(progress, "Reconstructing") as watch:
-            options = _SweepOptions(slice=slice, overwrite=overwrite, **watch.fields)
-            _write_sweep(context, c_path(path), handle, trials.ctypes.data, trials.size, options)
+            options = c.tl_sweep_options(slice=slice, overwrite=overwrite, **watch.fields)
+            c.tl_write_centre_sweep(context, c_path(path), handle, trials.ctypes.data, trials.size, options)
 
     def close(self) -> None:
         self._source.close()

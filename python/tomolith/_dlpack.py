@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._view import HOST, TYPE, Shape, View, packed_strides
+from ._library import c
+from ._view import HOST, Shape, View, packed_strides
 
 CPU = 1
 HOST_DEVICES = (CPU, 3)  # and kDLCUDAHost
@@ -74,15 +75,15 @@ class Tensor:
 
     def view(self) -> View | None:
         """None if the library cannot read it as it is: a type such as bfloat16 or bool, or an odd address."""
-        if self._dtype not in TYPE.words or self._data % self._item_bytes:
+        if self._dtype not in c.tl_type.words or self._data % self._item_bytes:
             return None
-        element = TYPE.words.index(self._dtype)
+        element = c.tl_type.words.index(self._dtype)
         return View(self._data, element, self._device, self.shape, self._strides, self, self._read_only)
 
     def to_numpy(self) -> NDArray[Any]:
         """For one on the host. NumPy's own from_dlpack differs between its versions."""
         stored = {"bool8": "bool", "bfloat16": "uint16"}.get(self._dtype, self._dtype)
-        if stored != "bool" and stored not in TYPE.words:
+        if stored != "bool" and stored not in c.tl_type.words:
             raise TypeError(f"an array holds {self._dtype}: convert it to float32")
         self.__array_interface__ = {
             "version": 3,

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._view import HOST, TYPE, Shape, View
+from ._library import c
+from ._view import HOST, Shape, View
 
 DEFAULT_STREAM = 1  # cudaStreamLegacy, which is also DLPack's number for it
 _NO_WAITING = -1
-_NUMPY_TYPES = {np.dtype(word): number for number, word in enumerate(TYPE.words)}
+_NUMPY_TYPES = {np.dtype(word): number for number, word in enumerate(c.tl_type.words)}
 
 
 def require_torch(torch: Any, oldest: tuple[int, int], user: str) -> None:
@@ -111,7 +112,7 @@ class _Torch(Family):
     def __init__(self, torch: Any) -> None:
         require_torch(torch, (2, 1), "tomolith")  # for increment_version
         self._torch, self._ordinary = torch, (torch.Tensor, torch.nn.Parameter)
-        self._types = {getattr(torch, word, None): number for number, word in enumerate(TYPE.words)}
+        self._types = {getattr(torch, word, None): number for number, word in enumerate(c.tl_type.words)}
 
     def device(self, array: Any) -> int:
         return array.get_device() if array.is_cuda else HOST
@@ -151,7 +152,7 @@ class _Torch(Family):
     def to_host(self, array: Any) -> NDArray[Any]:
         if array.requires_grad:
             self._refuse_gradients(array)
-        if array.is_floating_point() and str(array.dtype).removeprefix("torch.") not in TYPE.words:
+        if array.is_floating_point() and str(array.dtype).removeprefix("torch.") not in c.tl_type.words:
             array = array.float()
         return NUMPY.to_host(array.numpy(force=True))
 

@@ -1,42 +1,24 @@
 """The voxels of a volume."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from ctypes import POINTER, c_char_p, c_double, c_int64, c_void_p
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _affine
 from ._families import doubles
-from ._library import Handle, NewHandle, PathLike, Struct, declare, declare_plain, open_path
+from ._headers import several
+from ._library import Handle, PathLike, c, open_path
 
-Number = TypeVar("Number", int, float)
 Integers = int | Sequence[int]
 Reals = float | Sequence[float]
 Triple = tuple[float, float, float]
 
 _UPRIGHT = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 _ROUNDING = 1e-6  # of a direction, in a header that holds floats
-
-
-class CGrid(Struct):
-    c_name = "tl_grid"
-    _fields_ = (("size", c_int64 * 3), ("voxel", c_double * 3), ("centre", c_double * 3))
-
-
-load_scan = declare("tl_scan_load", c_char_p, NewHandle, POINTER(CGrid))
-free_scan = declare_plain("tl_scan_free", None, c_void_p)
-
-
-def several(given: Any, count: int, kind: Callable[[Any], Number], name: str) -> Any:
-    """A tuple of `count` numbers, for all of which one number may stand."""
-    numbers = [given] * count if np.ndim(given) == 0 else list(given)
-    if len(numbers) != count:
-        raise ValueError(f"{name} has {len(numbers)} numbers, but needs 1 or {count}")
-    return tuple(kind(number) for number in numbers)
 
 
 def _axes(direction: ArrayLike) -> Any:
@@ -105,8 +87,8 @@ class Grid:
     @staticmethod
     def load(path: PathLike) -> "Grid":
         """A scan file's [volume], completed to cover the field of view."""
-        grid, scan = CGrid(), Handle(free_scan)
-        open_path(load_scan, path, scan.address, grid)
+        grid, scan = c.tl_grid(), Handle(c.tl_scan_free)
+        open_path(c.tl_scan_load, path, scan.address, grid)
         return from_c(grid)
 
     @staticmethod
@@ -135,18 +117,18 @@ def is_turned(grid: Grid) -> bool:
     return checked(grid).direction != _UPRIGHT
 
 
-def to_c(grid: Grid) -> CGrid:
+def to_c(grid: Grid) -> c.tl_grid:
     if is_turned(grid):
         raise ValueError(
             "the grid's axes are not +x, +y and +z, as they must be here: "
             "use Grid(grid.size, grid.voxel, grid.centre), and regrid to go between the two"
         )
-    return CGrid(grid.size, grid.voxel, grid.centre)
+    return c.tl_grid(grid.size, grid.voxel, grid.centre)
 
 
-def placement_to_c(placement: Grid | ArrayLike) -> _affine.CAffine:
+def placement_to_c(placement: Grid | ArrayLike) -> c.tl_affine:
     return _affine.to_c(placement.placement if isinstance(placement, Grid) else placement)
 
 
-def from_c(grid: CGrid) -> Grid:
+def from_c(grid: c.tl_grid) -> Grid:
     return Grid(grid.size[:], grid.voxel[:], grid.centre[:])

@@ -1,18 +1,14 @@
 """Linear interpolation between whole arrays."""
 
-from ctypes import c_double, c_void_p
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from ._call import Array, Call, floats_on_gpu, packed_on_gpu, type_name
 from ._families import shape_of, to_host
-from ._library import declare
+from ._library import c
 from ._sampler import fit_values
 from ._view import Shape, View
-
-_lerp = declare("tl_lerp", c_void_p, View, View, c_double, View, View)
-_lerp_series = declare("tl_lerp_series", c_void_p, View, c_double, View, View)
 
 
 def _fit(view: View) -> View | None:
@@ -57,7 +53,7 @@ def lerp(
         return call.result()  # type: ignore[no-any-return]
     first, second, target = map(_or_list, (first, second, target))
     with call as context:
-        _lerp(context, first, second, *position, target)
+        c.tl_lerp(context, first, second, *position, target)
     return call.result()  # type: ignore[no-any-return]
 
 
@@ -75,5 +71,5 @@ def lerp_series(
     items = call.input(series, _fit)
     position, target = _position(call, at), _output(call, out, items.shape[1:], dtype)
     with call as context:
-        _lerp_series(context, items, *position, target)
+        c.tl_lerp_series(context, items, *position, target)
     return call.result()  # type: ignore[no-any-return]

@@ -1,7 +1,4 @@
-"""Loads libtomolith, and has the means to declare its structs, enumerations and functions.
-
-tests/python/test_headers.py checks every declaration against the C headers.
-"""
+"""Loads libtomolith. `c` has its functions, structs, enumerations and constants, by their names in C."""
 
 import ctypes
 import functools
@@ -9,29 +6,21 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from ctypes import POINTER, c_char, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char, c_void_p
 from pathlib import Path
-from typing import Any, ClassVar
+from types import SimpleNamespace
+from typing import Any
+
+from ._headers import Headers, text
 
 PathLike = str | os.PathLike[str]
 UNSET = sys.float_info.max
-NewHandle = POINTER(c_void_p)
 
 _library = ctypes.CDLL(os.environ.get("TOMOLITH_LIBRARY", str(Path(__file__).parent / "lib/libtomolith.so")))
-Message = c_char * 1024
+headers = Headers(_library)
+Message = c_char * ctypes.sizeof(headers.structs["tl_error"])
 _EXCEPTIONS = {1: ValueError, 2: OSError, 3: MemoryError, 4: RuntimeError, 5: InterruptedError}
 _KEYWORDS = {"--force": "overwrite=True", "--resume": "resume=True", "--scan": "scan="}
-
-functions: list[Any] = []
-choices: list["Choice"] = []
-
-
-def declare_plain(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
-    """A function that cannot fail. Like all the others, it runs without the GIL."""
-    function = _library[name]
-    function.restype, function.argtypes = result, parameters
-    functions.append(function)
-    return function
 
 
 def exception(status: int, message: "ctypes.Array[c_char]") -> Exception:
@@ -43,11 +32,10 @@ def exception(status: int, message: "ctypes.Array[c_char]") -> Exception:
 
 
 class Function:
-    """One that ends in a tl_error, which `parameters` leave out. A failure raises its sentence."""
+    """One that ends in a tl_error, which its caller leaves out. A failure raises its sentence."""
 
-    def __init__(self, name: str, *parameters: Any) -> None:
-        self._typed: Any = declare_plain(name, c_int, *parameters, c_char_p)
-        self._untyped = _library[name]
+    def __init__(self, typed: Any) -> None:
+        self._typed, self._untyped = typed, _library[typed.__name__]
 
     def __call__(self, *arguments: Any) -> None:
         message = Message()
@@ -60,50 +48,15 @@ class Function:
         return functools.partial(self._untyped, *[kind.from_param(argument) for kind, argument in pairs])
 
 
-declare = Function
+def _function(name: str) -> Any:
+    """Each runs without the GIL."""
+    function = _library[name]
+    function.restype, *function.argtypes = headers.signatures[name]
+    return Function(function) if name in headers.can_fail else function
 
 
-class Struct(ctypes.Structure):
-    c_name: ClassVar[str]
-
-
-class Sized(Struct):
-    """A struct that starts with its size. `defaults` has what its _defaults() function does not zero."""
-
-    defaults: ClassVar[dict[str, Any]] = {}
-    _fields_: ClassVar[Any] = (("size", c_size_t),)
-
-    def __init__(self, **fields: Any) -> None:
-        """A field that is given as None keeps its default."""
-        self.size = ctypes.sizeof(self)
-        for name, value in (*self.defaults.items(), *fields.items()):
-            try:
-                if value is not None:
-                    getattr(type(self), name).__set__(self, value)
-            except TypeError as error:
-                raise TypeError(f"{name} cannot be {value!r}: {error}") from None
-
-    def as_dict(self) -> dict[str, Any]:
-        return {field[0]: getattr(self, field[0]) for field in self._fields_}
-
-
-class Choice:
-    """An enumeration that counts from 0. Each word is its constant's name after `prefix`."""
-
-    def __init__(self, what: str, prefix: str, words: str) -> None:
-        self.what, self.prefix, self.words = what, prefix, words.split()
-        self._numbers = {self._plain(word): number for number, word in enumerate(self.words)}
-        choices.append(self)
-
-    @staticmethod
-    def _plain(word: str) -> str:
-        return str(word).lower().replace("_", "-")
-
-    def number(self, word: str) -> int:
-        try:
-            return self._numbers[self._plain(word)]
-        except KeyError:
-            raise ValueError(f"{self.what} is {word!r}, but must be one of {', '.join(self.words)}") from None
+_functions = {name: _function(name) for name in headers.signatures if hasattr(_library, name)}
+c: Any = SimpleNamespace(**headers.constants, **headers.choices, **headers.structs, **_functions)
 
 
 class Handle:
@@ -129,10 +82,6 @@ class Handle:
             self._free(pointer)
 
     __del__ = free
-
-
-def text(raw: bytes | None) -> str:
-    return (raw or b"").decode(errors="backslashreplace")
 
 
 def _whole(encoded: bytes) -> bytes:
@@ -168,4 +117,4 @@ def open_path(function: Callable[..., None], path: PathLike, *arguments: Any) ->
         raise FileNotFoundError(*error.args) from None
 
 
-version = text(declare_plain("tl_version", c_char_p)())
+version = text(c.tl_version())

@@ -1,34 +1,15 @@
 """Test objects made of ellipsoids, and their exact scans."""
 
 from collections.abc import Iterable
-from ctypes import POINTER, c_double, c_int, c_int64, c_uint64, c_void_p
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from . import _grid
 from ._call import Array, Call
-from ._grid import CGrid, Grid, Reals, several
-from ._library import Choice, Struct, declare
+from ._grid import Grid, Reals
+from ._headers import several
+from ._library import c
 from ._scan import Scan, checked
-from ._view import View
-
-NAME = Choice("the phantom", "TL_PHANTOM_", "shepp-logan ball")
-
-
-class _Ellipsoid(Struct):
-    c_name = "tl_ellipsoid"
-    _fields_ = (("value", c_double), ("centre", c_double * 3), ("radii", c_double * 3), ("degrees", c_double))
-
-
-class _Phantom(Struct):
-    c_name = "tl_phantom"
-    _fields_ = (("ellipsoids", _Ellipsoid * 32), ("count", c_int64))
-
-
-_fit = declare("tl_phantom_fit", c_int, POINTER(CGrid), POINTER(_Phantom))
-_volume = declare("tl_phantom_volume", c_void_p, POINTER(_Ellipsoid), c_int64, POINTER(CGrid), View)
-_project = declare("tl_phantom_project", c_void_p, POINTER(_Ellipsoid), c_int64, c_void_p, View)
-_expose = declare("tl_phantom_expose", c_void_p, c_double, c_double, c_uint64, View)
 
 
 @dataclass(frozen=True)
@@ -51,8 +32,8 @@ class Phantom:
     @staticmethod
     def named(name: str, grid: Grid) -> "Phantom":
         """The "shepp-logan" head or a "ball", centred in the grid and scaled to its width."""
-        found = _Phantom()
-        _fit(NAME.number(name), _grid.to_c(grid), found)
+        found = c.tl_phantom()
+        c.tl_phantom_fit(c.tl_phantom_name.number(name), _grid.to_c(grid), found)
         parts = found.ellipsoids[: found.count]
         return Phantom(
             Ellipsoid(e.value, tuple(e.radii), centre=tuple(e.centre), degrees=e.degrees) for e in parts
@@ -60,7 +41,7 @@ class Phantom:
 
     def _fill(self, function: Any, geometry: Any, shape: tuple[int, ...], out: Any, threads: int) -> Any:
         parts = [
-            _Ellipsoid(
+            c.tl_ellipsoid(
                 e.value, several(e.centre, 3, float, "centre"), several(e.radii, 3, float, "radii"), e.degrees
             )
             for e in self.ellipsoids
@@ -68,16 +49,16 @@ class Phantom:
         call = Call(None, threads=threads, host_only=True)
         target = call.output(out, shape)
         with call as context:
-            function(context, (_Ellipsoid * len(parts))(*parts), len(parts), geometry, target)
+            function(context, (c.tl_ellipsoid * len(parts))(*parts), len(parts), geometry, target)
         return call.result()
 
     def volume(self, grid: Grid, *, out: Any = None, threads: int = 0) -> Any:
         """The mean over each voxel."""
-        return self._fill(_volume, _grid.to_c(grid), grid.shape, out, threads)
+        return self._fill(c.tl_phantom_volume, _grid.to_c(grid), grid.shape, out, threads)
 
     def project(self, scan: Scan, *, out: Any = None, threads: int = 0) -> Any:
         """Line integrals through the pixels' centres, from the closed form."""
-        return self._fill(_project, checked(scan), scan.shape, out, threads)
+        return self._fill(c.tl_phantom_project, checked(scan), scan.shape, out, threads)
 
 
 def expose(
@@ -87,5 +68,5 @@ def expose(
     call = Call(projections, threads=threads, host_only=True)
     target = call.output_from(projections, out)
     with call as context:
-        _expose(context, photons, dark, seed, target)
+        c.tl_phantom_expose(context, photons, dark, seed, target)
     return call.result()  # type: ignore[no-any-return]

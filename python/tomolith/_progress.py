@@ -13,7 +13,6 @@ Progress = bool | Callable[[float], object] | None
 # An exception at the start of an ordinary callback would come before any `try`, and ctypes would drop it.
 # A generator resumes inside its `try`.
 _RESUME = ctypes.CFUNCTYPE(c_bool, py_object, c_double)(GeneratorType.send)
-FIELDS = (("progress", c_void_p), ("progress_user", c_void_p))
 
 
 class Watch:

@@ -1,54 +1,22 @@
 """Forward projection, and its exact adjoint."""
 
 import math
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _grid, _progress
+from . import _grid
 from ._call import Array, Call, Plans
 from ._context import Context, Plan
-from ._directions import in_volume_axes, is_sheared
+from ._directions import in_volume_axes
 from ._families import shape_of, to_host
-from ._grid import CGrid, Grid
-from ._library import Choice, Function, NewHandle, Sized, declare, declare_plain
+from ._grid import Grid
+from ._library import c
 from ._progress import Progress, Watch
 from ._reader import Reader, attenuation_in
 from ._scan import Scan, checked
 from ._view import FLOAT32, HOST, Shape, View
-
-MODEL = Choice("the model", "TL_MODEL_", "auto joseph distance siddon sampled")
-INTERPOLATION = Choice("the interpolation", "TL_INTERPOLATION_", "linear nearest cubic")
-PRECISION = Choice("the precision", "TL_PRECISION_", "exact texture")
-
-
-class _Options(Sized):
-    c_name = "tl_projector_options"
-    defaults = {"samples_per_voxel": 2}
-    _fields_ = (
-        *((name, c_int) for name in ("model", "precision", "interpolation")),
-        ("maximum", c_bool),
-        ("samples_per_voxel", c_double),
-    )
-
-
-class _Info(Sized):
-    c_name = "tl_projector_info"
-    _fields_ = (("model", c_int), ("forward_kernel", c_char_p), ("back_kernel", c_char_p))
-
-
-class _Use(Sized):
-    c_name = "tl_apply_options"
-    _fields_ = (("views", POINTER(c_int64)), ("view_count", c_int64), ("add", c_bool), *_progress.FIELDS)
-
-
-_create = declare("tl_projector_create", c_void_p, c_void_p, POINTER(CGrid), POINTER(_Options), NewHandle)
-_free = declare_plain("tl_projector_free", None, c_void_p)
-_describe = declare_plain("tl_projector_describe", None, c_void_p, POINTER(_Info))
-_project = declare("tl_project", c_void_p, View, View, POINTER(_Use))
-_backproject = declare("tl_backproject", c_void_p, View, View, POINTER(_Use))
 
 
 def _fit(view: View) -> View | None:
@@ -59,7 +27,7 @@ def _fit(view: View) -> View | None:
 
 def _in_own_axes(scan: Scan, grid: Grid) -> tuple[Scan, Grid]:
     axes = _grid.placement_to_c(grid)
-    if is_sheared(axes):
+    if c.tl_affine_is_sheared(axes):
         raise ValueError("the grid is sheared: use radiograph, or give it right angles with regrid")
     return in_volume_axes(scan, axes, grid.centre), Grid(grid.size, grid.voxel, grid.centre)
 
@@ -96,9 +64,9 @@ class Projector:
         self._views: NDArray[np.int64] | None = None
         self._device, self._threads = device, threads
         self._options = {
-            "model": MODEL.number(model),
-            "precision": PRECISION.number(precision),
-            "interpolation": INTERPOLATION.number(interpolation),
+            "model": model,
+            "precision": precision,
+            "interpolation": interpolation,
             "samples_per_voxel": samples_per_voxel,
             "maximum": maximum,
         }
@@ -106,17 +74,21 @@ class Projector:
         self._adjoint: Projector | None = None
         self._shapes: tuple[Shape, Shape] = _grid.checked(self.grid).shape, scan.shape
         # Faults show now, on the CPU if no device is named, so as not to start a GPU that may never be used.
-        first = device if device is not None else "auto" if self._options["precision"] else "cpu"
-        info = _Info()
-        _describe(self._plans.get(Call(None, device=first, threads=threads), self._make_plan), info)
-        self.model = MODEL.words[info.model]
+        first = device if device is not None else "auto" if c.tl_precision.number(precision) else "cpu"
+        info = c.tl_projector_info()
+        c.tl_projector_describe(
+            self._plans.get(Call(None, device=first, threads=threads), self._make_plan), info
+        )
+        self.model = c.tl_model.words[info.model]
 
     def _make_plan(self, context: Context) -> Plan:
-        plan = Plan(context, _free)
+        plan = Plan(context, c.tl_projector_free)
         scan, grid = (
             _in_own_axes(self.scan, self.grid) if _grid.is_turned(self.grid) else (self.scan, self.grid)
         )
-        _create(context, scan, _grid.to_c(grid), _Options(**self._options), plan.address)
+        c.tl_projector_create(
+            context, scan, _grid.to_c(grid), c.tl_projector_options(**self._options), plan.address
+        )
         return plan
 
     def _variant(self, **changes: Any) -> "Projector":
@@ -179,21 +151,20 @@ class Projector:
         if source.shape[0] and (progress or call.waits()):
             with call, Watch(progress, "Back projecting" if self._is_adjoint else "Projecting") as watch:
                 self._function(plan, source, target, self._use(add=add, **watch.fields))
-        elif source.shape[
-            0
-        ]:  # it returns at once, so has nothing to interrupt, and may be recorded in a graph
+        elif source.shape[0]:
+            # It returns at once, so has nothing to interrupt, and may be recorded in a graph.
             with call:
                 self._function(plan, source, target, self._use(add=add))
         return call.result()  # type: ignore[no-any-return]
 
     @property
-    def _function(self) -> Function:
-        return _backproject if self._is_adjoint else _project
+    def _function(self) -> Any:
+        return c.tl_backproject if self._is_adjoint else c.tl_project
 
-    def _use(self, **fields: Any) -> _Use:
+    def _use(self, **fields: Any) -> c.tl_apply_options:
         if self._views is not None:
-            fields.update(views=self._views.ctypes.data_as(POINTER(c_int64)), view_count=len(self._views))
-        return _Use(**fields)
+            fields.update(views=self._views.ctypes.data, view_count=len(self._views))
+        return c.tl_apply_options(**fields)
 
     @property
     def shape(self) -> tuple[int, int]:

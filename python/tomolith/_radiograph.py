@@ -1,40 +1,30 @@
 """Radiographs of a volume, and the units that they need."""
 
-from ctypes import POINTER, c_double, c_int, c_void_p
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _affine, _grid
-from ._affine import CAffine
 from ._call import Array, Call
-from ._directions import in_volume_axes, is_sheared
+from ._directions import in_volume_axes
 from ._families import shape_of
 from ._grid import Grid, Reals
-from ._library import Choice, PathLike, declare
+from ._library import PathLike, c
 from ._progress import Progress
 from ._projector import Projector
 from ._scan import Scan, checked
-from ._view import Shape, View
+from ._view import Shape
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-CONVERSION = Choice(
-    "the conversion",
-    "TL_",
-    "hounsfield-to-attenuation attenuation-to-hounsfield line-integrals-to-intensities",
-)
-_convert = declare("tl_convert_values", c_void_p, c_int, c_double, View)
-_restore_lengths = declare("tl_restore_ray_lengths", c_void_p, c_void_p, POINTER(CAffine), View)
 
 
 def _converted(values: Any, conversion: str, water: float, out: Any) -> Any:
     call = Call(values, host_only=True)
     target = call.output_from(values, out)
     with call as context:
-        _convert(context, CONVERSION.number(conversion), water, target)
+        c.tl_convert_values(context, c.tl_conversion.number(conversion), water, target)
     return call.result()
 
 
@@ -67,19 +57,19 @@ class _Tracing(TypedDict, total=False):
 class Posed:
     """A camera at each pose, as a `scan` and a `grid` in the axes of a volume's voxels."""
 
-    def __init__(self, camera: Scan, axes: CAffine, shape: Shape, poses: Any, centre: Reals) -> None:
+    def __init__(self, camera: Scan, axes: c.tl_affine, shape: Shape, poses: Any, centre: Reals) -> None:
         self.grid = Grid(shape[::-1], np.linalg.norm(_affine.from_c(axes)[:, :3], axis=0).tolist(), centre)
         self._in_world, self._axes = checked(camera).at_poses(poses, centre=centre), axes
         self.scan = in_volume_axes(self._in_world, axes, self.grid.centre)
 
     def with_true_lengths(self, pictures: Any, out: Any = None) -> Any:
         """Sheared axes change the lengths of rays. This scales each pixel, so it is its own transpose."""
-        if not is_sheared(self._axes):
+        if not c.tl_affine_is_sheared(self._axes):
             return pictures
         call = Call(pictures, host_only=True)
         target = call.output_from(pictures, out)
         with call as context:
-            _restore_lengths(context, self._in_world, self._axes, target)
+            c.tl_restore_ray_lengths(context, self._in_world, self._axes, target)
         return call.result()
 
 

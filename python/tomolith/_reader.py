@@ -5,73 +5,23 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
+from ctypes import c_int64
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _affine, _grid, _guard
-from ._affine import CAffine
 from ._call import Call, type_name
-from ._grid import CGrid, Grid, several
-from ._library import (
-    Handle,
-    NewHandle,
-    PathLike,
-    Sized,
-    Struct,
-    c_text,
-    declare,
-    declare_plain,
-    open_path,
-    text,
-)
+from ._grid import Grid
+from ._headers import several, text
+from ._library import Handle, PathLike, c, c_text, open_path
 from ._progress import Progress, Watch
-from ._view import TYPE, Shape, View
+from ._view import Shape, View
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-
-class CValueScale(Struct):
-    c_name = "tl_value_scale"
-    _fields_ = (("slope", c_double), ("offset", c_double), ("unit", c_char_p))
-
-
-class _Options(Sized):
-    c_name = "tl_reader_options"
-    _fields_ = (
-        ("raw_type", c_int),
-        *((name, c_int64) for name in ("raw_rows", "raw_columns", "raw_header")),
-        ("stored_values", c_bool),
-        ("threads", c_int64),
-        ("allow_missing", c_bool),
-    )
-
-
-class CFileInfo(Sized):
-    c_name = "tl_file_info"
-    _fields_ = (
-        ("format", c_char_p),
-        ("type", c_int),
-        ("has_grid", c_bool),
-        ("shape", c_int64 * 3),
-        ("grid", CGrid),
-        ("placement", CAffine),
-        ("channels", c_int32),
-        ("axes", c_int32),
-        ("stored_type", c_int),
-        ("values", CValueScale),
-        ("recipe", c_char_p),
-    )
-
-
-_open = declare("tl_reader_open", c_char_p, POINTER(_Options), NewHandle)
-_describe = declare_plain("tl_reader_describe", None, c_void_p, POINTER(CFileInfo))
-_read = declare("tl_reader_read", c_void_p, POINTER(c_int64), View)
-_free = declare_plain("tl_reader_free", None, c_void_p)
-_water_of = declare_plain("tl_file_water", c_double, POINTER(CFileInfo))
 
 _SAMPLES_IN_A_RUN = 2**26  # between runs, Ctrl-C is heard
 
@@ -118,12 +68,12 @@ class Source:
 
 
 def _open_reader(path: PathLike, options: dict[str, Any]) -> Handle:
-    handle = Handle(_free)
-    open_path(_open, path, _Options(**options), handle.address)
+    handle = Handle(c.tl_reader_free)
+    open_path(c.tl_reader_open, path, c.tl_reader_options(**options), handle.address)
     return handle
 
 
-def _grid_of(info: CFileInfo) -> Grid:
+def _grid_of(info: c.tl_file_info) -> Grid:
     plain = _grid.from_c(info.grid)
     return Grid(plain.size, plain.voxel, plain.centre, _affine.from_c(info.placement)[:, :3] / plain.voxel)
 
@@ -158,39 +108,38 @@ class Reader:
         With `allow_missing`, a series may have gaps in its numbers, and is the files that are there.
         """
         columns, rows = several(0 if raw_frame is None else raw_frame, 2, operator.index, "raw_frame")
-        options = {"raw_rows": rows, "raw_columns": columns, "raw_header": raw_header}
-        options.update(
-            raw_type=TYPE.number(type_name(raw_type)),
-            stored_values=stored_values,
-            allow_missing=allow_missing,
-        )
+        options = {
+            "raw_rows": rows,
+            "raw_columns": columns,
+            "raw_header": raw_header,
+            "raw_type": type_name(raw_type),
+            "stored_values": stored_values,
+            "allow_missing": allow_missing,
+        }
         self._attach(Source(_open_reader, path, options), _itself)
         self._gives_real_values = not stored_values or (self.slope, self.offset) == (1, 0)
 
     def _attach(self, source: Source, find: Callable[[Handle], Any]) -> None:
         self._source, self._find = source, find
-        info = CFileInfo()
+        info = c.tl_file_info()
         with source as handle:
-            _describe(find(handle), info)
+            c.tl_reader_describe(find(handle), info)
         self.format = text(info.format)
         self._box: Shape = (*info.shape, info.channels) if info.channels > 1 else tuple(info.shape)
         self._absent_axes = 3 - info.axes
         self.shape = self._box[self._absent_axes :]
-        self.dtype = np.dtype(TYPE.words[info.type])
-        self.stored_dtype = np.dtype(TYPE.words[info.stored_type])
+        self.dtype = np.dtype(c.tl_type.words[info.type])
+        self.stored_dtype = np.dtype(c.tl_type.words[info.stored_type])
         self.placement = _affine.from_c(info.placement) if info.has_grid else None
         self.grid = _grid_of(info) if info.has_grid else None
         self.slope: float = info.values.slope
         self.offset: float = info.values.offset
         self.unit, self.recipe = text(info.values.unit) or None, text(info.recipe) or None
 
-    def _meaning(self) -> CFileInfo:
+    def _meaning(self) -> c.tl_file_info:
         """For the library to say what suits the values that reading gives."""
-        info = CFileInfo(type=TYPE.number(self.dtype.name))
-        info.values.unit, info.recipe = (
-            c_text(self.unit if self._gives_real_values else None),
-            c_text(self.recipe),
-        )
+        info = c.tl_file_info(type=self.dtype.name, recipe=c_text(self.recipe))
+        info.values.unit = c_text(self.unit if self._gives_real_values else None)
         return info
 
     def _read_into(self, start: list[int], into: View, progress: Progress) -> None:
@@ -198,7 +147,7 @@ class Reader:
         with self._source as handle, Watch(progress, "Reading") as watch:
             for first in range(0, frames if all(into.shape) else 0, run):
                 count = min(run, frames - first)
-                _read(
+                c.tl_reader_read(
                     self._find(handle),
                     (c_int64 * 3)(start[0] + first, *start[1:]),
                     into.part(0, first, count),
@@ -258,7 +207,7 @@ def attenuation_in(volume: Reader) -> Any:
     """Its values, converted if they are in Hounsfield units."""
     from ._radiograph import to_attenuation
 
-    values, water = volume.read(dtype="float32"), _water_of(volume._meaning())
+    values, water = volume.read(dtype="float32"), c.tl_file_water(volume._meaning())
     return to_attenuation(values, water=water, out=values) if water else values
 
 

@@ -5,30 +5,26 @@ import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
-from . import _centre, _grid, _job, _progress, _solve
+from . import _centre, _grid, _job, _solve
 from ._call import Call, packed_on_gpu, type_name
 from ._centre import Setting
-from ._corrections import VALUES, Corrections
-from ._dataset import CInfo, Dataset, ScanKeys
-from ._grid import CGrid, Grid
+from ._corrections import Corrections
+from ._dataset import Dataset, ScanKeys
+from ._grid import Grid
+from ._headers import text
 from ._job import UsualNumber, UsualWord, is_path
-from ._library import Choice, PathLike, Sized, c_path, declare, declare_plain, open_path, text
+from ._library import PathLike, c, c_path, open_path
 from ._progress import Progress, Watch
 from ._reader import read
 from ._scan import Scan, checked, copy_of
-from ._view import CArray
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-WEIGHTING = Choice(
-    "the weighting", "TL_WEIGHTING_", "full_turn half_turn short_scan offset_detector limited_angle helical"
-)
 _FBP, _RAMP, _EDGE, _EXACT, _FLOAT32 = map(UsualWord, ("fbp", "ramp", "edge", "exact", "float32"))
 _AUTO, _WHOLE = UsualWord("auto"), UsualNumber(1)
 _LEVELS, _SOLVER_ARRAYS = ("flats", "darks"), ("support", "weights", "start")
@@ -46,55 +42,6 @@ class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
     slices: Sequence[int] | None
 
 
-class _Report(Sized):
-    c_name = "tl_report"
-    _fields_ = (
-        ("values", c_int),
-        ("weighting", c_int),
-        ("covered_degrees", c_double),
-        ("air", c_double),
-        ("repaired_pixels", c_int64),
-        ("kernel", c_char_p),
-        *((name, c_double) for name in ("filter_seconds", "backproject_seconds", "transfer_seconds")),
-        ("outliers", c_int64),
-        *((name, c_double) for name in ("read_seconds", "correct_seconds", "write_seconds")),
-        *((name, c_int64) for name in ("slabs", "resumed_slices")),
-        ("window", c_double * 2),
-    )
-
-
-class _Data(Sized):
-    c_name = "tl_job_data"
-    defaults = {"parts": 1}
-    _fields_ = (
-        ("input", c_char_p),
-        *((name, c_void_p) for name in ("dataset", "scan")),
-        *((name, POINTER(CArray)) for name in ("projections", *_LEVELS, *_SOLVER_ARRAYS)),
-        ("output", c_char_p),
-        ("command", c_void_p),
-        *_progress.FIELDS,
-        *((name, c_void_p) for name in ("monitor", "monitor_user", "meet", "meet_user")),
-        *((name, c_int32) for name in ("part", "parts")),
-    )
-
-
-class _Info(Sized):
-    c_name = "tl_job_info"
-    _fields_ = (
-        ("grid", CGrid),
-        ("data", POINTER(CInfo)),
-        ("centre", POINTER(_centre.CReport)),
-        ("report", POINTER(_Report)),
-        ("solver", POINTER(_solve.CReport)),
-        ("checkpoint", c_char_p),
-    )
-
-
-_plan = declare("tl_job_plan", c_void_p, c_void_p, POINTER(_Data))
-_run = declare("tl_job_run", c_void_p, POINTER(CArray))
-_describe = declare_plain("tl_job_describe", None, c_void_p, POINTER(_Info))
-
-
 def _is_array(given: Any) -> bool:
     return not (given is None or is_path(given) or isinstance(given, numbers.Real))
 
@@ -110,17 +57,17 @@ def _source(projections: Any, options: dict[str, Any], to_file: bool, stack: Exi
         options.update(
             {name: value for name, value in opening.items() if options.get(name) in (None, "auto")}
         )
-        return {"input": path, "dataset": stack.enter_context(projections._source)._as_parameter_}
+        return {"input": path, "dataset": stack.enter_context(projections._source)}
     if not is_path(projections):
         if keys:
             raise TypeError(f"only a scan in files takes {', '.join(keys)}: arrays have their Scan")
-        return {"projections": projections, "scan": checked(scan)._as_parameter_._as_parameter_}
+        return {"projections": projections, "scan": checked(scan)}
     has_arrays = any(map(_is_array, levels))
     if isinstance(scan, Scan) and (has_arrays or (any(map(is_path, levels)) and not (keys or to_file))):
         return {
             "input": projections,
             "projections": read(projections),
-            "scan": scan._as_parameter_._as_parameter_,
+            "scan": scan,
         }
     if has_arrays:
         raise TypeError("flats and darks as arrays need a Scan: otherwise give files or numbers")
@@ -131,13 +78,9 @@ def _source(projections: Any, options: dict[str, Any], to_file: bool, stack: Exi
     return {"input": projections}
 
 
-def _report(info: _Info, monitor: _solve.Monitor, projections: Any) -> dict[str, Any]:
+def _report(info: c.tl_job_info, monitor: _solve.Monitor, projections: Any) -> dict[str, Any]:
     found, data, centre = info.report.contents, info.data.contents, info.centre.contents
-    if info.solver:
-        summary = monitor.describe(info.solver.contents)
-    else:
-        words = {"values": VALUES.words[found.values], "weighting": WEIGHTING.words[found.weighting]}
-        summary = {**found.as_dict(), **words, "kernel": text(found.kernel)}
+    summary = monitor.describe(info.solver.contents) if info.solver else found.as_dict()
     known = projections.centre if isinstance(projections, Dataset) else None
     return {
         **summary,
@@ -178,22 +121,21 @@ def _run_job(
         call = Call(first, *arrays.values(), out, device=device, threads=threads, memory=memory)
         source = None if first is None else call.input(first)
         for key, array in arrays.items():
-            fields[key] = call.pointer(array) if key in _LEVELS else call.pointer(array, packed_on_gpu)
+            fields[key] = call.input(array) if key in _LEVELS else call.input(array, packed_on_gpu)
         with call as context, Watch(progress, "Reconstructing") as watch:
-            monitor, info = _solve.Monitor(call, watch, callback, options.get("snapshots")), _Info()
-            fields.update(monitor.fields, **watch.fields, projections=source and source.pointer())
-            data = _Data(input=c_path(name), output=c_path(path), **fields)
+            monitor, info = _solve.Monitor(call, watch, callback, options.get("snapshots")), c.tl_job_info()
+            fields.update(monitor.fields, **watch.fields, projections=source)
+            data = c.tl_job_data(input=c_path(name), output=c_path(path), **fields)
             open_path(
-                lambda _: _plan(job, context, data), os.curdir if "dataset" in fields else name or os.curdir
+                lambda _: c.tl_job_plan(job, context, data),
+                os.curdir if "dataset" in fields else name or os.curdir,
             )
-            _describe(job, info)
+            c.tl_job_describe(job, info)
             if callback and not info.solver:
                 raise TypeError("only iterative methods take callback")
             shape = _grid.from_c(info.grid).shape
             planar = shape[0] == 1 and source and len(source.shape) == 2
-            _run(
-                job, None if path is not None else call.output(out, shape[1:] if planar else shape).pointer()
-            )
+            c.tl_job_run(job, None if path is not None else call.output(out, shape[1:] if planar else shape))
         if report is not None:
             report.update(_report(info, monitor, projections), device=context.info)
     return None if path is not None else call.result()

@@ -1,19 +1,18 @@
 """Resampling that is described in millimetres."""
 
-import ctypes
 import operator
 from collections.abc import Sequence
-from ctypes import POINTER, c_bool, c_double, c_int64
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _affine, _grid
-from ._affine import CAffine, Matrix
+from ._affine import Matrix
 from ._call import Array
 from ._families import shape_of
-from ._grid import Grid, Integers, Reals, several
-from ._library import Sized, Struct, declare
+from ._grid import Grid, Integers, Reals
+from ._headers import several
+from ._library import c
 from ._progress import Progress
 from ._reader import Reader
 from ._sampler import Reading, Sampler
@@ -22,40 +21,10 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _Space(Struct):
-    c_name = "tl_space"
-    _fields_ = (("size", c_int64 * 3), ("placement", CAffine))
-
-
-class _Options(Sized):
-    c_name = "tl_regrid_options"
-    _fields_ = (
-        ("like", POINTER(_Space)),
-        ("voxel", c_double * 3),
-        ("counts", c_int64 * 3),
-        ("rotate_degrees", c_double * 3),
-        ("transform", POINTER(CAffine)),
-        ("between_indices", c_bool),
-    )
-
-
-class _Regridding(Sized):
-    c_name = "tl_regridding"
-    _fields_ = (
-        ("output", _Space),
-        ("matrix", CAffine),
-        ("world_to_index", CAffine),
-        ("smoothing", c_double * 3),
-    )
-
-
-_regrid = declare("tl_regrid", POINTER(_Space), POINTER(_Options), POINTER(_Regridding))
-
-
-def _space(shape: Sequence[int], placement: Any) -> _Space:
+def _space(shape: Sequence[int], placement: Any) -> c.tl_space:
     if len(shape) != 3:
         raise ValueError(f"the shape of a volume is {tuple(shape)}, but must be (z, y, x)")
-    return _Space(tuple(shape)[::-1], _grid.placement_to_c(placement))
+    return c.tl_space(tuple(shape)[::-1], _grid.placement_to_c(placement))
 
 
 def regrid(
@@ -88,19 +57,19 @@ def regrid(
     ]
     if like is not None and not hasattr(like, "placement"):
         like, size = Grid.from_placement(like, shape[::-1] if size is None else size), None
-    given = _Options(
-        like=None if like is None else ctypes.pointer(_space(like.shape[:3], _placement_of(like, "like="))),
-        voxel=several(0 if voxel is None else voxel, 3, float, "voxel"),
+    given = c.tl_regrid_options(
+        like=None if like is None else _space(like.shape[:3], _placement_of(like, "like=")),
+        voxel=voxel,
         counts=several(0 if size is None else size, 3, operator.index, "size"),
-        rotate_degrees=several(rotate_degrees, 3, float, "rotate_degrees"),
-        transform=_affine.pointer(transform),
+        rotate_degrees=rotate_degrees,
+        transform=_affine.optional(transform),
     )
-    found = _Regridding()
-    _regrid(
+    found = c.tl_regridding()
+    c.tl_regrid(
         _space(shape, _placement_of(volume, "the volume") if placement is None else placement), given, found
     )
     reading: Reading = {"boundary": "box", "smoothing": found.smoothing[:], **options}
-    maps, shape = bytes(found.matrix) + bytes(found.world_to_index), found.output.size[::-1]
+    maps, shape = (found.matrix, found.world_to_index), found.output.size[::-1]
     values = Sampler(volume, **reading)._resample(maps, shape, displacement, dtype, out, progress)
     return values, _affine.from_c(found.output.placement)
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._grid import Reals, several
+from ._grid import Reals
+from ._headers import several
 from ._scan import Scan
 from ._turns import turned
 

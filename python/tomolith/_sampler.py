@@ -2,86 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_void_p, pointer
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _affine, _grid
-from ._affine import CAffine
 from ._call import Call, Fit, Plans, as_it_is, type_name
-from ._context import Context, Plan, wait
+from ._context import Context, Plan
 from ._families import shape_of
-from ._grid import Grid, Reals, several
-from ._library import Choice, NewHandle, PathLike, Sized, c_path, c_text, declare, declare_plain
+from ._grid import Grid, Reals
+from ._library import PathLike, c, c_path, c_text
 from ._progress import Progress, Watch
-from ._projector import INTERPOLATION, PRECISION
-from ._reader import CFileInfo, Reader
-from ._view import HOST, CArray, Shape, View
+from ._reader import Reader
+from ._view import HOST, Shape, View
 
-BOUNDARY = Choice("the boundary", "TL_BOUNDARY_", "constant clamp mirror reflect wrap box")
-COORDINATES = Choice("coordinates", "TL_COORDINATES_", "index world normalized")
 _GPU_IMAGE_TYPES = ("uint8", "int16", "uint16", "float16", "float32")
 _SAMPLES_IN_A_RUN = 2**24  # between runs, Ctrl-C is heard
 _TILE = 16  # runs start where a GPU's tiles would
 
 
-class _Options(Sized):
-    c_name = "tl_sampler_options"
-    _fields_ = (
-        *((name, c_int) for name in ("interpolation", "boundary", "precision")),
-        ("channels", c_bool),
-        ("tune", c_bool),
-        ("fill", c_double),
-        ("smoothing", c_double * 3),
-        ("layout", c_char_p),
-        ("tune_cache", c_char_p),
-    )
-
-
-class _Info(Sized):
-    c_name = "tl_sampler_info"
-    _fields_ = (("layout", c_char_p), ("kernel", c_char_p))
-
-
-class CSampleOptions(Sized):
-    c_name = "tl_sample_options"
-    _fields_ = (("coordinates", c_int), ("placement", POINTER(CAffine)), ("gradients", POINTER(CArray)))
-
-
-class CResampleOptions(Sized):
-    c_name = "tl_resample_options"
-    _fields_ = (
-        ("matrix", POINTER(CAffine)),
-        ("displacement", POINTER(CArray)),
-        ("displacement_to_index", POINTER(CAffine)),
-        ("gpu_matrix", POINTER(CArray)),
-    )
-
-
-_create = declare("tl_sampler_create", c_void_p, View, POINTER(_Options), NewHandle)
-_free = declare_plain("tl_sampler_free", None, c_void_p)
-_describe = declare_plain("tl_sampler_describe", None, c_void_p, POINTER(_Info))
-_update = declare("tl_sampler_update", c_void_p, View)
-_sample = declare("tl_sample", c_void_p, View, View, POINTER(CSampleOptions))
-_resample = declare("tl_resample", c_void_p, View, POINTER(CResampleOptions))
-_suit = declare_plain("tl_suit_sampler", None, POINTER(CFileInfo), POINTER(_Options))
-
-
-_IDENTITY = _affine.rows(np.eye(3, 4))
-
-
-def maps_of(matrix: Any) -> bytes:
-    """The matrix, and then the map from displacements to indices."""
-    return (_IDENTITY if matrix is None else _affine.rows(matrix)) + _IDENTITY
-
-
-def reading(interpolation: str, boundary: str) -> dict[str, int]:
-    return {
-        "interpolation": INTERPOLATION.number(interpolation),
-        "boundary": BOUNDARY.number("constant" if boundary == "zero" else boundary),
-    }
+def reading(interpolation: str, boundary: str) -> dict[str, str]:
+    return {"interpolation": interpolation, "boundary": "constant" if boundary == "zero" else boundary}
 
 
 def fit_values(view: View) -> View | None:
@@ -118,7 +60,7 @@ def _runs(call: Call, shape: Shape, progress: Progress) -> Iterator[tuple[int, i
     with Watch(progress, "Sampling") as watch:
         for first in range(0, length, run):
             yield axis, first, min(run, length - first)
-            wait(call.context)
+            c.tl_context_wait(call.context)
             watch(min(1, (first + run) / length))
 
 
@@ -172,22 +114,22 @@ class Sampler:
         device: Any = None,
         threads: int = 0,
     ) -> None:
-        usual, self._was_placed = _Options(), placement is not None
+        usual, self._was_placed = c.tl_sampler_options(), placement is not None
         if isinstance(image, Reader):
-            _suit(image._meaning(), usual)
+            c.tl_suit_sampler(image._meaning(), usual)
             image, placement = image.read(), image.placement if placement is None else placement
         self._options = {
-            **reading(interpolation or INTERPOLATION.words[usual.interpolation], boundary),
-            "precision": PRECISION.number(precision),
+            **reading(interpolation or c.tl_interpolation.words[usual.interpolation], boundary),
+            "precision": precision,
             "channels": channels,
             "tune": tune,
             "fill": usual.fill if fill is None else fill,
-            "smoothing": several(smoothing, 3, float, "smoothing"),
+            "smoothing": smoothing,
             "layout": c_text(layout),
             "tune_cache": c_path(tune_cache),
         }
         self._image, self._version, self._channel_axes = image, 0, int(channels)
-        self._nearest = self._options["interpolation"] == INTERPOLATION.number("nearest")
+        self._nearest = c.tl_sampler_options(**self._options).interpolation == c.TL_INTERPOLATION_NEAREST
         self._placement = None if placement is None else _affine.from_c(_grid.placement_to_c(placement))
         self._device, self._threads = device, threads
         self._plans: Plans[_Plan] = Plans()
@@ -204,16 +146,16 @@ class Sampler:
         call = Call(self._image, *arrays, device=self._device, threads=self._threads)
 
         def make(context: Context) -> _Plan:
-            plan = _Plan(context, _free)
+            plan = _Plan(context, c.tl_sampler_free)
             plan.image, plan.version = self._view_image(call), self._version
-            _create(context, plan.image, _Options(**self._options), plan.address)
+            c.tl_sampler_create(context, plan.image, c.tl_sampler_options(**self._options), plan.address)
             return plan
 
         plan = self._plans.get(call, make)
         if plan.version != self._version:
             with call:
                 image, version = self._view_image(call), self._version
-                _update(plan, image)
+                c.tl_sampler_update(plan, image)
                 plan.image, plan.version = image, version
         return call, plan
 
@@ -242,21 +184,17 @@ class Sampler:
             raise ValueError(
                 'a placement was given, so say what the points are: coordinates="world" or "index"'
             )
-        coordinates = coordinates or "index"
+        options = c.tl_sample_options(coordinates=coordinates, placement=_affine.optional(self._placement))
         call, plan = self._start(points, out)
         positions = call.input(points, fit_positions)
         listed = _as_list(self._channel_axes, 0, as_it_is if self._nearest else fit_values)
         values = self._values(call, plan.image, positions.shape[:-1], dtype, out, listed)
         if not 2 <= len(positions.shape) <= 4:
             positions, values = call.input(points, _as_list(0, 1, fit_positions)), listed(values) or values
-        options = None
-        if coordinates != "index":
-            kind = COORDINATES.number(coordinates)
-            options = CSampleOptions(coordinates=kind, placement=_affine.pointer(self._placement))
         if all(positions.shape[:-1]):
             with call:
                 for axis, *run in _runs(call, positions.shape[:-1], progress):
-                    _sample(
+                    c.tl_sample(
                         plan,
                         positions.part(axis, *run),
                         values.part(self._channel_axes + axis, *run),
@@ -278,17 +216,19 @@ class Sampler:
 
         `shape` leaves out the channels. By default it is that of `out`, the displacement, or the image.
         """
-        return self._resample(maps_of(matrix), shape, displacement, dtype, out, progress)
+        maps = _affine.to_c(np.eye(3, 4) if matrix is None else matrix), None
+        return self._resample(maps, shape, displacement, dtype, out, progress)
 
     def _resample(
         self,
-        maps: bytes,
+        maps: tuple[c.tl_affine, c.tl_affine | None],
         shape: Any,
         displacement: Any,
         dtype: DTypeLike | None,
         out: Any,
         progress: Progress,
     ) -> Any:
+        """`maps` are the matrix, and any map from displacements to indices."""
         call, plan = self._start(displacement, out)
         field = None if displacement is None else call.input(displacement, fit_positions)
         if shape is None:
@@ -303,20 +243,20 @@ class Sampler:
             )
         with call:
             for axis, first, count in _runs(call, lengths, progress):
-                matrix, basis = (CAffine * 2).from_buffer_copy(maps)
+                matrix = c.tl_affine.from_buffer_copy(maps[0])
                 for row in matrix.rows if first else ():
                     row[3] += first * row[len(lengths) - 1 - axis]
-                options = CResampleOptions(
-                    matrix=pointer(matrix),
-                    displacement=field and field.part(axis, first, count).pointer(),
-                    displacement_to_index=pointer(basis),
+                options = c.tl_resample_options(
+                    matrix=matrix,
+                    displacement=field and field.part(axis, first, count),
+                    displacement_to_index=maps[1],
                 )
-                _resample(plan, values.part(self._channel_axes + axis, first, count), options)
+                c.tl_resample(plan, values.part(self._channel_axes + axis, first, count), options)
         return call.result()
 
     def _let_go(self) -> bool:
         """Drops the image until the next `update`, and tells whether the plan holds no memory on the GPU."""
-        (plan,), info = self._plans.all(), _Info()
-        _describe(plan, info)
+        (plan,), info = self._plans.all(), c.tl_sampler_info()
+        c.tl_sampler_describe(plan, info)
         self._image = plan.image.owner = None
         return info.layout in (b"linear", b"tiles")

@@ -3,7 +3,7 @@
 import ctypes
 import operator
 from collections.abc import Mapping
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
+from ctypes import c_double
 from typing import Any
 
 import numpy as np
@@ -11,62 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _grid
 from ._families import doubles
-from ._grid import CGrid, Grid, Integers, Reals, several
-from ._library import (
-    UNSET,
-    Choice,
-    Handle,
-    NewHandle,
-    PathLike,
-    Sized,
-    c_path,
-    declare,
-    declare_plain,
-    open_path,
-)
-
-BEAM = Choice("the beam", "TL_BEAM_", "parallel cone")
-
-
-class _Options(Sized):
-    c_name = "tl_scan_options"
-    defaults = {"pixel": (1, 1), "axis_column": UNSET, "central_row": UNSET}
-    _fields_ = (
-        ("beam", c_int),
-        *((name, c_int64) for name in ("views", "rows", "columns")),
-        ("vectors", c_void_p),
-        ("degrees", c_void_p),
-        ("source_to_axis", c_double),
-        ("source_to_detector", c_double),
-        ("pixel", c_double * 2),
-        *((name, c_double) for name in ("axis_column", "central_row", "roll_degrees", "feed")),
-        ("axis_tilt_degrees", c_double),
-        ("curved", c_bool),
-        ("clip_rays", c_bool),
-        ("matrices", c_void_p),
-    )
-
-
-class _SaveOptions(Sized):
-    c_name = "tl_scan_save_options"
-    _fields_ = (
-        ("grid", POINTER(CGrid)),
-        *((name, c_char_p) for name in ("projections", "flats", "darks")),
-        ("overwrite", c_bool),
-    )
-
-
-_create = declare("tl_scan_create", POINTER(_Options), NewHandle)
-_describe = declare_plain("tl_scan_describe", None, c_void_p, POINTER(_Options))
-_matrices = declare("tl_scan_matrices", c_void_p, c_void_p)
-_project_points = declare("tl_scan_project_points", c_void_p, c_void_p, c_int64, c_void_p)
-_fit_grid = declare("tl_scan_fit_grid", c_void_p, POINTER(CGrid))
-_save = declare("tl_scan_save", c_char_p, c_void_p, POINTER(_SaveOptions))
-_write_plot = declare("tl_write_scan_plot", c_char_p, c_void_p, POINTER(CGrid), c_bool)
-_from_poses = declare(
-    "tl_scan_from_poses", c_void_p, POINTER(c_double), c_void_p, c_int64, c_int32, NewHandle
-)
-_load_poses = declare("tl_scan_load_poses", c_void_p, POINTER(c_double), c_char_p, NewHandle)
+from ._grid import Grid, Integers, Reals
+from ._headers import several
+from ._library import UNSET, Handle, PathLike, c, c_path, open_path
 
 _FIELD_OF_KEY = {"roll": "roll_degrees", "axis_tilt": "axis_tilt_degrees"}
 _COMMON_KEYS = ("columns", "rows", "curved", "clip_rays")
@@ -87,8 +34,8 @@ def _frozen_copy(address: int, shape: tuple[int, ...]) -> NDArray[np.float64]:
 
 def _keys_of(scan: Any) -> dict[str, Any]:
     """What makes the same scan again."""
-    options = _Options()
-    _describe(scan, options)
+    options = c.tl_scan_options()
+    c.tl_scan_describe(scan, options)
     names = _COMMON_KEYS + (_ANGLE_KEYS if options.degrees else ())
     keys = {name: getattr(options, _FIELD_OF_KEY.get(name, name)) for name in names}
     if options.degrees:
@@ -99,7 +46,7 @@ def _keys_of(scan: Any) -> dict[str, Any]:
         )
     else:
         keys.update(vectors=_frozen_copy(options.vectors, (options.views, 12)))
-    return {"beam": BEAM.words[options.beam], **keys}
+    return {"beam": c.tl_beam.words[options.beam], **keys}
 
 
 def _make(keys: Mapping[str, Any]) -> "Scan":
@@ -113,7 +60,6 @@ def _make(keys: Mapping[str, Any]) -> "Scan":
         views = views[None] if views.shape == (3, 4) else views
         if views.shape[1:] not in ((3, 4), (12,)):
             raise ValueError(f"the shape of the matrices is {views.shape}, but must be (views, 3, 4)")
-        fields["pixel"] = several(fields["pixel"], 2, float, "pixel")
     else:
         degrees, radians = fields.get("degrees"), fields.pop("radians", None)
         if (degrees is None) == (radians is None):
@@ -122,14 +68,13 @@ def _make(keys: Mapping[str, Any]) -> "Scan":
         name, views = "degrees", np.atleast_1d(angles)
         if views.ndim != 1:
             raise ValueError(f"the shape of the angles is {views.shape}, but must be (views,)")
-        fields["pixel"] = several(fields["pixel"], 2, float, "pixel")
         if any(isinstance(fields.get(field), str) for field in ("axis_column", "roll_degrees")):
             raise TypeError(
                 'a Scan holds only numbers: give "auto" to reconstruct, which has the projections'
             )
-    fields.update({name: views.ctypes.data, "views": len(views), "beam": BEAM.number(fields["beam"])})
-    handle = Handle(_grid.free_scan)
-    _create(_Options(**fields), handle.address)
+    fields.update({name: views.ctypes.data, "views": len(views)})
+    handle = Handle(c.tl_scan_free)
+    c.tl_scan_create(c.tl_scan_options(**fields), handle.address)
     return owning(handle)
 
 
@@ -242,8 +187,8 @@ class Scan:
 
         An axis or roll that is "auto" is refused: a Dataset finds it, and has the scan and the grid.
         """
-        handle = Handle(_grid.free_scan)
-        open_path(_grid.load_scan, path, handle.address, None)
+        handle = Handle(c.tl_scan_free)
+        open_path(c.tl_scan_load, path, handle.address, None)
         return owning(handle)
 
     @staticmethod
@@ -282,15 +227,15 @@ class Scan:
     @property
     def vectors(self) -> NDArray[np.float64]:
         """(views, 12), as from_vectors takes them."""
-        options = _Options()
-        _describe(self, options)
+        options = c.tl_scan_options()
+        c.tl_scan_describe(self, options)
         return _frozen_copy(options.vectors, (options.views, 12))
 
     @property
     def matrices(self) -> NDArray[np.float64]:
         """(views, 3, 4), as from_matrices takes them. A cone's third row gives the depth from its source."""
         matrices = np.empty((self.shape[0], 3, 4))
-        _matrices(self, matrices.ctypes.data)
+        c.tl_scan_matrices(self, matrices.ctypes.data)
         return matrices
 
     def project_points(self, points: ArrayLike) -> NDArray[np.float64]:
@@ -299,7 +244,7 @@ class Scan:
         if given.shape[-1:] != (3,):
             raise ValueError(f"the shape of the points is {given.shape}, but must be (..., 3)")
         pixels = np.empty((self.shape[0], *given.shape[:-1], 2))
-        _project_points(self, given.ctypes.data, given.size // 3, pixels.ctypes.data)
+        c.tl_scan_project_points(self, given.ctypes.data, given.size // 3, pixels.ctypes.data)
         return pixels
 
     def replace(self, **changes: Any) -> "Scan":
@@ -318,12 +263,12 @@ class Scan:
         self, *, size: Integers | None = None, voxel: Reals | None = None, centre: Reals | None = None
     ) -> Grid:
         """What is left out covers the field of view, at the size of a pixel on the axis."""
-        grid = CGrid(
+        grid = c.tl_grid(
             several(0 if size is None else size, 3, operator.index, "size"),
             several(0 if voxel is None else voxel, 3, float, "voxel"),
             several(UNSET if centre is None else centre, 3, float, "centre"),
         )
-        _fit_grid(self, grid)
+        c.tl_scan_fit_grid(self, grid)
         return _grid.from_c(grid)
 
     def at_poses(self, poses: ArrayLike | PathLike, *, centre: Reals = 0.0) -> "Scan":
@@ -331,10 +276,10 @@ class Scan:
 
         A pose is degrees about x, then y, then z, and a shift; or a rigid 3 x 4 or 4 x 4 matrix.
         """
-        handle, middle = Handle(_grid.free_scan), (c_double * 3)(*several(centre, 3, float, "centre"))
+        handle, middle = Handle(c.tl_scan_free), (c_double * 3)(*several(centre, 3, float, "centre"))
         if isinstance(poses, str) or hasattr(poses, "__fspath__"):
             path: Any = poses
-            open_path(lambda name: _load_poses(self, middle, name, handle.address), path)
+            open_path(lambda name: c.tl_scan_load_poses(self, middle, name, handle.address), path)
             return owning(handle)
         table = doubles(poses)
         if table.shape[-2:] == (3, 4) or (
@@ -346,7 +291,7 @@ class Scan:
                 f"the shape of the poses is {table.shape}, but each is 6 numbers or a rigid matrix"
             )
         numbers = table.shape[-1]
-        _from_poses(self, middle, table.ctypes.data, table.size // numbers, numbers, handle.address)
+        c.tl_scan_from_poses(self, middle, table.ctypes.data, table.size // numbers, numbers, handle.address)
         return owning(handle)
 
     def save(
@@ -360,18 +305,18 @@ class Scan:
         overwrite: bool = False,
     ) -> None:
         """Writes a scan file. The paths of the data are relative to it."""
-        options = _SaveOptions(
-            grid=grid and ctypes.pointer(_grid.to_c(grid)),
+        options = c.tl_scan_save_options(
+            grid=grid and _grid.to_c(grid),
             projections=c_path(projections),
             flats=c_path(flats),
             darks=c_path(darks),
             overwrite=overwrite,
         )
-        _save(c_path(path), self, options)
+        c.tl_scan_save(c_path(path), self, options)
 
     def write_plot(self, path: PathLike, grid: Grid | None = None, *, overwrite: bool = False) -> None:
         """A PNG of the source, the detector and the volume: from above, from the side and in view 0."""
-        _write_plot(c_path(path), self, _grid.to_c(grid or self.fit_grid()), overwrite)
+        c.tl_write_scan_plot(c_path(path), self, _grid.to_c(grid or self.fit_grid()), overwrite)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Scan never changes: use replace({name}=...)")

@@ -2,18 +2,15 @@
 
 import ctypes
 from collections.abc import Callable, Generator
-from ctypes import POINTER, c_bool, c_double, c_int, c_int64, c_void_p, py_object
+from ctypes import POINTER, c_bool, c_void_p, py_object
 from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, TypedDict
 
 from . import _grid
 from ._call import Call
-from ._corrections import VALUES
-from ._grid import CGrid
-from ._library import PathLike, Sized
+from ._library import PathLike, c
 from ._progress import Watch
-from ._projector import MODEL
 
 
 @dataclass(frozen=True)
@@ -48,26 +45,7 @@ class Iterative(TypedDict, total=False):
     convergence: PathLike | None
 
 
-class CReport(Sized):
-    c_name = "tl_solve_report"
-    _fields_ = (
-        ("iterations", c_int64),
-        ("residual", c_double),
-        *((name, c_int64) for name in ("most_iterations", "resumed_iterations", "subsets")),
-        *((name, c_double) for name in ("strength", "noise")),
-        ("solved_grid", CGrid),
-        *((name, c_bool) for name in ("object_sticks_out", "converged")),
-        ("model", c_int),
-        *((name, c_int64) for name in ("slabs", "vector_bytes")),
-        ("iteration_seconds", c_double),
-        ("values", c_int),
-        ("air", c_double),
-        *((name, c_int64) for name in ("repaired_pixels", "outliers")),
-        ("read_seconds", c_double),
-    )
-
-
-_RESUME = ctypes.CFUNCTYPE(c_bool, py_object, POINTER(CReport))(GeneratorType.send)
+_RESUME = ctypes.CFUNCTYPE(c_bool, py_object, POINTER(c.tl_solve_report))(GeneratorType.send)
 
 
 class Monitor:
@@ -83,7 +61,7 @@ class Monitor:
         next(self._generator)
         self.fields = {"monitor": ctypes.cast(_RESUME, c_void_p), "monitor_user": id(self._generator)}
 
-    def _tell(self, so_far: CReport) -> None:
+    def _tell(self, so_far: c.tl_solve_report) -> None:
         self.residuals.append(so_far.residual)
         self._watch.note = f"  residual {so_far.residual:.3e}"
         if self._callback:
@@ -103,7 +81,6 @@ class Monitor:
         while True:
             yield False
 
-    def describe(self, found: CReport) -> dict[str, Any]:
-        words = {"model": MODEL.words[found.model], "values": VALUES.words[found.values]}
+    def describe(self, found: c.tl_solve_report) -> dict[str, Any]:
         grid = _grid.from_c(found.solved_grid)
-        return {**found.as_dict(), **words, "residuals": self.residuals, "solved_grid": grid}
+        return {**found.as_dict(), "residuals": self.residuals, "solved_grid": grid}

@@ -2,38 +2,16 @@
 
 import ctypes
 import math
-import struct
-from ctypes import c_int, c_int32, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 
-from ._library import Choice, Struct
+from ._library import c
 
 Shape = tuple[int, ...]
 
-HOST = -1
-MAX_AXES = 6
-TYPE = Choice("the type", "TL_", "float32 float64 uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16")
-FLOAT32 = 0
-
-
-class CArray(Struct):
-    c_name = "tl_array"
-    _fields_ = (
-        ("data", c_void_p),
-        ("type", c_int),
-        ("device", c_int32),
-        ("axes", c_int32),
-        ("shape", c_int64 * MAX_AXES),
-        ("strides", c_int64 * MAX_AXES),
-    )
-
-
-# Several times as fast as filling a CArray.
-_PACKERS = [
-    struct.Struct("Piii4x" + 2 * f"{axes}q{8 * (MAX_AXES - axes)}x").pack for axes in range(MAX_AXES + 1)
-]
+HOST: int = c.TL_HOST
+FLOAT32: int = c.TL_FLOAT32
 
 
 def packed_strides(shape: Shape) -> Shape:
@@ -41,7 +19,7 @@ def packed_strides(shape: Shape) -> Shape:
 
 
 class View:
-    """Memory that `owner` keeps alive. As a parameter's type, it stands for `const tl_array *`."""
+    """Memory that `owner` keeps alive. As an argument or a field, it stands for `const tl_array *`."""
 
     __slots__ = ("data", "device", "owner", "read_only", "shape", "strides", "type")
 
@@ -51,22 +29,18 @@ class View:
         self.data, self.type, self.device, self.shape, self.strides = data, type, device, shape, strides
         self.owner, self.read_only = owner, read_only
 
-    @staticmethod
-    def from_param(view: Any) -> Any:
-        if not isinstance(view, View):
-            return view
-        axes = len(view.shape)
-        if axes > MAX_AXES:
-            raise ValueError(f"an array has {axes} axes, but the limit is {MAX_AXES}")
-        return _PACKERS[axes](view.data, view.type, view.device, axes, *view.shape, *view.strides)
-
-    def pointer(self) -> Any:
-        """For a struct's field. It does not keep the memory alive."""
-        return ctypes.pointer(CArray.from_buffer_copy(View.from_param(self)))
+    @property
+    def _as_parameter_(self) -> Any:
+        """It does not keep the memory alive."""
+        axes = len(self.shape)
+        if axes > c.TL_MAX_AXES:
+            raise ValueError(f"an array has {axes} axes, but the limit is {c.TL_MAX_AXES}")
+        shape, strides = tuple(self.shape), tuple(self.strides)
+        return ctypes.pointer(c.tl_array(self.data, self.type, self.device, axes, shape, strides))
 
     @property
     def dtype(self) -> str:
-        return TYPE.words[self.type]
+        return c.tl_type.words[self.type]
 
     def laid_out(self, shape: Shape, strides: Shape, skip_bytes: int = 0) -> "View":
         return View(self.data + skip_bytes, self.type, self.device, shape, strides, self, self.read_only)

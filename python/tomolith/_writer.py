@@ -1,86 +1,29 @@
 """Writes arrays to files of every format, and previews of volumes."""
 
-import ctypes
 import math
-import operator
 from collections.abc import Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_void_p
+from ctypes import c_double, c_int64
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _affine, _grid
-from ._affine import CAffine
 from ._call import Call, type_name
 from ._families import shape_of
-from ._grid import CGrid, Grid, several
-from ._library import (
-    UNSET,
-    Handle,
-    NewHandle,
-    PathLike,
-    Sized,
-    Struct,
-    c_path,
-    c_text,
-    declare,
-    declare_plain,
-)
+from ._grid import Grid
+from ._headers import several
+from ._library import UNSET, Handle, PathLike, c, c_path, c_text
 from ._progress import Progress, Watch
-from ._reader import CValueScale, frames_in_a_run
-from ._view import TYPE, View
-
-
-class _Range(Struct):
-    c_name = "tl_value_range"
-    _fields_ = tuple((name, c_double) for name in ("lowest", "highest", "step", "overshoot"))
-
-
-class _Options(Sized):
-    c_name = "tl_writer_options"
-    defaults = {"values": (1, 0, None), "channels": 1, "axes": 3}
-    _fields_ = (
-        ("grid", POINTER(CGrid)),
-        ("overwrite", c_bool),
-        ("compress", c_bool),
-        ("placement", POINTER(CAffine)),
-        ("recipe", c_char_p),
-        ("values", CValueScale),
-        ("channels", c_int32),
-        ("axes", c_int32),
-        ("threads", c_int64),
-        ("range", POINTER(_Range)),
-    )
-
-
-class _PreviewOptions(Sized):
-    c_name = "tl_preview_options"
-    defaults = {"window": (UNSET, UNSET), "through": (-1, -1, -1)}
-    _fields_ = (
-        ("grid", POINTER(CGrid)),
-        ("window", c_double * 2),
-        ("through", c_int64 * 3),
-        ("overwrite", c_bool),
-        ("placement", POINTER(CAffine)),
-    )
-
-
-_open = declare("tl_writer_open", c_char_p, c_int, POINTER(c_int64), POINTER(_Options), NewHandle)
-_append = declare("tl_writer_append", c_void_p, View)
-_finish = declare("tl_writer_finish", c_void_p)
-_free = declare_plain("tl_writer_free", None, c_void_p)
-_write_preview = declare("tl_write_preview", c_char_p, View, POINTER(_PreviewOptions))
-_find_window = declare("tl_find_window", View, c_double, POINTER(c_double))
-_widen = declare("tl_widen_range", View, POINTER(_Range))
-_to_greys = declare("tl_convert_to_greys", View, POINTER(c_double), View)
+from ._reader import frames_in_a_run
+from ._view import View
 
 _CLIPPED_SHARE = 1e-4  # beyond each end of an automatic window of 8 bits
 
 
-def _range_of(frames: View) -> _Range:
-    found = _Range(math.inf, -math.inf, 1, 0)
-    _widen(frames, found)
+def _range_of(frames: View) -> c.tl_value_range:
+    found = c.tl_value_range(math.inf, -math.inf, 1, 0)
+    c.tl_widen_range(frames, found)
     return found
 
 
@@ -88,16 +31,16 @@ def _ends(frames: View, window: Any, dtype: str) -> Any:
     if isinstance(window, str) and window.lower() == "auto":
         ends = (c_double * 2)(UNSET, UNSET)
         if dtype == "uint16" and (whole := _range_of(frames)).lowest <= whole.highest:
-            _find_window(_frames(np.array([[whole.lowest, whole.highest]])), 0, ends)
+            c.tl_find_window(_frames(np.array([[whole.lowest, whole.highest]])), 0, ends)
         else:
-            _find_window(frames, _CLIPPED_SHARE, ends)
+            c.tl_find_window(frames, _CLIPPED_SHARE, ends)
         return ends
     return (c_double * 2)(*several(window, 2, float, "window"))
 
 
 def _greys(frames: View, ends: Any, dtype: str) -> View:
     greys = Call(None, host_only=True).output(None, frames.shape, dtype=dtype)
-    _to_greys(frames, ends, greys)
+    c.tl_convert_to_greys(frames, ends, greys)
     return greys
 
 
@@ -115,8 +58,8 @@ def _place(frames: View, grid: Any, placement: Any) -> dict[str, Any]:
             raise ValueError(f"the shape of the array is {frames.shape}, but the grid's is {given.shape}")
     given = grid if placement is None else placement
     if isinstance(given, Grid) and not _grid.is_turned(given):
-        return {"grid": ctypes.pointer(_grid.to_c(given))}
-    return {"placement": _affine.pointer(given.placement if isinstance(given, Grid) else given)}
+        return {"grid": _grid.to_c(given)}
+    return {"placement": _affine.optional(given.placement if isinstance(given, Grid) else given)}
 
 
 def write(
@@ -144,18 +87,18 @@ def write(
     The rest is recorded where the format has room for it. `slope` and `offset` say how readers get real
     values from the stored ones, and a window sets them.
     """
-    frames, writer = _frames(array), Handle(_free)
-    stored = frames.type if dtype is None else TYPE.number(type_name(dtype))
-    narrows = window is None and stored != frames.type and "int" in TYPE.words[stored]
+    frames, writer = _frames(array), Handle(c.tl_writer_free)
+    stored = frames.type if dtype is None else c.tl_type.number(type_name(dtype))
+    narrows = window is None and stored != frames.type and "int" in c.tl_type.words[stored]
     if window is not None:
-        if TYPE.words[stored] not in ("uint8", "uint16"):
+        if c.tl_type.words[stored] not in ("uint8", "uint16"):
             raise ValueError('a window needs dtype="uint8" or "uint16"')
-        ends = _ends(frames, window, TYPE.words[stored])
+        ends = _ends(frames, window, c.tl_type.words[stored])
         slope, offset = (
-            slope * (ends[1] - ends[0]) / np.iinfo(TYPE.words[stored]).max,
+            slope * (ends[1] - ends[0]) / np.iinfo(c.tl_type.words[stored]).max,
             offset + slope * ends[0],
         )
-    options = _Options(
+    options = c.tl_writer_options(
         **_place(frames, grid, placement),
         overwrite=overwrite,
         recipe=c_text(recipe),
@@ -163,17 +106,19 @@ def write(
         channels=frames.shape[3] if len(frames.shape) == 4 else 1,
         axes=min(3, len(shape_of(array))),
         compress=compress,
-        range=ctypes.pointer(_range_of(frames)) if narrows else None,
+        range=_range_of(frames) if narrows else None,
     )
     count, run = frames.shape[0], frames_in_a_run(frames.shape)
     try:
-        _open(c_path(path), stored, (c_int64 * 3)(*frames.shape[:3]), options, writer.address)
+        c.tl_writer_open(c_path(path), stored, (c_int64 * 3)(*frames.shape[:3]), options, writer.address)
         with Watch(progress, "Writing") as watch:
             for first in range(0, count, run):
                 part = frames.part(0, first, min(run, count - first))
-                _append(writer, part if window is None else _greys(part, ends, TYPE.words[stored]))
+                c.tl_writer_append(
+                    writer, part if window is None else _greys(part, ends, c.tl_type.words[stored])
+                )
                 watch(min(1, (first + run) / count))
-        _finish(writer)
+        c.tl_writer_finish(writer)
     finally:
         writer.free()
 
@@ -190,10 +135,7 @@ def write_preview(
 ) -> None:
     """A PNG of three slices through the voxel (x, y, z). `window` is the values of black and white."""
     frames = _frames(volume)
-    options = _PreviewOptions(
-        **_place(frames, grid, placement),
-        window=None if window is None else several(window, 2, float, "window"),
-        through=None if through is None else several(through, 3, operator.index, "through"),
-        overwrite=overwrite,
+    options = c.tl_preview_options(
+        **_place(frames, grid, placement), window=window, through=through, overwrite=overwrite
     )
-    _write_preview(c_path(path), frames, options)
+    c.tl_write_preview(c_path(path), frames, options)

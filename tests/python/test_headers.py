@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tomolith import _library, _view
+from tomolith import _headers, _library, _view
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 COMPILER = os.environ.get("CXX", "c++")
@@ -48,7 +48,7 @@ def kind(c_type):
         return "void"
     if issubclass(c_type, ctypes.Array):
         return f"{c_type._length_} {kind(c_type._type_)}"
-    if issubclass(c_type, ctypes._Pointer | ctypes.c_void_p | ctypes.c_char_p | _view.View):
+    if issubclass(c_type, ctypes._Pointer | ctypes.c_void_p | ctypes.c_char_p):
         return "pointer"
     word = (
         "struct" if issubclass(c_type, ctypes.Structure) else "real" if c_type._type_ in "fd" else "integer"
@@ -56,44 +56,34 @@ def kind(c_type):
     return f"{word}{ctypes.sizeof(c_type)}"
 
 
-def descendants(base):
-    return [found for child in base.__subclasses__() for found in (child, *descendants(child))]
-
-
-def struct_facts(struct, headers):
-    name, sized = struct.c_name, issubclass(struct, _library.Sized)
+def struct_facts(name, struct, text):
     yield f"to_string(sizeof({name}))", str(ctypes.sizeof(struct))
     for field, c_type in struct._fields_:
         offset = getattr(struct, field).offset
         yield f"to_string(offsetof({name}, {field}))", str(offset)
         yield f"kind<decltype({name}::{field})>()", kind(c_type)
-        if issubclass(c_type, ctypes._Pointer) and hasattr(c_type._type_, "c_name"):
+        if issubclass(c_type, ctypes._Pointer):
             target = f"std::remove_cv_t<std::remove_pointer_t<decltype({name}::{field})>>"
-            yield f"to_string(std::is_same_v<{target}, {c_type._type_.c_name}>)", "1"
-        if sized:
-            defaults = re.search(rf"static inline {name} (\w+_defaults)", headers)[1]
+            yield f"to_string(std::is_same_v<{target}, {c_type._type_.__name__}>)", "1"
+        if issubclass(struct, _headers.Sized):
+            defaults = re.search(rf"static inline {name} (\w+_defaults)", text)[1]
             ours = bytes(struct())[offset : offset + ctypes.sizeof(c_type)]
             theirs = f"[] {{ auto s = {defaults}(); return bytes(&s.{field}, sizeof s.{field}); }}()"
             yield theirs, "".join(f"{byte} " for byte in ours)
 
 
-def constants(choice):
-    return [choice.prefix + word.upper().replace("-", "_") for word in choice.words]
+def header_text():
+    return "".join(path.read_text() for path in INCLUDE.glob("tomolith/*.h"))
 
 
 def facts():
-    headers = "".join(path.read_text() for path in INCLUDE.glob("tomolith/*.h"))
-    for struct in descendants(_library.Struct):
-        if struct is not _library.Sized:
-            yield from struct_facts(struct, headers)
-    for function in _library.functions:
-        expected = ", ".join(map(kind, (function.restype, *function.argtypes)))
-        yield f"signature(decltype(&{function.__name__}){{}})", expected
-    for choice in _library.choices:
-        for number, constant in enumerate(constants(choice)):
-            yield f"to_string({constant})", str(number)
-    yield "to_string(sizeof(tl_error))", str(ctypes.sizeof(_library.Message))
-    yield "to_string(TL_HOST) + to_string(TL_MAX_AXES)", f"{_view.HOST}{_view.MAX_AXES}"
+    parsed = _library.headers
+    for name, struct in parsed.structs.items():
+        yield from struct_facts(name, struct, header_text())
+    for name, types in parsed.signatures.items():
+        yield f"signature(decltype(&{name}){{}})", ", ".join(map(kind, types))
+    for name, number in parsed.constants.items():
+        yield f"to_string({name})", str(number)
     yield "to_string(TL_UNSET)", f"{_library.UNSET:f}"
 
 
@@ -106,14 +96,14 @@ def test_layouts_defaults_signatures_and_constants_are_the_headers():
     assert dict(zip(expected, lines, strict=True)) == expected
 
 
-def test_no_constant_of_an_enumeration_is_left_out():
-    headers = "".join(path.read_text() for path in INCLUDE.glob("tomolith/*.h"))
-    enumerations = [re.findall(r"(TL_\w+) = ", body) for body in re.findall(r"typedef enum[^}]*", headers)]
-    for choice in _library.choices:
-        assert constants(choice) in enumerations
+def test_each_word_of_an_enumeration_has_the_number_of_its_constant():
+    for body, name in re.findall(r"typedef enum([^}]*)\} (\w+)", header_text()):
+        constants, words = re.findall(r"(TL_\w+) = (\d+)", body), getattr(_library.c, name).words
+        assert len(constants) == len(words)
+        assert all(constant.endswith("_" + words[int(number)].upper()) for constant, number in constants)
 
 
 def test_a_packed_view_is_a_tl_array():
-    array = _view.View(4096, 3, 2, (5, 6, 7), (-42, 7, 1), None, False).pointer().contents
+    array = _view.View(4096, 3, 2, (5, 6, 7), (-42, 7, 1), None, False)._as_parameter_.contents
     assert (array.data, array.type, array.device, array.axes) == (4096, 3, 2, 3)
     assert (array.shape[:], array.strides[:]) == ([5, 6, 7, 0, 0, 0], [-42, 7, 1, 0, 0, 0])

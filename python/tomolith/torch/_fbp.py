@@ -1,6 +1,5 @@
 """Filtered back projection, as a projector's adjoint."""
 
-from ctypes import POINTER, c_void_p
 from typing import Any
 
 import torch
@@ -9,15 +8,11 @@ from torch import Tensor
 from .. import _grid, _job
 from .. import _projector as plain
 from .._context import Context, Plan
-from .._grid import CGrid, Grid
-from .._library import NewHandle, declare, warn
+from .._grid import Grid
+from .._library import c, warn
 from .._scan import Scan, checked
 from ._operator import floats, typed_for
 from ._projector import Pair, _project
-
-_create = declare(
-    "tl_projector_create_fbp", c_void_p, c_void_p, POINTER(CGrid), c_void_p, NewHandle, c_void_p
-)
 
 
 class _FilteredProjector(plain.Projector):
@@ -27,8 +22,10 @@ class _FilteredProjector(plain.Projector):
         super().__init__(scan, grid, device="cpu", threads=torch.get_num_threads())
 
     def _make_plan(self, context: Context) -> Plan:
-        plan, job = Plan(context, plain._free), _job.create(self._filtering, "fbp")
-        _create(context, self.scan, _grid.to_c(self.grid), _job.fbp_options(job), plan.address, None)
+        plan, job = Plan(context, c.tl_projector_free), _job.create(self._filtering, "fbp")
+        c.tl_projector_create_fbp(
+            context, self.scan, _grid.to_c(self.grid), c.tl_job_fbp_options(job), plan.address, None
+        )
         self.warnings = context.take_warnings()  # each module repeats them, though modules share this
         return plan
 

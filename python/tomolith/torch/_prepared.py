@@ -3,20 +3,21 @@
 PyTorch's dispatcher is slow enough by itself, and converting the arguments afresh would take as long again.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._context import OWN_STREAM, Context, generation
+from .._context import OWN_STREAM, Context
 from .._families import family_of
-from .._library import Function, Message, exception
-from .._view import HOST, TYPE, CArray, Shape, View, packed_strides
+from .._library import Function, Message, c, exception
+from .._view import HOST, Shape, View, packed_strides
 
 RESULT = -1
 _MOST_KEPT = 64
-_TYPES = {getattr(torch, name): TYPE.number(name) for name in TYPE.words}
+_TYPES = {getattr(torch, name): c.tl_type.number(name) for name in c.tl_type.words}
 
 
 def outline_of(tensor: Tensor) -> View:
@@ -34,12 +35,12 @@ class Prepared:
     def __init__(self, context: Context, like: Tensor, shape: Shape, dtype: torch.dtype) -> None:
         self._context, self._stream, self._message = context, family_of(like).stream, Message()
         self._shape, self._dtype, self._device = shape, dtype, like.device
-        self._arrays: list[tuple[CArray, int, int]] = []
+        self._arrays: list[tuple[c.tl_array, int, int]] = []
         self._steps: list[tuple[Callable[[], int], Any]] = []
 
     def array(self, index: int, outline: View) -> Any:
         """A tl_array that lies `outline.data` bytes into the input `index`, or into the RESULT."""
-        pointer = outline.pointer()
+        pointer = outline._as_parameter_
         self._arrays.append((pointer.contents, index, outline.data))
         return pointer
 
@@ -68,7 +69,7 @@ class Calls(dict[Any, Prepared]):
     def run(self, inputs: Sequence[Any], prepare: Callable[..., Prepared], *settings: Any) -> Tensor:
         """Calls prepare(*inputs, *settings), unless it has had their like. An input may be None."""
         layouts = [x is None or (x.shape, x.stride(), x.dtype, x.get_device()) for x in inputs]
-        key = prepare, settings, generation(), *layouts
+        key = prepare, settings, os.getpid(), *layouts
         if known := self.get(key):
             return known(inputs)
         prepared = prepare(*inputs, *settings)

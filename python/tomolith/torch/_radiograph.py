@@ -1,7 +1,6 @@
 """Radiographs of a posed volume, with gradients for both."""
 
 from collections.abc import Sequence
-from ctypes import POINTER, c_double, c_void_p
 from typing import Any
 
 import numpy as np
@@ -11,32 +10,16 @@ from torch import Tensor
 
 from .. import _affine, _grid
 from .. import _projector as plain
-from .._affine import CAffine
 from .._call import Call
 from .._context import context_for
 from .._grid import Grid, Reals
-from .._library import UNSET, Sized, declare
+from .._library import c
 from .._radiograph import Posed
 from .._scan import Scan
-from .._view import CArray, Shape, View
+from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
 from ._operator import check_real, define, floats, floats_beside, place_of, typed_for
 from ._prepared import RESULT, Prepared, packed_outline
-
-
-class _Scene(Sized):
-    c_name = "tl_scene"
-    defaults = {"placement": _affine.to_c(np.eye(3, 4)), "centre": (UNSET,) * 3}
-    _fields_ = (
-        ("camera", c_void_p),
-        ("volume", POINTER(CArray)),
-        ("placement", CAffine),
-        ("centre", c_double * 3),
-    )
-
-
-_project_poses = declare("tl_project_poses", c_void_p, POINTER(_Scene), View, View)
-_pose_gradients = declare("tl_pose_gradients", c_void_p, POINTER(_Scene), View, View, View)
 
 
 class _Stage(Geometry):
@@ -60,15 +43,15 @@ class _Stage(Geometry):
             (self.shape_for(poses), torch.float32) if weights is None else (tuple(poses.shape), torch.float64)
         )
         prepared = Prepared(context, volume, *result)
-        scene = _Scene(
-            camera=self.scan._as_parameter_._as_parameter_,
+        scene = c.tl_scene(
+            camera=self.scan,
             volume=prepared.array(0, packed_outline(volume, volume.shape, volume.dtype)),
             placement=self.placement(volume.shape),
         )
         table = prepared.array(1, packed_outline(poses, rows, poses.dtype))
         if weights is None:
             prepared.add(
-                _project_poses,
+                c.tl_project_poses,
                 context,
                 scene,
                 table,
@@ -77,7 +60,7 @@ class _Stage(Geometry):
         else:
             given = prepared.array(2, packed_outline(weights, weights.view(pictures).shape, weights.dtype))
             gradients = prepared.array(RESULT, packed_outline(volume, rows, torch.float64))
-            prepared.add(_pose_gradients, context, scene, table, given, gradients)
+            prepared.add(c.tl_pose_gradients, context, scene, table, given, gradients)
         return prepared
 
     def shape_for(self, poses: Tensor) -> Shape:
@@ -85,7 +68,7 @@ class _Stage(Geometry):
         views, rows, columns = self.pictures
         return (rows, columns) if poses.ndim == 1 == views else (*batch, count * views, rows, columns)
 
-    def placement(self, shape: Sequence[int]) -> CAffine:
+    def placement(self, shape: Sequence[int]) -> c.tl_affine:
         axes = np.array(self.options["axes"])
         first = self.grid.centre - axes @ (np.subtract(shape[::-1], 1) / 2)
         return _affine.to_c(np.column_stack([axes, first]))

@@ -6,9 +6,7 @@ displacements, or None. Matrices are (batch, dimensions, output axes + 1), on th
 or None for the identity. For a batch of one, they may lack its axis.
 """
 
-import ctypes
 from collections.abc import Iterator, Sequence
-from ctypes import POINTER, c_void_p
 from typing import Any
 
 import numpy as np
@@ -16,20 +14,14 @@ import torch
 from torch import Tensor
 
 from .. import _affine, _sampler
-from .._affine import CAffine
 from .._call import Call, Plans
 from .._context import Context, Plan
-from .._library import declare
-from .._sampler import COORDINATES, CResampleOptions, CSampleOptions
+from .._library import c
 from .._view import Shape, View
 from ._operator import check_floats, place_of
 from ._prepared import RESULT, Calls, Prepared, outline_of, packed_outline
 
-_sample_transpose = declare("tl_sample_transpose", c_void_p, View, View, View, POINTER(CSampleOptions))
-_resample_transpose = declare("tl_resample_transpose", c_void_p, View, View, POINTER(CResampleOptions))
-_resample_gradient = declare("tl_resample_gradient", c_void_p, View, View, View, POINTER(CResampleOptions))
-
-MOST_CHANNELS = 4
+MOST_CHANNELS: int = c.TL_MAX_CHANNELS
 DISPLACEMENT = "displacement"
 How = tuple[str, str, float, str]
 """The interpolation, the boundary, the fill, and the points' coordinates or else DISPLACEMENT."""
@@ -51,9 +43,9 @@ def _plan_for(like: Tensor, shape: Shape, how: How) -> Plan:
     interpolation, boundary, fill, _ = how
 
     def make(context: Context) -> Plan:
-        plan = Plan(context, _sampler._free)
-        options = _sampler._Options(**_sampler.reading(interpolation, boundary), channels=True, fill=fill)
-        _sampler._create(context, packed_outline(like, shape, like.dtype), options, plan.address)
+        plan = Plan(context, c.tl_sampler_free)
+        options = c.tl_sampler_options(**_sampler.reading(interpolation, boundary), channels=True, fill=fill)
+        c.tl_sampler_create(context, packed_outline(like, shape, like.dtype), options, plan.address)
         return plan
 
     key = shape, like.dtype, like.get_device(), interpolation, boundary, repr(fill)
@@ -82,9 +74,7 @@ class Batch(Prepared):
         self.plan = _plan_for(array, (self._width, *lengths), how)
         super().__init__(self.plan.context, array, result.shape, getattr(torch, result.dtype))
         self._vectors = None if vectors is None else outline_of(vectors)
-        self._points = (
-            None if how[3] == DISPLACEMENT else CSampleOptions(coordinates=COORDINATES.number(how[3]))
-        )
+        self._points = None if how[3] == DISPLACEMENT else c.tl_sample_options(coordinates=how[3])
         # To a gradient, points are displacements from where their coordinates are zero.
         matrix, basis, halves = np.eye(3, 4), np.eye(3, 4), np.divide(lengths[::-1], 2)
         if self._points:
@@ -92,8 +82,8 @@ class Batch(Prepared):
         if how[3] == "normalized":
             matrix[: len(halves), 3] = halves - 0.5
             basis[: len(halves)] *= halves[:, None]
-        self._maps = (CAffine * self._items).from_buffer_copy(_affine.rows(matrix) * self._items)
-        self._basis = _affine.pointer(basis)
+        self._maps = (c.tl_affine * self._items).from_buffer_copy(matrix.tobytes() * self._items)
+        self._basis = _affine.to_c(basis)
         self._gpu_matrices = outline_of(matrices) if matrices is not None and matrices.is_cuda else None
         self._host_matrices = np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4)
 
@@ -122,10 +112,9 @@ class Batch(Prepared):
     def _vectors_of(self, item: int) -> Any:
         return self._vectors and self.array(_VECTORS, _item(self._vectors, item))
 
-    def _positions(self, item: int) -> CResampleOptions:
-        matrix, displacement = ctypes.pointer(self._maps[item]), self._vectors_of(item)
-        options = CResampleOptions(
-            matrix=matrix, displacement=displacement, displacement_to_index=self._basis
+    def _positions(self, item: int) -> c.tl_resample_options:
+        options = c.tl_resample_options(
+            matrix=self._maps[item], displacement=self._vectors_of(item), displacement_to_index=self._basis
         )
         if whole := self._gpu_matrices:
             options.gpu_matrix = self.array(_MATRICES, _item(whole, item) if len(whole.shape) == 3 else whole)
@@ -133,18 +122,18 @@ class Batch(Prepared):
 
     def add_read(self, item: int, values: Any) -> None:
         if self._points:
-            self.add(_sampler._sample, self.plan, self._vectors_of(item), values, self._points)
+            self.add(c.tl_sample, self.plan, self._vectors_of(item), values, self._points)
         else:
-            self.add(_sampler._resample, self.plan, values, self._positions(item))
+            self.add(c.tl_resample, self.plan, values, self._positions(item))
 
     def add_adjoint(self, item: int, values: Any, image: Any) -> None:
         if self._points:
-            self.add(_sample_transpose, self.plan, self._vectors_of(item), values, image, self._points)
+            self.add(c.tl_sample_transpose, self.plan, self._vectors_of(item), values, image, self._points)
         else:
-            self.add(_resample_transpose, self.plan, values, image, self._positions(item))
+            self.add(c.tl_resample_transpose, self.plan, values, image, self._positions(item))
 
     def add_gradient(self, item: int, weights: Any, by_matrix: Any, by_vectors: Any) -> None:
-        self.add(_resample_gradient, self.plan, weights, by_matrix, by_vectors, self._positions(item))
+        self.add(c.tl_resample_gradient, self.plan, weights, by_matrix, by_vectors, self._positions(item))
 
 
 def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
@@ -153,7 +142,7 @@ def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How)
     result = packed_outline(images, (*images.shape[:2], *shape), images.dtype)
     batch = Batch(images, vectors, matrices, images.shape, result, how)
     for item, image, values in batch.runs((_ARRAY, outline_of(images)), (RESULT, result)):
-        batch.add(_sampler._update, batch.plan, image)
+        batch.add(c.tl_sampler_update, batch.plan, image)
         batch.add_read(item, values)
     return batch
 
@@ -175,6 +164,6 @@ def differentiating(
     batch = Batch(images, vectors, matrices, images.shape, result, how)
     for item, image, its_weights in batch.runs((_ARRAY, outline_of(images)), (_WEIGHTS, outline_of(weights))):
         gradient = batch.array(RESULT, _item(result, item))
-        batch.add(_sampler._update, batch.plan, image)
+        batch.add(c.tl_sampler_update, batch.plan, image)
         batch.add_gradient(item, its_weights, *((gradient, None) if by_matrices else (None, gradient)))
     return batch
