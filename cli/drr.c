@@ -3,6 +3,7 @@
 #include "support/arrays.h"
 #include "support/inputs.h"
 #include "support/outputs.h"
+#include "support/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -160,6 +161,12 @@ static tl_status prepare(cli_run *run, drr_job *job)
     work->scan = job->scan;
     TRY(prepare_projection(run, work, job->poses_file ? job->poses_file : work->scan_file,
                            job->pictures ? TL_UINT8 : TL_FLOAT32));
+    const tl_array voxels = work->volume, views = work->views;
+    TRY(cli_check_memory(run,
+                         cli_array_bytes(TL_FLOAT32, voxels.shape) + cli_array_bytes(TL_FLOAT32, views.shape),
+                         "the projections and the volume"));
+    TRY(cli_allocate(run, TL_FLOAT32, voxels.shape, &work->volume));
+    TRY(cli_allocate(run, TL_FLOAT32, views.shape, &work->views));
     return job->pictures ? cli_allocate(run, TL_UINT8, work->views.shape, &job->greys) : TL_OK;
 }
 
@@ -169,6 +176,31 @@ static tl_status convert(cli_run *run, const drr_job *job, tl_conversion convers
                      run->operand);
 }
 
+static tl_status project_volume(cli_run *run, drr_job *job)
+{
+    projection *work = &job->work;
+    TRY(cli_read_into(run, job->reader, "Reading", &work->volume));
+    work->read_seconds = cli_end_stage(run);
+    if (work->water > 0) TRY(convert(run, job, TL_HOUNSFIELD_TO_ATTENUATION, &work->volume));
+    tl_apply_options options = tl_apply_defaults();
+    options.progress = cli_progress;
+    options.progress_user = run;
+    cli_begin_stage(run, "Projecting");
+    TRY(tl_project(work->plan, &work->volume, &work->views, &options, &run->error));
+    if (work->carried && !work->options.maximum)
+        TRY(tl_restore_ray_lengths(run->context, work->scan, &work->space.directions, &work->views,
+                                   &run->error));
+    work->project_seconds = cli_end_stage(run);
+    return TL_OK;
+}
+
+static tl_status write_output(cli_run *run, projection *work, const tl_array *output)
+{
+    TRY(cli_write(run, work->writer, output));
+    work->write_seconds = cli_end_stage(run);
+    return TL_OK;
+}
+
 /* Row 0 is the lowest, and a picture starts at the top. */
 static tl_status write_pictures(cli_run *run, drr_job *job)
 {
@@ -176,7 +208,7 @@ static tl_status write_pictures(cli_run *run, drr_job *job)
     upright.data = (float *)upright.data + (upright.shape[1] - 1) * upright.strides[1];
     upright.strides[1] = -upright.strides[1];
     TRY(tl_convert_to_greys(&upright, job->window, &job->greys, &run->error));
-    return write_projection_output(run, &job->work, &job->greys);
+    return write_output(run, &job->work, &job->greys);
 }
 
 static tl_status summarise(cli_run *run, const drr_job *job)
@@ -209,11 +241,10 @@ static tl_status radiograph(cli_run *run, drr_job *job)
     projection *work = &job->work;
     TRY(parse(run, job));
     TRY(prepare(run, job));
-    TRY(read_projection_input(run, work, job->reader));
-    TRY(compute_projection(run, work));
+    TRY(project_volume(run, job));
     if (job->kind == INTENSITIES) TRY(convert(run, job, TL_LINE_INTEGRALS_TO_INTENSITIES, &work->views));
     if (job->kind == MAXIMUM) TRY(convert(run, job, TL_ATTENUATION_TO_HOUNSFIELD, &work->views));
-    TRY(job->pictures ? write_pictures(run, job) : write_projection_output(run, work, &work->views));
+    TRY(job->pictures ? write_pictures(run, job) : write_output(run, work, &work->views));
     return summarise(run, job);
 }
 

@@ -127,7 +127,7 @@ tl_array channels_first(const tl_array *array, int dimensions)
 }
 
 /* A filtered image is held twice as floats, and with its margins. */
-double sampling_bytes(const cli_run *run, const sampling *work)
+static double sampling_bytes(const cli_run *run, const sampling *work)
 {
     const tl_sampler_options *options = &work->options;
     tl_device_info device = tl_device_info_defaults();

@@ -28,9 +28,6 @@ void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags);
 /* Settles the options, and opens the operand. */
 tl_status open_sampled_image(cli_run *run, sampling *work);
 
-/* What plan_sampling takes on the host, once the context is open. */
-double sampling_bytes(const cli_run *run, const sampling *work);
-
 /* Reads the image, and plans to sample its last `dimensions` axes. */
 tl_status plan_sampling(cli_run *run, sampling *work, int dimensions);
 

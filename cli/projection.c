@@ -4,7 +4,6 @@
 #include "support/outputs.h"
 #include "support/progress.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static const struct {
@@ -22,8 +21,6 @@ static tl_device_info device_of(const cli_run *run)
     tl_context_describe(run->context, &device);
     return device;
 }
-
-static bool is_on_gpu(const cli_run *run) { return strncmp(device_of(run).name, "cuda", 4) == 0; }
 
 static tl_status open_output(cli_run *run, projection *work, tl_type type, const int64_t shape[3])
 {
@@ -51,131 +48,41 @@ static tl_status make_plan(cli_run *run, projection *work)
                       work->forward ? run->operand : "the volume", run->error.message);
 }
 
-/* Gives the two arrays their shapes, and returns their bytes. */
-static double shape_arrays(projection *work)
+tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
 {
     const int64_t *size = work->space.grid.size;
     tl_scan_options scan = tl_scan_defaults();
     tl_scan_describe(work->scan, &scan);
     work->volume = tl_host_array(NULL, TL_FLOAT32, size[2], size[1], size[0]);
     work->views = tl_host_array(NULL, TL_FLOAT32, scan.views, scan.rows, scan.columns);
-    return cli_array_bytes(TL_FLOAT32, work->volume.shape) + cli_array_bytes(TL_FLOAT32, work->views.shape);
-}
-
-tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
-{
-    const double bytes = shape_arrays(work);
-    const tl_array volume = work->volume, views = work->views;
-    if (!work->in_slabs) TRY(cli_check_memory(run, bytes, "the projections and the volume"));
-    TRY(open_output(run, work, output_type, work->forward ? views.shape : volume.shape));
+    TRY(open_output(run, work, output_type, work->forward ? work->views.shape : work->volume.shape));
     TRY(cli_open_context(run));
     tl_status status = make_plan(run, work);
     if (status == TL_ERROR_INPUT && geometry_file)
         return cli_refuse(run, "cannot project with %s: %s", geometry_file, run->error.message);
-    if (status != TL_OK || work->in_slabs) return status;
-    TRY(cli_allocate(run, TL_FLOAT32, volume.shape, &work->volume));
-    return cli_allocate(run, TL_FLOAT32, views.shape, &work->views);
-}
-
-tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reader)
-{
-    TRY(cli_read_into(run, reader, "Reading", work->forward ? &work->volume : &work->views));
-    work->read_seconds = cli_end_stage(run);
-    if (work->water == 0) return TL_OK;
-    return cli_blame(run,
-                     tl_convert_values(run->context, TL_HOUNSFIELD_TO_ATTENUATION, work->water, &work->volume,
-                                       &run->error),
-                     run->operand);
-}
-
-/* About a second's work, since each call on a GPU carries the whole volume over. It is not timed, because
- * the subsets decide how a back projection rounds. */
-static int64_t subset_size(const cli_run *run, const projection *work)
-{
-    const double gpu_updates = 5e11, cpu_updates = 4e9, most_bytes = 0x1p30, fewest_views = 16;
-    const int64_t *size = work->space.grid.size;
-    double pixels = (double)work->views.strides[0];
-    double updates = fmax((double)size[0] * (double)size[1] * (double)size[2],
-                          pixels * fmax((double)size[0], (double)size[1]));
-    double views = (is_on_gpu(run) ? gpu_updates : cpu_updates) / updates;
-    views = fmin(fmax(views, fewest_views), most_bytes / sizeof(float) / pixels);
-    return (int64_t)fmin(ceil(views), (double)work->views.shape[0]);
-}
-
-static tl_status apply_subsets(cli_run *run, const projection *work, int64_t *indices, int64_t size)
-{
-    const int64_t views = work->views.shape[0];
-    for (int64_t first = 0; first < views; first += size) {
-        tl_array part = cli_frames(&work->views, first, size);
-        for (int64_t i = 0; i < part.shape[0]; i++) indices[i] = first + i;
-        tl_apply_options subset = tl_apply_defaults();
-        subset.views = indices;
-        subset.view_count = part.shape[0];
-        subset.add = !work->forward && first > 0;
-        TRY(work->forward ? tl_project(work->plan, &work->volume, &part, &subset, &run->error)
-                          : tl_backproject(work->plan, &part, &work->volume, &subset, &run->error));
-        if (!cli_progress(run, (double)(first + part.shape[0]) / (double)views)) return TL_CANCELLED;
-    }
-    return TL_OK;
-}
-
-static tl_status restore_lengths(cli_run *run, const projection *work)
-{
-    if (!work->carried || work->options.maximum) return TL_OK;
-    return tl_restore_ray_lengths(run->context, work->scan, &work->space.directions, &work->views,
-                                  &run->error);
-}
-
-tl_status compute_projection(cli_run *run, projection *work)
-{
-    int64_t size = subset_size(run, work);
-    tl_array indices;
-    TRY(cli_allocate(run, TL_INT64, (int64_t[]){size, 1, 1}, &indices));
-    cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
-    tl_status status = work->forward ? TL_OK : restore_lengths(run, work);
-    if (status == TL_OK) status = apply_subsets(run, work, indices.data, size);
-    if (status == TL_OK && work->forward) status = restore_lengths(run, work);
-    work->project_seconds = cli_end_stage(run);
-    free(indices.data);
     return status;
 }
 
-tl_status write_projection_output(cli_run *run, projection *work, const tl_array *output)
+tl_status project_between_files(cli_run *run, projection *work, tl_reader *input)
 {
-    TRY(cli_write(run, work->writer, output));
-    work->write_seconds = cli_end_stage(run);
-    return TL_OK;
-}
-
-static tl_status project_in_slabs(cli_run *run, projection *work, tl_reader *input)
-{
+    TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
+    tl_report report = tl_report_defaults();
     tl_file_projection_options options = tl_file_projection_defaults();
     options.projector = &work->options;
     options.directions = work->space.has_directions ? &work->space.directions : NULL;
     options.water = work->water;
     options.progress = cli_progress;
     options.progress_user = run;
+    options.report = &report;
     cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
     TRY((work->forward ? tl_project_file : tl_backproject_file)(run->context, work->scan, &work->space.grid,
                                                                 input, work->writer, &options, &run->error));
     TRY(tl_writer_finish(work->writer, &run->error));
     work->project_seconds = cli_end_stage(run);
+    work->read_seconds = report.read_seconds;
+    work->write_seconds = report.write_seconds;
+    work->in_slabs = report.slabs > 1;
     return TL_OK;
-}
-
-tl_status project_between_files(cli_run *run, projection *work, tl_reader *input)
-{
-    const double with_kernels_copies = 2.5, worth_overlapping = 0x1p28;
-    TRY(cli_open_context(run));
-    /* A GPU computes about as fast as files are read and written, so it gains by doing all three at once. */
-    const double bytes = shape_arrays(work);
-    work->in_slabs =
-        with_kernels_copies * bytes > cli_budget(run) || (is_on_gpu(run) && bytes > worth_overlapping);
-    TRY(prepare_projection(run, work, work->scan_file, TL_FLOAT32));
-    if (work->in_slabs) return project_in_slabs(run, work, input);
-    TRY(read_projection_input(run, work, input));
-    TRY(compute_projection(run, work));
-    return write_projection_output(run, work, work->forward ? &work->views : &work->volume);
 }
 
 /* The texture unit serves only the forward direction. */

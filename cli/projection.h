@@ -16,23 +16,16 @@ typedef struct projection {
     tl_scan *carried; /* `scan` in the volume's own axes; or NULL */
     tl_projector *plan;
     tl_writer *writer;
-    tl_array volume, views; /* float32 */
-    bool in_slabs;          /* and then it has neither */
+    tl_array volume, views; /* float32; only drr gives them data */
+    bool in_slabs;
     double read_seconds, project_seconds, write_seconds;
 } projection;
 
-/* Does all that can be refused in a moment, and allocates the arrays. `geometry_file` is named if the
- * geometry is refused, and may be NULL. */
+/* Does all that can be refused in a moment. `geometry_file` is named if the geometry is refused, and may be
+ * NULL. */
 tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type);
 
-/* Fills the input array, with attenuation if it is the volume. */
-tl_status read_projection_input(cli_run *run, projection *work, tl_reader *reader);
-
-tl_status compute_projection(cli_run *run, projection *work);
-
-tl_status write_projection_output(cli_run *run, projection *work, const tl_array *output);
-
-/* All of the above, and in slabs if the arrays would not fit in memory. */
+/* That, and the work itself. */
 tl_status project_between_files(cli_run *run, projection *work, tl_reader *input);
 
 /* Prints the rows that follow a command's own, and the JSON with the keys of `more`, which it frees. */

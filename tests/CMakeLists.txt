@@ -18,6 +18,11 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# The code that moves arrays to a GPU and back, on a CPU with memory of its own.
+foreach(name test_slabs test_tilings test_prepare test_project_progress)
+    add_test(NAME ${name}_apart COMMAND ${name} cpu-apart)
+endforeach()
+
 add_subdirectory(robustness)
 
 add_executable(example_reconstruct ../examples/reconstruct.c)

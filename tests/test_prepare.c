@@ -1,6 +1,6 @@
 /* The corrections' geometry, and reconstructions from only the part of a scan that a grid needs. */
 #include "ops/correct/measurement.h"
-#include "ops/fbp/reconstruct.h"
+#include "ops/correct/plan.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

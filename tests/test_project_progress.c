@@ -1,6 +1,6 @@
 /* A matched pair that reports its progress, and stops when asked. */
 #include "geometry/scan.h"
-#include "ops/project/oversized.h"
+#include "stream/project_arrays.h"
 #include "support/balls.h"
 
 #include <stdlib.h>

@@ -1,8 +1,9 @@
 /* Host arrays that pass the memory budget, and volumes past 2^31 voxels. */
 #include "geometry/grid.h"
 #include "geometry/scan.h"
-#include "ops/project/oversized.h"
+#include "stream/project_arrays.h"
 #include "support/balls.h"
+#include "support/own_memory.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -69,8 +70,10 @@ DEVICE_TEST(a_pair_goes_in_slabs_within_a_budget)
             if (!plan->scan) ASSERT_OK(tl_scan_copy(scan, &plan->scan, &test_error));
             tl_array volume = noise_like(slices, side, side, 1),
                      projections = noise_like(subset.view_count, slices, side, 2);
-            apply_within(cut * tl_element_count(grid.size) * 3, plan, forward, &volume, &projections,
-                         &subset);
+            const int64_t budget = cut * tl_element_count(grid.size) * 3;
+            take_peak_of_own_memory();
+            apply_within(budget, plan, forward, &volume, &projections, &subset);
+            assert_true(!cut || take_peak_of_own_memory() <= budget);
             assert_true(!cut || plan->volume.device.bytes == 0);
             results[cut] = forward ? projections : volume;
             free(forward ? volume.data : projections.data);

@@ -35,11 +35,6 @@ tl_status cli_check_memory(cli_run *run, double bytes, const char *subject)
                     cli_bytes(bytes).text, cli_bytes(limit).text);
 }
 
-double cli_budget(cli_run *run)
-{
-    return fmin((double)tl_context_host_budget(run->context), (double)tl_context_device_budget(run->context));
-}
-
 tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array)
 {
     enum { HUGE_PAGE = 2 << 20 };

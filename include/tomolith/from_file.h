@@ -4,6 +4,7 @@
 #define TOMOLITH_FROM_FILE_H
 
 #include "files.h"
+#include "reconstruct.h"
 #include "sample.h"
 
 /* The attenuation of water per millimetre for a volume in Hounsfield units: its recipe's, or else 0.02. It is
@@ -17,11 +18,12 @@ typedef struct tl_file_projection_options {
     tl_progress progress;
     void *progress_user;
     double water; /* its attenuation per millimetre, for a volume in Hounsfield units; 0: tl_file_water's */
+    tl_report *report; /* receives `slabs`, `read_seconds` and `write_seconds`; or NULL */
 } tl_file_projection_options;
 
 static inline tl_file_projection_options tl_file_projection_defaults(void)
 {
-    tl_file_projection_options options = {sizeof options, NULL, NULL, NULL, NULL, 0};
+    tl_file_projection_options options = {sizeof options, NULL, NULL, NULL, NULL, 0, NULL};
     return options;
 }
 
@@ -50,16 +52,23 @@ typedef struct tl_file_resample_options {
     const tl_affine *matrix; /* as in tl_resample_options */
     tl_progress progress;
     void *progress_user;
+    tl_reader *displacement;                /* a vector for each voxel of the output; or NULL */
+    const tl_affine *displacement_to_index; /* as in tl_resample_options */
+    /* For a displacement on another grid: from the output's indices to its own; or NULL. It is then linear
+     * between its voxels, and zero outside them. */
+    const tl_affine *to_displacement;
+    tl_report *report; /* as in tl_file_projection_options */
 } tl_file_resample_options;
 
 static inline tl_file_resample_options tl_file_resample_defaults(void)
 {
-    tl_file_resample_options options = {sizeof options, NULL, NULL, NULL};
+    tl_file_resample_options options = {sizeof options, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
     return options;
 }
 
 /* The same into every frame of an empty writer, which it leaves to be finished. It takes all of the context's
- * memory, and can order the work so that a turned image is read only once. */
+ * memory, and can order the work so that a turned image is read only once. A picture that stays in its plane
+ * is sampled in two dimensions, and its displacement has two components. */
 TL_API tl_status tl_resample_to_file(tl_context *context, tl_reader *image, const tl_sampler_options *sampler,
                                      tl_writer *output, const tl_file_resample_options *options,
                                      tl_sampler_info *info, tl_error *error);

@@ -12,3 +12,4 @@ typedef struct tl_buffer {
  * grow. `device` is TL_HOST or the context's, and always the same for one buffer. */
 tl_status tl_buffer_hold(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array,
                          tl_error *error);
+void tl_buffer_free(tl_context *context, int32_t device, tl_buffer *buffer);

@@ -79,8 +79,7 @@ static tl_status measure_volume(filing *self, tl_error *error)
 {
     self->range = tl_value_range_empty();
     self->progress.to = self->held.data ? 1 - SAMPLING_SHARE : 0.5;
-    TL_TRY(tl_run_slabs(&self->job, &(tl_slab_sink){.user = self, .take = measure_slices}, &self->report,
-                        error));
+    TL_TRY(tl_run_slabs(&self->job, &(tl_sink){.user = self, .take = measure_slices}, &self->report, error));
     self->progress.from = self->progress.to;
     self->progress.to = 1;
     return tl_settle_window_on_range(&self->file, &self->range, error);
@@ -221,11 +220,11 @@ static tl_status begin(filing *self, tl_error *error)
     return leads(self) ? tl_journal_save_header(journal, error) : TL_OK;
 }
 
-static bool wants_slab(void *user, int64_t index, const tl_flow_slab *slab)
+static bool wants_slab(void *user, int64_t index, const tl_region *slab)
 {
     const filing *self = user;
     return !self->file.writer->draft.whole && index % self->file.options.parts == self->file.options.part &&
-           count_written(&self->journal, slab->first, slab->frames) < slab->frames;
+           count_written(&self->journal, slab->start[0], slab->shape[0]) < slab->shape[0];
 }
 
 static tl_status write_slices(void *user, const int64_t start[3], const tl_array *slices, tl_error *error)
@@ -240,19 +239,19 @@ static tl_status write_slices(void *user, const int64_t start[3], const tl_array
 }
 
 /* A job of one slab has nothing to resume, so it is spared the wait for the disk. */
-static tl_status mark_slab(void *user, const tl_flow_slab *slab, const tl_report *report, tl_error *error)
+static tl_status mark_slab(void *user, const tl_region *slab, const tl_report *report, tl_error *error)
 {
     filing *self = user;
     tl_journal *journal = &self->journal;
     bool durable = self->job.slabs > 1 && !tl_writer_is_sequential(self->file.writer);
     if (durable) TL_TRY(tl_writer_sync(self->file.writer, error));
     if (durable && self->file.options.preview) TL_TRY(tl_journal_sync(journal, error));
-    tl_slice_record *records = journal->records + slab->first;
-    for (int64_t i = 0; i < slab->frames; i++) records[i] = (tl_slice_record){.written = durable};
+    tl_slice_record *records = journal->records + slab->start[0];
+    for (int64_t i = 0; i < slab->shape[0]; i++) records[i] = (tl_slice_record){.written = durable};
     records->repaired_pixels = report->repaired_pixels;
     records->outliers = report->outliers;
-    const tl_status status = tl_journal_save_records(journal, slab->first, slab->frames, error);
-    if (status != TL_OK) memset(records, 0, (size_t)slab->frames * sizeof *records);
+    const tl_status status = tl_journal_save_records(journal, slab->start[0], slab->shape[0], error);
+    if (status != TL_OK) memset(records, 0, (size_t)slab->shape[0] * sizeof *records);
     return status == TL_OK && durable ? tl_journal_sync(journal, error) : status;
 }
 
@@ -267,7 +266,7 @@ static tl_status write_held(filing *self, tl_error *error)
             return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
     }
     self->report.write_seconds += tl_now() - started;
-    return mark_slab(self, &(tl_flow_slab){.frames = slices}, &self->report, error);
+    return mark_slab(self, &(tl_region){.shape = {slices}}, &self->report, error);
 }
 
 static tl_status finish(filing *self, tl_error *error)
@@ -334,7 +333,7 @@ static tl_status run(filing *self, tl_error *error)
     TL_TRY(begin(self, error));
     int64_t resumed = count_written(&self->journal, 0, self->journal.size[2]);
     if (leads(self)) TL_TRY(meet(self, error));
-    tl_slab_sink sink = {.user = self, .wants = wants_slab, .take = write_slices, .end_slab = mark_slab};
+    tl_sink sink = {.user = self, .wants = wants_slab, .take = write_slices, .end_tile = mark_slab};
     TL_TRY(self->held.data ? write_held(self, error) : tl_run_slabs(&self->job, &sink, &self->report, error));
     self->report.resumed_slices = resumed;
     tl_report_window(&self->file, &self->report);

@@ -1,7 +1,7 @@
 /* Brings a solver's data to where they fit, and decides the grid that it works on. */
 #include "geometry/grid.h"
 #include "solve/solving.h"
-#include "stream/oversized.h"
+#include "stream/project_arrays.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "solve/system_matrix.h"
 
 #include "geometry/scan.h"
-#include "stream/oversized.h"
+#include "stream/project_arrays.h"
 
 static tl_status apply(const tl_operator *linear, bool forward, const float *volume, const float *rays,
                        tl_views views)

@@ -66,6 +66,7 @@ void tl_window_data_free(tl_window_data *read)
     free(read->projections.data);
     free(read->flats.data);
     free(read->darks.data);
+    memset(read, 0, sizeof *read);
 }
 
 /* As tl_sample_frames. It reads row by row, unless that would decode the same bytes again. */

@@ -1,5 +1,7 @@
 #include "support/devices.h"
 
+#include "support/own_memory.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,11 +36,13 @@ static tl_context *open_context(const char *name)
     int capability = 0;
     for (size_t i = 0; i < TL_COUNT_OF(IMITATIONS); i++)
         if (strcmp(name, IMITATIONS[i].name) == 0) capability = IMITATIONS[i].capability;
-    options.device = capability ? "cuda" : name;
+    const bool apart = strcmp(name, "cpu-apart") == 0;
+    options.device = capability ? "cuda" : apart ? "cpu" : name;
     tl_context *context = NULL;
     if (tl_context_create(&options, &context, &test_error) != TL_OK)
         printf("%s is skipped: %s\n", name, test_error.message);
     if (context && capability) imitate_gpu(context, capability);
+    if (context && apart) give_own_memory(context);
     return context;
 }
 

@@ -2,33 +2,29 @@
  * rows, and the second, which only phase retrieval needs, chunks of views. */
 #include "ops/correct/correct.h"
 
-#include "core/memory.h"
 #include "ops/correct/tables.h"
 
-#include <stdlib.h>
+enum { CHUNK_PIXELS = 1 << 25 };
 
-enum { CHUNK_PIXELS = 1 << 25, STAGES = TL_STEPS_IN_FLIGHT + 1 };
-
-struct tl_corrector {
+typedef struct corrector {
     tl_context *context;
     const tl_correction_job *job;
     const tl_correction_table *kernels;
     tl_measurement measured; /* just what the window needs */
-    int64_t chunk_pixels, chunk_rows, rows_done;
-    tl_array frames; /* the next chunk, on the device */
+    int64_t chunk_pixels, chunk_rows;
     tl_correction_tables tables;
-    tl_stage stages[STAGES]; /* one chunk travels while the kernels read the others */
+    tl_staging staging;
     tl_buffer raw, cleaned, result, work;
-};
+} corrector;
 
-static tl_status hold_floats(tl_corrector *self, tl_buffer *buffer, const int64_t shape[3], tl_array *array,
+static tl_status hold_floats(corrector *self, tl_buffer *buffer, const int64_t shape[3], tl_array *array,
                              tl_error *error)
 {
     *array = tl_contiguous_array(NULL, TL_FLOAT32, self->context->device, shape);
     return tl_buffer_hold(self->context, self->context->device, buffer, array, error);
 }
 
-static tl_status hold_work(tl_corrector *self, int64_t count, float **work, tl_error *error)
+static tl_status hold_work(corrector *self, int64_t count, float **work, tl_error *error)
 {
     tl_array array;
     TL_TRY(hold_floats(self, &self->work, (int64_t[]){1, 1, count}, &array, error));
@@ -37,7 +33,7 @@ static tl_status hold_work(tl_corrector *self, int64_t count, float **work, tl_e
 }
 
 /* The part itself, if the kernels can work in it, or else memory of its shape. */
-static tl_status lines_for(tl_corrector *self, const tl_array *part, tl_array *lines, tl_error *error)
+static tl_status lines_for(corrector *self, const tl_array *part, tl_array *lines, tl_error *error)
 {
     *lines = *part;
     if (part->device == self->context->device && part->strides[2] == 1 && part->strides[1] == part->shape[2])
@@ -45,7 +41,7 @@ static tl_status lines_for(tl_corrector *self, const tl_array *part, tl_array *l
     return hold_floats(self, &self->result, part->shape, lines, error);
 }
 
-static tl_status move(tl_corrector *self, const tl_array *to, const tl_array *from, tl_error *error)
+static tl_status move(corrector *self, const tl_array *to, const tl_array *from, tl_error *error)
 {
     tl_context *context = self->context;
     if (to->data == from->data) return TL_OK;
@@ -61,7 +57,7 @@ typedef struct raw_rows {
     int64_t before, inner; /* rows of margin at the start, and rows without any */
 } raw_rows;
 
-static raw_rows raw_rows_of(const tl_corrector *self, int64_t first, int64_t count)
+static raw_rows raw_rows_of(const corrector *self, int64_t first, int64_t count)
 {
     const tl_correction_plan *plan = self->job->plan;
     int64_t start = (self->job->window.first_row + first) * plan->bin[1] - self->measured.first_row;
@@ -71,8 +67,8 @@ static raw_rows raw_rows_of(const tl_corrector *self, int64_t first, int64_t cou
 }
 
 /* The margins' repairs are counted with their own chunks. */
-static tl_status take_integrals(tl_corrector *self, raw_rows rows, const tl_array *frames,
-                                const tl_array *lines, tl_error *error)
+static tl_status take_integrals(corrector *self, raw_rows rows, const tl_array *frames, const tl_array *lines,
+                                tl_error *error)
 {
     const int64_t edges[] = {0, rows.before, rows.before + rows.inner, rows.count};
     for (int part = 0; part < 3; part++) {
@@ -90,8 +86,8 @@ static tl_status take_integrals(tl_corrector *self, raw_rows rows, const tl_arra
 }
 
 /* The steps up to binning. The last that moves the values puts them in `lines`. */
-static tl_status correct_pixels(tl_corrector *self, raw_rows rows, const tl_array *frames,
-                                const tl_array *lines, tl_error *error)
+static tl_status correct_pixels(corrector *self, raw_rows rows, const tl_array *frames, const tl_array *lines,
+                                tl_error *error)
 {
     const tl_correction_plan *plan = self->job->plan;
     const tl_corrections *settings = &plan->settings;
@@ -114,14 +110,14 @@ static tl_status correct_pixels(tl_corrector *self, raw_rows rows, const tl_arra
     return settings->bin > 1 ? self->kernels->bin(self->context, plan->bin, &cleaned, lines, error) : TL_OK;
 }
 
-static tl_status harden(tl_corrector *self, const tl_array *lines, tl_error *error)
+static tl_status harden(corrector *self, const tl_array *lines, tl_error *error)
 {
     if (!self->job->plan->settings.hardening_terms) return TL_OK;
     return self->kernels->apply_polynomial(self->context, &self->tables.polynomial, lines, error);
 }
 
-static tl_status correct_rows(tl_corrector *self, int64_t first, const tl_array *frames,
-                              const tl_array *lines, tl_error *error)
+static tl_status correct_rows(corrector *self, int64_t first, const tl_array *frames, const tl_array *lines,
+                              tl_error *error)
 {
     TL_TRY(correct_pixels(self, raw_rows_of(self, first, lines->shape[1]), frames, lines, error));
     if (self->job->plan->settings.rings) {
@@ -133,48 +129,32 @@ static tl_status correct_rows(tl_corrector *self, int64_t first, const tl_array 
     return self->tables.phase.length ? TL_OK : harden(self, lines, error);
 }
 
-static tl_status finish_chunk(tl_corrector *self, double done, tl_error *error)
+static tl_status finish_chunk(corrector *self, double done, tl_error *error)
 {
     tl_progress_span span = self->job->progress;
     TL_TRY(self->context->backend->memory->wait(self->context, error));
     return tl_report_span(&span, done) ? TL_OK : TL_FAIL(error, TL_CANCELLED, "the corrections were stopped");
 }
 
-static tl_status stage_next_rows(tl_corrector *self, tl_error *error)
+static tl_status pass_over_rows(corrector *self, double share, tl_error *error)
 {
-    int64_t first = self->rows_done, count = tl_min(self->chunk_rows, self->job->window.rows - first);
-    if (count == 0) return TL_OK;
-    raw_rows rows = raw_rows_of(self, first, count);
-    tl_array part = tl_array_slice(&self->measured.projections, 1, rows.first, rows.count);
-    return tl_stage_frames(&self->stages[first / self->chunk_rows % STAGES], &part, &self->frames, error);
-}
-
-tl_status tl_corrector_step(tl_corrector *self, tl_error *error)
-{
-    int64_t first = self->rows_done, count = tl_min(self->chunk_rows, self->job->window.rows - first);
-    if (count == 0) return TL_OK;
-    tl_array part = tl_array_slice(&self->job->integrals, 1, first, count), lines;
-    TL_TRY(lines_for(self, &part, &lines, error));
-    TL_TRY(correct_rows(self, first, &self->frames, &lines, error));
-    self->rows_done += count;
-    TL_TRY(stage_next_rows(self, error));
-    return move(self, &part, &lines, error);
-}
-
-/* Of the progress. */
-static double share_of_rows(const tl_corrector *self) { return self->tables.phase.length ? 0.4 : 1; }
-
-tl_status tl_corrector_advance(tl_corrector *self, int64_t rows, tl_error *error)
-{
-    while (self->rows_done < rows) {
-        TL_TRY(tl_corrector_step(self, error));
-        TL_TRY(finish_chunk(
-            self, share_of_rows(self) * (double)self->rows_done / (double)self->job->window.rows, error));
+    const int64_t all = self->job->window.rows;
+    for (int64_t first = 0; first < all; first += self->chunk_rows) {
+        const int64_t count = tl_min(self->chunk_rows, all - first);
+        const raw_rows rows = raw_rows_of(self, first, count);
+        const tl_array raw = tl_array_slice(&self->measured.projections, 1, rows.first, rows.count),
+                       part = tl_array_slice(&self->job->integrals, 1, first, count);
+        tl_array frames, lines;
+        TL_TRY(tl_stage_frames(&self->staging, &raw, &frames, error));
+        TL_TRY(lines_for(self, &part, &lines, error));
+        TL_TRY(correct_rows(self, first, &frames, &lines, error));
+        TL_TRY(move(self, &part, &lines, error));
+        TL_TRY(finish_chunk(self, share * (double)(first + count) / (double)all, error));
     }
     return TL_OK;
 }
 
-static tl_status pass_over_views(tl_corrector *self, double done_before, tl_error *error)
+static tl_status pass_over_views(corrector *self, double done_before, tl_error *error)
 {
     const tl_array *integrals = &self->job->integrals;
     tl_phase phase = self->tables.phase;
@@ -194,7 +174,7 @@ static tl_status pass_over_views(tl_corrector *self, double done_before, tl_erro
     return TL_OK;
 }
 
-static void narrow_to_window(tl_corrector *self)
+static void narrow_to_window(corrector *self)
 {
     tl_measurement *measured = &self->measured;
     tl_scan_window window = self->job->window;
@@ -206,7 +186,7 @@ static void narrow_to_window(tl_corrector *self)
 }
 
 /* A CPU's threads each judge the stripes of one row, so a chunk has as many rows. */
-static void size_chunks(tl_corrector *self)
+static void size_chunks(corrector *self)
 {
     const tl_correction_job *job = self->job;
     const int64_t *raw = self->measured.projections.shape;
@@ -216,64 +196,41 @@ static void size_chunks(tl_corrector *self)
                                    by_threads ? tl_pool_size(self->context->pool) : 1);
 }
 
-tl_status tl_corrector_open(tl_context *context, const tl_correction_job *job, tl_corrector **corrector,
-                            tl_error *error)
-{
-    tl_corrector *self = *corrector = tl_allocate(1, sizeof *self, error);
-    if (!self) return TL_ERROR_MEMORY;
-    *self = (tl_corrector){
-        .context = context, .job = job, .kernels = context->backend->correction, .measured = job->measured};
-    for (int i = 0; i < STAGES; i++) self->stages[i].context = context;
-    narrow_to_window(self);
-    size_chunks(self);
-    TL_TRY(
-        context->backend->memory->wait(context, error)); /* the caller's kernels may be writing the arrays */
-    TL_TRY(stage_next_rows(self, error));
-    return tl_make_correction_tables(&self->stages[1], job->plan, &self->measured, job->window, &self->tables,
-                                     error);
-}
-
-static void release_buffers(tl_corrector *self)
-{
-    void *buffers[] = {self->raw.memory, self->cleaned.memory, self->result.memory, self->work.memory};
-    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++)
-        self->context->backend->memory->release(self->context, buffers[i]);
-    self->raw = self->cleaned = self->result = self->work = (tl_buffer){0};
-    for (int i = 0; i < STAGES; i++) tl_stage_free(&self->stages[i]);
-}
-
-tl_status tl_corrector_finish(tl_corrector *self, tl_prepare_report *report, tl_error *error)
+static tl_status run(corrector *self, tl_prepare_report *report, tl_error *error)
 {
     tl_context *context = self->context;
-    TL_TRY(tl_corrector_advance(self, self->job->window.rows, error));
-    if (self->tables.phase.length) TL_TRY(pass_over_views(self, share_of_rows(self), error));
+    const tl_memory_table *memory = context->backend->memory;
+    const tl_correction_job *job = self->job;
+    narrow_to_window(self);
+    size_chunks(self);
+    TL_TRY(memory->wait(context, error)); /* the caller's kernels may be writing the arrays */
+    TL_TRY(tl_make_correction_tables(&self->staging, job->plan, &self->measured, job->window, &self->tables,
+                                     error));
+    TL_TRY(memory->wait(context, error));
+    const double share_of_rows = self->tables.phase.length ? 0.4 : 1; /* of the progress */
+    TL_TRY(pass_over_rows(self, share_of_rows, error));
+    if (self->tables.phase.length) TL_TRY(pass_over_views(self, share_of_rows, error));
     int64_t counts[TL_COUNTERS];
     tl_array to = tl_host_array(counts, TL_INT64, 1, 1, TL_COUNTERS);
     tl_array from = tl_contiguous_array(self->tables.counters, TL_INT64, context->device, to.shape);
-    TL_TRY(context->backend->memory->copy(context, &to, &from, error));
+    TL_TRY(memory->copy(context, &to, &from, error));
     *report = (tl_prepare_report){sizeof *report, self->measured.values, self->measured.air,
                                   counts[TL_REPAIRED], counts[TL_REPLACED]};
-    release_buffers(self);
     return TL_OK;
-}
-
-void tl_corrector_free(tl_corrector *self)
-{
-    if (!self) return;
-    self->context->backend->memory->wait(self->context, NULL);
-    release_buffers(self);
-    tl_correction_tables_free(self->context, &self->tables);
-    free(self);
 }
 
 tl_status tl_correct(tl_context *context, const tl_correction_job *job, tl_prepare_report *report,
                      tl_error *error)
 {
-    tl_corrector *self = NULL;
+    corrector self = {context, job, context->backend->correction, job->measured,
+                      .staging = {.context = context}};
     tl_context_enter(context);
-    tl_status status = tl_corrector_open(context, job, &self, error);
-    if (status == TL_OK) status = tl_corrector_finish(self, report, error);
-    tl_corrector_free(self);
+    const tl_status status = run(&self, report, error);
+    context->backend->memory->wait(context, NULL);
+    void *buffers[] = {self.raw.memory, self.cleaned.memory, self.result.memory, self.work.memory};
+    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) context->backend->memory->release(context, buffers[i]);
+    tl_stage_free(&self.staging);
+    tl_correction_tables_free(context, &self.tables);
     tl_context_leave(context);
     return status;
 }

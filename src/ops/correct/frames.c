@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *staged, tl_error *error)
+tl_status tl_stage_frames(tl_staging *stage, const tl_array *frames, tl_array *staged, tl_error *error)
 {
     tl_context *context = stage->context;
     *staged = *frames;
@@ -14,7 +14,7 @@ tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *sta
     return context->backend->memory->copy(context, staged, frames, error);
 }
 
-tl_status tl_stage_table(tl_stage *stage, const void *table, int64_t bytes, const void **staged,
+tl_status tl_stage_table(tl_staging *stage, const void *table, int64_t bytes, const void **staged,
                          tl_error *error)
 {
     tl_array here = tl_host_array((void *)table, TL_UINT8, 1, 1, bytes), there;
@@ -23,13 +23,13 @@ tl_status tl_stage_table(tl_stage *stage, const void *table, int64_t bytes, cons
     return TL_OK;
 }
 
-void tl_stage_free(tl_stage *stage)
+void tl_stage_free(tl_staging *stage)
 {
     stage->context->backend->memory->release(stage->context, stage->buffer.memory);
-    *stage = (tl_stage){.context = stage->context};
+    *stage = (tl_staging){.context = stage->context};
 }
 
-tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean, tl_error *error)
+tl_status tl_average_frames(tl_staging *stage, const tl_array *frames, float *mean, tl_error *error)
 {
     enum { BATCH_PIXELS = 1 << 24 };
     tl_context *context = stage->context;
@@ -45,7 +45,7 @@ tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean
     return TL_OK;
 }
 
-tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error)
+tl_status tl_mean_frame(tl_staging *stage, const tl_array *frames, void **mean, tl_error *error)
 {
     int64_t bytes = frames->shape[1] * frames->shape[2] * (int64_t)sizeof(float);
     TL_TRY(stage->context->backend->memory->allocate(stage->context, bytes, mean, error));
@@ -100,7 +100,7 @@ tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const in
     return status;
 }
 
-tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error)
+tl_status tl_estimate_air(tl_staging *stage, const tl_array *frames, double *air, tl_error *error)
 {
     int64_t steps[3];
     tl_air_steps(frames->shape, steps);

@@ -4,21 +4,21 @@
 #include "backend/buffer.h"
 
 /* Device memory that grows to hold frames from the host. It starts as {context}. */
-typedef struct tl_stage {
+typedef struct tl_staging {
     tl_context *context;
     tl_buffer buffer;
-} tl_stage;
+} tl_staging;
 
 /* Gives the frames where the kernels can read them, copying only if it must.
  * No running kernel may be reading the frames that were staged before. */
-tl_status tl_stage_frames(tl_stage *stage, const tl_array *frames, tl_array *staged, tl_error *error);
-void tl_stage_free(tl_stage *stage);
+tl_status tl_stage_frames(tl_staging *stage, const tl_array *frames, tl_array *staged, tl_error *error);
+void tl_stage_free(tl_staging *stage);
 
 /* Fills `mean`, [rows][columns], on the device. */
-tl_status tl_average_frames(tl_stage *stage, const tl_array *frames, float *mean, tl_error *error);
+tl_status tl_average_frames(tl_staging *stage, const tl_array *frames, float *mean, tl_error *error);
 
 /* Allocates `mean`, [rows][columns], on the device. Release it even if this fails. */
-tl_status tl_mean_frame(tl_stage *stage, const tl_array *frames, void **mean, tl_error *error);
+tl_status tl_mean_frame(tl_staging *stage, const tl_array *frames, void **mean, tl_error *error);
 
 /* Room for thinned frames as contiguous floats on the host, for free(). */
 tl_status tl_allocate_sample(const int64_t shape[3], const int64_t steps[3], tl_array *sample,
@@ -31,8 +31,8 @@ tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const in
 /* The steps of the sample that the air level is found from. */
 void tl_air_steps(const int64_t shape[3], int64_t steps[3]);
 
-tl_status tl_estimate_air(tl_stage *stage, const tl_array *frames, double *air, tl_error *error);
+tl_status tl_estimate_air(tl_staging *stage, const tl_array *frames, double *air, tl_error *error);
 
 /* As tl_stage_frames, for a table. `stage` is the table's own. */
-tl_status tl_stage_table(tl_stage *stage, const void *table, int64_t bytes, const void **staged,
+tl_status tl_stage_table(tl_staging *stage, const void *table, int64_t bytes, const void **staged,
                          tl_error *error);

@@ -73,7 +73,7 @@ tl_status tl_settle_air(tl_context *context, tl_measurement *measured, tl_error 
     bool needed = measured->values == TL_VALUES_INTENSITIES && !measured->flats.data;
     if (!needed) measured->air = 0;
     if (!needed || measured->air > 0) return TL_OK;
-    tl_stage stage = {.context = context};
+    tl_staging stage = {.context = context};
     tl_context_enter(context);
     tl_status status = tl_estimate_air(&stage, &measured->projections, &measured->air, error);
     tl_stage_free(&stage);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 typedef struct maker {
-    tl_stage *stage;
+    tl_staging *stage;
     const tl_correction_plan *plan;
     tl_correction_tables *tables;
     tl_status status; /* the first failure, after which nothing more is made */
@@ -151,7 +151,7 @@ static tl_status check_groups(const tl_measurement *measured, int64_t groups, tl
                    measured->flats.shape[0], groups);
 }
 
-tl_status tl_make_correction_tables(tl_stage *stage, const tl_correction_plan *plan,
+tl_status tl_make_correction_tables(tl_staging *stage, const tl_correction_plan *plan,
                                     const tl_measurement *measured, tl_scan_window window,
                                     tl_correction_tables *tables, tl_error *error)
 {

@@ -20,7 +20,7 @@ typedef struct tl_correction_tables {
 } tl_correction_tables;
 
 /* Free the tables even if this fails. */
-tl_status tl_make_correction_tables(tl_stage *stage, const tl_correction_plan *plan,
+tl_status tl_make_correction_tables(tl_staging *stage, const tl_correction_plan *plan,
                                     const tl_measurement *measured, tl_scan_window window,
                                     tl_correction_tables *tables, tl_error *error);
 void tl_correction_tables_free(tl_context *context, tl_correction_tables *tables);

@@ -157,7 +157,7 @@ int64_t tl_circle_batch(const tl_circle *self, double area)
     return tl_usual_batch(&real);
 }
 
-tl_status tl_stage_warping(const tl_circle *self, tl_stage *stage, tl_warping *warping, tl_error *error)
+tl_status tl_stage_warping(const tl_circle *self, tl_staging *stage, tl_warping *warping, tl_error *error)
 {
     const int64_t count = self->same_warps ? 1 : self->scan->options.views;
     const void *warps;

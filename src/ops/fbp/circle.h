@@ -36,7 +36,7 @@ void tl_circle_take_all_rows(tl_circle *self);
 int64_t tl_circle_batch(const tl_circle *self, double area);
 
 /* Describes the warp of an upright circle, without its arrays. `stage` keeps its table on the device. */
-tl_status tl_stage_warping(const tl_circle *self, tl_stage *stage, tl_warping *warping, tl_error *error);
+tl_status tl_stage_warping(const tl_circle *self, tl_staging *stage, tl_warping *warping, tl_error *error);
 
 static inline tl_warping tl_warping_of_views(tl_warping all, int64_t first, int64_t count)
 {

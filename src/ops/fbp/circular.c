@@ -12,7 +12,7 @@ typedef struct turn {
     tl_view_filter filter;
     tl_seam seam; /* has a context only if there is one */
     tl_warping warping;
-    tl_stage warps;
+    tl_staging warps;
     void *filtered; /* on the device */
 } turn;
 
@@ -149,8 +149,6 @@ static tl_status sum_views(turn *self, tl_error *error)
         done += filtered.count;
         /* A GPU back projects while the next batch travels. */
         if (done < views) TL_TRY(fetch(self, done, &frames, error));
-        if (job->input->meanwhile)
-            TL_TRY(job->input->meanwhile(job->input->meanwhile_user, (double)done / (double)views, error));
         TL_TRY(tl_job_lap(job, &report->backproject_seconds, error));
         TL_TRY(tl_job_progress(job, (double)done / (double)views, error));
     }

@@ -13,7 +13,7 @@ typedef struct tl_fan_sorter {
     /* [frame][column], unless the helix is steady. A delay is what the frame adds to the column's fan. */
     tl_track *tracks;
     float *delays;
-    tl_stage staged_moments, staged_tracks;
+    tl_staging staged_moments, staged_tracks;
 } tl_fan_sorter;
 
 /* Free the sorter even if this fails, and once no kernel is running. */

@@ -14,9 +14,6 @@ typedef struct tl_fbp_input {
     /* Where the frames begin in the scan. They may be any part of it that holds tl_fbp_window's. */
     int64_t first_view, first_row;
     int64_t helix_pixels; /* about how many floats a helix's views may take on the device; 0: the usual */
-    /* Called while a GPU back projects each batch of a circular scan, which it then waits for; or NULL. */
-    tl_status (*meanwhile)(void *user, double done, tl_error *error);
-    void *meanwhile_user;
 
     /* For a slab; or zeros. */
     int64_t batch, first_slice, whole_slices, whole_batch;

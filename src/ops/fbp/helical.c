@@ -29,7 +29,7 @@ typedef struct screw {
     tl_helix_frame first_frame;
     tl_fan_sorter sorter;
     tl_helix_view *table;
-    tl_stage staged_table;
+    tl_staging staged_table;
     void *ring; /* on the device: [lap][angle][rows][pitch] */
 } screw;
 

@@ -16,7 +16,7 @@ typedef struct tl_fbp_job {
 
     int64_t first_row, rows; /* of the input's scan, that the grid needs */
     tl_span real_rows;       /* that they are made from */
-    tl_stage stage;
+    tl_staging stage;
     tl_levels levels, real_levels;      /* of fetched frames, and of the frames before any reduction */
     void *flat, *dark, *scratch_volume; /* on the device */
     float *volume;                      /* contiguous, on the device */

@@ -18,7 +18,7 @@ typedef struct matched_fbp {
     tl_separable repeaters[2]; /* of the outer rows, and its adjoint */
     bool repeats;
     const tl_projector *distance; /* or NULL */
-    tl_stage staged_maps;
+    tl_staging staged_maps;
     const void *maps; /* on the device, without the distance model */
     void *filter;
     int64_t items, views; /* at a time */

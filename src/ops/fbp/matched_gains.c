@@ -7,7 +7,6 @@
 #include "core/memory.h"
 #include "geometry/grid.h"
 #include "geometry/rays.h"
-#include "ops/fbp/reconstruct.h"
 #include "ops/fbp/response.h"
 
 #include <stdlib.h>

@@ -12,7 +12,7 @@ typedef struct tl_matched_views {
     bool any, reduces, seamed;
     tl_separable reducers[2];
     tl_seam seams[2];
-    tl_stage warps;
+    tl_staging warps;
     tl_warping warping;
     float *swapped, *reduced, *upright; /* on the device; without a warp, the last two are the same */
 } tl_matched_views;

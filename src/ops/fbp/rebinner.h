@@ -19,7 +19,7 @@ typedef struct tl_rebinner {
     tl_fbp_job *job;
     tl_rebinning problem;
     tl_place *places;
-    tl_stage staged_places;
+    tl_staging staged_places;
     void *views; /* on the device */
 } tl_rebinner;
 

@@ -70,3 +70,9 @@ tl_status tl_filter_response(tl_filter filter, double cutoff, int64_t length, do
     free(taps);
     return *response ? TL_OK : TL_ERROR_MEMORY;
 }
+
+tl_status tl_check_padding(tl_padding padding, tl_error *error)
+{
+    if ((unsigned)padding <= TL_PADDING_FADE) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "there is no padding number %d", (int)padding);
+}

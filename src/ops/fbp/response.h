@@ -27,3 +27,5 @@ static inline int64_t tl_filter_slope_columns(tl_padding padding, int64_t column
 {
     return padding == TL_PADDING_EDGE ? (columns + 32) / 64 : 0;
 }
+
+tl_status tl_check_padding(tl_padding padding, tl_error *error);

@@ -62,7 +62,7 @@ tl_status tl_separable_transpose(const tl_separable *map, tl_separable *transpos
     return transpose(&map->columns, &transposed->columns, error);
 }
 
-static tl_status stage_matrix(tl_context *context, const tl_matrix *matrix, tl_stage stages[2],
+static tl_status stage_matrix(tl_context *context, const tl_matrix *matrix, tl_staging stages[2],
                               tl_sparse *staged, tl_error *error)
 {
     const void *starts, *entries;

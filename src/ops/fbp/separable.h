@@ -20,7 +20,7 @@ void tl_matrix_end_output(tl_matrix *matrix);
 /* It starts zeroed. Fill both matrices before the first run, and free it once no kernel is running. */
 typedef struct tl_separable {
     tl_matrix rows, columns;
-    tl_stage tables[4];
+    tl_staging tables[4];
     tl_combining problem;
 } tl_separable;
 

@@ -1,18 +1,10 @@
 /* Applies a plan to the caller's arrays: checks them, and brings each item of a batch to the kernels. */
-#include "ops/project/oversized.h"
+#include "ops/project/apply.h"
 
 #include <inttypes.h>
 
-/* One of the caller's arrays, as items of three axes. */
-typedef struct operand {
-    tl_array first;
-    int64_t items, item_stride;
-    tl_stand_in *stand_in;
-    tl_array floats, on_device; /* of the current item: as float32, and where the kernels use it */
-} operand;
-
 static tl_status import(const tl_context *context, const tl_array *theirs, int new_axis,
-                        const int64_t shape[3], const char *name, operand *ours, tl_error *error)
+                        const int64_t shape[3], const char *name, tl_batch *ours, tl_error *error)
 {
     tl_array item;
     ours->items = 1;
@@ -30,17 +22,10 @@ static tl_status import(const tl_context *context, const tl_array *theirs, int n
     return tl_array_expect_shape(&ours->first, shape, name, error);
 }
 
-static tl_array item_of(const operand *array, int64_t index)
-{
-    tl_array item = array->first;
-    item.data = (char *)item.data + index * array->item_stride * (int64_t)tl_type_size(item.type);
-    return item;
-}
-
 /* Gives an item a place where the kernels can use it. Its values get as far as the host's floats. */
-static tl_status place(tl_context *context, operand *array, int64_t index, bool with_values, tl_error *error)
+static tl_status place(tl_context *context, tl_batch *array, int64_t index, bool with_values, tl_error *error)
 {
-    const tl_array item = array->floats = item_of(array, index);
+    const tl_array item = array->floats = tl_item_of(array, index);
     if (item.type != TL_FLOAT32 || (context->device == TL_HOST && !tl_array_is_contiguous(&item))) {
         array->floats.type = TL_FLOAT32;
         TL_TRY(tl_buffer_hold(context, TL_HOST, &array->stand_in->floats, &array->floats, error));
@@ -54,8 +39,8 @@ static tl_status place(tl_context *context, operand *array, int64_t index, bool 
 }
 
 /* Takes the frames from `first` to before `end`, as far as they exist, between the host and a GPU. */
-static tl_status carry(tl_context *context, const operand *array, bool to_gpu, int64_t first, int64_t end,
-                       tl_error *error)
+static tl_status move(tl_context *context, const tl_batch *array, bool to_gpu, int64_t first, int64_t end,
+                      tl_error *error)
 {
     first = tl_max(first, 0);
     const int64_t count = tl_min(end, array->floats.shape[0]) - first;
@@ -66,12 +51,12 @@ static tl_status carry(tl_context *context, const operand *array, bool to_gpu, i
 }
 
 /* `first` is the first frame that is still on the GPU. */
-static tl_status take_out(tl_context *context, const operand *array, int64_t index, int64_t first,
+static tl_status take_out(tl_context *context, const tl_batch *array, int64_t index, int64_t first,
                           tl_error *error)
 {
-    const tl_array item = item_of(array, index);
+    const tl_array item = tl_item_of(array, index);
     if (item.device != context->device) TL_TRY(context->backend->memory->wait(context, error));
-    TL_TRY(carry(context, array, false, first, INT64_MAX, error));
+    TL_TRY(move(context, array, false, first, INT64_MAX, error));
     if (array->floats.data != item.data) tl_array_copy(context->pool, &item, &array->floats);
     return TL_OK;
 }
@@ -87,19 +72,6 @@ static tl_status choose_views(const tl_projector *plan, tl_apply_options given, 
         if (given.views[i] < 0 || given.views[i] >= plan->rays.count)
             return TL_FAIL(error, TL_ERROR_INPUT, "view %" PRId64 " was asked for, but the scan has %" PRId64,
                            given.views[i], plan->rays.count);
-    return TL_OK;
-}
-
-static tl_status apply_in_slabs(tl_projector *plan, bool forward, const operand *volume,
-                                const operand *projections, const tl_application *use, tl_error *error)
-{
-    int64_t bytes = tl_context_device_budget(plan->context);
-    const tl_progress_span whole = plan->progress;
-    for (int64_t item = 0; item < volume->items; item++) {
-        plan->progress = tl_part_of_span(whole, item, item + 1, volume->items);
-        const tl_array voxels = item_of(volume, item), pixels = item_of(projections, item);
-        TL_TRY(tl_apply_in_slabs(plan, forward, &voxels, &pixels, use, bytes, error));
-    }
     return TL_OK;
 }
 
@@ -123,27 +95,27 @@ static int64_t views_between_copies(const tl_ray_space *space)
     return tl_round_up(tl_ceil_div(pixels, space->rows * space->columns), 64);
 }
 
-static int64_t views_in_a_run(const tl_projector *plan, const tl_application *use, bool carried)
+static int64_t views_in_a_run(const tl_projector *plan, const tl_application *use, bool moved)
 {
-    if (!carried && !plan->progress.progress) return use->count;
+    if (!moved && !plan->progress.progress) return use->count;
     if (plan->run_views) return plan->run_views;
     return tl_min(plan->progress.progress ? views_between_reports(plan, use) : use->count,
-                  carried ? views_between_copies(&plan->rays.space) : use->count);
+                  moved ? views_between_copies(&plan->rays.space) : use->count);
 }
 
-/* Where projections cross the link, one run's kernels hide the copies of the runs before and after it. */
-static tl_status apply_to_item(tl_projector *plan, bool forward, operand *volume, operand *projections,
+/* Kernels are only queued, so on a GPU each run's hide the copies of the runs before and after it. */
+static tl_status apply_to_item(tl_projector *plan, bool forward, tl_batch *volume, tl_batch *projections,
                                int64_t item, tl_application use, tl_error *error)
 {
     tl_context *context = plan->context;
     const tl_projector_table *kernels = plan->kernels;
     const bool reads_volume = forward || use.add, reads_views = !forward || use.add,
-               carried = projections->first.device != context->device;
-    const int64_t length = views_in_a_run(plan, &use, carried);
+               moved = projections->first.device != context->device;
+    const int64_t length = views_in_a_run(plan, &use, moved);
     TL_TRY(place(context, volume, item, reads_volume, error));
     TL_TRY(place(context, projections, item, reads_views, error));
-    if (reads_volume) TL_TRY(carry(context, volume, true, 0, INT64_MAX, error));
-    if (reads_views) TL_TRY(carry(context, projections, true, 0, length, error));
+    if (reads_volume) TL_TRY(move(context, volume, true, 0, INT64_MAX, error));
+    if (reads_views) TL_TRY(move(context, projections, true, 0, length, error));
     use.volume = volume->on_device.data;
     use.projections = projections->on_device.data;
     int64_t first = 0;
@@ -153,10 +125,10 @@ static tl_status apply_to_item(tl_projector *plan, bool forward, operand *volume
         run.count = tl_min(length, use.count - first);
         run.projections += first * plan->rays.space.rows * plan->rays.space.columns;
         run.add |= !forward && first > 0;
-        if (forward && carried) TL_TRY(context->backend->memory->wait(context, error));
+        if (forward && moved) TL_TRY(context->backend->memory->wait(context, error));
         TL_TRY((forward ? kernels->forward : kernels->back)(plan->state, &run, error));
-        if (forward) TL_TRY(carry(context, projections, false, first - length, first, error));
-        if (reads_views) TL_TRY(carry(context, projections, true, first + length, first + 2 * length, error));
+        if (forward) TL_TRY(move(context, projections, false, first - length, first, error));
+        if (reads_views) TL_TRY(move(context, projections, true, first + length, first + 2 * length, error));
         if (plan->progress.progress) TL_TRY(context->backend->memory->wait(context, error));
         if (!tl_report_span(&plan->progress, (double)(first + run.count) / (double)use.count))
             return TL_FAIL(error, TL_CANCELLED, "the projection was stopped");
@@ -164,66 +136,38 @@ static tl_status apply_to_item(tl_projector *plan, bool forward, operand *volume
     return take_out(context, forward ? projections : volume, item, forward ? first - length : 0, error);
 }
 
-static tl_status apply_in_context(tl_projector *plan, bool forward, const tl_array *their_volume,
-                                  const tl_array *their_projections, const tl_apply_options *options,
-                                  tl_error *error)
+tl_status tl_check_projector_call(tl_projector *plan, const tl_array *volume, const tl_array *projections,
+                                  const tl_apply_options *options, tl_projector_call *call, tl_error *error)
 {
-    tl_context *context = plan->context;
     const tl_ray_space *space = &plan->rays.space;
-    tl_application use;
-    TL_TRY(choose_views(plan, *options, &use, error));
-    if (plan->problem.options.maximum && (!forward || use.add))
+    TL_TRY(choose_views(plan, *options, &call->use, error));
+    if (plan->problem.options.maximum && (!call->forward || call->use.add))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a maximum along each ray has no transpose, and cannot add to its output");
-    operand volume = {.stand_in = &plan->volume}, projections = {.stand_in = &plan->projections};
-    TL_TRY(import(context, their_volume, 0, (int64_t[]){space->size[2], space->size[1], space->size[0]},
-                  "the volume", &volume, error));
-    TL_TRY(import(context, their_projections, 1, (int64_t[]){use.count, space->rows, space->columns},
-                  "the projections", &projections, error));
-    if (volume.items != projections.items || volume.items < 0)
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "the batch has %" PRId64 " volumes, but %" PRId64 " sets of projections", volume.items,
-                       projections.items);
+    call->volume.stand_in = &plan->volume;
+    call->projections.stand_in = &plan->projections;
+    TL_TRY(import(plan->context, volume, 0, (int64_t[]){space->size[2], space->size[1], space->size[0]},
+                  "the volume", &call->volume, error));
+    TL_TRY(import(plan->context, projections, 1, (int64_t[]){call->use.count, space->rows, space->columns},
+                  "the projections", &call->projections, error));
+    if (call->volume.items == call->projections.items && call->volume.items >= 0) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "the batch has %" PRId64 " volumes, but %" PRId64 " sets of projections",
+                   call->volume.items, call->projections.items);
+}
 
-    if (volume.first.device == TL_HOST && projections.first.device == TL_HOST &&
-        tl_is_oversized(plan, use.count))
-        return apply_in_slabs(plan, forward, &volume, &projections, &use, error);
+tl_status tl_run_projector_call(tl_projector *plan, tl_projector_call *call, tl_error *error)
+{
+    tl_batch *volume = &call->volume, *projections = &call->projections;
+    tl_application use = call->use;
     const tl_progress_span whole = plan->progress;
-    bool all_on_gpu = volume.first.device != TL_HOST && projections.first.device != TL_HOST;
-    use.items = all_on_gpu ? volume.items : 1;
-    use.volume_stride = volume.item_stride;
-    use.projection_stride = projections.item_stride;
-    for (int64_t item = 0; item < volume.items; item += use.items) {
-        plan->progress = tl_part_of_span(whole, item, item + use.items, volume.items);
-        TL_TRY(apply_to_item(plan, forward, &volume, &projections, item, use, error));
+    bool all_on_gpu = volume->first.device != TL_HOST && projections->first.device != TL_HOST;
+    use.items = all_on_gpu ? volume->items : 1;
+    use.volume_stride = volume->item_stride;
+    use.projection_stride = projections->item_stride;
+    for (int64_t item = 0; item < volume->items; item += use.items) {
+        plan->progress = tl_part_of_span(whole, item, item + use.items, volume->items);
+        TL_TRY(apply_to_item(plan, call->forward, volume, projections, item, use, error));
     }
     return TL_OK;
-}
-
-static tl_status apply(tl_projector *plan, bool forward, const tl_array *volume, const tl_array *projections,
-                       const tl_apply_options *options, tl_error *error)
-{
-    if (!plan) return TL_FAIL(error, TL_ERROR_INPUT, "no projector was given");
-    if (plan->progress.progress)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a projector cannot be used by its own progress function");
-    tl_apply_options given = tl_apply_defaults();
-    TL_TRY(tl_import_sized(&given, options, error));
-    plan->progress = (tl_progress_span){given.progress, given.progress_user, 0, 1};
-    tl_context_enter(plan->context);
-    tl_status status = apply_in_context(plan, forward, volume, projections, &given, error);
-    tl_context_leave(plan->context);
-    plan->progress.progress = NULL;
-    return status;
-}
-
-tl_status tl_project(tl_projector *projector, const tl_array *volume, const tl_array *projections,
-                     const tl_apply_options *options, tl_error *error)
-{
-    return apply(projector, true, volume, projections, options, error);
-}
-
-tl_status tl_backproject(tl_projector *projector, const tl_array *projections, const tl_array *volume,
-                         const tl_apply_options *options, tl_error *error)
-{
-    return apply(projector, false, volume, projections, options, error);
 }

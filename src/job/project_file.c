@@ -1,15 +1,15 @@
-/* A matched pair between two files. */
+/* A projector or its adjoint between two files. */
 #include "geometry/part_of_scan.h"
 #include "geometry/scan.h"
 #include "io/reader.h"
 #include "io/text.h"
 #include "io/writer.h"
-#include "stream/pair_flow.h"
+#include "stream/projector_stage.h"
 #include <tomolith/from_file.h>
 #include <tomolith/radiograph.h>
 
 typedef struct files {
-    tl_pair_job job;
+    tl_projector_stage job;
     tl_reader *input;
     tl_writer *output;
     double water; /* or 0, unless the input is in Hounsfield units */
@@ -75,8 +75,8 @@ static tl_status check_shapes(const files *self, tl_error *error)
 
 static tl_status run(files *self, const tl_file_projection_options *theirs, tl_error *error)
 {
-    tl_pair_job *job = &self->job;
-    if (!job->context || !job->scan || !job->grid || !self->input || !self->output)
+    tl_projector_stage *job = &self->job;
+    if (!job->setting.context || !job->scan || !job->grid || !self->input || !self->output)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "projecting a file needs a context, a scan, a grid, a reader and a writer");
     tl_file_projection_options options = tl_file_projection_defaults();
@@ -93,15 +93,16 @@ static tl_status run(files *self, const tl_file_projection_options *theirs, tl_e
     if (self->water > 0 && options.water > 0) self->water = options.water;
     TL_TRY(tl_writer_guard_reader(self->output, self->input, error));
     job->writes_rows = tl_writer_takes_rows(self->output) && self->output->type == TL_FLOAT32;
-    job->rows_decoded = tl_reader_decoded_rows(self->input);
     job->directions = options.directions;
-    job->progress = options.progress;
-    job->progress_user = options.progress_user;
-    job->devices = tl_count_devices(job->context);
-    job->budget = tl_find_budget(job->context, job->devices);
-    tl_status status = tl_cut_pair(job, error);
+    job->setting = tl_setting_of(job->setting.context, tl_count_devices(job->setting.context));
+    job->setting.rows_decoded = tl_reader_decoded_rows(self->input);
+    tl_report report;
+    tl_status status = tl_plan_projector_stage(job, error);
     if (status == TL_OK)
-        status = tl_run_pair(job, read_input, &(tl_slab_sink){.user = self, .take = write_output}, error);
+        status = tl_run_projector_stage(
+            job, (tl_feed){self, read_input}, &(tl_sink){self, .take = write_output},
+            (tl_progress_span){options.progress, options.progress_user, 0, 1}, &report, error);
+    if (status == TL_OK) tl_export_sized(options.report, &report);
     tl_rays_free(&job->rays);
     return status;
 }
@@ -109,14 +110,17 @@ static tl_status run(files *self, const tl_file_projection_options *theirs, tl_e
 tl_status tl_project_file(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_reader *volume,
                           tl_writer *projections, const tl_file_projection_options *options, tl_error *error)
 {
-    return run(&(files){{context, scan, grid, .forward = true}, .input = volume, .output = projections},
-               options, error);
+    return run(
+        &(files){{{.context = context}, scan, grid, .forward = true}, .input = volume, .output = projections},
+        options, error);
 }
 
 tl_status tl_backproject_file(tl_context *context, const tl_scan *scan, const tl_grid *grid,
                               tl_reader *projections, tl_writer *volume,
                               const tl_file_projection_options *options, tl_error *error)
 {
-    return run(&(files){{context, scan, grid, .forward = false}, .input = projections, .output = volume},
+    return run(&(files){{{.context = context}, scan, grid, .forward = false},
+                        .input = projections,
+                        .output = volume},
                options, error);
 }
