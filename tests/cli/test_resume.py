@@ -91,7 +91,7 @@ def test_resuming_skips_what_is_done_and_keeps_the_preview(stopper):
 
 
 def test_a_job_resumes_with_less_memory_and_more_devices():
-    stop_midway("reconstruct", "scan.toml", "--device", "cpu", "--memory", "5M")
+    stop_midway("reconstruct", "scan.toml", "--device", "cpu", "--memory", "2M")
     flags = ["--device", "cpu,cpu", "--memory", "1M", "--resume"]
     assert report("reconstruct", "scan.toml", *flags, "-o", "out/v.npy")["resumed_slices"] > 0
     assert_same(np.load("out/v.npy"), reconstruct("scan.toml", "--device", "cpu"))
