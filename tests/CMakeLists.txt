@@ -19,8 +19,12 @@ foreach(source ${test_sources})
 endforeach()
 
 # The code that moves arrays to a GPU and back, on a CPU with memory of its own.
-foreach(name test_slabs test_tilings test_prepare test_project_progress)
+foreach(name test_tilings test_prepare test_project_progress)
     add_test(NAME ${name}_apart COMMAND ${name} cpu-apart)
+endforeach()
+foreach(share 0 1) # the third test would allocate 8 GiB
+    add_test(NAME test_slabs_apart_${share} COMMAND test_slabs cpu-apart)
+    set_tests_properties(test_slabs_apart_${share} PROPERTIES ENVIRONMENT TEST_SHARE=${share}/3)
 endforeach()
 
 add_subdirectory(robustness)

@@ -70,7 +70,7 @@ static void check_tiling(const tl_projector_stage *job)
                                      &report, &test_error));
     /* A GPU's whole is itself a few millionths from the reference, and a tiling moves the blocks that it
      * rounds from. So its tilings meet the reference as its block shapes must in test_project_kernels.c. */
-    const bool on_gpu = device->device != TL_HOST;
+    const bool on_gpu = strcmp(device->backend->name, "cuda") == 0;
     tl_array whole = in_one_piece(on_gpu ? reference : device, job, &input.array);
     ASSERT_NEAR(volume_error(&output.array, &whole), 0, on_gpu ? 1e-5 : 1e-6);
     free(input.array.data), free(output.array.data), free(whole.data);
