@@ -47,6 +47,11 @@ TL_API tl_status tl_reconstruct_to_file(tl_context *context, const tl_dataset_in
                                         const tl_reconstruct_options *options, tl_report *report,
                                         tl_error *error);
 
+/* As tl_find_window, for a file of `type`: uint16 spans every value, and uint8 leaves out one in 10,000 at
+ * each end. */
+TL_API tl_status tl_find_usual_window(const tl_array *values, tl_type type, double window[2],
+                                      tl_error *error);
+
 /* Writes the same kind of file from a float32 volume on the host, which is left in the file's units. `resume`
  * and the parts do not apply. `report`, which may be NULL, goes to the recipe and gains the window. */
 TL_API tl_status tl_write_volume(tl_context *context, const char *path, const tl_array *volume,

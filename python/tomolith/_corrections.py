@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _job
 from ._call import Array, Call
-from ._library import Handle, c
+from ._library import c
 from ._progress import Progress, Watch
-from ._scan import Scan, checked, owning
+from ._scan import Scan, checked, made_by
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,10 +52,13 @@ def prepare(
     **corrections: "Unpack[Corrections]",
 ) -> tuple[Array, Scan]:
     """The corrected line integrals, and their scan after cropping and binning. Keywords are reconstruct's."""
-    job, handle = _job.create(corrections, "corrections"), Handle(c.tl_scan_free)
+    job = _job.create(corrections, "corrections")
     steps = c.tl_job_corrections(job)
-    c.tl_prepare_scan(checked(scan), steps, handle.address, None)
-    prepared = owning(handle) if corrections else scan
+    prepared = (
+        made_by(lambda made: c.tl_prepare_scan(checked(scan), steps, made, None))
+        if corrections
+        else checked(scan)
+    )
     call = Call(projections, flats, darks, out, device=device, threads=threads)
     source = call.input(projections)
     target = call.output(out, prepared.shape[::2] if len(source.shape) == 2 else prepared.shape)

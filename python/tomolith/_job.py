@@ -20,18 +20,6 @@ def _groups() -> dict[str, str]:
 GROUPS = _groups()
 
 
-class _Usual:
-    """Marks a default in a signature, which leaves the option to a scan file or a recipe."""
-
-
-class UsualWord(_Usual, str):
-    pass
-
-
-class UsualNumber(_Usual, float):
-    pass
-
-
 def is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
@@ -54,10 +42,6 @@ def create(options: Mapping[str, Any], group: str | None = None) -> Handle:
     job = Handle(c.tl_job_free)
     c.tl_job_create(job.address)
     for name, value in options.items():
-        if (
-            value is not None
-            and not isinstance(value, _Usual)
-            and (words := _as_text(name, value)) is not None
-        ):
+        if value is not None and (words := _as_text(name, value)) is not None:
             c.tl_job_set(job, name.encode(), words)
     return job

@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import _grid
 from ._call import Array, Call, Plans
 from ._context import Context, Plan
-from ._directions import in_volume_axes
 from ._families import shape_of, to_host
 from ._grid import Grid
 from ._library import c
 from ._progress import Progress, Watch
 from ._reader import Reader, attenuation_in
-from ._scan import Scan, checked
+from ._scan import Scan, checked, in_volume_axes
 from ._view import FLOAT32, HOST, Shape, View
 
 
@@ -148,23 +147,18 @@ class Projector:
         if len(source.shape) > 4:
             source, target = source.batched(3) or source, target.batched(3) or target
         plan = self._plans.get(call, self._make_plan)
+        function = c.tl_backproject if self._is_adjoint else c.tl_project
+        fields: dict[str, Any] = {"add": add}
+        if self._views is not None:
+            fields.update(views=self._views.ctypes.data, view_count=len(self._views))
         if source.shape[0] and (progress or call.waits()):
             with call, Watch(progress, "Back projecting" if self._is_adjoint else "Projecting") as watch:
-                self._function(plan, source, target, self._use(add=add, **watch.fields))
+                function(plan, source, target, c.tl_apply_options(**fields, **watch.fields))
         elif source.shape[0]:
             # It returns at once, so has nothing to interrupt, and may be recorded in a graph.
             with call:
-                self._function(plan, source, target, self._use(add=add))
+                function(plan, source, target, c.tl_apply_options(**fields))
         return call.result()  # type: ignore[no-any-return]
-
-    @property
-    def _function(self) -> Any:
-        return c.tl_backproject if self._is_adjoint else c.tl_project
-
-    def _use(self, **fields: Any) -> c.tl_apply_options:
-        if self._views is not None:
-            fields.update(views=self._views.ctypes.data, view_count=len(self._views))
-        return c.tl_apply_options(**fields)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike
 
 from . import _affine, _grid
 from ._call import Array, Call
-from ._directions import in_volume_axes
 from ._families import shape_of
 from ._grid import Grid, Reals
 from ._library import PathLike, c
 from ._progress import Progress
 from ._projector import Projector
-from ._scan import Scan, checked
+from ._scan import Scan, checked, in_volume_axes
 from ._view import Shape
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _affine, _grid, _guard
+from . import _affine, _grid
 from ._call import Call, type_name
 from ._grid import Grid
 from ._headers import several, text
@@ -159,8 +159,12 @@ class Reader:
         call = Call(None, host_only=True)
         wanted = None if out is not None else type_name(self.dtype if dtype is None else dtype)
         whole, absent = call.output(out, self.shape, dtype=wanted), (0,) * self._absent_axes
-        with self._source as handle, _guard.unchanged(self._find(handle)):
+        inputs = Handle(c.tl_inputs_free)
+        c.tl_inputs_create(inputs.address)
+        with self._source as handle:
+            c.tl_inputs_add_reader(inputs, self._find(handle))
             self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
+        c.tl_inputs_check_unchanged(inputs)
         return call.result()
 
     def __getitem__(self, key: Any) -> NDArray[Any]:

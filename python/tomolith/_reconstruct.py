@@ -16,7 +16,7 @@ from ._corrections import Corrections
 from ._dataset import Dataset, ScanKeys
 from ._grid import Grid
 from ._headers import text
-from ._job import UsualNumber, UsualWord, is_path
+from ._job import is_path
 from ._library import PathLike, c, c_path, open_path
 from ._progress import Progress, Watch
 from ._reader import read
@@ -25,14 +25,23 @@ from ._scan import Scan, checked, copy_of
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_FBP, _RAMP, _EDGE, _EXACT, _FLOAT32 = map(UsualWord, ("fbp", "ramp", "edge", "exact", "float32"))
-_AUTO, _WHOLE = UsualWord("auto"), UsualNumber(1)
 _LEVELS, _SOLVER_ARRAYS = ("flats", "darks"), ("support", "weights", "start")
 
 
 class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
     """Type hints for the keywords that the signatures do not name."""
 
+    method: str
+    filter: str
+    cutoff: float
+    padding: str
+    precision: str
+    flats: Any
+    darks: Any
+    air: float | None
+    values: str
+    axis_column: Setting
+    roll: Setting
     mask: bool
     rotate: Sequence[float] | None
     like: PathLike | None
@@ -48,7 +57,7 @@ def _is_array(given: Any) -> bool:
 
 def _source(projections: Any, options: dict[str, Any], to_file: bool, stack: ExitStack) -> dict[str, Any]:
     """Brings every way of giving the data to a path, a dataset or an array. It changes `options`."""
-    scan, levels = options.pop("scan"), [options[name] for name in _LEVELS]
+    scan, levels = options.pop("scan"), [options.get(name) for name in _LEVELS]
     keys = [name for name in options if name in ScanKeys.__annotations__]
     if isinstance(projections, Dataset):
         if keys or any(options.get(name) is not None for name in ("axis_column", "roll", *_LEVELS)) or scan:
@@ -64,11 +73,7 @@ def _source(projections: Any, options: dict[str, Any], to_file: bool, stack: Exi
         return {"projections": projections, "scan": checked(scan)}
     has_arrays = any(map(_is_array, levels))
     if isinstance(scan, Scan) and (has_arrays or (any(map(is_path, levels)) and not (keys or to_file))):
-        return {
-            "input": projections,
-            "projections": read(projections),
-            "scan": scan,
-        }
+        return {"input": projections, "projections": read(projections), "scan": scan}
     if has_arrays:
         raise TypeError("flats and darks as arrays need a Scan: otherwise give files or numbers")
     options["scan"] = scan
@@ -146,17 +151,6 @@ def reconstruct(
     scan: Scan | PathLike | None = None,
     grid: Grid | None = None,
     *,
-    method: str = _FBP,
-    filter: str = _RAMP,
-    cutoff: float = _WHOLE,
-    padding: str = _EDGE,
-    precision: str = _EXACT,
-    flats: Any = None,
-    darks: Any = None,
-    air: float | None = None,
-    values: str = _AUTO,
-    axis_column: Setting = None,
-    roll: Setting = None,
     out: Any = None,
     device: Any = None,
     threads: int = 0,
@@ -172,7 +166,8 @@ def reconstruct(
     unless `values` says otherwise. `axis_column` and `roll` replace the scan's, and may be "auto".
     `flats` and `darks` are arrays, files or numbers. With a path, the `ScanKeys` stand for a scan file's.
 
-    `method` is fbp, or one of sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`.
+    `method` is fbp, which is the default and takes `filter`, `cutoff`, `padding` and `precision`; or one of
+    sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`. Each takes the `Corrections`.
 
     `mask` makes zero the voxels that lack rays. `rotate` turns the object about the grid's centre, by degrees
     about x, then y, then z. `like` is an image whose grid and directions the volume takes.
@@ -193,23 +188,12 @@ def reconstruct_to_file(  # type: ignore[misc]  # it names resume, which Keyword
     *,
     scan: Scan | PathLike | None = None,
     grid: Grid | None = None,
-    dtype: DTypeLike = _FLOAT32,
+    dtype: DTypeLike | None = None,
     window: Sequence[float] | None = None,
     water: float | None = None,
     preview: PathLike | None = None,
     overwrite: bool = False,
     resume: bool = False,
-    method: str = _FBP,
-    filter: str = _RAMP,
-    cutoff: float = _WHOLE,
-    padding: str = _EDGE,
-    precision: str = _EXACT,
-    flats: PathLike | float | None = None,
-    darks: PathLike | float | None = None,
-    air: float | None = None,
-    values: str = _AUTO,
-    axis_column: Setting = None,
-    roll: Setting = None,
     device: Any = None,
     threads: int = 0,
     memory: int = 0,
@@ -218,16 +202,16 @@ def reconstruct_to_file(  # type: ignore[misc]  # it names resume, which Keyword
 ) -> dict[str, Any]:
     """Any method, into a file with its recipe. FBP goes in slabs within `memory`. Returns the report.
 
-    uint8 and uint16 span `window`, which by default is found from the volume. With `water`, its attenuation
-    per millimetre, the file holds Hounsfield units. `resume` goes on with the same job if it was left
-    unfinished. The rest is as in `reconstruct`.
+    By default `dtype` is float32. uint8 and uint16 span `window`, which by default is found from the volume.
+    With `water`, its attenuation per millimetre, the file holds Hounsfield units. `resume` goes on with the
+    same job if it was left unfinished. The rest is as in `reconstruct`.
     """
     given = {name: value for name, value in locals().items() if name not in ("keywords", "dtype")}
     if not (isinstance(projections, Dataset) or is_path(projections)):
         raise TypeError("the projections must be a Dataset or a path: give arrays to reconstruct")
-    if _is_array(flats) or _is_array(darks):
+    if any(_is_array(keywords.get(name)) for name in _LEVELS):
         raise TypeError("the flats and darks must be files or numbers: give arrays to reconstruct")
     given.update(water=water or None, hounsfield=None if water is None else bool(water), report={})
-    given["type"] = dtype if dtype is _FLOAT32 else type_name(dtype)
+    given["type"] = None if dtype is None else type_name(dtype)
     _run_job(**(given | dict(keywords)))
     return dict(given["report"])

@@ -1,8 +1,10 @@
 """The geometry of a scan."""
 
 import ctypes
+import functools
 import operator
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_double
 from typing import Any
 
@@ -73,12 +75,13 @@ def _make(keys: Mapping[str, Any]) -> "Scan":
                 'a Scan holds only numbers: give "auto" to reconstruct, which has the projections'
             )
     fields.update({name: views.ctypes.data, "views": len(views)})
+    return made_by(lambda scan: c.tl_scan_create(c.tl_scan_options(**fields), scan))
+
+
+def made_by(make: Callable[[Any], None]) -> "Scan":
+    """Owns the tl_scan that `make` puts at the address that it is given."""
     handle = Handle(c.tl_scan_free)
-    c.tl_scan_create(c.tl_scan_options(**fields), handle.address)
-    return owning(handle)
-
-
-def owning(handle: Handle) -> "Scan":
+    make(handle.address)
     scan, keys = object.__new__(Scan), _keys_of(handle)
     vars(scan).update(keys, _keys=keys, _as_parameter_=handle)
     return scan
@@ -187,9 +190,7 @@ class Scan:
 
         An axis or roll that is "auto" is refused: a Dataset finds it, and has the scan and the grid.
         """
-        handle = Handle(c.tl_scan_free)
-        open_path(c.tl_scan_load, path, handle.address, None)
-        return owning(handle)
+        return made_by(lambda scan: open_path(c.tl_scan_load, path, scan, None))
 
     @staticmethod
     def from_astra(geometry: Mapping[str, Any]) -> "Scan":
@@ -276,11 +277,10 @@ class Scan:
 
         A pose is degrees about x, then y, then z, and a shift; or a rigid 3 x 4 or 4 x 4 matrix.
         """
-        handle, middle = Handle(c.tl_scan_free), (c_double * 3)(*several(centre, 3, float, "centre"))
-        if isinstance(poses, str) or hasattr(poses, "__fspath__"):
-            path: Any = poses
-            open_path(lambda name: c.tl_scan_load_poses(self, middle, name, handle.address), path)
-            return owning(handle)
+        middle = (c_double * 3)(*several(centre, 3, float, "centre"))
+        if isinstance(poses, str | os.PathLike):
+            load = functools.partial(c.tl_scan_load_poses, self, middle)
+            return made_by(lambda scan: open_path(load, poses, scan))
         table = doubles(poses)
         if table.shape[-2:] == (3, 4) or (
             table.shape[-2:] == (4, 4) and (table[..., 3, :] == (0, 0, 0, 1)).all()
@@ -290,9 +290,10 @@ class Scan:
             raise ValueError(
                 f"the shape of the poses is {table.shape}, but each is 6 numbers or a rigid matrix"
             )
-        numbers = table.shape[-1]
-        c.tl_scan_from_poses(self, middle, table.ctypes.data, table.size // numbers, numbers, handle.address)
-        return owning(handle)
+        count, numbers = table.size // table.shape[-1], table.shape[-1]
+        return made_by(
+            lambda scan: c.tl_scan_from_poses(self, middle, table.ctypes.data, count, numbers, scan)
+        )
 
     def save(
         self,
@@ -339,6 +340,11 @@ class Scan:
         stated = (f"{name}={value!r}" for name, value in self._keys.items() if np.ndim(value) == 0 and value)
         pixel = f", pixel={self.pixel}" if "pixel" in self._keys else ""
         return f"<Scan of {self.shape[0]} views: {', '.join(stated)}{pixel}>"
+
+
+def in_volume_axes(scan: Scan, axes: c.tl_affine, centre: Sequence[float]) -> Scan:
+    """For a volume whose axes are not +x, +y and +z: the scan that gives an upright grid the same rays."""
+    return made_by(lambda carried: c.tl_scan_in_volume_axes(scan, axes, (c_double * 3)(*centre), carried))
 
 
 def checked(scan: Any) -> Scan:

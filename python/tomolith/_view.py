@@ -12,6 +12,7 @@ Shape = tuple[int, ...]
 
 HOST: int = c.TL_HOST
 FLOAT32: int = c.TL_FLOAT32
+_TYPE_NAMES: list[str] = c.tl_type.words
 
 
 def packed_strides(shape: Shape) -> Shape:
@@ -40,7 +41,7 @@ class View:
 
     @property
     def dtype(self) -> str:
-        return c.tl_type.words[self.type]
+        return _TYPE_NAMES[self.type]
 
     def laid_out(self, shape: Shape, strides: Shape, skip_bytes: int = 0) -> "View":
         return View(self.data + skip_bytes, self.type, self.device, shape, strides, self, self.read_only)

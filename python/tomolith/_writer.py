@@ -18,8 +18,6 @@ from ._progress import Progress, Watch
 from ._reader import frames_in_a_run
 from ._view import View
 
-_CLIPPED_SHARE = 1e-4  # beyond each end of an automatic window of 8 bits
-
 
 def _range_of(frames: View) -> c.tl_value_range:
     found = c.tl_value_range(math.inf, -math.inf, 1, 0)
@@ -30,10 +28,7 @@ def _range_of(frames: View) -> c.tl_value_range:
 def _ends(frames: View, window: Any, dtype: str) -> Any:
     if isinstance(window, str) and window.lower() == "auto":
         ends = (c_double * 2)(UNSET, UNSET)
-        if dtype == "uint16" and (whole := _range_of(frames)).lowest <= whole.highest:
-            c.tl_find_window(_frames(np.array([[whole.lowest, whole.highest]])), 0, ends)
-        else:
-            c.tl_find_window(frames, _CLIPPED_SHARE, ends)
+        c.tl_find_usual_window(frames, c.tl_type.number(dtype), ends)
         return ends
     return (c_double * 2)(*several(window, 2, float, "window"))
 

@@ -101,7 +101,7 @@ static tl_status find_window(filing *self, tl_error *error)
     self->progress.from = SAMPLING_SHARE;
     self->progress.to = 1;
     if (status == TL_OK) status = tl_convert_to_file_units(&self->file, &sample, error);
-    if (status == TL_OK) status = tl_settle_window(&self->file, &sample, error);
+    if (status == TL_OK) status = tl_find_usual_window(&sample, TL_UINT8, self->file.options.window, error);
     free(sample.data);
     return status;
 }

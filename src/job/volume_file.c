@@ -90,10 +90,14 @@ bool tl_choose_window_sample(const tl_volume_file *file, tl_window_sample *sampl
     return lacks_window(file);
 }
 
-tl_status tl_settle_window(tl_volume_file *file, const tl_array *sample, tl_error *error)
+tl_status tl_find_usual_window(const tl_array *values, tl_type type, double window[2], tl_error *error)
 {
     const double clipped_share = 1e-4;
-    return tl_find_window(sample, clipped_share, file->options.window, error);
+    tl_value_range range = tl_value_range_empty();
+    if (type == TL_UINT16) TL_TRY(tl_widen_range(values, &range, error));
+    if (range.lowest > range.highest) return tl_find_window(values, clipped_share, window, error);
+    const tl_array ends = tl_host_array((double[]){range.lowest, range.highest}, TL_FLOAT64, 1, 1, 2);
+    return tl_find_window(&ends, 0, window, error);
 }
 
 void tl_report_window(const tl_volume_file *file, tl_report *report)
@@ -187,7 +191,7 @@ static tl_status write_whole(tl_volume_file *file, const tl_array *volume, tl_re
             sample = tl_array_slice(&sample, 2 - axis, chosen.first[axis], chosen.grid.size[axis]);
             sample.strides[2 - axis] *= chosen.step[axis];
         }
-        TL_TRY(tl_settle_window(file, &sample, error));
+        TL_TRY(tl_find_usual_window(&sample, file->options.type, file->options.window, error));
     }
     const char *recipe = NULL;
     TL_TRY(tl_volume_file_recipe(file, report, &recipe, error));

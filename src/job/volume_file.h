@@ -36,9 +36,6 @@ tl_status tl_settle_window_on_range(tl_volume_file *file, const tl_value_range *
 /* False if there is no window to find. */
 bool tl_choose_window_sample(const tl_volume_file *file, tl_window_sample *sample);
 
-/* From values in the file's units. */
-tl_status tl_settle_window(tl_volume_file *file, const tl_array *sample, tl_error *error);
-
 void tl_report_window(const tl_volume_file *file, tl_report *report);
 
 /* Puts the settled window in the report, and asks for the recipe. It may return NULL. */
