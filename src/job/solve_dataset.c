@@ -8,6 +8,10 @@ static tl_status load(tl_solving *job, tl_dataset_info *source, tl_error *error)
     const double started = tl_now();
     const tl_scan_window window = tl_window_to_read(&job->plan, job->window);
     tl_solve_options *given = &job->options;
+    TL_TRY(tl_settle_dataset_values(source, error));
+    if (!source->flats && source->air == 0 && source->values == TL_VALUES_INTENSITIES &&
+        tl_has_checkpoint_to_resume(job))
+        TL_TRY(tl_recall_air(job, &source->air, error));
     TL_TRY(tl_settle_dataset_levels(source, error));
     given->air = source->air;
     tl_window_data read;

@@ -1,5 +1,6 @@
 #include "solve/checkpoint.h"
 
+#include "io/reader.h"
 #include "solve/transfer.h"
 
 #include <inttypes.h>
@@ -58,12 +59,22 @@ static int parse(const char *text, uint64_t numbers[FIELDS])
     return found;
 }
 
+tl_status tl_peek_at_checkpoint(const char *path, uint64_t *options, tl_error *error)
+{
+    tl_reader *reader = NULL;
+    TL_TRY(tl_reader_open(path, NULL, &reader, error));
+    uint64_t numbers[FIELDS] = {0};
+    parse(reader->info.recipe, numbers);
+    *options = numbers[3];
+    tl_reader_free(reader);
+    return TL_OK;
+}
+
 tl_status tl_open_checkpoint(const char *path, tl_checkpoint *state, tl_grid *grid, tl_reader **reader,
                              tl_error *error)
 {
     TL_TRY(tl_reader_open(path, NULL, reader, error));
-    tl_file_info info = tl_file_info_defaults();
-    tl_reader_describe(*reader, &info);
+    const tl_file_info info = (*reader)->info;
     uint64_t numbers[FIELDS] = {0};
     int found = parse(info.recipe, numbers);
     if (numbers[0] > VERSION)

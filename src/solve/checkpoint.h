@@ -13,6 +13,9 @@ typedef struct tl_checkpoint {
 tl_status tl_save_checkpoint(const char *path, const tl_checkpoint *state, tl_context *context,
                              const tl_grid *grid, const tl_array *volume, tl_error *error);
 
+/* Its fingerprint of the options, or 0. */
+tl_status tl_peek_at_checkpoint(const char *path, uint64_t *options, tl_error *error);
+
 /* Refuses a file whose fingerprints are not `state`'s. Otherwise it gives the file's iterations and grid. */
 tl_status tl_open_checkpoint(const char *path, tl_checkpoint *state, tl_grid *grid, tl_reader **reader,
                              tl_error *error);

@@ -7,13 +7,15 @@
 
 #include <stdlib.h>
 
-static uint64_t mixed(uint64_t print, double number)
+static uint64_t bits_of(double number)
 {
     uint64_t bits;
     number = isnan(number) ? NAN : number;
     memcpy(&bits, &number, sizeof bits);
-    return tl_hash(print ^ bits);
+    return bits;
 }
+
+static uint64_t mixed(uint64_t print, double number) { return tl_hash(print ^ bits_of(number)); }
 
 static uint64_t mixed_all(uint64_t print, const double *numbers, size_t count)
 {
@@ -66,34 +68,77 @@ static uint64_t mixed_scan(uint64_t print, const tl_scan *scan)
     return mixed_all(print, (const double[]){shape->beam, shape->curved, shape->clip_rays}, 3);
 }
 
-static uint64_t mixed_corrections(uint64_t print, const tl_corrections *given)
+enum { AIR = 11 }; /* its place among the options */
+
+/* For free(). */
+static double *list_options(const tl_solving *job, tl_values values, double air, size_t *count,
+                            tl_error *error)
 {
-    for (int k = 0; k < 2; k++)
-        print = mixed_all(print,
-                          (const double[]){(double)given->crop_columns[k], (double)given->crop_rows[k],
-                                           (double)given->air_columns[k]},
-                          3);
-    for (int64_t k = 0; k < given->flat_groups; k++) print = mixed(print, (double)given->flats_at[k]);
-    const double numbers[] = {given->zingers,    given->dead_pixels,        (double)given->bin,
-                              given->rings,      (double)given->ring_width, (double)given->large_ring_width,
-                              given->ring_snr,   given->delta_over_beta,    given->energy_kev,
-                              given->propagation};
-    return mixed_all(mixed_all(print, numbers, TL_COUNT_OF(numbers)), given->hardening,
-                     (size_t)given->hardening_terms);
+    const tl_solve_options *given = &job->options;
+    const tl_corrections *steps = &job->plan.settings;
+    const double first[] = {
+        given->method, given->model, (double)job->report.subsets, given->strength,   given->huber,
+        given->lower,  given->upper, given->weigh_by_counts,      given->no_margins, given->start,
+        values,        [AIR] = air};
+    const double later[] = {steps->zingers,    steps->dead_pixels,        (double)steps->bin,
+                            steps->rings,      (double)steps->ring_width, (double)steps->large_ring_width,
+                            steps->ring_snr,   steps->delta_over_beta,    steps->energy_kev,
+                            steps->propagation};
+    enum { PAIRS_AND_GRID = 3 * 2 + 3 * 3 };
+    *count = TL_COUNT_OF(first) + TL_COUNT_OF(later) + PAIRS_AND_GRID +
+             (size_t)(steps->flat_groups + steps->hardening_terms);
+    double *list = tl_allocate((int64_t)*count, sizeof *list, error);
+    if (!list) return NULL;
+    double *at = mempcpy(list, first, sizeof first);
+    for (int k = 0; k < 2; k++) {
+        *at++ = (double)steps->crop_columns[k];
+        *at++ = (double)steps->crop_rows[k];
+        *at++ = (double)steps->air_columns[k];
+    }
+    for (int64_t k = 0; k < steps->flat_groups; k++) *at++ = (double)steps->flats_at[k];
+    at = mempcpy(at, later, sizeof later);
+    for (int64_t k = 0; k < steps->hardening_terms; k++) *at++ = steps->hardening[k];
+    for (int axis = 0; axis < 3; axis++) {
+        *at++ = (double)job->grid.size[axis];
+        *at++ = job->grid.voxel[axis];
+        *at++ = job->grid.centre[axis];
+    }
+    return list;
+}
+
+/* The inverse of tl_hash. */
+static uint64_t unhashed(uint64_t print)
+{
+    print = (print ^ (print >> 31) ^ (print >> 62)) * 0x319642B2D24D8EC3ULL;
+    print = (print ^ (print >> 27) ^ (print >> 54)) * 0x96DE1B173F119089ULL;
+    return (print ^ (print >> 30) ^ (print >> 60)) * 0xF1DE83E19937733DULL - 1;
+}
+
+/* The level is the one unknown in a chain that can be undone. 0.1.0's estimates were floats, and after other
+ * options a positive float comes out once in 10^10 times. */
+tl_status tl_recall_air(const tl_solving *job, double *air, tl_error *error)
+{
+    uint64_t print = 0;
+    size_t count = 0;
+    TL_TRY(tl_peek_at_checkpoint(job->options.checkpoint, &print, error));
+    double *list = list_options(job, TL_VALUES_INTENSITIES, 0, &count, error), level = 0;
+    if (!list) return TL_ERROR_MEMORY;
+    while (--count > AIR) print = unhashed(print) ^ bits_of(list[count]);
+    print = unhashed(print) ^ mixed_all(0, list, AIR);
+    free(list);
+    memcpy(&level, &print, sizeof level);
+    if (level > 0 && level <= FLT_MAX && level == (float)level) *air = level;
+    return TL_OK;
 }
 
 tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, tl_error *error)
 {
     const tl_solve_options *given = &job->options;
-    const double numbers[] = {given->method,   given->model,           (double)job->report.subsets,
-                              given->strength, given->huber,           given->lower,
-                              given->upper,    given->weigh_by_counts, given->no_margins,
-                              given->start,    measured->values,       measured->air};
-    uint64_t options = mixed_corrections(mixed_all(0, numbers, TL_COUNT_OF(numbers)), &job->plan.settings);
-    for (int axis = 0; axis < 3; axis++)
-        options = mixed_all(
-            options,
-            (const double[]){(double)job->grid.size[axis], job->grid.voxel[axis], job->grid.centre[axis]}, 3);
+    size_t count = 0;
+    double *list = list_options(job, measured->values, measured->air, &count, error);
+    if (!list) return TL_ERROR_MEMORY;
+    uint64_t options = mixed_all(0, list, count);
+    free(list);
     const tl_solve_options defaults = tl_solve_defaults();
     options = tl_mix_later_options(options, tl_solver_options, given, &defaults,
                                    offsetof(tl_solve_options, progress_user));

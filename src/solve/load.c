@@ -79,6 +79,11 @@ static tl_status load_rays(tl_solving *job, const tl_measurement *measured, bool
     return space->status;
 }
 
+bool tl_has_checkpoint_to_resume(const tl_solving *job)
+{
+    return job->options.checkpoint && job->options.resume && access(job->options.checkpoint, F_OK) == 0;
+}
+
 /* The margins are the earlier run's, which another device or release might have found a little otherwise. */
 static tl_status open_checkpoint(tl_solving *job, tl_error *error)
 {
@@ -127,8 +132,7 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
     bool on_host = context->device == TL_HOST || !fits(job, tl_element_count(job->grid.size), budget);
     if (on_host) TL_TRY(check_host(job, tl_element_count(job->grid.size), 0, error));
     if (given->checkpoint) TL_TRY(tl_take_fingerprints(job, &measured, error));
-    if (given->checkpoint && given->resume && access(given->checkpoint, F_OK) == 0)
-        TL_TRY(open_checkpoint(job, error));
+    if (tl_has_checkpoint_to_resume(job)) TL_TRY(open_checkpoint(job, error));
     TL_TRY(tl_settle_air(context, &measured, error));
     tl_crop_measurement(&job->plan, &measured);
     job->report.values = measured.values;

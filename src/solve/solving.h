@@ -46,6 +46,11 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
 tl_status tl_run_solving(tl_solving *job, tl_solve_report *report, tl_error *error);
 void tl_solving_free(tl_solving *job);
 
+/* Of a job that is planned. */
+bool tl_has_checkpoint_to_resume(const tl_solving *job);
+/* Sets `air` to the level that the checkpoint's run had, if an earlier release may have estimated it. */
+tl_status tl_recall_air(const tl_solving *job, double *air, tl_error *error);
+
 /* Parts of those stages. */
 tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, tl_error *error);
 void tl_pose_problem(tl_solving *job);
