@@ -383,7 +383,7 @@ DEVICE_TEST(little_memory_gives_the_same_volume)
     }
 }
 
-/* Most frames are read for two laps. */
+/* Most frames are read for two rotations. */
 DEVICE_TEST(case_18_bad_counts_are_repaired_and_counted_once)
 {
     tl_scan *scan = helix(helical_cone(1, 2), 1);

@@ -107,7 +107,7 @@ static tl_helix_backprojection random_helix(uint64_t *seed)
     job.axis_column = random_real(seed, 0.2, 0.8) * (double)job.columns - 0.5;
     job.level_row = random_real(seed, 0.3, 0.7) * (double)job.rows - 0.5;
     job.angles = random_integer(seed, 0, 9) ? random_integer(seed, 1, 6) : TL_HELIX_ANGLES;
-    job.laps = random_integer(seed, 1, 6);
+    job.rotations = random_integer(seed, 1, 6);
     job.first_radians = random_real(seed, -7, 7);
     job.step_radians = random_real(seed, -1, 1);
     job.flat = random_integer(seed, 0, 1);
@@ -155,7 +155,7 @@ static void check_helix(uint64_t seed, bool oblique)
     tl_helix_backprojection job = random_helix(&seed);
     if (oblique) make_oblique(&job, &seed);
     tl_helix_backprojection there = job;
-    int64_t count = job.angles * job.laps, voxels = tl_element_count(job.size),
+    int64_t count = job.angles * job.rotations, voxels = tl_element_count(job.size),
             floats = SLOTS * job.rows * job.pitch + TL_HELIX_SLACK;
     tl_helix_view *views = calloc((size_t)count, sizeof *views);
     for (int64_t i = 0; i < count; i++)

@@ -109,10 +109,10 @@ enum {
 
 /* Vertical fans, side by side. */
 typedef struct tl_helix_view {
-    float height; /* of the source of the fan through the axis, above slice 0 */
-    float trust;  /* multiplies its weight; 0 if there is no such view */
-    float side;   /* 1 if it looks along its angle, and -1 if against it */
-    int32_t slot; /* in `filtered` */
+    float height;     /* of the source of the fan through the axis, above slice 0 */
+    float end_weight; /* multiplies its weight; 0 if there is no such view */
+    float side;       /* 1 if it looks along its angle, and -1 if against it */
+    int32_t slot;     /* in `filtered` */
 } tl_helix_view;
 
 /* A voxel lies p from the axis along (cos a, sin a) and t along (-sin a, cos a), both times a view's side.
@@ -132,8 +132,8 @@ typedef struct tl_helix_backprojection {
     bool flat;
     float taper; /* a row's weight rises as 3t^2 - 2t^3 over this share of the height, from each edge */
 
-    const tl_helix_view *views; /* [angles][laps] */
-    int64_t angles, laps;
+    const tl_helix_view *views; /* [angles][rotations] */
+    int64_t angles, rotations;
     double first_radians, step_radians;
 
     float *volume; /* contiguous */

@@ -4,6 +4,7 @@
 #include "core/array.h"
 #include "core/memory.h"
 #include "core/order.h"
+#include "core/range.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,17 +23,11 @@ static double value_at(const tl_array *values, int64_t frame, int64_t row, int64
 
 static void complete_window(const tl_array *values, double window[2])
 {
-    double lowest = INFINITY, highest = -INFINITY;
-    for (int64_t frame = 0; frame < values->shape[0]; frame++)
-        for (int64_t row = 0; row < values->shape[1]; row++)
-            for (int64_t column = 0; column < values->shape[2]; column++) {
-                double value = value_at(values, frame, row, column);
-                if (isfinite(value) && value < lowest) lowest = value;
-                if (isfinite(value) && value > highest) highest = value;
-            }
-    if (lowest > highest) lowest = highest = 0;
-    if (window[0] == TL_UNSET) window[0] = lowest;
-    if (window[1] == TL_UNSET) window[1] = highest;
+    tl_value_range range = tl_value_range_empty();
+    tl_add_to_range(NULL, values, &range);
+    if (range.lowest > range.highest) range.lowest = range.highest = 0;
+    if (window[0] == TL_UNSET) window[0] = range.lowest;
+    if (window[1] == TL_UNSET) window[1] = range.highest;
 }
 
 /* One finite value from each run of `step`, at a place that wanders so as not to follow a column. */

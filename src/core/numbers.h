@@ -1,6 +1,7 @@
 /* Small arithmetic that every folder needs. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 #ifdef __CUDACC__
@@ -19,6 +20,26 @@ TL_INLINE int64_t tl_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 TL_INLINE int64_t tl_round_up(int64_t a, int64_t multiple) { return tl_ceil_div(a, multiple) * multiple; }
 TL_INLINE double tl_radians(double degrees) { return degrees * (TL_PI / 180); }
 TL_INLINE double tl_degrees(double radians) { return radians * (180 / TL_PI); }
+
+/* Indices from `first` to before `end`. */
+typedef struct tl_span {
+    int64_t first, end;
+} tl_span;
+
+typedef struct tl_range {
+    double low, high;
+} tl_range;
+
+/* From the least of some numbers to the greatest. NaNs are passed over. */
+static inline tl_range tl_range_of(const double *values, int64_t count)
+{
+    tl_range range = {INFINITY, -INFINITY};
+    for (int64_t i = 0; i < count; i++) {
+        range.low = fmin(range.low, values[i]);
+        range.high = fmax(range.high, values[i]);
+    }
+    return range;
+}
 
 /* 64 well-mixed bits as a function of an index, so that noise does not depend on who computes it. */
 TL_INLINE uint64_t tl_hash(uint64_t index)

@@ -21,7 +21,6 @@ typedef struct worker {
 struct tl_pool {
     int size, started;
     pid_t owner; /* the process that the workers live in; 0 before they start */
-    worker *workers;
     pthread_mutex_t lock;
     pthread_cond_t wake, idle;
     int busy;
@@ -30,6 +29,8 @@ struct tl_pool {
     void *argument;
     int64_t count;
     _Atomic int64_t next;
+
+    worker workers[];
 };
 
 static void drain(tl_pool *pool, int number)
@@ -92,15 +93,9 @@ tl_status tl_pool_create(int64_t threads, tl_pool **pool, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT, "%" PRId64 " threads were asked for, but the range is 1 to %d",
                        threads, MAX_THREADS);
     if (threads == 0) threads = usable_cores();
-    tl_pool *made = tl_allocate(1, sizeof *made, error);
-    if (!made) return TL_ERROR_MEMORY;
-    made->size = (int)threads;
-    made->workers = tl_allocate(threads, sizeof *made->workers, error);
-    if (!made->workers) {
-        free(made);
-        return TL_ERROR_MEMORY;
-    }
-    *pool = made;
+    *pool = tl_allocate(1, sizeof **pool + (size_t)threads * sizeof(worker), error);
+    if (!*pool) return TL_ERROR_MEMORY;
+    (*pool)->size = (int)threads;
     return TL_OK;
 }
 
@@ -117,7 +112,6 @@ void tl_pool_free(tl_pool *pool)
         pthread_cond_destroy(&pool->wake);
         pthread_mutex_destroy(&pool->lock);
     }
-    free(pool->workers);
     free(pool);
 }
 

@@ -4,9 +4,6 @@
 #include "geometry/landing.h"
 #include "geometry/scan.h"
 
-/* A detector counts as fixed if no pixel strays by more than this share of its size. */
-#define TL_RIGID_PIXELS 0.1
-
 typedef struct tl_detector {
     bool cone;
     tl_vector origin; /* the source; for a parallel beam, the detector's centre */

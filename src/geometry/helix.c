@@ -118,19 +118,19 @@ static tl_status lay_out_columns(tl_helix *helix, double axis_column, tl_error *
 static tl_status lay_out_views(tl_helix *helix, tl_error *error)
 {
     int64_t last = helix->scan->options.views - 1;
-    double turned = helix->turned[last], lap = helix->offset ? 2 * TL_PI : TL_PI;
+    double turned = helix->turned[last], rotation = helix->offset ? 2 * TL_PI : TL_PI;
     double one = helix->sense * tl_helix_fan(helix, 0),
            other = helix->sense * tl_helix_fan(helix, helix->columns - 1);
-    double fan = fabs(one - other), angles = ceil(lap * (double)last / turned - ROUNDING);
-    double views = floor((turned - fan) * angles / lap + ROUNDING) + 1;
+    double fan = fabs(one - other), angles = ceil(rotation * (double)last / turned - ROUNDING);
+    double views = floor((turned - fan) * angles / rotation + ROUNDING) + 1;
     if (!(views >= angles))
         return TL_FAIL(
             error, TL_ERROR_INPUT,
             "the helical scan turns by %.4g degrees, but needs %g plus its fan of %.4g: " TL_USE_A_SOLVER,
-            tl_degrees(turned), tl_degrees(lap), tl_degrees(fan));
+            tl_degrees(turned), tl_degrees(rotation), tl_degrees(fan));
     helix->angles = (int64_t)angles;
     helix->views = (int64_t)views;
-    helix->step = lap / angles;
+    helix->step = rotation / angles;
     /* Both ends leave as much of the scan unused. */
     helix->lead = (turned - (views - 1) * helix->step - one - other) / 2;
     helix->first_radians = helix->start_radians + helix->sense * helix->lead;
@@ -196,7 +196,7 @@ double tl_helix_cosine(const tl_helix *helix, int64_t column, int64_t row)
 
 tl_helix_frame tl_helix_frame_of(const tl_helix *helix, int64_t view)
 {
-    const tl_affine back = tl_helix_unscrewing(helix, view);
+    const tl_affine back = tl_helix_to_nominal(helix, view);
     const tl_vector source = tl_affine_point(&back, helix->scan->views[view].source);
     return (tl_helix_frame){tl_affine_inverse(&back), tl_detector_of(helix->scan, view),
                             helix->curvature > 0 ? 1 / fabs(source.y) : 0};
@@ -210,5 +210,5 @@ tl_vector tl_helix_point(const tl_helix *helix, const tl_helix_frame *frame, int
                  ahead = sqrt(1 - nominal_sine * nominal_sine);
     const tl_vector point = {across * sqrt(1 - sine * sine), -across * sine,
                              climb_of(helix, ahead, row) * ahead};
-    return tl_affine_point(&frame->screwing, point);
+    return tl_affine_point(&frame->from_nominal, point);
 }

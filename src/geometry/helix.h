@@ -17,7 +17,7 @@ typedef struct tl_helix {
     double sense, feed;  /* +1 or -1 as the angle rises or falls; millimetres for each +360 degrees */
     double start_radians, start_height;
 
-    /* The mean of the views, each screwed back to angle 0 and height 0. If steady, they all equal it. */
+    /* The mean of the views, each moved back to angle 0 and height 0. If steady, they all equal it. */
     tl_view nominal_view;
     tl_detector nominal;
     bool steady;
@@ -32,7 +32,7 @@ typedef struct tl_helix {
     double field_radius;
 
     /* Rebinned view j is at first_radians + sense * j * step, when the scan has turned by lead + j * step. A
-     * lap is `angles` views: half a turn, or with an offset detector a whole one. */
+     * rotation is `angles` views: half a turn, or with an offset detector a whole one. */
     int64_t views, angles;
     double first_radians, lead, step;
     bool offset;
@@ -56,7 +56,7 @@ double tl_helix_cosine(const tl_helix *helix, int64_t column, int64_t row);
 
 /* One of the scan's views. */
 typedef struct tl_helix_frame {
-    tl_affine screwing; /* from the nominal view's place to this one's, in the scan's frame */
+    tl_affine from_nominal; /* from the nominal view's place to this one's, in the scan's frame */
     tl_detector detector;
     double curvature;
 } tl_helix_frame;
@@ -73,14 +73,14 @@ tl_vector tl_helix_point(const tl_helix *helix, const tl_helix_frame *frame, int
 tl_status tl_fit_helix(tl_helix *helix, const tl_scan *scan, tl_error *error);
 
 /* From the scan's frame to the nominal view's place. */
-tl_affine tl_helix_unscrewing(const tl_helix *helix, int64_t view);
+tl_affine tl_helix_to_nominal(const tl_helix *helix, int64_t view);
 
 /* Of the nominal view. */
 tl_ray tl_helix_ray(const tl_helix *helix, double column, double row);
 
 /* The rest is in helix_coverage.c. */
 
-/* The feed that leaves no gap within `radius` of the axis, with laps of half a turn or a whole one. */
+/* The feed that leaves no gap within `radius` of the axis, with rotations of half a turn or a whole one. */
 double tl_helix_largest_feed(const tl_helix *helix, double radius, bool whole_turns);
 
 /* Fails if the grid reaches the source, or the feed leaves gaps in it. */
@@ -88,10 +88,6 @@ tl_status tl_helix_check_grid(const tl_helix *helix, const tl_grid *grid, tl_err
 
 /* The heights at which the whole field is seen from every direction. It may be empty. */
 tl_range tl_helix_heights(const tl_helix *helix);
-
-typedef struct tl_span {
-    int64_t first, end;
-} tl_span;
 
 /* The rebinned views that may see the grid's slices. It may be empty. */
 tl_span tl_helix_views(const tl_helix *helix, const tl_grid *grid, tl_span slices);

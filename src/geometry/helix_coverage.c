@@ -79,7 +79,8 @@ tl_status tl_helix_check_grid(const tl_helix *helix, const tl_grid *grid, tl_err
         feed, feed / height, radius, helix->offset ? "offset " : "", largest, largest / height);
 }
 
-/* Each view of the lowest lap must reach down to the first height, and each of the highest up to the last. */
+/* Each view of the lowest rotation must reach down to the first height, and each of the highest up to the
+ * last. */
 tl_range tl_helix_heights(const tl_helix *helix)
 {
     double one = tl_helix_height(helix, helix->angles - 1),

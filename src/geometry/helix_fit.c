@@ -57,7 +57,7 @@ static void unwind(tl_helix *helix)
     for (int64_t view = 1; view < scan->options.views; view++) turned[view] *= helix->sense;
 }
 
-tl_affine tl_helix_unscrewing(const tl_helix *helix, int64_t view)
+tl_affine tl_helix_to_nominal(const tl_helix *helix, int64_t view)
 {
     const double radians = helix->sense * helix->turned[view];
     const double cosine = cos(helix->start_radians + radians), sine = sin(helix->start_radians + radians),
@@ -66,9 +66,9 @@ tl_affine tl_helix_unscrewing(const tl_helix *helix, int64_t view)
     return tl_affine_after(&back, &helix->frame);
 }
 
-static tl_view unscrewed(const tl_helix *helix, int64_t view)
+static tl_view at_nominal_place(const tl_helix *helix, int64_t view)
 {
-    const tl_affine map = tl_helix_unscrewing(helix, view);
+    const tl_affine map = tl_helix_to_nominal(helix, view);
     return tl_moved_view(&map, helix->scan, view);
 }
 
@@ -83,7 +83,7 @@ static void average_views(tl_helix *helix)
     const double share = 1 / (double)views;
     tl_view mean = {0};
     for (int64_t view = 0; view < views; view++) {
-        const tl_view at = unscrewed(helix, view);
+        const tl_view at = at_nominal_place(helix, view);
         mean = (tl_view){tl_moved(mean.source, share, at.source), tl_moved(mean.centre, share, at.centre),
                          tl_moved(mean.column_step, share, at.column_step),
                          tl_moved(mean.row_step, share, at.row_step)};
@@ -124,7 +124,7 @@ static straying measure_straying(tl_helix *helix)
     straying most = {.too_far = -1};
     helix->swell = 0;
     for (int64_t view = 0; view < shape->views; view++) {
-        const tl_view at = unscrewed(helix, view);
+        const tl_view at = at_nominal_place(helix, view);
         const tl_detector detector = detector_of(helix->scan, at);
         for (int i = 0; i < 4; i++) {
             const tl_pixel seen = tl_locate(&detector, points[i]);

@@ -1,5 +1,5 @@
 /* Projection matrices in and out, and points through any scan. */
-#include "geometry/matrices.h"
+#include "geometry/scan.h"
 
 #include "core/numbers.h"
 #include "geometry/detector.h"

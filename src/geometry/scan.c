@@ -2,8 +2,6 @@
 
 #include "core/array.h"
 #include "core/memory.h"
-#include "geometry/matrices.h"
-#include "geometry/view_map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -46,14 +44,6 @@ static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
     return TL_OK;
 }
 
-static tl_range range_of(const double *degrees, int64_t count)
-{
-    tl_range range = {INFINITY, -INFINITY};
-    for (int64_t view = 0; view < count; view++)
-        range = (tl_range){fmin(range.low, degrees[view]), fmax(range.high, degrees[view])};
-    return range;
-}
-
 /* Angles wrap if they stay within one turn, and run one way but for a few jumps by a whole turn. Views that
  * are merely out of order do not, and their angles give their heights as they stand. */
 static bool angles_wrap(const double *degrees, int64_t count)
@@ -66,7 +56,7 @@ static bool angles_wrap(const double *degrees, int64_t count)
         net += remainder(step, 360);
         travelled += fabs(remainder(step, 360));
     }
-    tl_range range = range_of(degrees, count);
+    tl_range range = tl_range_of(degrees, count);
     return range.high - range.low < 360.5 && 2 * jumps < count - 1 && fabs(net) > 0.9 * travelled;
 }
 
@@ -136,7 +126,7 @@ static tl_status lower_angles(tl_scan *scan, tl_error *error)
         memcpy(scan->degrees, options->degrees, (size_t)options->views * sizeof *scan->degrees);
     if (options->feed != 0 && angles_wrap(scan->degrees, options->views))
         unwrap(scan->degrees, options->views);
-    tl_range range = range_of(scan->degrees, options->views);
+    tl_range range = tl_range_of(scan->degrees, options->views);
     double middle = (range.low + range.high) / 2;
     for (int64_t view = 0; view < options->views; view++)
         scan->views[view] =
@@ -282,15 +272,13 @@ tl_ray tl_tangent_ray(const tl_scan *scan, int64_t view, double column, double r
 
 tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error)
 {
-    tl_scan_options options = tl_scan_defaults();
-    options.beam = scan->options.beam;
-    options.views = scan->options.views;
-    options.rows = scan->options.columns;
-    options.columns = scan->options.rows;
-    options.vectors = scan->options.vectors;
-    options.feed = scan->options.feed;
-    TL_TRY(tl_scan_create(&options, transposed, error));
-    for (int64_t view = 0; view < options.views; view++) {
+    tl_scan shape = *scan;
+    shape.options.rows = scan->options.columns;
+    shape.options.columns = scan->options.rows;
+    shape.options.curved = shape.options.clip_rays = false;
+    TL_TRY(tl_scan_with_views(&shape, scan->views, scan->options.views, transposed, error));
+    (*transposed)->options.feed = scan->options.feed;
+    for (int64_t view = 0; view < scan->options.views; view++) {
         (*transposed)->views[view].column_step = scan->views[view].row_step;
         (*transposed)->views[view].row_step = scan->views[view].column_step;
     }

@@ -51,3 +51,6 @@ tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error 
 /* The same beam and detector, in other views. */
 tl_status tl_scan_with_views(const tl_scan *scan, const tl_view *views, int64_t count, tl_scan **made,
                              tl_error *error);
+
+/* Fills in the views and the beam of a scan whose options have matrices. */
+tl_status tl_lower_matrices(tl_scan *scan, tl_error *error);

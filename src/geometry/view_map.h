@@ -36,10 +36,6 @@ tl_status tl_scan_maps(const tl_scan *scan, const tl_grid *grid, tl_view_map *ma
  * become exact zeros. */
 tl_map_class tl_classify_maps(tl_view_map *maps, int64_t count, const int64_t size[3]);
 
-typedef struct tl_range {
-    double low, high;
-} tl_range;
-
 /* What a box of voxels covers in one view. Columns and rows mean nothing unless depth.low > 0. */
 typedef struct tl_footprint {
     tl_range column, row, depth;
@@ -52,6 +48,16 @@ TL_INLINE void tl_reverse_slices(tl_view_map *map, int64_t slices)
 {
     map->row[3] += map->row[2] * (double)(slices - 1);
     map->row[2] = -map->row[2];
+}
+
+/* Multiplies the depth, and leaves each voxel on its pixel. */
+TL_INLINE void tl_scale_map(tl_view_map *map, double factor)
+{
+    for (int i = 0; i < 4; i++) {
+        map->column[i] *= factor;
+        map->row[i] *= factor;
+        map->depth[i] *= factor;
+    }
 }
 
 /* Renumbers the pixels so that (`column`, `row`) becomes (0, 0). */

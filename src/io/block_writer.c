@@ -108,7 +108,6 @@ void tl_use_layout(tl_writer *writer)
         .write = write_frames, .write_rows = write_rows, .commit = tl_commit_file};
     writer->kind = &KIND;
     writer->takes_rows = writer->layout.brick[0] == 0;
-    writer->frame_multiple = tl_max(1, writer->layout.brick[0]);
 }
 
 tl_status tl_start_block(tl_writer *writer, int64_t offset, tl_error *error)

@@ -4,7 +4,6 @@
 #include "io/path.h"
 #include "io/text.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

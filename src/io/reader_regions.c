@@ -1,11 +1,9 @@
 /* A caller's region, of any type and strides, as the contiguous parts that a format reads. */
-#include "core/memory.h"
 #include "io/bricks.h"
 #include "io/reader.h"
 #include "io/tasks.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 void tl_reader_set_threads(tl_reader *reader, int64_t threads)
 {

@@ -172,7 +172,6 @@ static tl_status open_writer(const char *path, tl_type type, const int64_t shape
     if (!made) return TL_ERROR_MEMORY;
     *made = (tl_writer){.type = type, .shape = {shape[0], shape[1], shape[2]}, .overwrite = given.overwrite};
     tl_status status = tl_blame(error, keep_description(made, &given, error), path);
-    made->frame_multiple = 1;
     if (status == TL_OK) status = tl_pool_create(given.threads, &made->pool, error);
     if (status == TL_OK) status = start(made, path, given.range, how, error);
     if (status == TL_OK)

@@ -51,7 +51,6 @@ struct tl_writer {
     tl_output output; /* open before a format of one file starts */
     tl_draft draft;   /* open if the writer is shared, or has many files */
     tl_layout layout;
-    int64_t frame_multiple; /* writes that start and end on multiples of this are fastest */
     tl_pool *pool;
     tl_inputs inputs; /* which may not change before the output is finished */
 };

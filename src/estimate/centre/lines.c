@@ -1,7 +1,7 @@
 #include "estimate/centre/lines.h"
 
 #include "core/memory.h"
-#include "estimate/centre/seam.h"
+#include "estimate/centre/pairing.h"
 
 #include <stdlib.h>
 

@@ -48,3 +48,10 @@ static inline bool tl_cursor_holds(const tl_pairing *pairing, tl_view_cursor at,
 {
     return pairing->views[at.view].joined || angle - at.angle < TL_SAME_ANGLE;
 }
+
+/* Carries the views across a half turn's seam. It gives each a weight, so that the weighted sums of the two
+ * sides should be equal at this fan angle. Each side's weights add up to 1. A detail stays in place for about
+ * `persistence` radians. Returns the mismatch that the object's motion still leaves, as a share of the
+ * details' variance. */
+double tl_seam_weights(const tl_pairing *pairing, double fan_angle, double persistence,
+                       float weights[TL_SEAM_VIEWS]);

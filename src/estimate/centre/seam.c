@@ -1,5 +1,5 @@
 /* Kriging: of all weights that see a step between the two sides, those that see least of smooth motion. */
-#include "estimate/centre/seam.h"
+#include "estimate/centre/pairing.h"
 
 #include "core/numbers.h"
 

@@ -8,7 +8,6 @@
 #include "io/samples.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* The first name is written. */
 static const char *const TYPE_NAMES[] = {

@@ -1,9 +1,7 @@
 /* NIfTI-1, or NIfTI-2 where an axis is too long for that. */
 #include "core/memory.h"
-#include "geometry/affine.h"
 #include "io/body.h"
 #include "io/formats/annotations.h"
-#include "io/formats/header_text.h"
 #include "io/formats/nifti.h"
 #include "io/path.h"
 

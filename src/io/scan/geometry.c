@@ -6,7 +6,6 @@
 #include "io/scan/table.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 typedef struct builder {
@@ -140,13 +139,9 @@ static void note_if_radians(const builder *self)
 {
     const tl_scan_options *options = &self->options;
     if (options->views < 3 || tl_has(self->settings, TL_KEY_ANGLE_UNIT)) return;
-    double lowest = INFINITY, highest = -INFINITY;
-    for (int64_t view = 0; view < options->views; view++) {
-        lowest = fmin(lowest, options->degrees[view]);
-        highest = fmax(highest, options->degrees[view]);
-    }
+    const tl_range range = tl_range_of(options->degrees, options->views);
     /* From a half turn without its last view to a little over a full one, so short scans count too. */
-    double span = highest - lowest, step = span / (double)(options->views - 1);
+    double span = range.high - range.low, step = span / (double)(options->views - 1);
     if (span + step > 0.95 * TL_PI && span < 2.1 * TL_PI)
         tl_note(self->notes, "the angles are in degrees, but they span only %s, so they look like radians",
                 tl_rounded_number(span, 4).text);

@@ -1,9 +1,6 @@
+#include "core/numbers.h"
 #include "io/scan/table.h"
 
-#include "core/memory.h"
-#include "io/path.h"
-#include "io/reader.h"
-#include "io/text.h"
 #include <tomolith/radiograph.h>
 
 #include <inttypes.h>
@@ -15,43 +12,6 @@ typedef struct layout {
     const char *noun, *description;
     bool has_angles;
 } layout;
-
-static bool is_known_width(const layout *kind, int64_t width)
-{
-    return width == MATRIX || width == MATRIX_ROW || (kind->has_angles && width == ANGLES_AND_SHIFT);
-}
-
-static tl_status load_text_table(const char *path, const layout *kind, tl_number_table *found,
-                                 tl_error *error)
-{
-    char *text = NULL;
-    TL_TRY(tl_load_text(path, &text, error));
-    const tl_status status =
-        tl_parse_table(path, text, kind->has_angles ? TL_TABLE_POSES : TL_TABLE_MATRIX, found, error);
-    free(text);
-    TL_TRY(status);
-    if (found->count == 0)
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no %s", path, kind->noun);
-    if (is_known_width(kind, found->width)) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: the count of numbers is %" PRId64 ", but %s", path,
-                   found->first_line, found->width, kind->description);
-}
-
-static tl_status load_array_table(const char *path, const layout *kind, tl_number_table *found,
-                                  tl_error *error)
-{
-    tl_reader *reader = NULL;
-    TL_TRY(tl_reader_open(path, NULL, &reader, error));
-    found->count = tl_element_count(reader->info.shape);
-    found->width = reader->info.shape[2];
-    tl_status status =
-        is_known_width(kind, found->width)
-            ? tl_reader_load(reader, &found->numbers, error)
-            : TL_FAIL(error, TL_ERROR_INPUT, "%s: the array's last axis has length %" PRId64 ", but %s", path,
-                      found->width, kind->description);
-    tl_reader_free(reader);
-    return status;
-}
 
 /* Drops the last row of each 4 x 4 matrix, which cannot be the first of the next. */
 static tl_status join_matrix_rows(const char *path, tl_number_table *rows, tl_error *error)
@@ -71,9 +31,16 @@ static tl_status join_matrix_rows(const char *path, tl_number_table *rows, tl_er
 
 static tl_status load(const char *path, const layout *kind, tl_number_table *table, tl_error *error)
 {
-    *table = (tl_number_table){0};
-    TL_TRY((tl_has_extension(path, "npy") ? load_array_table : load_text_table)(path, kind, table, error));
-    return table->width == MATRIX_ROW ? join_matrix_rows(path, table, error) : TL_OK;
+    TL_TRY(tl_load_table(path, kind->has_angles ? TL_TABLE_POSES : TL_TABLE_MATRIX, table, error));
+    if (table->count == 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no %s", path, kind->noun);
+    if (table->width == MATRIX_ROW) return join_matrix_rows(path, table, error);
+    if (table->width == MATRIX || (kind->has_angles && table->width == ANGLES_AND_SHIFT)) return TL_OK;
+    if (table->first_line == 0)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s: the array's last axis has length %" PRId64 ", but %s",
+                       path, table->width, kind->description);
+    return TL_FAIL(error, TL_ERROR_INPUT, "%s, line %d: the count of numbers is %" PRId64 ", but %s", path,
+                   table->first_line, table->width, kind->description);
 }
 
 tl_status tl_load_matrix_table(const char *path, tl_number_table *table, tl_error *error)

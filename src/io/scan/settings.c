@@ -30,45 +30,29 @@ enum {
 
 typedef enum range { FINITE, POSITIVE, NONZERO, LENGTH, BYTES } range;
 
-static const char *beam_name(int index)
-{
-    static const char *const NAMES[] = {
-        [TL_CHOICE_PARALLEL] = "parallel", [TL_CHOICE_CONE] = "cone", [TL_CHOICE_FAN] = "fan", NULL};
-    return NAMES[index];
-}
-
-static const char *values_name(int index)
-{
-    static const char *const NAMES[] = {"auto", "intensities", "line_integrals", NULL};
-    return NAMES[index];
-}
-
-static const char *unit_name(int index)
-{
-    static const char *const NAMES[] = {
-        [TL_CHOICE_DEGREES] = "degrees", [TL_CHOICE_RADIANS] = "radians", NULL};
-    return NAMES[index];
-}
-
-static const char *type_name(int index) { return tl_type_name((tl_type)index); }
+static const char *const BEAMS[] = {
+    [TL_CHOICE_PARALLEL] = "parallel", [TL_CHOICE_CONE] = "cone", [TL_CHOICE_FAN] = "fan", NULL};
+static const char *const VALUES[] = {"auto", "intensities", "line_integrals", NULL};
+static const char *const UNITS[] = {[TL_CHOICE_DEGREES] = "degrees", [TL_CHOICE_RADIANS] = "radians", NULL};
 
 typedef struct rule {
     const char *table, *name;
     int forms;
     range range;
-    const char *wanted;               /* ends the sentence "it must be" */
-    const char *(*choice)(int index); /* NULL past the last */
+    const char *wanted;         /* ends the sentence "it must be" */
+    const char *const *choices; /* end with NULL; without them, a choice is a type's name */
 } rule;
 
 #define A_NUMBER NUMBER, FINITE, "a finite number", NULL
 #define A_NUMBER_OR_AUTO NUMBER | AUTO, FINITE, "a finite number or \"auto\"", NULL
 #define A_POSITIVE_NUMBER NUMBER, POSITIVE, "a positive number", NULL
 #define A_LENGTH NUMBER, LENGTH, "a whole number from 1 to 16777216", NULL
+#define A_SWITCH BOOLEAN, FINITE, "true or false", NULL
 #define A_PATH PATH, FINITE, "a path in quotes", NULL
 
 static const rule RULES[TL_KEY_END] = {
-    [TL_KEY_BEAM] = {"", "beam", CHOICE, FINITE, "\"cone\", \"fan\" or \"parallel\"", beam_name},
-    [TL_KEY_CLIP_RAYS] = {"", "clip_rays", BOOLEAN, FINITE, "true or false", NULL},
+    [TL_KEY_BEAM] = {"", "beam", CHOICE, FINITE, "\"cone\", \"fan\" or \"parallel\"", BEAMS},
+    [TL_KEY_CLIP_RAYS] = {"", "clip_rays", A_SWITCH},
     [TL_KEY_VECTORS] = {"", "vectors", PATH | VIEWS, FINITE,
                         "the path of a .npy file, or a list of lists of 12 finite numbers", NULL},
     [TL_KEY_MATRICES] = {"", "matrices", PATH | VIEWS | MATRICES, FINITE,
@@ -85,13 +69,13 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_AXIS_COLUMN] = {"detector", "axis_column", A_NUMBER_OR_AUTO},
     [TL_KEY_CENTRAL_ROW] = {"detector", "central_row", A_NUMBER},
     [TL_KEY_ROLL] = {"detector", "roll", A_NUMBER_OR_AUTO},
-    [TL_KEY_CURVED] = {"detector", "curved", BOOLEAN, FINITE, "true or false", NULL},
+    [TL_KEY_CURVED] = {"detector", "curved", A_SWITCH},
     [TL_KEY_COUNT] = {"angles", "count", A_LENGTH},
     [TL_KEY_START] = {"angles", "start", A_NUMBER},
     [TL_KEY_RANGE] = {"angles", "range", NUMBER, NONZERO, "a finite number other than 0", NULL},
     [TL_KEY_LIST] = {"angles", "list", LIST, FINITE, "a list of finite numbers, such as [0.0, 0.5]", NULL},
     [TL_KEY_ANGLE_FILE] = {"angles", "file", A_PATH},
-    [TL_KEY_ANGLE_UNIT] = {"angles", "unit", CHOICE, FINITE, "\"degrees\" or \"radians\"", unit_name},
+    [TL_KEY_ANGLE_UNIT] = {"angles", "unit", CHOICE, FINITE, "\"degrees\" or \"radians\"", UNITS},
     [TL_KEY_SIZE] = {"volume", "size", NUMBER | TRIPLE, LENGTH,
                      "[x, y, z], in whole numbers from 1 to 16777216", NULL},
     [TL_KEY_VOXEL] = {"volume", "voxel", NUMBER | TRIPLE, POSITIVE, "a positive number, or [x, y, z]", NULL},
@@ -101,14 +85,13 @@ static const rule RULES[TL_KEY_END] = {
                       NULL},
     [TL_KEY_DARKS] = {"data", "darks", PATH | NUMBER, FINITE, "a path in quotes, or a finite number", NULL},
     [TL_KEY_FRAMES] = {"data", "frames", PAIR, BYTES, "[first, end], in whole numbers", NULL},
-    [TL_KEY_ALLOW_MISSING] = {"data", "allow_missing", BOOLEAN, FINITE, "true or false", NULL},
-    [TL_KEY_FLIP_ROWS] = {"data", "flip_rows", BOOLEAN, FINITE, "true or false", NULL},
-    [TL_KEY_FLIP_COLUMNS] = {"data", "flip_columns", BOOLEAN, FINITE, "true or false", NULL},
-    [TL_KEY_VALUES] = {"data", "values", CHOICE, FINITE, "\"intensities\" or \"line_integrals\"",
-                       values_name},
+    [TL_KEY_ALLOW_MISSING] = {"data", "allow_missing", A_SWITCH},
+    [TL_KEY_FLIP_ROWS] = {"data", "flip_rows", A_SWITCH},
+    [TL_KEY_FLIP_COLUMNS] = {"data", "flip_columns", A_SWITCH},
+    [TL_KEY_VALUES] = {"data", "values", CHOICE, FINITE, "\"intensities\" or \"line_integrals\"", VALUES},
     [TL_KEY_AIR] = {"data", "air", A_POSITIVE_NUMBER},
     [TL_KEY_RAW_TYPE] = {"data", "raw_type", CHOICE, FINITE,
-                         "the name of a type, such as \"uint16\" or \"float32\"", type_name},
+                         "the name of a type, such as \"uint16\" or \"float32\"", NULL},
     [TL_KEY_RAW_HEADER] = {"data", "raw_header", NUMBER, BYTES, "a whole number of bytes", NULL},
 };
 
@@ -266,8 +249,11 @@ static tl_status take_text(tl_settings *settings, tl_key key, const char *text, 
         setting->path = tl_path_beside(settings->path, text, error);
         return setting->path ? widen_mark(&setting->path, error) : TL_ERROR_MEMORY;
     }
-    for (int i = 0; (known->forms & CHOICE) && known->choice(i); i++)
-        if (tl_same_word(text, known->choice(i))) return keep_numbers(setting, &(double){i}, 1, error);
+    for (int i = 0; known->forms & CHOICE; i++) {
+        const char *choice = known->choices ? known->choices[i] : tl_type_name((tl_type)i);
+        if (!choice) break;
+        if (tl_same_word(text, choice)) return keep_numbers(setting, &(double){i}, 1, error);
+    }
     return tl_refuse_setting(settings, key, error, "is the text \"%.60s\", but must be %s", text,
                              known->wanted);
 }

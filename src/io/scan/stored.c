@@ -7,12 +7,8 @@
 
 static double span_of(const double *angles, int64_t count)
 {
-    double lowest = INFINITY, highest = -INFINITY;
-    for (int64_t view = 0; view < count; view++) {
-        lowest = fmin(lowest, angles[view]);
-        highest = fmax(highest, angles[view]);
-    }
-    return highest - lowest;
+    const tl_range range = tl_range_of(angles, count);
+    return range.high - range.low;
 }
 
 /* No round number of degrees comes this near to one of the first multiples of pi. */

@@ -2,6 +2,8 @@
 
 #include "core/memory.h"
 #include "core/numbers.h"
+#include "io/path.h"
+#include "io/reader.h"
 #include "io/scan/number_text.h"
 #include "io/text.h"
 #include <tomolith/sample.h>
@@ -85,15 +87,35 @@ tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_nu
     return table->numbers ? parse_rows(path, text, kind, table, error) : TL_ERROR_MEMORY;
 }
 
+static tl_status load_text(const char *path, tl_table_kind kind, tl_number_table *table, tl_error *error)
+{
+    char *text = NULL;
+    TL_TRY(tl_load_text(path, &text, error));
+    const tl_status status = tl_parse_table(path, text, kind, table, error);
+    free(text);
+    return status;
+}
+
+tl_status tl_load_table(const char *path, tl_table_kind kind, tl_number_table *table, tl_error *error)
+{
+    enum { WIDEST = 16 };
+    *table = (tl_number_table){0};
+    if (!tl_has_extension(path, "npy")) return load_text(path, kind, table, error);
+    tl_reader *reader = NULL;
+    TL_TRY(tl_reader_open(path, NULL, &reader, error));
+    table->count = tl_element_count(reader->info.shape);
+    table->width = reader->info.shape[2];
+    const tl_status status = table->width > WIDEST ? TL_OK : tl_reader_load(reader, &table->numbers, error);
+    tl_reader_free(reader);
+    return status;
+}
+
 tl_status tl_table_load(const char *path, tl_array *table, tl_error *error)
 {
     *table = (tl_array){0};
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no file of numbers was named");
-    char *text = NULL;
-    TL_TRY(tl_load_text(path, &text, error));
-    tl_number_table found;
-    tl_status status = tl_parse_table(path, text, TL_TABLE_POINTS, &found, error);
-    free(text);
+    tl_number_table found = {0};
+    tl_status status = load_text(path, TL_TABLE_POINTS, &found, error);
     if (status == TL_OK && found.count == 0)
         status = TL_FAIL(error, TL_ERROR_INPUT, "%s: the file holds no numbers", path);
     if (status == TL_OK)

@@ -30,6 +30,10 @@ tl_status tl_parse_table(const char *path, char *text, tl_table_kind kind, tl_nu
 tl_status tl_parse_titled_table(const char *path, char *text, tl_table_kind kind, tl_number_table *table,
                                 tl_error *error);
 
+/* As tl_parse_table, from a file of text or .npy. An array has no `first_line`, and no numbers either if its
+ * rows are longer than a 4 x 4 matrix. */
+tl_status tl_load_table(const char *path, tl_table_kind kind, tl_number_table *table, tl_error *error);
+
 /* Ends the sentence "is not". */
 static inline const char *tl_wanted_cell(tl_table_kind kind)
 {

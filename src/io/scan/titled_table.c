@@ -3,7 +3,6 @@
 #include "core/numbers.h"
 #include "io/scan/number_text.h"
 #include "io/scan/titles.h"
-#include "io/text.h"
 
 #include <math.h>
 

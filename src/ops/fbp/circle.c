@@ -50,15 +50,8 @@ static tl_status map_grid(tl_circle *self, tl_context *context, const tl_grid *g
     tl_backprojector_free(plan);
     TL_TRY(tl_backprojector_init(plan, context, self->seen, grid, error));
     const double magnification = tl_mean_magnification(self->filtered);
-    for (int64_t view = 0; view < plan->problem.views; view++) {
-        const double scale = magnification / tl_magnification(self->seen, view);
-        tl_view_map *map = &plan->maps[view];
-        for (int i = 0; i < 4; i++) {
-            map->column[i] *= scale;
-            map->row[i] *= scale;
-            map->depth[i] *= scale;
-        }
-    }
+    for (int64_t view = 0; view < plan->problem.views; view++)
+        tl_scale_map(&plan->maps[view], magnification / tl_magnification(self->seen, view));
     return TL_OK;
 }
 

@@ -1,4 +1,4 @@
-#include "ops/fbp/circular.h"
+#include "ops/fbp/job.h"
 
 #include "core/clock.h"
 #include "ops/fbp/seam.h"
@@ -77,7 +77,7 @@ static tl_status plan(turn *self, tl_error *error)
     if (!circle->upright && !self->seam.context) frames.levels = job->levels;
     TL_TRY(tl_view_filter_start(&self->filter, &input->options, &frames, error));
     TL_TRY(tl_job_allocate(job, problem->batch * problem->rows * self->filter.pitch, &self->filtered, error));
-    return tl_job_lap(job, &job->report->filter_seconds, error);
+    return tl_job_book_time(job, &job->report->filter_seconds, error);
 }
 
 static int64_t batch_from(const turn *self, int64_t first)
@@ -114,7 +114,7 @@ static tl_status measure_seam(turn *self, tl_error *error)
         TL_TRY(tl_job_fetch(job, first, batch_from(self, first), &frames, error));
         TL_TRY(make_upright(self, first, &frames, error));
         TL_TRY(tl_seam_measure(&self->seam, frames.data, first, frames.shape[0], error));
-        TL_TRY(tl_job_lap(job, &job->report->filter_seconds, error));
+        TL_TRY(tl_job_book_time(job, &job->report->filter_seconds, error));
         TL_TRY(tl_job_progress(job, 0, error));
     }
     return tl_seam_compare(&self->seam, error);
@@ -127,7 +127,7 @@ static tl_status filter_batch(turn *self, int64_t first, tl_array frames, tl_err
     if (self->circle.upright || seamed) TL_TRY(make_upright(self, first, &frames, error));
     if (seamed) TL_TRY(tl_seam_mend(&self->seam, frames.data, first, frames.shape[0], error));
     TL_TRY(tl_view_filter_run(&self->filter, &frames, self->filtered, error));
-    TL_TRY(tl_job_lap(job, &job->report->filter_seconds, error));
+    TL_TRY(tl_job_book_time(job, &job->report->filter_seconds, error));
     if (job->input->filtered && !seamed) job->input->filtered(job->input->supplier);
     return TL_OK;
 }
@@ -141,7 +141,7 @@ static tl_status sum_views(turn *self, tl_error *error)
     tl_array frames;
     if (self->seam.context) TL_TRY(measure_seam(self, error));
     TL_TRY(fetch(self, 0, &frames, error));
-    TL_TRY(tl_job_lap(job, staged ? &report->transfer_seconds : &report->filter_seconds, error));
+    TL_TRY(tl_job_book_time(job, staged ? &report->transfer_seconds : &report->filter_seconds, error));
     for (int64_t done = 0; done < views;) {
         TL_TRY(filter_batch(self, done, frames, error));
         tl_view_batch filtered = {self->filtered, self->filter.pitch, done, frames.shape[0]};
@@ -149,7 +149,7 @@ static tl_status sum_views(turn *self, tl_error *error)
         done += filtered.count;
         /* A GPU back projects while the next batch travels. */
         if (done < views) TL_TRY(fetch(self, done, &frames, error));
-        TL_TRY(tl_job_lap(job, &report->backproject_seconds, error));
+        TL_TRY(tl_job_book_time(job, &report->backproject_seconds, error));
         TL_TRY(tl_job_progress(job, (double)done / (double)views, error));
     }
     return job->context->backend->filter->count_repaired(self->filter.state, &report->repaired_pixels, error);

@@ -1,8 +1,7 @@
 #include "ops/fbp/fbp.h"
 
 #include "core/clock.h"
-#include "ops/fbp/circular.h"
-#include "ops/fbp/helical.h"
+#include "ops/fbp/job.h"
 
 static tl_status run(tl_fbp_job *job, tl_error *error)
 {
@@ -24,7 +23,7 @@ tl_status tl_fbp(tl_context *context, const tl_fbp_input *input, tl_report *repo
                       .input = &reduced,
                       .reduction = &reduction,
                       .report = report,
-                      .lap_start = tl_now(),
+                      .booked_until = tl_now(),
                       .stage = {.context = context}};
     report->repaired_pixels = 0;
     tl_context_enter(context);

@@ -1,7 +1,6 @@
 #include "ops/fbp/field.h"
 
 #include "backend/masking.h"
-#include "geometry/grid.h"
 
 #include <stdio.h>
 

@@ -4,12 +4,12 @@
 
 #include <stdlib.h>
 
-tl_status tl_job_lap(tl_fbp_job *job, double *seconds, tl_error *error)
+tl_status tl_job_book_time(tl_fbp_job *job, double *seconds, tl_error *error)
 {
     TL_TRY(job->context->backend->memory->wait(job->context, error));
     double now = tl_now();
-    *seconds += now - job->lap_start;
-    job->lap_start = now;
+    *seconds += now - job->booked_until;
+    job->booked_until = now;
     return TL_OK;
 }
 
@@ -55,7 +55,7 @@ tl_status tl_job_start(tl_fbp_job *job, int64_t first_row, int64_t rows, tl_erro
     if (volume->device != job->context->device || !tl_array_is_contiguous(volume))
         TL_TRY(tl_job_allocate(job, tl_element_count(volume->shape), &job->scratch_volume, error));
     job->volume = job->scratch_volume ? job->scratch_volume : volume->data;
-    TL_TRY(tl_job_lap(job, &job->report->backproject_seconds, error));
+    TL_TRY(tl_job_book_time(job, &job->report->backproject_seconds, error));
     if (job->input->options.values != TL_VALUES_INTENSITIES) return TL_OK;
     TL_TRY(find_levels(job, error));
     job->real_levels = (tl_levels){
@@ -70,7 +70,7 @@ tl_status tl_job_finish(tl_fbp_job *job, tl_error *error)
     const tl_array *volume = &job->input->volume;
     if (job->input->options.mask)
         TL_TRY(tl_mask_volume(context, &job->field, job->input->grid, job->volume, error));
-    TL_TRY(tl_job_lap(job, &job->report->backproject_seconds, error));
+    TL_TRY(tl_job_book_time(job, &job->report->backproject_seconds, error));
     TL_TRY(tl_job_count_repairs(job, error));
     job->report->weighting = job->field.weighting;
     job->report->covered_degrees = job->field.covered_degrees;
@@ -78,7 +78,7 @@ tl_status tl_job_finish(tl_fbp_job *job, tl_error *error)
     if (!job->scratch_volume) return TL_OK;
     tl_array result = tl_contiguous_array(job->scratch_volume, TL_FLOAT32, context->device, volume->shape);
     TL_TRY(context->backend->memory->copy(context, volume, &result, error));
-    return tl_job_lap(job, &job->report->transfer_seconds, error);
+    return tl_job_book_time(job, &job->report->transfer_seconds, error);
 }
 
 void tl_fbp_job_free(tl_fbp_job *job)

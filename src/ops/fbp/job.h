@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/correcting.h"
+#include "geometry/helix.h"
 #include "ops/correct/frames.h"
 #include "ops/fbp/fbp.h"
 #include "ops/fbp/reduction.h"
@@ -12,7 +13,7 @@ typedef struct tl_fbp_job {
     const tl_reduction *reduction;
     tl_report *report;
     tl_field field;
-    double lap_start;
+    double booked_until;
 
     int64_t first_row, rows; /* of the input's scan, that the grid needs */
     tl_span real_rows;       /* that they are made from */
@@ -35,8 +36,8 @@ tl_status tl_job_start(tl_fbp_job *job, int64_t first_row, int64_t rows, tl_erro
 tl_status tl_job_finish(tl_fbp_job *job, tl_error *error);
 void tl_fbp_job_free(tl_fbp_job *job);
 
-/* Waits for the device, and books the time since the last lap. */
-tl_status tl_job_lap(tl_fbp_job *job, double *seconds, tl_error *error);
+/* Waits for the device, and books the time since the last call. */
+tl_status tl_job_book_time(tl_fbp_job *job, double *seconds, tl_error *error);
 
 /* Fails if the caller wants to stop. */
 tl_status tl_job_progress(const tl_fbp_job *job, double done, tl_error *error);
@@ -56,3 +57,9 @@ tl_status tl_job_integrals(tl_fbp_job *job, int64_t first_view, tl_array *frames
 tl_status tl_job_count_repairs(tl_fbp_job *job, tl_error *error);
 
 tl_array tl_job_real_rows(const tl_fbp_job *job, const tl_array *frames);
+
+/* Filtered back projection of a scan that turns in one plane, a batch of views at a time. */
+tl_status tl_circular_fbp(tl_fbp_job *job, tl_error *error);
+
+/* Weighted filtered back projection of a helix, after Stierstorfer and others (2004). */
+tl_status tl_helical_fbp(tl_fbp_job *job, const tl_helix *helix, tl_error *error);

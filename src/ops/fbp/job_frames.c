@@ -87,7 +87,8 @@ tl_status tl_job_fetch(tl_fbp_job *job, int64_t first_view, int64_t count, tl_ar
     if (input->supply) {
         double asked = tl_now();
         TL_TRY(input->supply(input->supplier, first_view, &part, &start, error));
-        if (job->context->device == TL_HOST) job->lap_start += tl_now() - asked; /* no kernel ran meanwhile */
+        if (job->context->device == TL_HOST)
+            job->booked_until += tl_now() - asked; /* no kernel ran meanwhile */
     }
     part = tl_job_real_rows(job, &part);
     part = tl_array_slice(&part, 0, first_view - start, count);
@@ -97,6 +98,6 @@ tl_status tl_job_fetch(tl_fbp_job *job, int64_t first_view, int64_t count, tl_ar
     TL_TRY(reduce(job, first_view, frames, error));
     const double seconds = tl_now() - started;
     job->report->filter_seconds += seconds;
-    job->lap_start += seconds;
+    job->booked_until += seconds;
     return TL_OK;
 }

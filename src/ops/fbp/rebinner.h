@@ -1,34 +1,27 @@
-/* Turns a helix's frames into line integrals on its parallel fans. */
+/* Sorts the rays of a helix's frames into its parallel fans, as line integrals. */
 #pragma once
 
 #include "backend/rebinning.h"
-#include "geometry/detector.h"
 #include "ops/fbp/job.h"
-
-/* Gives a point on a new pixel's ray in view 0, and may change the pixel's gain from 1. */
-typedef tl_vector (*tl_ray_point)(const void *user, int64_t column, int64_t row, double *gain);
-
-typedef struct tl_rebin_layout {
-    int64_t rows, columns;
-    int64_t most_views; /* in one run */
-    tl_ray_point point;
-    const void *user;
-} tl_rebin_layout;
 
 typedef struct tl_rebinner {
     tl_fbp_job *job;
+    const tl_helix *helix;
     tl_rebinning problem;
+    tl_span views, frames; /* in hand */
+    double *fans;          /* for each column, how much further the scan has turned than for the axis */
     tl_place *places;
-    tl_staging staged_places;
-    void *views; /* on the device */
+    tl_moment *moments;
+    /* [frame][column], unless the helix is steady. A delay is what the frame adds to the column's fan. */
+    tl_track *tracks;
+    float *delays;
+    tl_staging staged_places, staged_moments, staged_tracks;
 } tl_rebinner;
 
 /* For a job that has started. Free the rebinner even if this fails, and once no kernel is running. */
-tl_status tl_rebinner_init(tl_rebinner *rebinner, tl_fbp_job *job, const tl_rebin_layout *layout,
-                           tl_error *error);
-void tl_rebinner_free(tl_rebinner *rebinner);
+tl_status tl_rebinner_init(tl_rebinner *self, tl_fbp_job *job, const tl_helix *helix, int64_t most_views,
+                           int64_t most_frames, tl_error *error);
+void tl_rebinner_free(tl_rebinner *self);
 
-/* `frames` were fetched from `first_frame` on. `moments` are on the device, or NULL. `views` stay valid
- * until the next run. */
-tl_status tl_rebinner_run(tl_rebinner *rebinner, const tl_array *frames, int64_t first_frame,
-                          const tl_moment *moments, int64_t count, tl_array *views, tl_error *error);
+/* Fetches the frames that these views are made from. `rebinned` stays valid until the next run. */
+tl_status tl_rebinner_run(tl_rebinner *self, tl_span views, tl_array *rebinned, tl_error *error);

@@ -5,14 +5,15 @@
 #include <stdlib.h>
 
 static const double TURN = 2 * TL_PI, DEGREE = TL_PI / 180;
-static const double RISE = 30 * TL_PI / 180;          /* of the trust, from a gap */
+static const double RISE = 30 * TL_PI / 180;          /* of the weight, from a gap */
 static const double WIDEST_BRIDGE = 30 * TL_PI / 180; /* beyond which one fades, until half as wide again */
 
 /* Where nothing better was measured, a row's continuation past the detector stands in, and last of all the
  * view nearest to a wide gap. */
 static const double PAST_THE_EDGE = 1e-5, IN_A_WEDGE = 1e-12;
 
-double tl_smooth_step(double along)
+/* Rises as sin^2, from 0 at 0 to 1 at 1. */
+static double smooth_step(double along)
 {
     if (along <= 0 || along >= 1) return along > 0;
     double sine = sin(TL_PI / 2 * along);
@@ -22,7 +23,7 @@ double tl_smooth_step(double along)
 static double bridged_share(double missing, double usual_gap)
 {
     const double widest = fmax(WIDEST_BRIDGE, tl_least_wedge(usual_gap));
-    return 1 - tl_smooth_step(2 * ((missing + usual_gap) / widest - 1));
+    return 1 - smooth_step(2 * ((missing + usual_gap) / widest - 1));
 }
 
 static tl_gap gap_after(const tl_coverage *coverage, int64_t arc, double period)
@@ -47,12 +48,12 @@ static tl_status find_gaps(tl_redundancy *self, tl_error *error)
      * side has none, going over from one to the other along the row would streak more than the bridge does.
      */
     const double wing = self->offset * fabs(self->fan.high + self->fan.low) / fmax(self->overlap, DBL_MIN),
-                 preference = 64 * self->likeness * (1 - tl_smooth_step(2 * wing));
+                 preference = 64 * self->likeness * (1 - smooth_step(2 * wing));
     for (int64_t arc = 0; arc < turn->arc_count; arc++) {
         tl_gap *gap = &self->gaps[arc];
         *gap = gap_after(turn, arc, TURN);
         const double excess = (gap->length + turn->usual_gap) / tl_least_wedge(turn->usual_gap) - 1;
-        gap->trust = 1 / (1 + preference * excess * excess);
+        gap->weight = 1 / (1 + preference * excess * excess);
     }
     return TL_OK;
 }
@@ -82,13 +83,13 @@ static void find_offset(tl_redundancy *self)
     self->overlap = fmin(-fan.low, fan.high);
     self->rise = fmin(2 * self->overlap, fmax(wing, 0.2 * self->overlap));
     const double least = fmax(pixel, (1 - self->likeness) * self->overlap / 2);
-    if (pixel > 0) self->offset = tl_smooth_step(wing / least - 1);
+    if (pixel > 0) self->offset = smooth_step(wing / least - 1);
 }
 
 static tl_status fold(tl_redundancy *self, tl_error *error)
 {
     const int64_t views = self->scan->options.views;
-    const double both_sides = tl_smooth_step((self->turn.covered - 190 * DEGREE) / RISE);
+    const double both_sides = smooth_step((self->turn.covered - 190 * DEGREE) / RISE);
     self->folding = self->likeness * (1 - self->offset * both_sides);
     if (self->folding == 0) return TL_OK;
     self->folded = tl_allocate(views, sizeof *self->folded, error);
@@ -112,7 +113,7 @@ tl_status tl_redundancy_init(tl_redundancy *self, const tl_scan *scan, tl_error 
 {
     *self = (tl_redundancy){.scan = scan,
                             .fan = common_fan(scan),
-                            .likeness = 1 - tl_smooth_step((tl_least_tilt(scan) / DEGREE - 1) / 2)};
+                            .likeness = 1 - smooth_step((tl_least_tilt(scan) / DEGREE - 1) / 2)};
     TL_TRY(tl_measure_coverage(scan, TURN, &self->turn, error));
     find_offset(self);
     TL_TRY(find_gaps(self, error));
@@ -150,44 +151,44 @@ double tl_wing_bridged(const tl_redundancy *self)
     return least;
 }
 
-/* Dips smoothly towards each gap, as far as the trust in its bridge. Only those above `level` stand. */
-static double trust_in_angle(const tl_redundancy *self, double level, double angle)
+/* Dips smoothly towards each gap, as far as the weight of its bridge. Only those above `level` stand. */
+static double angular_weight(const tl_redundancy *self, double level, double angle)
 {
-    double trust = 1, nearest = 0;
+    double weight = 1, nearest = 0;
     for (const tl_gap *gap = self->gaps; gap < self->gaps + self->turn.arc_count; gap++) {
         const double along = tl_wrapped(angle - gap->start, TURN),
                      distance = fmin(along - gap->length, TURN - along);
-        const double least = gap->bridged > level ? gap->trust : 0;
-        trust *= least + (1 - least) * tl_smooth_step(distance / RISE);
+        const double least = gap->bridged > level ? gap->weight : 0;
+        weight *= least + (1 - least) * smooth_step(distance / RISE);
         if (distance < 0) nearest = fmin(along, -distance);
     }
-    return trust > PAST_THE_EDGE ? trust : trust + IN_A_WEDGE * exp(-nearest / (2 * DEGREE));
+    return weight > PAST_THE_EDGE ? weight : weight + IN_A_WEDGE * exp(-nearest / (2 * DEGREE));
 }
 
 /* Falls smoothly towards an offset detector's near edge. */
-static double trust_in_fan(const tl_redundancy *self, double fan)
+static double fan_weight(const tl_redundancy *self, double fan)
 {
-    const double seen = tl_smooth_step((self->wide_side * fan + self->overlap) / fmax(self->rise, DBL_MIN));
+    const double seen = smooth_step((self->wide_side * fan + self->overlap) / fmax(self->rise, DBL_MIN));
     return 1 - self->offset * (1 - seen);
 }
 
 /* A column's rays in every view, and their opposites. */
 typedef struct ray_pair {
-    double own, opposite; /* the trust in their fan positions */
+    double own, opposite; /* the weights of their fan positions */
     double delay;         /* the radians from one to the other */
-    double level;         /* for trust_in_angle */
+    double level;         /* for angular_weight */
 } ray_pair;
 
 static ray_pair pair_at(const tl_redundancy *self, double fan, double level)
 {
-    return (ray_pair){trust_in_fan(self, fan) + PAST_THE_EDGE, trust_in_fan(self, -fan) + PAST_THE_EDGE,
+    return (ray_pair){fan_weight(self, fan) + PAST_THE_EDGE, fan_weight(self, -fan) + PAST_THE_EDGE,
                       TL_PI - (tl_scan_is_cone(self->scan) ? 2 * fan : 0), level};
 }
 
-static double share_of(const tl_redundancy *self, const ray_pair *rays, double angle, double own_trust)
+static double share_of(const tl_redundancy *self, const ray_pair *rays, double angle, double own_weight)
 {
-    const double own = rays->own * own_trust;
-    return own / (own + rays->opposite * trust_in_angle(self, rays->level, angle + rays->delay));
+    const double own = rays->own * own_weight;
+    return own / (own + rays->opposite * angular_weight(self, rays->level, angle + rays->delay));
 }
 
 /* A stretch of a gap over which the opposite rays were all measured, or all not. */
@@ -226,7 +227,7 @@ static double bridge(const tl_redundancy *self, const ray_pair *rays, const tl_g
                                (1 - seen) * (gap->bridged > rays->level);
         for (int node = 0; node < NODES && step > 0; node++) {
             const double angle = low + (node + 0.5) * step;
-            sum += bridged * step * share_of(self, rays, angle, trust_in_angle(self, rays->level, angle));
+            sum += bridged * step * share_of(self, rays, angle, angular_weight(self, rays->level, angle));
         }
     }
     return sum;
@@ -236,11 +237,11 @@ static void add_shares(const tl_redundancy *self, int64_t view, double level, do
 {
     const tl_scan *scan = self->scan;
     const tl_cell *cell = &self->turn.cells[view];
-    const double angle = tl_view_angle(scan, view), trust = trust_in_angle(self, level, angle),
+    const double angle = tl_view_angle(scan, view), own = angular_weight(self, level, angle),
                  row = (double)(scan->options.rows - 1) / 2;
     for (int64_t column = 0; column < scan->options.columns; column++) {
         const ray_pair rays = pair_at(self, tl_fan_position(scan, view, (double)column, row), level);
-        double radians = cell->radians * share_of(self, &rays, angle, trust);
+        double radians = cell->radians * share_of(self, &rays, angle, own);
         if (cell->before < 0)
             radians +=
                 cell->part * bridge(self, &rays, &self->gaps[arc_before(&self->turn, cell->arc)], true);
@@ -249,7 +250,7 @@ static void add_shares(const tl_redundancy *self, int64_t view, double level, do
     }
 }
 
-/* A bridge that is fading mixes the shares with it and those without it. Half-hearted trust would be worse
+/* A bridge that is fading mixes the shares with it and those without it. A half-hearted weight would be worse
  * than either. */
 void tl_view_shares(const tl_redundancy *self, int64_t view, float *shares)
 {

@@ -9,7 +9,7 @@
 typedef struct tl_gap {
     double start, length; /* radians */
     double bridged;       /* from 0 to 1: how far the views beside it stand in for it */
-    double trust;         /* in them, against an opposite ray that was measured */
+    double weight;        /* of those views, against an opposite ray that was measured */
 } tl_gap;
 
 typedef struct tl_redundancy {
@@ -20,7 +20,7 @@ typedef struct tl_redundancy {
     double likeness; /* of a ray to its opposite: 1, or with a tilt down to 0 */
 
     /* From 0 to 1, how far the detector counts as offset; the side that is wider, as +1 or -1; and in fan
-     * positions, how far the other side reaches, and over how much its trust rises. */
+     * positions, how far the other side reaches, and over how much its weight rises. */
     double offset, wide_side, overlap, rise;
 
     /* Opposite parallel views hold the same rays, so this much of the weight comes from cells on one half
@@ -52,6 +52,3 @@ typedef struct tl_missing {
 } tl_missing;
 
 tl_missing tl_missing_at(const tl_redundancy *self, double fan);
-
-/* Rises as sin^2, from 0 at 0 to 1 at 1. */
-double tl_smooth_step(double along);

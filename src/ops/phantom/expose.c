@@ -1,6 +1,6 @@
 /* Photon counts. Each pixel has its own stream of random numbers, seeded by its index. */
 #include "backend/backend.h"
-#include "ops/phantom/rows.h"
+#include "ops/phantom/ellipsoid.h"
 
 static double poisson_by_products(double mean, uint64_t stream)
 {

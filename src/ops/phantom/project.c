@@ -1,11 +1,11 @@
 /* Line integrals of ellipsoids. */
 #include "geometry/scan.h"
-#include "geometry/view_map.h"
-#include "ops/phantom/rows.h"
+#include "ops/phantom/ellipsoid.h"
 
 /* In the ball's frame, ray c is `first` plus c times `step`, and one of the step's vectors is zero. So a
- * ray's moment is linear in c, and the test for a hit is a quadratic in c, whose roots bound the shadow. */
-static void bound_shadow(tl_ray first, tl_ray step, int64_t columns, int64_t *begin, int64_t *end)
+ * ray's moment is linear in c, and the test for a hit is a quadratic in c, whose roots bound the footprint.
+ */
+static void bound_footprint(tl_ray first, tl_ray step, int64_t columns, int64_t *begin, int64_t *end)
 {
     tl_vector moment = tl_cross(first.origin, first.direction);
     tl_vector growth =
@@ -39,7 +39,7 @@ static void add_chords(const tl_ball_map *map, const void *geometry, int64_t vie
     tl_ray ball_step = {tl_ball_direction(map, step.origin), tl_ball_direction(map, step.direction)};
     bool curved = scan->options.curved;
     int64_t begin = 0, end = scan->options.columns;
-    if (!curved) bound_shadow(ball_first, ball_step, scan->options.columns, &begin, &end);
+    if (!curved) bound_footprint(ball_first, ball_step, scan->options.columns, &begin, &end);
     for (int64_t column = begin; column < end; column++) {
         double steps = (double)column;
         tl_vector direction = curved ? tl_scan_ray(scan, view, steps, (double)row).direction

@@ -1,4 +1,4 @@
-#include "ops/phantom/rows.h"
+#include "ops/phantom/ellipsoid.h"
 
 #include "backend/backend.h"
 #include "core/memory.h"

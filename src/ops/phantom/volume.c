@@ -1,34 +1,30 @@
 /* The share of each voxel that an ellipsoid fills: exact along x, and by the midpoint rule along y and z. */
 #include "geometry/grid.h"
-#include "ops/phantom/rows.h"
+#include "ops/phantom/ellipsoid.h"
 
 enum { SAMPLES = 16 };
-
-typedef struct interval {
-    double low, high;
-} interval;
 
 /* The lines along x that stand for one row of voxels. Voxel i lies from i to i + 1 along them. */
 typedef struct bundle {
     int count;
-    interval inside[SAMPLES * SAMPLES];
+    tl_range inside[SAMPLES * SAMPLES];
     double weight[SAMPLES * SAMPLES];
 } bundle;
 
 /* The part of a voxel that is within `reach` of `centre`. Sampling only this part finds ellipsoids that
  * are smaller than a voxel. */
-static interval clipped_voxel(const tl_grid *grid, int axis, int64_t index, double centre, double reach)
+static tl_range clipped_voxel(const tl_grid *grid, int axis, int64_t index, double centre, double reach)
 {
-    return (interval){fmax(tl_grid_position(grid, axis, (double)index - 0.5), centre - reach),
+    return (tl_range){fmax(tl_grid_position(grid, axis, (double)index - 0.5), centre - reach),
                       fmin(tl_grid_position(grid, axis, (double)index + 0.5), centre + reach)};
 }
 
-static double sample(interval range, int index)
+static double sample(tl_range range, int index)
 {
     return range.low + (range.high - range.low) * (index + 0.5) / SAMPLES;
 }
 
-static double sample_weight(interval range, double voxel)
+static double sample_weight(tl_range range, double voxel)
 {
     return (range.high - range.low) / (voxel * SAMPLES);
 }
@@ -40,18 +36,18 @@ static void trace_lines(const tl_ball_map *map, const tl_grid *grid, int64_t sli
     double reach_z = 1 / map->rows[2].z;
     double reach_y = hypot(map->rows[0].x, map->rows[1].x) / tl_cross(map->rows[0], map->rows[1]).z;
     double edge = tl_grid_position(grid, 0, -0.5);
-    interval heights = clipped_voxel(grid, 2, slice, map->centre.z, reach_z);
+    tl_range heights = clipped_voxel(grid, 2, slice, map->centre.z, reach_z);
     lines->count = 0;
     for (int k = 0; k < SAMPLES && heights.low < heights.high; k++) {
         double z = sample(heights, k), level = (z - map->centre.z) / reach_z;
-        interval depths =
+        tl_range depths =
             clipped_voxel(grid, 1, row, map->centre.y, reach_y * sqrt(fmax(1 - level * level, 0)));
         double weight = sample_weight(heights, grid->voxel[2]) * sample_weight(depths, grid->voxel[1]);
         for (int j = 0; j < SAMPLES && depths.low < depths.high; j++) {
             tl_vector origin = tl_ball_point(map, (tl_vector){edge, sample(depths, j), z});
             double middle = -tl_dot(origin, along) / tl_dot(along, along);
             double half = tl_half_chord(origin, along);
-            lines->inside[lines->count] = (interval){middle - half, middle + half};
+            lines->inside[lines->count] = (tl_range){middle - half, middle + half};
             lines->weight[lines->count++] = weight;
         }
     }
@@ -61,7 +57,7 @@ static double share_of_voxel(const bundle *lines, double low)
 {
     double share = 0;
     for (int i = 0; i < lines->count; i++) {
-        interval line = lines->inside[i];
+        tl_range line = lines->inside[i];
         double length = (line.high < low + 1 ? line.high : low + 1) - (line.low > low ? line.low : low);
         if (length > 0) share += lines->weight[i] * length;
     }
@@ -73,11 +69,11 @@ static void add_shares(const tl_ball_map *map, const void *geometry, int64_t sli
     const tl_grid *grid = geometry;
     bundle lines;
     trace_lines(map, grid, slice, row, &lines);
-    interval any = {INFINITY, -INFINITY}, all = {-INFINITY, INFINITY};
+    tl_range any = {INFINITY, -INFINITY}, all = {-INFINITY, INFINITY};
     double whole = 0;
     for (int i = 0; i < lines.count; i++) {
-        any = (interval){fmin(any.low, lines.inside[i].low), fmax(any.high, lines.inside[i].high)};
-        all = (interval){fmax(all.low, lines.inside[i].low), fmin(all.high, lines.inside[i].high)};
+        any = (tl_range){fmin(any.low, lines.inside[i].low), fmax(any.high, lines.inside[i].high)};
+        all = (tl_range){fmax(all.low, lines.inside[i].low), fmin(all.high, lines.inside[i].high)};
         whole += lines.weight[i];
     }
     int64_t begin = (int64_t)fmin(fmax(any.low, 0), (double)grid->size[0]);

@@ -12,15 +12,6 @@ typedef struct blending {
     tl_buffer weighted;
 } blending;
 
-static void scale_map(tl_view_map *map, double factor)
-{
-    for (int i = 0; i < 4; i++) {
-        map->column[i] *= factor;
-        map->row[i] *= factor;
-        map->depth[i] *= factor;
-    }
-}
-
 static tl_status make_map(const double numbers[12], const int64_t size[3], int64_t index, tl_view_map *map,
                           tl_error *error)
 {
@@ -32,16 +23,16 @@ static tl_status make_map(const double numbers[12], const int64_t size[3], int64
     memcpy(map->column, numbers, sizeof map->column);
     memcpy(map->row, numbers + 4, sizeof map->row);
     memcpy(map->depth, numbers + 8, sizeof map->depth);
-    scale_map(map, 1 / tl_linear_form(map->depth, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2,
-                                      (double)(size[2] - 1) / 2));
-    tl_footprint shadow = tl_box_footprint(map, (int64_t[3]){0}, size);
-    if (!(shadow.depth.low > nearest_depth && shadow.depth.low <= shadow.depth.high))
+    tl_scale_map(map, 1 / tl_linear_form(map->depth, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2,
+                                         (double)(size[2] - 1) / 2));
+    tl_footprint footprint = tl_box_footprint(map, (int64_t[3]){0}, size);
+    if (!(footprint.depth.low > nearest_depth && footprint.depth.low <= footprint.depth.high))
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the map of image %" PRId64 " has a depth of zero within the volume: its centre of "
                        "projection must lie outside",
                        index);
-    if (!(fmax(shadow.column.high, shadow.row.high) < farthest_pixel &&
-          fmin(shadow.column.low, shadow.row.low) > -farthest_pixel))
+    if (!(fmax(footprint.column.high, footprint.row.high) < farthest_pixel &&
+          fmin(footprint.column.low, footprint.row.low) > -farthest_pixel))
         return TL_FAIL(error, TL_ERROR_INPUT, "the volume lands over 10^9 pixels from image %" PRId64, index);
     return TL_OK;
 }

@@ -128,8 +128,6 @@ tl_status tl_sampler_update(tl_sampler *sampler, const tl_array *image, tl_error
 {
     if (!sampler) return TL_FAIL(error, TL_ERROR_INPUT, "no sampler was given");
     if (!image) return TL_FAIL(error, TL_ERROR_INPUT, "no array was given for the image");
-    /* An image that is read where it lies needs nothing of the GPU, and entering takes microseconds. */
-    if (image->device != TL_HOST && !sampler->filters.count) return load(sampler, image, error);
     tl_context_enter(sampler->context);
     tl_status status = load(sampler, image, error);
     tl_context_leave(sampler->context);

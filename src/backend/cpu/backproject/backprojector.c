@@ -134,9 +134,11 @@ static void size_passes(backprojector *self, const tl_backprojection *problem)
 }
 
 /* Makes the borders, and takes the page faults before the first run. */
-static tl_status prepare(backprojector *self, const tl_context *context, const tl_backprojection *problem,
-                         tl_error *error)
+static tl_status create(tl_context *context, const tl_backprojection *problem, void **state,
+                        const char **kernel, tl_error *error)
 {
+    backprojector *self = *state = tl_allocate(1, sizeof *self, error);
+    if (!self) return TL_ERROR_MEMORY;
     self->pool = context->pool;
     self->detector_rows = problem->rows;
     self->views = problem->views;
@@ -149,6 +151,7 @@ static tl_status prepare(backprojector *self, const tl_context *context, const t
 
     tl_brick_problem cropped = crop_views(self, problem);
     choose_kernel(self, tl_cpu_kernels_of(context), &cropped);
+    *kernel = self->kernel->name;
     if (self->packing.floats > INT32_MAX)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the volume covers %" PRId64 " x %" PRId64
@@ -173,22 +176,6 @@ static void destroy(void *state)
     free(self->packed);
     free(self->sums);
     free(self);
-}
-
-static tl_status create(tl_context *context, const tl_backprojection *problem, void **state,
-                        const char **kernel, tl_error *error)
-{
-    *state = NULL;
-    backprojector *self = tl_allocate(1, sizeof *self, error);
-    if (!self) return TL_ERROR_MEMORY;
-    tl_status status = prepare(self, context, problem, error);
-    if (status != TL_OK) {
-        destroy(self);
-        return status;
-    }
-    *state = self;
-    *kernel = self->kernel->name;
-    return TL_OK;
 }
 
 /* `slab` counts from the pass's first. */

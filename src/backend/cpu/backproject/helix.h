@@ -126,7 +126,7 @@ KERNEL_INLINE void add_helix_view(const tl_helix_backprojection *job, tl_helix_v
             floats row = at.first_row + (lane_numbers() + (float)(k * LANES)) * at.slope;
             floats rise = (half - magnitude(row - (half - 0.5F))) * per_row;
             rise = smaller(larger(rise, splat(0)), splat(1));
-            floats weight = rise * rise * (3 * view.trust - 2 * view.trust * rise);
+            floats weight = rise * rise * (3 * view.end_weight - 2 * view.end_weight * rise);
             means->values[i][k] += weight * helix_values(&at, row, (int32_t)rows - 1);
             means->weights[i][k] += weight;
         }
@@ -146,13 +146,13 @@ KERNEL_INLINE floats oblique_mean(const tl_helix_backprojection *job, const tl_h
                  pixel_height = (job->flat ? fan_cosine : splat(1)) * (float)job->pixel[1];
     const float middle = (at[2][0] + at[2][LANES - 1]) / 2;
     floats values = {0}, weights = {0};
-    for (const tl_helix_view *view = views; view < views + job->laps; view++) {
-        if (view->trust == 0 || fabsf(view->height - middle) > reach) continue;
+    for (const tl_helix_view *view = views; view < views + job->rotations; view++) {
+        if (view->end_weight == 0 || fabsf(view->height - middle) > reach) continue;
         floats row = (float)job->level_row + (at[2] - view->height - view->side * lift) /
                                                  (pixel_height * (fan_cosine + view->side * ahead));
         floats rise = (half - magnitude(row - (half - 0.5F))) * (1 / (job->taper * (float)job->rows));
         rise = smaller(larger(rise, splat(0)), splat(1));
-        const floats weight = rise * rise * (3 - 2 * rise) * view->trust;
+        const floats weight = rise * rise * (3 - 2 * rise) * view->end_weight;
         floats column = (float)(job->axis_column + 1) + across * (view->side / (float)job->pixel[0]);
         column = smaller(larger(column, splat(0)), splat((float)last_column + 2));
         row = smaller(larger(row, splat(0)), splat((float)last_row));
@@ -201,8 +201,8 @@ static void backproject_oblique_helix(const tl_helix_backprojection *job, int64_
                         (float)tl_linear_form(row, (double)x, (double)y, (double)z) + steps * (float)row[0];
                 }
                 for (int64_t angle = 0; angle < job->angles; angle++)
-                    sum += oblique_mean(job, job->views + angle * job->laps, cosines[angle], sines[angle], at,
-                                        reach);
+                    sum += oblique_mean(job, job->views + angle * job->rotations, cosines[angle],
+                                        sines[angle], at, reach);
                 float *voxels = job->volume + ((z - job->skipped) * job->size[1] + y) * job->size[0] + x;
                 for (int64_t lane = 0; lane < tl_min(LANES, end - x); lane++)
                     voxels[lane] = (job->add ? voxels[lane] : 0) + sum[lane];
@@ -225,14 +225,15 @@ static void backproject_helix(void *argument, int64_t brick, int worker)
     for (int64_t angle = 0; angle < job->angles; angle++) {
         double radians = job->first_radians + (double)angle * job->step_radians;
         double cosine = cos(radians), sine = sin(radians);
-        const tl_helix_view *views = job->views + angle * job->laps;
+        const tl_helix_view *views = job->views + angle * job->rotations;
         for (int64_t line = 0; line < lines; line++) {
             helix_side sides[2];
             place_helix_line(job, cosine, sine, job->corner[0] + (double)x * job->voxel[0],
                              job->corner[1] + (double)(y + line) * job->voxel[1], sides);
-            for (int64_t lap = 0; lap < job->laps; lap++)
-                if (views[lap].trust > 0)
-                    add_helix_view(job, views[lap], &sides[views[lap].side < 0], voxel_columns, &means);
+            for (int64_t rotation = 0; rotation < job->rotations; rotation++)
+                if (views[rotation].end_weight > 0)
+                    add_helix_view(job, views[rotation], &sides[views[rotation].side < 0], voxel_columns,
+                                   &means);
             for (int64_t i = 0; i < voxel_columns; i++)
                 for (int64_t k = 0; k < vectors; k++) {
                     sums[line][i][k] +=

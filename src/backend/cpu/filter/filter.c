@@ -68,9 +68,10 @@ typedef struct filter {
     _Atomic int64_t repaired;
 } filter;
 
-static tl_status prepare(filter *self, const tl_context *context, const tl_filtering *problem,
-                         tl_error *error)
+static tl_status create(tl_context *context, const tl_filtering *problem, void **state, tl_error *error)
 {
+    filter *self = *state = tl_allocate(1, sizeof *self, error);
+    if (!self) return TL_ERROR_MEMORY;
     tl_filter_plan *plan = &self->plan;
     plan->problem = *problem;
     /* An odd number of cache lines keeps the rows of a transposed block in different cache sets. */
@@ -95,19 +96,6 @@ static void destroy(void *state)
     free(self->plan.taper_gains);
     free(self->scratch);
     free(self);
-}
-
-static tl_status create(tl_context *context, const tl_filtering *problem, void **state, tl_error *error)
-{
-    *state = NULL;
-    filter *self = tl_allocate(1, sizeof *self, error);
-    if (!self) return TL_ERROR_MEMORY;
-    tl_status status = prepare(self, context, problem, error);
-    if (status == TL_OK)
-        *state = self;
-    else
-        destroy(self);
-    return status;
 }
 
 static int64_t rows_in_batch(const filter *self)

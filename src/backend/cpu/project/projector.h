@@ -9,10 +9,6 @@
  * detectors. Tracing serves the rest. */
 extern const tl_projector_table tl_cpu_projector, tl_voxel_column_projector, tl_ray_driven_projector;
 
-typedef struct tl_span {
-    int64_t first, end;
-} tl_span;
-
 typedef struct tl_pixel_box {
     tl_span columns, rows;
 } tl_pixel_box;

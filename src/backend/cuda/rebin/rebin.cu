@@ -116,7 +116,8 @@ __global__ static void __launch_bounds__(REBIN_THREADS) combine_rows(const __gri
     }
 }
 
-/* One angle, as functions of a pillar's place in its brick. Columns count from the axis, less `whole`. */
+/* One angle, as functions of a voxel column's place in its brick. Columns count from the axis, less `whole`.
+ */
 struct HelixAngle {
     float3 column, fan_sine, ahead;
     int whole;
@@ -151,11 +152,11 @@ struct HelixShape {
     float axis_fraction, level_row, pixel_height, lift, slice, rise_per_row;
 };
 
-/* A pillar's sums over the views of one angle. */
+/* A voxel column's sums over the views of one angle. */
 template <int DEPTH> struct HelixMeans {
     float values[DEPTH] = {}, weights[DEPTH] = {};
 
-    __device__ void add(const HelixShape &shape, const float *pixels, float trust, int left, float share,
+    __device__ void add(const HelixShape &shape, const float *pixels, float end_weight, int left, float share,
                         float first_row, float slope)
     {
         const float half = 0.5F * shape.rows;
@@ -167,7 +168,7 @@ template <int DEPTH> struct HelixMeans {
         for (int k = 0; k < DEPTH; k++) {
             float row = fmaf(k, slope, first_row);
             float rise = __saturatef((half - fabsf(row - (half - 0.5F))) * shape.rise_per_row);
-            float weight = rise * rise * fmaf(-2 * trust, rise, 3 * trust);
+            float weight = rise * rise * fmaf(-2 * end_weight, rise, 3 * end_weight);
             float biased = __fadd_rd(fmaxf(fminf(row, shape.rows - 2), 0), FLOOR_BIAS);
             unsigned top = (__float_as_uint(biased) - FLOOR_BIAS_BITS) * shape.pitch, bottom = top + below;
             float upper = fmaf(left_weight, __ldg(lefts + top), right_weight * __ldg(rights + top));
@@ -191,25 +192,26 @@ __global__ static void __launch_bounds__(BRICK_THREADS, 2)
     const int2 at = my_column();
     if (corner.x + at.x >= target.size[0] || corner.y + at.y >= target.size[1]) return;
     const float floor_height = (float)(corner.z * job.voxel[2]);
-    const int count = (int)job.angles, laps = (int)job.laps;
+    const int count = (int)job.angles, rotations = (int)job.rotations;
     const tl_helix_view *views = job.views;
     float sum[HELIX_DEPTH] = {};
-    for (int angle = 0; angle < count; angle++, views += laps) {
+    for (int angle = 0; angle < count; angle++, views += rotations) {
         const HelixAngle &local = angles[angle];
         float fan_sine = at_pillar(local.fan_sine, at), fan_cosine = sqrtf(fmaf(-fan_sine, fan_sine, 1));
         float lift = shape.lift * asinf(fan_sine), ahead = at_pillar(local.ahead, at);
         float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
         float across = at_pillar(local.column, at);
         HelixMeans<HELIX_DEPTH> means;
-        for (int lap = 0; lap < laps; lap++) {
-            const tl_helix_view view = views[lap];
+        for (int rotation = 0; rotation < rotations; rotation++) {
+            const tl_helix_view view = views[rotation];
             float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
             float slope = rows_per_mm * shape.slice,
                   row = fmaf(floor_height - fmaf(view.side, lift, view.height), rows_per_mm, shape.level_row);
-            if (view.trust == 0 || row >= shape.rows - 0.5F || fmaf(HELIX_DEPTH - 1, slope, row) <= -0.5F)
+            if (view.end_weight == 0 || row >= shape.rows - 0.5F ||
+                fmaf(HELIX_DEPTH - 1, slope, row) <= -0.5F)
                 continue;
             float column = fmaf(view.side, across, shape.axis_fraction), left = floorf(column);
-            means.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.trust,
+            means.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.end_weight,
                       shape.axis_whole + (view.side < 0 ? -local.whole : local.whole) + (int)left,
                       column - left, row, slope);
         }
@@ -243,10 +245,10 @@ __global__ static void __launch_bounds__(BRICK_THREADS)
                 y = (float)tl_linear_form(job.placement.rows[1], i, j, k),
                 z = (float)tl_linear_form(job.placement.rows[2], i, j, k);
     const float curvature = (float)job.curvature, columns_per_mm = (float)(1 / job.pixel[0]);
-    const int count = (int)job.angles, laps = (int)job.laps;
+    const int count = (int)job.angles, rotations = (int)job.rotations;
     const tl_helix_view *views = job.views;
     float sum = 0;
-    for (int angle = 0; angle < count; angle++, views += laps) {
+    for (int angle = 0; angle < count; angle++, views += rotations) {
         const float2 direction = directions[angle];
         float across = x * direction.x + y * direction.y,
               ahead = (y * direction.x - x * direction.y) * curvature;
@@ -254,14 +256,14 @@ __global__ static void __launch_bounds__(BRICK_THREADS)
         float lift = shape.lift * asinf(fan_sine);
         float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
         HelixMeans<1> mean;
-        for (int lap = 0; lap < laps; lap++) {
-            const tl_helix_view view = views[lap];
+        for (int rotation = 0; rotation < rotations; rotation++) {
+            const tl_helix_view view = views[rotation];
             float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
             float row = fmaf(z - fmaf(view.side, lift, view.height), rows_per_mm, shape.level_row);
-            if (view.trust == 0 || row >= shape.rows - 0.5F || row <= -0.5F) continue;
+            if (view.end_weight == 0 || row >= shape.rows - 0.5F || row <= -0.5F) continue;
             float column = fmaf(view.side * columns_per_mm, across, shape.axis_fraction),
                   left = floorf(column);
-            mean.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.trust,
+            mean.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.end_weight,
                      shape.axis_whole + (int)left, column - left, row, 0);
         }
         sum = fmaf(mean.values[0], reciprocal(fmaxf(mean.weights[0], TL_HELIX_LEAST_WEIGHT)), sum);

@@ -105,19 +105,20 @@ static double bilinear(const tl_helix_backprojection *job, int64_t slot, double 
     return sum;
 }
 
-static double mean_of_laps(const tl_helix_backprojection *job, int64_t angle, double x, double y, double z)
+static double mean_of_rotations(const tl_helix_backprojection *job, int64_t angle, double x, double y,
+                                double z)
 {
     double radians = job->first_radians + (double)angle * job->step_radians, rows = (double)job->rows;
     double across = x * cos(radians) + y * sin(radians), along = y * cos(radians) - x * sin(radians);
     double sum = 0, weights = 0;
-    for (int64_t lap = 0; lap < job->laps; lap++) {
-        tl_helix_view view = job->views[angle * job->laps + lap];
+    for (int64_t rotation = 0; rotation < job->rotations; rotation++) {
+        tl_helix_view view = job->views[angle * job->rotations + rotation];
         double p = view.side * across, t = view.side * along, fan = asin(job->curvature * p);
         double row_height = job->pixel[1] * (cos(fan) + job->curvature * t) * (job->flat ? cos(fan) : 1);
         double row = job->level_row + (z - view.height - job->lift * fan) / row_height;
         double rise = fmin(fmin(row + 0.5, rows - 0.5 - row) / (job->taper * rows), 1);
-        if (view.trust == 0 || rise <= 0) continue;
-        double weight = view.trust * rise * rise * (3 - 2 * rise);
+        if (view.end_weight == 0 || rise <= 0) continue;
+        double weight = view.end_weight * rise * rise * (3 - 2 * rise);
         sum += weight * bilinear(job, view.slot, job->axis_column + p / job->pixel[0], row);
         weights += weight;
     }
@@ -139,7 +140,7 @@ static void fill_line(void *argument, int64_t line, int worker)
             at[axis] = row[0] * (double)x + row[1] * (double)y + row[2] * (double)z + row[3];
         }
         for (int64_t angle = 0; angle < job->angles; angle++)
-            sum += mean_of_laps(job, angle, at[0], at[1], at[2]);
+            sum += mean_of_rotations(job, angle, at[0], at[1], at[2]);
         voxels[x] = (float)sum;
     }
 }

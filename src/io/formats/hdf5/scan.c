@@ -3,7 +3,6 @@
 
 #include "io/path.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 tl_status tl_hdf5_load_angles(tl_hdf5_scan *scan, const char *name)

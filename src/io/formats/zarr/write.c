@@ -245,7 +245,6 @@ tl_status tl_zarr_start(tl_writer *writer, tl_error *error)
     pyramid *self = writer->state = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
     writer->kind = &KIND;
-    writer->frame_multiple = BATCH_FRAMES;
     TL_TRY(plan_levels(writer, self, error));
     return writer->draft.reopened ? TL_OK : lay_out(writer, self, error);
 }
