@@ -120,3 +120,17 @@ def test_a_virtual_dataset_needs_the_dataset_inside_its_source(source):
     with h5py.File(holder, "a") as file:
         del file["frames"]
     refused("info", "a.h5:/data", words=["has no frames"])
+
+
+def test_matrices_overrule_the_roll_of_the_file():
+    with h5py.File("a.nx", "w") as file:
+        detector = add_entry(file)["instrument/detector"]
+        add(detector, "transformations/rz", 2.0, "degree")
+        file["entry"].attrs["NeXus_Coordinate_System"] = "McStas"
+    ways = [(1, 0), (0, 1), (-1, 0), (0, -1)]
+    Path("scan.toml").write_text(f"matrices = {[[[x, y, 0, 3.5], [0, 0, 1, 2.5], [0, 0, 0, 1]] for x, y in ways]}")
+    run("reconstruct", "a.nx", "--scan", "scan.toml", "-o", "rolled.npy")
+    with h5py.File("a.nx", "r+") as file:
+        del file["entry/instrument/detector/transformations"]
+    run("reconstruct", "a.nx", "--scan", "scan.toml", "-o", "plain.npy")
+    assert_array_equal(np.load("rolled.npy"), np.load("plain.npy"))

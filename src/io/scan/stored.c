@@ -81,7 +81,8 @@ tl_status tl_take_stored(tl_settings *settings, tl_stored_scan *data, tl_error *
     if (*data->unknown_pixel.message && !tl_has(settings, TL_KEY_PIXEL))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s: %s; give pixel under [detector] in a scan file",
                        data->projections->name, data->unknown_pixel.message);
-    if (data->is_rolled && !tl_has(settings, TL_KEY_ROLL)) tl_set_auto(settings, TL_KEY_ROLL);
+    if (data->is_rolled && !tl_places_views(settings) && !tl_has(settings, TL_KEY_ROLL))
+        tl_set_auto(settings, TL_KEY_ROLL);
     TL_TRY(take_flips(settings, data, error));
     return tl_sets_angles(settings) ? TL_OK : take_angles(settings, data, error);
 }
