@@ -174,10 +174,10 @@ static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *
  */
 static bool slabs_would_differ(const filing *self, const tl_draft *draft)
 {
-    const tl_fbp_survey *survey = &self->job.survey;
+    const tl_fbp_plan *fbp_plan = &self->job.fbp_plan;
     int64_t algorithm = 1;
     if (tl_draft_load(draft, ALGORITHM_NOTE, &algorithm, sizeof algorithm)) return algorithm != ALGORITHM;
-    return !survey->plain || tl_filter_slope_columns(self->job.options.padding, survey->width) > 0 ||
+    return !fbp_plan->plain || tl_filter_slope_columns(self->job.options.padding, fbp_plan->width) > 0 ||
            self->journal.header.fingerprint.options != self->fingerprint.options;
 }
 

@@ -25,7 +25,7 @@ typedef struct fbp_stage {
 /* Rings and a helix need all of a slab's views in one chunk. */
 static bool takes_views_together(const tl_slab_job *job)
 {
-    return job->corrections.settings.rings || job->survey.together;
+    return job->corrections.settings.rings || job->fbp_plan.together;
 }
 
 static tl_grid grid_of(const tl_slab_job *job, tl_region out)
@@ -60,7 +60,7 @@ static tl_region reads(void *user, const tl_tile *tile, tl_region part)
 static int64_t pixels_at_a_time(const tl_slab_job *job, const tl_tile *tile, tl_region read)
 {
     enum { MOST_PIXELS = 1 << 25, ROWS = 32 };
-    const int64_t rows = tl_ceil_div(ROWS * tile->chunk, job->survey.batch);
+    const int64_t rows = tl_ceil_div(ROWS * tile->chunk, job->fbp_plan.batch);
     return tl_min(read.shape[0] * tl_min(rows, read.shape[1]) * read.shape[2], MOST_PIXELS);
 }
 
@@ -78,7 +78,7 @@ static int64_t scratch_bytes(void *user, const tl_tile *tile)
     int64_t bytes = 0;
     const tl_context *each = job->context;
     for (int64_t i = 0; i < job->setting.devices; i++, each = each->next)
-        bytes = tl_max(bytes, tl_fbp_work_bytes(each, &job->survey, &load));
+        bytes = tl_max(bytes, tl_fbp_work_bytes(each, &job->fbp_plan, &load));
     if (job->corrections.only_crops) return bytes;
     const tl_scan_window corrected = to_correct(job, tl_part_of_need(&self->stage, tile, 0));
     const tl_region read = tl_chunk_of(&self->stage, tile, 0);
@@ -202,11 +202,11 @@ static void feed_in_chunks(slab *self, tl_fbp_input *input)
 {
     const tl_slab_job *job = self->of->job;
     const tl_fbp_load load = load_of(self->tile);
-    input->helix_pixels = tl_helix_pixels(&job->survey, &load);
+    input->helix_pixels = tl_helix_pixels(&job->fbp_plan, &load);
     input->batch = job->cut.batch;
     input->first_slice = self->tile->out.start[0];
     input->whole_slices = job->grid.size[2];
-    input->whole_batch = job->survey.batch;
+    input->whole_batch = job->fbp_plan.batch;
     input->supply = supply;
     input->filtered = release;
     input->supplier = self;
@@ -252,12 +252,12 @@ static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_ar
 
 static void open_stage(fbp_stage *self, const tl_slab_job *job)
 {
-    const tl_fbp_survey *survey = &job->survey;
-    const bool independent = survey->map_class == TL_MAPS_SLICES;
-    int64_t shortest = tl_min(SHORTEST_BATCH, survey->batch);
+    const tl_fbp_plan *fbp_plan = &job->fbp_plan;
+    const bool independent = fbp_plan->map_class == TL_MAPS_SLICES;
+    int64_t shortest = tl_min(SHORTEST_BATCH, fbp_plan->batch);
     /* The tensor cores round their sums by the length of the batch, so theirs stays that of the whole. */
     for (const tl_context *each = job->context; each; each = each->next)
-        if (each->device != TL_HOST && independent) shortest = survey->batch;
+        if (each->device != TL_HOST && independent) shortest = fbp_plan->batch;
     *self = (fbp_stage){.job = job};
     self->stage = (tl_stage){self,
                              needs,
@@ -269,7 +269,7 @@ static void open_stage(fbp_stage *self, const tl_slab_job *job)
                              .frames = {.grain = job->context->device != TL_HOST ? 64
                                                  : independent                   ? 32
                                                                                  : 16},
-                             .chunk = {shortest, .most = survey->batch},
+                             .chunk = {shortest, .most = fbp_plan->batch},
                              .in_one_chunk = takes_views_together(job),
                              .smallest = "one slice at a time",
                              .reads = reads,
@@ -328,7 +328,7 @@ tl_status tl_run_slabs(const tl_slab_job *job, const tl_sink *sink, tl_report *r
     return status;
 }
 
-/* Small calls are many, so this takes no survey, and finds the rows in sight only to spare corrections. */
+/* Small calls are many, so this makes no plan, and finds the rows in sight only to spare corrections. */
 tl_status tl_run_in_memory(const tl_slab_job *job, const tl_array *volume, tl_report *report, tl_error *error)
 {
     fbp_stage self;

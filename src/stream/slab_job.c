@@ -44,9 +44,9 @@ tl_status tl_open_slab_job(tl_slab_job *job, const tl_dataset_info *data, const 
     TL_TRY(describe_stacks(job, error));
     TL_TRY(tl_check_levels(ours->values, ours->air, error));
     TL_TRY(plan(job, grid, error));
-    TL_TRY(tl_survey_fbp(job->corrections.scan, grid, &job->survey, error));
+    TL_TRY(tl_plan_fbp(job->corrections.scan, grid, &job->fbp_plan, error));
     TL_TRY(tl_settle_dataset_levels(ours, error));
-    tl_warn_of_missing_rays(job->context, &job->survey.field, grid, job->options.mask);
+    tl_warn_of_missing_rays(job->context, &job->fbp_plan.field, grid, job->options.mask);
     if (ours->flats || ours->values != TL_VALUES_INTENSITIES) ours->air = 0;
     job->measured.values = ours->values;
     job->measured.air = ours->air;
@@ -77,8 +77,8 @@ tl_report tl_slab_job_report(const tl_slab_job *job)
     tl_report report = tl_report_defaults();
     report.values = job->measured.values;
     report.air = job->measured.air;
-    report.weighting = job->survey.field.weighting;
-    report.covered_degrees = job->survey.field.covered_degrees;
+    report.weighting = job->fbp_plan.field.weighting;
+    report.covered_degrees = job->fbp_plan.field.covered_degrees;
     report.slabs = job->slabs;
     return report;
 }

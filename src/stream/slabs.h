@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/correct/correct.h"
-#include "ops/fbp/survey.h"
+#include "ops/fbp/plan.h"
 #include "stream/executor.h"
 #include <tomolith/dataset.h>
 
@@ -24,7 +24,7 @@ typedef struct tl_slab_job {
     /* After tl_open_slab_job. `data` then has its values decided and its air settled. */
     tl_measurement measured; /* the arrays, or just the files' types and shapes */
     tl_correction_plan corrections;
-    tl_fbp_survey survey;
+    tl_fbp_plan fbp_plan;
 
     /* After tl_cut_slabs. */
     tl_slab_cut cut;
@@ -36,7 +36,7 @@ typedef struct tl_slab_job {
 /* Checks the arguments, and reads no more than the air level needs. Close the job even if this fails. */
 tl_status tl_open_slab_job(tl_slab_job *job, const tl_dataset_info *data, const tl_grid *grid,
                            const tl_reconstruct_options *options, tl_error *error);
-/* The same for arrays, but without the survey. */
+/* The same for arrays, but without the plan. */
 tl_status tl_open_array_job(tl_slab_job *job, const tl_scan *scan, const tl_grid *grid,
                             const tl_array *projections, const tl_reconstruct_options *options,
                             tl_error *error);

@@ -242,7 +242,7 @@ void fuzz_hdf5_filter(fuzz_bytes input)
     const size_t room = 1 + take_byte(&input);
     for (int i = 2; i < 5; i++) filter.values[i] = take_byte(&input);
     uint8_t *ours = malloc(room), *theirs = malloc(room);
-    const size_t made = tl_hdf5_decode(&filter, input.data, input.size, ours, room, &(bool){false});
+    const size_t made = tl_hdf5_decode(&filter, input.data, input.size, ours, room);
     REQUIRE(made <= room);
     acceptances += made == room;
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);

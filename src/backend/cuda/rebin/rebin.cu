@@ -116,8 +116,8 @@ __global__ static void __launch_bounds__(REBIN_THREADS) combine_rows(const __gri
     }
 }
 
-/* One angle, as functions of a voxel column's place in its brick. Columns count from the axis, less `whole`.
- */
+/* One angle, as functions of a voxel column's place in its brick. Detector columns count from the axis,
+ * less `whole`. */
 struct HelixAngle {
     float3 column, fan_sine, ahead;
     int whole;

@@ -5,7 +5,7 @@
 
 #include "ops/fbp/field.h"
 
-typedef struct tl_fbp_survey {
+typedef struct tl_fbp_plan {
     tl_field field;
     int64_t batch; /* the views that the whole grid takes at a time */
     bool rebinned;
@@ -16,10 +16,10 @@ typedef struct tl_fbp_survey {
     int64_t width, repeats; /* of a filtered row; and the rows that the whole grid repeats */
     int64_t real_columns;   /* if the views are reduced; or 0 */
     double row_size;        /* in real rows */
-} tl_fbp_survey;
+} tl_fbp_plan;
 
 /* The detector is not on its side. It fails for whatever geometry tl_fbp would refuse. */
-tl_status tl_survey_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_survey *survey, tl_error *error);
+tl_status tl_plan_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_plan *plan, tl_error *error);
 
 /* A part of the grid: `slices` of it, which need `window` and take `batch` views at a time. */
 typedef struct tl_fbp_load {
@@ -28,7 +28,7 @@ typedef struct tl_fbp_load {
 } tl_fbp_load;
 
 /* For tl_fbp_input. A smaller batch stands for a smaller ring. */
-int64_t tl_helix_pixels(const tl_fbp_survey *survey, const tl_fbp_load *load);
+int64_t tl_helix_pixels(const tl_fbp_plan *plan, const tl_fbp_load *load);
 
 /* At least what tl_fbp takes on the device, beside its frames and its volume. */
-int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_survey *survey, const tl_fbp_load *load);
+int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_plan *plan, const tl_fbp_load *load);
