@@ -128,7 +128,9 @@ def test_matrices_overrule_the_roll_of_the_file():
         add(detector, "transformations/rz", 2.0, "degree")
         file["entry"].attrs["NeXus_Coordinate_System"] = "McStas"
     ways = [(1, 0), (0, 1), (-1, 0), (0, -1)]
-    Path("scan.toml").write_text(f"matrices = {[[[x, y, 0, 3.5], [0, 0, 1, 2.5], [0, 0, 0, 1]] for x, y in ways]}")
+    Path("scan.toml").write_text(
+        f"matrices = {[[[x, y, 0, 3.5], [0, 0, 1, 2.5], [0, 0, 0, 1]] for x, y in ways]}"
+    )
     run("reconstruct", "a.nx", "--scan", "scan.toml", "-o", "rolled.npy")
     with h5py.File("a.nx", "r+") as file:
         del file["entry/instrument/detector/transformations"]

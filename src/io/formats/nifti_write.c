@@ -70,10 +70,11 @@ static void print_comment(FILE *stream, const void *writer)
 
 static tl_status start(tl_writer *writer, const char *comment, const tl_body_options *body, tl_error *error)
 {
+    const size_t length = strlen(comment);
     const bool is_long = tl_max(writer->shape[0], tl_max(writer->shape[1], writer->shape[2])) > INT16_MAX;
     const int64_t header_bytes = is_long ? sizeof(nifti_2_header) : sizeof(nifti_1_header);
     const int64_t extension_bytes =
-        *comment ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)strlen(comment), TL_NIFTI_ALIGNMENT) : 0;
+        *comment ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)length, TL_NIFTI_ALIGNMENT) : 0;
     const int64_t bytes = header_bytes + TL_NIFTI_FLAG_BYTES + extension_bytes;
     char *all = tl_allocate(bytes, 1, error);
     if (!all) return TL_ERROR_MEMORY;
@@ -83,7 +84,7 @@ static tl_status start(tl_writer *writer, const char *comment, const tl_body_opt
         char *extension = all + header_bytes + TL_NIFTI_FLAG_BYTES;
         all[header_bytes] = 1;
         memcpy(extension, head, sizeof head);
-        memcpy(extension + sizeof head, comment, strlen(comment));
+        strncpy(extension + sizeof head, comment, (size_t)extension_bytes - sizeof head);
     }
     tl_status status = tl_start_body(writer, all, (size_t)bytes, body, error);
     free(all);
