@@ -144,6 +144,15 @@ bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t 
     return tl_read_file_start(path_of(draft->folder, name).text, data, bytes) == bytes;
 }
 
+tl_status tl_draft_load_if_any(const tl_draft *draft, const char *name, void *data, int64_t bytes,
+                               tl_error *error)
+{
+    if (tl_draft_load(draft, name, data, bytes) || !has_note(draft, name)) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s cannot be read, so %s cannot be resumed; try again, or start again without resuming",
+                   path_of(draft->folder, name).text, draft->output);
+}
+
 tl_status tl_draft_sync(const tl_draft *draft, tl_error *error)
 {
     return syncfs(draft->lock) == 0 ? TL_OK : tl_write_failure(draft->output, strerror(errno), error);

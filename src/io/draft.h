@@ -41,6 +41,10 @@ tl_status tl_draft_save(const tl_draft *draft, const char *name, const void *dat
                         tl_error *error);
 bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t bytes);
 
+/* For a note that older drafts lack: `data` then stays as it is. One that cannot be read is a failure. */
+tl_status tl_draft_load_if_any(const tl_draft *draft, const char *name, void *data, int64_t bytes,
+                               tl_error *error);
+
 /* Waits until every file in the draft is on the disk. */
 tl_status tl_draft_sync(const tl_draft *draft, tl_error *error);
 

@@ -154,10 +154,9 @@ static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *
 {
     tl_journal *journal = &self->journal;
     const tl_fingerprint *recorded = &journal->header.fingerprint;
-    uint64_t digest = 0;
-    const bool same_inputs =
-        recorded->inputs == self->fingerprint.inputs &&
-        (!tl_draft_load(draft, DIGEST_NOTE, &digest, sizeof digest) || digest == self->digest);
+    uint64_t digest = self->digest;
+    TL_TRY(tl_draft_load_if_any(draft, DIGEST_NOTE, &digest, sizeof digest, error));
+    const bool same_inputs = recorded->inputs == self->fingerprint.inputs && digest == self->digest;
     const char *changed = same_inputs ? "options" : "inputs";
     if (same_inputs && recorded->options == self->fingerprint.options)
         return tl_journal_load_records(journal, error);
@@ -172,11 +171,10 @@ static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *
 
 /* The first algorithm had other weights for gaps, and neither continued rows, repeated them nor reduced them.
  */
-static bool slabs_would_differ(const filing *self, const tl_draft *draft)
+static bool slabs_would_differ(const filing *self, int64_t algorithm)
 {
     const tl_fbp_plan *fbp_plan = &self->job.fbp_plan;
-    int64_t algorithm = 1;
-    if (tl_draft_load(draft, ALGORITHM_NOTE, &algorithm, sizeof algorithm)) return algorithm != ALGORITHM;
+    if (algorithm != 1) return algorithm != ALGORITHM;
     return !fbp_plan->plain || tl_filter_slope_columns(self->job.options.padding, fbp_plan->width) > 0 ||
            self->journal.header.fingerprint.options != self->fingerprint.options;
 }
@@ -189,7 +187,10 @@ static tl_status find_journal(filing *self, tl_draft_role role, bool *found, tl_
     if (status == TL_OK && draft.reopened)
         status = tl_journal_open(&self->journal, &draft, &self->file.grid, error);
     if (status == TL_OK && draft.reopened) status = tl_journal_load(&self->journal, found, error);
-    if (status == TL_OK && *found && leads(self) && slabs_would_differ(self, &draft)) {
+    int64_t algorithm = 1;
+    if (status == TL_OK && *found)
+        status = tl_draft_load_if_any(&draft, ALGORITHM_NOTE, &algorithm, sizeof algorithm, error);
+    if (status == TL_OK && *found && leads(self) && slabs_would_differ(self, algorithm)) {
         tl_context_warn(self->job.context,
                         "another version of tomolith began %s, so its slabs are made again", self->file.path);
         *found = false;
