@@ -112,12 +112,10 @@ tl_status run_bench(cli_run *run)
         return cli_refuse(run, "%s needs --model", pair.angles ? "--angles" : "--sweep");
     if (paired && whole) return cli_refuse(run, "--reconstruct does not go with a projector's model");
     TRY(cli_open_context(run));
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
-    bench_suite suite = strncmp(device.name, "cuda", 4) == 0 ? BENCH_ON_GPU : BENCH_ON_CPU;
+    bench_suite suite = cli_is_on_gpu(run) ? BENCH_ON_GPU : BENCH_ON_CPU;
     if (!run->json)
-        printf("%s: %s; host threads: %d\n%-14s %-22s %9s %7s\n", device.name, device.description,
-               (int)device.threads, "workload", "task", "ms", "GUPS");
+        printf("%s: %s; host threads: %d\n%-14s %-22s %9s %7s\n", run->opened.name, run->opened.description,
+               (int)run->opened.threads, "workload", "task", "ms", "GUPS");
     json_t *rows = json_array();
     tl_status status = TL_OK;
     for (const bench_workload *workload = BENCH_WORKLOADS; workload->name && status == TL_OK; workload++)
@@ -129,8 +127,8 @@ tl_status run_bench(cli_run *run)
         if (each == sampling || (all && each->by_default))
             status = run_bench_sampling(run, each, pair.sweep, rows);
     if (status == TL_OK)
-        return cli_print_json(run,
-                              json_pack("{s:o, s:o}", "device", cli_device_json(&device), "results", rows));
+        return cli_print_json(
+            run, json_pack("{s:o, s:o}", "device", cli_device_json(&run->opened), "results", rows));
     json_decref(rows);
     return status;
 }

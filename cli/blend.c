@@ -1,21 +1,17 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct blending {
     const char *maps_file, *weights_file;
     int64_t size[3];
     int precision;
     tl_reader *reader;
-    tl_writer *writer;
     tl_array images, maps, weights, volume;
 } blending;
 
@@ -39,26 +35,18 @@ static tl_status parse(cli_run *run, blending *work)
     return work->maps_file && work->size[0] ? TL_OK : cli_refuse(run, "blend needs --maps and --size");
 }
 
-static tl_status take_doubles(cli_run *run, const char *path, const tl_array *stored, int64_t each,
-                              int64_t images, tl_array *doubles)
+static tl_status read_doubles(cli_run *run, const char *path, int64_t each, int64_t images, tl_array *doubles)
 {
-    int64_t count = stored->shape[0] * stored->strides[0], width = stored->shape[2];
-    if (count != each * images || stored->axes != 3 || (each > 1 && width != 4 && width != each))
+    tl_array stored = {0};
+    TRY(read_numbers(run, path, &stored));
+    int64_t count = stored.shape[0] * stored.strides[0], width = stored.shape[2];
+    if (count != each * images || stored.axes != 3 || (each > 1 && width != 4 && width != each))
         return cli_refuse(run,
                           "%s has %" PRId64 " numbers in rows of %" PRId64 ", but each of the %" PRId64
                           " images needs %s",
                           path, count, width, images, each > 1 ? "3 rows of 4" : "one");
-    TRY(cli_allocate(run, TL_FLOAT64, stored->shape, doubles));
-    return tl_context_copy(run->context, doubles, stored, &run->error);
-}
-
-static tl_status read_doubles(cli_run *run, const char *path, int64_t each, int64_t images, tl_array *doubles)
-{
-    tl_array stored = {0};
-    tl_status status = read_numbers(run, path, &stored);
-    if (status == TL_OK) status = take_doubles(run, path, &stored, each, images, doubles);
-    free(stored.data);
-    return status;
+    TRY(cli_allocate(run, TL_FLOAT64, stored.shape, doubles));
+    return tl_context_copy(run->context, doubles, &stored, &run->error);
 }
 
 static tl_status read_images(cli_run *run, blending *work, const int64_t shape[3])
@@ -74,10 +62,11 @@ static tl_status read_images(cli_run *run, blending *work, const int64_t shape[3
     return TL_OK;
 }
 
-static tl_status blend(cli_run *run, blending *work)
+tl_status run_blend(cli_run *run)
 {
+    blending *work = &(blending){0};
     TRY(parse(run, work));
-    TRY(cli_open_reader(run, run->operand, &run->raw, &work->reader));
+    TRY(cli_open_reader(run, run->operand, &work->reader));
     const tl_file_info info = cli_describe(work->reader);
     const int64_t shape[3] = {work->size[2], work->size[1], work->size[0]};
     TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, shape) + cli_array_bytes(TL_FLOAT32, info.shape),
@@ -85,12 +74,12 @@ static tl_status blend(cli_run *run, blending *work)
     TRY(cli_open_context(run));
     TRY(read_doubles(run, work->maps_file, 12, info.shape[0], &work->maps));
     if (work->weights_file) TRY(read_doubles(run, work->weights_file, 1, info.shape[0], &work->weights));
-    TRY(cli_open_writer(run, TL_FLOAT32, shape, NULL, &work->writer));
+    TRY(cli_open_writer(run, TL_FLOAT32, shape, tl_writer_defaults()));
     TRY(read_images(run, work, info.shape));
     TRY(cli_allocate(run, TL_FLOAT32, shape, &work->volume));
     TRY(tl_blend(run->context, &work->images, work->maps.data, work->weights.data,
                  (tl_precision)work->precision, &work->volume, &run->error));
-    TRY(cli_write(run, work->writer, &work->volume));
+    TRY(cli_write(run, run->writer, &work->volume));
     cli_end_stage(run);
     if (cli_wants_summary(run))
         cli_row(stderr, "Wrote", "%s: %s voxels, from %" PRId64 " images", run->output,
@@ -98,17 +87,4 @@ static tl_status blend(cli_run *run, blending *work)
     return cli_print_json(run, json_pack("{s:I, s:o, s:{s:f}, s:o}", "images", (json_int_t)info.shape[0],
                                          "size", cli_shape_json(work->size), "seconds", "total",
                                          cli_now() - run->started, "output", cli_string(run->output)));
-}
-
-tl_status run_blend(cli_run *run)
-{
-    blending work = {0};
-    tl_status status = blend(run, &work);
-    tl_writer_free(work.writer);
-    tl_reader_free(work.reader);
-    free(work.images.data);
-    free(work.maps.data);
-    free(work.weights.data);
-    free(work.volume.data);
-    return status;
 }

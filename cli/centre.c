@@ -1,7 +1,6 @@
 #include "commands.h"
+#include "support/files.h"
 #include "support/flags.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
@@ -10,7 +9,6 @@
 enum { MOST_TRIALS = 100 };
 
 typedef struct centre_job {
-    tl_dataset *dataset;
     tl_centre_report axis;
     const char *sweep; /* or NULL */
     tl_sweep_options options;
@@ -60,7 +58,7 @@ static tl_status write_sweep(cli_run *run, centre_job *job)
     job->options.progress = cli_progress;
     job->options.progress_user = run;
     cli_begin_stage(run, "Sweeping");
-    TRY(tl_write_centre_sweep(run->context, job->sweep, job->dataset, job->trials, job->trial_count,
+    TRY(tl_write_centre_sweep(run->context, job->sweep, run->dataset, job->trials, job->trial_count,
                               &job->options, &run->error));
     cli_end_stage(run);
     if (cli_wants_summary(run)) cli_row(stderr, "Wrote", "%s", job->sweep);
@@ -76,16 +74,18 @@ static json_t *report_json(const centre_job *job, const tl_dataset_info *data)
                      cli_scan_json(data->scan), "sweep", cli_string(job->sweep), "trials", trials);
 }
 
-static tl_status centre(cli_run *run, centre_job *job)
+tl_status run_centre(cli_run *run)
 {
+    centre_job *job = &(centre_job){
+        .axis = tl_centre_report_defaults(), .options = tl_sweep_defaults(), .step = 1, .trial_count = 9};
     TRY(parse(run, job));
-    TRY(cli_open_dataset(run, run->operand, tl_job_dataset_options(run->job), &job->dataset));
-    if (job->sweep) TRY(cli_check_output_as(run, job->sweep, ".png"));
+    TRY(cli_open_dataset(run, tl_job_dataset_options(run->job)));
+    if (job->sweep) TRY(cli_check_output(run, job->sweep, ".png"));
     TRY(cli_open_context(run));
     tl_dataset_info data = tl_dataset_info_defaults();
     const tl_status status = cli_blame(
-        run, tl_dataset_find_centre(run->context, job->dataset, &job->axis, &run->error), run->operand);
-    tl_dataset_describe(job->dataset, &data);
+        run, tl_dataset_find_centre(run->context, run->dataset, &job->axis, &run->error), run->operand);
+    tl_dataset_describe(run->dataset, &data);
     if (status == TL_ERROR_INPUT && job->sweep && data.auto_axis_column)
         return cli_refuse(run, "%s; --axis-column C sweeps around C without a search", run->error.message);
     TRY(status);
@@ -94,13 +94,4 @@ static tl_status centre(cli_run *run, centre_job *job)
     if (cli_wants_summary(run)) cli_print_axis(stderr, &job->axis);
     if (job->sweep) TRY(write_sweep(run, job));
     return cli_print_json(run, report_json(job, &data));
-}
-
-tl_status run_centre(cli_run *run)
-{
-    centre_job job = {
-        .axis = tl_centre_report_defaults(), .options = tl_sweep_defaults(), .step = 1, .trial_count = 9};
-    tl_status status = centre(run, &job);
-    tl_dataset_free(job.dataset);
-    return status;
 }

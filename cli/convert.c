@@ -1,12 +1,8 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
-
-#include <stdlib.h>
 
 typedef struct convert_job {
     int type; /* or -1 for the input's */
@@ -15,20 +11,16 @@ typedef struct convert_job {
     const char *unit; /* or NULL for the input's */
     tl_reader *reader;
     tl_file_info input;
-    tl_writer *writer;
     tl_array batch;
 } convert_job;
 
 static tl_status parse(cli_run *run, convert_job *job)
 {
-    const char *type_names[16] = {0};
-    for (size_t type = 0; type + 1 < COUNT_OF(type_names); type++)
-        type_names[type] = tl_type_name((tl_type)type);
     bool allow_missing = false;
     const cli_flag flags[] = {
         {"allow-missing", NULL, "Go on without the frames that a series lacks", .set = &allow_missing},
         {"type", "TYPE", "Such as int16; integers get a scale if they need one (default: the input's)",
-         .choice = &job->type, .choices = type_names},
+         .choice = &job->type, .choices = CLI_TYPE_NAMES},
         {"stored", NULL, "Keep the stored values and their scale, in place of the real values",
          .set = &job->stored},
         {"compress", NULL, "Compress an NRRD or MetaImage output", .set = &job->compress},
@@ -75,7 +67,7 @@ static tl_status open_output(cli_run *run, convert_job *job)
     tl_value_range range = tl_value_range_empty();
     TRY(cli_widen_range(run, job->reader, (tl_type)job->type, &range));
     options.range = &range;
-    return cli_open_writer_with(run, (tl_type)job->type, input->shape, options, &job->writer);
+    return cli_open_writer(run, (tl_type)job->type, input->shape, options);
 }
 
 static tl_status copy(cli_run *run, convert_job *job)
@@ -91,11 +83,11 @@ static tl_status copy(cli_run *run, convert_job *job)
     for (int64_t first = 0; first < shape[0]; first += frames) {
         const tl_array part = cli_frames(&job->batch, 0, shape[0] - first);
         TRY(tl_reader_read(job->reader, (int64_t[]){first, 0, 0}, &part, &run->error));
-        TRY(tl_writer_append(job->writer, &part, &run->error));
+        TRY(tl_writer_append(run->writer, &part, &run->error));
         if (!cli_progress(run, (double)(first + part.shape[0]) / (double)shape[0])) return TL_CANCELLED;
     }
     cli_end_stage(run);
-    return tl_writer_finish(job->writer, &run->error);
+    return tl_writer_finish(run->writer, &run->error);
 }
 
 static tl_status summarise(cli_run *run, const convert_job *job)
@@ -113,24 +105,15 @@ static tl_status summarise(cli_run *run, const convert_job *job)
                                          type, "output", cli_string(run->output)));
 }
 
-static tl_status convert(cli_run *run, convert_job *job)
+tl_status run_convert(cli_run *run)
 {
+    convert_job *job = &(convert_job){.type = -1};
     TRY(parse(run, job));
     run->raw.stored_values = job->stored;
-    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
+    TRY(cli_open_reader(run, run->operand, &job->reader));
     job->input = cli_describe(job->reader);
     if (job->type < 0) job->type = (int)job->input.type;
     TRY(open_output(run, job));
     TRY(copy(run, job));
     return summarise(run, job);
-}
-
-tl_status run_convert(cli_run *run)
-{
-    convert_job job = {.type = -1};
-    tl_status status = convert(run, &job);
-    tl_writer_free(job.writer);
-    tl_reader_free(job.reader);
-    free(job.batch.data);
-    return status;
 }

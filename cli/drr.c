@@ -1,12 +1,9 @@
 #include "commands.h"
 #include "projection.h"
 #include "support/arrays.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <strings.h>
 
 enum { LINE_INTEGRALS, INTENSITIES, MAXIMUM };
@@ -35,7 +32,6 @@ typedef struct drr_job {
     double water, voxel[3], window[2];
     camera_flags lens;
     tl_reader *reader;
-    tl_scan *camera, *scan;
     tl_array greys;
 } drr_job;
 
@@ -99,9 +95,9 @@ static tl_status parse(cli_run *run, drr_job *job)
     return check_combination(run, job);
 }
 
-static tl_status make_camera(cli_run *run, drr_job *job)
+static tl_status make_camera(cli_run *run, const drr_job *job)
 {
-    if (job->work.scan_file) return tl_scan_load(job->work.scan_file, &job->camera, NULL, &run->error);
+    if (job->work.scan_file) return cli_load_scan(run, job->work.scan_file, &run->camera, NULL);
     const camera_flags *lens = &job->lens, *usual = &USUAL_CAMERA;
     const int64_t *detector = lens->detector[0] > 0 ? lens->detector : usual->detector;
     const double front = 0;
@@ -115,7 +111,7 @@ static tl_status make_camera(cli_run *run, drr_job *job)
     options.source_to_detector =
         lens->source_to_detector > 0 ? lens->source_to_detector : usual->source_to_detector;
     options.pixel[0] = options.pixel[1] = lens->pixel > 0 ? lens->pixel : usual->pixel;
-    return tl_scan_create(&options, &job->camera, &run->error);
+    return tl_scan_create(&options, &run->camera, &run->error);
 }
 
 /* A CT's own centre is where the patient lay in the scanner, which means nothing to this camera. */
@@ -142,9 +138,8 @@ static tl_status place_volume(cli_run *run, drr_job *job)
 static tl_status prepare(cli_run *run, drr_job *job)
 {
     projection *work = &job->work;
-    TRY(cli_note_scan_file(run, work->scan_file));
-    TRY(cli_note_input(run, job->poses_file));
-    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
+    TRY(tl_inputs_add_file(run->inputs, job->poses_file, &run->error));
+    TRY(cli_open_reader(run, run->operand, &job->reader));
     tl_file_info volume = cli_describe(job->reader);
     const char *unit = volume.values.unit;
     const bool is_attenuation = unit && strcasecmp(unit, "1/mm") == 0;
@@ -156,9 +151,9 @@ static tl_status prepare(cli_run *run, drr_job *job)
     TRY(make_camera(run, job));
     TRY(place_volume(run, job));
     const double *centre = work->space.grid.centre, unmoved[6] = {0};
-    TRY(job->poses_file ? tl_scan_load_poses(job->camera, centre, job->poses_file, &job->scan, &run->error)
-                        : tl_scan_from_poses(job->camera, centre, unmoved, 1, 6, &job->scan, &run->error));
-    work->scan = job->scan;
+    TRY(job->poses_file ? tl_scan_load_poses(run->camera, centre, job->poses_file, &run->scan, &run->error)
+                        : tl_scan_from_poses(run->camera, centre, unmoved, 1, 6, &run->scan, &run->error));
+    work->scan = run->scan;
     TRY(prepare_projection(run, work, job->poses_file ? job->poses_file : work->scan_file,
                            job->pictures ? TL_UINT8 : TL_FLOAT32));
     const tl_array voxels = work->volume, views = work->views;
@@ -186,8 +181,8 @@ static tl_status project_volume(cli_run *run, drr_job *job)
     options.progress = cli_progress;
     options.progress_user = run;
     cli_begin_stage(run, "Projecting");
-    TRY(tl_project(work->plan, &work->volume, &work->views, &options, &run->error));
-    if (work->carried && !work->options.maximum)
+    TRY(tl_project(run->projector, &work->volume, &work->views, &options, &run->error));
+    if (run->carried && !work->options.maximum)
         TRY(tl_restore_ray_lengths(run->context, work->scan, &work->space.directions, &work->views,
                                    &run->error));
     work->project_seconds = cli_end_stage(run);
@@ -196,7 +191,7 @@ static tl_status project_volume(cli_run *run, drr_job *job)
 
 static tl_status write_output(cli_run *run, projection *work, const tl_array *output)
 {
-    TRY(cli_write(run, work->writer, output));
+    TRY(cli_write(run, run->writer, output));
     work->write_seconds = cli_end_stage(run);
     return TL_OK;
 }
@@ -214,8 +209,7 @@ static tl_status write_pictures(cli_run *run, drr_job *job)
 static tl_status summarise(cli_run *run, const drr_job *job)
 {
     if (cli_wants_summary(run)) {
-        tl_scan_options camera = tl_scan_defaults();
-        tl_scan_describe(job->camera, &camera);
+        const tl_scan_options camera = cli_geometry(run->camera);
         if (job->work.scan_file)
             cli_row(stderr, "Camera", "%" PRId64 " view%s, from %s", camera.views,
                     camera.views == 1 ? "" : "s", job->work.scan_file);
@@ -236,8 +230,9 @@ static tl_status summarise(cli_run *run, const drr_job *job)
                   job->pictures ? json_pack("[ff]", job->window[0], job->window[1]) : json_null()));
 }
 
-static tl_status radiograph(cli_run *run, drr_job *job)
+tl_status run_drr(cli_run *run)
 {
+    drr_job *job = &(drr_job){.work = {.forward = true}, .window = {TL_UNSET, TL_UNSET}};
     projection *work = &job->work;
     TRY(parse(run, job));
     TRY(prepare(run, job));
@@ -246,16 +241,4 @@ static tl_status radiograph(cli_run *run, drr_job *job)
     if (job->kind == MAXIMUM) TRY(convert(run, job, TL_ATTENUATION_TO_HOUNSFIELD, &work->views));
     TRY(job->pictures ? write_pictures(run, job) : write_output(run, work, &work->views));
     return summarise(run, job);
-}
-
-tl_status run_drr(cli_run *run)
-{
-    drr_job job = {.work = {.forward = true}, .window = {TL_UNSET, TL_UNSET}};
-    tl_status status = radiograph(run, &job);
-    free_projection(&job.work);
-    free(job.greys.data);
-    tl_scan_free(job.scan);
-    tl_scan_free(job.camera);
-    tl_reader_free(job.reader);
-    return status;
 }

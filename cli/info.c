@@ -1,8 +1,6 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/report.h"
 
 static void print_file(const char *label, const tl_reader *reader)
@@ -38,7 +36,7 @@ static json_t *recipe_json(const char *recipe)
 static tl_status describe_array(cli_run *run)
 {
     tl_reader *reader = NULL;
-    TRY(cli_open_reader(run, run->operand, &run->raw, &reader));
+    TRY(cli_open_reader(run, run->operand, &reader));
     tl_file_info info = cli_describe(reader);
     if (!run->json) {
         print_file("Array", reader);
@@ -50,7 +48,6 @@ static tl_status describe_array(cli_run *run)
                                info.has_grid ? cli_grid_json(&info.grid) : json_null(), "values", "slope",
                                info.values.slope, "offset", info.values.offset, "unit",
                                cli_string(info.values.unit), "recipe", recipe_json(info.recipe));
-    tl_reader_free(reader);
     return cli_print_json(run, report);
 }
 
@@ -73,7 +70,7 @@ static void print_dataset(const tl_dataset_info *data)
     print_file("Flats", data->flats);
     print_file("Darks", data->darks);
     if (data->air > 0) cli_row(stdout, "Air", "reads %g", data->air);
-    cli_print_assumptions(stdout, data->assumptions);
+    cli_print_lines(stdout, "Assumed", data->assumptions);
     cli_print_lines(stdout, "Not applied", data->unapplied);
 }
 
@@ -81,8 +78,8 @@ static tl_status describe_dataset(cli_run *run, const tl_dataset *dataset, const
 {
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(dataset, &data);
-    if (run->output) TRY(cli_check_output_as(run, run->output, ".toml"));
-    if (plot) TRY(cli_check_output_as(run, plot, ".png"));
+    if (run->output) TRY(cli_check_output(run, run->output, ".toml"));
+    if (plot) TRY(cli_check_output(run, plot, ".png"));
     if (run->output) TRY(tl_dataset_save(run->output, dataset, run->force, &run->error));
     if (plot) TRY(tl_write_scan_plot(plot, data.scan, &data.grid, run->force, &run->error));
     if (!run->json) print_dataset(&data);
@@ -113,14 +110,11 @@ tl_status run_info(cli_run *run)
     tl_dataset_options options = *tl_job_dataset_options(run->job);
     options.projections_optional = options.geometry_optional = true;
     run->raw.allow_missing = options.allow_missing;
-    tl_dataset *dataset = NULL;
-    TRY(cli_open_dataset(run, run->operand, &options, &dataset));
-    if (!dataset && (run->output || plot))
+    TRY(cli_open_dataset(run, &options));
+    if (!run->dataset && (run->output || plot))
         return cli_refuse(
             run,
             "%s is an array with no geometry, so give a scan file with it (--scan), or flags such as --pixel",
             run->operand);
-    tl_status status = dataset ? describe_dataset(run, dataset, plot) : describe_array(run);
-    tl_dataset_free(dataset);
-    return status;
+    return run->dataset ? describe_dataset(run, run->dataset, plot) : describe_array(run);
 }

@@ -1,8 +1,6 @@
 #include "interpolation.h"
 
 #include "support/arrays.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
@@ -26,18 +24,10 @@ static const char *const BOUNDARY_NAMES[] = {
     [TL_BOUNDARY_WRAP] = "wrap",     [TL_BOUNDARY_BOX] = "box",
     [CONSTANT] = "constant",         NULL};
 
-cli_flag type_flag(int *type, const char *help)
-{
-    static const char *names[TL_FLOAT16 + 2];
-    for (int i = 0; i <= TL_FLOAT16; i++) names[i] = tl_type_name((tl_type)i);
-    *type = CLI_NOT_GIVEN;
-    return (cli_flag){"type", "TYPE", help, .choice = type, .choices = names};
-}
-
 void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags)
 {
     work->boundary = (int)usual;
-    work->interpolation = CLI_NOT_GIVEN;
+    work->interpolation = work->type = CLI_NOT_GIVEN;
     const cli_flag ours[SAMPLING_FLAG_COUNT] = {
         {"interpolation", "NAME", "linear (default), nearest (default for a label map) or cubic",
          .choice = &work->interpolation, .choices = INTERPOLATION_NAMES},
@@ -47,7 +37,8 @@ void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags)
          .choice = &work->boundary, .choices = BOUNDARY_NAMES},
         {"fill", "VALUE", "The value outside the image, or nan (default 0, or -1000 in Hounsfield units)",
          .text = &work->fill},
-        type_flag(&work->type, "The output's type, such as float32; integers get a scale if they need one"),
+        {"type", "TYPE", "The output's type, such as float32; integers get a scale if they need one",
+         .choice = &work->type, .choices = CLI_TYPE_NAMES},
         {"precision", "NAME", "exact (default), or texture on a GPU", .choice = &work->precision,
          .choices = CLI_PRECISION_NAMES},
         {"layout", "NAME", "How a GPU holds the image (default auto)", .text = &work->layout},
@@ -59,7 +50,7 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
 {
     tl_sampler_options *options = &work->options;
     *options = tl_sampler_defaults();
-    TRY(cli_open_reader(run, run->operand, &run->raw, &work->reader));
+    TRY(cli_open_reader(run, run->operand, &work->reader));
     work->info = cli_describe(work->reader);
     tl_suit_sampler(&work->info, options);
     if (work->interpolation == CLI_NOT_GIVEN) work->interpolation = (int)options->interpolation;
@@ -92,15 +83,15 @@ tl_status open_sampled_output(cli_run *run, sampling *work, tl_type *type, const
     if (range.lowest <= range.highest) TRY(tl_widen_range(&fill, &range, &run->error));
     if (work->interpolation == TL_INTERPOLATION_CUBIC) range.overshoot = cubic_overshoot;
     described.range = &range;
-    TRY(cli_open_writer_with(run, *type, shape, described, &work->writer));
-    *type = tl_writer_input_type(work->writer, work->info.type);
+    TRY(cli_open_writer(run, *type, shape, described));
+    *type = tl_writer_input_type(run->writer, work->info.type);
     return TL_OK;
 }
 
 void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type)
 {
     double fill = work->options.fill, kept = 0;
-    if (!isnan(fill)) type = tl_writer_input_type(work->writer, work->info.type); /* a scale holds it */
+    if (!isnan(fill)) type = tl_writer_input_type(run->writer, work->info.type); /* a scale holds it */
     uint64_t stored;
     tl_array as_given = tl_host_array(&fill, TL_FLOAT64, 1, 1, 1),
              as_stored = tl_host_array(&stored, type, 1, 1, 1);
@@ -112,55 +103,9 @@ void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type)
                  tl_type_name(type), fill, kept);
 }
 
-tl_array channels_first(const tl_array *array, int dimensions)
-{
-    bool has_channels = array->axes == 4;
-    tl_array view = {array->data,
-                     array->type,
-                     array->device,
-                     1 + dimensions,
-                     .shape = {has_channels ? array->shape[3] : 1},
-                     .strides = {has_channels ? array->strides[3] : 1}};
-    memcpy(view.shape + 1, array->shape + 3 - dimensions, (size_t)dimensions * sizeof *view.shape);
-    memcpy(view.strides + 1, array->strides + 3 - dimensions, (size_t)dimensions * sizeof *view.strides);
-    return view;
-}
-
-/* A filtered image is held twice as floats, and with its margins. */
-static double sampling_bytes(const cli_run *run, const sampling *work)
-{
-    const tl_sampler_options *options = &work->options;
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
-    bool filtered = options->interpolation == TL_INTERPOLATION_CUBIC ||
-                    options->smoothing[0] + options->smoothing[1] + options->smoothing[2] > 0;
-    double copies = filtered && strncmp(device.name, "cuda", 4) != 0 ? 2 : 0;
-    return work->info.channels * (cli_array_bytes(work->info.type, work->info.shape) +
-                                  copies * cli_array_bytes(TL_FLOAT32, work->info.shape));
-}
-
-tl_status plan_sampling(cli_run *run, sampling *work, int dimensions)
-{
-    TRY(cli_open_context(run));
-    TRY(cli_check_memory(run, sampling_bytes(run, work), run->operand));
-    TRY(cli_read(run, work->reader, "Reading", &work->image));
-    work->read_seconds = cli_end_stage(run);
-    double started = cli_now();
-    tl_array image = channels_first(&work->image, dimensions);
-    TRY(tl_sampler_create(run->context, &image, &work->options, &work->plan, &run->error));
-    work->sample_seconds = cli_now() - started;
-    return TL_OK;
-}
-
 tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
 {
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
-    tl_sampler_info plan = tl_sampler_info_defaults();
-    if (work->plan)
-        tl_sampler_describe(work->plan, &plan);
-    else
-        plan = work->used;
+    const tl_sampler_info plan = work->used;
     const char *interpolation = INTERPOLATION_NAMES[work->interpolation],
                *boundary = BOUNDARY_NAMES[work->boundary];
     const char *precision = CLI_PRECISION_NAMES[work->precision];
@@ -168,7 +113,7 @@ tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
     if (cli_wants_summary(run)) {
         cli_row(stderr, "Sampling", "%s, %s, with the %s boundary and a fill of %g", interpolation, precision,
                 boundary, fill);
-        cli_row(stderr, "Device", "%s: %s", device.name, device.description);
+        cli_row(stderr, "Device", "%s: %s", run->opened.name, run->opened.description);
         cli_row(stderr, "Kernel", "%s, from the %s layout", plan.kernel, plan.layout);
         cli_row(stderr, "Time", "%s: reading %s, sampling %s", cli_seconds(total).text,
                 cli_seconds(work->read_seconds).text, cli_seconds(work->sample_seconds).text);
@@ -177,30 +122,24 @@ tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
     json_object_update_new(more, json_pack("{s:s, s:s, s:o, s:s, s:o, s:o, s:o, s:{s:f, s:f, s:f}, s:o}",
                                            "interpolation", interpolation, "boundary", boundary, "fill",
                                            isfinite(fill) ? json_real(fill) : json_null(), "precision",
-                                           precision, "device", cli_device_json(&device), "kernel",
+                                           precision, "device", cli_device_json(&run->opened), "kernel",
                                            cli_string(plan.kernel), "layout", cli_string(plan.layout),
                                            "seconds", "total", total, "read", work->read_seconds, "sample",
                                            work->sample_seconds, "output", cli_string(run->output)));
     return cli_print_json(run, more);
 }
 
-void free_sampling(sampling *work)
-{
-    tl_sampler_free(work->plan);
-    tl_writer_free(work->writer);
-    tl_reader_free(work->reader);
-    free(work->image.data);
-}
-
 tl_status read_numbers(cli_run *run, const char *path, tl_array *numbers)
 {
-    TRY(cli_note_input(run, path));
-    if (!cli_ends_with(path, ".npy")) return tl_table_load(path, numbers, &run->error);
     tl_reader *reader = NULL;
-    TRY(cli_open_reader(run, path, NULL, &reader));
-    tl_status status = cli_read(run, reader, "Reading", numbers);
-    tl_reader_free(reader);
-    return status;
+    if (cli_ends_with(path, ".npy")) {
+        TRY(cli_open_reader(run, path, &reader));
+        return cli_read(run, reader, "Reading", numbers);
+    }
+    TRY(tl_inputs_add_file(run->inputs, path, &run->error));
+    TRY(tl_table_load(path, numbers, &run->error));
+    cli_keep(run, numbers->data);
+    return TL_OK;
 }
 
 tl_writer_options described_like(const tl_file_info *info)

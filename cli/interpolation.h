@@ -13,10 +13,7 @@ typedef struct sampling {
     tl_sampler_options options;
     tl_reader *reader;
     tl_file_info info;
-    tl_array image;
-    tl_sampler *plan;
-    tl_sampler_info used; /* where there is no one plan */
-    tl_writer *writer;
+    tl_sampler_info used;
     double read_seconds, sample_seconds;
 } sampling;
 
@@ -27,13 +24,6 @@ void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags);
 
 /* Settles the options, and opens the operand. */
 tl_status open_sampled_image(cli_run *run, sampling *work);
-
-/* Reads the image, and plans to sample its last `dimensions` axes. */
-tl_status plan_sampling(cli_run *run, sampling *work, int dimensions);
-
-/* A file's array, of three axes and perhaps channels, as a sampler takes it: channels, and then the last
- * `dimensions` axes. */
-tl_array channels_first(const tl_array *array, int dimensions);
 
 /* Opens the writer so that `type` keeps the image's values, and gives the type to sample in. */
 tl_status open_sampled_output(cli_run *run, sampling *work, tl_type *type, const int64_t shape[3],
@@ -47,13 +37,9 @@ void drop_label_unit(tl_value_scale *values);
 
 /* It takes over `more`. */
 tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more);
-void free_sampling(sampling *work);
 
-/* A .npy file or text, as an array of three axes and perhaps channels, for free(). */
+/* A .npy file or text, as an array of three axes and perhaps channels. */
 tl_status read_numbers(cli_run *run, const char *path, tl_array *numbers);
-
-/* The --type flag. */
-cli_flag type_flag(int *type, const char *help);
 
 /* The input's placement if it states one, and its channels, axes and unit. They point into `info`. */
 tl_writer_options described_like(const tl_file_info *info);

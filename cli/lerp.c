@@ -2,34 +2,30 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct mixing {
     double at;
     const char *weights_file;
     int type;
-    tl_reader **readers, *weights_reader;
+    tl_reader *weights_reader;
     int64_t files, items;
-    int64_t first_item, item_count; /* those that are read */
-    tl_file_info item;              /* with a type that holds every one */
-    tl_writer *writer;
+    int64_t first_item, item_count;   /* those that are read */
+    tl_file_info item;                /* with a type that holds every one */
     tl_array series, weights, output; /* a slab of each */
 } mixing;
 
 static tl_status parse(cli_run *run, mixing *work)
 {
-    work->at = TL_UNSET;
     const cli_flag flags[] = {
         {"at", "T", "Where to read: 0 is the first array, 1 the second, and so on", .reals = &work->at},
         {"at-each", "FILE", "An array that gives T for each element", .text = &work->weights_file},
-        type_flag(&work->type, "The output's type (default: the inputs'); integers round and saturate"),
+        {"type", "TYPE", "The output's type (default: the inputs'); integers round and saturate",
+         .choice = &work->type, .choices = CLI_TYPE_NAMES},
     };
     cli_usage usage = {.operand = "A B [C...]",
                        .many_operands = true,
@@ -67,13 +63,12 @@ static tl_status open_series(cli_run *run, mixing *work)
 {
     int64_t files = 1;
     while (run->more_operands && run->more_operands[files - 1]) files++;
-    work->readers = calloc((size_t)files, sizeof(tl_reader *));
-    if (!work->readers) return cli_fail(run, TL_ERROR_MEMORY, "there is not enough memory");
     work->files = work->items = files;
     for (int64_t i = 0; i < files; i++) {
         const char *path = i ? run->more_operands[i - 1] : run->operand;
-        TRY(cli_open_reader(run, path, &run->raw, &work->readers[i]));
-        tl_file_info info = cli_describe(work->readers[i]);
+        tl_reader *reader = NULL;
+        TRY(cli_open_reader(run, path, &reader));
+        tl_file_info info = cli_describe(reader);
         if (i == 0) work->item = info;
         TRY(check_like_item(run, work, path, &info));
         if (info.type == work->item.type) continue;
@@ -94,7 +89,7 @@ static tl_status choose_items(cli_run *run, mixing *work)
     double last = (double)work->items - 1;
     work->item_count = work->items;
     if (work->weights_file) {
-        TRY(cli_open_reader(run, work->weights_file, &run->raw, &work->weights_reader));
+        TRY(cli_open_reader(run, work->weights_file, &work->weights_reader));
         tl_file_info info = cli_describe(work->weights_reader);
         return check_like_item(run, work, work->weights_file, &info);
     }
@@ -115,12 +110,12 @@ static tl_status open_output(cli_run *run, mixing *work)
     work->type = (int)type;
     tl_writer_options described = described_like(item);
     tl_value_range range = tl_value_range_empty();
-    for (int64_t i = 0; i < work->files; i++) TRY(cli_widen_range(run, work->readers[i], type, &range));
+    for (int64_t i = 0; i < work->files; i++) TRY(cli_widen_range(run, run->readers[i], type, &range));
     if (!work->weights_file) range.overshoot = fmax(fmax(-work->at, work->at - (double)work->items + 1), 0);
     described.range = &range;
     drop_label_unit(&described.values);
-    TRY(cli_open_writer_with(run, type, item->shape, described, &work->writer));
-    type = tl_writer_input_type(work->writer, item->type);
+    TRY(cli_open_writer(run, type, item->shape, described));
+    type = tl_writer_input_type(run->writer, item->type);
     int64_t shape[3] = {item->shape[0], item->shape[1], item->shape[2] * item->channels * work->item_count};
     shape[0] = cli_batch_frames(item->type, shape);
     TRY(cli_check_memory(run, cli_array_bytes(item->type, shape), "a slice of every array"));
@@ -138,7 +133,7 @@ static tl_status mix_slab(cli_run *run, const mixing *work, int64_t first, const
     for (int64_t i = 0; i < work->item_count; i++) {
         int64_t item = work->first_item + i;
         tl_array into = cli_frames(&work->series, i * slices, slices);
-        TRY(tl_reader_read(work->readers[work->files > 1 ? item : 0],
+        TRY(tl_reader_read(run->readers[work->files > 1 ? item : 0],
                            (int64_t[]){work->files > 1 ? first : item, 0, 0}, &into, &run->error));
     }
     tl_array series = {work->series.data, work->series.type,  TL_HOST,
@@ -153,8 +148,9 @@ static tl_status mix_slab(cli_run *run, const mixing *work, int64_t first, const
     return tl_lerp_series(run->context, &series, 0, &weights, output, &run->error);
 }
 
-static tl_status lerp(cli_run *run, mixing *work)
+tl_status run_lerp(cli_run *run)
 {
+    mixing *work = &(mixing){.at = TL_UNSET, .type = CLI_NOT_GIVEN};
     TRY(parse(run, work));
     TRY(open_series(run, work));
     TRY(choose_items(run, work));
@@ -165,11 +161,11 @@ static tl_status lerp(cli_run *run, mixing *work)
     for (int64_t first = 0; first < slices; first += work->output.shape[0]) {
         tl_array output = cli_frames(&work->output, 0, slices - first);
         TRY(mix_slab(run, work, first, &output));
-        TRY(tl_writer_append(work->writer, &output, &run->error));
+        TRY(tl_writer_append(run->writer, &output, &run->error));
         if (!cli_progress(run, (double)(first + output.shape[0]) / (double)slices)) return TL_CANCELLED;
     }
     cli_end_stage(run);
-    TRY(tl_writer_finish(work->writer, &run->error));
+    TRY(tl_writer_finish(run->writer, &run->error));
     const char *type = tl_type_name((tl_type)work->type);
     if (cli_wants_summary(run))
         cli_row(stderr, "Wrote", "%s: %s %s", run->output, cli_shape_text(work->item.shape).text, type);
@@ -177,18 +173,4 @@ static tl_status lerp(cli_run *run, mixing *work)
                           json_pack("{s:I, s:o, s:s, s:{s:f}, s:o}", "arrays", (json_int_t)work->items,
                                     "shape", cli_shape_json(work->item.shape), "type", type, "seconds",
                                     "total", cli_now() - run->started, "output", cli_string(run->output)));
-}
-
-tl_status run_lerp(cli_run *run)
-{
-    mixing work = {0};
-    tl_status status = lerp(run, &work);
-    tl_writer_free(work.writer);
-    for (int64_t i = 0; i < work.files; i++) tl_reader_free(work.readers[i]);
-    free(work.readers);
-    tl_reader_free(work.weights_reader);
-    free(work.series.data);
-    free(work.weights.data);
-    free(work.output.data);
-    return status;
 }

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <stdlib.h>
 
 static const cli_command COMMANDS[] = {
     {"reconstruct", "Turn a scan into a volume", run_reconstruct},
@@ -61,6 +62,26 @@ static tl_status dispatch(cli_run *run)
     return cli_refuse(run, "\"%s\" is not a command: \"tomolith --help\" lists them", word);
 }
 
+/* An unfinished writer removes what it wrote. */
+static void release(cli_run *run)
+{
+    tl_writer_free(run->writer);
+    tl_writer_free(run->second_writer);
+    tl_projector_free(run->projector);
+    tl_sampler_free(run->sampler);
+    tl_scan_free(run->camera);
+    tl_scan_free(run->scan);
+    tl_scan_free(run->carried);
+    tl_dataset_free(run->dataset);
+    while (run->reader_count) tl_reader_free(run->readers[--run->reader_count]);
+    while (run->block_count) free(run->blocks[--run->block_count]);
+    free(run->readers);
+    tl_job_free(run->job);
+    tl_context_free(run->context);
+    tl_inputs_free(run->inputs);
+    cli_free_arguments(run->arguments);
+}
+
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
@@ -77,10 +98,7 @@ int main(int argc, char **argv)
     if (status != TL_OK)
         cli_print(stderr, "tomolith: %s%s", run.mpi ? cli_format("rank %d: ", run.place.rank).text : "",
                   status == TL_CANCELLED ? "interrupted" : run.error.message);
-    tl_job_free(run.job);
-    tl_context_free(run.context);
-    tl_inputs_free(run.inputs);
-    cli_free_arguments(run.arguments);
+    release(&run);
     int exit_status = status == TL_ERROR_INPUT ? 2 : status != TL_OK;
     cli_leave_ranks(&run, exit_status);
     return exit_status;

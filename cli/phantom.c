@@ -1,10 +1,9 @@
 #include "commands.h"
 #include "phantom_frames.h"
 #include "phantom_marks.h"
+#include "support/files.h"
 #include "support/flags.h"
 #include "support/folder.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/values.h"
@@ -21,7 +20,6 @@ typedef struct phantom_job {
     const char *scan_file, *saved_scan;
     tl_grid region;
     simulation model;
-    tl_writer *writer;
     cli_folder folder;
 } phantom_job;
 
@@ -83,8 +81,7 @@ static tl_status build_model(cli_run *run, phantom_job *job)
 {
     simulation *model = &job->model;
     if (job->scan_file) {
-        TRY(cli_note_scan_file(run, job->scan_file));
-        TRY(tl_scan_load(job->scan_file, &model->scan, &model->grid, &run->error));
+        TRY(cli_load_scan(run, job->scan_file, &run->scan, &model->grid));
     } else {
         int64_t size = job->region.size[0] ? job->region.size[0] : DEFAULT_SIZE;
         double voxel = DEFAULT_WIDTH / (double)size;
@@ -92,8 +89,8 @@ static tl_status build_model(cli_run *run, phantom_job *job)
     }
     TRY(tl_grid_select(&model->grid, &job->region, NULL, &run->error));
     TRY(tl_phantom_fit((tl_phantom_name)job->name, &model->grid, &model->object, &run->error));
-    if (model->scan || job->kind == FRAMES_OF_VOLUME) return TL_OK;
-    return make_default_scan(run, (tl_beam)job->beam, job->views, &model->grid, &model->scan);
+    if (run->scan || job->kind == FRAMES_OF_VOLUME) return TL_OK;
+    return make_default_scan(run, (tl_beam)job->beam, job->views, &model->grid, &run->scan);
 }
 
 static tl_status write_array(cli_run *run, phantom_job *job)
@@ -101,21 +98,22 @@ static tl_status write_array(cli_run *run, phantom_job *job)
     const simulation *model = &job->model;
     frame_kind kind = (frame_kind)job->kind;
     int64_t shape[3];
-    shape_of_frames(model, kind, shape);
-    if (job->saved_scan) TRY(cli_check_output_as(run, job->saved_scan, ".toml"));
-    TRY(cli_open_writer(run, TL_FLOAT32, shape, kind == FRAMES_OF_VOLUME ? &model->grid : NULL,
-                        &job->writer));
-    TRY(write_frames(run, model, kind, job->writer));
+    shape_of_frames(run, model, kind, shape);
+    if (job->saved_scan) TRY(cli_check_output(run, job->saved_scan, ".toml"));
+    tl_writer_options described = tl_writer_defaults();
+    if (kind == FRAMES_OF_VOLUME) described.grid = &model->grid;
+    TRY(cli_open_writer(run, TL_FLOAT32, shape, described));
+    TRY(write_frames(run, model, kind, run->writer));
     tl_scan_save_options options = tl_scan_save_defaults();
     options.grid = &model->grid;
     options.overwrite = run->force;
-    return job->saved_scan ? tl_scan_save(job->saved_scan, model->scan, &options, &run->error) : TL_OK;
+    return job->saved_scan ? tl_scan_save(job->saved_scan, run->scan, &options, &run->error) : TL_OK;
 }
 
 static tl_status write_series(cli_run *run, const phantom_job *job, frame_kind kind, const char *name)
 {
     int64_t shape[3];
-    shape_of_frames(&job->model, kind, shape);
+    shape_of_frames(run, &job->model, kind, shape);
     tl_writer_options options = tl_writer_defaults();
     options.recipe = PHANTOM_RECIPE;
     tl_writer *writer = NULL;
@@ -137,8 +135,7 @@ static tl_status write_folder(cli_run *run, phantom_job *job)
     options.projections = "proj_*.tif";
     options.flats = "flat_*.tif";
     options.darks = "dark_*.tif";
-    TRY(tl_scan_save(cli_folder_file(&job->folder, "scan.toml").text, job->model.scan, &options,
-                     &run->error));
+    TRY(tl_scan_save(cli_folder_file(&job->folder, "scan.toml").text, run->scan, &options, &run->error));
     TRY(mark_scan_file(run, cli_folder_file(&job->folder, "scan.toml").text));
     return cli_finish_folder(run, &job->folder);
 }
@@ -148,7 +145,7 @@ static tl_status summarise(cli_run *run, const phantom_job *job)
     const simulation *model = &job->model;
     bool scanned = job->kind != FRAMES_OF_VOLUME;
     if (cli_wants_summary(run)) {
-        if (scanned) cli_print_scan(stderr, model->scan);
+        if (scanned) cli_print_scan(stderr, run->scan);
         cli_print_grid(stderr, &model->grid);
         if (job->kind == FRAMES_OF_COUNTS)
             cli_row(stderr, "Counts", "%g photons in air, above a dark of %d", model->photons, DARK_COUNTS);
@@ -156,7 +153,7 @@ static tl_status summarise(cli_run *run, const phantom_job *job)
                 job->saved_scan ? job->saved_scan : "", cli_seconds(cli_now() - run->started).text);
     }
     return cli_print_json(run, json_pack("{s:o, s:o, s:o}", "scan",
-                                         scanned ? cli_scan_json(model->scan) : json_null(), "grid",
+                                         scanned ? cli_scan_json(run->scan) : json_null(), "grid",
                                          cli_grid_json(&model->grid), "output", cli_string(run->output)));
 }
 
@@ -176,7 +173,5 @@ tl_status run_phantom(cli_run *run)
     phantom_job job = {.beam = NOT_GIVEN, .region = tl_grid_defaults(), .model = {.seed = NOT_GIVEN}};
     tl_status status = simulate(run, &job);
     cli_discard_folder(&job.folder);
-    tl_writer_free(job.writer);
-    tl_scan_free(job.model.scan);
     return status;
 }

@@ -3,24 +3,15 @@
 #include "support/arrays.h"
 #include "support/progress.h"
 
-#include <stdlib.h>
-
 enum { CALIBRATION_FRAMES = 10, NUMBERS_IN_VIEW = 12 };
 
-static tl_scan_options geometry_of(const simulation *model)
-{
-    tl_scan_options options = tl_scan_defaults();
-    tl_scan_describe(model->scan, &options);
-    return options;
-}
-
-void shape_of_frames(const simulation *model, frame_kind kind, int64_t shape[3])
+void shape_of_frames(const cli_run *run, const simulation *model, frame_kind kind, int64_t shape[3])
 {
     if (kind == FRAMES_OF_VOLUME) {
         for (int axis = 0; axis < 3; axis++) shape[axis] = model->grid.size[2 - axis];
         return;
     }
-    tl_scan_options scan = geometry_of(model);
+    tl_scan_options scan = cli_geometry(run->scan);
     shape[0] = kind == FRAMES_OF_FLATS || kind == FRAMES_OF_DARKS ? CALIBRATION_FRAMES : scan.views;
     shape[1] = scan.rows;
     shape[2] = scan.columns;
@@ -36,7 +27,7 @@ static tl_status fill_slices(cli_run *run, const simulation *model, int64_t firs
 
 static tl_status fill_views(cli_run *run, const simulation *model, int64_t first, const tl_array *frames)
 {
-    tl_scan_options options = geometry_of(model);
+    tl_scan_options options = cli_geometry(run->scan);
     options.degrees = NULL;
     options.vectors += first * NUMBERS_IN_VIEW;
     options.views = frames->shape[0];
@@ -66,20 +57,17 @@ static tl_status fill(cli_run *run, const simulation *model, frame_kind kind, in
 tl_status write_frames(cli_run *run, const simulation *model, frame_kind kind, tl_writer *writer)
 {
     int64_t shape[3];
-    shape_of_frames(model, kind, shape);
+    shape_of_frames(run, model, kind, shape);
     const int64_t batch_shape[3] = {cli_batch_frames(TL_FLOAT32, shape), shape[1], shape[2]};
     TRY(cli_check_memory(run, cli_array_bytes(TL_FLOAT32, batch_shape), "one frame"));
     tl_array batch;
     TRY(cli_allocate(run, TL_FLOAT32, batch_shape, &batch));
     cli_begin_stage(run, "Simulating");
-    tl_status status = TL_OK;
-    for (int64_t first = 0; first < shape[0] && status == TL_OK; first += batch_shape[0]) {
+    for (int64_t first = 0; first < shape[0]; first += batch_shape[0]) {
         tl_array frames = cli_frames(&batch, 0, shape[0] - first);
-        status = fill(run, model, kind, first, &frames);
-        if (status == TL_OK) status = tl_writer_append(writer, &frames, &run->error);
-        if (status == TL_OK && !cli_progress(run, (double)(first + frames.shape[0]) / (double)shape[0]))
-            status = TL_CANCELLED;
+        TRY(fill(run, model, kind, first, &frames));
+        TRY(tl_writer_append(writer, &frames, &run->error));
+        if (!cli_progress(run, (double)(first + frames.shape[0]) / (double)shape[0])) return TL_CANCELLED;
     }
-    free(batch.data);
-    return status == TL_OK ? tl_writer_finish(writer, &run->error) : status;
+    return tl_writer_finish(writer, &run->error);
 }

@@ -8,7 +8,6 @@ enum { DARK_COUNTS = 100 };
 typedef struct simulation {
     tl_phantom object;
     tl_grid grid;
-    tl_scan *scan;
     double photons;
     int64_t seed;
 } simulation;
@@ -21,7 +20,7 @@ typedef enum frame_kind {
     FRAMES_OF_DARKS
 } frame_kind;
 
-void shape_of_frames(const simulation *model, frame_kind kind, int64_t shape[3]);
+void shape_of_frames(const cli_run *run, const simulation *model, frame_kind kind, int64_t shape[3]);
 
 /* Appends every frame, and finishes the file. */
 tl_status write_frames(cli_run *run, const simulation *model, frame_kind kind, tl_writer *writer);

@@ -3,7 +3,6 @@
 #include "support/arrays.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 const char *const PHANTOM_NAMES[] = {"shepp-logan", "ball", NULL};
 
@@ -35,7 +34,5 @@ tl_status make_default_scan(cli_run *run, tl_beam beam, int64_t views, const tl_
     for (int64_t view = 0; view < options.views; view++)
         degrees[view] = (double)view * turn / (double)options.views;
     options.degrees = degrees;
-    tl_status status = tl_scan_create(&options, scan, &run->error);
-    free(degrees);
-    return status;
+    return tl_scan_create(&options, scan, &run->error);
 }

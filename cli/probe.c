@@ -29,13 +29,13 @@ tl_status run_probe(cli_run *run)
     };
     TRY(cli_parse(run, &usage));
     TRY(cli_open_context(run));
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
     if (!run->json)
-        printf("%s: %s; host threads: %d\n", device.name, device.description, (int)device.threads);
+        printf("%s: %s; host threads: %d\n", run->opened.name, run->opened.description,
+               (int)run->opened.threads);
     bench_findings findings;
     TRY(bench_probe(run->context, &findings, &run->error));
     json_t *rows = json_array();
     for (int i = 0; i < findings.count; i++) report_finding(run, &findings.list[i], rows);
-    return cli_print_json(run, json_pack("{s:o, s:o}", "device", cli_device_json(&device), "results", rows));
+    return cli_print_json(run,
+                          json_pack("{s:o, s:o}", "device", cli_device_json(&run->opened), "results", rows));
 }

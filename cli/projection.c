@@ -1,7 +1,6 @@
 #include "projection.h"
 
 #include "support/arrays.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 
 #include <stdlib.h>
@@ -15,14 +14,22 @@ static const struct {
     [GRID_FROM_FLAG] = {"flag", "the voxel size is from --voxel"},
 };
 
-static tl_device_info device_of(const cli_run *run)
+tl_status parse_projection(cli_run *run, projection *work, cli_usage usage, cli_flag own)
 {
-    tl_device_info device = tl_device_info_defaults();
-    tl_context_describe(run->context, &device);
-    return device;
+    cli_flag flags[] = {[CLI_MODEL_FLAG_COUNT] = {"scan", "FILE", "The scan file", .text = &work->scan_file},
+                        own};
+    cli_model model;
+    cli_model_flags(&model, "auto (default), joseph, distance, siddon or sampled", flags);
+    usage.flags = flags;
+    usage.flag_count = COUNT_OF(flags);
+    usage.shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET;
+    TRY(cli_parse(run, &usage));
+    if (!work->scan_file)
+        return cli_refuse(run, "%s needs a scan file: name it with --scan", run->command->name);
+    return cli_model_options(run, &model, TL_MODEL_AUTO, &work->options);
 }
 
-static tl_status open_output(cli_run *run, projection *work, tl_type type, const int64_t shape[3])
+static tl_status open_output(cli_run *run, const projection *work, tl_type type, const int64_t shape[3])
 {
     tl_writer_options options = tl_writer_defaults();
     tl_affine placement;
@@ -31,17 +38,17 @@ static tl_status open_output(cli_run *run, projection *work, tl_type type, const
         placement = placement_of(&work->space);
         options.placement = &placement;
     }
-    return cli_open_writer_with(run, type, shape, options, &work->writer);
+    return cli_open_writer(run, type, shape, options);
 }
 
-static tl_status make_plan(cli_run *run, projection *work)
+static tl_status make_plan(cli_run *run, const projection *work)
 {
     const volume_grid *space = &work->space;
     if (space->has_directions)
-        TRY(tl_scan_in_volume_axes(work->scan, &space->directions, space->grid.centre, &work->carried,
+        TRY(tl_scan_in_volume_axes(work->scan, &space->directions, space->grid.centre, &run->carried,
                                    &run->error));
-    tl_status status = tl_projector_create(run->context, work->carried ? work->carried : work->scan,
-                                           &space->grid, &work->options, &work->plan, &run->error);
+    tl_status status = tl_projector_create(run->context, run->carried ? run->carried : work->scan,
+                                           &space->grid, &work->options, &run->projector, &run->error);
     const double(*rows)[4] = space->directions.rows;
     if (status != TL_ERROR_INPUT || (rows[0][2] == 0 && rows[1][2] == 0)) return status;
     return cli_refuse(run, "%s is not stacked along z, and in its own axes %s",
@@ -51,8 +58,7 @@ static tl_status make_plan(cli_run *run, projection *work)
 tl_status prepare_projection(cli_run *run, projection *work, const char *geometry_file, tl_type output_type)
 {
     const int64_t *size = work->space.grid.size;
-    tl_scan_options scan = tl_scan_defaults();
-    tl_scan_describe(work->scan, &scan);
+    const tl_scan_options scan = cli_geometry(work->scan);
     work->volume = tl_host_array(NULL, TL_FLOAT32, size[2], size[1], size[0]);
     work->views = tl_host_array(NULL, TL_FLOAT32, scan.views, scan.rows, scan.columns);
     TRY(open_output(run, work, output_type, work->forward ? work->views.shape : work->volume.shape));
@@ -76,8 +82,8 @@ tl_status project_between_files(cli_run *run, projection *work, tl_reader *input
     options.report = &report;
     cli_begin_stage(run, work->forward ? "Projecting" : "Backprojecting");
     TRY((work->forward ? tl_project_file : tl_backproject_file)(run->context, work->scan, &work->space.grid,
-                                                                input, work->writer, &options, &run->error));
-    TRY(tl_writer_finish(work->writer, &run->error));
+                                                                input, run->writer, &options, &run->error));
+    TRY(tl_writer_finish(run->writer, &run->error));
     work->project_seconds = cli_end_stage(run);
     work->read_seconds = report.read_seconds;
     work->write_seconds = report.write_seconds;
@@ -93,7 +99,6 @@ static const char *precision_of(const projection *work)
 
 static void print_summary(const cli_run *run, const projection *work, tl_model model, const char *kernel)
 {
-    const tl_device_info device = device_of(run);
     cli_print_grid(stderr, &work->space.grid);
     cli_row(stderr, "", "%s", GRID_SOURCES[work->space.source].words);
     cli_text sampling = {""};
@@ -102,7 +107,7 @@ static void print_summary(const cli_run *run, const projection *work, tl_model m
             cli_format(", with %g %s samples a voxel and %s precision", work->options.samples_per_voxel,
                        CLI_INTERPOLATION_NAMES[work->options.interpolation], precision_of(work));
     cli_row(stderr, "Model", "%s%s", CLI_MODEL_NAMES[model], sampling.text);
-    cli_row(stderr, "Device", "%s: %s", device.name, device.description);
+    cli_row(stderr, "Device", "%s: %s", run->opened.name, run->opened.description);
     cli_row(stderr, "Kernel", "%s", kernel);
     if (work->in_slabs)
         cli_row(stderr, "Time", "%s, in slabs", cli_seconds(cli_now() - run->started).text);
@@ -116,9 +121,8 @@ static void print_summary(const cli_run *run, const projection *work, tl_model m
 
 tl_status summarise_projection(cli_run *run, const projection *work, json_t *more)
 {
-    const tl_device_info device = device_of(run);
     tl_projector_info plan = tl_projector_info_defaults();
-    tl_projector_describe(work->plan, &plan);
+    tl_projector_describe(run->projector, &plan);
     const char *kernel = work->forward ? plan.forward_kernel : plan.back_kernel;
     if (cli_wants_summary(run)) print_summary(run, work, plan.model, kernel);
     json_t *summary =
@@ -131,7 +135,7 @@ tl_status summarise_projection(cli_run *run, const projection *work, json_t *mor
                             json_string(CLI_INTERPOLATION_NAMES[work->options.interpolation]));
     }
     if (more) json_object_update_new(summary, more);
-    json_object_set_new(summary, "device", cli_device_json(&device));
+    json_object_set_new(summary, "device", cli_device_json(&run->opened));
     json_object_set_new(summary, "in_slabs", json_boolean(work->in_slabs));
     json_object_set_new(summary, "kernel", cli_string(kernel));
     json_object_set_new(summary, "seconds",
@@ -140,13 +144,4 @@ tl_status summarise_projection(cli_run *run, const projection *work, json_t *mor
                                   work->project_seconds, "write", work->write_seconds));
     json_object_set_new(summary, "output", cli_string(run->output));
     return cli_print_json(run, summary);
-}
-
-void free_projection(projection *work)
-{
-    tl_projector_free(work->plan);
-    tl_scan_free(work->carried);
-    tl_writer_free(work->writer);
-    free(work->volume.data);
-    free(work->views.data);
 }

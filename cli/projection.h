@@ -13,13 +13,13 @@ typedef struct projection {
     tl_projector_options options;
     double water; /* per mm, if the volume is in Hounsfield units; or 0 */
 
-    tl_scan *carried; /* `scan` in the volume's own axes; or NULL */
-    tl_projector *plan;
-    tl_writer *writer;
     tl_array volume, views; /* float32; only drr gives them data */
     bool in_slabs;
     double read_seconds, project_seconds, write_seconds;
 } projection;
+
+/* For project and backproject, which each have one flag of their `own`. */
+tl_status parse_projection(cli_run *run, projection *work, cli_usage usage, cli_flag own);
 
 /* Does all that can be refused in a moment. `geometry_file` is named if the geometry is refused, and may be
  * NULL. */
@@ -30,5 +30,3 @@ tl_status project_between_files(cli_run *run, projection *work, tl_reader *input
 
 /* Prints the rows that follow a command's own, and the JSON with the keys of `more`, which it frees. */
 tl_status summarise_projection(cli_run *run, const projection *work, json_t *more);
-
-void free_projection(projection *work);

@@ -128,7 +128,7 @@ static void print_summary(const cli_run *run, const json_t *summary, const tl_jo
     const char *preview = word(summary, "preview");
     cli_print_scan(stderr, job->data->scan);
     print_values(job->data, report);
-    cli_print_assumptions(stderr, job->data->assumptions);
+    cli_print_lines(stderr, "Assumed", job->data->assumptions);
     cli_print_axis(stderr, job->centre);
     print_corrections(summary, report);
     if (job->solver)

@@ -1,8 +1,6 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
@@ -15,7 +13,7 @@ typedef struct resampling {
     bool no_smoothing;
     tl_regrid_options wanted;
     tl_regridding grid;
-    tl_reader *like, *field;
+    tl_reader *field;
     tl_space field_space;
 } resampling;
 
@@ -53,13 +51,6 @@ static tl_status parse(cli_run *run, resampling *work)
     return cli_parse(run, &usage);
 }
 
-static tl_status open_other(cli_run *run, const char *path, tl_reader **reader, tl_file_info *info)
-{
-    TRY(cli_open_reader(run, path, &run->raw, reader));
-    *info = cli_describe(*reader);
-    return TL_OK;
-}
-
 /* Sets `stated` if the output's placement is more than the default. */
 static tl_status find_grid(cli_run *run, resampling *work, bool *stated)
 {
@@ -68,16 +59,19 @@ static tl_status find_grid(cli_run *run, resampling *work, bool *stated)
     tl_file_info like = {0}, field = {0};
     tl_space space = space_of(input), target = space;
     tl_affine transform;
-    if (work->displacement_file) TRY(open_other(run, work->displacement_file, &work->field, &field));
+    if (work->displacement_file) TRY(cli_open_reader(run, work->displacement_file, &work->field));
+    if (work->field) field = cli_describe(work->field);
     if (field.has_grid) target = space_of(&field);
     if (work->like_file) {
-        TRY(open_other(run, work->like_file, &work->like, &like));
+        tl_reader *reader = NULL;
+        TRY(cli_open_reader(run, work->like_file, &reader));
+        like = cli_describe(reader);
         target = space_of(&like);
         if (like.has_grid != input->has_grid)
             cli_warn("%s states no voxel size, so its voxels are taken as 1 mm, around the origin",
                      like.has_grid ? run->operand : work->like_file);
     }
-    TRY(cli_note_input(run, work->transform_file));
+    TRY(tl_inputs_add_file(run->inputs, work->transform_file, &run->error));
     if (work->transform_file) TRY(tl_affine_load(work->transform_file, &transform, &run->error));
     wanted.like = &target;
     wanted.transform = work->transform_file ? &transform : NULL;
@@ -104,11 +98,11 @@ static tl_status resample_between_files(cli_run *run, resampling *work)
     }
     cli_begin_stage(run, "Resampling");
     common->used = tl_sampler_info_defaults();
-    TRY(tl_resample_to_file(run->context, common->reader, &common->options, common->writer, &options,
+    TRY(tl_resample_to_file(run->context, common->reader, &common->options, run->writer, &options,
                             &common->used, &run->error));
     common->read_seconds = report.read_seconds;
     common->sample_seconds = cli_end_stage(run);
-    return tl_writer_finish(common->writer, &run->error);
+    return tl_writer_finish(run->writer, &run->error);
 }
 
 static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
@@ -130,8 +124,9 @@ static tl_status summarise(cli_run *run, const resampling *work, tl_type type)
                                         "smoothing", smoothing[0], smoothing[1], smoothing[2]));
 }
 
-static tl_status resample(cli_run *run, resampling *work)
+tl_status run_resample(cli_run *run)
 {
+    resampling *work = &(resampling){0};
     sampling *common = &work->common;
     TRY(parse(run, work));
     TRY(open_sampled_image(run, common));
@@ -153,14 +148,4 @@ static tl_status resample(cli_run *run, resampling *work)
     warn_of_a_lost_fill(run, common, type);
     TRY(resample_between_files(run, work));
     return summarise(run, work, type);
-}
-
-tl_status run_resample(cli_run *run)
-{
-    resampling work = {0};
-    tl_status status = resample(run, &work);
-    free_sampling(&work.common);
-    tl_reader_free(work.like);
-    tl_reader_free(work.field);
-    return status;
 }

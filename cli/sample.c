@@ -1,12 +1,10 @@
 #include "commands.h"
 #include "interpolation.h"
 #include "support/arrays.h"
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/report.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 typedef struct point_reading {
     sampling common;
@@ -14,7 +12,6 @@ typedef struct point_reading {
     int coordinates, dimensions;
     int64_t shape[3], count; /* of the points, without their coordinates */
     tl_array points, values, gradients;
-    tl_writer *gradients_writer;
 } point_reading;
 
 static tl_status parse(cli_run *run, point_reading *work)
@@ -77,14 +74,33 @@ static tl_status open_outputs(cli_run *run, point_reading *work)
     if (described.channels > 1)
         return cli_refuse(run, "--gradients needs an image of one channel, but %s has %d", run->operand,
                           (int)described.channels);
-    TRY(cli_check_output(run, work->gradients_file));
+    TRY(cli_check_output(run, work->gradients_file, NULL));
     described.channels = work->dimensions;
     described.values.unit = NULL;
     described.overwrite = run->force;
-    TRY(tl_writer_open(work->gradients_file, TL_FLOAT32, work->shape, &described, &work->gradients_writer,
+    TRY(tl_writer_open(work->gradients_file, TL_FLOAT32, work->shape, &described, &run->second_writer,
                        &run->error));
-    TRY(tl_writer_guard(work->gradients_writer, run->inputs, &run->error));
+    TRY(tl_writer_guard(run->second_writer, run->inputs, &run->error));
     return cli_allocate_channels(run, TL_FLOAT32, work->shape, work->dimensions, &work->gradients);
+}
+
+/* The sampler takes channels first, and then the image's last `dimensions` axes. */
+static tl_status plan(cli_run *run, sampling *work, int dimensions)
+{
+    const tl_file_info *info = &work->info;
+    TRY(cli_open_context(run));
+    /* A filtered image is held twice as floats, and with its margins. */
+    const double copies = work->interpolation == TL_INTERPOLATION_CUBIC && !cli_is_on_gpu(run) ? 2 : 0;
+    const double bytes =
+        cli_array_bytes(info->type, info->shape) + copies * cli_array_bytes(TL_FLOAT32, info->shape);
+    TRY(cli_check_memory(run, info->channels * bytes, run->operand));
+    tl_array read;
+    TRY(cli_read(run, work->reader, "Reading", &read));
+    work->read_seconds = cli_end_stage(run);
+    tl_array image = {read.data, read.type, TL_HOST, 1 + dimensions, {info->channels}, {1}};
+    memcpy(image.shape + 1, read.shape + 3 - dimensions, (size_t)dimensions * sizeof *image.shape);
+    memcpy(image.strides + 1, read.strides + 3 - dimensions, (size_t)dimensions * sizeof *image.strides);
+    return tl_sampler_create(run->context, &image, &work->options, &run->sampler, &run->error);
 }
 
 static tl_status sample_points(cli_run *run, point_reading *work)
@@ -97,25 +113,27 @@ static tl_status sample_points(cli_run *run, point_reading *work)
     options.coordinates = (tl_coordinates)work->coordinates;
     options.placement = &work->common.info.placement;
     options.gradients = work->gradients_file ? &gradients : NULL;
-    double started = cli_now();
-    TRY(tl_sample(work->common.plan, &points, &values, &options, &run->error));
-    work->common.sample_seconds += cli_now() - started;
+    TRY(tl_sample(run->sampler, &points, &values, &options, &run->error));
+    work->common.sample_seconds = cli_end_stage(run) - work->common.read_seconds;
+    work->common.used = tl_sampler_info_defaults();
+    tl_sampler_describe(run->sampler, &work->common.used);
     return TL_OK;
 }
 
-static tl_status sample(cli_run *run, point_reading *work)
+tl_status run_sample(cli_run *run)
 {
+    point_reading *work = &(point_reading){0};
     TRY(parse(run, work));
     TRY(open_sampled_image(run, &work->common));
     TRY(read_points(run, work));
     TRY(open_outputs(run, work));
     if (work->coordinates == TL_COORDINATES_WORLD && !work->common.info.has_grid)
         cli_warn("%s states no voxel size, so its voxels are taken as 1 mm, around the origin", run->operand);
-    TRY(plan_sampling(run, &work->common, work->dimensions));
+    TRY(plan(run, &work->common, work->dimensions));
     warn_of_a_lost_fill(run, &work->common, (tl_type)work->common.type);
     TRY(sample_points(run, work));
-    TRY(cli_write(run, work->common.writer, &work->values));
-    if (work->gradients_file) TRY(cli_write(run, work->gradients_writer, &work->gradients));
+    TRY(cli_write(run, run->writer, &work->values));
+    if (work->gradients_file) TRY(cli_write(run, run->second_writer, &work->gradients));
     cli_end_stage(run);
     const char *coordinates = COORDINATE_NAMES[work->coordinates];
     if (cli_wants_summary(run))
@@ -123,16 +141,4 @@ static tl_status sample(cli_run *run, point_reading *work)
     return summarise_sampling(run, &work->common,
                               json_pack("{s:I, s:s, s:o}", "points", (json_int_t)work->count, "coordinates",
                                         coordinates, "gradients", cli_string(work->gradients_file)));
-}
-
-tl_status run_sample(cli_run *run)
-{
-    point_reading work = {0};
-    tl_status status = sample(run, &work);
-    free_sampling(&work.common);
-    tl_writer_free(work.gradients_writer);
-    free(work.points.data);
-    free(work.values.data);
-    free(work.gradients.data);
-    return status;
 }

@@ -1,21 +1,15 @@
 #include "commands.h"
 #include "support/arrays.h"
 #include "support/flags.h"
-#include "support/inputs.h"
-#include "support/outputs.h"
 
-typedef struct view_job {
-    tl_preview_options options;
-    tl_reader *reader;
-} view_job;
-
-static tl_status parse(cli_run *run, tl_preview_options *options)
+tl_status run_view(cli_run *run)
 {
+    tl_preview_options options = tl_preview_defaults();
     const cli_flag flags[] = {
         {"window", "BLACK,WHITE", "The ends of the grey scale (default: from the slices)",
-         .reals = options->window, .count = 2},
+         .reals = options.window, .count = 2},
         {"through", "X,Y,Z", "The index of the voxel that the slices share (default: the middle)",
-         .integers = options->through, .count = 3},
+         .integers = options.through, .count = 3},
     };
     const cli_usage usage = {
         .operand = "VOLUME",
@@ -26,26 +20,13 @@ static tl_status parse(cli_run *run, tl_preview_options *options)
         .flag_count = COUNT_OF(flags),
         .shared = CLI_RAW | CLI_OUTPUT | CLI_QUIET,
     };
-    return cli_parse(run, &usage);
-}
-
-static tl_status view(cli_run *run, view_job *job)
-{
-    TRY(parse(run, &job->options));
-    TRY(cli_open_reader(run, run->operand, &run->raw, &job->reader));
-    TRY(cli_check_output_as(run, run->output, ".png"));
-    tl_file_info info = cli_describe(job->reader);
-    TRY(cli_expect_one_channel(run, run->operand, job->reader));
-    tl_preview_options options = job->options;
+    TRY(cli_parse(run, &usage));
+    tl_reader *reader = NULL;
+    TRY(cli_open_reader(run, run->operand, &reader));
+    TRY(cli_check_output(run, run->output, ".png"));
+    tl_file_info info = cli_describe(reader);
+    TRY(cli_expect_one_channel(run, run->operand, reader));
     options.placement = info.has_grid ? &info.placement : NULL;
     options.overwrite = run->force;
-    return tl_write_file_preview(run->output, job->reader, &options, &run->error);
-}
-
-tl_status run_view(cli_run *run)
-{
-    view_job job = {.options = tl_preview_defaults()};
-    tl_status status = view(run, &job);
-    tl_reader_free(job.reader);
-    return status;
+    return tl_write_file_preview(run->output, reader, &options, &run->error);
 }

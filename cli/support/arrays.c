@@ -1,9 +1,9 @@
 #include "support/arrays.h"
 
-#include "support/outputs.h"
 #include "support/progress.h"
 #include "support/text.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -35,6 +35,12 @@ tl_status cli_check_memory(cli_run *run, double bytes, const char *subject)
                     cli_bytes(bytes).text, cli_bytes(limit).text);
 }
 
+void cli_keep(cli_run *run, void *block)
+{
+    assert(run->block_count < CLI_MOST_BLOCKS);
+    run->blocks[run->block_count++] = block;
+}
+
 tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array)
 {
     enum { HUGE_PAGE = 2 << 20 };
@@ -43,6 +49,7 @@ tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_ar
     if (bytes > 0x1p53 || posix_memalign(&data, HUGE_PAGE, (size_t)bytes) != 0)
         return cli_fail(run, TL_ERROR_MEMORY, "there is not enough memory for another %s",
                         cli_bytes(bytes).text);
+    cli_keep(run, data);
     madvise(data, (size_t)bytes, MADV_HUGEPAGE); /* first touches are faster in large pages */
     *array = tl_host_array(data, type, shape[0], shape[1], shape[2]);
     return TL_OK;
@@ -73,13 +80,6 @@ tl_array cli_frames(const tl_array *array, int64_t first, int64_t count)
     part.data = (char *)array->data + first * array->strides[0] * (int64_t)tl_type_size(array->type);
     part.shape[0] = count < array->shape[0] - first ? count : array->shape[0] - first;
     return part;
-}
-
-tl_file_info cli_describe(const tl_reader *reader)
-{
-    tl_file_info info = tl_file_info_defaults();
-    tl_reader_describe(reader, &info);
-    return info;
 }
 
 tl_status cli_expect_one_channel(cli_run *run, const char *path, const tl_reader *reader)
@@ -113,7 +113,7 @@ tl_status cli_read_into(cli_run *run, tl_reader *reader, const char *stage, cons
 
 tl_status cli_widen_range(cli_run *run, tl_reader *reader, tl_type type, tl_value_range *range)
 {
-    TRY(cli_check_output(run, run->output));
+    TRY(cli_check_output(run, run->output, NULL));
     cli_begin_stage(run, "Finding the range");
     const tl_status status = tl_reader_widen_range(reader, type, range, cli_progress, run, &run->error);
     cli_end_stage(run);

@@ -1,17 +1,17 @@
 /* Whole arrays between files and memory, with progress. */
 #pragma once
 
-#include "support/run.h"
+#include "support/files.h"
 
 double cli_array_bytes(tl_type type, const int64_t shape[3]);
 
 /* Refuses at once what the kernel would otherwise kill later. `subject` is such as "the volume". */
 tl_status cli_check_memory(cli_run *run, double bytes, const char *subject);
 
-/* The bytes that a job may hold both on the host and on the open device. */
-double cli_budget(cli_run *run);
+/* Gives the run memory that is for free(). */
+void cli_keep(cli_run *run, void *block);
 
-/* A contiguous array on the host, whose data is not zeroed, for free(). */
+/* A contiguous array on the host, whose data is not zeroed, and belongs to the run. */
 tl_status cli_allocate(cli_run *run, tl_type type, const int64_t shape[3], tl_array *array);
 
 /* The same, with a fourth axis where there are several channels. */
@@ -22,8 +22,6 @@ tl_status cli_allocate_channels(cli_run *run, tl_type type, const int64_t shape[
 int64_t cli_batch_frames(tl_type type, const int64_t shape[3]);
 
 tl_array cli_frames(const tl_array *array, int64_t first, int64_t count);
-
-tl_file_info cli_describe(const tl_reader *reader);
 
 /* Refuses a vector image. */
 tl_status cli_expect_one_channel(cli_run *run, const char *path, const tl_reader *reader);

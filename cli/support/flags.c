@@ -9,6 +9,9 @@
 
 enum { MOST_FLAGS = 100 };
 
+const char *const CLI_TYPE_NAMES[] = {"float32", "float64", "uint8",  "int8",  "uint16",  "int16",
+                                      "uint32",  "int32",   "uint64", "int64", "float16", NULL};
+
 /* Owns the strings that the flags' targets point to. */
 struct cli_arguments {
     cli_flag flags[MOST_FLAGS];
@@ -17,7 +20,6 @@ struct cli_arguments {
     cli_text names[MOST_FLAGS]; /* of a job's options */
     struct poptOption table[MOST_FLAGS + 1];
     poptContext parser;
-    const char *type_names[16];
     int raw_type;
     int64_t raw_frame[2];
     bool help;
@@ -53,8 +55,6 @@ static void add_job_flags(struct cli_arguments *arguments, const cli_usage *usag
 static void add_shared_flags(cli_run *run, unsigned groups)
 {
     struct cli_arguments *arguments = run->arguments;
-    for (size_t type = 0; type + 1 < COUNT_OF(arguments->type_names); type++)
-        arguments->type_names[type] = tl_type_name((tl_type)type);
     const struct {
         unsigned group;
         cli_flag flag;
@@ -64,7 +64,7 @@ static void add_shared_flags(cli_run *run, unsigned groups)
           .integers = arguments->raw_frame, .count = 2, .least = 1}},
         {CLI_RAW,
          {"raw-type", "TYPE", "The type in a raw file, such as uint16 (default float32)",
-          .choice = &arguments->raw_type, .choices = arguments->type_names}},
+          .choice = &arguments->raw_type, .choices = CLI_TYPE_NAMES}},
         {CLI_OUTPUT, {"output", "OUT", "Where the result goes", .text = &run->output, .letter = 'o'}},
         {CLI_OUTPUT, {"force", NULL, "Replace an output that exists", .set = &run->force}},
         {CLI_DEVICE,

@@ -16,7 +16,6 @@ typedef struct cli_flag {
     int64_t *integers; /* `count` of them between commas, each `least` or more */
     double *reals;     /* `count` of them between commas, finite, and above 0 if `positive` */
     int64_t *bytes;    /* a size such as 512M or 1.5G */
-    int64_t *range;    /* A:B into two numbers; a missing A is 0, and a missing B is INT64_MAX */
 
     const char *const *choices;
     int64_t least;
@@ -24,6 +23,9 @@ typedef struct cli_flag {
     bool positive;
     char letter;
 } cli_flag;
+
+/* In the order of tl_type. */
+extern const char *const CLI_TYPE_NAMES[];
 
 /* Flags that several commands take. Their values go into the cli_run. */
 enum {

@@ -81,8 +81,7 @@ static span angles_of(const tl_scan_options *scan)
 
 void cli_print_scan(FILE *stream, const tl_scan *scan)
 {
-    tl_scan_options given = tl_scan_defaults();
-    tl_scan_describe(scan, &given);
+    const tl_scan_options given = cli_geometry(scan);
     cli_text views = cli_format("%s beam, %" PRId64 " views", CLI_BEAM_NAMES[given.beam], given.views);
     cli_text pixels = cli_format("%" PRId64 " columns x %" PRId64 " rows", given.columns, given.rows);
     if (given.curved) pixels = cli_format("curved, %s", pixels.text);
@@ -119,8 +118,6 @@ void cli_print_lines(FILE *stream, const char *label, const char *lines)
     char line[LINE_MAX];
     for (; next_line(&lines, line); label = "") cli_row(stream, label, "%s", line);
 }
-
-void cli_print_assumptions(FILE *stream, const char *lines) { cli_print_lines(stream, "Assumed", lines); }
 
 void cli_print_axis(FILE *stream, const tl_centre_report *report)
 {

@@ -25,9 +25,6 @@ extern const char *const CLI_BEAM_NAMES[];
 /* Rows of which only the first has the label. */
 void cli_print_lines(FILE *stream, const char *label, const char *lines);
 
-/* A dataset's assumptions, which are a line each. */
-void cli_print_assumptions(FILE *stream, const char *lines);
-
 /* Nothing, if there was no search. */
 void cli_print_axis(FILE *stream, const tl_centre_report *report);
 

@@ -28,6 +28,8 @@ tl_status cli_open_context(cli_run *run)
     options.threads = run->threads;
     options.memory = run->memory;
     TRY(tl_context_create(&options, &run->context, &run->error));
+    run->opened = tl_device_info_defaults();
+    tl_context_describe(run->context, &run->opened);
     cli_print_warnings(run); /* that the GPU is not used should be known before the wait */
     return TL_OK;
 }

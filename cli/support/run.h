@@ -14,6 +14,8 @@
         if (tried_ != TL_OK) return tried_;                                                                  \
     } while (0)
 
+enum { CLI_MOST_BLOCKS = 8 };
+
 typedef struct cli_run cli_run;
 
 typedef struct cli_command {
@@ -39,9 +41,20 @@ struct cli_run {
     cli_mpi_place place;
     char rank_device[32];
 
+    /* What the command has opened or allocated, all of which lasts as long as the run. */
     tl_job *job;         /* of a command that takes a job's options */
     tl_context *context; /* after cli_open_context */
-    tl_inputs *inputs;   /* all that has been opened or noted through support/inputs.h */
+    tl_inputs *inputs;   /* all that has been opened or noted */
+    tl_dataset *dataset;
+    tl_reader **readers; /* in the order of their opening, with room for one to each argument */
+    tl_writer *writer, *second_writer;
+    tl_scan *camera, *scan, *carried; /* before its poses, as it is used, and in the volume's own axes */
+    tl_projector *projector;
+    tl_sampler *sampler;
+    void *blocks[CLI_MOST_BLOCKS];
+    int reader_count, block_count;
+
+    tl_device_info opened; /* the context's device */
     tl_error error;
     double started;
     struct {
@@ -62,6 +75,8 @@ tl_status cli_blame(cli_run *run, tl_status status, const char *subject);
 
 /* Opens the device that --device, --threads and --memory describe, unless it is open. */
 tl_status cli_open_context(cli_run *run);
+
+static inline bool cli_is_on_gpu(const cli_run *run) { return strncmp(run->opened.name, "cuda", 4) == 0; }
 
 /* Prints the warnings that the context holds. */
 void cli_print_warnings(cli_run *run);

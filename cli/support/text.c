@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <tomolith/json.h>
 #include <wchar.h>
 
 cli_text cli_format(const char *format, ...)
@@ -122,24 +123,7 @@ json_t *cli_parsed(char *text)
     return value;
 }
 
-json_t *cli_string(const char *text)
-{
-    static const char replacement[3] = "\xEF\xBF\xBD";
-    if (!text) return json_null();
-    char *valid = allocate_for_json(sizeof replacement * strlen(text) + 1);
-    if (!valid) return NULL;
-    size_t used = 0;
-    while (*text) {
-        unsigned code = 0;
-        size_t length = (size_t)character_length(text, &code), copied = length ? length : sizeof replacement;
-        memcpy(valid + used, length ? text : replacement, copied);
-        used += copied;
-        text += length ? length : 1;
-    }
-    json_t *string = json_stringn(valid, used);
-    free(valid);
-    return string;
-}
+json_t *cli_string(const char *text) { return cli_parsed(tl_text_json(text)); }
 
 const char *cli_nearest(const char *word, const char *const *names)
 {

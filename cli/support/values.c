@@ -70,16 +70,6 @@ static tl_status store_numbers(cli_run *run, const cli_flag *flag, const char *t
     return cli_refuse(run, "--%s takes %s, not \"%s\"", flag->name, wanted.text, text);
 }
 
-static bool read_range(const char *text, int64_t range[2])
-{
-    range[0] = 0;
-    range[1] = INT64_MAX;
-    if (*text != ':' && !read_integer(&text, 0, &range[0])) return false;
-    if (*text++ != ':') return false;
-    if (*text && !read_integer(&text, 0, &range[1])) return false;
-    return *text == '\0' && range[0] < range[1];
-}
-
 /* A bare number is refused: it is megabytes to Slurm, and bytes to others. */
 static bool read_size(const char *text, int64_t *bytes)
 {
@@ -111,8 +101,5 @@ tl_status cli_store_value(cli_run *run, const cli_flag *flag, const char *text)
     if (flag->bytes)
         return cli_refuse(run, "--%s takes a size with its unit, such as 512M or 1.5G, not \"%s\"",
                           flag->name, text);
-    if (!flag->range) return store_numbers(run, flag, text);
-    if (read_range(text, flag->range)) return TL_OK;
-    return cli_refuse(run, "--%s takes A:B with 0 <= A < B, such as 10:11 for one, not \"%s\"", flag->name,
-                      text);
+    return store_numbers(run, flag, text);
 }

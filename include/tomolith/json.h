@@ -6,6 +6,7 @@
 
 #include "job.h"
 
+TL_API char *tl_text_json(const char *text); /* with U+FFFD for bytes that are not UTF-8; "null" for NULL */
 TL_API char *tl_scan_json(const tl_scan *scan);
 TL_API char *tl_grid_json(const tl_grid *grid);
 TL_API char *tl_device_json(const tl_device_info *device);

@@ -14,7 +14,7 @@ static void take_as_values(const char *text)
 {
     static const char *const CHOICES[] = {"ramp", "hann", "shepp-logan", NULL};
     int choice = 0;
-    int64_t one = 1, three[3], size = 1, range[2];
+    int64_t one = 1, three[3], size = 1;
     double real = 0, reals[3];
     const cli_flag flags[] = {
         {.name = "flag", .choice = &choice, .choices = CHOICES},
@@ -23,7 +23,6 @@ static void take_as_values(const char *text)
         {.name = "flag", .reals = &real},
         {.name = "flag", .value = "X,Y,Z", .reals = reals, .count = 3, .positive = true},
         {.name = "flag", .bytes = &size},
-        {.name = "flag", .range = range},
     };
     for (const cli_flag *flag = flags; flag < flags + TL_COUNT_OF(flags); flag++) {
         cli_run run = {0};
@@ -34,8 +33,15 @@ static void take_as_values(const char *text)
             REQUIRE(!flag->integers || flag->integers[i] >= flag->least);
             REQUIRE(!flag->reals || (isfinite(flag->reals[i]) && (!flag->positive || flag->reals[i] > 0)));
         }
-        REQUIRE(size > 0 && (!flag->range || (range[0] >= 0 && range[0] < range[1])));
+        REQUIRE(size > 0);
     }
+    tl_job *job = NULL;
+    REQUIRE(tl_job_create(&job, NULL) == TL_OK);
+    tl_option_info option;
+    for (int32_t i = 0; tl_job_option(i, &option); i++) tl_job_set(job, option.name, text, NULL);
+    const int64_t *range = tl_job_corrections(job)->crop_rows;
+    REQUIRE(range[0] >= 0 && (range[1] == 0 || range[0] < range[1]));
+    tl_job_free(job);
     cli_nearest(text, CHOICES);
     json_t *shown = cli_string(text);
     REQUIRE(shown);

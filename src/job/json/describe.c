@@ -147,6 +147,7 @@ json_t *tl_json_of_centre(const tl_centre_report *report, bool with_time)
     return with_time ? tl_json_merged(found, json_pack("{s:f}", "seconds", report->seconds)) : found;
 }
 
+char *tl_text_json(const char *text) { return tl_json_dump(tl_json_string(text)); }
 char *tl_scan_json(const tl_scan *scan) { return tl_json_dump(tl_json_of_scan(scan)); }
 char *tl_grid_json(const tl_grid *grid) { return tl_json_dump(tl_json_of_grid(grid)); }
 char *tl_device_json(const tl_device_info *device) { return tl_json_dump(tl_json_of_device(device)); }
