@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 static bool has_numbers(const tl_option *row)
 {
@@ -75,12 +76,16 @@ tl_status tl_check_options(const tl_option *table, const void *options, const vo
 }
 
 uint64_t tl_mix_later_options(uint64_t print, const tl_option *table, const void *options,
-                              const void *defaults, size_t released_bytes)
+                              const void *defaults, const char *released)
 {
     TL_EACH_OPTION(row, table)
     {
-        if (row->offset < released_bytes || !tl_option_is_used(row, options, defaults)) continue;
-        print = tl_hash(print ^ row->offset);
+        char word[64];
+        snprintf(word, sizeof word, " %s ", row->name);
+        if (strstr(released, word) || (row->traits & (TL_ALIAS | TL_NOT_REPEATED)) ||
+            !tl_option_is_used(row, options, defaults))
+            continue;
+        for (const char *at = row->name; *at; at++) print = tl_hash(print ^ (uint64_t)*at);
         if (row->kind == TL_OPTION_PATH) continue; /* what a file holds is among the inputs */
         for (int64_t i = 0; i < tl_option_length(row, options); i++) {
             const double number = tl_option_number(row, options, i);

@@ -58,7 +58,7 @@ tl_status tl_check_option_number(const tl_option *row, double number, const char
 tl_status tl_check_options(const tl_option *table, const void *options, const void *defaults,
                            tl_error *error);
 
-/* Mixes in the options that are used and lie past `released_bytes`. Stored fingerprints fix how the earlier
- * ones are mixed, and still match while no later one is used. */
+/* Mixes in the options that are used, but for the `released` names, each of which stands between spaces.
+ * Stored fingerprints fix how those are mixed, and still match while no later one is used. */
 uint64_t tl_mix_later_options(uint64_t print, const tl_option *table, const void *options,
-                              const void *defaults, size_t released_bytes);
+                              const void *defaults, const char *released);

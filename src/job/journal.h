@@ -12,7 +12,6 @@ typedef struct tl_journal_header {
     tl_slab_cut cut;
     double window[2];
     int64_t recipe_bytes;
-
 } tl_journal_header;
 
 /* A slab's counts stand with its first slice. */

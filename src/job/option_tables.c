@@ -141,5 +141,5 @@ bool tl_job_option(int32_t index, tl_option_info *info)
 uint64_t tl_mix_later_fbp_options(uint64_t print, const tl_reconstruct_options *options)
 {
     const tl_job_settings defaults = tl_job_default_settings(), given = {.fbp = *options};
-    return tl_mix_later_options(print, FBP, &given, &defaults, AT(fbp.mask));
+    return tl_mix_later_options(print, FBP, &given, &defaults, " filter cutoff padding precision ");
 }

@@ -140,8 +140,9 @@ tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, 
     uint64_t options = mixed_all(0, list, count);
     free(list);
     const tl_solve_options defaults = tl_solve_defaults();
-    options = tl_mix_later_options(options, tl_solver_options, given, &defaults,
-                                   offsetof(tl_solve_options, progress_user));
+    options = tl_mix_later_options(
+        options, tl_solver_options, given, &defaults,
+        " iterations tolerance subsets strength huber lower upper weigh_by_counts no_margins model ");
     job->checkpoint.options = tl_mix_later_corrections(options, &job->plan.settings);
     job->checkpoint.inputs = mixed_scan(0, job->recorded);
     const tl_array arrays[] = {measured->projections, measured->flats,    measured->darks,

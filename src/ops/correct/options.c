@@ -3,7 +3,7 @@
 #include "backend/correcting.h"
 
 #define AT(field) offsetof(tl_corrections, field)
-#define A_FLOAT(field) TL_OPTION_REALS, AT(field), TL_NOT_NEGATIVE, FLT_MAX
+#define A_FLOAT(field) TL_OPTION_REALS, AT(field), TL_NOT_NEGATIVE, .most = FLT_MAX
 
 const tl_option tl_correction_options[] = {
     {"crop_columns", "A:B", "Use only detector columns A to B - 1", .kind = TL_OPTION_RANGE,
@@ -46,7 +46,8 @@ bool tl_corrects_values(const tl_corrections *given)
     const tl_corrections defaults = tl_corrections_defaults();
     TL_EACH_OPTION(row, tl_correction_options)
     {
-        const bool is_step = row->offset > AT(crop_rows) && !row->needs && !(row->traits & TL_ALIAS);
+        const bool crops = row->offset == AT(crop_columns) || row->offset == AT(crop_rows);
+        const bool is_step = !crops && !row->needs && !(row->traits & TL_ALIAS);
         if (is_step && tl_option_is_used(row, given, &defaults)) return true;
     }
     return false;
@@ -56,5 +57,6 @@ uint64_t tl_mix_later_corrections(uint64_t print, const tl_corrections *given)
 {
     const tl_corrections defaults = tl_corrections_defaults();
     return tl_mix_later_options(print, tl_correction_options, given, &defaults,
-                                AT(hardening_terms) + sizeof given->hardening_terms);
+                                " crop_columns crop_rows flats_at zingers dead_pixels air_columns bin rings "
+                                "ring_widths ring_snr paganin energy propagation hardening ");
 }
