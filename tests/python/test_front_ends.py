@@ -157,6 +157,13 @@ def test_a_bad_request_is_refused_alike(program, source, options, cause):
     assert command[0] == python[0] == c[0]
 
 
+def test_a_scan_of_120_degrees_warns_of_its_axis_and_its_angles():
+    refusal, said = in_python("narrow.h5", {})
+    assert refusal is None
+    assert "the axis stays in the middle" in said[0]
+    assert "cover only 120 degrees" in said[1]
+
+
 def test_a_scan_file_holds_a_whole_recipe():
     flags = {"method": "sirt", "iterations": 3, "lower": 0, "support": "support.npy", "size": (32, 32, 2)}
     expected = tl.reconstruct("scan.toml", crop_rows=(1, 0), **flags)
