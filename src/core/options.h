@@ -23,6 +23,7 @@ enum {
     TL_CALLER_ONLY = 16  /* no file may set it */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that in which a row reads */
 typedef struct tl_option {
     const char *name;
     const char *value, *help; /* as in tl_option_info */
@@ -40,7 +41,7 @@ typedef struct tl_option {
 } tl_option;
 
 /* A table ends with a row that has no name. */
-#define TL_EACH_OPTION(row, table) for (const tl_option *row = (table); (row)->name; (row)++)
+#define TL_EACH_OPTION(row, table) for (const tl_option *(row) = (table); (row)->name; (row)++)
 
 static inline const void *tl_member(const void *options, size_t offset)
 {

@@ -9,6 +9,8 @@
 /* The arrays that a job takes from its caller, or else reads whole from the file that an option names. */
 enum { TL_JOB_FLATS, TL_JOB_DARKS, TL_JOB_SUPPORT, TL_JOB_WEIGHTS, TL_JOB_START, TL_JOB_ARRAYS };
 
+#define TL_USUAL_WATER 0.02 /* per mm, at about 65 keV */
+
 /* Where every option lies. */
 typedef struct tl_job_settings {
     tl_dataset_options scan;
@@ -58,7 +60,7 @@ struct tl_job {
     double created, start_seconds, reconstruct_seconds;
 };
 
-#define TL_EACH_SLOT(slot, job) for (tl_job_slot *slot = (job)->slots; (slot)->row; (slot)++)
+#define TL_EACH_SLOT(slot, job) for (tl_job_slot *(slot) = (job)->slots; (slot)->row; (slot)++)
 
 typedef struct tl_option_name {
     char text[48];

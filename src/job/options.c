@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const double USUAL_WATER = 0.02; /* per mm, at about 65 keV */
-
 static bool is_in(const tl_job_slot *slot, const char *group) { return strcmp(slot->group, group) == 0; }
 
 tl_job_slot *tl_job_find(const tl_job *job, const char *name)
@@ -204,7 +202,7 @@ static tl_status settle_units(tl_job *job, tl_error *error)
                        "%s %s would round attenuation away, so it needs %s and water; or use uint8 or uint16",
                        type.text, tl_type_name(file->type), tl_job_spell(job, "hounsfield").text);
     if (!job->settings.hounsfield || file->water == 0)
-        file->water = job->settings.hounsfield ? USUAL_WATER : 0;
+        file->water = job->settings.hounsfield ? TL_USUAL_WATER : 0;
     return TL_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "io/reader.h"
 #include "io/text.h"
 #include "io/writer.h"
+#include "job/job.h"
 #include "stream/projector_stage.h"
 #include <tomolith/from_file.h>
 #include <tomolith/radiograph.h>
@@ -18,11 +19,10 @@ typedef struct files {
 double tl_file_water(const tl_file_info *volume)
 {
     static const char KEY[] = "\"water\":"; /* inside a JSON string, its quotes would be escaped */
-    const double usual = 0.02;              /* at about 65 keV */
     if (!tl_is_unit(volume->values.unit, TL_UNIT_HOUNSFIELD)) return 0;
     const char *member = volume->recipe ? strstr(volume->recipe, KEY) : NULL;
     const double stated = member ? tl_parse_number(member + strlen(KEY), NULL) : 0;
-    return stated > 0 && isfinite(stated) ? stated : usual;
+    return stated > 0 && isfinite(stated) ? stated : TL_USUAL_WATER;
 }
 
 static tl_status restore_lengths(const files *self, int64_t first_view, int64_t first_row,
