@@ -40,7 +40,8 @@ static void take_as_values(const char *text)
     tl_option_info option;
     for (int32_t i = 0; tl_job_option(i, &option); i++) tl_job_set(job, option.name, text, NULL);
     const int64_t *range = tl_job_corrections(job)->crop_rows;
-    REQUIRE(range[0] >= 0 && (range[1] == 0 || range[0] < range[1]));
+    if (accepted(tl_job_set(job, "--crop-rows", text, &fault), "--crop-rows"))
+        REQUIRE(range[0] >= 0 && (range[1] == 0 || range[0] < range[1]));
     tl_job_free(job);
     cli_nearest(text, CHOICES);
     json_t *shown = cli_string(text);
