@@ -60,7 +60,7 @@ struct tl_job {
     double created, start_seconds, reconstruct_seconds;
 };
 
-#define TL_EACH_SLOT(slot, job) for (tl_job_slot *(slot) = (job)->slots; (slot)->row; (slot)++)
+#define TL_EACH_SLOT(slot, job) for (tl_job_slot * (slot) = (job)->slots; (slot)->row; (slot)++)
 
 typedef struct tl_option_name {
     char text[48];
