@@ -129,12 +129,15 @@ static tl_status fetch_rows(tl_solving *job, const end *self, const float *rays,
     const tl_scan_options *shape = &job->scan->options;
     *copy = tl_allocate(self->views * self->rows * shape->columns, sizeof **copy, error);
     if (!*copy) return TL_ERROR_MEMORY;
-    tl_array from = tl_contiguous_array((void *)rays, TL_FLOAT32, job->space.device,
-                                        (const int64_t[]){shape->views, shape->rows, shape->columns});
-    from = tl_array_slice(&from, 0, self->first_view, self->views);
-    from = tl_array_slice(&from, 1, self->first_row, self->rows);
-    const tl_array to = tl_host_array(*copy, TL_FLOAT32, self->views, self->rows, shape->columns);
-    return tl_context_copy(job->context, &to, &from, error);
+    /* A copy from a GPU must be contiguous there, so it takes one view at a time. */
+    for (int64_t i = 0; i < self->views; i++) {
+        const float *rows = rays + ((self->first_view + i) * shape->rows + self->first_row) * shape->columns;
+        const tl_array to = tl_host_array(*copy + i * self->rows * shape->columns, TL_FLOAT32, 1, self->rows,
+                                          shape->columns),
+                       from = tl_contiguous_array((void *)rows, TL_FLOAT32, job->space.device, to.shape);
+        TL_TRY(tl_context_copy(job->context, &to, &from, error));
+    }
+    return TL_OK;
 }
 
 /* Through an object that does not change along z, a ray measures its level path over the cosine of its climb.
