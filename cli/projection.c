@@ -84,10 +84,11 @@ tl_status project_between_files(cli_run *run, projection *work, tl_reader *input
     TRY((work->forward ? tl_project_file : tl_backproject_file)(run->context, work->scan, &work->space.grid,
                                                                 input, run->writer, &options, &run->error));
     TRY(tl_writer_finish(run->writer, &run->error));
-    work->project_seconds = cli_end_stage(run);
     work->read_seconds = report.read_seconds;
     work->write_seconds = report.write_seconds;
     work->in_slabs = report.slabs > 1;
+    work->project_seconds =
+        cli_end_stage(run) - (work->in_slabs ? 0 : report.read_seconds + report.write_seconds);
     return TL_OK;
 }
 

@@ -90,14 +90,14 @@ DEVICE_TEST(slabs_report_too)
                        tl_host_array(new_noise((int64_t)ROWS * SIDE * SIDE, 1), TL_FLOAT32, ROWS, SIDE, SIDE),
                    projections = tl_host_array(new_noise((int64_t)VIEWS * ROWS * SIDE, 2), TL_FLOAT32, VIEWS,
                                                ROWS, SIDE);
-    const tl_application use = {.views = plan->all_views, .count = VIEWS};
+    plan->slab_bytes = 64 << 10;
     for (int trial = 0; trial < 4; trial++) {
         const bool stops = trial / 2;
         watcher watching = {plan, .most_reports = stops ? 1 : 0};
-        plan->progress = (tl_progress_span){watch, &watching, 0, 1};
-        assert_int_equal(
-            tl_apply_in_slabs(plan, trial % 2, &volume, &projections, &use, 64 << 10, &test_error),
-            stops ? TL_CANCELLED : TL_OK);
+        const tl_apply_options options = {sizeof options, .progress = watch, .progress_user = &watching};
+        assert_int_equal(trial % 2 ? tl_project(plan, &volume, &projections, &options, &test_error)
+                                   : tl_backproject(plan, &projections, &volume, &options, &test_error),
+                         stops ? TL_CANCELLED : TL_OK);
         assert_true(stops ? watching.reports == 1 : watching.done == 1);
     }
     free(volume.data), free(projections.data);

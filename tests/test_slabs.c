@@ -41,11 +41,9 @@ static void apply_within(int64_t bytes, tl_projector *plan, bool forward, const 
                          const tl_array *projections, const tl_apply_options *subset)
 {
     device->memory = bytes;
-    tl_application use = {.views = subset->views, .count = subset->view_count, .add = subset->add};
-    tl_status status = bytes && device->device == TL_HOST
-                           ? tl_apply_in_slabs(plan, forward, volume, projections, &use, bytes, &test_error)
-                       : forward ? tl_project(plan, volume, projections, subset, &test_error)
-                                 : tl_backproject(plan, projections, volume, subset, &test_error);
+    if (device->device == TL_HOST) plan->slab_bytes = bytes;
+    tl_status status = forward ? tl_project(plan, volume, projections, subset, &test_error)
+                               : tl_backproject(plan, projections, volume, subset, &test_error);
     device->memory = 0;
     ASSERT_OK(status);
 }

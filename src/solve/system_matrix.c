@@ -12,9 +12,6 @@ static tl_status apply(const tl_operator *linear, bool forward, const float *vol
     const tl_array voxels = tl_volume_array(space, &self->grid, volume),
                    pixels = tl_contiguous_array((void *)rays, TL_FLOAT32, space->device,
                                                 (const int64_t[]){views.count, shape->rows, shape->columns});
-    if (!self->plan)
-        return tl_apply_within(space->context, self->scan, &self->grid, self->model, self->bytes, forward,
-                               &voxels, &pixels, views.list, space->error);
     tl_apply_options subset = tl_apply_defaults();
     subset.views = views.list;
     subset.view_count = views.count;
@@ -32,26 +29,18 @@ static tl_status adjoint(const tl_operator *self, float *volume, const float *ra
     return apply(self, false, volume, rays, views);
 }
 
-static tl_status make_plan(tl_system_matrix *self, tl_context *context, tl_error *error)
-{
-    if (self->bytes)
-        return tl_count_slabs_within(context, self->scan, &self->grid, &self->model, self->bytes,
-                                     &self->slabs, error);
-    tl_projector_options options = tl_projector_defaults();
-    options.model = self->model;
-    TL_TRY(tl_projector_create(context, self->scan, &self->grid, &options, &self->plan, error));
-    tl_projector_info info = tl_projector_info_defaults();
-    tl_projector_describe(self->plan, &info);
-    self->model = info.model;
-    return TL_OK;
-}
-
 void tl_open_system_matrix(tl_system_matrix *self, tl_vector_space *space, const tl_scan *scan,
                            const tl_grid *grid, tl_model model, int64_t bytes)
 {
     const tl_scan_options *shape = &scan->options;
     const tl_operator linear = {
         space, tl_element_count(grid->size), shape->views, shape->rows * shape->columns, forward, adjoint};
-    *self = (tl_system_matrix){linear, scan, *grid, model, .bytes = bytes};
-    if (space->status == TL_OK) space->status = make_plan(self, space->context, space->error);
+    *self = (tl_system_matrix){linear, scan, .grid = *grid};
+    tl_projector_options options = tl_projector_defaults();
+    options.model = model;
+    if (space->status == TL_OK)
+        space->status = tl_projector_create(space->context, scan, grid, &options, &self->plan, space->error);
+    if (space->status != TL_OK) return;
+    self->model = self->plan->info.model;
+    if (bytes) space->status = tl_keep_to_slabs(self->plan, scan, bytes, &self->slabs, space->error);
 }

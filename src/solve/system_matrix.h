@@ -10,8 +10,8 @@ typedef struct tl_system_matrix {
     const tl_scan *scan;
     tl_grid grid;
     tl_model model;
-    tl_projector *plan;   /* or NULL, if it works in slabs */
-    int64_t slabs, bytes; /* of the volume, and on the device; or zeros */
+    tl_projector *plan;
+    int64_t slabs; /* of the volume; or 0 */
 } tl_system_matrix;
 
 /* With no `bytes`, the vectors are where the kernels run. Otherwise they are on the host, and go to the

@@ -231,8 +231,5 @@ tl_status tl_execute_whole(const tl_stage *stage, const tl_tile *tile, tl_source
 {
     const tl_region chunk = tl_chunk_of(stage, tile, 0);
     in.whole = tl_array_region(&in.whole, chunk.start, chunk.shape);
-    tl_context_enter(in.context);
-    const tl_status status = stage->run(stage->self, tile, &in, to, error);
-    tl_context_leave(in.context);
-    return status;
+    return stage->run(stage->self, tile, &in, to, error);
 }

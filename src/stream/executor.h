@@ -38,7 +38,7 @@ typedef struct tl_execution {
 tl_status tl_execute(const tl_execution *job, tl_report *report, tl_error *error);
 
 /* Work in memory is one tile of one chunk. It runs on the caller's thread and arrays, so it needs no buffers.
- */
+ * The stage then enters the context itself. */
 tl_status tl_execute_whole(const tl_stage *stage, const tl_tile *tile, tl_source in, const tl_array *to,
                            tl_error *error);
 

@@ -128,14 +128,21 @@ static bool note_progress(void *state, double done)
 }
 
 /* Without a budget, the integrals stay on a GPU only if that leaves room for the volume and the batches. */
-static int32_t device_for_integrals(const tl_source *in, int64_t pixels, const tl_array *volume)
+static tl_status hold_integrals(slab *self, tl_array *integrals, tl_error *error)
 {
     const int64_t spare = (int64_t)2 << 30;
-    tl_context *context = in->context;
-    if (in->worker || context->device == TL_HOST) return context->device;
-    const int64_t floats = pixels + (volume->device == TL_HOST ? tl_element_count(volume->shape) : 0);
-    const int64_t unused = context->info.memory - context->backend->memory->in_use(context);
-    return floats * (int64_t)sizeof(float) + spare <= unused ? context->device : TL_HOST;
+    tl_context *context = self->in->context;
+    const tl_memory_table *memory = context->backend->memory;
+    const int64_t bytes = tl_byte_count(integrals->shape, TL_FLOAT32) +
+                          (self->to->device == TL_HOST ? tl_byte_count(self->to->shape, TL_FLOAT32) : 0);
+    tl_context_enter(context);
+    const bool stays = self->in->worker || context->device == TL_HOST ||
+                       bytes + spare <= context->info.memory - memory->in_use(context);
+    self->device = stays ? context->device : TL_HOST;
+    tl_status status = memory->wait(context, error);
+    if (status == TL_OK) status = tl_buffer_hold(context, self->device, &self->integrals, integrals, error);
+    tl_context_leave(context);
+    return status;
 }
 
 static tl_status correct(slab *self, tl_region read, tl_error *error)
@@ -150,10 +157,8 @@ static tl_status correct(slab *self, tl_region read, tl_error *error)
         .integrals = tl_host_array(NULL, TL_FLOAT32, window.views, window.rows, self->tile->need.shape[2]),
         .progress = {note_progress, self, 0, self->corrected},
         .chunk_pixels = self->in->worker ? pixels_at_a_time(job, self->tile, read) : 0};
-    TL_TRY(context->backend->memory->wait(context, error));
+    TL_TRY(hold_integrals(self, &correction.integrals, error));
     double started = tl_now();
-    self->device = device_for_integrals(self->in, tl_element_count(correction.integrals.shape), self->to);
-    TL_TRY(tl_buffer_hold(context, self->device, &self->integrals, &correction.integrals, error));
     tl_prepare_report done;
     TL_TRY(tl_correct(context, &correction, &done, error));
     self->in_hand = (tl_measurement){.projections = correction.integrals,
@@ -245,7 +250,9 @@ static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_ar
     tl_status status = take_chunk(&self, error);
     if (status == TL_OK) status = reconstruct(&self, error);
     in->report->repaired_pixels += self.repaired;
+    tl_context_enter(in->context);
     tl_buffer_free(in->context, self.device, &self.integrals);
+    tl_context_leave(in->context);
     if (self.of->fields) tl_window_data_free(&self.of->fields[tile->index]);
     return status;
 }

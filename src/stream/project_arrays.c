@@ -1,7 +1,7 @@
-/* A projector between two arrays: in one piece, or in tiles if they are on the host and pass a GPU's budget.
- */
+/* A projector between two arrays: in one piece, or in tiles if host arrays pass a GPU's budget. */
 #include "stream/project_arrays.h"
 
+#include "geometry/scan.h"
 #include "ops/project/apply.h"
 #include "stream/projector_stage.h"
 
@@ -11,68 +11,57 @@ int64_t tl_plan_bytes(int64_t voxels, int64_t views, int64_t pixels)
     return (voxels + voxels / 8 + tl_min(views, TL_MAX_BATCH) * pixels) * (int64_t)sizeof(float);
 }
 
-static tl_projector_stage stage_within(tl_context *context, const tl_scan *scan, const tl_grid *grid,
-                                       tl_model model, bool forward, int64_t bytes)
+static tl_projector_stage stage_of(const tl_projector *plan, bool forward, int64_t bytes)
 {
-    tl_projector_stage stage = {{context, 1, .budget = {bytes, bytes}},
-                                scan,
-                                grid,
-                                .projector = tl_projector_defaults(),
-                                .forward = forward,
-                                .writes_rows = true};
-    stage.projector.model = model;
-    return stage;
+    return (tl_projector_stage){
+        {plan->context, 1, .budget = {bytes, bytes}}, plan->scan,         &plan->grid,
+        .projector = plan->problem.options,           .forward = forward, .writes_rows = true};
 }
 
-static tl_status apply_in_tiles(tl_projector_stage self, const tl_array *volume, const tl_array *projections,
-                                const tl_application *use, tl_progress_span progress, tl_error *error)
+tl_status tl_keep_to_slabs(tl_projector *plan, const tl_scan *scan, int64_t bytes, int64_t *slabs,
+                           tl_error *error)
 {
-    tl_array_end input = {.array = self.forward ? *volume : *projections},
-                 output = {self.forward ? *projections : *volume, .add = use->add};
-    const int threads = tl_pool_size(self.setting.context->pool);
-    tl_scan *subset = NULL;
-    if (use->views) TL_TRY(tl_views_of_scan(self.scan, use->views, projections->shape[0], &subset, error));
-    if (subset) self.scan = subset;
-    tl_report unused;
-    tl_status status = tl_plan_projector_stage(&self, error);
-    if (status == TL_OK) status = tl_pool_create(threads, &input.pool, error);
-    if (status == TL_OK) status = tl_pool_create(threads, &output.pool, error);
-    if (status == TL_OK)
-        status =
-            tl_run_projector_stage(&self, (tl_feed){&input, tl_read_array},
-                                   &(tl_sink){&output, .take = tl_write_array}, progress, &unused, error);
-    tl_pool_free(input.pool);
-    tl_pool_free(output.pool);
-    tl_rays_free(&self.rays);
-    tl_scan_free(subset);
+    if (!plan->scan) TL_TRY(tl_scan_copy(scan, &plan->scan, error));
+    plan->slab_bytes = bytes;
+    tl_projector_stage stage = stage_of(plan, true, bytes);
+    const tl_status status = tl_plan_projector_stage(&stage, error);
+    *slabs = stage.slabs;
+    tl_rays_free(&stage.rays);
     return status;
 }
 
-tl_status tl_apply_in_slabs(tl_projector *plan, bool forward, const tl_array *volume,
-                            const tl_array *projections, const tl_application *use, int64_t bytes,
-                            tl_error *error)
+static tl_status run_items(const tl_projector_stage *stage, const tl_projector_call *call,
+                           tl_array_end ends[2], tl_progress_span progress, tl_error *error)
 {
-    return apply_in_tiles(
-        stage_within(plan->context, plan->scan, &plan->grid, plan->info.model, forward, bytes), volume,
-        projections, use, plan->progress, error);
+    const int64_t items = call->volume.items;
+    for (int64_t item = 0; item < items; item++) {
+        tl_report unused;
+        ends[!call->forward].array = tl_item_of(&call->volume, item);
+        ends[call->forward].array = tl_item_of(&call->projections, item);
+        TL_TRY(tl_run_projector_stage(stage, (tl_feed){&ends[0], tl_read_array},
+                                      &(tl_sink){&ends[1], .take = tl_write_array},
+                                      tl_part_of_span(progress, item, item + 1, items), &unused, error));
+    }
+    return TL_OK;
 }
 
-tl_status tl_apply_within(tl_context *context, const tl_scan *scan, const tl_grid *grid, tl_model model,
-                          int64_t bytes, bool forward, const tl_array *volume, const tl_array *projections,
-                          const int64_t *views, tl_error *error)
+static tl_status run_in_slabs(const tl_projector *plan, const tl_projector_call *call, tl_error *error)
 {
-    return apply_in_tiles(stage_within(context, scan, grid, model, forward, bytes), volume, projections,
-                          &(tl_application){.views = views}, (tl_progress_span){0}, error);
-}
-
-tl_status tl_count_slabs_within(tl_context *context, const tl_scan *scan, const tl_grid *grid,
-                                tl_model *model, int64_t bytes, int64_t *slabs, tl_error *error)
-{
-    tl_projector_stage stage = stage_within(context, scan, grid, *model, true, bytes);
-    const tl_status status = tl_plan_projector_stage(&stage, error);
-    *model = stage.projector.model;
-    *slabs = stage.slabs;
+    tl_context *context = plan->context;
+    tl_projector_stage stage = stage_of(
+        plan, call->forward, plan->slab_bytes ? plan->slab_bytes : tl_context_device_budget(context));
+    tl_array_end ends[2] = {[1].add = call->use.add};
+    tl_scan *subset = NULL;
+    if (call->use.views != plan->all_views)
+        TL_TRY(tl_views_of_scan(plan->scan, call->use.views, call->use.count, &subset, error));
+    if (subset) stage.scan = subset;
+    tl_status status = tl_plan_projector_stage(&stage, error);
+    for (int i = 0; i < 2 && status == TL_OK; i++)
+        status = tl_pool_create(tl_pool_size(context->pool), &ends[i].pool, error);
+    if (status == TL_OK) status = run_items(&stage, call, ends, plan->progress, error);
+    for (int i = 0; i < 2; i++) tl_pool_free(ends[i].pool);
     tl_rays_free(&stage.rays);
+    tl_scan_free(subset);
     return status;
 }
 
@@ -89,20 +78,6 @@ static bool passes_the_budget(const tl_projector *plan, const tl_projector_call 
     return bytes > SMALL_BYTES && held < arrays && bytes - held > tl_context_device_budget(plan->context);
 }
 
-static tl_status run(tl_projector *plan, tl_projector_call *call, tl_error *error)
-{
-    if (!passes_the_budget(plan, call)) return tl_run_projector_call(plan, call, error);
-    const int64_t bytes = tl_context_device_budget(plan->context), items = call->volume.items;
-    const tl_progress_span whole = plan->progress;
-    for (int64_t item = 0; item < items; item++) {
-        plan->progress = tl_part_of_span(whole, item, item + 1, items);
-        const tl_array voxels = tl_item_of(&call->volume, item),
-                       pixels = tl_item_of(&call->projections, item);
-        TL_TRY(tl_apply_in_slabs(plan, call->forward, &voxels, &pixels, &call->use, bytes, error));
-    }
-    return TL_OK;
-}
-
 static tl_status apply(tl_projector *plan, bool forward, const tl_array *volume, const tl_array *projections,
                        const tl_apply_options *options, tl_error *error)
 {
@@ -114,9 +89,9 @@ static tl_status apply(tl_projector *plan, bool forward, const tl_array *volume,
     TL_TRY(tl_import_sized(&given, options, error));
     TL_TRY(tl_check_projector_call(plan, volume, projections, &given, &call, error));
     plan->progress = (tl_progress_span){given.progress, given.progress_user, 0, 1};
-    tl_context_enter(plan->context);
-    tl_status status = run(plan, &call, error);
-    tl_context_leave(plan->context);
+    const tl_status status = plan->slab_bytes || passes_the_budget(plan, &call)
+                                 ? run_in_slabs(plan, &call, error)
+                                 : tl_run_projector_call(plan, &call, error);
     plan->progress.progress = NULL;
     return status;
 }

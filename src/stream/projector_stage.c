@@ -340,9 +340,9 @@ tl_status tl_plan_projector_stage(tl_projector_stage *self, tl_error *error)
     memcpy(stage->shape, self->forward ? views : volume.shape, sizeof views);
     (self->forward ? limit_forward : limit_adjoint)(self);
     TL_TRY(tl_plan_tiles(stage, &self->setting, &self->tiling, error));
-    self->slabs = tl_count_tiles(stage, &self->tiling);
-    if (self->forward && !stage->in_one_chunk)
-        self->slabs = tl_max(self->slabs, tl_ceil_div(volume.shape[stage->chunk_axis], self->tiling.chunk));
+    const int64_t layers = self->forward ? volume.shape[stage->chunk_axis] : scan->views;
+    self->slabs = tl_max(tl_count_tiles(stage, &self->tiling),
+                         stage->in_one_chunk ? 1 : tl_ceil_div(layers, self->tiling.chunk));
     return TL_OK;
 }
 

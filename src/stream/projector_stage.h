@@ -18,7 +18,7 @@ typedef struct tl_projector_stage {
     tl_rays rays; /* in the volume's axes */
     tl_stage stage;
     tl_tiling tiling;
-    int64_t slabs; /* its tiles, or forward the chunks of the volume, if those are more */
+    int64_t slabs; /* its tiles, or the chunks of its input, if those are more */
 } tl_projector_stage;
 
 /* Free its rays even if this fails. Both ends are then host floats. */

@@ -8,22 +8,15 @@
 
 #include <stdlib.h>
 
-static tl_file_info describe(const tl_reader *reader)
-{
-    tl_file_info info = tl_file_info_defaults();
-    tl_reader_describe(reader, &info);
-    return info;
-}
-
 static tl_status read_frames(tl_reader *reader, tl_scan_window window, tl_progress_span progress,
                              tl_array *frames, tl_error *error)
 {
     enum { BATCH_BYTES = 64 << 20, MOST_FRAMES = 256 };
-    tl_file_info info = describe(reader);
-    int64_t count = window.views,
-            frame_bytes = window.rows * info.shape[2] * (int64_t)tl_type_size(info.type);
-    *frames = tl_host_array(tl_allocate_aligned(count, (size_t)frame_bytes, error), info.type, count,
-                            window.rows, info.shape[2]);
+    const tl_file_info *info = &reader->info;
+    const int64_t count = window.views, columns = info->shape[2],
+                  frame_bytes = window.rows * columns * (int64_t)tl_type_size(info->type);
+    *frames = tl_host_array(tl_allocate_aligned(count, (size_t)frame_bytes, error), info->type, count,
+                            window.rows, columns);
     if (!frames->data) return TL_ERROR_MEMORY;
     int64_t batch = tl_min(tl_ceil_div(BATCH_BYTES, frame_bytes), MOST_FRAMES);
     for (int64_t first = 0; first < count; first += batch) {
@@ -41,7 +34,7 @@ static tl_status read_fields(tl_reader *reader, tl_scan_window window, tl_progre
 {
     if (!reader) return TL_OK;
     window.first_view = 0;
-    window.views = describe(reader).shape[0];
+    window.views = reader->info.shape[0];
     progress.to = progress.from;
     return read_frames(reader, window, progress, frames, error);
 }
@@ -95,7 +88,7 @@ static tl_status sample_file(tl_reader *reader, const int64_t steps[3], tl_array
 tl_status tl_settle_dataset_values(tl_dataset_info *data, tl_error *error)
 {
     if (data->values != TL_VALUES_AUTO) return TL_OK;
-    const tl_file_info info = describe(data->projections);
+    const tl_file_info info = data->projections->info;
     data->values = tl_decide_values(data->values, data->flats || data->darks || data->air > 0, info.type);
     if (data->values == TL_VALUES_INTENSITIES) return TL_OK;
     int64_t steps[3];

@@ -139,13 +139,8 @@ static tl_region half_of(tl_region tile, int axis, bool second)
     return tile;
 }
 
-/* In samples. A short part of a row costs as much as all of it. */
-static double cost_of_reading(const tl_resampling *self, const tl_region *source)
-{
-    enum { ROW_COST = 2048 };
-    return (double)(source->shape[0] * source->shape[1]) *
-           (double)tl_min(source->shape[2] + ROW_COST, self->image->info.shape[2]);
-}
+/* A part of a row costs about as much to read as all of it. */
+static double rows_of(const tl_region *source) { return (double)(source->shape[0] * source->shape[1]); }
 
 /* The one that adds the least reading for the memory that it saves. If none saves any, it is the one along
  * which the tile spans most of the image; or -1. */
@@ -161,11 +156,11 @@ static int axis_to_halve(const tl_resampling *self, const tl_region *tile, const
         double cost = 0, bytes = 0;
         for (int second = 0; second < 2; second++) {
             const tl_region half = half_of(*tile, axis, second), read = source_of(self, &half, moves);
-            cost += cost_of_reading(self, &read);
+            cost += rows_of(&read);
             bytes += (double)tl_sampling_bytes(self, &half, &read) / 2;
         }
         const double saved = log((double)tl_sampling_bytes(self, tile, source) / bytes);
-        const double price = log(cost / cost_of_reading(self, source)) / saved;
+        const double price = log(cost / rows_of(source)) / saved;
         if (saved > 0.1 && price < least) cheapest = axis, least = price;
     }
     return cheapest >= 0 ? cheapest : widest;

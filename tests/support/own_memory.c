@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fputs("broken: " #condition "\n", stderr), abort()))
 
@@ -96,6 +97,21 @@ static tl_status move(const tl_pinned *pinned, void *to, const void *from, int64
 
 static void close_pinned(tl_pinned *pinned) { free(pinned->buffer); }
 
+/* A GPU remembers only one earlier device, so entering twice would lose the caller's. */
+static _Thread_local int entered;
+
+static void enter(tl_context *context)
+{
+    (void)context;
+    REQUIRE(entered++ == 0 || gettid() != getpid());
+}
+
+static void leave(tl_context *context)
+{
+    (void)context;
+    REQUIRE(entered-- > 0);
+}
+
 void give_own_memory(tl_context *context)
 {
     static const tl_pinned_table PINNED = {open_pinned, move, close_pinned};
@@ -103,6 +119,8 @@ void give_own_memory(tl_context *context)
     *(tl_memory_table *)tables->memory =
         (tl_memory_table){allocate, release, copy, tl_host_memory.wait, in_use};
     tables->pinned = &PINNED;
+    tables->enter = enter;
+    tables->leave = leave;
     context->device = 0;
 }
 

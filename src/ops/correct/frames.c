@@ -1,7 +1,6 @@
 #include "ops/correct/frames.h"
 
 #include "core/memory.h"
-#include "ops/correct/air.h"
 
 #include <stdlib.h>
 
@@ -93,20 +92,11 @@ tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const in
         return TL_OK;
     }
     void *floats = NULL;
+    tl_context_enter(context);
     tl_status status = context->backend->memory->allocate(
         context, tl_element_count(thin.shape) * (int64_t)sizeof(float), &floats, error);
     if (status == TL_OK) status = fetch_as_floats(context, &thin, floats, sample, error);
     context->backend->memory->release(context, floats);
-    return status;
-}
-
-tl_status tl_estimate_air(tl_staging *stage, const tl_array *frames, double *air, tl_error *error)
-{
-    int64_t steps[3];
-    tl_air_steps(frames->shape, steps);
-    tl_array sample;
-    tl_status status = tl_sample_frames(stage->context, frames, steps, &sample, error);
-    if (status == TL_OK) status = tl_find_air(&sample, air, error);
-    free(sample.data);
+    tl_context_leave(context);
     return status;
 }

@@ -31,8 +31,6 @@ tl_status tl_sample_frames(tl_context *context, const tl_array *frames, const in
 /* The steps of the sample that the air level is found from. */
 void tl_air_steps(const int64_t shape[3], int64_t steps[3]);
 
-tl_status tl_estimate_air(tl_staging *stage, const tl_array *frames, double *air, tl_error *error);
-
 /* As tl_stage_frames, for a table. `stage` is the table's own. */
 tl_status tl_stage_table(tl_staging *stage, const void *table, int64_t bytes, const void **staged,
                          tl_error *error);

@@ -1,6 +1,7 @@
 #include "ops/correct/measurement.h"
 
 #include "geometry/scan.h"
+#include "ops/correct/air.h"
 #include "ops/correct/frames.h"
 #include "ops/correct/polarity.h"
 
@@ -59,9 +60,7 @@ tl_status tl_check_values(tl_context *context, const tl_measurement *measured, t
     int64_t steps[3];
     tl_polarity_steps(measured->unchecked, measured->projections.shape, steps);
     tl_array sample;
-    tl_context_enter(context);
     tl_status status = tl_sample_frames(context, &measured->projections, steps, &sample, error);
-    tl_context_leave(context);
     if (status == TL_OK) status = tl_expect_line_integrals(measured->unchecked, &sample, error);
     free(sample.data);
     return status;
@@ -73,11 +72,12 @@ tl_status tl_settle_air(tl_context *context, tl_measurement *measured, tl_error 
     bool needed = measured->values == TL_VALUES_INTENSITIES && !measured->flats.data;
     if (!needed) measured->air = 0;
     if (!needed || measured->air > 0) return TL_OK;
-    tl_staging stage = {.context = context};
-    tl_context_enter(context);
-    tl_status status = tl_estimate_air(&stage, &measured->projections, &measured->air, error);
-    tl_stage_free(&stage);
-    tl_context_leave(context);
+    int64_t steps[3];
+    tl_air_steps(measured->projections.shape, steps);
+    tl_array sample;
+    tl_status status = tl_sample_frames(context, &measured->projections, steps, &sample, error);
+    if (status == TL_OK) status = tl_find_air(&sample, &measured->air, error);
+    free(sample.data);
     return status;
 }
 

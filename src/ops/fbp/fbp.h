@@ -9,7 +9,7 @@ typedef struct tl_fbp_input {
     const tl_grid *grid;
     tl_array projections, volume;
     tl_array flats, darks;          /* absent if their data is NULL */
-    tl_reconstruct_options options; /* `values` is decided */
+    tl_reconstruct_options options; /* `values` and `air` are settled */
     tl_field *field;                /* receives the field of view; or NULL */
     /* Where the frames begin in the scan. They may be any part of it that holds tl_fbp_window's. */
     int64_t first_view, first_row;

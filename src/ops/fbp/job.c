@@ -33,14 +33,9 @@ static tl_status find_levels(tl_fbp_job *job, tl_error *error)
         tl_array darks = tl_job_real_rows(job, &input->darks);
         TL_TRY(tl_mean_frame(&job->stage, &darks, &job->dark, error));
     }
-    if (input->flats.data) {
-        tl_array flats = tl_job_real_rows(job, &input->flats);
-        return tl_mean_frame(&job->stage, &flats, &job->flat, error);
-    }
-    job->report->air = input->options.air;
-    return input->options.air > 0
-               ? TL_OK
-               : tl_estimate_air(&job->stage, &input->projections, &job->report->air, error);
+    if (!input->flats.data) return TL_OK;
+    tl_array flats = tl_job_real_rows(job, &input->flats);
+    return tl_mean_frame(&job->stage, &flats, &job->flat, error);
 }
 
 tl_status tl_job_start(tl_fbp_job *job, int64_t first_row, int64_t rows, tl_error *error)
@@ -59,7 +54,7 @@ tl_status tl_job_start(tl_fbp_job *job, int64_t first_row, int64_t rows, tl_erro
     if (job->input->options.values != TL_VALUES_INTENSITIES) return TL_OK;
     TL_TRY(find_levels(job, error));
     job->real_levels = (tl_levels){
-        .intensities = true, .air = (float)job->report->air, .flat = job->flat, .dark = job->dark};
+        .intensities = true, .air = (float)job->input->options.air, .flat = job->flat, .dark = job->dark};
     if (!job->reduction->reduced) job->levels = job->real_levels;
     return TL_OK;
 }

@@ -165,9 +165,12 @@ tl_status tl_run_projector_call(tl_projector *plan, tl_projector_call *call, tl_
     use.items = all_on_gpu ? volume->items : 1;
     use.volume_stride = volume->item_stride;
     use.projection_stride = projections->item_stride;
-    for (int64_t item = 0; item < volume->items; item += use.items) {
+    tl_status status = TL_OK;
+    tl_context_enter(plan->context);
+    for (int64_t item = 0; item < volume->items && status == TL_OK; item += use.items) {
         plan->progress = tl_part_of_span(whole, item, item + use.items, volume->items);
-        TL_TRY(apply_to_item(plan, call->forward, volume, projections, item, use, error));
+        status = apply_to_item(plan, call->forward, volume, projections, item, use, error);
     }
-    return TL_OK;
+    tl_context_leave(plan->context);
+    return status;
 }

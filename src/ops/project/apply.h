@@ -28,5 +28,5 @@ typedef struct tl_projector_call {
 tl_status tl_check_projector_call(tl_projector *plan, const tl_array *volume, const tl_array *projections,
                                   const tl_apply_options *options, tl_projector_call *call, tl_error *error);
 
-/* With the context entered. It reports to the plan's `progress`. */
+/* It reports to the plan's `progress`. */
 tl_status tl_run_projector_call(tl_projector *plan, tl_projector_call *call, tl_error *error);

@@ -23,6 +23,7 @@ struct tl_projector {
     tl_stand_in volume, projections;
     tl_scan *scan; /* a copy, where arrays that do not fit can go in slabs; or NULL */
     tl_grid grid;
+    int64_t slab_bytes;        /* that its slabs take, if it always goes in slabs; or 0 */
     tl_progress_span progress; /* of the item in hand, during a call that has one */
     int64_t run_views;         /* between reports or copies, where that is fixed; or 0 */
 };
