@@ -95,7 +95,7 @@ static tl_status move(const tl_pinned *pinned, void *to, const void *from, int64
     return TL_OK;
 }
 
-static void close_pinned(tl_pinned *pinned) { free(pinned->buffer); }
+static void close_pinned(tl_pinned *pinned) { tl_host_memory.release(NULL, pinned->buffer); }
 
 /* A GPU remembers only one earlier device, so entering twice would lose the caller's. */
 static _Thread_local int entered;
