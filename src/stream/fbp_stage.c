@@ -261,6 +261,7 @@ static void open_stage(fbp_stage *self, const tl_slab_job *job)
 {
     const tl_fbp_plan *fbp_plan = &job->fbp_plan;
     const bool independent = fbp_plan->map_class == TL_MAPS_SLICES;
+    const int64_t grain = job->context->device != TL_HOST ? 64 : independent ? 32 : 16;
     int64_t shortest = tl_min(SHORTEST_BATCH, fbp_plan->batch);
     /* The tensor cores round their sums by the length of the batch, so theirs stays that of the whole. */
     for (const tl_context *each = job->context; each; each = each->next)
@@ -273,9 +274,7 @@ static void open_stage(fbp_stage *self, const tl_slab_job *job)
                              .shape = {job->grid.size[2], job->grid.size[1], job->grid.size[0]},
                              .input_type = job->measured.projections.type,
                              .output_type = TL_FLOAT32,
-                             .frames = {.grain = job->context->device != TL_HOST ? 64
-                                                 : independent                   ? 32
-                                                                                 : 16},
+                             .frames = {.grain = grain},
                              .chunk = {shortest, .most = fbp_plan->batch},
                              .in_one_chunk = takes_views_together(job),
                              .smallest = "one slice at a time",

@@ -207,7 +207,7 @@ static tl_status add_chunk(summing *self, tl_region rays, tl_progress_span progr
     const int64_t updates_in_a_run = (int64_t)1 << 33;
     tl_array chunk;
     TL_TRY(tl_take_chunk(self->in, &chunk));
-    if (rays.shape[1] == 0) return TL_OK;
+    if (!self->plan) return TL_OK; /* no ray meets it */
     tl_apply_options options = tl_apply_defaults();
     options.add = self->begun;
     if (chunk.device == TL_HOST) {

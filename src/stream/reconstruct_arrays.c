@@ -49,7 +49,7 @@ static bool needs_slabs(const tl_slab_job *job)
     tl_context *context = job->context;
     const tl_measurement *measured = &job->measured;
     const tl_array *inputs[] = {&measured->projections, &measured->flats, &measured->darks};
-    for (size_t i = 0; i < TL_COUNT_OF(inputs); i++)
+    for (int i = 0; i < 3; i++)
         if (inputs[i]->data && inputs[i]->device != TL_HOST) return false;
     if (context->next) return true;
     int64_t bytes =

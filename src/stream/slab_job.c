@@ -13,7 +13,7 @@ static tl_status describe_stacks(tl_slab_job *job, tl_error *error)
     tl_reader *readers[] = {job->data.projections, job->data.flats, job->data.darks};
     tl_array *stacks[] = {&job->measured.projections, &job->measured.flats, &job->measured.darks};
     const tl_scan_options *scan = &job->data.scan->options;
-    for (size_t i = 0; i < TL_COUNT_OF(readers); i++) {
+    for (size_t i = 0; i < TL_COUNT_OF(names); i++) {
         if (!readers[i]) continue;
         tl_reader_set_threads(readers[i], tl_pool_size(job->context->pool));
         *stacks[i] = tl_contiguous_array(NULL, readers[i]->info.type, TL_HOST, readers[i]->info.shape);
