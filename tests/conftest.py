@@ -18,3 +18,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker("gpu")
         elif "cpu" in names:
             item.add_marker("cpu")
+
+
+@pytest.fixture
+def record_property(record_property):
+    """pytest-xdist cannot send NumPy's numbers between processes."""
+    return lambda name, value: record_property(name, str(value))
