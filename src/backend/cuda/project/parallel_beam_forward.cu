@@ -11,7 +11,7 @@
 constexpr int WINDOW = 8, TILE_COLUMNS = 4, TILES = 4; /* tiles in a warp */
 constexpr int PAIR_WARPS = TL_STRIP_TILES / TILES, WARPS = TL_BUNDLE_VIEWS / 2 * PAIR_WARPS,
               THREADS = 32 * WARPS;
-constexpr int SHEAVES = SLICES / 16; /* the slices of one product */
+constexpr int FRAGMENTS = SLICES / 16; /* the slices of one product */
 
 /* The tensor cores round their sums towards zero. Bands are short, and add up in ordinary floats. */
 constexpr int BAND_PLANES = 256;
@@ -115,7 +115,7 @@ struct Lane {
 };
 
 /* Tile t's windows start at from + t * advance, and this lane's view of it at edges + t * tile_width. */
-__device__ static void add_pass(float (*sum)[SHEAVES][4], Lane lane, const Stretch *stretches,
+__device__ static void add_pass(float (*sum)[FRAGMENTS][4], Lane lane, const Stretch *stretches,
                                 const float *edges, const float *from, float advance, unsigned slot,
                                 int slices)
 {
@@ -134,22 +134,22 @@ __device__ static void add_pass(float (*sum)[SHEAVES][4], Lane lane, const Stret
         rows[tile] = __float_as_uint(lane.upper ? windows[1] : windows[0]) * TL_PACKED_BYTES + slot;
     }
 #pragma unroll
-    for (int sheaf = 0; sheaf < SHEAVES; sheaf++) {
-        if (sheaf > 0 && 16 * sheaf >= slices) break;
+    for (int fragment = 0; fragment < FRAGMENTS; fragment++) {
+        if (fragment > 0 && 16 * fragment >= slices) break;
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++) {
             unsigned voxels[2][4];
-            load_transposed(voxels[0], rows[tile] + 64 * sheaf);
-            load_transposed(voxels[1], rows[tile] + 64 * sheaf + 16);
-            multiply(sum[tile][sheaf], voxels[0], high[tile][0], high[tile][1]);
-            multiply(sum[tile][sheaf], voxels[0], low[tile][0], low[tile][1]);
-            multiply(sum[tile][sheaf], voxels[1], high[tile][0], high[tile][1]);
+            load_transposed(voxels[0], rows[tile] + 64 * fragment);
+            load_transposed(voxels[1], rows[tile] + 64 * fragment + 16);
+            multiply(sum[tile][fragment], voxels[0], high[tile][0], high[tile][1]);
+            multiply(sum[tile][fragment], voxels[0], low[tile][0], low[tile][1]);
+            multiply(sum[tile][fragment], voxels[1], high[tile][0], high[tile][1]);
         }
     }
 }
 
 /* One add a launch reaches each sum, so they have a fixed order. */
-__device__ static void put_sums(const float (*sum)[SHEAVES][4], Slab slab, int group, int view,
+__device__ static void put_sums(const float (*sum)[FRAGMENTS][4], Slab slab, int group, int view,
                                 int first_column, int tile_columns, bool add)
 {
 #pragma unroll
@@ -218,7 +218,7 @@ __global__ static void __launch_bounds__(THREADS, 1)
     auto target = [&](int slot, int plane) { return slots + (ptrdiff_t)(2 * slot + plane) * room * PIECES; };
     const unsigned my_row = settled(shared_address(target(0, lane.upper)) + (index & 7) * TL_PACKED_BYTES +
                                     (index & 8) * 4 - FLOOR_BIAS_BITS * TL_PACKED_BYTES);
-    float sum[TILES][SHEAVES][4] = {};
+    float sum[TILES][FRAGMENTS][4] = {};
     auto add_step = [&](int step, int slot) {
         if (pair >= views) return;
         const int plane = first_plane + 2 * step;
