@@ -318,13 +318,20 @@ static tl_status choose(trial *self, int64_t frames, tl_budget allowed, tl_tilin
     return TL_OK;
 }
 
+/* A GPU's driver rounds each large buffer up to pages of 2 MiB. */
+static tl_budget less_rounding(tl_budget stated)
+{
+    enum { PAGE = 2 * MEBIBYTE, BUFFERS = 8, IN_BUDGET = 64 };
+    return (tl_budget){stated.host, stated.gpu - tl_min(stated.gpu / IN_BUDGET, (int64_t)BUFFERS * PAGE)};
+}
+
 static tl_status plan(trial *self, tl_tiling *tiling, tl_error *error)
 {
     const tl_budget stated = self->setting->budget, most = {stated.host + GRACE, stated.gpu + GRACE};
     int64_t frames = 0;
     tl_budget need = {0};
     TL_TRY(thickest_worth_making(self, &frames, error));
-    TL_TRY(choose(self, frames, stated, tiling, &need, error));
+    TL_TRY(choose(self, frames, less_rounding(stated), tiling, &need, error));
     if (is_within(need, stated)) return TL_OK;
     /* So small a budget is lost in the process's own needs, and the smallest tiles would only be slow. */
     const tl_budget eased = {tl_clamp(need.host + need.host / 4, stated.host, most.host),
