@@ -2,6 +2,17 @@
 
 #include "backend/cuda/kernels.h"
 
+/* For __launch_bounds__. The oldest cards hold only 1024 threads on a multiprocessor. */
+constexpr int resident_blocks(int threads, int wanted)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+    constexpr int MOST_THREADS = 1024;
+#else
+    constexpr int MOST_THREADS = 1536;
+#endif
+    return wanted * threads < MOST_THREADS ? wanted : MOST_THREADS / threads;
+}
+
 /* Lets the kernel have all of a block's shared memory: always the most, since contexts on other threads share
  * this setting. Asking takes half as long as a launch, so the context remembers. */
 inline cudaError_t allow_shared_memory(const tl_cuda_device *gpu, const void *kernel)

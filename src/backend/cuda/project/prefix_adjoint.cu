@@ -19,7 +19,7 @@ struct Batch {
 };
 
 /* Each pixel is multiplied by its ray's length from plane to plane. */
-__global__ static void __launch_bounds__(FILLING_THREADS, 3)
+__global__ static void __launch_bounds__(FILLING_THREADS, resident_blocks(FILLING_THREADS, 3))
     sum_views(const __grid_constant__ Batch batch, const tl_view_map *maps,
               const __grid_constant__ tl_view_list list, const float *pixels)
 {

@@ -59,14 +59,3 @@ __device__ inline float mix_square(const T *cell, Step x, Step y, const float *t
 {
     return mix(mix(cell[0], cell[x], t[0]), mix(cell[y], cell[y + x], t[0]), t[1]);
 }
-
-/* For __launch_bounds__. The oldest cards hold only 1024 threads on a multiprocessor. */
-constexpr int resident_blocks(int threads, int wanted)
-{
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-    constexpr int MOST_THREADS = 1024;
-#else
-    constexpr int MOST_THREADS = 1536;
-#endif
-    return wanted * threads < MOST_THREADS ? wanted : MOST_THREADS / threads;
-}
