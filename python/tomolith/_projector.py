@@ -147,18 +147,23 @@ class Projector:
         if len(source.shape) > 4:
             source, target = source.batched(3) or source, target.batched(3) or target
         plan = self._plans.get(call, self._make_plan)
-        function = c.tl_backproject if self._is_adjoint else c.tl_project
-        fields: dict[str, Any] = {"add": add}
-        if self._views is not None:
-            fields.update(views=self._views.ctypes.data, view_count=len(self._views))
         if source.shape[0] and (progress or call.waits()):
             with call, Watch(progress, "Back projecting" if self._is_adjoint else "Projecting") as watch:
-                function(plan, source, target, c.tl_apply_options(**fields, **watch.fields))
+                self._function(plan, source, target, self._use(add=add, **watch.fields))
         elif source.shape[0]:
             # It returns at once, so has nothing to interrupt, and may be recorded in a graph.
             with call:
-                function(plan, source, target, c.tl_apply_options(**fields))
+                self._function(plan, source, target, self._use(add=add))
         return call.result()  # type: ignore[no-any-return]
+
+    @property
+    def _function(self) -> Any:
+        return c.tl_backproject if self._is_adjoint else c.tl_project
+
+    def _use(self, **fields: Any) -> c.tl_apply_options:
+        if self._views is not None:
+            fields.update(views=self._views.ctypes.data, view_count=len(self._views))
+        return c.tl_apply_options(**fields)
 
     @property
     def shape(self) -> tuple[int, int]:

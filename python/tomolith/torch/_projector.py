@@ -7,12 +7,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .. import _projector as plain
+from .._call import Call
 from .._families import to_host
 from .._grid import Grid
 from .._scan import Scan, checked
 from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
 from ._operator import check_ending, check_floats, define, floats, typed_for
+from ._prepared import RESULT, Prepared, packed_outline
 
 
 class _Side:
@@ -48,14 +50,31 @@ def _result_shape(array: Tensor, pair: Pair, adjoint: bool) -> Shape:
     return (*array.shape[: -len(source.ending)], *target.ending)
 
 
+def _prepare(array: Tensor, key: str, adjoint: bool) -> Prepared:
+    projector, source, target = find(key).directions[adjoint]
+    shape, plan = (
+        _result_shape(array, find(key), adjoint),
+        projector._plans.get(Call(array), projector._make_plan),
+    )
+    prepared, batch = (
+        Prepared(plan.context, array, shape, torch.float32),
+        array.shape[: -len(source.ending)].numel(),
+    )
+    given = prepared.array(0, packed_outline(array, (batch, *source.shape)))
+    wanted = prepared.array(RESULT, packed_outline(array, (batch, *target.shape)))
+    prepared.add(projector._function, plan, given, wanted, projector._use())
+    return prepared
+
+
 def _kernel(array: Tensor, key: str, adjoint: bool) -> Tensor:
     pair: Pair = find(key)
+    array = array.contiguous()
+    if array.is_cuda and array.numel():
+        return pair.calls.run((array,), _prepare, key, adjoint)
     projector, source, target = pair.directions[adjoint]
     result = array.new_empty(_result_shape(array, pair, adjoint))
-    if array.is_cuda:
-        projector = projector._variant(_device=None, _threads=0)
-    if array.numel():
-        projector(array.detach().contiguous().view(-1, *source.shape), out=result.view(-1, *target.shape))
+    if array.numel():  # this way hears Ctrl-C
+        projector(array.detach().view(-1, *source.shape), out=result.view(-1, *target.shape))
     return result
 
 

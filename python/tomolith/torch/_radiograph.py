@@ -19,7 +19,7 @@ from .._scan import Scan
 from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
 from ._operator import check_real, define, floats, floats_beside, place_of, typed_for
-from ._prepared import RESULT, Calls, Prepared, packed_outline
+from ._prepared import RESULT, Prepared, packed_outline
 
 
 class _Stage(Geometry):
@@ -28,7 +28,6 @@ class _Stage(Geometry):
     def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
         super().__init__(key, scan, grid, options)
         self.pictures = scan.shape  # of one pose; torch.compile cannot look into a Scan
-        self.calls = Calls()
 
     def run(self, *inputs: Tensor) -> Tensor:
         """From a volume and poses to radiographs, or with their weights too, to the poses' gradients."""
