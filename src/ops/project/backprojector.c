@@ -33,11 +33,13 @@ void tl_backprojector_rows(const tl_backprojector *plan, int64_t *first, int64_t
         low = fmin(low, footprint.row.low);
         high = fmax(high, footprint.row.high);
     }
-    const double rounding = 1e-8;
-    *first = tl_clamp((int64_t)floor(low + rounding), 0, problem->rows - 1);
+    /* Independent slices that lie on rows read no others. A cone's middle slice may lie on a row too, but its
+     * positions are floats, which stray to either side. */
+    const double margin = problem->map_class == TL_MAPS_SLICES ? -1e-8 : 1e-3;
+    *first = tl_clamp((int64_t)floor(low - margin), 0, problem->rows - 1);
     /* Kernels take rows in pairs, which must be the same in every slab for the same rounding. */
     if (problem->map_class != TL_MAPS_SLICES) *first -= *first % 2;
-    *count = tl_clamp((int64_t)ceil(high - rounding), *first, problem->rows - 1) - *first + 1;
+    *count = tl_clamp((int64_t)ceil(high + margin), *first, problem->rows - 1) - *first + 1;
 }
 
 void tl_backprojector_window(tl_backprojector *plan, int64_t first_column, int64_t columns, int64_t first_row,
