@@ -7,12 +7,15 @@ graph.
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 
 import tomolith as tl
+
+Cost = tuple[str, float, float]
+"""A call's name, its time on the host and its latency."""
 
 
 def microseconds(work: Callable[[], object], wait: bool) -> float:
@@ -26,17 +29,27 @@ def microseconds(work: Callable[[], object], wait: bool) -> float:
 
 def medians(*ways: tuple[Callable[[], object], bool]) -> list[float]:
     """The ways take turns, since the host's speed drifts."""
-    rounds = [[microseconds(*way) for way in ways] for _ in range(1000)]
+    rounds = [[microseconds(*way) for way in ways] for _ in range(200)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def measure(name: str, call: Callable[[], object]) -> None:
+def measure(name: str, call: Callable[[], object]) -> Cost:
     call()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call()
     whole, kernels, host = medians((call, True), (graph.replay, True), (call, False))
-    print(f"{name:24} host {host:5.1f} µs, latency {whole - kernels:5.1f} µs", flush=True)
+    return name, host, whole - kernels
+
+
+def report(costs: Callable[[], Iterator[Cost]]) -> None:
+    """A slow spell outlasts one measurement, so each call's are spread over five passes."""
+    for passes in zip(*[list(costs()) for _ in range(5)], strict=True):
+        names, hosts, latencies = zip(*passes, strict=True)
+        print(
+            f"{names[0]:24} host {statistics.median(hosts):5.1f} µs, "
+            f"latency {statistics.median(latencies):5.1f} µs ({min(latencies):.0f} to {max(latencies):.0f})"
+        )
 
 
 def main() -> None:
@@ -46,15 +59,19 @@ def main() -> None:
     A = tl.Projector(scan, tl.Grid(32))
     x, y, points = torch.ones(32, 32, 32).cuda(), torch.ones(scan.shape).cuda(), torch.rand(1000, 3).cuda()
     sampler, matrix = tl.Sampler(x), np.eye(3, 4) * 0.9
-    measure("A(x)", lambda: A(x))
-    measure("A(x, out=y)", lambda: A(x, out=y))
-    measure("A.T(y)", lambda: A.T(y))
-    measure("sampler.sample(points)", lambda: sampler.sample(points))
-    measure("sampler.resample(matrix)", lambda: sampler.resample(matrix))
-    measure("x + y, in PyTorch", lambda: x + y)
-    measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
-    measure("tl.sample(x, points)", lambda: tl.sample(x, points))
-    measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
+
+    def costs() -> Iterator[Cost]:
+        yield measure("A(x)", lambda: A(x))
+        yield measure("A(x, out=y)", lambda: A(x, out=y))
+        yield measure("A.T(y)", lambda: A.T(y))
+        yield measure("sampler.sample(points)", lambda: sampler.sample(points))
+        yield measure("sampler.resample(matrix)", lambda: sampler.resample(matrix))
+        yield measure("x + y, in PyTorch", lambda: x + y)
+        yield measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
+        yield measure("tl.sample(x, points)", lambda: tl.sample(x, points))
+        yield measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
+
+    report(costs)
     grid, camera = tl.Grid(32), scan.replace(degrees=0)
     for name, job in {
         "tl.reconstruct(y, scan)": lambda: tl.reconstruct(y, scan, grid),

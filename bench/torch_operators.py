@@ -2,12 +2,12 @@
 
 import statistics
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from python_overhead import measure
+from python_overhead import Cost, measure, report
 
 import tomolith as tl
 import tomolith.torch as tt
@@ -39,7 +39,7 @@ def time_slices() -> None:
     }.items():
         print(f"{name:26} {milliseconds(work):5.2f} ms for 32 slices", flush=True)
     four = y.detach()[:4]
-    measure("FBP of 4 such slices", lambda: fbp(four))
+    report(lambda: iter([measure("FBP of 4 such slices", lambda: fbp(four))]))
 
 
 class Sine(torch.autograd.Function):
@@ -54,18 +54,21 @@ class Sine(torch.autograd.Function):
         return gradient.sin()
 
 
-def measure_all_ways(name: str, call: Callable[[torch.Tensor], torch.Tensor], given: torch.Tensor) -> None:
+def measure_all_ways(
+    name: str, call: Callable[[torch.Tensor], torch.Tensor], given: torch.Tensor
+) -> Iterator[Cost]:
     """The backward call is made as autograd's thread makes it, without the time to wake that thread."""
     learnt = given.clone().requires_grad_()
-    measure(name, lambda: call(given))
-    measure("  recorded for autograd", lambda: call(learnt))
+    yield measure(name, lambda: call(given))
+    yield measure("  recorded for autograd", lambda: call(learnt))
     result: Any = call(learnt)
     backward, weights = result.grad_fn.apply, torch.ones_like(result)
     with torch.no_grad():
-        measure("  its backward call", lambda: backward(weights))
+        cost = measure("  its backward call", lambda: backward(weights))
+    yield cost
 
 
-def time_calls() -> None:
+def call_costs() -> Iterator[Cost]:
     scan = tl.Scan.cone(
         degrees=np.arange(32) * 11.25, source_to_axis=200, source_to_detector=300, columns=32, rows=32
     )
@@ -73,21 +76,25 @@ def time_calls() -> None:
     x, y = torch.ones(1, 1, 32, 32, 32).cuda(), torch.ones(1, 1, *scan.shape).cuda()
     points, pose = torch.rand(1, 10, 10, 10, 3).cuda(), torch.zeros(1, 6).cuda()
     volume, field, matrix = x[0, 0], torch.rand(1, 32, 32, 32, 3).cuda(), torch.eye(3, 4) * 0.9
-    measure("torch.sin", x.sin)
-    measure_all_ways("A Function around it", Sine.apply, x)
-    measure_all_ways("Projector", A, x)
-    measure_all_ways("Projector.T", A.T, y)
-    measure_all_ways("sample, by image", lambda image: tt.sample(image, points), x)
-    measure_all_ways("sample, by points", lambda at: tt.sample(x, at, coordinates="normalized"), points)
-    measure_all_ways("resample, by image", lambda image: tt.resample(image, matrix), x)
-    measure_all_ways("resample, by GPU matrix", lambda moved: tt.resample(x, moved), matrix[None].cuda())
-    measure_all_ways("resample, by field", lambda moves: tt.resample(x, displacement=moves), field)
-    measure_all_ways("Radiograph, by poses", lambda poses: R(volume, poses), pose)
-    measure_all_ways("FBP of a cone", tt.FBP(scan, tl.Grid(32)), y)
+    yield measure("torch.sin", x.sin)
+    yield from measure_all_ways("A Function around it", Sine.apply, x)
+    yield from measure_all_ways("Projector", A, x)
+    yield from measure_all_ways("Projector.T", A.T, y)
+    yield from measure_all_ways("sample, by image", lambda image: tt.sample(image, points), x)
+    yield from measure_all_ways(
+        "sample, by points", lambda at: tt.sample(x, at, coordinates="normalized"), points
+    )
+    yield from measure_all_ways("resample, by image", lambda image: tt.resample(image, matrix), x)
+    yield from measure_all_ways(
+        "resample, by GPU matrix", lambda moved: tt.resample(x, moved), matrix[None].cuda()
+    )
+    yield from measure_all_ways("resample, by field", lambda moves: tt.resample(x, displacement=moves), field)
+    yield from measure_all_ways("Radiograph, by poses", lambda poses: R(volume, poses), pose)
+    yield from measure_all_ways("FBP of a cone", tt.FBP(scan, tl.Grid(32)), y)
     fan = tt.FBP(scan.replace(rows=1), tl.Grid((32, 32, 1)))
-    measure_all_ways("FBP of a fan", fan, y[..., 0, :].contiguous())
+    yield from measure_all_ways("FBP of a fan", fan, y[..., 0, :].contiguous())
 
 
 if __name__ == "__main__":
     time_slices()
-    time_calls()
+    report(call_costs)
