@@ -23,4 +23,4 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def record_property(record_property):
     """pytest-xdist cannot send NumPy's numbers between processes."""
-    return lambda name, value: record_property(name, str(value))
+    return lambda name, value: record_property(name, float(value))

@@ -56,5 +56,5 @@ def test_no_worse_than_rtk(name, record_property):
         errors(volume, GRID, BODY)[1]
         for volume in (tl.reconstruct(views, scan, GRID), by_rtk(views, geometry, origin))
     )
-    record_property("errors", (ours, theirs))
+    record_property("error over RTK's", ours / theirs)
     assert ours <= theirs * (1 + 1e-3)  # where the weights are the same, only rounding differs
