@@ -231,7 +231,10 @@ def test_a_layout_that_is_too_new_is_not_called_missing():
         refused("info", path, words=["layout newer than"])
 
 
-def test_the_latest_layout_is_read_or_named():
+def test_the_latest_layout_is_read_or_named(monkeypatch):
+    # HDF5 1.10 loses the list of filters that it read before such a layout, whoever calls it.
+    Path("leaks.txt").write_text("leak:H5D__layout_oh_read\n")
+    monkeypatch.setenv("LSAN_OPTIONS", "suppressions=leaks.txt:print_suppressions=0:fast_unwind_on_malloc=0")
     with h5py.File("a.h5", "w", libver="latest") as file:
         file.create_dataset("data", data=FRAMES, compression="gzip")
     try:
