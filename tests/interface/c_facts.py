@@ -83,9 +83,8 @@ def compile_probe(include, functions, initialisers):
     lines += [f"__typeof__({name}) *type_of_{name};" for name in functions]
     lines += [f"void fill_{kind}({kind} *to) {{ *to = {name}(); }}" for kind, name in initialisers]
     flags = ["-shared", "-fPIC", "-g", "-fno-eliminate-unused-debug-types", f"-I{include}"]
-    probe = (
-        Path(tempfile.mkdtemp(dir=Path.cwd())) / "probe.so"
-    )  # a path that was loaded once is not read again
+    # A path that was loaded once is not read again.
+    probe = Path(tempfile.mkdtemp(dir=Path.cwd())) / "probe.so"
     subprocess.run([COMPILER, *flags, "-xc", "-", "-o", probe], input="\n".join(lines), text=True, check=True)
     return probe
 
@@ -103,9 +102,8 @@ def entry_facts(entry, probe):
     name = attribute(entry, "name") if "DW_AT_name" in entry.attributes else ""
     if entry.tag == "DW_TAG_enumeration_type":
         for constant in entry.iter_children():
-            # Sources rely on the value of a plain number, and on which choice is zero.
-            value = attribute(constant, "const_value")
-            yield f"{attribute(constant, 'name')} is {name or 'int'}{'' if name and value else f' {value}'}"
+            # Journals and checkpoints hash these numbers, and Python knows the statuses by theirs.
+            yield f"{attribute(constant, 'name')} is {name or 'int'} {attribute(constant, 'const_value')}"
     elif name.startswith("type_of_"):
         yield f"{name.removeprefix('type_of_')} is {spelling(target(target(entry)))}"
     elif name.startswith("tl_") and entry.tag == "DW_TAG_typedef":

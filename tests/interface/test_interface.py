@@ -56,7 +56,7 @@ def test_the_pytorch_operators_are_kept(check):
         ("scan.h", "int64_t views, rows, columns;", "int64_t angles, rows, columns;", True),
         ("scan.h", "double centre[3];", "double centre[3], more;", True),
         ("scan.h", "int64_t size[3];\n    double voxel[3];", "double voxel[3]; int64_t size[3];", True),
-        ("scan.h", "TL_BEAM_CONE = 1", "TL_BEAM_CONE = 2", False),
+        ("scan.h", "TL_BEAM_CONE = 1", "TL_BEAM_CONE = 2", True),
         ("scan.h", "TL_BEAM_CONE = 1", "TL_BEAM_FAN = 1", True),
         ("scan.h", "TL_BEAM_PARALLEL = 0", "TL_BEAM_PARALLEL = 2", True),
         ("scan.h", "tl_scan_free(tl_scan *scan)", "tl_scan_free(tl_scan *scan, int how)", True),
