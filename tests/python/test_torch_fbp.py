@@ -108,6 +108,12 @@ ORBITS = {
         SMALL.replace(roll=84, rows=50, central_row=24.5, axis_tilt=9),
         tl.Grid(12, 2.3),
     ),
+    "spiralling out": lambda: (
+        tl.Scan.from_vectors(
+            SMALL.vectors * np.linspace(1, 1.1, len(TURN))[:, None], beam="cone", columns=50, rows=14
+        ),
+        BOX,
+    ),
     "spinning": lambda: (spinning(), BOX),
     "laminography": lambda: (SMALL.replace(axis_tilt=25, rows=40, central_row=19.5), BOX),
     "tilted half fan": lambda: (SMALL.replace(axis_tilt=12, rows=24, central_row=11.5, axis_column=6.3), BOX),
