@@ -28,17 +28,25 @@ static tl_status take_rows(const char *path, const tl_number_table *table, tl_af
     return TL_OK;
 }
 
+/* `text` is NULL if the file is an array. */
+static tl_status load_matrix(const char *path, char *text, tl_affine *map, tl_error *error)
+{
+    tl_number_table table;
+    tl_status status = text ? tl_parse_table(path, text, TL_TABLE_MATRIX, &table, error)
+                            : tl_load_table(path, TL_TABLE_MATRIX, &table, error);
+    if (status == TL_OK) status = take_rows(path, &table, map, error);
+    free(table.numbers);
+    return status;
+}
+
 static tl_status load(const char *path, tl_affine *map, tl_error *error)
 {
     if (tl_has_extension(path, "mat")) return tl_blame(error, tl_load_itk_matlab(path, map, error), path);
+    if (tl_has_extension(path, "npy")) return load_matrix(path, NULL, map, error);
     char *text = NULL;
-    if (!tl_has_extension(path, "npy")) TL_TRY(tl_load_text(path, &text, error));
-    const bool is_itk = text && tl_is_itk_text(text);
-    tl_number_table table = {0};
-    tl_status status = is_itk ? tl_blame(error, tl_parse_itk_text(text, map, error), path)
-                              : tl_load_table(path, TL_TABLE_MATRIX, &table, error);
-    if (status == TL_OK && !is_itk) status = take_rows(path, &table, map, error);
-    free(table.numbers);
+    TL_TRY(tl_load_text(path, &text, error));
+    const tl_status status = tl_is_itk_text(text) ? tl_blame(error, tl_parse_itk_text(text, map, error), path)
+                                                  : load_matrix(path, text, map, error);
     free(text);
     return status;
 }
