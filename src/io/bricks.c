@@ -87,6 +87,7 @@ typedef struct job {
     const tl_brick_source *source;
     const int64_t *start;
     const tl_array *into;
+    tl_pool *copy_pool; /* or NULL */
 } job;
 
 static tl_status read_brick(void *argument, int64_t index, int worker, tl_error *error)
@@ -100,7 +101,7 @@ static tl_status read_brick(void *argument, int64_t index, int worker, tl_error 
     tl_array staged = tl_contiguous_array(NULL, source->type, TL_HOST, piece.part.shape);
     staged.data = tl_allocate_aligned(tl_byte_count(staged.shape, staged.type), 1, error);
     tl_status status = staged.data ? source->read(source->argument, &piece, &staged, error) : TL_ERROR_MEMORY;
-    if (status == TL_OK) tl_array_copy(NULL, &piece.part, &staged);
+    if (status == TL_OK) tl_array_copy(self->copy_pool, &piece.part, &staged);
     free(staged.data);
     return status;
 }
@@ -108,6 +109,7 @@ static tl_status read_brick(void *argument, int64_t index, int worker, tl_error 
 tl_status tl_read_bricks(tl_pool *pool, const tl_brick_source *source, const int64_t start[3],
                          const tl_array *into, tl_error *error)
 {
-    return tl_run_tasks(pool, tl_count_bricks(&source->bricks, start, into), read_brick,
-                        &(job){source, start, into}, error);
+    job self = {source, start, into, source->is_serial ? pool : NULL};
+    return tl_run_tasks(source->is_serial ? NULL : pool, tl_count_bricks(&source->bricks, start, into),
+                        read_brick, &self, error);
 }

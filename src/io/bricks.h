@@ -42,6 +42,7 @@ typedef struct tl_brick_source {
     /* Fills a contiguous array of that type and of the part's shape, on any thread. */
     tl_status (*read)(void *argument, const tl_brick_part *piece, const tl_array *into, tl_error *error);
     void *argument;
+    bool is_serial; /* `read` runs only on the caller's thread, so the pool shares out each part's copy */
 } tl_brick_source;
 
 /* `into` has any type and strides. */

@@ -57,9 +57,8 @@ static tl_status read_in_parts(tl_reader *reader, const int64_t start[3], const 
         part[0] = into->shape[0];
     }
     job self = {reader, start, tl_even_bricks(into->shape, part)};
-    const tl_brick_source source = {self.parts, reader->info.type, read_part, &self};
-    return tl_read_bricks(reader->concurrent ? tl_reader_pool(reader) : NULL, &source, (int64_t[]){0, 0, 0},
-                          into, error);
+    const tl_brick_source source = {self.parts, reader->info.type, read_part, &self, !reader->concurrent};
+    return tl_read_bricks(tl_reader_pool(reader), &source, (int64_t[]){0, 0, 0}, into, error);
 }
 
 tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const tl_array *into, tl_error *error)

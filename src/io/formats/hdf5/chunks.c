@@ -110,7 +110,8 @@ static tl_status read_part(void *argument, const tl_brick_part *piece, const tl_
 static tl_status read_chunked(tl_reader *reader, const int64_t start[3], const tl_array *into,
                               tl_error *error)
 {
-    const tl_brick_source source = {((tl_hdf5_reader *)reader)->chunks, reader->info.type, read_part, reader};
+    const tl_brick_source source = {((tl_hdf5_reader *)reader)->chunks, reader->info.type, read_part, reader,
+                                    false};
     return tl_blame(error, tl_read_bricks(tl_reader_pool(reader), &source, start, into, error), reader->name);
 }
 

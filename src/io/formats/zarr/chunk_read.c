@@ -161,6 +161,6 @@ tl_status tl_zarr_read(tl_pool *pool, const tl_zarr_array *array, const int64_t 
                        const tl_array *into, tl_error *error)
 {
     tl_zarr_array copy = *array;
-    return tl_read_bricks(pool, &(tl_brick_source){array->chunks, array->type, read_part, &copy}, start, into,
-                          error);
+    return tl_read_bricks(pool, &(tl_brick_source){array->chunks, array->type, read_part, &copy, false},
+                          start, into, error);
 }
