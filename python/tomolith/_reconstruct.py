@@ -209,6 +209,8 @@ def reconstruct_to_file(  # type: ignore[misc]  # it names resume, which Keyword
     given = {name: value for name, value in locals().items() if name not in ("keywords", "dtype")}
     if not (isinstance(projections, Dataset) or is_path(projections)):
         raise TypeError("the projections must be a Dataset or a path: give arrays to reconstruct")
+    if "out" in keywords or "report" in keywords:
+        raise TypeError("only reconstruct takes out and report: this fills a file, and returns its report")
     if any(_is_array(keywords.get(name)) for name in _LEVELS):
         raise TypeError("the flats and darks must be files or numbers: give arrays to reconstruct")
     given.update(water=water or None, hounsfield=None if water is None else bool(water), report={})

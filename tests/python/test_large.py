@@ -59,6 +59,13 @@ def test_an_interrupted_job_is_resumed(source, tmp_path):
     assert_same(np.load(job[1]), tl.reconstruct(COUNTS, SCAN, device="cpu"))
 
 
+@pytest.mark.parametrize("keyword", [{"out": np.empty(3, np.float32)}, {"report": {}}])
+def test_a_file_is_the_only_result(source, tmp_path, keyword):
+    with pytest.raises(TypeError, match="only reconstruct takes"):
+        tl.reconstruct_to_file(source, tmp_path / "v.npy", scan=SCAN, **keyword)
+    assert not (tmp_path / "v.npy").exists()
+
+
 def test_arrays_are_not_a_source(tmp_path):
     with pytest.raises(TypeError, match="Dataset or a path"):
         tl.reconstruct_to_file(COUNTS, tmp_path / "v.npy", scan=SCAN)
