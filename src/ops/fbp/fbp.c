@@ -5,13 +5,10 @@
 
 static tl_status run(tl_fbp_job *job, tl_error *error)
 {
-    tl_helix helix;
-    tl_status status = tl_helix_init(&helix, job->input->scan, error);
-    if (status == TL_OK)
-        status = helix.scan ? tl_helical_fbp(job, &helix, error) : tl_circular_fbp(job, error);
+    const tl_helix *helix = &job->reduction->helix;
+    tl_status status = helix->scan ? tl_helical_fbp(job, helix, error) : tl_circular_fbp(job, error);
     if (status == TL_OK) status = tl_job_finish(job, error);
     job->context->backend->memory->wait(job->context, NULL);
-    tl_helix_free(&helix);
     return status;
 }
 

@@ -148,7 +148,7 @@ static tl_status lay_out(tl_matched_gains *self, tl_context *context, const tl_g
     TL_TRY(tl_circle_init(&self->circle, context, self->real, grid, false, error));
     TL_TRY(suits_distance(&self->circle, grid, distance, error));
     if (!*distance) {
-        TL_TRY(tl_reduction_init(&self->reduction, self->real, grid, error));
+        TL_TRY(tl_reduce_circle(&self->reduction, self->real, grid, error));
         tl_circle_free(&self->circle);
         TL_TRY(tl_circle_init(&self->circle, context, self->reduction.scan, grid, false, error));
     }

@@ -34,21 +34,19 @@ static tl_status plan_circle(const tl_reduction *reduction, const tl_grid *grid,
 tl_status tl_plan_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_plan *plan, tl_error *error)
 {
     tl_reduction reduction;
-    tl_helix helix = {0};
+    const tl_helix *helix = &reduction.helix;
     tl_status status = tl_reduction_init(&reduction, scan, grid, error);
-    if (status == TL_OK) status = tl_helix_init(&helix, reduction.scan, error);
-    if (status == TL_OK && helix.scan)
-        *plan = (tl_fbp_plan){.field = tl_field_of_helix(&helix),
+    if (status == TL_OK && helix->scan)
+        *plan = (tl_fbp_plan){.field = tl_field_of_helix(helix),
                               .batch = TL_MAX_BATCH,
-                              .tracked = !helix.steady,
+                              .tracked = !helix->steady,
                               .together = true,
                               .map_class = TL_MAPS_GENERAL,
-                              .width = tl_max(helix.columns, reduction.scan->options.columns)};
+                              .width = tl_max(helix->columns, reduction.scan->options.columns)};
     else if (status == TL_OK)
         status = plan_circle(&reduction, grid, plan, error);
     plan->real_columns = reduction.reduced ? scan->options.columns : 0;
     plan->row_size = reduction.layouts[1].size;
-    tl_helix_free(&helix);
     tl_reduction_free(&reduction);
     return status;
 }

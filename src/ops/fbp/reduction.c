@@ -92,29 +92,47 @@ static void lay_out(tl_reduction *self, const axis_line *axis, const tl_grid *gr
 
 void tl_no_reduction(tl_reduction *self, const tl_scan *scan)
 {
-    *self = (tl_reduction){scan, scan, NULL, {tiled(scan->options.columns, 1), tiled(scan->options.rows, 1)}};
+    *self = (tl_reduction){scan, scan,
+                           .layouts = {tiled(scan->options.columns, 1), tiled(scan->options.rows, 1)}};
+}
+
+/* `helix` is still the real scan's. */
+static tl_status reduce(tl_reduction *self, const tl_grid *grid, tl_error *error)
+{
+    tl_orbit orbit = {0};
+    const tl_status status = self->helix.scan ? TL_OK : tl_orbit_init(&orbit, self->real, error);
+    if (status == TL_OK) {
+        const tl_affine *frame = self->helix.scan ? &self->helix.frame : &orbit.frame;
+        lay_out(self, &(axis_line){self->real, orbit.scan, *frame, tl_affine_inverse(frame)}, grid);
+    }
+    tl_orbit_free(&orbit);
+    if (status != TL_OK || (self->layouts[0].size == 1 && self->layouts[1].size == 1)) return status;
+    TL_TRY(tl_scan_with_pixels(self->real, self->layouts, &self->reduced, error));
+    self->scan = self->reduced;
+    return TL_OK;
 }
 
 tl_status tl_reduction_init(tl_reduction *self, const tl_scan *scan, const tl_grid *grid, tl_error *error)
 {
     tl_no_reduction(self, scan);
-    tl_helix helix;
-    tl_orbit orbit = {0};
-    tl_status status = tl_helix_init(&helix, scan, error);
-    if (status == TL_OK && !helix.scan) status = tl_orbit_init(&orbit, scan, error);
-    if (status == TL_OK) {
-        const tl_affine *frame = helix.scan ? &helix.frame : &orbit.frame;
-        lay_out(self, &(axis_line){scan, orbit.scan, *frame, tl_affine_inverse(frame)}, grid);
-    }
-    tl_orbit_free(&orbit);
-    tl_helix_free(&helix);
-    if (status != TL_OK || (self->layouts[0].size == 1 && self->layouts[1].size == 1)) return status;
-    TL_TRY(tl_scan_with_pixels(scan, self->layouts, &self->reduced, error));
-    self->scan = self->reduced;
-    return TL_OK;
+    TL_TRY(tl_helix_init(&self->helix, scan, error));
+    TL_TRY(reduce(self, grid, error));
+    if (!self->reduced) return TL_OK;
+    tl_helix_free(&self->helix);
+    return tl_helix_init(&self->helix, self->reduced, error);
 }
 
-void tl_reduction_free(tl_reduction *self) { tl_scan_free(self->reduced); }
+tl_status tl_reduce_circle(tl_reduction *self, const tl_scan *scan, const tl_grid *grid, tl_error *error)
+{
+    tl_no_reduction(self, scan);
+    return reduce(self, grid, error);
+}
+
+void tl_reduction_free(tl_reduction *self)
+{
+    tl_helix_free(&self->helix);
+    tl_scan_free(self->reduced);
+}
 
 /* The part of the real detector that a pixel covers. */
 static tl_range box_of(tl_pixel_layout layout, int64_t pixel, int64_t real)

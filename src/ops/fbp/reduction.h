@@ -12,10 +12,13 @@ typedef struct tl_reduction {
     const tl_scan *real, *scan; /* `scan` is the real one, or the reduced one if there is that */
     tl_scan *reduced;
     tl_pixel_layout layouts[2];
+    tl_helix helix; /* of `scan`; it has no scan of its own if that is a circle */
 } tl_reduction;
 
 /* Every slab of a grid has the same reduction. Free it even if this fails. */
 tl_status tl_reduction_init(tl_reduction *self, const tl_scan *scan, const tl_grid *grid, tl_error *error);
+/* The same for a scan that is known not to be a helix. */
+tl_status tl_reduce_circle(tl_reduction *self, const tl_scan *scan, const tl_grid *grid, tl_error *error);
 void tl_no_reduction(tl_reduction *self, const tl_scan *scan);
 void tl_reduction_free(tl_reduction *self);
 

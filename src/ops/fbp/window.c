@@ -34,13 +34,10 @@ tl_status tl_fbp_window(const tl_scan *scan, const tl_grid *grid, tl_scan_window
     TL_TRY(tl_check_grid(grid, error));
     if (tl_detector_is_sideways(scan)) return TL_OK;
     tl_reduction reduction;
-    tl_helix helix = {0};
     tl_status status = tl_reduction_init(&reduction, scan, grid, error);
-    if (status == TL_OK) status = tl_helix_init(&helix, reduction.scan, error);
     if (status == TL_OK)
-        status = helix.scan ? find_helical_views(&helix, grid, window, error)
-                            : find_circular_rows(&reduction, grid, window, error);
-    tl_helix_free(&helix);
+        status = reduction.helix.scan ? find_helical_views(&reduction.helix, grid, window, error)
+                                      : find_circular_rows(&reduction, grid, window, error);
     tl_reduction_free(&reduction);
     return status;
 }
