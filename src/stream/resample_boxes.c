@@ -7,8 +7,6 @@
 #include "geometry/affine.h"
 #include "io/bricks.h"
 
-#include <stdlib.h>
-
 static bool is_cubic(const tl_resampling *self)
 {
     return self->sampler.interpolation == TL_INTERPOLATION_CUBIC;
@@ -168,14 +166,12 @@ static int axis_to_halve(const tl_resampling *self, const tl_region *tile, const
 
 static tl_status append(tl_box_list *list, tl_region part, tl_region box, tl_error *error)
 {
-    if (list->count == list->room) {
-        const int64_t room = 2 * list->room + 1;
-        tl_region *both = tl_allocate(2 * room, sizeof *both, error);
-        if (!both) return TL_ERROR_MEMORY;
-        for (int64_t i = 0; i < list->count; i++) both[i] = list->parts[i], both[room + i] = list->boxes[i];
-        free(list->parts);
-        *list = (tl_box_list){both, both + room, list->count, room};
-    }
+    tl_region *parts = tl_grow(list->parts, list->count, sizeof *parts, error);
+    if (!parts) return TL_ERROR_MEMORY;
+    list->parts = parts;
+    tl_region *boxes = tl_grow(list->boxes, list->count, sizeof *boxes, error);
+    if (!boxes) return TL_ERROR_MEMORY;
+    list->boxes = boxes;
     list->parts[list->count] = part;
     list->boxes[list->count++] = box;
     return TL_OK;

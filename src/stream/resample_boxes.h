@@ -13,8 +13,8 @@ tl_status tl_read_box(const tl_resampling *self, const tl_region *source, const 
                       tl_error *error);
 
 typedef struct tl_box_list {
-    tl_region *parts, *boxes; /* in one block, for free(parts) */
-    int64_t count, room;
+    tl_region *parts, *boxes; /* each for free() */
+    int64_t count;
 } tl_box_list;
 
 /* Adds to the list. `vectors` has the displacements from `first_slice` of the output on, or no data. */

@@ -280,6 +280,7 @@ static tl_status close_stage(resampler *self, tl_status status)
     tl_context_leave(context);
     for (size_t i = 0; i < TL_COUNT_OF(self->tiles); i++) {
         free(self->tiles[i].list.parts);
+        free(self->tiles[i].list.boxes);
         free(self->tiles[i].room.memory);
     }
     tl_context_free(self->field_context);
