@@ -1,6 +1,6 @@
 # The benchmarks time single kernels, so unlike the rest of the command they see the library's insides.
-add_library(tomolith_bench STATIC arrays.c counts.c measure.c pair.c pair_checks.c probe.c probe_cpu.c
-    sampling.c sampling_checks.c timing.c workloads.c)
+add_library(tomolith_bench STATIC arrays.c counts.c map.c map_scans.c measure.c pair.c pair_checks.c probe.c
+    probe_cpu.c sampling.c sampling_checks.c timing.c workloads.c)
 target_include_directories(tomolith_bench PUBLIC . PRIVATE ../src)
 target_link_libraries(tomolith_bench PUBLIC tomolith::static)
 set_source_files_properties(probe_cpu.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

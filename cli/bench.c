@@ -1,3 +1,4 @@
+#include "bench_map.h"
 #include "bench_pair.h"
 #include "bench_sampling.h"
 #include "bench_share.h"
@@ -74,7 +75,9 @@ static tl_status find_workload(cli_run *run, const bench_workload **found, const
 
 tl_status run_bench(cli_run *run)
 {
-    bool whole = false;
+    bool whole = false, map = false;
+    int64_t shrink = 1;
+    const char *folder = NULL;
     bench_pair_options pair = {.progress = cli_progress, .progress_user = run};
     cli_flag flags[] = {
         [CLI_MODEL_FLAG_COUNT] = {"angles", .help = "With --model: also time each range of view angles",
@@ -82,12 +85,17 @@ tl_status run_bench(cli_run *run)
         {"sweep", .help = "Also time each block shape of a pair, or each layout of the sampler",
          .set = &pair.sweep},
         {"reconstruct", .help = "Also time the whole reconstruction, with its memory", .set = &whole},
+        {"map", .help = "Time the projector and FBP on 17 kinds of scan, or on those named", .set = &map},
+        {"shrink", "N", "With --map: N times fewer voxels, pixels and views along each axis",
+         .integers = &shrink, .least = 1},
+        {"save-scans", "FOLDER", "With --map: write its scan files there, and time nothing", .text = &folder},
     };
     cli_model model;
     cli_model_flags(&model, "Time this pair: auto, joseph, distance, siddon or sampled", flags);
     const cli_usage usage = {
         .operand = "WORKLOAD",
         .operand_is_optional = true,
+        .many_operands = true,
         .details =
             "Times back projection of white noise, or with --model both directions of a matched\n"
             "pair, and checks them against the reference. The workloads rotate-512, points-512 and\n"
@@ -98,6 +106,16 @@ tl_status run_bench(cli_run *run)
         .shared = CLI_DEVICE | CLI_THREADS | CLI_JSON,
     };
     TRY(cli_parse(run, &usage));
+    if (map) {
+        if (pair.angles || pair.sweep) return cli_refuse(run, "--map takes neither --angles nor --sweep");
+        const bool has_model = model.model != CLI_NOT_GIVEN;
+        bench_map_options options = {shrink, .pair = has_model || !whole, .fbp = whole || !has_model,
+                                     .progress = cli_progress, .progress_user = run};
+        TRY(cli_model_options(run, &model, TL_MODEL_AUTO, &options.projector));
+        return run_bench_map(run, &options, folder);
+    }
+    if (shrink > 1 || folder || run->more_operands)
+        return cli_refuse(run, "--shrink, --save-scans and a second workload need --map");
     const bench_workload *named = NULL;
     const bench_sampling *sampling = NULL;
     if (run->operand) TRY(find_workload(run, &named, &sampling));

@@ -23,6 +23,7 @@ SMALL_JOBS = {
     "convert": "volume.nrrd -o volume.npy",
     "devices": "",
     "bench": "tiny --device cpu",
+    "bench --map": "small-cone --shrink 16 --device cpu",
 }
 
 
