@@ -81,10 +81,11 @@ static void print_solver(const json_t *summary, const tl_solve_report *report, c
             report->resumed_iterations
                 ? cli_format(" (%" PRId64 " from the checkpoint)", report->resumed_iterations).text
                 : "",
-            report->residual, report->converged ? ", within the tolerance" : "");
+            report->residual, report->converged ? ", where it had settled" : "");
     if (report->strength > 0)
         cli_row(stderr, "Strength", "%.3g mm, %s", report->strength,
                 report->noise > 0 ? cli_format("from a noise of %.3g", report->noise).text : "as stated");
+    if (report->threshold > 0) cli_row(stderr, "Threshold", "%.3g per mm squared", report->threshold);
     if (memcmp(size, grid->size, sizeof grid->size) != 0)
         cli_row(stderr, "Margins", "solved on %s voxels, to hold the rest of the object",
                 cli_shape_text(size).text);

@@ -41,7 +41,7 @@ static void expect_limit(const tl_solver *solver, tl_problem problem, const floa
     ASSERT_OK(tl_context_create(&options, &context, &test_error));
     tl_vector_space space;
     tl_space_open(&space, context, true, &test_error);
-    const matrix A = {{&space, COLUMNS, VIEWS, PIXELS, forward, adjoint}, entries};
+    const matrix A = {{&space, COLUMNS, VIEWS, PIXELS, forward, adjoint, PIXELS}, entries};
     float volume[COLUMNS] = {0}, copy[ROWS];
     problem.space = &space;
     problem.system = &A.linear;
@@ -51,6 +51,8 @@ static void expect_limit(const tl_solver *solver, tl_problem problem, const floa
     problem.blank = true;
     problem.subsets = solver->takes_subsets ? 2 : 1;
     problem.sensitivity = problem.data_level = 1;
+    problem.curvature =
+        (tl_curvature){.flat = 2, .ramp = 1, .roll = 1, .weight = 1, .attenuation = 2}; /* far too low */
     problem.misfit = space.scalars;
     if (problem.bounds.upper == 0) problem.bounds = (tl_bounds){-FLT_MAX, FLT_MAX};
     void *state = solver->algorithm->begin(&problem, solver->proximal);
@@ -108,20 +110,17 @@ static void total_variation_shrinks_a_step(void **state)
 
 static void *begin_nothing(const tl_problem *problem) { return (void *)problem; }
 
-static void soft_threshold(const tl_problem *problem, void *state, float *x, const float *from,
-                           const float *steps, const float *descent)
+static void soft_threshold(const tl_problem *problem, void *state, float *x, const float *from, float step)
 {
     (void)state;
-    for (int j = 0; j < COLUMNS; j++) {
-        const float moved = from[j] + steps[j] * descent[j];
-        x[j] = copysignf(fmaxf(fabsf(moved) - steps[j] * (float)problem->penalty, 0), moved);
-    }
+    for (int j = 0; j < COLUMNS; j++)
+        x[j] = copysignf(fmaxf(fabsf(from[j]) - step * (float)problem->penalty, 0), from[j]);
 }
 
-static void fista_takes_any_proximal_step(void **state)
+static void the_primal_dual_method_takes_any_proximal_step(void **state)
 {
     (void)state;
-    const tl_solver lasso = {.algorithm = &tl_fista, &(tl_proximal){0, begin_nothing, soft_threshold}};
+    const tl_solver lasso = {.algorithm = &tl_primal_dual, &(tl_proximal){0, begin_nothing, soft_threshold}};
     expect_limit(&lasso, (tl_problem){.penalty = 7.5}, TWICE, DATA, (const double[]){0, 0, 2.5, 2.5});
 }
 
@@ -131,7 +130,7 @@ int main(void)
         cmocka_unit_test(each_method_solves_a_consistent_system),
         cmocka_unit_test(each_algorithm_minimises_its_own_objective),
         cmocka_unit_test(total_variation_shrinks_a_step),
-        cmocka_unit_test(fista_takes_any_proximal_step),
+        cmocka_unit_test(the_primal_dual_method_takes_any_proximal_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

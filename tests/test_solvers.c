@@ -41,8 +41,8 @@ static tl_scan *scan_of_kind(int kind)
 
 DEVICE_TEST(slabs_give_the_resident_volume)
 {
-    for (int method = 0; method <= TL_METHOD_TV; method++) {
-        tl_scan *scan = scan_of_kind(TL_METHOD_TV - method);
+    for (int method = 0; method <= TL_METHOD_QGGMRF; method++) {
+        tl_scan *scan = scan_of_kind(abs(TL_METHOD_TV - method));
         tl_array projections = project_ball(scan, ball_at(1, -1, 2, 7.5));
         tl_solve_options options = brief(method);
         tl_solve_report report;
@@ -111,7 +111,7 @@ DEVICE_TEST(iterations_neither_copy_to_the_host_nor_wait_for_it)
     backend.memory = &memory;
     tl_context counting = *device;
     counting.backend = &backend;
-    for (int method = 0; method <= TL_METHOD_TV; method++) {
+    for (int method = 0; method <= TL_METHOD_QGGMRF; method++) {
         int64_t calls[2];
         for (int k = 0; k < 2; k++) {
             tl_solve_options options = brief(method);
@@ -150,6 +150,58 @@ DEVICE_TEST(sums_are_exact_enough_and_the_same_each_time)
     }
 }
 
+/* The first view's blocks begin at its spans' first columns. This is its row of 1 / w + C, times the step. */
+static double ramp_system_row(const tl_ramp_call *call, const float *weights, const float *step, int64_t i)
+{
+    const int64_t spans = tl_spans_in_row(call), width = call->columns / spans, first = i / width * width;
+    double sum = (1 / weights[i] + 1.5 * call->flat) * step[i];
+    for (int64_t block = 2; block == 2 || block < 2 * width; block *= 2)
+        for (int64_t j = first; j < first + width; j++)
+            if ((i - first) / block == (j - first) / block)
+                sum += 1.5 * call->ramp * (block >= width ? (double)spans : 1) * step[j];
+    return sum;
+}
+
+DEVICE_TEST(the_ramp_step_solves_its_system)
+{
+    const int64_t widths[] = {1, 2, 37, 256, 1024, 2100};
+    for (size_t k = 0; k < TL_COUNT_OF(widths); k++) {
+        const int64_t count = 2 * widths[k];
+        float *weights = new_noise(count, 1), *residuals = new_noise(count, 2), *step = new_noise(count, 3);
+        for (int64_t i = 0; i < count; i++) weights[i] = i % 5 == 3 ? 0 : 0.1F + fabsf(weights[i]);
+        for (int64_t i = 0; i < count; i++) residuals[i] *= weights[i];
+        tl_vector_space space;
+        tl_space_open(&space, device, false, &test_error);
+        const tl_ramp_call call = {1,
+                                   2,
+                                   widths[k],
+                                   tl_new_vector(&space, count),
+                                   copy_to_device(residuals, count * 4),
+                                   copy_to_device(weights, count * 4),
+                                   0.7F,
+                                   0.2F,
+                                   copy_to_device(&(double){0.5}, 8)};
+        tl_fill(&space, count, call.duals, 0);
+        tl_ramp_step(&space, &call);
+        const tl_array found = tl_host_array(step, TL_FLOAT32, 1, 1, count),
+                       theirs = tl_contiguous_array(call.duals, TL_FLOAT32, space.device, found.shape);
+        tl_space_copy(&space, &found, &theirs);
+        ASSERT_OK(space.status);
+        for (int64_t i = 0; i < count; i++)
+            if (weights[i] > 0)
+                ASSERT_NEAR(ramp_system_row(&call, weights, step, i), residuals[i] / weights[i], 2e-4);
+            else
+                assert_true(step[i] == 0);
+        tl_space_close(&space);
+        release_on_device((void *)call.residuals);
+        release_on_device((void *)call.weights);
+        release_on_device((void *)call.caution);
+        free(weights);
+        free(residuals);
+        free(step);
+    }
+}
+
 DEVICE_TEST(the_subsets_hold_each_view_once)
 {
     enum { MOST = 300 };
@@ -175,6 +227,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_small_budget_brings_slabs_on_a_gpu_and_a_refusal_on_a_cpu),
         cmocka_unit_test(iterations_neither_copy_to_the_host_nor_wait_for_it),
         cmocka_unit_test(sums_are_exact_enough_and_the_same_each_time),
+        cmocka_unit_test(the_ramp_step_solves_its_system),
         cmocka_unit_test(the_subsets_hold_each_view_once),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -54,6 +54,9 @@ typedef struct tl_job_data {
     bool (*meet)(void *user); /* with the parts, as in tl_volume_file_options */
     void *meet_user;
     int32_t part, parts;
+    tl_denoiser denoiser; /* these three as in tl_solve_options */
+    void *denoiser_user;
+    bool denoise_on_host;
 } tl_job_data;
 
 static inline tl_job_data tl_job_data_defaults(void)

@@ -10,12 +10,13 @@ typedef enum tl_method {
     TL_METHOD_SART = 1, /* SIRT on ordered subsets of the views */
     TL_METHOD_CGLS = 2,
     TL_METHOD_MLEM = 3,
-    TL_METHOD_OSEM = 4, /* MLEM on ordered subsets */
-    TL_METHOD_TV = 5    /* least squares with total variation, or Huber's penalty */
+    TL_METHOD_OSEM = 4,  /* MLEM on ordered subsets */
+    TL_METHOD_TV = 5,    /* least squares with total variation, Huber's penalty or a denoiser */
+    TL_METHOD_QGGMRF = 6 /* least squares with a q-generalised Gaussian Markov random field */
 } tl_method;
 
 typedef enum tl_start {
-    TL_START_AUTO = 0,  /* FBP for TV, if the geometry allows; otherwise blank but for a long object's ends */
+    TL_START_AUTO = 0,  /* FBP for TV and q-GGMRF, if it can be; else blank but for a long object's ends */
     TL_START_BLANK = 1, /* zero; for MLEM and OSEM, one level */
     TL_START_FBP = 2
 } tl_start;
@@ -29,7 +30,7 @@ typedef struct tl_solve_report {
     double strength, noise; /* as used; the noise is 0 unless the strength came from it */
     tl_grid solved_grid;    /* the grid with the margins that hold the rest of the object */
     bool object_sticks_out; /* of even that grid, so expect false values near its faces */
-    bool converged;         /* the tolerance ended the run */
+    bool converged;         /* it ended because the volume had settled */
     tl_model model;
     int64_t slabs;            /* 0, unless the vectors stayed on the host and the GPU took slabs in turn */
     int64_t vector_bytes;     /* the solver's volumes and projection sets */
@@ -38,6 +39,7 @@ typedef struct tl_solve_report {
     double air;
     int64_t repaired_pixels, outliers;
     double read_seconds;
+    double threshold; /* q-GGMRF's, as used */
 } tl_solve_report;
 
 static inline tl_solve_report tl_solve_report_defaults(void)
@@ -51,15 +53,20 @@ static inline tl_solve_report tl_solve_report_defaults(void)
 /* Called on the caller's thread after each iteration. Return false to accept the volume as it is. */
 typedef bool (*tl_monitor)(void *user, const tl_solve_report *so_far);
 
+/* Denoises a contiguous float32 volume in place: the grid with its margins, where the solver keeps it. It is
+ * called on the caller's thread with no kernel running, and may leave some only on the context's stream.
+ * Return false to fail. */
+typedef bool (*tl_denoiser)(void *user, const tl_array *volume);
+
 typedef struct tl_solve_options {
     size_t size;
     tl_method method;
     tl_model model;
-    int64_t iterations; /* at most; 0: the method's usual number */
+    int64_t iterations; /* at most; 0: the method's usual number, or until TV or q-GGMRF has settled */
     double tolerance;   /* stop once an iteration changes the volume by less than this share of its norm */
     int64_t subsets;    /* for SART and OSEM; 0: from the number of views */
 
-    /* Of the penalty, in millimetres. TL_UNSET: for TV, from the noise, and for CGLS, none. */
+    /* Of the penalty, in millimetres. TL_UNSET: for CGLS, none, and otherwise from the noise. */
     double strength;
     double huber; /* TV's penalty is quadratic below this slope, in attenuation per millimetre squared */
 
@@ -91,6 +98,12 @@ typedef struct tl_solve_options {
     void *monitor_user;
     tl_progress progress;
     void *progress_user;
+
+    double
+        threshold; /* the slope at which q-GGMRF turns from smoothing to keeping edges; 0: from the noise */
+    tl_denoiser denoiser; /* takes the place of TV's penalty; or NULL */
+    void *denoiser_user;
+    bool denoise_on_host; /* gives it a copy there, if the solver is on a GPU */
 } tl_solve_options;
 
 static inline tl_solve_options tl_solve_defaults(void)

@@ -70,6 +70,10 @@ class Family:
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         return array
 
+    def borrow(self, like: Any, array: Any) -> Any:
+        """An array on the GPU of `like`, with no copy if it is there. Only if it `knows_its_stream`."""
+        raise NotImplementedError
+
     def assign(self, target: Any, values: Any) -> None:
         target[...] = values
 
@@ -159,6 +163,9 @@ class _Torch(Family):
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         return self._torch.from_numpy(array).to(like.device)
 
+    def borrow(self, like: Any, array: Any) -> Any:
+        return self._torch.as_tensor(array, device=like.device).detach()
+
     def note_change(self, array: Any) -> None:
         self._torch.autograd.graph.increment_version(array)
 
@@ -201,6 +208,8 @@ class _CuPy(Family):
     def from_host(self, like: Any, array: NDArray[Any]) -> Any:
         with like.device:
             return self._cupy.asarray(array)
+
+    borrow = from_host
 
 
 class _Jax(Family):

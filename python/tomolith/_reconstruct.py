@@ -109,6 +109,7 @@ def _run_job(
     out: Any = None,
     path: PathLike | None = None,
     callback: Any = None,
+    denoiser: Any = None,
     **options: Any,
 ) -> Any:
     if grid is not None:
@@ -130,6 +131,10 @@ def _run_job(
         with call as context, Watch(progress, "Reconstructing") as watch:
             monitor, info = _solve.Monitor(call, watch, callback, options.get("snapshots")), c.tl_job_info()
             fields.update(monitor.fields, **watch.fields, projections=source)
+            is_sinogram = source is not None and len(source.shape) == 2
+            if denoiser is not None:
+                relay = _solve.Denoiser(watch, denoiser, first, is_sinogram)
+                fields.update(relay.fields)
             data = c.tl_job_data(input=c_path(name), output=c_path(path), **fields)
             open_path(
                 lambda _: c.tl_job_plan(job, context, data),
@@ -139,7 +144,7 @@ def _run_job(
             if callback and not info.solver:
                 raise TypeError("only iterative methods take callback")
             shape = _grid.from_c(info.grid).shape
-            planar = shape[0] == 1 and source and len(source.shape) == 2
+            planar = shape[0] == 1 and is_sinogram
             c.tl_job_run(job, None if path is not None else call.output(out, shape[1:] if planar else shape))
         if report is not None:
             report.update(_report(info, monitor, projections), device=context.info)
@@ -167,7 +172,8 @@ def reconstruct(
     `flats` and `darks` are arrays, files or numbers. With a path, the `ScanKeys` stand for a scan file's.
 
     `method` is fbp, which is the default and takes `filter`, `cutoff`, `padding` and `precision`; or one of
-    sirt, sart, cgls, mlem, osem and tv, whose keywords are in `Iterative`. Each takes the `Corrections`.
+    sirt, sart, cgls, mlem, osem, tv and qggmrf, whose keywords are in `Iterative`. Each takes the
+    `Corrections`.
 
     `mask` makes zero the voxels that lack rays. `rotate` turns the object about the grid's centre, by degrees
     about x, then y, then z. `like` is an image whose grid and directions the volume takes.

@@ -21,6 +21,7 @@ REFUSAL(sampler, const tl_sampling *problem, void **state, tl_sampler_info *info
 REFUSAL(line_filter, const tl_line_filter *pass, const tl_field *from, const tl_field *to)
 REFUSAL(lerp, const tl_lerping *problem)
 REFUSAL(vector_step, const tl_vector_call *call)
+REFUSAL(ramp_step, const tl_ramp_call *call)
 REFUSAL(total_variation, const tl_variation_call *call)
 REFUSAL(integrals, const tl_levels *levels, const tl_array *frames, const tl_array *lines, int64_t *count)
 REFUSAL(outliers, const tl_outliers *job, const tl_array *from, const tl_array *lines, int64_t *count)
@@ -49,7 +50,7 @@ static const tl_backend refusals = {
     .backprojector = &(const tl_backprojector_table){backprojector, NULL, free},
     .projector = &(const tl_projector_table){projector, NULL, NULL, free, NULL},
     .sampler = &(const tl_sampler_table){sampler, free, NULL, NULL, NULL, NULL, line_filter, lerp},
-    .vector = &(const tl_vector_table){vector_step, total_variation},
+    .vector = &(const tl_vector_table){vector_step, total_variation, ramp_step},
     .correction = &(const tl_correction_table){integrals, outliers, level_air, bin, remove_stripes,
                                                retrieve_phase, polynomial},
     .rebin = &(const tl_rebin_table){rebin, warp, combine, NULL, helix_backprojector},

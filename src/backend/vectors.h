@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/ramp_step.h"
 
 #include <math.h>
 
@@ -21,8 +22,9 @@
     X(TL_CG_MOVE)      /* a += sign (s0 - value s2) / (s1 + value s3) x, [b] = w a; w a^2 */                 \
     X(TL_CG_GRADIENT)  /* a = w (a - value x); a^2 */                                                        \
     X(TL_CG_TURN)      /* a = x + s0 / older0 a; a y, a^2 */                                                 \
-    X(TL_OVERSHOOT)    /* ; (x - y) (y - z) / w, where w > 0 */                                              \
-    X(TL_EXTRAPOLATE)  /* k = s0 > 0 ? 0 : older0 + 1, a = x + k / (k + 3) (x - b), b = x; k, once */
+    X(TL_SCALE_ADD)    /* a = x + value a */                                                                 \
+    X(TL_EXTRAPOLATE)  /* a = 2 x - b, b = x; (x - b) (a - b), (a - b)^2 */                                  \
+    X(TL_CAUTION)      /* ; the next caution, which is older0 if older1 > 0, and its rise */
 
 #define TL_NAME(name) name,
 typedef enum tl_vector_step { TL_FOR_EACH_VECTOR_STEP(TL_NAME) } tl_vector_step;
@@ -53,6 +55,15 @@ TL_INLINE float tl_within(float value, float lower, float upper)
 
 TL_INLINE double tl_quotient(double above, double below) { return below > 0 ? above / below : 0; }
 
+/* Successive steps are a power iteration, and `ratio` is its eigenvalue. A mode whose gain g is too high
+ * swings by a root of z^2 - 2 (1 - g) z + 1 - g, which passes -1 at g = 4/3. This brings its gain to 1. */
+TL_INLINE double tl_next_caution(double caution, double ratio)
+{
+    const double widest_swing = -0.7, most = 1e4; /* rounding swings too, once nothing else is left */
+    return ratio < widest_swing ? fmin((1 + caution) * (1 - ratio) * (1 - ratio) / (1 - 2 * ratio) - 1, most)
+                                : caution;
+}
+
 /* What a step takes from the scalars, once for all its elements. */
 TL_INLINE double tl_step_coefficient(tl_vector_step step, const tl_vector_call *call)
 {
@@ -60,7 +71,8 @@ TL_INLINE double tl_step_coefficient(tl_vector_step step, const tl_vector_call *
     if (step == TL_CG_MOVE)
         return call->sign * tl_quotient(s[0] - call->value * s[2], s[1] + call->value * s[3]);
     if (step == TL_CG_TURN) return tl_quotient(s[0], call->older[0]);
-    if (step == TL_EXTRAPOLATE) return s[0] > 0 ? 0 : call->older[0] + 1;
+    if (step == TL_CAUTION)
+        return tl_next_caution(call->older[0], call->older[1] > 0 ? 0 : tl_quotient(s[0], s[1]));
     return 0;
 }
 
@@ -122,72 +134,89 @@ __attribute__((always_inline)) TL_INLINE void tl_step_element(tl_vector_step ste
         sums[1] += (double)direction * direction;
         break;
     }
-    case TL_OVERSHOOT:
-        sums[0] += w > 0 ? (double)((x - y) / w) * (y - call->z[i]) : 0;
+    case TL_SCALE_ADD:
+        a[i] = x + call->value * a[i];
         break;
-    case TL_EXTRAPOLATE:
-        a[i] = x + coefficient / (coefficient + 3) * (x - call->b[i]);
+    case TL_EXTRAPOLATE: {
+        const float newer = x - call->b[i], older = a[i] - call->b[i];
+        sums[0] += (double)newer * older;
+        sums[1] += (double)older * older;
+        a[i] = x + newer;
         call->b[i] = x;
-        if (i == 0) sums[0] += coefficient;
+        break;
+    }
+    case TL_CAUTION:
+        sums[0] += coefficient;
+        sums[1] += coefficient - call->older[0];
         break;
     }
 }
 
-/* The proximal step of total variation, by ascent on its dual. With K the forward differences per millimetre,
- * the primal pass makes `volume` = from + steps (descent - K^T duals) within the bounds, or 0 where the step
- * is. The dual pass moves the duals along K volume, and keeps their length within `radius`. */
+/* The proximal step of a penalty on slopes, by ascent on its dual. With K the forward differences per
+ * millimetre, the primal pass makes `volume` = from - step K^T duals within the bounds and the support. The
+ * dual pass moves the duals towards the penalty's derivative at K volume. */
 typedef struct tl_variation_call {
     bool dual;
     int64_t size[3];
     float per_millimetre[3]; /* 0 along an axis of one voxel */
     float *volume;
     float *duals[3]; /* NULL along such an axis; they start as zeros, and stay so on the last face */
-    const float *from, *descent, *steps;
-    float lower, upper;
-    float radius, softness; /* the second is Huber's threshold over the radius */
+    const float *from, *support; /* the second may be NULL */
+    float step, lower, upper;
+    float radius, softness; /* the penalty's weight, and its threshold over that */
+    float per_threshold;    /* for q-GGMRF; 0 for total variation */
 } tl_variation_call;
 
 TL_INLINE void tl_variation_primal(const tl_variation_call *call, int64_t i)
 {
     const int64_t strides[3] = {1, call->size[0], call->size[0] * call->size[1]};
-    float pull = call->descent[i], step = call->steps[i];
+    float pull = 0;
     for (int axis = 0; axis < 3; axis++) {
         const float *dual = call->duals[axis];
         if (dual)
             pull +=
                 call->per_millimetre[axis] * (dual[i] - (i >= strides[axis] ? dual[i - strides[axis]] : 0));
     }
-    call->volume[i] = step > 0 ? tl_within(call->from[i] + step * pull, call->lower, call->upper) : 0;
+    const float moved = tl_within(call->from[i] + call->step * pull, call->lower, call->upper);
+    call->volume[i] = tl_factor(call->support, i) != 0 ? moved : 0;
 }
 
-/* Gershgorin's circles bound the dual's curvature at each voxel, and any step below twice its inverse
- * converges. */
+/* t over the derivative of t^2 / (1 + |t|^0.8), which is q-GGMRF's potential with p = 2 and q = 1.2. */
+TL_INLINE float tl_qggmrf_softness(float t)
+{
+    const float u = powf(fabsf(t), 0.8F);
+    return (1 + u) * ((1 + u) / (2 + 1.2F * u));
+}
+
+/* The dual's curvature is at most 4 step |scale|^2, and any step below twice its inverse converges. */
 TL_INLINE void tl_variation_dual(const tl_variation_call *call, int64_t i, const bool has_next[3])
 {
     const int64_t strides[3] = {1, call->size[0], call->size[0] * call->size[1]};
     const float *scale = call->per_millimetre;
-    float slopes[3] = {0, 0, 0}, curvature = 0, squared = 0;
+    const float inverse_step = call->step *
+                               (scale[0] * scale[0] + scale[1] * scale[1] + scale[2] * scale[2]) * (4 / 1.8F),
+                shrink = 1 / ((inverse_step + call->softness) * call->radius);
+    float duals[3] = {0, 0, 0}, squared = 0;
     for (int axis = 0; axis < 3; axis++) {
         if (!has_next[axis]) continue;
-        slopes[axis] = scale[axis] * (call->volume[i + strides[axis]] - call->volume[i]);
-        curvature = tl_at_least(scale[axis] * (call->steps[i] + call->steps[i + strides[axis]]), curvature);
+        const float slope = scale[axis] * (call->volume[i + strides[axis]] - call->volume[i]),
+                    moved = inverse_step * call->duals[axis][i] + slope;
+        duals[axis] =
+            call->per_threshold == 0
+                ? moved * shrink
+                : moved / (inverse_step + call->softness * tl_qggmrf_softness(slope * call->per_threshold));
+        squared += duals[axis] * duals[axis];
     }
-    if (!(curvature > 0)) return;
-    const float inverse_step = curvature * (scale[0] + scale[1] + scale[2]) * (2 / 1.8F);
-    const float shrink = 1 / ((inverse_step + call->softness) * call->radius);
-    for (int axis = 0; axis < 3; axis++) {
-        if (has_next[axis]) slopes[axis] = (inverse_step * call->duals[axis][i] + slopes[axis]) * shrink;
-        squared += slopes[axis] * slopes[axis];
-    }
-    const float length = call->radius / sqrtf(tl_at_least(squared, 1));
+    const float length = call->per_threshold == 0 ? call->radius / sqrtf(tl_at_least(squared, 1)) : 1;
     for (int axis = 0; axis < 3; axis++)
-        if (has_next[axis]) call->duals[axis][i] = slopes[axis] * length;
+        if (has_next[axis]) call->duals[axis][i] = duals[axis] * length;
 }
 
 /* Sums are in double, in an order that depends only on the count. */
 typedef struct tl_vector_table {
     tl_status (*step)(tl_context *context, const tl_vector_call *call, tl_error *error);
     tl_status (*variation)(tl_context *context, const tl_variation_call *call, tl_error *error);
+    tl_status (*ramp)(tl_context *context, const tl_ramp_call *call, tl_error *error);
 } tl_vector_table;
 
 #ifdef __cplusplus

@@ -47,8 +47,8 @@ static const tl_option SCAN[] = {
 };
 
 static const tl_option VOLUME[] = {
-    {"method", "NAME", "fbp (default; FDK for a cone), sirt, sart, cgls, mlem, osem or tv", TL_OPTION_CHOICE,
-     AT(method), WORDS("fbp", "sirt", "sart", "cgls", "mlem", "osem", "tv")},
+    {"method", "NAME", "fbp (default; FDK for a cone), sirt, sart, cgls, mlem, osem, tv or qggmrf",
+     TL_OPTION_CHOICE, AT(method), WORDS("fbp", "sirt", "sart", "cgls", "mlem", "osem", "tv", "qggmrf")},
     {"size", "X,Y,Z", "Voxels along each axis", TL_OPTION_INTEGERS, AT(region.size), TL_POSITIVE, A_TRIPLE},
     {"voxel", "X,Y,Z", "Voxel size in mm, or one number for cubes; without --size, the extent stays",
      TL_OPTION_REALS, AT(region.voxel), TL_POSITIVE, A_TRIPLE},
@@ -76,7 +76,7 @@ static const tl_option FBP[] = {
 static const tl_option SOLVER_FILES[] = {
     {"support", "FILE", "A volume or one slice; the result is zero where it is", A_PATH(support)},
     {"weights", "FILE", "For each ray, or for one view; 0 leaves a ray out", A_PATH(weights)},
-    {"start", "FILE", "The first volume, or fbp or blank (default: fbp for tv)", A_PATH(start),
+    {"start", "FILE", "The first volume, or fbp or blank (default: fbp for tv and qggmrf)", A_PATH(start),
      .choices = tl_start_words},
     {"convergence", "PNG", "Also write a plot of the residual", A_PATH(convergence),
      .traits = TL_NOT_REPEATED},

@@ -216,6 +216,8 @@ tl_status tl_job_settle_options(tl_job *job, tl_error *error)
     if (corrections->delta_over_beta > 0 && corrections->energy_kev == 0)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s needs %s, in keV", tl_job_spell(job, "paganin").text,
                        tl_job_spell(job, "energy").text);
+    if (job->given.denoiser && !job->settings.method)
+        return TL_FAIL(error, TL_ERROR_INPUT, "fbp takes no denoiser: only tv does");
     if (job->settings.method && job->given.parts > 1)
         return TL_FAIL(error, TL_ERROR_INPUT, "only %s fbp can be shared between ranks",
                        tl_job_spell(job, "method").text);

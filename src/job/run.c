@@ -111,6 +111,9 @@ static tl_status iterate(tl_job *job, const tl_array *volume, tl_error *error)
     options.resume = job->settings.file.resume;
     options.monitor = job->given.monitor || job->settings.convergence ? note_iteration : NULL;
     options.monitor_user = job;
+    options.denoiser = job->given.denoiser;
+    options.denoiser_user = job->given.denoiser_user;
+    options.denoise_on_host = job->given.denoise_on_host;
     options.progress = job->given.progress;
     options.progress_user = job->given.progress_user;
     tl_solve_report *report = &job->solver_report;

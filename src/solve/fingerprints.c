@@ -143,6 +143,7 @@ tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, 
     options = tl_mix_later_options(
         options, tl_solver_options, given, &defaults,
         " iterations tolerance subsets strength huber lower upper weigh_by_counts no_margins model ");
+    if (given->denoiser) options = tl_hash(options);
     job->checkpoint.options = tl_mix_later_corrections(options, &job->plan.settings);
     job->checkpoint.inputs = mixed_scan(0, job->recorded);
     const tl_array arrays[] = {measured->projections, measured->flats,    measured->darks,

@@ -18,8 +18,8 @@ static int64_t vector_bytes(const tl_solving *job, int64_t voxels)
 {
     const tl_solve_options *given = &job->options;
     const tl_solver *solver = job->solver;
-    int64_t volumes = solver->algorithm->volumes + (solver->proximal ? solver->proximal->volumes : 0) +
-                      (given->tolerance > 0),
+    int64_t volumes = solver->algorithm->volumes + (job->proximal ? job->proximal->volumes : 0) +
+                      (tl_tolerance_at(job, 1) > 0),
             sets = solver->algorithm->projection_sets + (job->weights.array.data || given->weigh_by_counts);
     return (volumes * voxels + sets * job->window.views * pixels_of(job)) * (int64_t)sizeof(float);
 }

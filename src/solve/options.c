@@ -11,16 +11,18 @@ static const char *const MODELS[] = {
     [TL_MODEL_SIDDON] = "siddon", [TL_MODEL_SAMPLED] = "sampled", NULL};
 
 const tl_option tl_solver_options[] = {
-    {"iterations", "N", "For an iterative method (default: the method's own)", A_COUNT(iterations),
-     .noun = "the number of iterations"},
+    {"iterations", "N", "For an iterative method (default: the method's own, or until it settles)",
+     A_COUNT(iterations), .noun = "the number of iterations"},
     {"tolerance", "SHARE", "Stop once an iteration changes the volume by less than this",
      AN_AMOUNT(tolerance), .noun = "the tolerance"},
     {"subsets", "N", "Of the views, for sart and osem (default: up to 16)", A_COUNT(subsets),
      .noun = "the number of subsets"},
-    {"strength", "MM", "Of tv's penalty (default: from the noise), or of cgls's damping (default 0)",
+    {"strength", "MM", "Of the penalty (default: from the noise), or of cgls's damping (default 0)",
      AN_AMOUNT(strength), .noun = "the strength"},
     {"huber", "SLOPE", "Make tv's penalty quadratic below this change per mm", AN_AMOUNT(huber),
      .noun = "Huber's threshold"},
+    {"threshold", "SLOPE", "The change per mm above which qggmrf keeps edges (default: from the noise)",
+     AN_AMOUNT(threshold), .noun = "the threshold"},
     {"lower", "PER_MM", "The least that a voxel may hold, such as 0", TL_OPTION_REALS, AT(lower),
      .sign = TL_UNCHECKED},
     {"upper", "PER_MM", "The most that a voxel may hold", TL_OPTION_REALS, AT(upper), .sign = TL_UNCHECKED},

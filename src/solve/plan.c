@@ -35,9 +35,18 @@ static tl_status check_options(tl_solving *job, tl_error *error)
     if (given->subsets > 1 && !solver->takes_subsets)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no subsets: only sart and osem do", solver->name);
     if (given->strength != TL_UNSET && !solver->takes_penalty)
-        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no strength: only tv and cgls do", solver->name);
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no strength: only tv, qggmrf and cgls do",
+                       solver->name);
     if (given->huber > 0 && given->method != TL_METHOD_TV)
         return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no Huber threshold: only tv does", solver->name);
+    if (given->threshold > 0 && given->method != TL_METHOD_QGGMRF)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no threshold: only qggmrf does", solver->name);
+    if (given->denoiser && given->method != TL_METHOD_TV)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%s takes no denoiser: only tv does", solver->name);
+    if (given->denoiser && (given->strength != TL_UNSET || given->huber > 0))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "a denoiser takes the place of the penalty, so give no strength or Huber threshold");
+    job->proximal = given->denoiser ? &tl_denoising : solver->proximal;
     if (given->resume && !given->checkpoint)
         return TL_FAIL(error, TL_ERROR_INPUT, "resuming needs the name of a checkpoint");
     const char *ending = given->checkpoint ? strrchr(given->checkpoint, '.') : ".nrrd";

@@ -7,40 +7,117 @@
  */
 static const double STRENGTH_PER_NOISE = 5, LEAST_NOISE = 0.015;
 
+/* The same for q-GGMRF, whose threshold is the slope of that noise, noise / (pixel^2 sqrt(views)). */
+static const double QGGMRF_STRENGTH = 1.5;
+
+/* A typical value of A^T weights. It uses the volume. */
+static double sensitivity_to(const tl_problem *problem, const float *weights)
+{
+    const tl_operator *A = problem->system;
+    float *ones = weights ? NULL : tl_new_vector(problem->space, tl_ray_count(A));
+    if (ones) tl_fill(problem->space, tl_ray_count(A), ones, 1);
+    tl_adjoint(A, problem->volume, ones ? ones : weights, tl_all_views(A));
+    tl_release_vector(problem->space, ones);
+    const tl_dots seen = tl_measure(problem->space, A->voxels, problem->volume, NULL, NULL);
+    return tl_quotient(seen.xx, seen.xy);
+}
+
 static void measure_data(tl_solving *job, double *mean_weight)
 {
     tl_problem *problem = &job->problem;
     tl_vector_space *space = &job->space;
-    const tl_operator *system = problem->system;
-    const int64_t count = tl_ray_count(system);
-    float *ones = problem->weights ? NULL : tl_new_vector(space, count);
-    if (ones) tl_fill(space, count, ones, 1);
-    tl_adjoint(system, problem->volume, ones ? ones : problem->weights, tl_all_views(system));
-    tl_release_vector(space, ones);
-    const tl_dots seen = tl_measure(space, system->voxels, problem->volume, NULL, NULL);
+    const int64_t count = tl_ray_count(problem->system);
+    problem->sensitivity = sensitivity_to(problem, problem->weights);
     const double weights = tl_measure(space, count, NULL, NULL, problem->weights).xy;
     job->data_squares = tl_measure(space, count, problem->data, NULL, problem->weights).xx;
-    if (space->status == TL_OK && !(seen.xy > 0))
+    if (space->status == TL_OK && !(problem->sensitivity > 0))
         space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "no ray%s passes through the grid",
                                 problem->weights ? " with a weight above zero" : "");
-    problem->sensitivity = tl_quotient(seen.xx, seen.xy);
     problem->data_level = sqrt(tl_quotient(job->data_squares, weights));
     *mean_weight = weights / (double)count;
 }
 
-static double strength_from_noise(tl_solving *job, double mean_weight)
+/* At the centre of rotation. */
+static double pixel_width(const tl_scan *scan)
+{
+    return tl_length(scan->views[0].column_step) / tl_magnification(scan, 0);
+}
+
+/* Each view that sees a voxel adds its volume over a pixel's area. In a helix, most views do not. */
+static double sensitivity_of_a_view(const tl_solving *job)
 {
     const tl_scan *scan = job->scan;
-    const tl_grid *grid = &job->system.grid;
-    const double magnification = tl_magnification(scan, 0), *voxel = grid->voxel,
-                 width = tl_length(scan->views[0].column_step) / magnification,
-                 height = tl_length(scan->views[0].row_step) / magnification;
-    const bool planar = scan->options.rows == 1 && grid->size[2] == 1;
-    /* Each view that sees a voxel adds its volume over a pixel's area. In a helix, most views do not. */
-    const double views = job->problem.sensitivity / mean_weight * width / (voxel[0] * voxel[1]) *
-                         (planar ? 1 : height / voxel[2]);
-    job->report.noise = fmax(job->statistics.noise, LEAST_NOISE * job->problem.data_level);
-    return STRENGTH_PER_NOISE * job->report.noise * width / sqrt(views);
+    const double *voxel = job->system.grid.voxel,
+                 height = tl_length(scan->views[0].row_step) / tl_magnification(scan, 0);
+    const bool planar = scan->options.rows == 1 && job->system.grid.size[2] == 1;
+    return voxel[0] * voxel[1] / pixel_width(scan) * (planar ? 1 : voxel[2] / height);
+}
+
+static void choose_penalty(tl_solving *job, double mean_weight)
+{
+    const tl_solve_options *given = &job->options;
+    tl_problem *problem = &job->problem;
+    tl_solve_report *report = &job->report;
+    const bool is_qggmrf = given->method == TL_METHOD_QGGMRF;
+    const double noise = fmax(job->statistics.noise, LEAST_NOISE * problem->data_level),
+                 width = pixel_width(job->scan),
+                 in_voxel = noise / sqrt(problem->sensitivity / mean_weight / sensitivity_of_a_view(job));
+    if (given->strength != TL_UNSET) {
+        report->strength = given->strength;
+    } else if (job->proximal && !given->denoiser) {
+        report->noise = noise;
+        report->strength = (is_qggmrf ? QGGMRF_STRENGTH : STRENGTH_PER_NOISE) * in_voxel * width;
+    }
+    if (is_qggmrf) report->threshold = given->threshold > 0 ? given->threshold : in_voxel / (width * width);
+    problem->penalty = report->strength * problem->sensitivity / TL_PI;
+    problem->threshold = is_qggmrf ? report->threshold : given->huber;
+}
+
+/* How much denser than an even turn the views are where they are densest, as in a limited angle. */
+static double crowding(const tl_scan *scan)
+{
+    const int64_t views = scan->options.views;
+    const double reach = tl_radians(15), least_cosine = cos(reach);
+    int64_t most = 0;
+    for (int64_t view = 0; view < views; view += tl_ceil_div(views, TL_SAMPLED_VIEWS)) {
+        const tl_vector direction = tl_central_direction(scan, view);
+        int64_t others = -1;
+        for (int64_t other = 0; other < views; other++)
+            others += fabs(tl_dot(direction, tl_central_direction(scan, other))) > least_cosine;
+        most = tl_max(most, others);
+    }
+    return fmax((double)most / (double)views * TL_PI / (2 * reach), 1);
+}
+
+/* Every view sees a stack of discs across the axis edge on. On a rolled detector they cross the rows, and the
+ * ramp passes them with this much too high a gain, as measured. */
+static double excess_of_roll(const tl_scan *scan, const tl_grid *grid, double length)
+{
+    const double gain = 0.16, height = tl_length(scan->views[0].row_step) / tl_magnification(scan, 0);
+    const tl_vector axis = tl_axis_of_turning(scan);
+    double sine = 0;
+    for (int64_t view = 0; view < scan->options.views; view++)
+        sine += fabs(tl_dot(axis, tl_unit(scan->views[view].column_step))) / (double)scan->options.views;
+    const bool has_stack = scan->options.rows > 1 && grid->size[2] > 1;
+    return has_stack ? fmax(gain * sine * length / fmax(grid->voxel[2], height), 1) : 1;
+}
+
+/* The views overlap at low frequencies, as 1 / f. At high ones, each acts alone on the lines along its rays.
+ */
+static tl_curvature find_curvature(const tl_solving *job)
+{
+    const tl_problem *problem = &job->problem;
+    const tl_grid *grid = &problem->grid;
+    const double plain = problem->weights ? sensitivity_to(problem, NULL) : problem->sensitivity,
+                 width = pixel_width(job->scan),
+                 length =
+                     hypot((double)grid->size[0] * grid->voxel[0], (double)grid->size[1] * grid->voxel[1]);
+    return (tl_curvature){.flat = fmin(sensitivity_of_a_view(job), plain) * length,
+                          .ramp = 2 / TL_PI * plain * width * crowding(job->scan),
+                          .roll = excess_of_roll(job->scan, grid, length),
+                          .pixels_in_voxel = fmin(grid->voxel[0], grid->voxel[1]) / width,
+                          .weight = tl_quotient(problem->sensitivity, plain),
+                          .attenuation = sqrt(2) * problem->data_level / length};
 }
 
 static tl_status start_from_fbp(const tl_solving *job, const tl_array *volume, tl_error *error)
@@ -85,7 +162,7 @@ static void fill_start(tl_solving *job)
         load_volume(job, &job->start, problem->volume);
     } else if (start == TL_START_FBP) {
         space->status = start_from_fbp(job, &volume, space->error);
-    } else if (start == TL_START_AUTO && job->solver->proximal && !job->weights.array.data) {
+    } else if (start == TL_START_AUTO && job->proximal && !job->weights.array.data) {
         tl_status status = start_from_fbp(job, &volume, space->error);
         problem->blank = status == TL_ERROR_INPUT;
         if (!problem->blank) space->status = status;
@@ -121,12 +198,11 @@ void tl_pose_problem(tl_solving *job)
     double mean_weight = 0;
     measure_data(job, &mean_weight);
     if (space->status != TL_OK) return;
-    if (given->strength != TL_UNSET)
-        job->report.strength = given->strength;
-    else if (job->solver->proximal)
-        job->report.strength = strength_from_noise(job, mean_weight);
-    problem->penalty = job->report.strength * problem->sensitivity / TL_PI;
-    problem->huber = given->huber;
+    choose_penalty(job, mean_weight);
+    if (job->proximal) problem->curvature = find_curvature(job);
+    problem->denoiser = given->denoiser;
+    problem->denoiser_user = given->denoiser_user;
+    problem->denoise_on_host = given->denoise_on_host;
     if (job->support.array.data) load_support(job);
     fill_start(job);
 }

@@ -16,13 +16,22 @@ static void read_residual(tl_solving *job)
                     job->solver->name);
 }
 
+/* What is left for the primal-dual method to do is about a third of its last change times its iterations. */
+double tl_tolerance_at(const tl_solving *job, int64_t count)
+{
+    const double settled = 0.02;
+    const tl_solve_options *given = &job->options;
+    if (given->tolerance > 0 || given->iterations > 0 || !job->proximal) return given->tolerance;
+    return settled / (double)tl_max(count, 10);
+}
+
 static bool has_settled(tl_solving *job, float *previous)
 {
     tl_vector_space *space = &job->space;
     double *s = space->scalars;
     tl_track_change(space, job->system.linear.voxels, s + CHANGE, previous, job->problem.volume);
     return sqrt(tl_read_scalar(space, s + CHANGE)) <=
-           job->options.tolerance * sqrt(tl_read_scalar(space, s + NORM));
+           tl_tolerance_at(job, job->report.iterations) * sqrt(tl_read_scalar(space, s + NORM));
 }
 
 static void store_volume(tl_solving *job)
@@ -41,35 +50,42 @@ static bool monitor_goes_on(tl_solving *job)
     return job->space.status != TL_OK || given->monitor(given->monitor_user, &job->report);
 }
 
-static void wait_for_device(tl_vector_space *space)
+static bool progress_goes_on(tl_solving *job)
 {
-    if (space->status == TL_OK) space->status = tl_context_wait(space->context, space->error);
+    const tl_solve_options *given = &job->options;
+    const tl_solve_report *report = &job->report;
+    if (!given->progress) return true;
+    tl_space_wait(&job->space);
+    return given->progress(given->progress_user,
+                           (double)(report->iterations - report->resumed_iterations) /
+                               (double)(report->most_iterations - report->resumed_iterations));
 }
 
 /* Returns false if `progress` stopped it. */
 static bool run_solver(tl_solving *job)
 {
     const tl_algorithm *algorithm = job->solver->algorithm;
-    void *state = algorithm->begin(&job->problem, job->solver->proximal);
-    const tl_solve_options *given = &job->options;
+    void *state = algorithm->begin(&job->problem, job->proximal);
     tl_vector_space *space = &job->space;
     tl_solve_report *report = &job->report;
+    bool goes_on = true, stopped = false;
+    for (int64_t left = tl_min(report->resumed_iterations, algorithm->warm_up);
+         left > 0 && !stopped && space->status == TL_OK; left--) {
+        algorithm->iterate(&job->problem, state);
+        stopped = !progress_goes_on(job);
+    }
     const int64_t voxels = job->system.linear.voxels;
-    float *previous = given->tolerance > 0 ? tl_new_vector(space, voxels) : NULL;
+    float *previous = tl_tolerance_at(job, 1) > 0 ? tl_new_vector(space, voxels) : NULL;
     if (previous) tl_assign(space, voxels, previous, job->problem.volume);
     report->vector_bytes = space->most_bytes;
-    wait_for_device(space);
-    const double started = tl_now(), planned = (double)(report->most_iterations - report->resumed_iterations);
-    bool goes_on = true, stopped = false;
+    tl_space_wait(space);
+    const double started = tl_now();
     while (goes_on && !stopped && report->iterations < report->most_iterations && space->status == TL_OK) {
         algorithm->iterate(&job->problem, state);
         report->iterations++;
         report->converged = previous && has_settled(job, previous);
         goes_on = monitor_goes_on(job) && !report->converged;
-        if (!given->progress) continue;
-        wait_for_device(space);
-        stopped = !given->progress(given->progress_user,
-                                   (double)(report->iterations - report->resumed_iterations) / planned);
+        stopped = !progress_goes_on(job);
     }
     read_residual(job);
     report->iteration_seconds = tl_now() - started;

@@ -52,8 +52,9 @@ static void find_steps(const tl_problem *problem, simultaneous *self)
         tl_adjoint(problem->system, turn == 0 ? self->steps : self->descent, self->rays, subset);
         if (turn > 0) tl_keep_larger(space, problem->system->voxels, self->steps, self->descent);
     }
-    tl_invert_within_support(problem, self->steps,
-                             LEAST_SHARE * problem->sensitivity / (double)self->subsets.count);
+    const double least = LEAST_SHARE * problem->sensitivity / (double)self->subsets.count;
+    tl_invert(space, problem->system->voxels, self->steps, problem->support, (float)least);
+    tl_release_vector(space, problem->support); /* the steps are zero outside it, and so take its place */
 }
 
 static simultaneous *allocate(const tl_problem *problem)
@@ -77,7 +78,8 @@ static void *begin_sirt(const tl_problem *problem, const tl_proximal *none)
     simultaneous *self = allocate(problem);
     if (!self) return NULL;
     self->ray_scales = tl_new_vector(space, tl_ray_count(A));
-    tl_ray_lengths(problem, self->ray_scales, self->descent);
+    if (!problem->support) tl_fill(space, A->voxels, self->descent, 1);
+    tl_forward(A, self->ray_scales, problem->support ? problem->support : self->descent, tl_all_views(A));
     /* A ray that only grazes the grid would otherwise count for far more than the rest. */
     const double shortest = fmin(problem->grid.voxel[0], problem->grid.voxel[1]);
     tl_invert(space, tl_ray_count(A), self->ray_scales, problem->weights, (float)shortest);

@@ -15,6 +15,7 @@ typedef struct tl_solving {
     tl_grid grid; /* the caller's */
     tl_solve_options options;
     const tl_solver *solver;
+    const tl_proximal *proximal; /* the solver's, or the caller's denoiser */
     tl_array volume;
     tl_import support, weights, start;
     tl_correction_plan plan;
@@ -54,6 +55,9 @@ tl_status tl_recall_air(const tl_solving *job, double *air, tl_error *error);
 /* Parts of those stages. */
 tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, tl_error *error);
 void tl_pose_problem(tl_solving *job);
+
+/* The change that ends a run, as a share of the volume's norm, in its iteration number `count`; or 0. */
+double tl_tolerance_at(const tl_solving *job, int64_t count);
 
 /* Before the first iteration, progress stays at zero. */
 bool tl_report_setup(void *job, double done);

@@ -94,6 +94,19 @@ void tl_vary(tl_vector_space *space, const tl_variation_call *call)
     tl_context_leave(space->context);
 }
 
+void tl_ramp_step(tl_vector_space *space, const tl_ramp_call *call)
+{
+    if (space->status != TL_OK) return;
+    tl_context_enter(space->context);
+    space->status = space->kernels->ramp(space->context, call, space->error);
+    tl_context_leave(space->context);
+}
+
+void tl_space_wait(tl_vector_space *space)
+{
+    if (space->status == TL_OK) space->status = tl_context_wait(space->context, space->error);
+}
+
 void tl_space_copy(tl_vector_space *space, const tl_array *to, const tl_array *from)
 {
     if (space->status == TL_OK) space->status = tl_context_copy(space->context, to, from, space->error);

@@ -36,8 +36,10 @@ void *tl_new_state(tl_vector_space *space, size_t bytes);
 /* The fused kernels. steps.h has the first by name. */
 void tl_step(tl_vector_space *space, tl_vector_call call);
 void tl_vary(tl_vector_space *space, const tl_variation_call *call);
+void tl_ramp_step(tl_vector_space *space, const tl_ramp_call *call);
 
 /* These wait for the kernels. A copy has one side on the host. */
+void tl_space_wait(tl_vector_space *space);
 double tl_read_scalar(tl_vector_space *space, const double *scalar);
 void tl_space_copy(tl_vector_space *space, const tl_array *to, const tl_array *from);
 

@@ -128,20 +128,26 @@ static inline void tl_reduce_residual(tl_vector_space *space, int64_t n, float *
                              .sign = -1, .given = alpha.dots, .sums = {misfit}});
 }
 
-/* overshoot = sum (y - next) (next - x) / steps, where steps > 0 */
-static inline void tl_measure_overshoot(tl_vector_space *space, int64_t n, double *overshoot, const float *y,
-                                        const float *next, const float *x, const float *steps)
+/* x = scale x + y */
+static inline void tl_scale_and_add(tl_vector_space *space, int64_t n, float *x, float scale, const float *y)
 {
-    tl_step(space,
-            (tl_vector_call){TL_OVERSHOOT, n, .x = y, .y = next, .z = x, .w = steps, .sums = {overshoot}});
+    tl_step(space, (tl_vector_call){TL_SCALE_ADD, n, .a = x, .x = y, .value = scale});
 }
 
-/* k = overshoot > 0 ? 0 : k + 1; y = next + k / (k + 3) (next - x); x = next */
-static inline void tl_extrapolate(tl_vector_space *space, int64_t n, float *y, float *x, const float *next,
-                                  const double *overshoot, double *k)
+/* swing = (next - x) . (ahead - x), |ahead - x|^2; ahead = 2 next - x; x = next */
+static inline void tl_extrapolate(tl_vector_space *space, int64_t n, float *ahead, float *x,
+                                  const float *next, double swing[2])
 {
-    tl_step(space, (tl_vector_call){TL_EXTRAPOLATE, n, .a = y, .b = x, .x = next, .given = overshoot,
-                                    .older = k, .sums = {k}});
+    tl_step(space,
+            (tl_vector_call){TL_EXTRAPOLATE, n, .a = ahead, .b = x, .x = next, .sums = {swing, swing + 1}});
+}
+
+/* Raises the caution if the last step undid most of the one before, unless it has only just risen. The second
+ * number is that rise. */
+static inline void tl_heed_swing(tl_vector_space *space, double caution[2], const double swing[2])
+{
+    tl_step(space, (tl_vector_call){TL_CAUTION, 1, .given = swing, .older = caution,
+                                    .sums = {caution, caution + 1}});
 }
 
 /* tl_dot_products, on the host. It waits. */

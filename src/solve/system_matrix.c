@@ -33,8 +33,10 @@ void tl_open_system_matrix(tl_system_matrix *self, tl_vector_space *space, const
                            const tl_grid *grid, tl_model model, int64_t bytes)
 {
     const tl_scan_options *shape = &scan->options;
-    const tl_operator linear = {
-        space, tl_element_count(grid->size), shape->views, shape->rows * shape->columns, forward, adjoint};
+    const tl_operator linear = {space,         tl_element_count(grid->size),
+                                shape->views,  shape->rows * shape->columns,
+                                forward,       adjoint,
+                                shape->columns};
     *self = (tl_system_matrix){linear, scan, .grid = *grid};
     tl_projector_options options = tl_projector_defaults();
     options.model = model;

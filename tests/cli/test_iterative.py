@@ -30,7 +30,7 @@ def _ball(_work_in_an_empty_folder):
     write_scan()
 
 
-@pytest.mark.parametrize("method", ["sirt", "sart", "cgls", "mlem", "osem", "tv"])
+@pytest.mark.parametrize("method", ["sirt", "sart", "cgls", "mlem", "osem", "tv", "qggmrf"])
 def test_each_method_gets_the_ball_right_with_its_defaults(method, device):
     summary = report("reconstruct", *INPUT, "--method", method, "--device", device, "-o", "out.npy")
     assert np.load("out.npy")[:, RADII < 7].mean() == pytest.approx(0.02, rel=0.005)
@@ -105,16 +105,28 @@ def test_an_interrupted_run_goes_on_to_the_same_volume(number, device):
     assert not CHECKPOINT.exists()
 
 
-def test_a_checkpoint_of_format_1_opens_for_good():
+def write_checkpoint_of_format_1(options):
     np.save("ball.npy", np.arange(12, dtype="f4").reshape(2, 1, 6) / 8)
     iterate = np.arange(36, dtype="<f4").reshape(1, 6, 6)
     header = (
         "NRRD0004\ntype: float\ndimension: 3\nsizes: 6 6 1\nspace: left-posterior-superior\n"
         "space directions: (1,0,0) (0,1,0) (0,0,1)\nspace origin: (-2.5,-2.5,0)\n"
         "endian: little\nencoding: raw\ntomolith_recipe:=tomolith checkpoint 1, iterations 7, "
-        "inputs 8b31f32094e56cd2, options fde26a82904a37c9\n\n"
+        f"inputs 8b31f32094e56cd2, options {options}\n\n"
     )
     CHECKPOINT.write_bytes(header.encode() + iterate.tobytes())
+    return iterate
+
+
+def test_tv_finishes_a_checkpoint_of_its_first_algorithm():
+    write_checkpoint_of_format_1("c8d06180cb12592b")
+    flags = (*INPUT, "--method", "tv", "--iterations", 2000)
+    assert report("reconstruct", *flags, "--resume", "-o", "out.npy")["solver"]["resumed_iterations"] == 7
+    assert np.load("out.npy") == pytest.approx(reconstruct(*flags), abs=1e-3)
+
+
+def test_a_checkpoint_of_format_1_opens_for_good():
+    iterate = write_checkpoint_of_format_1("fde26a82904a37c9")
     flags = ("--method", "sirt", "--iterations", 7, "--resume", "--convergence", "plot.png")
     assert report("reconstruct", *INPUT, *flags, "-o", "out.npy")["solver"]["residual"] > 100
     assert np.array_equal(np.load("out.npy"), iterate)

@@ -236,4 +236,4 @@ def test_a_recipe_that_has_only_its_command_is_repeated():
 
 
 def test_each_type_hint_is_an_option():
-    assert _reconstruct.Keywords.__annotations__.keys() - _job.GROUPS.keys() == {"callback"}
+    assert _reconstruct.Keywords.__annotations__.keys() - _job.GROUPS.keys() == {"callback", "denoiser"}

@@ -30,6 +30,84 @@ def test_tv_beats_fbp_by_8_db_on_60_noisy_views(device, record_property):
     assert gain > 8
 
 
+def noisy_head(scan, grid, photons):
+    clean = tl.Phantom.named("shepp-logan", tl.Grid(1, 0.9 * grid.size[0])).project(scan)
+    counts = np.random.default_rng(7).poisson(photons * np.exp(-2.5 * clean / clean.max()))
+    return -np.log(np.maximum(counts, 1) / photons).astype("f4")
+
+
+def fan(views):
+    return cone(views, columns=80, rows=1, pixel=2.0).replace(source_to_axis=150, source_to_detector=300)
+
+
+@pytest.mark.parametrize(
+    ("scan", "size", "photons", "keywords"),
+    [
+        pytest.param(fan(20), (64, 64, 1), 1e4, {}, id="few views"),
+        pytest.param(fan(90), (64, 64, 1), 300, {}, id="a low dose"),
+        pytest.param(fan(60), (64, 64, 1), 2e3, {"weigh_by_counts": True}, id="weighed by counts"),
+        pytest.param(
+            fan(40),
+            (64, 64, 1),
+            1e4,
+            {"weights": np.random.default_rng(1).random((40, 1, 80)) > 0.2},
+            id="a fifth of the rays left out",
+        ),
+        pytest.param(parallel(30, 1100, 0.06), (64, 64, 1), 1e3, {}, id="long rows of small pixels"),
+        pytest.param(cone(24, columns=30, rows=30, roll=5), (24, 24, 24), 5e3, {}, id="a rolled cone"),
+    ],
+)
+def test_tv_is_near_its_solution_after_20_iterations_and_stops_there(
+    device, scan, size, photons, keywords, record_property
+):
+    grid, report = tl.Grid(size), {}
+    given = {"method": "tv", "lower": 0, "device": device, **keywords}
+    data = noisy_head(scan, grid, photons)
+    solution = tl.reconstruct(data, scan, grid, iterations=150, **given)
+    record_property(
+        "error", error := relative_error(tl.reconstruct(data, scan, grid, iterations=20, **given), solution)
+    )
+    assert error < 0.02
+    assert relative_error(tl.reconstruct(data, scan, grid, report=report, **given), solution) < 0.02
+    assert report["converged"]
+    assert report["iterations"] < 35
+
+
+def test_tv_goes_on_for_longer_on_a_limited_angle(device):
+    grid, scan = tl.Grid((64, 64, 1)), parallel(30, 64).replace(degrees=np.arange(30) * 3.0)
+    data, given = noisy_head(scan, grid, 1e4), {"method": "tv", "lower": 0, "device": device}
+    solution = tl.reconstruct(data, scan, grid, iterations=500, **given)
+    assert relative_error(tl.reconstruct(data, scan, grid, **given), solution) < 0.01
+
+
+def test_tv_resumed_for_one_iteration_stays_at_its_solution(device):
+    def interrupt(step):
+        if step.number == 60:
+            raise KeyboardInterrupt
+
+    grid, scan = tl.Grid((64, 64, 1)), fan(40)
+    data, kept = noisy_head(scan, grid, 2e3), np.empty((1, 64, 64), "f4")
+    given = {"method": "tv", "lower": 0, "device": device, "iterations": 61, "checkpoint": "kept.nrrd"}
+    with pytest.raises(KeyboardInterrupt):
+        tl.reconstruct(data, scan, grid, callback=interrupt, out=kept, **given)
+    assert relative_error(tl.reconstruct(data, scan, grid, resume=True, **given), kept) < 0.01
+
+
+def test_qggmrf_keeps_texture_that_tv_flattens(device):
+    grid, scan = tl.Grid((64, 64, 1)), parallel(90, 64)
+    y, x = np.mgrid[:64, :64] - 31.5
+    inside, ripple = np.hypot(x, y) < 22, np.sin(0.6 * x) * np.cos(0.5 * y)
+    truth = (0.04 * (np.hypot(x, y) < 28) * (1 + 0.1 * ripple)).astype("f4")
+    counts = tl.expose(tl.Projector(scan, grid)(truth), 20000, seed=2)
+    kept, errors = {}, {}
+    for method in ("fbp", "tv", "qggmrf"):
+        found = tl.reconstruct(counts, scan, grid, air=20000, method=method, device=device).reshape(64, 64)
+        kept[method] = np.polyfit(ripple[inside], found[inside], 1)[0] / 0.004
+        errors[method] = relative_error(found, truth)
+    assert kept["qggmrf"] > 1.3 * kept["tv"]
+    assert errors["qggmrf"] < min(errors["fbp"], errors["tv"])
+
+
 def test_tv_is_closest_to_the_full_scan_on_every_eighth_view_of_the_tooth(data, device, record_property):
     h5py = pytest.importorskip("h5py")
     with h5py.File(data / "tooth/tooth.h5") as file:

@@ -12,7 +12,7 @@ import tomolith as tl
 optimize = pytest.importorskip("scipy.optimize")
 linalg = pytest.importorskip("scipy.linalg")
 
-METHODS = ["sirt", "sart", "cgls", "mlem", "osem", "tv"]
+METHODS = ["sirt", "sart", "cgls", "mlem", "osem", "tv", "qggmrf"]
 
 
 class Small:
@@ -181,6 +181,59 @@ def test_tv_reaches_the_penalised_solution(small, huber, record_property):
     assert relative_error(small.solve("tv", small.noisy, strength=0, **given), expected) > 0.02
 
 
+def test_qggmrf_reaches_the_penalised_solution(small, record_property):
+    differences, penalty, threshold = small.differences(), small.penalty(0.03, small.weights), 0.002
+
+    def potential(slopes):
+        return slopes**2 / threshold / (1 + (slopes**2 / threshold**2 + 1e-30) ** 0.4)
+
+    def objective(x):
+        misfit, slopes = small.matrix @ x - small.noisy, differences @ x
+        pull = np.einsum("aij,ai->j", differences, potential(slopes + 1e-20j).imag / 1e-20)
+        cost = small.weights @ misfit**2 / 2 + penalty * potential(slopes).sum()
+        return cost, small.matrix.T @ (small.weights * misfit) + penalty * pull
+
+    expected = minimum(objective, small.truth, [(0.015, 1) if inside else (0, 0) for inside in small.support])
+    given = {"weights": small.weights, "support": small.support, "lower": 0.015, "threshold": threshold}
+    found = small.solve("qggmrf", small.noisy, iterations=300, strength=0.03, **given)
+    record_property("error", error := relative_error(found, expected))
+    assert error < 1e-4
+
+
+def test_a_denoiser_that_projects_gives_the_constrained_solution(library):
+    small, seen = Small("cpu"), []
+
+    def make_slices_alike(volume):
+        seen.append(volume)
+        return volume * 0 + volume.mean(0)
+
+    alike = np.tile(np.eye(30), (3, 1))
+    expected = alike @ linalg.lstsq(small.matrix @ alike, small.noisy)[0]
+    data = library.put(small.noisy.reshape(small.scan.shape).astype("f4"))
+    given = {"method": "tv", "iterations": 150, "no_margins": True, "denoiser": make_slices_alike}
+    found = tl.reconstruct(data, small.scan, small.grid, **given)
+    assert relative_error(library.get(found).ravel(), expected) < 1e-4
+    assert len(seen) == 150
+    assert type(seen[0]) is type(found)
+    assert str(getattr(seen[0], "device", "")) == str(getattr(found, "device", ""))
+    assert not np.array_equal(library.get(seen[0]), library.get(seen[1]))
+
+
+def test_a_denoiser_is_followed_by_the_bounds_and_the_support(small):
+    found = small.solve("tv", small.noisy, denoiser=np.ones_like, upper=0.5, support=small.support)
+    assert np.array_equal(found, 0.5 * small.support)
+
+
+def test_a_denoiser_that_raises_leaves_a_checkpoint_for_a_denoiser(small):
+    with pytest.raises(ZeroDivisionError):
+        small.solve("tv", small.noisy, denoiser=lambda x: 1 / 0, checkpoint="kept.nrrd")
+    resuming, report = {"checkpoint": "kept.nrrd", "resume": True, "iterations": 2}, {}
+    with pytest.raises(ValueError, match="other options"):
+        small.solve("tv", small.noisy, **resuming)
+    small.solve("tv", small.noisy, denoiser=lambda x: x, report=report, **resuming)
+    assert report["resumed_iterations"] == 1
+
+
 def test_weighing_by_counts_is_weighing_by_transmission(small):
     data = 8 * small.noisy
     expected = small.solve("sirt", data, iterations=9, weights=small.weights * np.exp(-data))
@@ -208,7 +261,7 @@ def test_blank_data_give_a_blank_volume(small, method):
 
 def test_a_start_is_used(small):
     start = small.truth.reshape(small.grid.shape)
-    for method in METHODS[:-1]:
+    for method in METHODS[:-2]:
         assert relative_error(small.solve(method, small.clean, iterations=1, start=start), small.truth) < 1e-4
 
 
@@ -249,7 +302,7 @@ def test_ctrl_c_keeps_the_iterate_and_a_run_goes_on_from_it(small, method):
     )
     assert (report["resumed_iterations"], len(report["residuals"])) == (5, 145)
     error = relative_error(resumed, small.solve(method, small.noisy, iterations=150))
-    assert error < 1e-4 if method in ("cgls", "tv") else error == 0
+    assert error < 1e-4 if method in ("cgls", "tv", "qggmrf") else error == 0
 
 
 def test_a_checkpoint_of_another_run_is_refused(small):
@@ -284,6 +337,11 @@ def test_a_checkpoint_of_another_run_is_refused(small):
         ("sart", {"subsets": 25}, "only 24 views"),
         ("sirt", {"strength": 1}, "no strength"),
         ("tv", {"strength": -1}, "the strength is -1"),
+        ("tv", {"threshold": 1}, "no threshold"),
+        ("sirt", {"denoiser": abs}, "no denoiser"),
+        ("tv", {"denoiser": abs, "strength": 1}, "give no strength"),
+        ("tv", {"denoiser": np.ravel}, "the denoiser gave the shape"),
+        ("tv", {"denoiser": lambda x: x + np.inf}, "denoiser gave a value that is not finite"),
         ("tv", {"iterations": -1}, "iterations is -1"),
         ("tv", {"weights": np.full(1680, -1)}, "weights is negative"),
         ("tv", {"weights": np.zeros(1680)}, "no ray with a weight"),

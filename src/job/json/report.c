@@ -86,15 +86,16 @@ static json_t *solver_json(const tl_job *job)
     const tl_solve_report *report = &job->solver_report;
     const tl_solve_options *given = &job->settings.solver;
     const char *model = tl_job_find(job, "model")->row->choices[report->model];
-    return json_pack("{s:{s:I, s:I, s:f, s:b, s:I, s:s, s:f, s:f, s:f, s:o, s:o, s:o, s:b, s:I, s:I}, s:s}",
-                     "solver", "iterations", (json_int_t)report->iterations, "resumed_iterations",
-                     (json_int_t)report->resumed_iterations, "residual", report->residual, "converged",
-                     report->converged, "subsets", (json_int_t)report->subsets, "model", model, "strength",
-                     report->strength, "noise", report->noise, "huber", given->huber, "lower",
-                     tl_json_real(given->lower), "upper", tl_json_real(given->upper), "solved_grid",
-                     tl_json_of_grid(&report->solved_grid), "object_sticks_out", report->object_sticks_out,
-                     "slabs", (json_int_t)report->slabs, "vector_bytes", (json_int_t)report->vector_bytes,
-                     "precision", tl_job_word(job, "precision"));
+    return json_pack(
+        "{s:{s:I, s:I, s:f, s:b, s:I, s:s, s:f, s:f, s:f, s:f, s:o, s:o, s:o, s:b, s:I, s:I}, s:s}", "solver",
+        "iterations", (json_int_t)report->iterations, "resumed_iterations",
+        (json_int_t)report->resumed_iterations, "residual", report->residual, "converged", report->converged,
+        "subsets", (json_int_t)report->subsets, "model", model, "strength", report->strength, "noise",
+        report->noise, "huber", given->huber, "threshold", report->threshold, "lower",
+        tl_json_real(given->lower), "upper", tl_json_real(given->upper), "solved_grid",
+        tl_json_of_grid(&report->solved_grid), "object_sticks_out", report->object_sticks_out, "slabs",
+        (json_int_t)report->slabs, "vector_bytes", (json_int_t)report->vector_bytes, "precision",
+        tl_job_word(job, "precision"));
 }
 
 static json_t *output_json(const tl_job *job)
@@ -152,7 +153,8 @@ char *tl_job_recipe(const tl_job *job)
     for (const char *const *word = given->command; word && *word; word++)
         if (strcmp(*word, "--resume") != 0) command = tl_json_appended(command, tl_json_string(*word));
     const char *input = job->repeated_input ? job->repeated_input : given->input;
-    const bool has_arrays = given->projections || given->support || given->weights || given->start;
+    const bool has_arrays =
+        given->projections || given->support || given->weights || given->start || given->denoiser;
     json_t *recipe = json_pack("{s:s, s:o, s:o}", "version", tl_version(), "command", command, "input",
                                tl_json_string(has_arrays ? NULL : input));
     recipe = tl_json_merged(recipe, settled_json(job, false));

@@ -79,4 +79,17 @@ static tl_status variation(tl_context *context, const tl_variation_call *call, t
                          error);
 }
 
-const tl_vector_table tl_cuda_vector = {step, variation};
+__global__ __launch_bounds__(THREADS) static void ramp_spans(tl_ramp_call call)
+{
+    __shared__ tl_ramp_tree tree;
+    tl_ramp_span(&call, blockIdx.x, &tree, (int)threadIdx.x, (int)blockDim.x);
+}
+
+static tl_status ramp(tl_context *context, const tl_ramp_call *call, tl_error *error)
+{
+    const int64_t spans = call->views * call->rows * tl_spans_in_row(call);
+    return tl_cuda_check(
+        launch((const tl_cuda_device *)context->state, ramp_spans, spans, THREADS / 2, 0, *call), error);
+}
+
+const tl_vector_table tl_cuda_vector = {step, variation, ramp};

@@ -70,4 +70,22 @@ static tl_status variation(tl_context *context, const tl_variation_call *call, t
     return TL_OK;
 }
 
-const tl_vector_table tl_host_vector = {step, variation};
+static void ramp_view(void *argument, int64_t view, int worker)
+{
+    (void)worker;
+    const tl_ramp_call call = *(const tl_ramp_call *)argument;
+    const int64_t spans = call.rows * tl_spans_in_row(&call);
+    tl_ramp_tree tree;
+    for (int64_t span = view * spans; span < (view + 1) * spans; span++)
+        tl_ramp_span(&call, span, &tree, 0, 1);
+}
+
+static tl_status ramp(tl_context *context, const tl_ramp_call *call, tl_error *error)
+{
+    (void)error;
+    const bool is_large = call->views * call->rows * call->columns > LEAST_PART;
+    tl_pool_run(is_large ? context->pool : NULL, call->views, ramp_view, (void *)call);
+    return TL_OK;
+}
+
+const tl_vector_table tl_host_vector = {step, variation, ramp};
