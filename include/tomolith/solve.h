@@ -99,8 +99,7 @@ typedef struct tl_solve_options {
     tl_progress progress;
     void *progress_user;
 
-    double
-        threshold; /* the slope at which q-GGMRF turns from smoothing to keeping edges; 0: from the noise */
+    double threshold;     /* the slope above which q-GGMRF keeps edges; 0: from the noise */
     tl_denoiser denoiser; /* takes the place of TV's penalty; or NULL */
     void *denoiser_user;
     bool denoise_on_host; /* gives it a copy there, if the solver is on a GPU */

@@ -194,16 +194,9 @@ static tl_status solve_section(tl_solving *job, end *self, tl_error *error)
                    section = tl_host_array(self->section, TL_FLOAT32, 1, grid.size[1], grid.size[0]),
                    support = tl_volume_array(&job->space, &grid,
                                              supported ? problem->support + slice * area : NULL);
-    tl_solve_options options = tl_solve_defaults();
-    options.method = TL_METHOD_SART;
-    options.values = TL_VALUES_LINE_INTEGRALS;
-    options.no_margins = true;
-    options.lower = job->options.lower;
-    options.upper = job->options.upper;
+    tl_solve_options options = tl_inner_options(job, TL_METHOD_SART);
     options.weights = self->weights ? &weights : NULL;
     options.support = supported ? &support : NULL;
-    options.progress = tl_report_setup;
-    options.progress_user = job;
     return tl_solve(job->context, self->level, &grid, &data, &section, &options, NULL, error);
 }
 

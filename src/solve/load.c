@@ -12,6 +12,19 @@ bool tl_report_setup(void *job, double done)
     return !given->progress || given->progress(given->progress_user, 0);
 }
 
+tl_solve_options tl_inner_options(tl_solving *job, tl_method method)
+{
+    tl_solve_options options = tl_solve_defaults();
+    options.method = method;
+    options.values = TL_VALUES_LINE_INTEGRALS;
+    options.no_margins = true;
+    options.lower = job->options.lower;
+    options.upper = job->options.upper;
+    options.progress = tl_report_setup;
+    options.progress_user = job;
+    return options;
+}
+
 static int64_t pixels_of(const tl_solving *job) { return job->window.rows * job->scan->options.columns; }
 
 static int64_t vector_bytes(const tl_solving *job, int64_t voxels)
@@ -43,13 +56,6 @@ static tl_status check_host(const tl_solving *job, int64_t voxels, int64_t held,
                    job->solver->name, (double)bytes / (1 << 30), (double)budget / (1 << 30));
 }
 
-static tl_array rays_array(const tl_solving *job, const float *rays)
-{
-    return tl_contiguous_array(
-        (void *)rays, TL_FLOAT32, job->space.device,
-        (const int64_t[]){job->window.views, job->window.rows, job->scan->options.columns});
-}
-
 static tl_status load_rays(tl_solving *job, const tl_measurement *measured, bool on_host, tl_error *error)
 {
     tl_vector_space *space = &job->space;
@@ -61,7 +67,7 @@ static tl_status load_rays(tl_solving *job, const tl_measurement *measured, bool
     tl_correction_job correction = {.plan = &job->plan,
                                     .measured = *measured,
                                     .window = job->window,
-                                    .integrals = rays_array(job, job->problem.data),
+                                    .integrals = tl_rays_array(job, job->problem.data),
                                     .progress = {tl_report_setup, job, 0, 1}};
     tl_prepare_report corrected;
     TL_TRY(tl_correct(job->context, &correction, &corrected, error));
@@ -71,7 +77,7 @@ static tl_status load_rays(tl_solving *job, const tl_measurement *measured, bool
     const bool has_weights = job->weights.array.data;
     if (!has_weights && !job->options.weigh_by_counts) return TL_OK;
     float *weights = tl_new_vector(space, count);
-    const tl_array target = rays_array(job, weights);
+    const tl_array target = tl_rays_array(job, weights);
     job->problem.weights = weights;
     if (has_weights) tl_load_vector(space, &job->weights, &target);
     if (job->options.weigh_by_counts)
@@ -104,14 +110,20 @@ static tl_status open_checkpoint(tl_solving *job, tl_error *error)
 
 static tl_status find_margins(tl_solving *job, tl_error *error)
 {
-    const tl_array data = rays_array(job, job->problem.data);
+    const tl_array data = tl_rays_array(job, job->problem.data);
     tl_gather_statistics(&job->space, &data, job->problem.weights, &job->statistics);
     TL_TRY(job->space.status);
     if (!job->options.no_margins) {
-        tl_margins found;
         TL_TRY(tl_find_object_frame(&job->own, job->scan, error));
-        TL_TRY(tl_find_margins(job->scan, &job->own, &job->grid, job->statistics.silhouettes,
-                               job->statistics.silhouette_count, !job->support.array.data, &found, error));
+        tl_margins found = tl_find_margins(job->scan, &job->own, &job->grid, job->statistics.silhouettes,
+                                           job->statistics.silhouette_count, !job->support.array.data);
+        tl_margins narrow = found;
+        TL_TRY(tl_limit_margins(job->scan, &job->grid, &found, error));
+        /* Without a penalty, a small grid sooner fits the noise, so it is only the last resort. */
+        if (job->proximal || found.too_narrow)
+            job->coarse_voxel = tl_narrow_margins(job->scan, &job->grid, &narrow);
+        if (job->coarse_voxel > 0) found = narrow;
+        TL_TRY(tl_limit_margins(job->scan, &job->grid, &found, error));
         job->report.object_sticks_out = found.too_narrow;
         job->object_radius = found.radius;
         if (!job->resumed) job->margins = found;

@@ -13,6 +13,9 @@
 static const double SPARE = 1.03, TRUNCATED = 1.25;
 /* Times the grid, or the data, whichever is larger. */
 static const double MOST_GROWTH = 16;
+/* For a small region: the rest's voxels over its own; its margins, in the first; and how many times fewer
+ * voxels make that worth while. */
+static const double COARSER = 3, NARROWEST = 4, LEAST_SAVING = 4;
 
 tl_grid tl_grid_with_margins(const tl_grid *grid, const tl_margins *margins)
 {
@@ -120,7 +123,30 @@ static bool is_reasonable(const tl_scan *scan, const tl_grid *grid, const tl_mar
     return tl_scan_maps(scan, &grown, maps, NULL) == TL_OK;
 }
 
-static tl_status limit(const tl_scan *scan, const tl_grid *grid, tl_margins *margins, tl_error *error)
+double tl_pixel_at_axis(const tl_scan *scan, int axis)
+{
+    return tl_length(axis ? scan->views[0].row_step : scan->views[0].column_step) / tl_magnification(scan, 0);
+}
+
+double tl_narrow_margins(const tl_scan *scan, const tl_grid *grid, tl_margins *margins)
+{
+    const double coarse = fmax(COARSER * fmin(grid->voxel[0], grid->voxel[1]), tl_pixel_at_axis(scan, 0));
+    tl_margins narrow = *margins;
+    for (int axis = 0; axis < 2; axis++) {
+        const int64_t most = (int64_t)fmin(
+            fmax((double)grid->size[axis] / 4, NARROWEST * coarse / grid->voxel[axis]), TL_MAX_LENGTH);
+        narrow.before[axis] = tl_min(narrow.before[axis], most);
+        narrow.after[axis] = tl_min(narrow.after[axis], most);
+    }
+    const tl_grid whole = tl_grid_with_margins(grid, margins), part = tl_grid_with_margins(grid, &narrow);
+    if ((double)whole.size[0] * (double)whole.size[1] <
+        LEAST_SAVING * (double)part.size[0] * (double)part.size[1])
+        return 0;
+    *margins = narrow;
+    return coarse;
+}
+
+tl_status tl_limit_margins(const tl_scan *scan, const tl_grid *grid, tl_margins *margins, tl_error *error)
 {
     tl_view_map *maps = tl_allocate(scan->options.views, sizeof *maps, error);
     if (!maps) return TL_ERROR_MEMORY;
@@ -154,21 +180,20 @@ tl_status tl_find_object_frame(tl_orbit *own, const tl_scan *scan, tl_error *err
     return TL_OK;
 }
 
-tl_status tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_grid *grid,
-                          const tl_silhouette *silhouettes, int64_t count, bool sideways, tl_margins *margins,
-                          tl_error *error)
+tl_margins tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_grid *grid,
+                           const tl_silhouette *silhouettes, int64_t count, bool sideways)
 {
-    *margins = (tl_margins){0};
+    tl_margins margins = {0};
     const double *along = own->frame.rows[2];
     const bool leans = along[2] != 1;
     if (is_tilted(own->scan)) {
-        for (int64_t i = 0; i < count && sideways; i++) hold_plate(scan, grid, &silhouettes[i], margins);
-        return limit(scan, grid, margins, error);
+        for (int64_t i = 0; i < count && sideways; i++) hold_plate(scan, grid, &silhouettes[i], &margins);
+        return margins;
     }
     tl_grid shifted = *grid;
     for (int i = 0; i < 2; i++) shifted.centre[i] += own->frame.rows[i][3];
     bool outside = leans;
-    const double radius = margins->radius = object_radius(own->scan, &shifted, silhouettes, count, &outside);
+    const double radius = margins.radius = object_radius(own->scan, &shifted, silhouettes, count, &outside);
     tl_range heights = {INFINITY, -INFINITY};
     for (int64_t i = 0; i < count; i++) include_heights(own->scan, &silhouettes[i], radius, &heights);
 
@@ -183,7 +208,7 @@ tl_status tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_gri
             hold(grid, i,
                  back.rows[i][3] + along[i] * (corner & 1 ? heights.high : heights.low) +
                      (corner & 2 ? reach : -reach),
-                 margins);
+                 &margins);
     }
-    return limit(scan, grid, margins, error);
+    return margins;
 }

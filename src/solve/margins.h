@@ -23,8 +23,17 @@ tl_ray tl_ray_past_axis(const tl_scan *scan, int64_t view, double column, double
 tl_status tl_find_object_frame(tl_orbit *own, const tl_scan *scan, tl_error *error);
 
 /* Without `sideways`, only the grid's axis that is nearest to the object's gains margins. */
-tl_status tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_grid *grid,
-                          const tl_silhouette *silhouettes, int64_t count, bool sideways, tl_margins *margins,
-                          tl_error *error);
+tl_margins tl_find_margins(const tl_scan *scan, const tl_orbit *own, const tl_grid *grid,
+                           const tl_silhouette *silhouettes, int64_t count, bool sideways);
+
+/* If a small region has wide margins, this leaves narrow ones across z, and gives the width of a voxel for
+ * the rest of the object. Otherwise it gives 0. */
+double tl_narrow_margins(const tl_scan *scan, const tl_grid *grid, tl_margins *margins);
+
+/* Shrinks them until they are reasonable, and short of the source. */
+tl_status tl_limit_margins(const tl_scan *scan, const tl_grid *grid, tl_margins *margins, tl_error *error);
+
+/* A pixel's width, for axis 0, or its height, at the centre of rotation. */
+double tl_pixel_at_axis(const tl_scan *scan, int axis);
 
 tl_grid tl_grid_with_margins(const tl_grid *grid, const tl_margins *margins);

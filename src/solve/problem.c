@@ -1,6 +1,6 @@
 /* Completes what a solver is given: the scales of the data, the penalty, the support and the start. */
-#include "geometry/orbit.h"
 #include "solve/ends.h"
+#include "solve/rest.h"
 
 /* The default strength in units of noise x pixel / sqrt(views), which is how the noise in the back projection
  * scales. Voxels cannot match even perfect data, so the noise counts as at least a share of the data's level.
@@ -22,10 +22,12 @@ static double sensitivity_to(const tl_problem *problem, const float *weights)
     return tl_quotient(seen.xx, seen.xy);
 }
 
-static void measure_data(tl_solving *job, double *mean_weight)
+void tl_measure_scales(tl_solving *job)
 {
     tl_problem *problem = &job->problem;
-    tl_vector_space *space = &job->space;
+    tl_vector_space *space = problem->space = &job->space;
+    problem->system = &job->system.linear;
+    problem->volume = tl_new_vector(space, problem->system->voxels);
     const int64_t count = tl_ray_count(problem->system);
     problem->sensitivity = sensitivity_to(problem, problem->weights);
     const double weights = tl_measure(space, count, NULL, NULL, problem->weights).xy;
@@ -34,34 +36,32 @@ static void measure_data(tl_solving *job, double *mean_weight)
         space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "no ray%s passes through the grid",
                                 problem->weights ? " with a weight above zero" : "");
     problem->data_level = sqrt(tl_quotient(job->data_squares, weights));
-    *mean_weight = weights / (double)count;
-}
-
-/* At the centre of rotation. */
-static double pixel_width(const tl_scan *scan)
-{
-    return tl_length(scan->views[0].column_step) / tl_magnification(scan, 0);
+    if (job->scales.sensitivity == 0)
+        job->scales = (tl_scales){problem->sensitivity, problem->data_level, weights / (double)count,
+                                  job->statistics.noise};
 }
 
 /* Each view that sees a voxel adds its volume over a pixel's area. In a helix, most views do not. */
 static double sensitivity_of_a_view(const tl_solving *job)
 {
     const tl_scan *scan = job->scan;
-    const double *voxel = job->system.grid.voxel,
-                 height = tl_length(scan->views[0].row_step) / tl_magnification(scan, 0);
+    const double *voxel = job->system.grid.voxel, height = tl_pixel_at_axis(scan, 1);
     const bool planar = scan->options.rows == 1 && job->system.grid.size[2] == 1;
-    return voxel[0] * voxel[1] / pixel_width(scan) * (planar ? 1 : voxel[2] / height);
+    return voxel[0] * voxel[1] / tl_pixel_at_axis(scan, 0) * (planar ? 1 : voxel[2] / height);
 }
 
-static void choose_penalty(tl_solving *job, double mean_weight)
+/* Returns the strength that tv would have. */
+static double choose_penalty(tl_solving *job)
 {
+    const tl_scales *scales = &job->scales;
     const tl_solve_options *given = &job->options;
     tl_problem *problem = &job->problem;
     tl_solve_report *report = &job->report;
     const bool is_qggmrf = given->method == TL_METHOD_QGGMRF;
-    const double noise = fmax(job->statistics.noise, LEAST_NOISE * problem->data_level),
-                 width = pixel_width(job->scan),
-                 in_voxel = noise / sqrt(problem->sensitivity / mean_weight / sensitivity_of_a_view(job));
+    const double noise = fmax(scales->noise, LEAST_NOISE * scales->data_level),
+                 width = tl_pixel_at_axis(job->scan, 0),
+                 in_voxel =
+                     noise / sqrt(scales->sensitivity / scales->mean_weight / sensitivity_of_a_view(job));
     if (given->strength != TL_UNSET) {
         report->strength = given->strength;
     } else if (job->proximal && !given->denoiser) {
@@ -69,8 +69,10 @@ static void choose_penalty(tl_solving *job, double mean_weight)
         report->strength = (is_qggmrf ? QGGMRF_STRENGTH : STRENGTH_PER_NOISE) * in_voxel * width;
     }
     if (is_qggmrf) report->threshold = given->threshold > 0 ? given->threshold : in_voxel / (width * width);
-    problem->penalty = report->strength * problem->sensitivity / TL_PI;
+    problem->penalty = report->strength * scales->sensitivity / TL_PI;
     problem->threshold = is_qggmrf ? report->threshold : given->huber;
+    return given->method == TL_METHOD_TV && !given->denoiser ? report->strength
+                                                             : STRENGTH_PER_NOISE * in_voxel * width;
 }
 
 /* How much denser than an even turn the views are where they are densest, as in a limited angle. */
@@ -93,7 +95,7 @@ static double crowding(const tl_scan *scan)
  * ramp passes them with this much too high a gain, as measured. */
 static double excess_of_roll(const tl_scan *scan, const tl_grid *grid, double length)
 {
-    const double gain = 0.16, height = tl_length(scan->views[0].row_step) / tl_magnification(scan, 0);
+    const double gain = 0.16, height = tl_pixel_at_axis(scan, 1);
     const tl_vector axis = tl_axis_of_turning(scan);
     double sine = 0;
     for (int64_t view = 0; view < scan->options.views; view++)
@@ -109,7 +111,7 @@ static tl_curvature find_curvature(const tl_solving *job)
     const tl_problem *problem = &job->problem;
     const tl_grid *grid = &problem->grid;
     const double plain = problem->weights ? sensitivity_to(problem, NULL) : problem->sensitivity,
-                 width = pixel_width(job->scan),
+                 width = tl_pixel_at_axis(job->scan, 0),
                  length =
                      hypot((double)grid->size[0] * grid->voxel[0], (double)grid->size[1] * grid->voxel[1]);
     return (tl_curvature){.flat = fmin(sensitivity_of_a_view(job), plain) * length,
@@ -117,14 +119,13 @@ static tl_curvature find_curvature(const tl_solving *job)
                           .roll = excess_of_roll(job->scan, grid, length),
                           .pixels_in_voxel = fmin(grid->voxel[0], grid->voxel[1]) / width,
                           .weight = tl_quotient(problem->sensitivity, plain),
-                          .attenuation = sqrt(2) * problem->data_level / length};
+                          .attenuation =
+                              job->scales.data_level / fmax(length / sqrt(2), 2 * job->object_radius)};
 }
 
 static tl_status start_from_fbp(const tl_solving *job, const tl_array *volume, tl_error *error)
 {
-    const tl_scan_options *shape = &job->scan->options;
-    const tl_array data = tl_contiguous_array(job->problem.data, TL_FLOAT32, job->space.device,
-                                              (const int64_t[]){shape->views, shape->rows, shape->columns});
+    const tl_array data = tl_rays_array(job, job->problem.data);
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.filter = TL_FILTER_HANN;
     options.values = TL_VALUES_LINE_INTEGRALS;
@@ -189,20 +190,22 @@ void tl_pose_problem(tl_solving *job)
 {
     const tl_solve_options *given = &job->options;
     tl_problem *problem = &job->problem;
-    tl_vector_space *space = problem->space = &job->space;
-    problem->system = &job->system.linear;
+    const bool is_whole = job->scales.sensitivity == 0;
+    tl_measure_scales(job);
+    if (job->space.status != TL_OK) return;
     problem->grid = job->system.grid;
-    problem->misfit = space->scalars;
+    problem->misfit = job->space.scalars;
     problem->subsets = job->report.subsets;
-    problem->volume = tl_new_vector(space, problem->system->voxels);
-    double mean_weight = 0;
-    measure_data(job, &mean_weight);
-    if (space->status != TL_OK) return;
-    choose_penalty(job, mean_weight);
+    if (job->coarse_voxel > 0) {
+        const double all_round = tl_subtract_rest(job, choose_penalty(job));
+        if (is_whole && all_round > 0) job->scales.sensitivity = all_round;
+    }
+    choose_penalty(job);
     if (job->proximal) problem->curvature = find_curvature(job);
     problem->denoiser = given->denoiser;
     problem->denoiser_user = given->denoiser_user;
     problem->denoise_on_host = given->denoise_on_host;
     if (job->support.array.data) load_support(job);
     fill_start(job);
+    if (job->coarse_voxel > 0) tl_drop_other_rays(job);
 }

@@ -9,6 +9,12 @@
 #include "solve/transfer.h"
 #include <tomolith/solve.h>
 
+/* What the penalty follows from. They are those of the whole problem, also where a job solves for a part. */
+typedef struct tl_scales {
+    double sensitivity, data_level; /* as in tl_problem */
+    double mean_weight, noise;
+} tl_scales;
+
 typedef struct tl_solving {
     tl_context *context;
     const tl_scan *recorded;
@@ -24,10 +30,12 @@ typedef struct tl_solving {
     int64_t slab_bytes;    /* for tests: takes the slab operator on any device, with this budget; or 0 */
 
     tl_data_statistics statistics;
+    tl_scales scales;    /* zeros until they are measured, unless they are given */
     double data_squares; /* weighted */
     tl_margins margins;
     tl_orbit own;         /* that scan, about the object's length */
     double object_radius; /* about it; 0 if there are no margins to continue it in */
+    double coarse_voxel;  /* for the rest of the object, around a small region; or 0 */
     tl_checkpoint checkpoint;
     tl_reader *resumed; /* or NULL */
     tl_vector_space space;
@@ -54,6 +62,7 @@ tl_status tl_recall_air(const tl_solving *job, double *air, tl_error *error);
 
 /* Parts of those stages. */
 tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, tl_error *error);
+void tl_measure_scales(tl_solving *job);
 void tl_pose_problem(tl_solving *job);
 
 /* The change that ends a run, as a share of the volume's norm, in its iteration number `count`; or 0. */
@@ -61,3 +70,13 @@ double tl_tolerance_at(const tl_solving *job, int64_t count);
 
 /* Before the first iteration, progress stays at zero. */
 bool tl_report_setup(void *job, double done);
+
+/* For a solve within that setup, on line integrals and a grid that needs no margins. */
+tl_solve_options tl_inner_options(tl_solving *job, tl_method method);
+
+static inline tl_array tl_rays_array(const tl_solving *job, const float *rays)
+{
+    return tl_contiguous_array(
+        (void *)rays, TL_FLOAT32, job->space.device,
+        (const int64_t[]){job->window.views, job->window.rows, job->scan->options.columns});
+}

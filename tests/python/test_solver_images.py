@@ -229,7 +229,40 @@ def test_margins_come_only_where_the_object_needs_them(device):
     assert report["solved_grid"] == thin
 
 
-def test_a_grid_far_too_small_for_the_object_is_warned_of():
-    scan = parallel(8, 32)
+def test_an_object_that_reaches_the_source_is_warned_of():
+    scan = cone(8, rows=1).replace(source_to_axis=12, source_to_detector=18)
     with pytest.warns(UserWarning, match="too far beyond the grid"):
-        tl.reconstruct(ROD.project(scan), scan, tl.Grid((8, 8, 1), 0.05), method="sirt", iterations=1)
+        tl.reconstruct(np.ones(scan.shape, "f4"), scan, tl.Grid((8, 8, 1)), method="sirt", iterations=1)
+
+
+@pytest.mark.parametrize(
+    ("scan", "slices", "keywords"),
+    [
+        pytest.param(parallel(160, 160), 1, {}, id="parallel"),
+        pytest.param(parallel(160, 160), 1, {"weigh_by_counts": True, "method": "qggmrf"}, id="weights"),
+        pytest.param(
+            fan(160).replace(columns=180, source_to_axis=400, source_to_detector=800), 1, {}, id="fan"
+        ),
+        pytest.param(parallel(120, 160, rows=3), 3, {}, id="slices"),
+    ],
+)
+def test_a_small_region_is_near_the_whole_solution(device, scan, slices, keywords, record_property):
+    whole, report = tl.Grid((160, 160, slices)), {}
+    data, given = noisy_head(scan, whole, 1e5), {"method": "tv", "lower": 0, "device": device, **keywords}
+    found = tl.reconstruct(data, scan, tl.Grid((16, 16, slices), 1, (10, 20, 0)), report=report, **given)
+    expected = tl.reconstruct(data, scan, whole, **given)[:, 92:108, 82:98]
+    record_property("error", error := relative_error(found, expected))
+    assert error < 0.02
+    assert max(report["solved_grid"].size) <= 40
+
+
+@pytest.mark.parametrize("method", ["sirt", "tv"])
+@pytest.mark.parametrize(
+    ("scan", "slices"),
+    [(parallel(48, 32), 1), (cone(48, rows=4), 2), (cone(48, rows=1, curved=True), 1)],
+    ids=["parallel", "cone", "curved"],
+)
+def test_voxels_far_finer_than_the_pixels_have_the_right_level(device, scan, slices, method):
+    grid = tl.Grid((16, 16, slices), (0.05, 0.05, 0.5), (2, 1, 0))
+    volume = tl.reconstruct(ROD.project(scan), scan, grid, method=method, iterations=10, device=device)
+    assert volume.mean() == pytest.approx(0.02, rel=0.02)
