@@ -353,6 +353,66 @@ DEVICE_TEST(fans)
     printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
 }
 
+/* A CPU takes a few slices one at a time, with lanes along the row. Pixels range from a tenth of a voxel to
+ * ten, and the detector may be mirrored, upside down, curved or off the slices. Every eighth slice is wide
+ * enough for the larger bricks. */
+DEVICE_TEST(a_few_slices)
+{
+    double worst[2] = {0};
+    for (uint64_t seed = 0; seed < (uint64_t)6 * SEEDS; seed++) {
+        uint64_t random = seed + 900;
+        const bool is_wide = seed % 8 == 7;
+        const tl_grid grid = {{is_wide ? 2000 : random_integer(&random, 1, 90),
+                               random_integer(&random, 1, is_wide ? 4 : 90),
+                               random_integer(&random, 1, 1 << seed % 4)},
+                              {1, random_real(&random, 0.7, 1.4), 1},
+                              {2, -1, random_real(&random, -3, 3)}};
+        const double extent = hypot((double)grid.size[0], 1.4 * (double)grid.size[1]) + 16;
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = seed % 3 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
+        options.views = 3;
+        options.pixel[0] = pow(is_wide ? 2 : 10, random_real(&random, -1, 1));
+        options.pixel[1] = pow(3, random_real(&random, -1, 1));
+        options.columns = (int64_t)(extent * random_real(&random, 0.3, 0.9) / options.pixel[0]) + 1;
+        options.rows = random_integer(&random, 2, 12);
+        options.source_to_axis = options.source_to_detector = extent * random_real(&random, 0.8, 3);
+        options.curved = seed % 3 == 1;
+        options.clip_rays = seed % 5 == 0;
+        tl_scan *scan = even_scan(options, seed % 7 ? random_real(&random, 0, 360) : 0, 135);
+        const double mirror = random_integer(&random, 0, 1) ? -1 : 1,
+                     flip = random_integer(&random, 0, 1) ? -1 : 1;
+        for (tl_view *view = scan->views; view < scan->views + options.views; view++) {
+            view->column_step = tl_scaled(view->column_step, mirror);
+            view->row_step = tl_scaled(view->row_step, flip);
+        }
+        if (seed % 6 == 4) scan = with_flying_spot(scan, (double[]){1.5, 1, 0.5});
+        check((geometry){scan, grid}, model(seed % 9 < 2 ? TL_MODEL_JOSEPH : TL_MODEL_DISTANCE), seed / 2,
+              worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
+/* The rays of one view step through the planes of all three axes, or of z alone. A lone row is rolled too. */
+DEVICE_TEST(joseph_along_steep_rays)
+{
+    double worst[2] = {0};
+    for (uint64_t i = 0; i < 8; i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = i & 1 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
+        options.views = 3;
+        options.columns = 61;
+        options.rows = i == 2 || i == 3 ? 1 : 46;
+        options.pixel[0] = options.pixel[1] = 1.3;
+        options.source_to_axis = options.source_to_detector = 70;
+        options.roll_degrees = 20;
+        options.axis_tilt_degrees = i & 1 ? 37 : 65;
+        options.clip_rays = i & 4;
+        check((geometry){even_scan(options, 43, 290), {{70, 38, 67}, {1, 1, 1}, {0, 1, 2}}},
+              model(TL_MODEL_JOSEPH), i, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
 /* A CPU packs these views in several passes, over views and over slabs. The forward direction has no passes,
  * so it is the judge. */
 DEVICE_TEST(many_wide_views_are_still_matched)
@@ -438,18 +498,20 @@ DEVICE_TEST(threads_do_not_change_the_bits)
 {
     if (device->device != TL_HOST) skip();
     tl_context *one = cpu_with_threads(1), *many = cpu_with_threads(7);
-    for (int i = 0; i < 16; i++) {
+    for (int i = 0; i < 32; i++) {
+        const int64_t slices = i < 16 ? 10 : 2, kind = i / 4 % 4;
         tl_scan_options options = tl_scan_defaults();
         options.beam = i & 1 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
         options.views = 20;
         options.rows = 12;
         options.columns = 70;
         options.source_to_axis = options.source_to_detector = 100;
-        options.roll_degrees = i / 4 == 0 ? 5 : 0;
-        const trial self = {.at = {even_scan(options, 3, 360), {{45, 37, 10}, {1, 1, 1}, {0}}},
-                            .options = model((tl_model)(TL_MODEL_JOSEPH + i / 4)),
+        options.roll_degrees = kind == 0 ? 5 : 0;
+        options.axis_tilt_degrees = kind == 0 && slices == 2 ? 42 : 0;
+        const trial self = {.at = {even_scan(options, 3, 360), {{45, 37, slices}, {1, 1, 1}, {0}}},
+                            .options = model((tl_model)(TL_MODEL_JOSEPH + kind)),
                             .apply = tl_apply_defaults(),
-                            .shapes = {{10, 37, 45}, {20, 12, 70}}};
+                            .shapes = {{slices, 37, 45}, {20, 12, 70}}};
         const char *kernel = NULL;
         bool forward = i & 2;
         float *alone = apply_on(one, &self, forward, &kernel),
@@ -530,6 +592,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(voxels_and_pixels_of_unequal_size),
         cmocka_unit_test(distance_along_steep_rays),
         cmocka_unit_test(fans),
+        cmocka_unit_test(a_few_slices),
+        cmocka_unit_test(joseph_along_steep_rays),
         cmocka_unit_test(many_wide_views_are_still_matched),
         cmocka_unit_test(every_shape_of_the_upright_forward_kernel),
         cmocka_unit_test(threads_do_not_change_the_bits),

@@ -10,7 +10,9 @@ enum {
     SLICE_RUN = 16,       /* which kernels take at once */
     GPU_BRICK = 64,       /* likewise */
     COPIED_TOGETHER = 32, /* kernels copy their input in up to this many slices or rows at once */
-    BORDER = 8            /* around such a copy */
+    BORDER = 8,           /* around such a copy */
+    FEW_SLICES = 8,       /* a CPU copies up to this many twice, with a wider border */
+    LINES_BORDER = 56
 };
 
 static bool is_on_cpus(const tl_projector_stage *self)
@@ -97,7 +99,10 @@ static int64_t copy_bytes(const tl_projector_stage *self, tl_region slab)
     int64_t copied = tl_round_up(slices, COPIED_TOGETHER);
     if (is_on_cpus(self))
         copied = tl_max(slices <= SLICE_RUN ? SLICE_RUN : copied, slices + slices / SLICE_RUN);
-    return (copied + 4) * (slab.shape[1] + BORDER) * (slab.shape[2] + BORDER) * (int64_t)sizeof(float);
+    const int64_t once = (copied + 4) * (slab.shape[1] + BORDER) * (slab.shape[2] + BORDER),
+                  twice = 2 * tl_min(slices, FEW_SLICES) * (slab.shape[1] + LINES_BORDER) *
+                          (slab.shape[2] + LINES_BORDER);
+    return (is_on_cpus(self) ? tl_max(once, twice) : once) * (int64_t)sizeof(float);
 }
 
 static int64_t scratch_bytes(void *user, const tl_tile *tile)

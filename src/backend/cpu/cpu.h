@@ -16,7 +16,9 @@ typedef struct tl_cpu_kernels {
     int lanes;
     const tl_brick_kernel *const *bricks; /* from the most special to the one that suits every problem */
     tl_row_filter filter_rows;
-    const tl_projector_kernel *parallel_beam_kernel, *ray_planes_kernel, *fan_beam_kernel;
+    const tl_projector_kernel *parallel_beam_kernel, *parallel_lines_kernel, *ray_planes_kernel,
+        *fan_beam_kernel;
+    const tl_ray_tile_kernel *ray_tiles_kernel;
     const tl_sample_kernels *sampler;
     tl_task helix_brick; /* its argument is a tl_helix_backprojection */
     const tl_correction_kernels *correction;

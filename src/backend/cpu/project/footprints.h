@@ -2,8 +2,7 @@
  * evenly spaced trapezoids. So are those of their adjoints, which makes both directions the same gather. */
 #pragma once
 
-#include "backend/cpu/backproject/brick.h"
-#include "backend/cpu/project/projector.h"
+#include "backend/cpu/project/packed_volume.h"
 
 /* Output i is centred on input `first + i * spacing`. An input at a distance d from there has the weight
  * `scale` times (`reach` - d), where that is kept between 0 and `top`. */
@@ -24,20 +23,31 @@ KERNEL_INLINE footprints transposed(footprints of)
                         of.scale * fabs(of.spacing)};
 }
 
+/* These two take whole numbers as doubles, so that a loop over them vectorises. */
+KERNEL_INLINE double weight_at(const footprints *of, double output, double input)
+{
+    return of->scale * clamp_double(of->reach - fabs(of->first + output * of->spacing - input), 0, of->top);
+}
+
+/* The first and the end of those `inputs` that outputs from `first` to `last` read. */
+KERNEL_INLINE tl_range inputs_reached(const footprints *of, double first, double last, tl_range inputs)
+{
+    const double a = of->first + first * of->spacing, b = of->first + last * of->spacing;
+    return (tl_range){clamp_double(floor((a < b ? a : b) - of->reach) + 1, inputs.low, inputs.high),
+                      clamp_double(ceil((a < b ? b : a) + of->reach), inputs.low, inputs.high)};
+}
+
 KERNEL_INLINE float footprint_weight(const footprints *of, int64_t output, int64_t input)
 {
-    double distance = fabs(of->first + (double)output * of->spacing - (double)input);
-    return (float)(of->scale * clamp_double(of->reach - distance, 0, of->top));
+    return (float)weight_at(of, (double)output, (double)input);
 }
 
 /* Those of `inputs` that some of `outputs` read. */
 KERNEL_INLINE tl_span inputs_read(const footprints *of, tl_span outputs, tl_span inputs)
 {
-    double a = of->first + (double)outputs.first * of->spacing,
-           b = of->first + (double)(outputs.end - 1) * of->spacing;
-    double low = (double)inputs.first, high = (double)inputs.end;
-    return (tl_span){(int64_t)clamp_double(floor((a < b ? a : b) - of->reach) + 1, low, high),
-                     (int64_t)clamp_double(ceil((a < b ? b : a) + of->reach), low, high)};
+    const tl_range read = inputs_reached(of, (double)outputs.first, (double)(outputs.end - 1),
+                                         (tl_range){(double)inputs.first, (double)inputs.end});
+    return (tl_span){(int64_t)read.low, (int64_t)read.high};
 }
 
 /* The most inputs that one output reads. Rounding does not add one. */
@@ -47,27 +57,4 @@ KERNEL_INLINE int64_t tap_count(double reach) { return (int64_t)ceil(2 * reach *
 KERNEL_INLINE floats trapezoid(floats rise, floats base, floats top)
 {
     return larger(smaller(smaller(rise, top), base - rise), splat(0));
-}
-
-static inline int64_t slab_slices(const tl_projector_layout *layout, int64_t first_slice)
-{
-    return tl_min(layout->packing.brick[2], layout->rays->space.size[2] - first_slice);
-}
-
-static void pack_voxel_column_line(const tl_projector_layout *layout, const float *volume,
-                                   int64_t first_slice, int64_t y, float *line)
-{
-    const int64_t *size = layout->rays->space.size, height = layout->packing.brick[2];
-    int64_t slices = slab_slices(layout, first_slice);
-    const float *from = volume + (first_slice * size[1] + y) * size[0];
-    for (int64_t z = 0; z < slices; z += LANES)
-        for (int64_t x = 0; x < size[0]; x += LANES) {
-            floats block[LANES];
-            for (int i = 0; i < LANES; i++)
-                block[i] = z + i < slices ? load_up_to(from + (z + i) * size[1] * size[0] + x, size[0] - x)
-                                          : splat(0);
-            transpose(block);
-            for (int i = 0; i < LANES; i++)
-                if (x + i < size[0]) store(line + (x + i) * height + z, block[i]);
-        }
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "backend/cpu/backproject/independent_slices.h"
+#include "backend/cpu/project/fixed_steps.h"
 #include "backend/cpu/project/footprints.h"
 
 enum {
@@ -38,7 +39,7 @@ KERNEL_INLINE parallel_view parallel_view_of(const tl_projector_layout *layout, 
 
 /* For each line of a group: where the footprint of output (x, y) begins, counted from the line's border. */
 typedef struct line_group {
-    split_numbers corner, x_step, y_step;
+    VECTOR_ALIGNED double corner[SLICES_GROUP], x_step[SLICES_GROUP], y_step[SLICES_GROUP];
     VECTOR_ALIGNED float base[SLICES_GROUP], top[SLICES_GROUP];
     const float *data; /* the first line's border */
     int64_t count, line_stride, voxel_column_stride, length, taps;
@@ -48,9 +49,9 @@ KERNEL_INLINE void add_line(line_group *group, double corner, double x_step, dou
                             const footprints *shape)
 {
     int64_t line = group->count++;
-    split_number(&group->corner, line, TL_PACKED_BORDER + corner - shape->reach + 1);
-    split_number(&group->x_step, line, x_step);
-    split_number(&group->y_step, line, y_step);
+    group->corner[line] = TL_PACKED_BORDER + corner - shape->reach + 1;
+    group->x_step[line] = x_step;
+    group->y_step[line] = y_step;
     group->base[line] = (float)(2 * shape->reach);
     group->top[line] = (float)shape->top;
     group->taps = tl_max(group->taps, tap_count(shape->reach));
@@ -70,20 +71,17 @@ typedef struct output_run {
 KERNEL_INLINE void find_gather_taps(const line_group *group, output_run run, int64_t first_tap, int taps,
                                     gather_taps *found)
 {
-    for (int line = 0; line < SLICES_GROUP; line += LANES) {
-        words whole_step = (words)load_ints(group->x_step.whole + line);
-        words whole = (words)load_ints(group->corner.whole + line) + whole_step * (uint32_t)run.x +
-                      (words)load_ints(group->y_step.whole + line) * (uint32_t)run.y + (uint32_t)first_tap;
-        floats step = load(group->x_step.fraction + line), base = load(group->base + line),
-               top = load(group->top + line);
-        floats start = load(group->corner.fraction + line) + step * (float)run.x +
-                       load(group->y_step.fraction + line) * (float)run.y;
-        for (int x = 0; x < SLICES_TILE; x++, whole += whole_step) {
-            floats rest = start + step * (float)x;
-            ints carried = truncated(rest);
+    for (int line = 0; line < group->count; line += LANES) {
+        VECTOR_ALIGNED double start[LANES];
+        for (int i = 0; i < LANES; i++)
+            start[i] = group->corner[line + i] + run.y * group->y_step[line + i] + (double)first_tap;
+        fixed_positions at = start_positions(start, group->x_step + line, run.x, ~(ints){0});
+        const floats base = load(group->base + line), top = load(group->top + line);
+        for (int x = 0; x < SLICES_TILE; x++) {
+            floats fraction;
             store_ints(&found->first[x][line],
-                       clamp_ints((ints)(whole + (words)carried), (int32_t)group->length + TL_PACKED_BORDER));
-            floats rise = (to_floats(carried) - rest) + (float)(first_tap + 1);
+                       clamp_ints(take_step(&at, &fraction), (int32_t)group->length + TL_PACKED_BORDER));
+            const floats rise = (float)(first_tap + 1) - fraction;
             for (int tap = 0; tap < taps; tap++)
                 store(&found->weights[x][tap][line], trapezoid(rise + (float)tap, base, top));
         }
@@ -148,7 +146,9 @@ static void plan_parallel_beam(tl_projector_layout *layout)
         .by_slab = true};
     layout->band = GATHER_BAND;
     layout->group = GATHER_VIEWS;
-    layout->bundle_floats = height * GATHER_BAND * GATHER_VIEWS;
+    layout->task_floats = height * GATHER_BAND * GATHER_VIEWS;
+    layout->brick_floats = height * SLICES_BRICK * SLICES_BRICK;
+    plan_voxel_columns(layout);
 }
 
 /* Adds a group of planes to a band of columns. */
@@ -217,7 +217,7 @@ static void project_slices(const tl_projector_layout *layout, const tl_bundle *b
     parallel_view views[GATHER_VIEWS];
     for (int64_t i = 0; i < bundle->count; i++) views[i] = parallel_view_of(layout, bundle->views[i]);
     for (int64_t z = 0; z < space->size[2]; z += height) {
-        const float *slab = bundle->voxel_columns + z / height * layout->slab_pitch;
+        const float *slab = first_voxel_column(layout, bundle->slabs + z / height * layout->slab_pitch);
         memset(bundle->sums, 0, (size_t)(bundle->count * view_floats) * sizeof(float));
         for (int64_t plane = 0; plane < tl_max(space->size[0], space->size[1]); plane += SLICES_GROUP)
             for (int64_t i = 0; i < bundle->count; i++)
@@ -283,9 +283,8 @@ static line_group group_views(const tl_projector_layout *layout, const tl_packed
 static void prefetch_line(const line_group *group, int64_t line)
 {
     const double half = (SLICES_BRICK - 1) / 2.0, end = (double)(group->length + TL_PACKED_BORDER);
-    double x_step = group->x_step.whole[line] + (double)group->x_step.fraction[line],
-           y_step = group->y_step.whole[line] + (double)group->y_step.fraction[line];
-    double middle = group->corner.whole[line] + half * (x_step + y_step),
+    const double x_step = group->x_step[line], y_step = group->y_step[line];
+    double middle = group->corner[line] + half * (x_step + y_step),
            reach = half * (fabs(x_step) + fabs(y_step));
     int64_t first = (int64_t)clamp_double(middle - reach, 0, end);
     int64_t count = (int64_t)clamp_double(middle + reach + GATHER_TAPS, 0, end) - first;
@@ -314,6 +313,6 @@ static void backproject_parallel_beam(const tl_projector_layout *layout, const t
     write_voxel_columns(&layout->packing, brick);
 }
 
-static const tl_projector_kernel parallel_beam_kernel = {
-    "slices",       plan_parallel_beam, pack_voxel_column_line,
-    project_slices, pack_parallel_view, backproject_parallel_beam};
+static const tl_projector_kernel parallel_beam_kernel = {"slices",           plan_parallel_beam,
+                                                         pack_voxel_columns, project_slices,
+                                                         pack_parallel_view, backproject_parallel_beam};

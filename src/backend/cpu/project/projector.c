@@ -10,15 +10,30 @@ typedef struct choice {
     void *state;
 } choice;
 
+bool tl_is_level_beam(const tl_rays *rays)
+{
+    bool is_level = rays->standing && !rays->space.cone && !rays->space.clip;
+    for (int64_t view = 0; is_level && view < rays->count; view++)
+        is_level = rays->views[view].source[2] == 0;
+    return is_level;
+}
+
+static const tl_projector_table *choose_table(const tl_projection *problem)
+{
+    const int64_t fewest_slices = 3; /* below which tiles of rays fill more lanes than voxel columns do */
+    const tl_rays *rays = problem->rays;
+    if (problem->options.model == TL_MODEL_DISTANCE) return &tl_voxel_column_projector;
+    if (problem->options.model != TL_MODEL_JOSEPH) return &tl_ray_driven_projector;
+    const bool is_upright = rays->ray_class != TL_RAYS_GENERAL && rays->space.size[2] >= fewest_slices;
+    return is_upright || tl_is_level_beam(rays) ? &tl_voxel_column_projector : &tl_ray_tile_projector;
+}
+
 static tl_status create(tl_context *context, const tl_projection *problem, void **state,
                         tl_projector_info *info, tl_error *error)
 {
     choice *self = *state = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
-    tl_model model = problem->options.model;
-    bool voxel_columns = model == TL_MODEL_DISTANCE ||
-                         (model == TL_MODEL_JOSEPH && problem->rays->ray_class != TL_RAYS_GENERAL);
-    self->table = voxel_columns ? &tl_voxel_column_projector : &tl_ray_driven_projector;
+    self->table = choose_table(problem);
     return self->table->create(context, problem, &self->state, info, error);
 }
 

@@ -1,7 +1,5 @@
-/* The joseph, siddon and sampled models on any geometry. One function traces a ray through a block of voxels,
- * and either reads them or adds to them. Forward, the block is a copy of the volume. Back, it is one task's
- * brick. A border spares every step a test for the edge: it holds zeros, or takes what belongs to other
- * bricks. */
+/* The siddon and sampled models. One function traces a ray through a block of voxels, and either reads them
+ * or adds to them. Forward, the block is a copy of the volume. Back, it is one task's brick. */
 #include "backend/cpu/cpu.h"
 #include "backend/walk.h"
 #include "core/memory.h"
@@ -10,29 +8,9 @@
 
 #define TRACE_INLINE static inline __attribute__((always_inline))
 
-enum { BORDER = 2, LARGEST_BRICK = 64, SMALLEST_BRICK = 8, BRICKS_PER_THREAD = 8, TILE = 32 };
+enum { TILE = 32 };
 
 static const int64_t HALF = (int64_t)1 << 31; /* of a voxel */
-
-typedef struct block {
-    float *data; /* the voxel at `first` */
-    int64_t first[3], size[3], stride[3];
-} block;
-
-static int64_t floats_in_block(const int64_t size[3])
-{
-    const int64_t borders = 2 * (int64_t)BORDER;
-    return (size[0] + borders) * (size[1] + borders) * (size[2] + borders);
-}
-
-static block block_in(float *memory, const int64_t first[3], const int64_t size[3])
-{
-    const int64_t borders = 2 * (int64_t)BORDER, line = size[0] + borders, slice = line * (size[1] + borders);
-    return (block){memory + BORDER * (1 + line + slice),
-                   {first[0], first[1], first[2]},
-                   {size[0], size[1], size[2]},
-                   {1, line, slice}};
-}
 
 /* A walk within a block. Its axes are turned so that a walk through planes crosses those of the first. */
 typedef struct path {
@@ -43,7 +21,7 @@ typedef struct path {
 } path;
 
 /* Keeps the steps that lie within a voxel of the block's outermost centres. */
-TRACE_INLINE path enter_block(const block *voxels, tl_walk *walk, int axis, bool forward)
+TRACE_INLINE path enter_block(const tl_block *voxels, tl_walk *walk, int axis, bool forward)
 {
     double from = (double)walk->first, to = (double)(walk->end - 1);
     for (int i = 0; i < 3; i++) {
@@ -141,10 +119,10 @@ TRACE_INLINE float tap_chords(const path *ray, const float steps_per_unit[3], fl
     return sum + tap(ray, before + passing[1] + passing[2], 1, end - late);
 }
 
-typedef enum reading { PLANES, CHORDS, LINEAR, NEAREST } reading;
+typedef enum reading { CHORDS, LINEAR, NEAREST } reading;
 
 /* Gives the ray's value, or spreads `value` along it. */
-TRACE_INLINE float trace_as(const tl_projection *problem, const block *voxels, tl_line line, reading kind,
+TRACE_INLINE float trace_as(const tl_projection *problem, const tl_block *voxels, tl_line line, reading kind,
                             bool forward, float value)
 {
     const tl_ray_space *space = &problem->rays->space;
@@ -162,8 +140,7 @@ TRACE_INLINE float trace_as(const tl_projection *problem, const block *voxels, t
         float end = clip ? clamp_float((float)(walk.high - (double)n), -0.5F, 0.5F) : 0.5F;
         float share = kind == CHORDS ? 1 : end - from;
         ray.value = value * share;
-        float sample = kind == PLANES   ? tap_plane(&ray, whole_part(ray.at[0] + HALF), 1)
-                       : kind == CHORDS ? tap_chords(&ray, steps_per_unit, from, end)
+        float sample = kind == CHORDS   ? tap_chords(&ray, steps_per_unit, from, end)
                        : kind == LINEAR ? tap_linear(&ray)
                                         : tap_nearest(&ray);
         if (maximum)
@@ -177,11 +154,9 @@ TRACE_INLINE float trace_as(const tl_projection *problem, const block *voxels, t
     return (float)(maximum ? total : total * walk.length);
 }
 
-TRACE_INLINE float trace(const tl_projection *problem, const block *voxels, tl_line line, bool forward,
+TRACE_INLINE float trace(const tl_projection *problem, const tl_block *voxels, tl_line line, bool forward,
                          float value)
 {
-    if (problem->options.model == TL_MODEL_JOSEPH)
-        return trace_as(problem, voxels, line, PLANES, forward, value);
     if (problem->options.model == TL_MODEL_SIDDON)
         return trace_as(problem, voxels, line, CHORDS, forward, value);
     if (problem->options.interpolation == TL_INTERPOLATION_LINEAR)
@@ -205,15 +180,7 @@ static tl_status create(tl_context *context, const tl_projection *problem, void 
     if (!self) return TL_ERROR_MEMORY;
     self->pool = context->pool;
     self->problem = *problem;
-    const int64_t *size = problem->rays->space.size, threads = tl_pool_size(self->pool);
-    for (int64_t edge = LARGEST_BRICK;
-         edge >= SMALLEST_BRICK && self->brick_count <= (threads - 1) * BRICKS_PER_THREAD; edge /= 2) {
-        self->brick_count = 1;
-        for (int axis = 0; axis < 3; axis++) {
-            self->brick[axis] = tl_ceil_div(size[axis], tl_ceil_div(size[axis], edge));
-            self->brick_count *= tl_ceil_div(size[axis], self->brick[axis]);
-        }
-    }
+    self->brick_count = tl_size_bricks(problem->rays->space.size, tl_pool_size(self->pool), self->brick);
     info->forward_kernel = info->back_kernel = "traced";
     return TL_OK;
 }
@@ -227,21 +194,17 @@ static void destroy(void *state)
     free(self);
 }
 
-static block whole_volume(const projector *self)
+static tl_block whole_volume(const projector *self)
 {
-    return block_in(self->padded, (int64_t[3]){0}, self->problem.rays->space.size);
+    return tl_block_in(self->padded, (int64_t[3]){0}, self->problem.rays->space.size, false);
 }
 
 static void pad_slice(void *state, int64_t index, int worker)
 {
     (void)worker;
     const projector *self = state;
-    const block to = whole_volume(self);
-    memset(self->padded + index * to.stride[2], 0, (size_t)to.stride[2] * sizeof(float));
-    int64_t z = index - BORDER;
-    for (int64_t y = 0; z >= 0 && z < to.size[2] && y < to.size[1]; y++)
-        memcpy(to.data + z * to.stride[2] + y * to.stride[1],
-               self->use->volume + (z * to.size[1] + y) * to.size[0], (size_t)to.size[0] * sizeof(float));
+    const tl_block to = whole_volume(self);
+    tl_copy_slice(&to, self->use->volume, index - TL_BLOCK_BORDER);
 }
 
 /* The rays of a square of pixels share their voxels in the cache. */
@@ -251,7 +214,7 @@ static void project_tile(void *state, int64_t index, int worker)
     const projector *self = state;
     const tl_application *use = self->use;
     const tl_ray_space *space = &self->problem.rays->space;
-    const block volume = whole_volume(self);
+    const tl_block volume = whole_volume(self);
     int64_t across = tl_ceil_div(space->columns, TILE), tiles = across * tl_ceil_div(space->rows, TILE);
     int64_t view = index / tiles, top = index % tiles / across * TILE, left = index % across * TILE;
     const tl_ray_view *lowered = &self->problem.rays->views[use->views[view]];
@@ -268,16 +231,17 @@ static tl_status forward(void *state, const tl_application *use, tl_error *error
 {
     projector *self = state;
     const tl_ray_space *space = &self->problem.rays->space;
-    if (!self->padded) self->padded = tl_allocate_aligned(floats_in_block(space->size), sizeof(float), error);
+    if (!self->padded)
+        self->padded = tl_allocate_aligned(tl_floats_in_block(space->size), sizeof(float), error);
     if (!self->padded) return TL_ERROR_MEMORY;
     self->use = use;
-    tl_pool_run(self->pool, BORDER + space->size[2] + BORDER, pad_slice, self);
+    tl_pool_run(self->pool, TL_BLOCK_BORDER + space->size[2] + TL_BLOCK_BORDER, pad_slice, self);
     tl_pool_run(self->pool, use->count * tl_ceil_div(space->rows, TILE) * tl_ceil_div(space->columns, TILE),
                 project_tile, self);
     return TL_OK;
 }
 
-static void spread_view(const projector *self, int64_t view, const block *sums)
+static void spread_view(const projector *self, int64_t view, const tl_block *sums)
 {
     const tl_rays *rays = self->problem.rays;
     const tl_ray_space *space = &rays->space;
@@ -294,23 +258,18 @@ static void sum_brick(void *state, int64_t index, int worker)
 {
     const projector *self = state;
     tl_brick brick = tl_select_brick(self->use->volume, self->problem.rays->space.size, self->brick, index);
-    float *memory = self->bricks + worker * floats_in_block(self->brick);
-    memset(memory, 0, (size_t)floats_in_block(brick.size) * sizeof(float));
-    const block sums = block_in(memory, brick.first, brick.size);
+    float *memory = self->bricks + worker * tl_floats_in_block(self->brick);
+    memset(memory, 0, (size_t)tl_floats_in_block(brick.size) * sizeof(float));
+    const tl_block sums = tl_block_in(memory, brick.first, brick.size, false);
     for (int64_t view = 0; view < self->use->count; view++) spread_view(self, view, &sums);
-    for (int64_t z = 0; z < brick.size[2]; z++)
-        for (int64_t y = 0; y < brick.size[1]; y++) {
-            const float *from = sums.data + z * sums.stride[2] + y * sums.stride[1];
-            float *to = brick.voxels + z * brick.slice_stride + y * brick.line_stride;
-            for (int64_t x = 0; x < brick.size[0]; x++) to[x] = self->use->add ? to[x] + from[x] : from[x];
-        }
+    tl_write_block(&sums, &brick, self->use->add);
 }
 
 static tl_status back(void *state, const tl_application *use, tl_error *error)
 {
     projector *self = state;
     if (!self->bricks)
-        self->bricks = tl_allocate_aligned(tl_pool_size(self->pool) * floats_in_block(self->brick),
+        self->bricks = tl_allocate_aligned(tl_pool_size(self->pool) * tl_floats_in_block(self->brick),
                                            sizeof(float), error);
     if (!self->bricks) return TL_ERROR_MEMORY;
     self->use = use;

@@ -18,8 +18,8 @@ typedef struct projector {
     tl_projector_layout layout;
     int64_t bricks[3];
     int64_t pass_views, pass_slabs, view_stride, worker_floats;
-    float *sums;                  /* a bundle or a brick for each worker */
-    float *voxel_columns, *views; /* each is taken when its direction is first used */
+    float *sums;          /* a bundle or a brick for each worker */
+    float *slabs, *views; /* each is taken when its direction is first used */
 } projector;
 
 typedef struct job {
@@ -28,10 +28,14 @@ typedef struct job {
     int64_t first_slab, group;
 } job;
 
-static const tl_projector_kernel *choose_kernel(const tl_cpu_kernels *kernels, const tl_ray_space *space)
+static const tl_projector_kernel *choose_kernel(const tl_cpu_kernels *kernels, const tl_projection *problem)
 {
-    if (!space->cone && !space->clip) return kernels->parallel_beam_kernel;
-    return space->rows == 1 && space->size[2] == 1 ? kernels->fan_beam_kernel : kernels->ray_planes_kernel;
+    const tl_ray_space *space = &problem->rays->space;
+    const bool has_few_slices = 2 * space->size[2] <= kernels->lanes;
+    if (tl_is_level_beam(problem->rays))
+        return has_few_slices ? kernels->parallel_lines_kernel : kernels->parallel_beam_kernel;
+    return has_few_slices && problem->options.model == TL_MODEL_DISTANCE ? kernels->fan_beam_kernel
+                                                                         : kernels->ray_planes_kernel;
 }
 
 static void size_passes(projector *self)
@@ -53,20 +57,17 @@ static tl_status create(tl_context *context, const tl_projection *problem, void 
     if (!self) return TL_ERROR_MEMORY;
     const tl_ray_space *space = &problem->rays->space;
     self->pool = context->pool;
-    self->kernel = choose_kernel(tl_cpu_kernels_of(context), space);
+    self->kernel = choose_kernel(tl_cpu_kernels_of(context), problem);
     info->forward_kernel = info->back_kernel = self->kernel->name;
 
     tl_projector_layout *layout = &self->layout;
     *layout =
         (tl_projector_layout){.rays = problem->rays, .joseph = problem->options.model == TL_MODEL_JOSEPH};
     self->kernel->plan(layout);
-    const int64_t *brick = layout->packing.brick, borders = 2 * (int64_t)TL_PACKED_BORDER;
-    /* An odd count spreads the voxel columns of one x over the cache's sets. */
-    layout->line_pitch = ((space->size[0] + borders) | 1) * brick[2];
-    layout->slab_pitch = (space->size[1] + borders) * layout->line_pitch;
+    const int64_t *brick = layout->packing.brick;
     for (int axis = 0; axis < 3; axis++) self->bricks[axis] = tl_ceil_div(space->size[axis], brick[axis]);
     size_passes(self);
-    self->worker_floats = tl_round_up(tl_max(layout->bundle_floats, tl_element_count(brick)), PAGE_FLOATS);
+    self->worker_floats = tl_round_up(tl_max(layout->task_floats, layout->brick_floats), PAGE_FLOATS);
     self->sums = tl_allocate_aligned(tl_pool_size(self->pool) * self->worker_floats, sizeof(float), error);
     return self->sums ? TL_OK : TL_ERROR_MEMORY;
 }
@@ -76,7 +77,7 @@ static void destroy(void *state)
     projector *self = state;
     if (!self) return;
     free(self->sums);
-    free(self->voxel_columns);
+    free(self->slabs);
     free(self->views);
     free(self);
 }
@@ -90,20 +91,16 @@ static tl_status reserve_zeros(tl_pool *pool, float **memory, int64_t count, tl_
     return TL_OK;
 }
 
-static float *first_voxel_column(const projector *self)
-{
-    return self->voxel_columns + TL_PACKED_BORDER * (self->layout.line_pitch + self->layout.packing.brick[2]);
-}
-
-static void pack_line(void *argument, int64_t index, int worker)
+static void pack_lines(void *argument, int64_t index, int worker)
 {
     (void)worker;
     const job *work = argument;
     const tl_projector_layout *layout = &work->plan->layout;
-    int64_t lines = layout->rays->space.size[1], slab = index / lines, y = index % lines;
-    work->plan->kernel->pack_line(layout, work->use.volume, slab * layout->packing.brick[2], y,
-                                  first_voxel_column(work->plan) + slab * layout->slab_pitch +
-                                      y * layout->line_pitch);
+    const int64_t lines = layout->rays->space.size[1], tasks = tl_ceil_div(lines, layout->lines_together);
+    const int64_t slab = index / tasks, y = index % tasks * layout->lines_together;
+    work->plan->kernel->pack_lines(layout, work->use.volume, slab * layout->packing.brick[2],
+                                   (tl_span){y, tl_min(y + layout->lines_together, lines)},
+                                   work->plan->slabs + slab * layout->slab_pitch);
 }
 
 /* Tasks that run together take the same band of neighbouring groups, so they read much the same voxels, and
@@ -115,7 +112,7 @@ static void sum_bundle(void *argument, int64_t index, int worker)
     const tl_ray_space *space = &self->layout.rays->space;
     int64_t groups = tl_ceil_div(work->use.count, work->group), first = index % groups * work->group;
     int64_t column = index / groups * self->layout.band;
-    tl_bundle bundle = {.voxel_columns = first_voxel_column(self),
+    tl_bundle bundle = {.slabs = self->slabs,
                         .views = work->use.views + first,
                         .count = tl_min(work->group, work->use.count - first),
                         .columns = {column, tl_min(column + self->layout.band, space->columns)},
@@ -129,12 +126,13 @@ static tl_status forward(void *state, const tl_application *use, tl_error *error
     projector *self = state;
     const tl_projector_layout *layout = &self->layout;
     const tl_ray_space *space = &layout->rays->space;
-    TL_TRY(reserve_zeros(self->pool, &self->voxel_columns, self->bricks[2] * layout->slab_pitch, error));
+    TL_TRY(reserve_zeros(self->pool, &self->slabs, self->bricks[2] * layout->slab_pitch, error));
     int64_t bands = tl_ceil_div(space->columns, layout->band);
     job work = {self, *use, 0,
                 tl_clamp(use->count * bands / TASKS_PER_THREAD / tl_pool_size(self->pool), 1, layout->group)};
     if (!use->add) tl_cpu_clear(self->pool, use->projections, use->count * space->rows * space->columns);
-    tl_pool_run(self->pool, self->bricks[2] * space->size[1], pack_line, &work);
+    tl_pool_run(self->pool, self->bricks[2] * tl_ceil_div(space->size[1], layout->lines_together), pack_lines,
+                &work);
     tl_pool_run(self->pool, tl_ceil_div(use->count, work.group) * bands, sum_bundle, &work);
     return TL_OK;
 }
@@ -167,9 +165,9 @@ static void sum_brick(void *argument, int64_t index, int worker)
                                      self->layout.packing.brick, work->first_slab * slab_bricks + index);
     brick.add = work->use.add;
     brick.sums = self->sums + worker * self->worker_floats;
-    memset(brick.sums, 0, (size_t)tl_element_count(self->layout.packing.brick) * sizeof(float));
-    tl_packed_subset subset = {packed_view(self, index / slab_bricks, 0), work->use.views, work->use.count,
-                               self->view_stride};
+    memset(brick.sums, 0, (size_t)self->layout.brick_floats * sizeof(float));
+    tl_packed_subset subset = {packed_view(self, index / slab_bricks, 0), work->use.projections,
+                               work->use.views, work->use.count, self->view_stride};
     self->kernel->backproject(&self->layout, &subset, &brick);
 }
 

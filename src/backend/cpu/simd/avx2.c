@@ -36,6 +36,12 @@ KERNEL_INLINE floats load_quads(const float *base, const int32_t *offsets)
                            _mm256_broadcast_ps((const void *)(base + offsets[4])), 0xF0);
 }
 
+KERNEL_INLINE floats load_squares(const float *near, const float *far, const int64_t *offsets)
+{
+    return _mm256_set_m128(load_square(near + offsets[4], far + offsets[4]),
+                           load_square(near + offsets[0], far + offsets[0]));
+}
+
 KERNEL_INLINE void transpose_quads(floats block[4])
 {
     floats low01 = _mm256_shuffle_ps(block[0], block[1], 0x44),

@@ -38,6 +38,14 @@ KERNEL_INLINE floats load_quads(const float *base, const int32_t *offsets)
     return _mm512_insertf32x4(quads, _mm_loadu_ps(base + offsets[12]), 3);
 }
 
+KERNEL_INLINE floats load_squares(const float *near, const float *far, const int64_t *offsets)
+{
+    __m512 quads = _mm512_castps128_ps512(load_square(near + offsets[0], far + offsets[0]));
+    quads = _mm512_insertf32x4(quads, load_square(near + offsets[4], far + offsets[4]), 1);
+    quads = _mm512_insertf32x4(quads, load_square(near + offsets[8], far + offsets[8]), 2);
+    return _mm512_insertf32x4(quads, load_square(near + offsets[12], far + offsets[12]), 3);
+}
+
 KERNEL_INLINE void transpose_quads(floats block[4])
 {
     floats low01 = _mm512_unpacklo_ps(block[0], block[1]), high01 = _mm512_unpackhi_ps(block[0], block[1]);

@@ -37,6 +37,11 @@ KERNEL_INLINE floats zip_high(floats a, floats b) { return (floats){a[2], b[2], 
 
 KERNEL_INLINE floats load_quads(const float *base, const int32_t *offsets) { return load(base + offsets[0]); }
 
+KERNEL_INLINE floats load_squares(const float *near, const float *far, const int64_t *offsets)
+{
+    return load_square(near + offsets[0], far + offsets[0]);
+}
+
 KERNEL_INLINE void transpose_quads(floats block[4])
 {
     floats low02 = zip_low(block[0], block[2]), high02 = zip_high(block[0], block[2]);

@@ -10,7 +10,9 @@
 #include "backend/cpu/filter/filter_rows.h"
 #include "backend/cpu/project/fan_beam.h"
 #include "backend/cpu/project/parallel_beam.h"
+#include "backend/cpu/project/parallel_lines.h"
 #include "backend/cpu/project/ray_planes.h"
+#include "backend/cpu/project/ray_tiles.h"
 #include "backend/cpu/sample/line_filters.h"
 #include "backend/cpu/sample/tiles.h"
 
@@ -33,8 +35,10 @@ const tl_cpu_kernels KERNELS = {LANES,
                                 brick_kernels,
                                 filter_rows,
                                 &parallel_beam_kernel,
+                                &parallel_lines_kernel,
                                 &ray_planes_kernel,
                                 &fan_beam_kernel,
+                                &ray_tiles_kernel,
                                 &sample_kernels,
                                 .helix_brick = backproject_helix,
                                 .correction = &correction_kernels,

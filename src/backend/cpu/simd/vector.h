@@ -19,6 +19,8 @@ enum { LINE_FLOATS = 16 }; /* in a cache line */
 typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t ints __attribute__((vector_size(LANES * sizeof(float))));
 typedef uint32_t words __attribute__((vector_size(LANES * sizeof(float)))); /* for sums that may wrap */
+/* Two registers. Comparisons of these are compiled lane by lane, and no function may take or return one. */
+typedef double doubles __attribute__((vector_size(LANES * sizeof(double))));
 
 typedef floats stored_floats __attribute__((aligned(sizeof(float))));
 typedef ints stored_ints __attribute__((aligned(sizeof(float))));
@@ -68,6 +70,8 @@ KERNEL_INLINE void store_first(float *to, floats value, int64_t count);
 
 /* A quad is four lanes, and quad q is loaded from base + offsets[4 * q]. */
 KERNEL_INLINE floats load_quads(const float *base, const int32_t *offsets);
+/* Likewise, but each quad is a pair from `near` and then a pair from `far`. */
+KERNEL_INLINE floats load_squares(const float *near, const float *far, const int64_t *offsets);
 KERNEL_INLINE void transpose_quads(floats block[4]); /* each 4 x 4 block by itself */
 KERNEL_INLINE void transpose(floats block[LANES]);
 
@@ -76,6 +80,27 @@ KERNEL_INLINE void transpose(floats block[LANES]);
 KERNEL_INLINE floats permute(floats table, ints index);
 KERNEL_INLINE floats permute_two(floats low, floats high, ints index);
 #endif
+
+typedef float quad __attribute__((vector_size(4 * sizeof(float))));
+typedef double two_pairs __attribute__((vector_size(sizeof(quad))));
+
+KERNEL_INLINE quad load_square(const float *near, const float *far)
+{
+    double pairs[2];
+    memcpy(&pairs[0], near, sizeof *pairs);
+    memcpy(&pairs[1], far, sizeof *pairs);
+    return (quad)(two_pairs){pairs[0], pairs[1]};
+}
+
+KERNEL_INLINE void add_square(float *near, float *far, const float values[4])
+{
+    quad added;
+    memcpy(&added, values, sizeof added);
+    const two_pairs sums = (two_pairs)(load_square(near, far) + added);
+    const double pairs[] = {sums[0], sums[1]};
+    memcpy(near, &pairs[0], sizeof *pairs);
+    memcpy(far, &pairs[1], sizeof *pairs);
+}
 
 /* For the ragged end of a line: `count` is positive, and may exceed LANES. */
 KERNEL_INLINE floats load_up_to(const float *from, int64_t count)
