@@ -15,6 +15,11 @@ Operator = Callable[..., Any]
 
 _library: Any = torch.library.Library("tomolith", "FRAGMENT")  # type: ignore[no-untyped-call]
 _unpack_dual: Operator = forward_ad.unpack_dual
+# Of a call in which no mode, transform, subclass or lazy negation lies between autograd and the kernel.
+_PLAIN_KEYS = {
+    torch.DispatchKeySet(torch.DispatchKey.CPU).add(torch.DispatchKey.AutogradCPU).raw_repr(),
+    torch.DispatchKeySet(torch.DispatchKey.CUDA).add(torch.DispatchKey.AutogradCUDA).raw_repr(),
+}
 
 
 def place_of(tensor: Tensor) -> dict[str, Any]:
@@ -59,7 +64,7 @@ def check_ending(tensor: Tensor, ending: tuple[int, ...], name: str, axes: str) 
         )
 
 
-def save_nothing(ctx: Any, inputs: Any, output: Any) -> None:
+def save_nothing(ctx: Any, inputs: Any) -> None:
     pass
 
 
@@ -67,14 +72,19 @@ def no_derivative(ctx: Any, *gradients: Tensor) -> None:
     raise RuntimeError("tomolith's gradients for points, matrices and poses have no derivatives of their own")
 
 
-def _register_autograd(name: str, tensors: int, backward: Operator, save: Operator) -> None:
+def _register_autograd(name: str, tensors: int, kernel: Operator, backward: Operator, save: Operator) -> None:
     """torch.library.register_autograd drops tangents, which then read as zeros, and takes twice as long."""
     # An operator's kernel until it has its own. Where nothing needs a gradient, it only passes the call on.
     fallback = torch.library.get_kernel(f"tomolith::{name}", "AutogradCPU")
 
-    def forward(ctx: Any, *inputs: Any) -> Any:
-        output = fallback.call_boxed(inputs[-1], *inputs[:-1])
-        save(ctx, inputs[:-1], output)
+    def run(keys: Any, inputs: Any) -> Any:
+        """Each pass from the dispatcher to Python costs as much as a launch, so a plain call makes one."""
+        return kernel(*inputs) if keys.raw_repr() in _PLAIN_KEYS else fallback.call_boxed(keys, *inputs)
+
+    def forward(ctx: Any, *given: Any) -> Any:
+        keys, inputs = given[-1]
+        output = run(keys, inputs)
+        save(ctx, inputs)
         return output
 
     methods = {
@@ -83,7 +93,7 @@ def _register_autograd(name: str, tensors: int, backward: Operator, save: Operat
     }
     recorded: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
 
-    def kernel(keys: Any, *inputs: Any) -> Any:
+    def differentiable(keys: Any, *inputs: Any) -> Any:
         records = False
         for given in inputs[:tensors]:
             if given is None:
@@ -95,10 +105,10 @@ def _register_autograd(name: str, tensors: int, backward: Operator, save: Operat
                 )
             records |= given.requires_grad
         if records and torch.is_grad_enabled():
-            return recorded.apply(*inputs, keys)
-        return fallback.call_boxed(keys, *inputs)
+            return recorded.apply(*inputs[:tensors], (keys, inputs))
+        return run(keys, inputs)
 
-    _library.impl(name, kernel, "Autograd", with_keyset=True)
+    _library.impl(name, differentiable, "Autograd", with_keyset=True)
 
 
 def define(
@@ -109,13 +119,13 @@ def define(
     save: Operator = save_nothing,
     tags: tuple[torch.Tag, ...] = (),
 ) -> Operator:
-    """Registers torch.ops.tomolith.NAME, and returns it."""
+    """Registers torch.ops.tomolith.NAME, and returns it. `backward` gives a gradient for each tensor."""
     name = schema[: schema.index("(")]
     qualified = f"tomolith::{name}"
     torch.library.define(qualified, schema.removeprefix(name), tags=(torch.Tag.pt2_compliant_tag, *tags))
     torch.library.impl(qualified, ("cpu", "cuda"), kernel)
     torch.library.register_fake(qualified, fake)
     tensors = schema[: schema.index(")")].count("Tensor")  # which come first
-    _register_autograd(name, tensors, backward, save)
+    _register_autograd(name, tensors, kernel, backward, save)
     operator: Operator = getattr(torch.ops.tomolith, name).default
     return operator

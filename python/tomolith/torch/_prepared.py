@@ -3,6 +3,7 @@
 PyTorch's dispatcher is slow enough by itself, and converting the arguments afresh would take as long again.
 """
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._context import OWN_STREAM, Context
-from .._families import family_of
+from .._context import OWN_STREAM, Context, Stream
+from .._families import DEFAULT_STREAM
 from .._library import Function, Message, c, exception
 from .._view import HOST, Shape, View, packed_strides
+
+Ready = Callable[[Sequence[Any]], Tensor]
+"""From a call's tensors to its result."""
 
 RESULT = -1
 _MOST_KEPT = 64
@@ -29,11 +33,17 @@ def packed_outline(like: Tensor, shape: Shape, dtype: torch.dtype = torch.float3
     return View(0, _TYPES[dtype], like.get_device(), shape, packed_strides(shape), None, False)
 
 
+@functools.lru_cache
+def _current_stream(device: int, stream_id: int) -> Stream:
+    """torch.cuda takes as long as a launch to give its handle, and torch.accelerator gives only its id."""
+    return torch.cuda.current_stream(device).cuda_stream or DEFAULT_STREAM, None
+
+
 class Prepared:
     """Has every argument ready but for the tensors' addresses. Its result is on the device of `like`."""
 
     def __init__(self, context: Context, like: Tensor, shape: Shape, dtype: torch.dtype) -> None:
-        self._context, self._stream, self._message = context, family_of(like).stream, Message()
+        self._context, self._message = context, Message()
         self._shape, self._dtype, self._device = shape, dtype, like.device
         self._arrays: list[tuple[c.tl_array, int, int]] = []
         self._steps: list[tuple[Callable[[], int], Any]] = []
@@ -49,10 +59,9 @@ class Prepared:
 
     def __call__(self, inputs: Sequence[Any]) -> Tensor:
         context, result = self._context, torch.empty(self._shape, dtype=self._dtype, device=self._device)
-        tensors, stream = (
-            (*inputs, result),
-            OWN_STREAM if context.device == HOST else self._stream(context.device),
-        )
+        tensors, device, stream = (*inputs, result), context.device, OWN_STREAM
+        if device != HOST:
+            stream = _current_stream(device, torch.accelerator.current_stream(device).stream_id)
         outer = context.enter(stream)
         try:
             for array, index, skip in self._arrays:
@@ -65,8 +74,8 @@ class Prepared:
         return result
 
 
-class Calls(dict[Any, Prepared]):
-    def run(self, inputs: Sequence[Any], prepare: Callable[..., Prepared], *settings: Any) -> Tensor:
+class Calls(dict[Any, Ready]):
+    def run(self, inputs: Sequence[Any], prepare: Callable[..., Ready], *settings: Any) -> Tensor:
         """Calls prepare(*inputs, *settings), unless it has had their like. An input may be None."""
         layouts = [x is None or (x.shape, x.stride(), x.dtype, x.get_device()) for x in inputs]
         key = prepare, settings, os.getpid(), *layouts

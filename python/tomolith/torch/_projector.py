@@ -82,12 +82,12 @@ def _fake(array: Tensor, key: str, adjoint: bool) -> Tensor:
     return array.new_empty(_result_shape(array, find_for_good(key), adjoint))
 
 
-def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
+def _save(ctx: Any, inputs: Any) -> None:
     ctx.pair, ctx.adjoint = find(inputs[1]), inputs[2]
 
 
-def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-    return _project(gradient, ctx.pair.key, not ctx.adjoint), None, None
+def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor]:
+    return (_project(gradient, ctx.pair.key, not ctx.adjoint),)
 
 
 _project = define(

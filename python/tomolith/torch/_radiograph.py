@@ -120,7 +120,7 @@ def _adjoint_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[in
     return result
 
 
-def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
+def _save(ctx: Any, inputs: Any) -> None:
     array, poses, key = inputs[:3]
     ctx.save_for_backward(array if ctx.needs_input_grad[1] else None, poses)
     ctx.stage, ctx.shape = find(key), array.shape
@@ -129,18 +129,13 @@ def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
 def _radiograph_backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
     (volumes, poses), key = ctx.saved_tensors, ctx.stage.key
     by_volumes = _adjoint(weights, poses, key, ctx.shape) if ctx.needs_input_grad[0] else None
-    return by_volumes, _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None, None
+    return by_volumes, _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None
 
 
 def _adjoint_backward(ctx: Any, volumes: Tensor) -> tuple[Tensor | None, ...]:
     (weights, poses), key = ctx.saved_tensors, ctx.stage.key
     by_weights = _radiograph(volumes, poses, key) if ctx.needs_input_grad[0] else None
-    return (
-        by_weights,
-        _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None,
-        None,
-        None,
-    )
+    return by_weights, _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None
 
 
 _radiograph = define(

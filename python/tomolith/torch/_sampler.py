@@ -55,7 +55,7 @@ def _read(
         raise ValueError(f"the image and its positions have batches of {counts}: each must be the same, or 1")
     if all(count == 1 for count in counts[1:]):  # channels share their positions' work
         values = read(images.flatten(0, 1)[None], vectors, matrices, shape, *how)
-        values = values.view(*images.shape[:2], *shape)
+        values = values.view(*images.shape[:2], *values.shape[2:])
     else:
         whole, *positions = (
             None if given is None else given.expand(several[0], *given.shape[1:])
@@ -66,11 +66,10 @@ def _read(
 
 
 def _read_points(images: Tensor, points: Tensor, how: How) -> Tensor:
-    shape = points.shape[1:-1]
-    if 1 <= len(shape) <= 3:
-        return _read(images, points, None, shape, how)
-    count = math.prod(shape)
-    values = _read(images, points.reshape(points.shape[0], count, points.shape[-1]), None, (count,), how)
+    if 3 <= points.ndim <= 5:
+        return _read(images, points, None, (), how)
+    batch, *shape, dimensions = points.shape
+    values = _read(images, points.reshape(batch, math.prod(shape), dimensions), None, (), how)
     return values.view(*values.shape[:2], *shape)
 
 
@@ -114,14 +113,15 @@ def resample(
     how = interpolation, boundary, float(fill), DISPLACEMENT
     images = _images(image, how)
     field = None if displacement is None else _vectors(displacement, images, "displacement")
-    shape = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
-    if not 1 <= len(shape) <= 3 or (field is not None and field.shape[1:-1] != shape):
+    lengths = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
+    if not 1 <= len(lengths) <= 3 or (field is not None and shape is not None and field.shape[1:-1] != lengths):
         raise ValueError(
-            f"the output's shape is {shape}, but must have 1 to 3 axes, and be the displacement's"
+            f"the output's shape is {lengths}, but must have 1 to 3 axes, and be the displacement's"
         )
+    shape = () if shape is None else lengths
     if matrix is None:
         return _typed_for(image, _read(images, field, None, shape, how))
-    wanted = images.ndim - 2, len(shape) + 1
+    wanted = images.ndim - 2, len(lengths) + 1
     check_real(matrix, "matrix")
     if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
         raise ValueError(

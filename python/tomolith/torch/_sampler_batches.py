@@ -19,7 +19,7 @@ from .._context import Context, Plan
 from .._library import c
 from .._view import Shape, View
 from ._operator import check_floats, place_of
-from ._prepared import RESULT, Calls, Prepared, outline_of, packed_outline
+from ._prepared import RESULT, Calls, Prepared, Ready, outline_of, packed_outline
 
 MOST_CHANNELS: int = c.TL_MAX_CHANNELS
 DISPLACEMENT = "displacement"
@@ -85,15 +85,16 @@ class Batch(Prepared):
         self._maps = (c.tl_affine * self._items).from_buffer_copy(matrix.tobytes() * self._items)
         self._basis = _affine.to_c(basis)
         self._gpu_matrices = outline_of(matrices) if matrices is not None and matrices.is_cuda else None
-        self._host_matrices = np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4)
+        self._host_matrices = None
+        if matrices is not None and not matrices.is_cuda:
+            maps, (rows, columns) = np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4), matrices.shape[-2:]
+            self._host_matrices = maps[:, :rows, : columns - 1], maps[:, :rows, 3]
 
     def __call__(self, inputs: Sequence[Any]) -> Tensor:
         with self.plan.context.lock:
-            if inputs[_MATRICES] is not None and not self._gpu_matrices:
-                given = inputs[_MATRICES].numpy(force=True)
-                rows, columns = given.shape[-2:]
-                self._host_matrices[:, :rows, : columns - 1] = given[..., :-1]
-                self._host_matrices[:, :rows, 3] = given[..., -1]
+            if self._host_matrices:
+                given, (linear, shifts) = inputs[_MATRICES].numpy(force=True), self._host_matrices
+                linear[:], shifts[:] = given[..., :-1], given[..., -1]
             result = super().__call__(inputs)
         if result.is_cuda and torch.cuda.is_current_stream_capturing():
             _in_graphs.add(self.plan)
@@ -136,10 +137,17 @@ class Batch(Prepared):
         self.add(c.tl_resample_gradient, self.plan, weights, by_matrix, by_vectors, self._positions(item))
 
 
-def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
+def result_shape(array: Tensor, vectors: Any, shape: Sequence[int]) -> Shape:
+    """An empty `shape` is that of the vectors, or else the array's. The dispatcher is slow to pass lengths."""
+    return (*array.shape[:2], *(shape or (array.shape[2:] if vectors is None else vectors.shape[1:-1])))
+
+
+def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Ready:
+    if 0 in (whole := result_shape(images, vectors, shape)):
+        return lambda inputs: inputs[_ARRAY].new_empty(whole)
     if not holds_labels(images, how):
         check_floats(images)
-    result = packed_outline(images, (*images.shape[:2], *shape), images.dtype)
+    result = packed_outline(images, whole, images.dtype)
     batch = Batch(images, vectors, matrices, images.shape, result, how)
     for item, image, values in batch.runs((_ARRAY, outline_of(images)), (RESULT, result)):
         batch.add(c.tl_sampler_update, batch.plan, image)

@@ -7,18 +7,16 @@ import torch
 from torch import Tensor
 
 from ._operator import check_floats, define
-from ._sampler_batches import DISPLACEMENT, MOST_CHANNELS, adjoint, calls, differentiating, reading
+from ._sampler_batches import DISPLACEMENT, MOST_CHANNELS, adjoint, calls, differentiating, reading, result_shape
 
 _LONGEST_AXIS = 2**24  # of the library's gradients
 
 
 def _empty_like_with(array: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Tensor:
-    return array.new_empty((*array.shape[:2], *shape))
+    return array.new_empty(result_shape(array, vectors, shape))
 
 
 def _read_kernel(images: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Tensor:
-    if 0 in shape or 0 in images.shape[:2]:
-        return _empty_like_with(images, vectors, matrices, shape)
     return calls.run((images, vectors, matrices), reading, tuple(shape), how)
 
 
@@ -58,7 +56,7 @@ def _gradient_kernel(
     return calls.run((images, vectors, matrices, weights), differentiating, by_matrices, how)
 
 
-def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
+def _save(ctx: Any, inputs: Any) -> None:
     (array, vectors, matrices), needed = inputs[:3], ctx.needs_input_grad
     ctx.save_for_backward(array if needed[1] or needed[2] else None, vectors, matrices)
     ctx.shape, ctx.how = array.shape[2:], inputs[4:]
@@ -67,7 +65,7 @@ def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
 def _position_gradients(
     ctx: Any, images: Tensor, weights: Tensor, vectors: Any, matrices: Any
 ) -> tuple[Tensor | None, ...]:
-    """For every input but the first. Autograd gives each its input's type."""
+    """For the vectors and the matrices. Autograd gives each its input's type."""
     by_vectors = by_matrices = None
     if ctx.needs_input_grad[1]:
         by_vectors = _gradient(images, weights, vectors, matrices, False, *ctx.how)
@@ -79,7 +77,7 @@ def _position_gradients(
         by_matrices = whole if matrices.ndim == 3 else whole[0]
         if matrices.is_cpu:
             by_matrices = by_matrices.cpu()
-    return by_vectors, by_matrices, None, None, None, None, None
+    return by_vectors, by_matrices
 
 
 def _read_backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
