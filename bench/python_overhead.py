@@ -2,10 +2,11 @@
 
 Each call is on a problem so small that the GPU keeps up. "Host" is the time that the caller spends in a call,
 launches included. "Latency" is that of a call and a wait, less that of the same kernels replayed from a
-graph.
+graph. Arguments pick the calls whose names hold one of them.
 """
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 
@@ -33,13 +34,19 @@ def medians(*ways: tuple[Callable[[], object], bool]) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def measure(name: str, call: Callable[[], object]) -> Cost:
+def is_wanted(name: str) -> bool:
+    return any(word in name for word in sys.argv[1:] or [""])
+
+
+def measure(name: str, call: Callable[[], object]) -> Iterator[Cost]:
+    if not is_wanted(name):
+        return
     call()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call()
     whole, kernels, host = medians((call, True), (graph.replay, True), (call, False))
-    return name, host, whole - kernels
+    yield name, host, whole - kernels
 
 
 def report(costs: Callable[[], Iterator[Cost]]) -> None:
@@ -47,7 +54,7 @@ def report(costs: Callable[[], Iterator[Cost]]) -> None:
     for passes in zip(*[list(costs()) for _ in range(5)], strict=True):
         names, hosts, latencies = zip(*passes, strict=True)
         print(
-            f"{names[0]:24} host {statistics.median(hosts):5.1f} µs, "
+            f"{names[0]:36} host {statistics.median(hosts):5.1f} µs, "
             f"latency {statistics.median(latencies):5.1f} µs ({min(latencies):.0f} to {max(latencies):.0f})"
         )
 
@@ -61,15 +68,15 @@ def main() -> None:
     sampler, matrix = tl.Sampler(x), np.eye(3, 4) * 0.9
 
     def costs() -> Iterator[Cost]:
-        yield measure("A(x)", lambda: A(x))
-        yield measure("A(x, out=y)", lambda: A(x, out=y))
-        yield measure("A.T(y)", lambda: A.T(y))
-        yield measure("sampler.sample(points)", lambda: sampler.sample(points))
-        yield measure("sampler.resample(matrix)", lambda: sampler.resample(matrix))
-        yield measure("x + y, in PyTorch", lambda: x + y)
-        yield measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
-        yield measure("tl.sample(x, points)", lambda: tl.sample(x, points))
-        yield measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
+        yield from measure("A(x)", lambda: A(x))
+        yield from measure("A(x, out=y)", lambda: A(x, out=y))
+        yield from measure("A.T(y)", lambda: A.T(y))
+        yield from measure("sampler.sample(points)", lambda: sampler.sample(points))
+        yield from measure("sampler.resample(matrix)", lambda: sampler.resample(matrix))
+        yield from measure("x + y, in PyTorch", lambda: x + y)
+        yield from measure("tl.lerp(x, y, 0.5)", lambda: tl.lerp(x, y, 0.5))
+        yield from measure("tl.sample(x, points)", lambda: tl.sample(x, points))
+        yield from measure("tl.resample(x, matrix)", lambda: tl.resample(x, matrix))
 
     report(costs)
     grid, camera = tl.Grid(32), scan.replace(degrees=0)
@@ -77,7 +84,8 @@ def main() -> None:
         "tl.reconstruct(y, scan)": lambda: tl.reconstruct(y, scan, grid),
         "tl.radiograph(x, ...)": lambda: tl.radiograph(x, camera, grid),
     }.items():
-        print(f"{name:24} {medians((job, True))[0]:.0f} µs in all", flush=True)
+        if is_wanted(name):
+            print(f"{name:36} {medians((job, True))[0]:.0f} µs in all", flush=True)
 
 
 if __name__ == "__main__":

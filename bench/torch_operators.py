@@ -1,4 +1,7 @@
-"""Times tomolith.torch on a GPU: batches of fan-beam slices, and what a call costs beyond its kernels."""
+"""Times tomolith.torch on a GPU: batches of fan-beam slices, and what a call costs beyond its kernels.
+
+Arguments pick the calls whose names hold one of them.
+"""
 
 import statistics
 import timeit
@@ -7,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from python_overhead import Cost, measure, report
+from python_overhead import Cost, is_wanted, measure, report
 
 import tomolith as tl
 import tomolith.torch as tt
@@ -37,9 +40,10 @@ def time_slices() -> None:
         "fbp(y)": lambda: fbp(y),
         "fbp(y), and its gradient": lambda: torch.autograd.grad(fbp(y), y, x),
     }.items():
-        print(f"{name:26} {milliseconds(work):5.2f} ms for 32 slices", flush=True)
+        if is_wanted(name):
+            print(f"{name:36} {milliseconds(work):5.2f} ms for 32 slices", flush=True)
     four = y.detach()[:4]
-    report(lambda: iter([measure("FBP of 4 such slices", lambda: fbp(four))]))
+    report(lambda: measure("FBP of 4 such slices", lambda: fbp(four)))
 
 
 class Sine(torch.autograd.Function):
@@ -59,13 +63,13 @@ def measure_all_ways(
 ) -> Iterator[Cost]:
     """The backward call is made as autograd's thread makes it, without the time to wake that thread."""
     learnt = given.clone().requires_grad_()
-    yield measure(name, lambda: call(given))
-    yield measure("  recorded for autograd", lambda: call(learnt))
+    yield from measure(name, lambda: call(given))
+    yield from measure(f"{name}: recorded", lambda: call(learnt))
     result: Any = call(learnt)
     backward, weights = result.grad_fn.apply, torch.ones_like(result)
     with torch.no_grad():
-        cost = measure("  its backward call", lambda: backward(weights))
-    yield cost
+        costs = list(measure(f"{name}: backward", lambda: backward(weights)))
+    yield from costs
 
 
 def call_costs() -> Iterator[Cost]:
@@ -76,7 +80,7 @@ def call_costs() -> Iterator[Cost]:
     x, y = torch.ones(1, 1, 32, 32, 32).cuda(), torch.ones(1, 1, *scan.shape).cuda()
     points, pose = torch.rand(1, 10, 10, 10, 3).cuda(), torch.zeros(1, 6).cuda()
     volume, field, matrix = x[0, 0], torch.rand(1, 32, 32, 32, 3).cuda(), torch.eye(3, 4) * 0.9
-    yield measure("torch.sin", x.sin)
+    yield from measure("torch.sin", x.sin)
     yield from measure_all_ways("A Function around it", Sine.apply, x)
     yield from measure_all_ways("Projector", A, x)
     yield from measure_all_ways("Projector.T", A.T, y)

@@ -1,17 +1,20 @@
 """Draws the results of bench.peers, and prints them as a table.
 
-Usage: python -m bench.peers.chart PICTURE RESULTS...
+Usage: python -m bench.peers.chart PICTURE JOBS.jsonl...
+       python -m bench.peers.chart PICTURE MAP.json
 """
 
 import json
 import sys
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib.pyplot as plt
 
-Row: TypeAlias = dict[str, Any]
+from . import map_table
+from .map_chart import draw_map
+from .map_table import Row
 
 PANELS = [
     *((workload, task) for workload in ("cone-512", "cone-odd") for task in ("fbp", "forward", "sirt")),
@@ -82,17 +85,12 @@ def print_table(rows: list[Row]) -> None:
         print(f"| {' | '.join(cells)} |".replace("  ", " "))
 
 
-def main() -> None:
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    results = [json.loads(line) for path in sys.argv[2:] for line in Path(path).read_text().splitlines()]
+def draw_jobs(results: list[Row]) -> Any:
     for row in results:
         if row["device"] == "cpu" and row["threads"] == 1:  # which leaves out a busy machine's other work
             row["seconds"] = row["processor_seconds"]
     latest = {(row["workload"], row["task"], row["package"], row["route"]): row for row in results}
-    plt.rcParams.update({"font.size": 9, "text.color": INK, "svg.hashsalt": "fixed"})
     figure, panels = plt.subplots(3, 3, figsize=(11, 5.4))
-    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.1)
     figure.suptitle(
         "Speed from host array to host array: longer is faster. Errors are against an exact phantom."
     )
@@ -104,6 +102,21 @@ def main() -> None:
             print_table(rows)
         else:
             axes.set_axis_off()
+    return figure
+
+
+def main() -> None:
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    plt.rcParams.update({"font.size": 9, "text.color": INK, "svg.hashsalt": "fixed"})
+    texts = [Path(path).read_text() for path in sys.argv[2:]]
+    if sys.argv[2].endswith(".json"):
+        run = json.loads(texts[0])
+        map_table.print_table(run["scans"])
+        figure = draw_map(run)
+    else:
+        figure = draw_jobs([json.loads(line) for text in texts for line in text.splitlines()])
+    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.1)
     figure.savefig(sys.argv[1], facecolor="white", metadata={"Date": None})  # opaque, for dark pages
 
 

@@ -114,7 +114,9 @@ def resample(
     images = _images(image, how)
     field = None if displacement is None else _vectors(displacement, images, "displacement")
     lengths = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
-    if not 1 <= len(lengths) <= 3 or (field is not None and shape is not None and field.shape[1:-1] != lengths):
+    if not 1 <= len(lengths) <= 3 or (
+        field is not None and shape is not None and field.shape[1:-1] != lengths
+    ):
         raise ValueError(
             f"the output's shape is {lengths}, but must have 1 to 3 axes, and be the displacement's"
         )

@@ -87,7 +87,10 @@ class Batch(Prepared):
         self._gpu_matrices = outline_of(matrices) if matrices is not None and matrices.is_cuda else None
         self._host_matrices = None
         if matrices is not None and not matrices.is_cuda:
-            maps, (rows, columns) = np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4), matrices.shape[-2:]
+            maps, (rows, columns) = (
+                np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4),
+                matrices.shape[-2:],
+            )
             self._host_matrices = maps[:, :rows, : columns - 1], maps[:, :rows, 3]
 
     def __call__(self, inputs: Sequence[Any]) -> Tensor:
@@ -138,7 +141,7 @@ class Batch(Prepared):
 
 
 def result_shape(array: Tensor, vectors: Any, shape: Sequence[int]) -> Shape:
-    """An empty `shape` is that of the vectors, or else the array's. The dispatcher is slow to pass lengths."""
+    """An empty `shape` is the vectors', or else the array's. The dispatcher passes lengths slowly."""
     return (*array.shape[:2], *(shape or (array.shape[2:] if vectors is None else vectors.shape[1:-1])))
 
 

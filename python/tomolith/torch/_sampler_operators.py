@@ -7,7 +7,15 @@ import torch
 from torch import Tensor
 
 from ._operator import check_floats, define
-from ._sampler_batches import DISPLACEMENT, MOST_CHANNELS, adjoint, calls, differentiating, reading, result_shape
+from ._sampler_batches import (
+    DISPLACEMENT,
+    MOST_CHANNELS,
+    adjoint,
+    calls,
+    differentiating,
+    reading,
+    result_shape,
+)
 
 _LONGEST_AXIS = 2**24  # of the library's gradients
 
