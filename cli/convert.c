@@ -20,7 +20,7 @@ static tl_status parse(cli_run *run, convert_job *job)
     const cli_flag flags[] = {
         {"allow-missing", NULL, "Go on without the frames that a series lacks", .set = &allow_missing},
         {"type", "TYPE", "Such as int16; integers get a scale if they need one (default: the input's)",
-         .choice = &job->type, .choices = CLI_TYPE_NAMES},
+         .choice = &job->type, .choices = cli_type_names()},
         {"stored", NULL, "Keep the stored values and their scale, in place of the real values",
          .set = &job->stored},
         {"compress", NULL, "Compress an NRRD or MetaImage output", .set = &job->compress},

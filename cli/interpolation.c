@@ -38,7 +38,7 @@ void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags)
         {"fill", "VALUE", "The value outside the image, or nan (default 0, or -1000 in Hounsfield units)",
          .text = &work->fill},
         {"type", "TYPE", "The output's type, such as float32; integers get a scale if they need one",
-         .choice = &work->type, .choices = CLI_TYPE_NAMES},
+         .choice = &work->type, .choices = cli_type_names()},
         {"precision", "NAME", "exact (default), or texture on a GPU", .choice = &work->precision,
          .choices = CLI_PRECISION_NAMES},
         {"layout", "NAME", "How a GPU holds the image (default auto)", .text = &work->layout},

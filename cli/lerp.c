@@ -25,7 +25,7 @@ static tl_status parse(cli_run *run, mixing *work)
         {"at", "T", "Where to read: 0 is the first array, 1 the second, and so on", .reals = &work->at},
         {"at-each", "FILE", "An array that gives T for each element", .text = &work->weights_file},
         {"type", "TYPE", "The output's type (default: the inputs'); integers round and saturate",
-         .choice = &work->type, .choices = CLI_TYPE_NAMES},
+         .choice = &work->type, .choices = cli_type_names()},
     };
     cli_usage usage = {.operand = "A B [C...]",
                        .many_operands = true,

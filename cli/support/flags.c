@@ -9,8 +9,12 @@
 
 enum { MOST_FLAGS = 100 };
 
-const char *const CLI_TYPE_NAMES[] = {"float32", "float64", "uint8",  "int8",  "uint16",  "int16",
-                                      "uint32",  "int32",   "uint64", "int64", "float16", NULL};
+const char *const *cli_type_names(void)
+{
+    static const char *names[TL_FLOAT16 + 2];
+    for (tl_type type = 0; type <= TL_FLOAT16; type++) names[type] = tl_type_name(type);
+    return names;
+}
 
 /* Owns the strings that the flags' targets point to. */
 struct cli_arguments {
@@ -64,7 +68,7 @@ static void add_shared_flags(cli_run *run, unsigned groups)
           .integers = arguments->raw_frame, .count = 2, .least = 1}},
         {CLI_RAW,
          {"raw-type", "TYPE", "The type in a raw file, such as uint16 (default float32)",
-          .choice = &arguments->raw_type, .choices = CLI_TYPE_NAMES}},
+          .choice = &arguments->raw_type, .choices = cli_type_names()}},
         {CLI_OUTPUT, {"output", "OUT", "Where the result goes", .text = &run->output, .letter = 'o'}},
         {CLI_OUTPUT, {"force", NULL, "Replace an output that exists", .set = &run->force}},
         {CLI_DEVICE,

@@ -25,7 +25,7 @@ typedef struct cli_flag {
 } cli_flag;
 
 /* In the order of tl_type. */
-extern const char *const CLI_TYPE_NAMES[];
+const char *const *cli_type_names(void);
 
 /* Flags that several commands take. Their values go into the cli_run. */
 enum {

@@ -1,23 +1,18 @@
 #include "backend/buffer.h"
 
-static const tl_memory_table *memory_of(const tl_context *context, int32_t device)
-{
-    return device == TL_HOST ? &tl_host_memory : context->backend->memory;
-}
-
 void tl_buffer_free(tl_context *context, int32_t device, tl_buffer *buffer)
 {
-    if (buffer->memory) memory_of(context, device)->release(context, buffer->memory);
+    if (buffer->memory) tl_memory_of(context, device)->release(context, buffer->memory);
     *buffer = (tl_buffer){0};
 }
 
 tl_status tl_buffer_hold(tl_context *context, int32_t device, tl_buffer *buffer, tl_array *array,
                          tl_error *error)
 {
-    int64_t bytes = tl_element_count(array->shape) * (int64_t)tl_type_size(array->type);
+    int64_t bytes = tl_byte_count(array->shape, array->type);
     if (bytes > buffer->bytes) {
         tl_buffer_free(context, device, buffer);
-        TL_TRY(memory_of(context, device)->allocate(context, bytes, &buffer->memory, error));
+        TL_TRY(tl_memory_of(context, device)->allocate(context, bytes, &buffer->memory, error));
         buffer->bytes = bytes;
     }
     *array = tl_contiguous_array(buffer->memory, array->type, device, array->shape);

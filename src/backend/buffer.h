@@ -3,6 +3,11 @@
 
 #include "backend/backend.h"
 
+static inline const tl_memory_table *tl_memory_of(const tl_context *context, int32_t device)
+{
+    return device == TL_HOST ? &tl_host_memory : context->backend->memory;
+}
+
 typedef struct tl_buffer {
     void *memory;
     int64_t bytes;

@@ -3,27 +3,29 @@
 #include <inttypes.h>
 #include <math.h>
 
+const char *const tl_type_names[] = {"float32", "float64", "uint8",  "int8",  "uint16",  "int16",
+                                     "uint32",  "int32",   "uint64", "int64", "float16", NULL};
+
 static const struct {
-    const char *name;
     size_t size;
     double lowest, highest; /* the extremes that a double holds exactly */
 } TYPES[] = {
-    [TL_FLOAT32] = {"float32", 4, 0, 0},
-    [TL_FLOAT64] = {"float64", 8, 0, 0},
-    [TL_UINT8] = {"uint8", 1, 0, UINT8_MAX},
-    [TL_INT8] = {"int8", 1, INT8_MIN, INT8_MAX},
-    [TL_UINT16] = {"uint16", 2, 0, UINT16_MAX},
-    [TL_INT16] = {"int16", 2, INT16_MIN, INT16_MAX},
-    [TL_UINT32] = {"uint32", 4, 0, UINT32_MAX},
-    [TL_INT32] = {"int32", 4, INT32_MIN, INT32_MAX},
-    [TL_UINT64] = {"uint64", 8, 0, 0x1p64 - 0x1p11},
-    [TL_INT64] = {"int64", 8, -0x1p63, 0x1p63 - 0x1p10},
-    [TL_FLOAT16] = {"float16", 2, 0, 0},
+    [TL_FLOAT32] = {4, 0, 0},
+    [TL_FLOAT64] = {8, 0, 0},
+    [TL_UINT8] = {1, 0, UINT8_MAX},
+    [TL_INT8] = {1, INT8_MIN, INT8_MAX},
+    [TL_UINT16] = {2, 0, UINT16_MAX},
+    [TL_INT16] = {2, INT16_MIN, INT16_MAX},
+    [TL_UINT32] = {4, 0, UINT32_MAX},
+    [TL_INT32] = {4, INT32_MIN, INT32_MAX},
+    [TL_UINT64] = {8, 0, 0x1p64 - 0x1p11},
+    [TL_INT64] = {8, -0x1p63, 0x1p63 - 0x1p10},
+    [TL_FLOAT16] = {2, 0, 0},
 };
 
 size_t tl_type_size(tl_type type) { return (size_t)type < TL_COUNT_OF(TYPES) ? TYPES[type].size : 0; }
 
-const char *tl_type_name(tl_type type) { return tl_type_size(type) ? TYPES[type].name : NULL; }
+const char *tl_type_name(tl_type type) { return tl_type_size(type) ? tl_type_names[type] : NULL; }
 
 #define SHAPE_FORMAT "%" PRId64 " x %" PRId64 " x %" PRId64
 
@@ -90,6 +92,13 @@ tl_array tl_array_slice(const tl_array *array, int axis, int64_t first, int64_t 
     part.data = advanced(array, first * array->strides[axis]);
     part.shape[axis] = count;
     return part;
+}
+
+tl_array tl_array_region(const tl_array *array, const int64_t start[3], const int64_t shape[3])
+{
+    tl_array region = *array;
+    for (int axis = 0; axis < 3; axis++) region = tl_array_slice(&region, axis, start[axis], shape[axis]);
+    return region;
 }
 
 tl_array tl_thinned(const tl_array *frames, const int64_t steps[3])

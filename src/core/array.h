@@ -26,6 +26,9 @@ extern "C" {
     X(TL_UINT64, uint64_t)                                                                                   \
     X(TL_INT64, int64_t)
 
+/* In the order of tl_type, and then NULL. */
+extern const char *const tl_type_names[];
+
 TL_INLINE bool tl_type_is_integer(tl_type type)
 {
     return type != TL_FLOAT32 && type != TL_FLOAT64 && type != TL_FLOAT16;
@@ -52,6 +55,11 @@ TL_INLINE int64_t tl_array_offset(const tl_array *array, int64_t frame, int64_t 
 
 TL_INLINE int64_t tl_element_count(const int64_t shape[3]) { return shape[0] * shape[1] * shape[2]; }
 
+static inline int64_t tl_byte_count(const int64_t shape[3], tl_type type)
+{
+    return tl_element_count(shape) * (int64_t)tl_type_size(type);
+}
+
 static inline tl_array tl_contiguous_array(void *data, tl_type type, int32_t device, const int64_t shape[3])
 {
     tl_array array = tl_host_array(data, type, shape[0], shape[1], shape[2]);
@@ -73,6 +81,9 @@ bool tl_array_is_contiguous(const tl_array *array);
 
 /* `count` indices along `axis`, from `first`. */
 tl_array tl_array_slice(const tl_array *array, int axis, int64_t first, int64_t count);
+
+/* The view of `array` that begins at `start` and has this shape. */
+tl_array tl_array_region(const tl_array *array, const int64_t start[3], const int64_t shape[3]);
 
 /* Every `steps`th frame, row and column, from the first. */
 tl_array tl_thinned(const tl_array *frames, const int64_t steps[3]);

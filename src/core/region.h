@@ -16,7 +16,7 @@ static inline bool tl_same_region(tl_region a, tl_region b) { return memcmp(&a, 
 
 static inline int64_t tl_region_bytes(tl_region region, tl_type type)
 {
-    return tl_element_count(region.shape) * (int64_t)tl_type_size(type);
+    return tl_byte_count(region.shape, type);
 }
 
 /* The `index`th run of `length` along an axis. The last takes from the one before it to have `shortest`. */

@@ -55,13 +55,6 @@ tl_brick_part tl_brick_part_at(const tl_bricks *bricks, const int64_t start[3], 
     return piece;
 }
 
-tl_array tl_array_region(const tl_array *array, const int64_t start[3], const int64_t shape[3])
-{
-    tl_array region = *array;
-    for (int axis = 0; axis < 3; axis++) region = tl_array_slice(&region, axis, start[axis], shape[axis]);
-    return region;
-}
-
 void tl_mirror_region(int axis, int64_t length, int64_t start[3], tl_array *region)
 {
     start[axis] = length - start[axis] - region->shape[axis];

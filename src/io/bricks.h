@@ -26,9 +26,6 @@ int64_t tl_count_bricks(const tl_bricks *bricks, const int64_t start[3], const t
 tl_brick_part tl_brick_part_at(const tl_bricks *bricks, const int64_t start[3], const tl_array *region,
                                int64_t index);
 
-/* The view of `array` that begins at `start` and has this shape. */
-tl_array tl_array_region(const tl_array *array, const int64_t start[3], const int64_t shape[3]);
-
 /* Turns a region into the one that holds its samples where an axis of this `length` is stored in reverse. */
 void tl_mirror_region(int axis, int64_t length, int64_t start[3], tl_array *region);
 

@@ -69,11 +69,6 @@ static inline uint64_t tl_unsigned_at(const uint8_t *data, int bytes, bool big_e
 
 static inline uint32_t tl_little_word(const uint8_t at[4]) { return (uint32_t)tl_unsigned_at(at, 4, false); }
 
-static inline int64_t tl_byte_count(const int64_t shape[3], tl_type type)
-{
-    return tl_element_count(shape) * (int64_t)tl_type_size(type);
-}
-
 /* As tl_array_import. Where there are several channels, `theirs` has them on a fourth axis, and `ours` is the
  * first of them, from which tl_channel_of finds the others. */
 tl_status tl_import_channels(const tl_array *theirs, int32_t channels, const char *name, tl_array *ours,

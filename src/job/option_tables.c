@@ -85,9 +85,7 @@ static const tl_option SOLVER_FILES[] = {
 
 static const tl_option OUTPUT[] = {
     {"type", "TYPE", "float32 (default); uint8 or uint16, over a window; or int16, for Hounsfield units",
-     TL_OPTION_CHOICE, AT(file.type),
-     WORDS("float32", "float64", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64",
-           "float16")},
+     TL_OPTION_CHOICE, AT(file.type), .choices = tl_type_names},
     {"window", "LOW,HIGH", "The values at the ends of uint8 or uint16 (default: from the volume)",
      TL_OPTION_REALS, AT(file.window), .count = 2},
     {"hounsfield", NULL, "Write Hounsfield units in place of attenuation per mm", A_SWITCH(hounsfield)},

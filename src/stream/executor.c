@@ -47,16 +47,11 @@ static tl_status queue_tiles(tl_pipeline *self, const tl_tile *tiles, int64_t co
     return TL_OK;
 }
 
-static const tl_memory_table *memory_of(const tl_worker *worker)
-{
-    return worker->device == TL_HOST ? &tl_host_memory : worker->context->backend->memory;
-}
-
 static tl_status allocate_buffers(tl_worker *worker, tl_error *error)
 {
     const tl_pipeline *pipeline = worker->pipeline;
     const tl_tiling *tiling = &pipeline->job->tiling;
-    const tl_memory_table *memory = memory_of(worker);
+    const tl_memory_table *memory = tl_memory_of(worker->context, worker->device);
     int64_t tiles = 0, chunks = 0;
     for (int64_t i = worker->number; i < pipeline->queued; i += pipeline->workers, tiles++)
         chunks += pipeline->queue[i].tile.chunks;
@@ -148,8 +143,8 @@ static void end_worker(tl_worker *worker)
     for (size_t i = 0; i < TL_COUNT_OF(worker->members); i++) tl_group_join(&worker->members[i]);
     tl_context_enter(worker->context);
     for (int i = 0; i < TL_MOST_BUFFERS; i++) {
-        memory_of(worker)->release(worker->context, worker->chunks[i].room.memory);
-        memory_of(worker)->release(worker->context, worker->tiles[i]);
+        tl_buffer_free(worker->context, worker->device, &worker->chunks[i].room);
+        tl_memory_of(worker->context, worker->device)->release(worker->context, worker->tiles[i]);
     }
     tl_context_leave(worker->context);
 }

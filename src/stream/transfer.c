@@ -21,10 +21,7 @@ typedef struct transfer {
     _Atomic int64_t frames_freed; /* of a tile */
 } transfer;
 
-static int64_t bytes_of(const tl_array *array)
-{
-    return tl_element_count(array->shape) * (int64_t)tl_type_size(array->type);
-}
+static int64_t bytes_of(const tl_array *array) { return tl_byte_count(array->shape, array->type); }
 
 /* Pinning a byte takes as long as moving it several times, so a small job takes small pieces. */
 static int64_t worth_pinning(const tl_worker *worker, int64_t bytes_in_all)
