@@ -25,9 +25,8 @@ tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_ce
         tl_context_warn(context,
                         "%s: %s; the axis stays in the middle, unless axis_column (--axis-column) places it",
                         path, cause.message);
-        dataset->auto_axis_column = false;
+        dataset->search_failed = true;
         status = tl_search_dataset(context, dataset, report, &cause); /* which now reports the scan's own */
-        dataset->auto_axis_column = true; /* a saved scan file must not state it */
     }
     return status == TL_OK ? TL_OK : TL_FAIL(error, status, "%s", cause.message);
 }

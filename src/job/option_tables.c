@@ -1,4 +1,5 @@
 /* Every option of a job, by group. Corrections and solvers keep their own tables. */
+#include "core/array.h"
 #include "core/numbers.h"
 #include "job/job.h"
 #include "ops/correct/options.h"

@@ -1,7 +1,6 @@
 #include "stream/worker.h"
 
 #include "core/memory.h"
-#include "io/bricks.h"
 
 #include <stdlib.h>
 

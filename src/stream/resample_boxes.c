@@ -5,7 +5,6 @@
 #include "backend/sampling.h"
 #include "core/memory.h"
 #include "geometry/affine.h"
-#include "io/bricks.h"
 
 static bool is_cubic(const tl_resampling *self)
 {

@@ -5,7 +5,6 @@
 #include "backend/sampling.h"
 #include "core/memory.h"
 #include "geometry/affine.h"
-#include "io/bricks.h"
 #include "stream/oblique_slabs.h"
 #include "stream/resample_boxes.h"
 

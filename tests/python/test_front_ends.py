@@ -164,6 +164,16 @@ def test_a_scan_of_120_degrees_warns_of_its_axis_and_its_angles():
     assert "cover only 120 degrees" in said[1]
 
 
+def test_a_dataset_searches_in_vain_only_once():
+    with pytest.warns(UserWarning, match="the axis stays in the middle"):
+        dataset = tl.Dataset("narrow.h5")
+    with pytest.warns(UserWarning, match="cover only 120 degrees") as said:
+        tl.reconstruct(dataset)
+    assert not any("axis stays" in str(each.message) for each in said)
+    dataset.save("narrow.toml")
+    assert 'axis_column = "auto"' in Path("narrow.toml").read_text()
+
+
 def test_a_scan_file_holds_a_whole_recipe():
     flags = {"method": "sirt", "iterations": 3, "lower": 0, "support": "support.npy", "size": (32, 32, 2)}
     expected = tl.reconstruct("scan.toml", crop_rows=(1, 0), **flags)

@@ -49,6 +49,8 @@ def test_opcheck(device):
     for operator, *inputs in [
         (ops.project, noise(2, 4, 5, 6), A._key, False),
         (ops.sample, image, points, None, (3,), *how, "index"),
+        (ops.sample, image, points, None, (), *how, "index"),
+        (ops.sample, image, None, matrix, (), *how, "displacement"),
         (ops.sample_transpose, image, None, matrix, (3, 4), *how, "displacement"),
         (ops.sample_gradient, *fixed, None, False, *how, "normalized"),
         (ops.sample_gradient, *fixed, matrix.detach()[..., 1:], True, *how, "displacement"),
@@ -117,6 +119,23 @@ def test_export_vmap_and_forward_mode():
     forward_ad = torch.autograd.forward_ad
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
         A(forward_ad.make_dual(x, x))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_what_lies_below_autograd_still_takes_part(name, device):
+    function, array, *positions = problem(name, device)
+    seen = set()
+
+    class Watch(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            seen.add(operator.namespace)
+            return operator(*arguments, **(keywords or {}))
+
+    expected = with_gradients(function, array, *positions)
+    with Watch():
+        assert_all_same(with_gradients(function, array, *positions), expected)
+    assert "tomolith" in seen
+    assert_all_same(with_gradients(function, torch._neg_view(-array), *positions), expected)
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,7 @@ tl_status tl_search_dataset(tl_context *context, tl_dataset *dataset, tl_centre_
 {
     tl_dataset_info data = tl_dataset_info_defaults();
     tl_dataset_describe(dataset, &data);
+    data.auto_axis_column &= !dataset->search_failed;
     tl_centre_report ours = tl_centre_report_defaults();
     ours.roll_degrees = data.scan->options.roll_degrees;
     ours.confidence = 1;
