@@ -69,7 +69,10 @@ class Context(Handle):
             self.collect()
 
     def take_warnings(self) -> list[str]:
-        return [text(sentence) for sentence in iter(lambda: c.tl_context_take_warning(self), None)]
+        sentences = []
+        while sentence := c.tl_context_take_warning(self._as_parameter_):
+            sentences.append(text(sentence))
+        return sentences
 
     def collect(self) -> None:
         """Frees dead plans, or leaves them to the call that is using the context."""

@@ -50,8 +50,10 @@ class Sized(ctypes.Structure):
     kinds: ClassVar[dict[str, Any]]
     choices: ClassVar[dict[str, Choice]]
 
+    def __new__(cls, **fields: Any) -> Any:
+        return cls.from_buffer_copy(cls.defaults)
+
     def __init__(self, **fields: Any) -> None:
-        ctypes.memmove(ctypes.byref(self), self.defaults, len(self.defaults))
         for name, value in fields.items():
             try:
                 if value is not None:

@@ -151,13 +151,13 @@ class Sampler:
             c.tl_sampler_create(context, plan.image, c.tl_sampler_options(**self._options), plan.address)
             return plan
 
-        plan = self._plans.get(call, make)
+        return call, self._plans.get(call, make)
+
+    def _refresh(self, call: Call, plan: _Plan) -> None:
         if plan.version != self._version:
-            with call:
-                image, version = self._view_image(call), self._version
-                c.tl_sampler_update(plan, image)
-                plan.image, plan.version = image, version
-        return call, plan
+            image, version = self._view_image(call), self._version
+            c.tl_sampler_update(plan, image)
+            plan.image, plan.version = image, version
 
     def _values(
         self, call: Call, image: View, shape: Shape, dtype: DTypeLike | None, out: Any, fit: Fit
@@ -186,13 +186,15 @@ class Sampler:
             )
         options = c.tl_sample_options(coordinates=coordinates, placement=_affine.optional(self._placement))
         call, plan = self._start(points, out)
-        positions = call.input(points, fit_positions)
-        listed = _as_list(self._channel_axes, 0, as_it_is if self._nearest else fit_values)
-        values = self._values(call, plan.image, positions.shape[:-1], dtype, out, listed)
-        if not 2 <= len(positions.shape) <= 4:
-            positions, values = call.input(points, _as_list(0, 1, fit_positions)), listed(values) or values
-        if all(positions.shape[:-1]):
-            with call:
+        with call:
+            self._refresh(call, plan)
+            positions = call.input(points, fit_positions)
+            listed = _as_list(self._channel_axes, 0, as_it_is if self._nearest else fit_values)
+            values = self._values(call, plan.image, positions.shape[:-1], dtype, out, listed)
+            if not 2 <= len(positions.shape) <= 4:
+                positions = call.input(points, _as_list(0, 1, fit_positions))
+                values = listed(values) or values
+            if all(positions.shape[:-1]):
                 for axis, *run in _runs(call, positions.shape[:-1], progress):
                     c.tl_sample(
                         plan,
@@ -230,18 +232,19 @@ class Sampler:
     ) -> Any:
         """`maps` are the matrix, and any map from displacements to indices."""
         call, plan = self._start(displacement, out)
-        field = None if displacement is None else call.input(displacement, fit_positions)
-        if shape is None:
-            whole = plan.image.shape if out is None else shape_of(out)
-            shape = field.shape[:-1] if field else whole[self._channel_axes :]
-        fit = as_it_is if self._nearest else fit_values
-        values = self._values(call, plan.image, tuple(int(length) for length in shape), dtype, out, fit)
-        lengths = values.shape[self._channel_axes :]
-        if not 1 <= len(lengths) <= 3 or (field and field.shape[:-1] != lengths):
-            raise ValueError(
-                f"the output's shape is {lengths}, but must have 1 to 3 axes, and be the displacement's"
-            )
         with call:
+            self._refresh(call, plan)
+            field = None if displacement is None else call.input(displacement, fit_positions)
+            if shape is None:
+                whole = plan.image.shape if out is None else shape_of(out)
+                shape = field.shape[:-1] if field else whole[self._channel_axes :]
+            fit = as_it_is if self._nearest else fit_values
+            values = self._values(call, plan.image, tuple(int(length) for length in shape), dtype, out, fit)
+            lengths = values.shape[self._channel_axes :]
+            if not 1 <= len(lengths) <= 3 or (field and field.shape[:-1] != lengths):
+                raise ValueError(
+                    f"the output's shape is {lengths}, but must have 1 to 3 axes, and be the displacement's"
+                )
             for axis, first, count in _runs(call, lengths, progress):
                 matrix = c.tl_affine.from_buffer_copy(maps[0])
                 for row in matrix.rows if first else ():

@@ -1,6 +1,7 @@
 """tl_array: where an array's elements lie."""
 
 import ctypes
+import functools
 import math
 from typing import Any
 
@@ -19,6 +20,14 @@ def packed_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+@functools.lru_cache
+def _outline(type: int, device: int, shape: Shape, strides: Shape) -> Any:
+    """ctypes copies a struct much faster than it fills one."""
+    if len(shape) > c.TL_MAX_AXES:
+        raise ValueError(f"an array has {len(shape)} axes, but the limit is {c.TL_MAX_AXES}")
+    return c.tl_array(0, type, device, len(shape), tuple(shape), tuple(strides))
+
+
 class View:
     """Memory that `owner` keeps alive. As an argument or a field, it stands for `const tl_array *`."""
 
@@ -33,11 +42,9 @@ class View:
     @property
     def _as_parameter_(self) -> Any:
         """It does not keep the memory alive."""
-        axes = len(self.shape)
-        if axes > c.TL_MAX_AXES:
-            raise ValueError(f"an array has {axes} axes, but the limit is {c.TL_MAX_AXES}")
-        shape, strides = tuple(self.shape), tuple(self.strides)
-        return ctypes.pointer(c.tl_array(self.data, self.type, self.device, axes, shape, strides))
+        array = c.tl_array.from_buffer_copy(_outline(self.type, self.device, self.shape, self.strides))
+        array.data = self.data
+        return ctypes.pointer(array)
 
     @property
     def dtype(self) -> str:

@@ -1,6 +1,5 @@
 #include "stream/executor.h"
 
-
 tl_status tl_read_array(void *user, const int64_t start[3], const tl_array *into, tl_error *error)
 {
     (void)error;

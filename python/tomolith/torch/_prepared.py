@@ -40,11 +40,11 @@ def _current_stream(device: int, stream_id: int) -> Stream:
 
 
 class Prepared:
-    """Has every argument ready but for the tensors' addresses. Its result is on the device of `like`."""
+    """Has every argument ready but for the tensors' addresses. Its result is beside the first."""
 
-    def __init__(self, context: Context, like: Tensor, shape: Shape, dtype: torch.dtype) -> None:
+    def __init__(self, context: Context, shape: Shape, dtype: torch.dtype) -> None:
         self._context, self._message = context, Message()
-        self._shape, self._dtype, self._device = shape, dtype, like.device
+        self._shape, self._dtype = tuple(shape), dtype
         self._arrays: list[tuple[c.tl_array, int, int]] = []
         self._steps: list[tuple[Callable[[], int], Any]] = []
 
@@ -58,9 +58,9 @@ class Prepared:
         self._steps.append((function.bound(*arguments, self._message), arguments))
 
     def __call__(self, inputs: Sequence[Any]) -> Tensor:
-        context, result = self._context, torch.empty(self._shape, dtype=self._dtype, device=self._device)
-        tensors, device, stream = (*inputs, result), context.device, OWN_STREAM
-        if device != HOST:
+        result: Tensor = inputs[0].new_empty(self._shape, dtype=self._dtype)
+        context, tensors, stream = self._context, (*inputs, result), OWN_STREAM
+        if (device := context.device) != HOST:
             stream = _current_stream(device, torch.accelerator.current_stream(device).stream_id)
         outer = context.enter(stream)
         try:

@@ -57,7 +57,7 @@ def _prepare(array: Tensor, key: str, adjoint: bool) -> Prepared:
         projector._plans.get(Call(array), projector._make_plan),
     )
     prepared, batch = (
-        Prepared(plan.context, array, shape, torch.float32),
+        Prepared(plan.context, shape, torch.float32),
         array.shape[: -len(source.ending)].numel(),
     )
     given = prepared.array(0, packed_outline(array, (batch, *source.shape)))

@@ -42,7 +42,7 @@ class _Stage(Geometry):
         result = (
             (self.shape_for(poses), torch.float32) if weights is None else (tuple(poses.shape), torch.float64)
         )
-        prepared = Prepared(context, volume, *result)
+        prepared = Prepared(context, *result)
         scene = c.tl_scene(
             camera=self.scan,
             volume=prepared.array(0, packed_outline(volume, volume.shape, volume.dtype)),

@@ -72,7 +72,7 @@ class Batch(Prepared):
         self._items, self._channels, *lengths = image_shape
         self._width = -(self._channels // (self._channels // -MOST_CHANNELS))  # of the fewest equal runs
         self.plan = _plan_for(array, (self._width, *lengths), how)
-        super().__init__(self.plan.context, array, result.shape, getattr(torch, result.dtype))
+        super().__init__(self.plan.context, result.shape, getattr(torch, result.dtype))
         self._vectors = None if vectors is None else outline_of(vectors)
         self._points = None if how[3] == DISPLACEMENT else c.tl_sample_options(coordinates=how[3])
         # To a gradient, points are displacements from where their coordinates are zero.

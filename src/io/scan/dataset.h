@@ -15,7 +15,7 @@ struct tl_dataset {
     double air;
     bool auto_axis_column, auto_roll;
     bool asks_for_search; /* they come from the caller or a scan file, and not from a format's default */
-    bool search_failed; /* it is not tried again, but a saved scan file must not state the axis */
+    bool search_failed;   /* it is not tried again, but a saved scan file must not state the axis */
     tl_notes assumptions;
 };
 
