@@ -59,6 +59,8 @@ KERNEL_APART void add_lines(const line_pairs *lines, const footprints *by, doubl
         add_lines_as(*lines, *by, shift, hats, NARROW_BOXES);
     else if (kind == BOXES)
         add_lines_as(*lines, *by, shift, hats, BOXES);
+    else if (kind == WIDE_BOXES)
+        add_lines_as(*lines, *by, shift, hats, WIDE_BOXES);
     else if (kind == HATS)
         add_lines_as(*lines, *by, shift, hats, HATS);
     else if (kind == ANY_VECTORS)

@@ -183,6 +183,8 @@ KERNEL_APART void project_ray_plane(const tl_projector_layout *layout, const ray
         add_to_rows(&at, count, lines, pitch, slices, NARROW_BOXES, sums);
     else if (kind == BOXES)
         add_to_rows(&at, count, lines, pitch, slices, BOXES, sums);
+    else if (kind == WIDE_BOXES)
+        add_to_rows(&at, count, lines, pitch, slices, WIDE_BOXES, sums);
     else if (kind == ANY_VECTORS)
         add_to_rows(&at, count, lines, pitch, slices, ANY_VECTORS, sums);
     else
@@ -329,6 +331,8 @@ KERNEL_APART void spread_ray_plane(const tl_projector_layout *layout, const ray_
         add_to_voxel_columns(&at, count, rows, row_count, BOXES, plane, along, across, true);
     else if (kind == BOXES)
         add_to_voxel_columns(&at, count, rows, row_count, BOXES, plane, along, across, false);
+    else if (kind == WIDE_BOXES)
+        add_to_voxel_columns(&at, count, rows, row_count, WIDE_BOXES, plane, along, across, narrow);
     else if (kind == HATS)
         add_to_voxel_columns(&at, count, rows, row_count, HATS, plane, along, across, true);
     else if (kind == ANY_VECTORS)

@@ -13,9 +13,10 @@ enum {
 
 /* From the fastest to the most general. A box's weights are its overlaps with the inputs, and hats are the
  * adjoint of linear interpolation. */
-typedef enum resampling { NARROW_BOXES, BOXES, HATS, ANY_VECTORS, SINGLY } resampling;
+typedef enum resampling { NARROW_BOXES, BOXES, WIDE_BOXES, HATS, ANY_VECTORS, SINGLY } resampling;
 
-static const double TWO_VECTORS_SPACING = 1.85; /* up to which three taps lie within two vectors */
+/* Up to which the taps of a vector of boxes lie within that many vectors. */
+static const double TWO_VECTORS_SPACING = 1.85, FOUR_VECTORS_SPACING = 3.7;
 
 /* The fastest way that suits a range of spacings. Footprints are as wide as that, or one input wide. */
 KERNEL_INLINE resampling choose_resampling(tl_range spacing, bool hats)
@@ -24,7 +25,8 @@ KERNEL_INLINE resampling choose_resampling(tl_range spacing, bool hats)
      */
     if (!(spacing.low >= 1.0 / 64 && spacing.high <= (hats ? 8 : 16))) return SINGLY;
     if (hats) return spacing.high <= 1.5 ? HATS : ANY_VECTORS;
-    return spacing.high <= 1 ? NARROW_BOXES : spacing.high <= TWO_VECTORS_SPACING ? BOXES : ANY_VECTORS;
+    if (spacing.high <= TWO_VECTORS_SPACING) return spacing.high <= 1 ? NARROW_BOXES : BOXES;
+    return spacing.high <= FOUR_VECTORS_SPACING ? WIDE_BOXES : ANY_VECTORS;
 }
 
 /* Rounded from exact products. */
@@ -49,7 +51,7 @@ typedef struct resampler {
 } resampler;
 
 /* The spacing is positive. Each footprint is the convolution of two boxes, which are `width` and
- * `other_width` wide, and has no scale. For the two kinds of boxes, the other is 1. */
+ * `other_width` wide, and has no scale. For boxes, the other is 1. */
 KERNEL_INLINE resampler make_resampler(int64_t count, double spacing, float width, float other_width,
                                        resampling kind)
 {
@@ -84,8 +86,7 @@ KERNEL_INLINE floats read_inputs(const float *first, ints index, int vectors)
     if (vectors == 1) return permute(load(first), index);
     if (vectors == 2) return permute_two(load(first), load(first + LANES), index);
     if (vectors == 4)
-        return choose(index < 2 * LANES, permute_two(load(first), load(first + LANES), index),
-                      permute_two(load(first + 2 * LANES), load(first + 3 * LANES), index));
+        return permute_four((floats[]){load(first), load(first + LANES), load(first + 2 * LANES), load(first + 3 * LANES)}, index);
 #endif
     (void)vectors;
     floats values = {0};
@@ -94,23 +95,39 @@ KERNEL_INLINE floats read_inputs(const float *first, ints index, int vectors)
 }
 
 #ifdef HAS_PERMUTE
-/* Windows of four vectors overlap, so that one of them holds all the taps of a lane. */
+KERNEL_INLINE void load_window(const resampler *self, int64_t first, floats window[4])
+{
+    for (int64_t i = 0; i < 4; i++) window[i] = load(self->inputs + tl_clamp(first + i * LANES, -LANES, self->count));
+}
+
+/* Windows overlap, so that one of them holds all the taps of a lane. */
 KERNEL_INLINE floats sum_taps(const resampler *self, int64_t first, ints index, floats first_rise)
 {
     const int32_t advance = 4 * LANES + 1 - (int32_t)self->taps;
     floats sums = {0};
     for (int64_t passed = 0; passed <= self->farthest; passed += advance, index -= advance) {
         floats window[4], sum = {0}, rise = first_rise;
-        for (int i = 0; i < 4; i++)
-            window[i] = load(self->inputs + tl_clamp(first + passed + i * LANES, -LANES, self->count));
+        load_window(self, first + passed, window);
         ints at = index;
         for (int64_t tap = 0; tap < self->taps; tap++, rise += 1, at += 1)
-            sum += choose(at < 2 * LANES, permute_two(window[0], window[1], at),
-                          permute_two(window[2], window[3], at)) *
-                   trapezoid(rise, self->base, self->top);
+            sum += permute_four(window, at) * trapezoid(rise, self->base, self->top);
         sums = choose(index >= 0, sum, sums);
     }
     return sums;
+}
+
+KERNEL_INLINE floats sum_wide_boxes(const resampler *self, int64_t first, ints index, floats rise)
+{
+    enum { FEWEST_TAPS = 3, MOST_TAPS = 5 };
+    floats window[4], weight = smaller(rise, self->width), rest = self->width - weight, sum = {0};
+    load_window(self, first, window);
+    for (int tap = 0; tap < MOST_TAPS; tap++) {
+        if (tap >= FEWEST_TAPS && tap >= self->taps) break;
+        sum += permute_four(window, index + tap) * weight;
+        weight = smaller(rest, splat(1));
+        rest -= weight;
+    }
+    return sum;
 }
 #else
 KERNEL_INLINE floats sum_taps(const resampler *self, int64_t first, ints index, floats rise)
@@ -118,9 +135,14 @@ KERNEL_INLINE floats sum_taps(const resampler *self, int64_t first, ints index, 
     floats sums = {0};
     index += (int32_t)first + 1;
     for (int64_t tap = 0; tap < self->taps; tap++, rise += 1, index += 1)
-        sums += read_inputs(self->inputs - 1, clamp_ints(index, (int32_t)self->count + 1), 1) *
+        sums += read_inputs(self->inputs - 1, clamp_ints(index, (int32_t)self->count + 1), 0) *
                 trapezoid(rise, self->base, self->top);
     return sums;
+}
+
+KERNEL_INLINE floats sum_wide_boxes(const resampler *self, int64_t first, ints index, floats rise)
+{
+    return sum_taps(self, first, index, rise);
 }
 #endif
 
@@ -149,6 +171,7 @@ KERNEL_INLINE floats resample(resampler *self, resampling kind)
     self->position += self->step;
     self->fraction += (uint32_t)self->step;
     if (kind == ANY_VECTORS) return sum_taps(self, first, index, rise);
+    if (kind == WIDE_BOXES) return sum_wide_boxes(self, first, index, rise);
     const float *inputs = self->inputs + first;
     if (kind == NARROW_BOXES) {
         const floats near = smaller(rise, self->width);

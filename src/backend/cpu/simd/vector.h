@@ -79,6 +79,7 @@ KERNEL_INLINE void transpose(floats block[LANES]);
 /* Indices count modulo the lanes of the table. */
 KERNEL_INLINE floats permute(floats table, ints index);
 KERNEL_INLINE floats permute_two(floats low, floats high, ints index);
+KERNEL_INLINE floats permute_four(const floats table[4], ints index);
 #endif
 
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));
