@@ -120,8 +120,9 @@ static void plan_ray_planes(tl_projector_layout *layout)
     const int64_t rows = tl_round_up(space->rows, LANES), pitch = rows + RESAMPLE_MARGIN;
     const int64_t height = even_brick_height(space->size[2], RAY_PLANE_HEIGHT);
     /* A brick that was both wide and tall would not stay in the cache. */
-    const int64_t width =
-        height <= RAY_PLANE_HEIGHT / 2 ? brick_side(space->size, 2 * RAY_PLANE_BRICK) : RAY_PLANE_BRICK;
+    const int64_t width = height <= RAY_PLANE_HEIGHT / 2
+                              ? brick_side(space->size, 2 * (int64_t)RAY_PLANE_BRICK)
+                              : RAY_PLANE_BRICK;
     layout->packing = (tl_packing){.brick = {width, width, height},
                                    .pitch = pitch,
                                    .floats = RESAMPLE_MARGIN + space->columns * (pitch + RAY_PLANE_FLOATS)};

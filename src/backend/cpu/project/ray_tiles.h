@@ -71,9 +71,9 @@ KERNEL_INLINE void aim_tile(const strip *restrict of, int64_t row, ray_tile *res
 /* The rays of a tile that step through one axis's planes of a block. Others stay in its border. */
 typedef struct tile_walk {
     fixed_positions across, along; /* from the block's border; a pair lies along */
-    tl_span planes;                /* from the block's first */
     ints is_live;
-    floats length; /* of a step */
+    floats length;  /* of a step */
+    tl_span planes; /* from the block's first */
     int32_t last_across, last_along;
 } tile_walk;
 
@@ -102,7 +102,8 @@ KERNEL_INLINE bool enter_block(const tl_ray_space *space, const ray_tile *restri
         keep_positive(&planes, ((float)(block->size[other] - 1) + reach) - at, -slope);
         squared += side * side;
     }
-    walk->is_live = (load_ints(tile->axis_bit) == 1 << axis) & (planes.from <= planes.to);
+    const int32_t axis_bit = 1 << axis;
+    walk->is_live = (load_ints(tile->axis_bit) == axis_bit) & (planes.from <= planes.to);
     walk->planes = span_of(planes, walk->is_live);
     if (walk->planes.first >= walk->planes.end) return false;
     walk->length = choose(walk->is_live, square_root(squared), splat(0));

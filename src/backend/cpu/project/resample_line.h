@@ -85,8 +85,11 @@ KERNEL_INLINE floats read_inputs(const float *first, ints index, int vectors)
 #ifdef HAS_PERMUTE
     if (vectors == 1) return permute(load(first), index);
     if (vectors == 2) return permute_two(load(first), load(first + LANES), index);
-    if (vectors == 4)
-        return permute_four((floats[]){load(first), load(first + LANES), load(first + 2 * LANES), load(first + 3 * LANES)}, index);
+    if (vectors == 4) {
+        floats window[4];
+        for (int64_t i = 0; i < 4; i++) window[i] = load(first + i * LANES);
+        return permute_four(window, index);
+    }
 #endif
     (void)vectors;
     floats values = {0};
@@ -97,7 +100,8 @@ KERNEL_INLINE floats read_inputs(const float *first, ints index, int vectors)
 #ifdef HAS_PERMUTE
 KERNEL_INLINE void load_window(const resampler *self, int64_t first, floats window[4])
 {
-    for (int64_t i = 0; i < 4; i++) window[i] = load(self->inputs + tl_clamp(first + i * LANES, -LANES, self->count));
+    for (int64_t i = 0; i < 4; i++)
+        window[i] = load(self->inputs + tl_clamp(first + i * LANES, -LANES, self->count));
 }
 
 /* Windows overlap, so that one of them holds all the taps of a lane. */

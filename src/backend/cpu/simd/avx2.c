@@ -77,7 +77,8 @@ KERNEL_INLINE floats permute_two(floats low, floats high, ints index)
 
 KERNEL_INLINE floats permute_four(const floats table[4], ints index)
 {
-    return _mm256_blendv_ps(permute_two(table[0], table[1], index), permute_two(table[2], table[3], index), (floats)((words)index << 27));
+    return _mm256_blendv_ps(permute_two(table[0], table[1], index), permute_two(table[2], table[3], index),
+                            (floats)((words)index << 27));
 }
 
 #include "backend/cpu/simd/table.h"

@@ -83,7 +83,9 @@ KERNEL_INLINE floats permute_two(floats low, floats high, ints index)
 
 KERNEL_INLINE floats permute_four(const floats table[4], ints index)
 {
-    return _mm512_mask_blend_ps(_mm512_test_epi32_mask((__m512i)index, _mm512_set1_epi32(2 * LANES)), permute_two(table[0], table[1], index), permute_two(table[2], table[3], index));
+    return _mm512_mask_blend_ps(_mm512_test_epi32_mask((__m512i)index, _mm512_set1_epi32(2 * LANES)),
+                                permute_two(table[0], table[1], index),
+                                permute_two(table[2], table[3], index));
 }
 
 #include "backend/cpu/simd/table.h"
