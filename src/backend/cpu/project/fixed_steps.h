@@ -55,6 +55,16 @@ KERNEL_INLINE ints take_step(fixed_positions *at, floats *fraction)
     return whole;
 }
 
+/* Or zero, if that is more. */
+KERNEL_INLINE float largest(floats values)
+{
+    VECTOR_ALIGNED int32_t bits[LANES]; /* which, unlike floats, the compiler may compare in any order */
+    store_ints(bits, (ints)larger(values, splat(0)));
+    int32_t most = 0;
+    for (int lane = 0; lane < LANES; lane++) most = bits[lane] > most ? bits[lane] : most;
+    return ((floats)((ints){0} + most))[0];
+}
+
 /* For each lane, a range of planes or of rows. It is empty unless `from` is at most `to`. */
 typedef struct ranges {
     floats from, to;

@@ -28,10 +28,10 @@ enum { TL_PACKED_BORDER = 3 };
 typedef struct tl_projector_layout {
     const tl_rays *rays;
     bool joseph;
-    tl_packing packing;  /* for the back direction; a slab is as high as a brick */
-    int64_t band, group; /* the most columns and views in a bundle */
-    int64_t task_floats,
-        brick_floats;               /* that a task has; and that are cleared for a brick, if that is more */
+    tl_packing packing;             /* for the back direction; a slab is as high as a brick */
+    int64_t band, group;            /* the most columns and views in a bundle */
+    int64_t brick_floats;           /* of a brick's sums, which are cleared for its task */
+    int64_t task_floats;            /* that any task has, if that is more */
     int64_t line_pitch, slab_pitch; /* of the packed volume */
     int64_t lines_together;         /* that one task packs */
 } tl_projector_layout;
@@ -56,8 +56,7 @@ typedef struct tl_packed_subset {
 typedef struct tl_projector_kernel {
     const char *name;
     void (*plan)(tl_projector_layout *layout); /* fills in all but the first two fields */
-    /* Packs some lines of the slab that begins at `first_slice`. It starts as zeros, and borders are left so.
-     */
+    /* Of the slab that begins at `first_slice`. It starts as zeros, and borders are left so. */
     void (*pack_lines)(const tl_projector_layout *layout, const float *volume, int64_t first_slice,
                        tl_span lines, float *slab);
     void (*project)(const tl_projector_layout *layout, const tl_bundle *bundle);
@@ -76,8 +75,7 @@ typedef struct tl_ray_job {
 } tl_ray_job;
 
 typedef struct tl_ray_tile_kernel {
-    /* Takes the steep rays or the others, and says whether any is steep. The box begins on multiples of 16.
-     */
+    /* Takes the steep rays or the others, and says whether any is steep. The box holds whole tiles. */
     bool (*project)(const tl_ray_job *job, tl_pixel_box pixels, const tl_block *volume, bool steep, bool add);
     void (*spread)(const tl_ray_job *job, tl_pixel_box pixels, tl_brick_sums *sums);
     /* `from` has `lines` of that `length`. */

@@ -79,6 +79,17 @@ KERNEL_INLINE void place_resampler(resampler *self, const float *inputs, double 
     self->fraction = (words){0} + (uint32_t)self->position;
 }
 
+/* How many vectors hold the inputs of a vector of outputs, or 0 if they are read lane by lane. */
+KERNEL_INLINE int window_vectors(float spacing)
+{
+#ifdef HAS_PERMUTE
+    for (int vectors = 1; vectors <= 4; vectors *= 2)
+        if ((LANES - 1) * spacing < (float)(vectors * LANES - 1) - 0.05F) return vectors;
+#endif
+    (void)spacing;
+    return 0;
+}
+
 /* Each lane's input, within 1, 2 or 4 vectors from `first`, or for 0, anywhere. */
 KERNEL_INLINE floats read_inputs(const float *first, ints index, int vectors)
 {
@@ -98,7 +109,7 @@ KERNEL_INLINE floats read_inputs(const float *first, ints index, int vectors)
 }
 
 #ifdef HAS_PERMUTE
-KERNEL_INLINE void load_window(const resampler *self, int64_t first, floats window[4])
+KERNEL_INLINE void load_four(const resampler *self, int64_t first, floats window[4])
 {
     for (int64_t i = 0; i < 4; i++)
         window[i] = load(self->inputs + tl_clamp(first + i * LANES, -LANES, self->count));
@@ -111,7 +122,7 @@ KERNEL_INLINE floats sum_taps(const resampler *self, int64_t first, ints index, 
     floats sums = {0};
     for (int64_t passed = 0; passed <= self->farthest; passed += advance, index -= advance) {
         floats window[4], sum = {0}, rise = first_rise;
-        load_window(self, first + passed, window);
+        load_four(self, first + passed, window);
         ints at = index;
         for (int64_t tap = 0; tap < self->taps; tap++, rise += 1, at += 1)
             sum += permute_four(window, at) * trapezoid(rise, self->base, self->top);
@@ -124,7 +135,7 @@ KERNEL_INLINE floats sum_wide_boxes(const resampler *self, int64_t first, ints i
 {
     enum { FEWEST_TAPS = 3, MOST_TAPS = 5 };
     floats window[4], weight = smaller(rise, self->width), rest = self->width - weight, sum = {0};
-    load_window(self, first, window);
+    load_four(self, first, window);
     for (int tap = 0; tap < MOST_TAPS; tap++) {
         if (tap >= FEWEST_TAPS && tap >= self->taps) break;
         sum += permute_four(window, index + tap) * weight;
