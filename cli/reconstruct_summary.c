@@ -90,8 +90,10 @@ static void print_solver(const json_t *summary, const tl_solve_report *report, c
         cli_row(stderr, "Margins", "solved on %s voxels, to hold the rest of the object",
                 cli_shape_text(size).text);
     cli_row(stderr, "Memory", "%s of vectors%s", cli_bytes((double)report->vector_bytes).text,
-            report->slabs ? cli_format(" on the host, with %" PRId64 " slabs for the GPU", report->slabs).text
-                          : "");
+            report->vectors_in_files ? " in files, which is slow"
+            : report->slabs
+                ? cli_format(" on the host, with %" PRId64 " slabs for the GPU", report->slabs).text
+                : "");
 }
 
 static void print_units(const json_t *summary, const tl_report *report)
@@ -142,8 +144,9 @@ static void print_summary(const cli_run *run, const json_t *summary, const tl_jo
     if (report->kernel)
         cli_row(stderr, "Kernel", "%s, with %s precision", report->kernel, word(summary, "precision"));
     if (report->slabs > 1)
-        cli_row(stderr, "Slabs", "%" PRId64 "%s, whose reading and writing overlap the rest", report->slabs,
-                run->mpi ? cli_format(" on %d ranks", run->place.ranks).text : "");
+        cli_row(stderr, "Slabs", "%" PRId64 "%s, %s", report->slabs,
+                run->mpi ? cli_format(" on %d ranks", run->place.ranks).text : "",
+                job->solver ? "each solved on its own" : "whose reading and writing overlap the rest");
     if (report->resumed_slices > 0)
         cli_row(stderr, "Resumed", "after %" PRId64 " slices", report->resumed_slices);
     print_times(json_object_get(summary, "seconds"), job);

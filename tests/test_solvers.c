@@ -3,6 +3,8 @@
 #include "solve/solving.h"
 #include "solve/subsets.h"
 #include "support/balls.h"
+#include "support/scratch.h"
+#include <tomolith/job.h>
 
 #include <stdlib.h>
 
@@ -82,6 +84,82 @@ DEVICE_TEST(a_small_budget_brings_slabs_on_a_gpu_and_a_refusal_on_a_cpu)
     free(expected.data);
     free(projections.data);
     tl_scan_free(scan);
+}
+
+static bool halve_on_host(void *user, const tl_array *volume)
+{
+    (void)user;
+    for (int64_t i = 0; i < tl_element_count(volume->shape) && volume->device == TL_HOST; i++)
+        ((float *)volume->data)[i] /= 2;
+    return volume->device == TL_HOST;
+}
+
+DEVICE_TEST(a_small_region_with_weights_and_a_denoiser_is_as_on_the_reference)
+{
+    const tl_grid region = {{4, 4, 1}, {0.2, 0.2, 1}, {2, 1, 0}};
+    tl_scan *scan = even_scan(cone_beam(12, 1, 40), 5, 360);
+    tl_array projections = project_ball(scan, ball_at(1, -1, 0, 13)), volumes[2];
+    tl_solve_options options = brief(TL_METHOD_TV);
+    options.weigh_by_counts = options.denoise_on_host = true;
+    options.denoiser = halve_on_host;
+    for (int k = 0; k < 2; k++) {
+        tl_solve_report report = tl_solve_report_defaults();
+        volumes[k] = new_volume(&region);
+        ASSERT_OK(tl_solve(k ? reference : device, scan, &region, &projections, &volumes[k], &options,
+                           &report, &test_error));
+        assert_in_range(report.solved_grid.size[0], 5, 50);
+    }
+    ASSERT_NEAR(volume_error(&volumes[0], &volumes[1]), 0, 1e-4);
+    for (int k = 0; k < 2; k++) free(volumes[k].data);
+    free(projections.data);
+    tl_scan_free(scan);
+}
+
+/* Returns the number of slabs. */
+static int64_t solve_file(int64_t memory, const char *output)
+{
+    static const char *const OPTIONS[][2] = {{"method", "tv"},
+                                             {"iterations", "3"},
+                                             {"range", "180"},
+                                             {"axis_column", "7.5"},
+                                             {"values", "line_integrals"}};
+    tl_job *job = NULL;
+    ASSERT_OK(tl_job_create(&job, &test_error));
+    for (size_t i = 0; i < TL_COUNT_OF(OPTIONS); i++)
+        ASSERT_OK(tl_job_set(job, OPTIONS[i][0], OPTIONS[i][1], &test_error));
+    tl_job_data data = tl_job_data_defaults();
+    data.input = "p.npy";
+    data.output = output;
+    tl_context both = *device;
+    both.memory = memory;
+    both.next = memory ? reference : NULL;
+    ASSERT_OK(tl_job_plan(job, &both, &data, &test_error));
+    ASSERT_OK(tl_job_run(job, NULL, &test_error));
+    tl_job_info info = tl_job_info_defaults();
+    tl_job_describe(job, &info);
+    const int64_t slabs = info.report->slabs;
+    tl_job_free(job);
+    return slabs;
+}
+
+DEVICE_TEST(two_devices_take_slabs_that_fit_them)
+{
+    assert_int_equal(enter_scratch(NULL), 0);
+    tl_scan *scan = even_scan(parallel_beam(12, 60, 16), 0, 180);
+    tl_array projections = project_ball(scan, ball_at(0, 0, 2, 7));
+    write_npy("p.npy", "'<f4'", "12, 60, 16", projections.data, (size_t)12 * 60 * 16 * sizeof(float));
+    assert_int_equal(solve_file(0, "whole.npy"), 0);
+    assert_true(solve_file(device->device == TL_HOST ? 800000 : 400000, "slabs.npy") > 2);
+    tl_reader *readers[2];
+    for (int k = 0; k < 2; k++)
+        ASSERT_OK(tl_reader_open(k ? "slabs.npy" : "whole.npy", NULL, &readers[k], &test_error));
+    for (int64_t z = 0; z < 60; z++)
+        ASSERT_NEAR(value_at(readers[1], z, 8, 8), value_at(readers[0], z, 8, 8),
+                    0.01 * value_at(readers[0], 32, 8, 8));
+    for (int k = 0; k < 2; k++) tl_reader_free(readers[k]);
+    free(projections.data);
+    tl_scan_free(scan);
+    assert_int_equal(leave_scratch(NULL), 0);
 }
 
 static const tl_memory_table *real_memory;
@@ -225,6 +303,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slabs_give_the_resident_volume),
         cmocka_unit_test(a_small_budget_brings_slabs_on_a_gpu_and_a_refusal_on_a_cpu),
+        cmocka_unit_test(a_small_region_with_weights_and_a_denoiser_is_as_on_the_reference),
+        cmocka_unit_test(two_devices_take_slabs_that_fit_them),
         cmocka_unit_test(iterations_neither_copy_to_the_host_nor_wait_for_it),
         cmocka_unit_test(sums_are_exact_enough_and_the_same_each_time),
         cmocka_unit_test(the_ramp_step_solves_its_system),

@@ -39,7 +39,8 @@ typedef struct tl_solve_report {
     double air;
     int64_t repaired_pixels, outliers;
     double read_seconds;
-    double threshold; /* q-GGMRF's, as used */
+    double threshold;      /* q-GGMRF's, as used */
+    bool vectors_in_files; /* a job's did not fit the host's memory, and lay beside its output */
 } tl_solve_report;
 
 static inline tl_solve_report tl_solve_report_defaults(void)
@@ -87,8 +88,9 @@ typedef struct tl_solve_options {
     double air;
     const tl_corrections *corrections;
 
-    /* A .nrrd file, which a run that `progress` stops replaces with its iterate; or NULL. With `resume`, a
-     * run goes on from this file if it exists, and refuses one from other inputs or options. */
+    /* A .nrrd file, which a run replaces with its iterate now and then, and if `progress` stops it; or NULL.
+     * With `resume`, a run goes on from this file if it exists, and refuses one from other inputs or options.
+     */
     const char *checkpoint;
     bool resume;
 
@@ -102,7 +104,8 @@ typedef struct tl_solve_options {
     double threshold;     /* the slope above which q-GGMRF keeps edges; 0: from the noise */
     tl_denoiser denoiser; /* takes the place of TV's penalty; or NULL */
     void *denoiser_user;
-    bool denoise_on_host; /* gives it a copy there, if the solver is on a GPU */
+    bool denoise_on_host;    /* gives it a copy there, if the solver is on a GPU */
+    double checkpoint_every; /* seconds; 0: 180 */
 } tl_solve_options;
 
 static inline tl_solve_options tl_solve_defaults(void)

@@ -45,6 +45,7 @@ class Iterative(TypedDict, total=False):
     start: Any
     model: str
     checkpoint: PathLike | None
+    checkpoint_every: float
     resume: bool
     callback: Callable[[Iteration], object] | None
     snapshots: int

@@ -27,7 +27,7 @@ endfunction()
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
     block_writer.c bricks.c codecs.c constant_reader.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
-    writer_values.c
+    scratch.c writer_values.c
     name_fields.c names.c numbering.c scan/frames.c scan/options.c
     formats/grey.c formats/picture/bmp_read.c formats/picture/picture.c
     transform/itk.c transform/load.c

@@ -62,7 +62,7 @@ static void remove_note(const tl_draft *draft, const char *name)
     unlink(path_of(draft->folder, name).text);
 }
 
-static bool has_note(const tl_draft *draft, const char *name)
+bool tl_draft_has(const tl_draft *draft, const char *name)
 {
     return tl_path_exists(path_of(draft->folder, name).text);
 }
@@ -127,8 +127,9 @@ tl_status tl_draft_open(const char *output, tl_draft_role role, tl_draft *draft,
         return status;
     }
     draft->folder = folder;
-    draft->reopened = (role == TL_DRAFT_RESUME || role == TL_DRAFT_JOIN) && has_note(draft, TL_DRAFT_LAYOUT);
-    draft->whole = draft->reopened && has_note(draft, TL_DRAFT_WHOLE);
+    draft->reopened =
+        (role == TL_DRAFT_RESUME || role == TL_DRAFT_JOIN) && tl_draft_has(draft, TL_DRAFT_LAYOUT);
+    draft->whole = draft->reopened && tl_draft_has(draft, TL_DRAFT_WHOLE);
     if (role != TL_DRAFT_JOIN && !draft->reopened) wipe(draft);
     return TL_OK;
 }
@@ -147,7 +148,7 @@ bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t 
 tl_status tl_draft_load_if_any(const tl_draft *draft, const char *name, void *data, int64_t bytes,
                                tl_error *error)
 {
-    if (tl_draft_load(draft, name, data, bytes) || !has_note(draft, name)) return TL_OK;
+    if (tl_draft_load(draft, name, data, bytes) || !tl_draft_has(draft, name)) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "%s cannot be read, so %s cannot be resumed; try again, or start again without resuming",
                    path_of(draft->folder, name).text, draft->output);

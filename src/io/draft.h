@@ -40,6 +40,7 @@ char *tl_draft_path(const tl_draft *draft, const char *name, tl_error *error);
 tl_status tl_draft_save(const tl_draft *draft, const char *name, const void *data, int64_t bytes,
                         tl_error *error);
 bool tl_draft_load(const tl_draft *draft, const char *name, void *data, int64_t bytes);
+bool tl_draft_has(const tl_draft *draft, const char *name);
 
 /* For a note that older drafts lack: `data` then stays as it is. One that cannot be read is a failure. */
 tl_status tl_draft_load_if_any(const tl_draft *draft, const char *name, void *data, int64_t bytes,

@@ -41,6 +41,7 @@ void tl_job_free(tl_job *job)
     tl_scan_free(job->oriented);
     free(job->repeated_input);
     free(job->checkpoint);
+    free(job->slabs_name);
     free(job->recipe);
     free(job->residuals);
     free(job);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "core/options.h"
+#include "io/draft.h"
 #include "io/inputs.h"
+#include "io/scratch.h"
 #include <tomolith/job.h>
 #include <tomolith/volume_file.h>
 
@@ -53,6 +55,10 @@ struct tl_job {
     tl_array loaded[TL_JOB_ARRAYS];
     const tl_array *arrays[TL_JOB_ARRAYS];
 
+    char *slabs_name;
+    tl_draft slabs;   /* where a solver's slabs wait for the output; or closed */
+    bool keeps_slabs; /* if the job fails */
+
     tl_centre_report centre;
     tl_report report;
     tl_solve_report solver_report;
@@ -99,6 +105,18 @@ tl_status tl_job_load_arrays(tl_job *job, tl_error *error);
 tl_status tl_job_place_axis(tl_job *job, tl_error *error);
 tl_status tl_job_settle_grid(tl_job *job, tl_error *error);
 tl_status tl_job_check_outputs(tl_job *job, tl_error *error);
+
+/* solve_dataset.c. The first settles the values and the air in `source`. The second gives a volume on the
+ * host, which lies in a file beside that path if it is large. */
+struct tl_solving;
+tl_status tl_load_dataset(struct tl_solving *job, tl_dataset_info *source, tl_error *error);
+tl_status tl_take_volume(const tl_context *context, const char *beside, const tl_grid *grid,
+                         tl_scratch *scratch, tl_array *volume, tl_error *error);
+
+/* solve_slabs.c. For a job with an output, whose first part alone has a volume. It leaves `slabs` to be
+ * closed. */
+tl_status tl_job_solve_files(tl_job *job, const tl_dataset_info *data, const tl_solve_options *options,
+                             const tl_array *volume, tl_error *error);
 
 /* json/. The first gives text for free(), or NULL for want of memory. */
 char *tl_job_recipe(const tl_job *job);

@@ -5,6 +5,7 @@
 #include "io/scan/settings.h"
 #include "io/scan/toml.h"
 #include "job/job.h"
+#include "solve/solver.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -218,8 +219,11 @@ tl_status tl_job_settle_options(tl_job *job, tl_error *error)
                        tl_job_spell(job, "energy").text);
     if (job->given.denoiser && !job->settings.method)
         return TL_FAIL(error, TL_ERROR_INPUT, "fbp takes no denoiser: only tv does");
-    if (job->settings.method && job->given.parts > 1)
-        return TL_FAIL(error, TL_ERROR_INPUT, "only %s fbp can be shared between ranks",
+    const bool has_slabs = job->given.output && !job->given.projections && job->settings.method &&
+                           tl_solver_for((tl_method)(job->settings.method - 1))->proximal;
+    if (job->settings.method && (job->given.parts > 1 || job->given.part > 0) && !has_slabs)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "only %s fbp, tv and qggmrf can be shared between ranks, from files to a file",
                        tl_job_spell(job, "method").text);
     return settle_units(job, error);
 }

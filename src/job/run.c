@@ -1,6 +1,5 @@
 /* Runs a planned job. FBP from files to a file streams, and every other job goes by way of an array. */
 #include "backend/backend.h"
-#include "backend/budget.h"
 #include "core/clock.h"
 #include "core/memory.h"
 #include "job/job.h"
@@ -122,6 +121,8 @@ static tl_status iterate(tl_job *job, const tl_array *volume, tl_error *error)
     const tl_status status =
         projections
             ? tl_solve(job->context, data.scan, &job->grid, projections, volume, &options, report, error)
+        : job->given.output
+            ? tl_job_solve_files(job, &data, &options, volume, error)
             : tl_solve_dataset(job->context, &data, &job->grid, volume, &options, report, error);
     TL_TRY(name_files(job, status, error));
     if (job->settings.convergence && !job->residuals && report->iterations > report->resumed_iterations)
@@ -145,20 +146,30 @@ static tl_status fill(tl_job *job, const tl_array *volume, tl_error *error)
 
 static tl_status fill_and_write(tl_job *job, tl_error *error)
 {
-    const int64_t *size = job->grid.size, voxels = tl_element_count(size), spare = tl_free_on_host("");
-    if (voxels * (int64_t)sizeof(float) > spare)
-        return TL_FAIL(error, TL_ERROR_MEMORY,
-                       "the volume would take %.3g GiB of memory, but %.3g GiB are free",
-                       (double)voxels * sizeof(float) / 0x1p30, (double)spare / 0x1p30);
-    const tl_array volume = tl_host_array(tl_allocate_aligned(voxels, sizeof(float), error), TL_FLOAT32,
-                                          size[2], size[1], size[0]);
     const tl_volume_file_options file = file_options(job);
-    tl_status status = volume.data ? fill(job, &volume, error) : TL_ERROR_MEMORY;
+    tl_scratch scratch = {0};
+    tl_array volume;
+    tl_status status = tl_take_volume(job->context, job->given.output, &job->grid, &scratch, &volume, error);
+    if (status == TL_OK) status = fill(job, &volume, error);
     if (status == TL_OK)
         status =
             tl_write_volume(job->context, job->given.output, &volume, &job->grid, &file, &job->report, error);
     if (status == TL_OK && job->checkpoint) unlink(job->checkpoint);
-    free(volume.data);
+    tl_draft_close(&job->slabs, status != TL_OK && job->keeps_slabs);
+    tl_release_scratch(&scratch);
+    if (status != TL_OK && status != TL_ERROR_INPUT && job->keeps_slabs && error) {
+        const tl_error cause = *error;
+        tl_set_message(error, "%.800s; the slabs are kept, so the job can be resumed (--resume)",
+                       cause.message);
+    }
+    return status;
+}
+
+/* For a solver's parts but the first. */
+static tl_status help(tl_job *job, tl_error *error)
+{
+    const tl_status status = iterate(job, NULL, error);
+    tl_draft_close(&job->slabs, true);
     return status;
 }
 
@@ -181,6 +192,7 @@ tl_status tl_job_run(tl_job *job, const tl_array *volume, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a job runs once, after its plan, into either an array or its output");
     job->is_planned = false;
+    if (job->settings.method && job->given.part > 0) return help(job, error);
     const bool goes_by_array = !volume && (job->settings.method || job->given.projections);
     TL_TRY(goes_by_array ? fill_and_write(job, error) : fill(job, volume, error));
     return job->settings.convergence ? plot(job, error) : TL_OK;

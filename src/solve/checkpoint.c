@@ -1,6 +1,7 @@
 #include "solve/checkpoint.h"
 
 #include "io/reader.h"
+#include "io/writer.h"
 #include "solve/transfer.h"
 
 #include <inttypes.h>
@@ -23,6 +24,7 @@ static tl_status append_slices(tl_writer *writer, tl_context *context, const tl_
         TL_TRY(tl_frame_on_host(context, volume, z, buffer, &slice, error));
         TL_TRY(tl_writer_append(writer, &slice, error));
     }
+    TL_TRY(tl_writer_sync(writer, error)); /* or a lost machine might leave neither this nor the last one */
     return tl_writer_finish(writer, error);
 }
 

@@ -27,14 +27,19 @@ tl_solve_options tl_inner_options(tl_solving *job, tl_method method)
 
 static int64_t pixels_of(const tl_solving *job) { return job->window.rows * job->scan->options.columns; }
 
-static int64_t vector_bytes(const tl_solving *job, int64_t voxels)
+int64_t tl_vector_bytes(const tl_solving *job, int64_t voxels, int64_t rays)
 {
     const tl_solve_options *given = &job->options;
     const tl_solver *solver = job->solver;
     int64_t volumes = solver->algorithm->volumes + (job->proximal ? job->proximal->volumes : 0) +
                       (tl_tolerance_at(job, 1) > 0),
             sets = solver->algorithm->projection_sets + (job->weights.array.data || given->weigh_by_counts);
-    return (volumes * voxels + sets * job->window.views * pixels_of(job)) * (int64_t)sizeof(float);
+    return (volumes * voxels + sets * rays) * (int64_t)sizeof(float);
+}
+
+static int64_t vector_bytes(const tl_solving *job, int64_t voxels)
+{
+    return tl_vector_bytes(job, voxels, job->window.views * pixels_of(job));
 }
 
 static bool fits(const tl_solving *job, int64_t voxels, int64_t budget)
@@ -43,25 +48,34 @@ static bool fits(const tl_solving *job, int64_t voxels, int64_t budget)
            vector_bytes(job, voxels) + tl_plan_bytes(voxels, job->window.views, pixels_of(job)) <= budget;
 }
 
-/* Beside a GPU, a stated budget is for the GPU alone. */
-static tl_status check_host(const tl_solving *job, int64_t voxels, int64_t held, tl_error *error)
+int64_t tl_solving_host_budget(const tl_context *context)
 {
-    const tl_context *host = job->context->device == TL_HOST ? job->context : &(const tl_context){0};
-    int64_t budget = tl_context_host_budget(host) + (host->memory ? 0 : held),
-            bytes = vector_bytes(job, voxels);
-    if (bytes <= budget) return TL_OK;
-    return TL_FAIL(error, TL_ERROR_MEMORY,
-                   "%s needs %.3g GiB of the host's memory, but may take %.3g: reconstruct fewer slices at a "
-                   "time, or bin",
-                   job->solver->name, (double)bytes / (1 << 30), (double)budget / (1 << 30));
+    return tl_context_host_budget(context->device == TL_HOST ? context : &(const tl_context){0});
+}
+
+/* Sends further vectors to files if the host cannot hold them all. */
+static tl_status check_host(tl_solving *job, int64_t voxels, int64_t held, tl_error *error)
+{
+    const bool is_stated = job->context->device == TL_HOST && job->context->memory;
+    const int64_t budget = tl_solving_host_budget(job->context) + (is_stated ? 0 : held),
+                  bytes = vector_bytes(job, voxels);
+    if (bytes > budget) job->space.beside = job->beside;
+    if (bytes <= budget || job->beside) return TL_OK;
+    return TL_FAIL(
+        error, TL_ERROR_MEMORY,
+        "%s needs %.3g GiB of the host's memory, but may take %.3g: reconstruct from files to a file, "
+        "or fewer slices at a time, or bin",
+        job->solver->name, (double)bytes / (1 << 30), (double)budget / (1 << 30));
 }
 
 static tl_status load_rays(tl_solving *job, const tl_measurement *measured, bool on_host, tl_error *error)
 {
     tl_vector_space *space = &job->space;
     const int64_t count = job->window.views * pixels_of(job);
+    const char *beside = space->beside;
     tl_space_close(space);
     tl_space_open(space, job->context, on_host, error);
+    space->beside = beside;
     job->problem.data = tl_new_vector(space, count);
     TL_TRY(space->status);
     tl_correction_job correction = {.plan = &job->plan,
@@ -158,10 +172,12 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
         TL_TRY(check_host(job, voxels, on_host ? job->space.bytes : 0, error));
         if (!on_host) TL_TRY(load_rays(job, &measured, true, error));
     }
-    const int64_t slab_bytes = job->space.device == context->device ? 0 : tl_max(budget, 1);
+    const int64_t slab_bytes =
+        job->space.device == context->device && !job->space.beside ? 0 : tl_max(budget, 1);
     tl_open_system_matrix(&job->system, &job->space, job->scan, grid, given->model,
                           job->slab_bytes ? job->slab_bytes : slab_bytes);
     job->report.model = job->system.model;
+    job->report.vectors_in_files = job->space.beside != NULL;
     job->report.slabs = job->system.slabs;
     return job->space.status;
 }

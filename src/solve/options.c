@@ -31,6 +31,8 @@ const tl_option tl_solver_options[] = {
     {"no_margins", NULL, "Take the object to lie within the grid", .kind = TL_OPTION_SWITCH, AT(no_margins)},
     {"model", "NAME", "The projector: auto (default), joseph, distance, siddon or sampled", TL_OPTION_CHOICE,
      AT(model), .choices = MODELS},
+    {"checkpoint_every", "SECONDS", "Keep the iterate this often, for --resume (default 180)",
+     AN_AMOUNT(checkpoint_every), .noun = "the time between checkpoints", .traits = TL_NOT_REPEATED},
     {"checkpoint", "NRRD", NULL, TL_OPTION_PATH, AT(checkpoint), .traits = TL_NOT_REPEATED | TL_CALLER_ONLY},
     {"snapshots", "N", NULL, A_COUNT(snapshots), .noun = "the number of iterations between snapshots",
      .traits = TL_NOT_REPEATED | TL_CALLER_ONLY},

@@ -72,7 +72,8 @@ static tl_status import_arrays(tl_solving *job, const tl_array *volume, tl_error
     const tl_solve_options *given = &job->options;
     const tl_scan_options *rays = &(job->plan.cropped ? job->plan.cropped : job->recorded)->options;
     const int64_t shape[3] = {job->grid.size[2], job->grid.size[1], job->grid.size[0]};
-    TL_TRY(tl_import_result(job->context, volume, 0, shape, "the volume", &job->volume, error));
+    if (!job->has_no_volume)
+        TL_TRY(tl_import_result(job->context, volume, 0, shape, "the volume", &job->volume, error));
     job->support = (tl_import){.name = "the support", .meaning = TL_MASK};
     job->start = (tl_import){.name = "the start", .meaning = TL_ANY_VALUES};
     job->weights = (tl_import){.name = "the weights",
@@ -99,8 +100,8 @@ static tl_status import_arrays(tl_solving *job, const tl_array *volume, tl_error
 
 /* The slices at the edge of a cone's window are poorly known, and pass their errors on, so it reaches past
  * the grid. A scan that filtered back projection cannot take keeps all its rays. */
-static tl_status choose_window(const tl_correction_plan *plan, tl_grid grid, tl_scan_window *window,
-                               tl_error *error)
+tl_status tl_choose_window(const tl_correction_plan *plan, tl_grid grid, tl_scan_window *window,
+                           tl_error *error)
 {
     enum { SPARE_SLICES = 4 };
     if (tl_scan_is_cone(plan->scan)) grid.size[2] += (int64_t)2 * SPARE_SLICES;
@@ -125,7 +126,7 @@ tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *s
     TL_TRY(check_options(job, error));
     TL_TRY(tl_check_grid(grid, error));
     TL_TRY(tl_plan_corrections(scan, given->corrections, &job->plan, error));
-    TL_TRY(choose_window(&job->plan, *grid, &job->window, error));
+    TL_TRY(tl_choose_window(&job->plan, *grid, &job->window, error));
     TL_TRY(tl_part_of_scan(job->plan.scan, job->window, &job->scan, error));
 
     const int64_t views = job->window.views;

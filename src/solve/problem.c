@@ -32,7 +32,8 @@ void tl_measure_scales(tl_solving *job)
     problem->sensitivity = sensitivity_to(problem, problem->weights);
     const double weights = tl_measure(space, count, NULL, NULL, problem->weights).xy;
     job->data_squares = tl_measure(space, count, problem->data, NULL, problem->weights).xx;
-    if (space->status == TL_OK && !(problem->sensitivity > 0))
+    job->is_empty = space->status == TL_OK && !(problem->sensitivity > 0);
+    if (job->is_empty)
         space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "no ray%s passes through the grid",
                                 problem->weights ? " with a weight above zero" : "");
     problem->data_level = sqrt(tl_quotient(job->data_squares, weights));
@@ -181,8 +182,9 @@ static void load_support(tl_solving *job)
     tl_vector_space *space = &job->space;
     problem->support = tl_new_vector(space, problem->system->voxels);
     load_volume(job, &job->support, problem->support);
-    if (tl_measure(space, problem->system->voxels, problem->support, NULL, NULL).xy == 0 &&
-        space->status == TL_OK)
+    job->is_empty = tl_measure(space, problem->system->voxels, problem->support, NULL, NULL).xy == 0 &&
+                    space->status == TL_OK;
+    if (job->is_empty)
         space->status = TL_FAIL(space->error, TL_ERROR_INPUT, "the support is zero everywhere");
 }
 

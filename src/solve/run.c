@@ -25,13 +25,20 @@ double tl_tolerance_at(const tl_solving *job, int64_t count)
     return settled / (double)tl_max(count, 10);
 }
 
+/* Without a stated tolerance, the slices of the margins do not count, as they are the last to settle. And a
+ * part that holds only air is judged by the whole. */
 static bool has_settled(tl_solving *job, float *previous)
 {
     tl_vector_space *space = &job->space;
     double *s = space->scalars;
-    tl_track_change(space, job->system.linear.voxels, s + CHANGE, previous, job->problem.volume);
-    return sqrt(tl_read_scalar(space, s + CHANGE)) <=
-           tl_tolerance_at(job, job->report.iterations) * sqrt(tl_read_scalar(space, s + NORM));
+    const bool is_stated = job->options.tolerance > 0;
+    const int64_t *size = job->system.grid.size,
+                  skip = is_stated ? 0 : job->margins.before[2] * size[1] * size[0],
+                  count = (is_stated ? size[2] : job->grid.size[2]) * size[1] * size[0];
+    tl_track_change(space, count, s + CHANGE, previous + skip, job->problem.volume + skip);
+    const double faintest = is_stated ? 0 : job->problem.curvature.attenuation / 2,
+                 norm = fmax(sqrt(tl_read_scalar(space, s + NORM)), faintest * sqrt((double)count));
+    return sqrt(tl_read_scalar(space, s + CHANGE)) <= tl_tolerance_at(job, job->report.iterations) * norm;
 }
 
 static void store_volume(tl_solving *job)
@@ -61,6 +68,27 @@ static bool progress_goes_on(tl_solving *job)
                                (double)(report->most_iterations - report->resumed_iterations));
 }
 
+static tl_status keep_iterate(tl_solving *job, tl_error *error)
+{
+    const char *path = job->options.checkpoint;
+    const tl_array solved = tl_volume_array(&job->space, &job->system.grid, job->problem.volume);
+    job->checkpoint.iterations = job->report.iterations;
+    return path ? tl_save_checkpoint(path, &job->checkpoint, job->context, &job->system.grid, &solved, error)
+                : TL_OK;
+}
+
+/* A run that cannot keep its iterate may still finish. */
+static void keep_iterate_if_due(tl_solving *job, double *last)
+{
+    const double usual_seconds = 180, asked = job->options.checkpoint_every;
+    if (!job->options.checkpoint || tl_now() - *last < (asked > 0 ? asked : usual_seconds)) return;
+    read_residual(job); /* which fails if the iterate is spoilt */
+    tl_error cause;
+    if (job->space.status == TL_OK && keep_iterate(job, &cause) != TL_OK)
+        tl_context_warn(job->context, "a checkpoint was left out: %.900s", cause.message);
+    *last = tl_now();
+}
+
 /* Returns false if `progress` stopped it. */
 static bool run_solver(tl_solving *job)
 {
@@ -80,26 +108,18 @@ static bool run_solver(tl_solving *job)
     report->vector_bytes = space->most_bytes;
     tl_space_wait(space);
     const double started = tl_now();
+    double kept = started;
     while (goes_on && !stopped && report->iterations < report->most_iterations && space->status == TL_OK) {
         algorithm->iterate(&job->problem, state);
         report->iterations++;
         report->converged = previous && has_settled(job, previous);
         goes_on = monitor_goes_on(job) && !report->converged;
         stopped = !progress_goes_on(job);
+        if (goes_on && !stopped) keep_iterate_if_due(job, &kept);
     }
     read_residual(job);
     report->iteration_seconds = tl_now() - started;
     return !stopped;
-}
-
-static tl_status keep_iterate(tl_solving *job, tl_error *error)
-{
-    const char *path = job->options.checkpoint;
-    const tl_array solved = tl_volume_array(&job->space, &job->system.grid, job->problem.volume);
-    job->checkpoint.iterations = job->report.iterations;
-    if (path)
-        TL_TRY(tl_save_checkpoint(path, &job->checkpoint, job->context, &job->system.grid, &solved, error));
-    return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
 }
 
 /* For a checkpoint that holds all the iterations that were asked for. */
@@ -126,5 +146,7 @@ tl_status tl_run_solving(tl_solving *job, tl_solve_report *report, tl_error *err
     store_volume(job);
     TL_TRY(job->space.status);
     tl_export_sized(report, &job->report);
-    return finished ? TL_OK : keep_iterate(job, error);
+    if (finished) return TL_OK;
+    TL_TRY(keep_iterate(job, error));
+    return TL_FAIL(error, TL_CANCELLED, "the reconstruction was stopped");
 }

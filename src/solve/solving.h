@@ -28,7 +28,10 @@ typedef struct tl_solving {
     tl_scan_window window; /* of the plan's scan: the rays that take part */
     tl_scan *scan;         /* of just those */
     int64_t slab_bytes;    /* for tests: takes the slab operator on any device, with this budget; or 0 */
+    bool has_no_volume;    /* it is only planned */
+    const char *beside;    /* what the host cannot hold lies in files beside this path; NULL: it is refused */
 
+    bool is_empty; /* it failed as no ray or no support is in the grid */
     tl_data_statistics statistics;
     tl_scales scales;    /* zeros until they are measured, unless they are given */
     double data_squares; /* weighted */
@@ -59,6 +62,13 @@ void tl_solving_free(tl_solving *job);
 bool tl_has_checkpoint_to_resume(const tl_solving *job);
 /* Sets `air` to the level that the checkpoint's run had, if an earlier release may have estimated it. */
 tl_status tl_recall_air(const tl_solving *job, double *air, tl_error *error);
+
+/* Beside a GPU, a stated budget is for the GPU alone. */
+int64_t tl_solving_host_budget(const tl_context *context);
+/* Of the job's solver and options, at another size. */
+int64_t tl_vector_bytes(const tl_solving *job, int64_t voxels, int64_t rays);
+tl_status tl_choose_window(const tl_correction_plan *plan, tl_grid grid, tl_scan_window *window,
+                           tl_error *error);
 
 /* Parts of those stages. */
 tl_status tl_take_fingerprints(tl_solving *job, const tl_measurement *measured, tl_error *error);

@@ -43,12 +43,16 @@ float *tl_new_vector(tl_vector_space *space, int64_t count)
     if (space->status != TL_OK) return NULL;
     int place = place_of(space, NULL);
     int64_t bytes = count * (int64_t)sizeof(float);
+    tl_scratch taken = {0};
     tl_context_enter(space->context);
-    space->status =
-        space->memory->allocate(space->context, bytes, &space->vectors[place].memory, space->error);
+    space->status = space->beside
+                        ? tl_take_scratch(space->beside, bytes, &taken, space->error)
+                        : space->memory->allocate(space->context, bytes, &taken.memory, space->error);
     tl_context_leave(space->context);
     if (space->status != TL_OK) return NULL;
+    space->vectors[place].memory = taken.memory;
     space->vectors[place].bytes = bytes;
+    space->vectors[place].in_file = taken.mapped > 0;
     space->bytes += bytes;
     space->most_bytes = tl_max(space->most_bytes, space->bytes);
     return space->vectors[place].memory;
@@ -60,7 +64,10 @@ void tl_release_vector(tl_vector_space *space, const void *vector)
     int place = place_of(space, vector);
     tl_context_enter(space->context);
     space->memory->wait(space->context, NULL);
-    space->memory->release(space->context, space->vectors[place].memory);
+    if (space->vectors[place].in_file)
+        tl_release_scratch(&(tl_scratch){space->vectors[place].memory, space->vectors[place].bytes});
+    else
+        space->memory->release(space->context, space->vectors[place].memory);
     tl_context_leave(space->context);
     space->vectors[place].memory = NULL;
     space->bytes -= space->vectors[place].bytes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/vectors.h"
+#include "io/scratch.h"
 
 enum { TL_MOST_VECTORS = 16, TL_MOST_STATES = 4, TL_SCALARS = 16 };
 
@@ -11,10 +12,12 @@ typedef struct tl_vector_space {
     int32_t device;
     const tl_memory_table *memory;
     const tl_vector_table *kernels;
-    double *scalars; /* TL_SCALARS, which start as zeros, and then the kernels' scratch */
+    const char *beside; /* new vectors lie in files beside this path; or NULL */
+    double *scalars;    /* TL_SCALARS, which start as zeros, and then the kernels' scratch */
     struct {
         void *memory;
         int64_t bytes;
+        bool in_file;
     } vectors[TL_MOST_VECTORS];
     void *states[TL_MOST_STATES];
     int64_t bytes, most_bytes;

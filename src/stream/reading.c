@@ -8,16 +8,11 @@
 
 #include <stdlib.h>
 
-static tl_status read_frames(tl_reader *reader, tl_scan_window window, tl_progress_span progress,
-                             tl_array *frames, tl_error *error)
+tl_status tl_read_frames(tl_reader *reader, tl_scan_window window, tl_progress_span progress,
+                         const tl_array *frames, tl_error *error)
 {
     enum { BATCH_BYTES = 64 << 20, MOST_FRAMES = 256 };
-    const tl_file_info *info = &reader->info;
-    const int64_t count = window.views, columns = info->shape[2],
-                  frame_bytes = window.rows * columns * (int64_t)tl_type_size(info->type);
-    *frames = tl_host_array(tl_allocate_aligned(count, (size_t)frame_bytes, error), info->type, count,
-                            window.rows, columns);
-    if (!frames->data) return TL_ERROR_MEMORY;
+    const int64_t count = window.views, frame_bytes = tl_byte_count(frames->shape, frames->type) / count;
     int64_t batch = tl_min(tl_ceil_div(BATCH_BYTES, frame_bytes), MOST_FRAMES);
     for (int64_t first = 0; first < count; first += batch) {
         tl_array part = tl_array_slice(frames, 0, first, tl_min(batch, count - first));
@@ -36,7 +31,9 @@ static tl_status read_fields(tl_reader *reader, tl_scan_window window, tl_progre
     window.first_view = 0;
     window.views = reader->info.shape[0];
     progress.to = progress.from;
-    return read_frames(reader, window, progress, frames, error);
+    *frames = tl_host_array(NULL, reader->info.type, window.views, window.rows, reader->info.shape[2]);
+    frames->data = tl_allocate_aligned(tl_element_count(frames->shape), tl_type_size(frames->type), error);
+    return frames->data ? tl_read_frames(reader, window, progress, frames, error) : TL_ERROR_MEMORY;
 }
 
 tl_status tl_read_fields(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
@@ -47,16 +44,8 @@ tl_status tl_read_fields(const tl_dataset_info *data, tl_scan_window window, tl_
     return read_fields(data->darks, window, progress, &read->darks, error);
 }
 
-tl_status tl_read_window(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
-                         tl_window_data *read, tl_error *error)
-{
-    TL_TRY(tl_read_fields(data, window, progress, read, error));
-    return read_frames(data->projections, window, progress, &read->projections, error);
-}
-
 void tl_window_data_free(tl_window_data *read)
 {
-    free(read->projections.data);
     free(read->flats.data);
     free(read->darks.data);
     memset(read, 0, sizeof *read);

@@ -5,13 +5,14 @@
 #include <tomolith/dataset.h>
 
 typedef struct tl_window_data {
-    tl_array projections, flats, darks; /* absent if their data is NULL */
+    tl_array flats, darks; /* absent if their data is NULL */
 } tl_window_data;
 
+/* Fills an array of the window's shape. */
+tl_status tl_read_frames(tl_reader *reader, tl_scan_window window, tl_progress_span progress,
+                         const tl_array *frames, tl_error *error);
+
 /* Free the data even if this fails. */
-tl_status tl_read_window(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
-                         tl_window_data *read, tl_error *error);
-/* The same without the projections. */
 tl_status tl_read_fields(const tl_dataset_info *data, tl_scan_window window, tl_progress_span progress,
                          tl_window_data *read, tl_error *error);
 void tl_window_data_free(tl_window_data *read);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 /* A variant is a scan_kind, one of these flags or more, and a CHOICE of the job's own. */
-enum { KIND = 15, CORRECTED = 16, TEXTURE = 64, RESIDENT = 128, CHOICE = 256 };
+enum { KIND = 15, CORRECTED = 16, REGION = 32, TEXTURE = 64, RESIDENT = 128, CHOICE = 256 };
 
 static bool has(const job_run *run, int flag) { return run->job->variant & flag; }
 static int choice(const job_run *run) { return run->job->variant / CHOICE; }
@@ -154,6 +154,7 @@ static tl_status solve(job_run *run)
     bool has_iterated = false;
     tl_solve_options options = tl_solve_defaults();
     options.method = (tl_method)choice(run);
+    for (int axis = 0; axis < 2 && has(run, REGION); axis++) given.grid.voxel[axis] /= 16;
     options.iterations = 2;
     options.tolerance = 1e-9;
     options.flats = given.flats;
@@ -310,6 +311,7 @@ const job COMPUTING_JOBS[] = {
     JOB("MLEM", solve, FAN | TL_METHOD_MLEM * CHOICE),
     JOB("OSEM", solve, FAN | TL_METHOD_OSEM * CHOICE),
     JOB("TV", solve, CONE | TL_METHOD_TV * CHOICE),
+    JOB("q-GGMRF on a small region", solve, FAN | REGION | TL_METHOD_QGGMRF * CHOICE),
     JOB("distance on a cone", project, CONE | TL_MODEL_DISTANCE * CHOICE),
     JOB("distance on a parallel beam", project, PARALLEL | RESIDENT | TL_MODEL_DISTANCE * CHOICE),
     JOB("distance on a fan", project, FAN | TL_MODEL_DISTANCE * CHOICE),

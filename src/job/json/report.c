@@ -87,15 +87,15 @@ static json_t *solver_json(const tl_job *job)
     const tl_solve_options *given = &job->settings.solver;
     const char *model = tl_job_find(job, "model")->row->choices[report->model];
     return json_pack(
-        "{s:{s:I, s:I, s:f, s:b, s:I, s:s, s:f, s:f, s:f, s:f, s:o, s:o, s:o, s:b, s:I, s:I}, s:s}", "solver",
-        "iterations", (json_int_t)report->iterations, "resumed_iterations",
+        "{s:{s:I, s:I, s:f, s:b, s:I, s:s, s:f, s:f, s:f, s:f, s:o, s:o, s:o, s:b, s:I, s:I, s:b}, s:s}",
+        "solver", "iterations", (json_int_t)report->iterations, "resumed_iterations",
         (json_int_t)report->resumed_iterations, "residual", report->residual, "converged", report->converged,
         "subsets", (json_int_t)report->subsets, "model", model, "strength", report->strength, "noise",
         report->noise, "huber", given->huber, "threshold", report->threshold, "lower",
         tl_json_real(given->lower), "upper", tl_json_real(given->upper), "solved_grid",
         tl_json_of_grid(&report->solved_grid), "object_sticks_out", report->object_sticks_out, "slabs",
-        (json_int_t)report->slabs, "vector_bytes", (json_int_t)report->vector_bytes, "precision",
-        tl_job_word(job, "precision"));
+        (json_int_t)report->slabs, "vector_bytes", (json_int_t)report->vector_bytes, "vectors_in_files",
+        report->vectors_in_files, "precision", tl_job_word(job, "precision"));
 }
 
 static json_t *output_json(const tl_job *job)
