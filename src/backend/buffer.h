@@ -3,9 +3,9 @@
 
 #include "backend/backend.h"
 
-static inline const tl_memory_table *tl_memory_of(const tl_context *context, int32_t device)
+static inline const tl_memory_table *tl_memory_of(const tl_context *context, int32_t where)
 {
-    return device == TL_HOST ? &tl_host_memory : context->backend->memory;
+    return where == TL_HOST ? &tl_host_memory : context->backend->memory;
 }
 
 typedef struct tl_buffer {
