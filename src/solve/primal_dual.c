@@ -12,6 +12,9 @@ enum { SWING = TL_FIRST_FREE_SCALAR, CAUTION = SWING + 2 };
 /* The step is limited in two ways: times the data's curvature for the finest detail, and by how far the
  * penalty pulls a voxel in one step, over a typical voxel's value. Half or twice these do nearly as well. */
 static const double BOLDNESS = 3.5, LARGEST_PULL = 1.3;
+/* Past this ratio of the flat curvature to the ramp, the views leave most to the penalty, and steps are
+ * longer. */
+static const double SPARSE = 10;
 
 typedef struct primal_dual {
     const tl_proximal *proximal;
@@ -28,8 +31,9 @@ static void *begin(const tl_problem *problem, const tl_proximal *proximal)
     const int64_t n = A->voxels, m = tl_ray_count(A);
     primal_dual *self = tl_new_state(space, sizeof *self);
     if (!self) return NULL;
-    const double finest =
-        curvature->flat + 2 * curvature->ramp * sqrt(curvature->roll) * fmax(curvature->pixels_in_voxel, 1);
+    const double flat = fmin(curvature->flat, sqrt(SPARSE * curvature->ramp * curvature->flat)),
+                 finest =
+                     flat + 2 * curvature->ramp * sqrt(curvature->roll) * fmax(curvature->pixels_in_voxel, 1);
     const double voxel = fmin(problem->grid.voxel[0], problem->grid.voxel[1]);
     self->step =
         (float)(1 / hypot(curvature->weight * finest / BOLDNESS,
