@@ -50,7 +50,9 @@ DEVICE_TEST(slabs_give_the_resident_volume)
         tl_solve_report report;
         tl_array resident = solve(device, scan, &projections, &options, 0, &report);
         assert_int_equal(report.slabs, 0);
-        tl_array in_slabs = solve(device, scan, &projections, &options, 32000, &report);
+        const int64_t budget =
+            device->device == TL_HOST ? 300000 : 32000; /* a CPU's copies have wide borders */
+        tl_array in_slabs = solve(device, scan, &projections, &options, budget, &report);
         assert_true(report.slabs >= 3);
         ASSERT_NEAR(volume_error(&in_slabs, &resident), 0, 2e-5);
         tl_array expected = solve(reference, scan, &projections, &options, 0, &report);
