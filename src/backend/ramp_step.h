@@ -64,9 +64,10 @@ TL_INLINE void tl_ramp_span(const tl_ramp_call *call, int64_t span, tl_ramp_tree
         const float own = level == 1 ? ramp * (float)spans : ramp; /* the root stands for all longer blocks */
         tl_meet_lanes();
         for (int i = level + lane; i < 2 * level; i += lanes) {
-            const float w = weights[2 * i] + weights[2 * i + 1], share = 1 / (1 + w * own);
+            const int left = 2 * i;
+            const float w = weights[left] + weights[left + 1], share = 1 / (1 + w * own);
             weights[i] = share * w;
-            sums[i] = share * (sums[2 * i] + sums[2 * i + 1]);
+            sums[i] = share * (sums[left] + sums[left + 1]);
         }
     }
     /* On the way down, a sum gives way to what its block and those above it add to each pixel. */

@@ -193,7 +193,8 @@ static tl_status share_between_devices(sharing *self, tl_error *error)
     tl_context *context = self->job->context;
     const tl_budget budget = tl_setting_of(context, self->devices).budget;
     for (int64_t i = 0; i < self->devices; i++, context = context->next) {
-        workers[i] = (worker){self, *context, i, .member = {&self->group, solve_slabs, &workers[i]}};
+        workers[i] =
+            (worker){self, *context, i, .member = {&self->group, solve_slabs, .argument = &workers[i]}};
         workers[i].context.next = NULL;
         workers[i].context.memory =
             tl_max(context->device == TL_HOST ? budget.host / self->devices : budget.gpu, 1);
