@@ -9,11 +9,4 @@ if(TOMOLITH_CUDA AND CMAKE_CUDA_COMPILER)
     target_sources(tomolith_bench PRIVATE probe_link.cu probe_units.cu)
     target_compile_definitions(tomolith_bench PRIVATE BENCH_CUDA)
     target_compile_options(tomolith_bench PRIVATE $<TARGET_PROPERTY:tomolith_objects,COMPILE_OPTIONS>)
-
-    # A design that is not in the library. It is built only on request, so it has no object to check for layers.
-    add_executable(shear_warp EXCLUDE_FROM_ALL designs/shear_warp.cu)
-    set_target_properties(shear_warp PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-    target_include_directories(shear_warp PRIVATE ../src)
-    target_link_libraries(shear_warp PRIVATE tomolith_bench)
-    target_compile_options(shear_warp PRIVATE $<TARGET_PROPERTY:tomolith_objects,COMPILE_OPTIONS>)
 endif()
