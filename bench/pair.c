@@ -130,8 +130,13 @@ static tl_status measure(trial *self, bench_pair *result)
     TL_TRY(bench_allocate(self->context, self->workload, &self->arrays, self->error));
 
     TL_TRY(time_direction(self, true, &result->forward));
-    result->forward.error =
-        bench_forward_error(pool, &self->plan->problem, arrays->host_volume.data, arrays->host_views.data);
+    if (result->model == TL_MODEL_WARPED)
+        TL_TRY(bench_error_in_rows(self->scan, &self->plan->grid, &self->plan->problem.options,
+                                   &arrays->host_volume, arrays->host_views.data, &result->forward.error,
+                                   self->error));
+    else
+        result->forward.error = bench_forward_error(pool, &self->plan->problem, arrays->host_volume.data,
+                                                    arrays->host_views.data);
     if (self->workload->posed) return TL_OK;
 
     /* <Ax, y> against <x, A'y>, over their typical size. */

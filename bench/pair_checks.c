@@ -3,8 +3,13 @@
 #include "arrays.h"
 #include "backend/reference/reference.h"
 #include "backend/walk.h"
+#include "core/memory.h"
+#include "geometry/part_of_scan.h"
+#include "geometry/scan.h"
 
-enum { CHECKED_PIXELS = 600, COUNTED_RAYS = 200000, PARTS = 256 };
+#include <stdlib.h>
+
+enum { CHECKED_PIXELS = 600, CHECKED_ROWS = 3, COUNTED_RAYS = 200000, PARTS = 256 };
 
 typedef struct pixel {
     int64_t index, view, row, column;
@@ -48,6 +53,50 @@ double bench_forward_error(tl_pool *pool, const tl_projection *problem, const fl
         squared_norm += job.expected[draw] * job.expected[draw];
     }
     return sqrt(squared_error / squared_norm);
+}
+
+static tl_status project_row(tl_context *reference, const tl_scan *scan, tl_scan_window row,
+                             const tl_grid *grid, const tl_projector_options *options, const tl_array *volume,
+                             float *pixels, tl_error *error)
+{
+    tl_scan *part = NULL;
+    tl_projector *plan = NULL;
+    const tl_array result = tl_host_array(pixels, TL_FLOAT32, 1, 1, scan->options.columns);
+    tl_status status = tl_part_of_scan(scan, row, &part, error);
+    if (status == TL_OK) status = tl_projector_create(reference, part, grid, options, &plan, error);
+    if (status == TL_OK) status = tl_project(plan, volume, &result, NULL, error);
+    tl_projector_free(plan);
+    tl_scan_free(part);
+    return status;
+}
+
+tl_status bench_error_in_rows(const tl_scan *scan, const tl_grid *grid, const tl_projector_options *options,
+                              const tl_array *volume, const float *projections, double *relative,
+                              tl_error *error)
+{
+    const tl_scan_options *shape = &scan->options;
+    tl_context *reference = NULL;
+    TL_TRY(tl_context_create(&(tl_context_options){sizeof(tl_context_options), "reference", 0, 0}, &reference,
+                             error));
+    float *expected = tl_allocate(shape->columns, sizeof *expected, error);
+    tl_status status = expected ? TL_OK : TL_ERROR_MEMORY;
+    double squared_error = 0, squared_norm = 0;
+    for (uint64_t draw = 0; draw < CHECKED_ROWS && status == TL_OK; draw++) {
+        const int64_t view = (int64_t)(tl_hash(draw) % (uint64_t)shape->views),
+                      row = (int64_t)(draw + 2) * shape->rows / (CHECKED_ROWS + 3);
+        const tl_scan_window window = {.first_view = view, .views = 1, .first_row = row, .rows = 1};
+        status = project_row(reference, scan, window, grid, options, volume, expected, error);
+        for (int64_t column = 0; column < shape->columns; column++) {
+            const double off =
+                projections[(view * shape->rows + row) * shape->columns + column] - expected[column];
+            squared_error += off * off;
+            squared_norm += (double)expected[column] * expected[column];
+        }
+    }
+    *relative = sqrt(squared_error / squared_norm);
+    free(expected);
+    tl_context_free(reference);
+    return status;
 }
 
 typedef struct multiplying {

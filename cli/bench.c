@@ -91,7 +91,7 @@ tl_status run_bench(cli_run *run)
         {"save-scans", "FOLDER", "With --map: write its scan files there, and time nothing", .text = &folder},
     };
     cli_model model;
-    cli_model_flags(&model, "Time this pair: auto, joseph, distance, siddon or sampled", flags);
+    cli_model_flags(&model, "Time this pair: auto, joseph, distance, warped, siddon or sampled", flags);
     const cli_usage usage = {
         .operand = "WORKLOAD",
         .operand_is_optional = true,

@@ -75,7 +75,7 @@ static tl_status parse(cli_run *run, drr_job *job)
          .reals = job->window, .count = 2},
     };
     cli_model model;
-    cli_model_flags(&model, "joseph (default), siddon, sampled, distance or auto", flags);
+    cli_model_flags(&model, "joseph (default), siddon, sampled, distance, warped or auto", flags);
     const cli_usage usage = {
         .operand = "VOLUME",
         .details = "VOLUME is in Hounsfield units. Each pose moves it about its centre, and is a line of\n"

@@ -19,7 +19,7 @@ tl_status parse_projection(cli_run *run, projection *work, cli_usage usage, cli_
     cli_flag flags[] = {[CLI_MODEL_FLAG_COUNT] = {"scan", "FILE", "The scan file", .text = &work->scan_file},
                         own};
     cli_model model;
-    cli_model_flags(&model, "auto (default), joseph, distance, siddon or sampled", flags);
+    cli_model_flags(&model, "auto (default), joseph, distance, warped, siddon or sampled", flags);
     usage.flags = flags;
     usage.flag_count = COUNT_OF(flags);
     usage.shared = CLI_RAW | CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET;

@@ -135,7 +135,7 @@ static void check(geometry at, tl_projector_options options, uint64_t seed, doub
                      forward ? "forward" : "back", kernel, error);
         worst[forward] = fmax(worst[forward], error);
         dots[forward] = dot_with_noise(output, count, seed + !forward, &typical);
-        if (options.model <= TL_MODEL_DISTANCE) {
+        if (options.model != TL_MODEL_SIDDON && options.model != TL_MODEL_SAMPLED) {
             float *again = apply_on(device, &self, forward, &kernel);
             assert_memory_equal(again, output, (size_t)count * 4);
             free(again);
@@ -174,23 +174,95 @@ static geometry projector_geometry(uint64_t seed, tl_map_class map_class)
     return (geometry){scan, at.grid};
 }
 
-static void check_classes(tl_projector_options options, tl_map_class last, uint64_t seeds)
+/* The model that a plan takes, or TL_MODEL_AUTO if it refuses. */
+static tl_model model_taken(geometry at, tl_model asked)
 {
+    const tl_projector_options options = model(asked);
+    tl_projector *plan = NULL;
+    const tl_model taken =
+        tl_projector_create(device, at.scan, &at.grid, &options, &plan, &test_error) == TL_OK
+            ? plan->info.model
+            : TL_MODEL_AUTO;
+    tl_projector_free(plan);
+    return taken;
+}
+
+/* Joseph's model takes the geometries that another cannot. Returns how many those were not. */
+static int check_classes(tl_projector_options options, tl_map_class last, uint64_t seeds)
+{
+    int taken = 0;
     for (int map_class = TL_MAPS_SLICES; map_class <= (int)last; map_class++) {
         double worst[2] = {0};
         for (uint64_t seed = 0; seed < seeds; seed++) {
-            check(projector_geometry(seed, (tl_map_class)map_class), options, seed, worst);
+            const geometry at = projector_geometry(seed, (tl_map_class)map_class);
+            const bool applies = model_taken(at, options.model) == options.model;
+            check(at, applies ? options : model(TL_MODEL_JOSEPH), seed, worst);
+            taken += applies;
         }
         printf("    class %d: worst error %.1e forward, %.1e back\n", map_class, worst[1], worst[0]);
     }
+    return taken;
 }
 
-DEVICE_TEST(joseph) { check_classes(model(TL_MODEL_JOSEPH), TL_MAPS_GENERAL, SEEDS); }
+DEVICE_TEST(joseph)
+{
+    assert_int_equal(check_classes(model(TL_MODEL_JOSEPH), TL_MAPS_GENERAL, SEEDS), 4 * SEEDS);
+}
 
-/* This is the default wherever it applies, which is nearly all of these two classes. */
-DEVICE_TEST(distance) { check_classes(model(TL_MODEL_AUTO), TL_MAPS_UPRIGHT, (uint64_t)2 * SEEDS); }
+/* It applies to nearly all of these two classes. */
+DEVICE_TEST(distance)
+{
+    assert_true(check_classes(model(TL_MODEL_DISTANCE), TL_MAPS_UPRIGHT, (uint64_t)2 * SEEDS) > 3 * SEEDS);
+}
 
-DEVICE_TEST(siddon) { check_classes(model(TL_MODEL_SIDDON), TL_MAPS_GENERAL, SEEDS / 2); }
+/* And this to all that are flat and clip no ray. */
+DEVICE_TEST(warped)
+{
+    assert_true(check_classes(model(TL_MODEL_WARPED), TL_MAPS_GENERAL, SEEDS) > 2 * SEEDS);
+}
+
+/* What the random ones miss: pixels of many voxels and voxels of many pixels, long lines, several batches, a
+ * near source, long voxels, steep rays, and rolls on both sides of the one at which rows and columns swap. */
+DEVICE_TEST(warped_at_extremes)
+{
+    const struct {
+        int64_t views, rows, columns;
+        double pixel, source_to_axis, roll, tilt;
+        tl_grid grid;
+    } cases[] = {
+        {3, 12, 9, 6.5, 90, 2, 0, {{50, 46, 60}, {1, 1, 1}, {0}}},
+        {3, 150, 170, 0.03, 60, -1, 0, {{5, 4, 3}, {1, 1, 1}, {0}}},
+        {2, 5, 3001, 1, 20000, 0.1, 0, {{2900, 9, 3}, {1, 1, 1}, {0}}},
+        {2, 3000, 6, 1, 0, 0.05, 0, {{6, 5, 2900}, {1, 1, 1}, {0}}},
+        {270, 8, 24, 1, 100, 3, 0, {{17, 19, 5}, {1, 1, 1}, {0}}},
+        {6, 70, 70, 1, 38, 0, 0, {{36, 36, 36}, {1, 1, 1}, {0}}},
+        {5, 50, 60, 1, 150, 0, 0, {{60, 5, 40}, {1, 10, 1}, {0}}},
+        {9, 60, 60, 1, 0, 0, 55, {{50, 45, 14}, {1, 1, 1}, {0}}},
+        {4, 40, 50, 0.8, 100, 44.9, 20, {{30, 25, 20}, {1, 1, 1}, {3, 0, 2}}},
+        {4, 40, 50, 0.8, 0, -45.1, -20, {{30, 25, 20}, {1, 1, 1}, {3, 0, 2}}},
+        {4, 40, 50, 0.8, 100, 180, 0, {{30, 25, 1}, {1, 1, 1}, {0, 0, 2}}},
+        {4, 10, 10, 1, 100, 1, 0, {{8, 8, 8}, {1, 1, 1}, {14, 0, 0}}},
+    };
+    double worst[2] = {0};
+    for (size_t i = 0; i < TL_COUNT_OF(cases); i++) {
+        tl_scan_options options = tl_scan_defaults();
+        options.beam = cases[i].source_to_axis > 0 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
+        options.views = cases[i].views;
+        options.rows = cases[i].rows;
+        options.columns = cases[i].columns;
+        options.pixel[0] = options.pixel[1] = cases[i].pixel;
+        options.source_to_axis = options.source_to_detector = cases[i].source_to_axis;
+        options.roll_degrees = cases[i].roll;
+        options.axis_tilt_degrees = cases[i].tilt;
+        check((geometry){even_scan(options, 5, 240), cases[i].grid}, model(TL_MODEL_WARPED), 2 * i, worst);
+    }
+    printf("    worst error %.1e forward, %.1e back\n", worst[1], worst[0]);
+}
+
+DEVICE_TEST(siddon)
+{
+    assert_int_equal(check_classes(model(TL_MODEL_SIDDON), TL_MAPS_GENERAL, SEEDS / 2), 2 * SEEDS);
+}
 
 static void check_sampled(tl_precision precision)
 {
@@ -500,15 +572,15 @@ DEVICE_TEST(threads_do_not_change_the_bits)
 {
     if (device->device != TL_HOST) skip();
     tl_context *one = cpu_with_threads(1), *many = cpu_with_threads(7);
-    for (int i = 0; i < 32; i++) {
-        const int64_t slices = i < 16 ? 10 : 2, kind = i / 4 % 4;
+    for (int i = 0; i < 40; i++) {
+        const int64_t slices = i < 20 ? 10 : 2, kind = i / 4 % 5;
         tl_scan_options options = tl_scan_defaults();
         options.beam = i & 1 ? TL_BEAM_CONE : TL_BEAM_PARALLEL;
         options.views = 20;
         options.rows = 12;
         options.columns = 70;
         options.source_to_axis = options.source_to_detector = 100;
-        options.roll_degrees = kind == 0 ? 5 : 0;
+        options.roll_degrees = kind % 4 == 0 ? 5 : 0;
         options.axis_tilt_degrees = kind == 0 && slices == 2 ? 42 : 0;
         const trial self = {.at = {even_scan(options, 3, 360), {{45, 37, slices}, {1, 1, 1}, {0}}},
                             .options = model((tl_model)(TL_MODEL_JOSEPH + kind)),
@@ -586,6 +658,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(joseph),
         cmocka_unit_test(distance),
+        cmocka_unit_test(warped),
+        cmocka_unit_test(warped_at_extremes),
         cmocka_unit_test(siddon),
         cmocka_unit_test(sampled),
         cmocka_unit_test(sampled_through_the_texture_unit),

@@ -97,14 +97,17 @@ DEVICE_TEST(models_converge_on_ellipsoids)
 {
     const tl_ellipsoid shapes[] = {{0.02, {2, -1, 1}, {12, 9, 11}, 25}, {0.03, {5, 2, -1}, {4, 6, 5}, -40}};
     for (int kind = 0; kind < KINDS; kind++) {
-        double errors[TL_MODEL_SAMPLED + 1][2] = {0};
+        double errors[TL_MODEL_WARPED + 1][2] = {0};
         for (int fine = 0; fine < 2; fine++) {
             geometry at = geometry_of_kind(kind, fine ? 64 : 16);
             tl_array volume = new_volume(&at.grid), exact = new_projections(at.scan);
             ASSERT_OK(tl_phantom_volume(device, shapes, 2, &at.grid, &volume, &test_error));
             ASSERT_OK(tl_phantom_project(device, shapes, 2, at.scan, &exact, &test_error));
-            for (int model = TL_MODEL_JOSEPH; model <= TL_MODEL_SAMPLED; model++) {
+            for (int model = TL_MODEL_JOSEPH; model <= TL_MODEL_WARPED; model++) {
                 if (model == TL_MODEL_DISTANCE && kind >= LAMINOGRAPHY) continue;
+                if (model == TL_MODEL_WARPED &&
+                    (kind == FAN || kind == LAMINOGRAPHY || at.scan->options.curved))
+                    continue;
                 float *values = projected(at.scan, &at.grid, model, &volume);
                 double *error = errors[model];
                 error[fine] = relative_error(values, exact.data, tl_element_count(exact.shape));
@@ -148,6 +151,34 @@ DEVICE_TEST(case_13_rays_along_faces_and_edges)
     free(volume.data);
 }
 
+/* The same rays, on a detector that is upright or on its side. The model rounds the corners of the chord's
+ * graph, as far as its remapping reaches. */
+DEVICE_TEST(case_13_for_the_warped_model)
+{
+    enum { SIDE = 24, PIXELS = 2 * SIDE + 1, REACH = 5 };
+    const tl_grid grid = {{SIDE, SIDE, SIDE}, {1, 1, 1}, {0}};
+    tl_array volume = volume_of_ones(&grid);
+    for (int turn = 0; turn < 16; turn++) {
+        const bool diagonal = turn & 1, sideways = turn & 8;
+        tl_scan_options options = parallel_beam(1, sideways ? PIXELS : 3, sideways ? 3 : PIXELS);
+        options.pixel[0] = options.pixel[1] = diagonal ? sqrt(0.5) : 1;
+        options.roll_degrees = sideways ? 90 : 0;
+        tl_scan *scan = even_scan(options, 45 * turn, 0);
+        float *values = projected(scan, &grid, TL_MODEL_WARPED, &volume);
+        for (int i = 0; i < 3 * PIXELS; i++) {
+            const int out = abs((sideways ? i / 3 : i % PIXELS) - SIDE);
+            if (!diagonal && abs(out - SIDE / 2) >= REACH)
+                ASSERT_NEAR(values[i], out < SIDE / 2 ? SIDE : 0, 1e-4);
+            /* Planes of voxels make steps of the slope, and their ripple is within a tenth of a voxel. */
+            if (diagonal && out >= REACH && out <= SIDE - REACH)
+                ASSERT_NEAR(values[i], sqrt(2) * (SIDE - out), 0.1);
+        }
+        free(values);
+        tl_scan_free(scan);
+    }
+    free(volume.data);
+}
+
 DEVICE_TEST(case_14_a_detector_inside_the_volume)
 {
     const tl_grid grid = {{8, 8, 8}, {1, 1, 1}, {0}};
@@ -171,6 +202,30 @@ DEVICE_TEST(case_14_a_detector_inside_the_volume)
             free(values);
             tl_scan_free(scan);
         }
+    free(volume.data);
+}
+
+/* The default for a rolled detector, which is another model where it clips. */
+DEVICE_TEST(case_14_with_a_roll)
+{
+    const tl_grid grid = {{16, 16, 16}, {1, 1, 1}, {0}};
+    tl_array volume = volume_of_ones(&grid);
+    for (int clip = 0; clip < 2; clip++) {
+        tl_scan_options options = cone_beam(4, 3, 5);
+        options.pixel[0] = options.pixel[1] = 1;
+        options.source_to_axis = 40;
+        options.source_to_detector = 41.25;
+        options.roll_degrees = 3;
+        options.clip_rays = clip;
+        tl_scan *scan = even_scan(options, 0, 360);
+        float *values = projected(scan, &grid, TL_MODEL_AUTO, &volume);
+        for (int i = 0; i < 4 * 3 * 5; i++) {
+            const int column = i % 5 - 2, row = i / 5 % 3 - 1;
+            ASSERT_NEAR(values[i], (clip ? 9.25 : 16) * hypot(hypot(column, row), 41.25) / 41.25, 2e-3);
+        }
+        free(values);
+        tl_scan_free(scan);
+    }
     free(volume.data);
 }
 
@@ -223,7 +278,7 @@ static void apply_small(tl_projector *plan, bool forward, float *voxels, float *
 DEVICE_TEST(subsets_of_views_add_up_to_the_whole)
 {
     float *voxels = new_noise(VOXELS, 1);
-    for (int model = TL_MODEL_JOSEPH; model <= TL_MODEL_SAMPLED; model++) {
+    for (int model = TL_MODEL_JOSEPH; model <= TL_MODEL_WARPED; model++) {
         tl_projector *plan = small_plan(model);
         float whole[VIEWS][PIXELS], part[3][PIXELS], spread[VOXELS], summed[VOXELS];
         apply_small(plan, true, voxels, (float *)whole, NULL);
@@ -349,6 +404,10 @@ DEVICE_TEST(bad_options_are_refused)
         assert_no_plan(rolled.scan, rolled.grid, options[i], words[i]);
     assert_no_plan(NULL, rolled.grid, usual, "needs a context, a scan and a grid");
     assert_no_plan(rolled.scan, (tl_grid){{8, 8, 8}, {20, 20, 20}, {0}}, usual, "source is inside");
+    geometry curved = geometry_of_kind(CURVED, 8);
+    options[0].model = TL_MODEL_WARPED;
+    assert_no_plan(curved.scan, curved.grid, options[0], "needs a flat detector");
+    tl_scan_free(curved.scan);
     tl_scan_free(rolled.scan);
 }
 
@@ -377,7 +436,9 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(models_converge_on_ellipsoids),
         cmocka_unit_test(case_13_rays_along_faces_and_edges),
+        cmocka_unit_test(case_13_for_the_warped_model),
         cmocka_unit_test(case_14_a_detector_inside_the_volume),
+        cmocka_unit_test(case_14_with_a_roll),
         cmocka_unit_test(a_lone_row_and_slice_are_a_2d_problem),
         cmocka_unit_test(subsets_of_views_add_up_to_the_whole),
         cmocka_unit_test(a_batch_is_its_items_one_by_one),

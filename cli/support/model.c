@@ -1,8 +1,12 @@
 #include "support/model.h"
 
-const char *const CLI_MODEL_NAMES[] = {
-    [TL_MODEL_AUTO] = "auto",     [TL_MODEL_JOSEPH] = "joseph",   [TL_MODEL_DISTANCE] = "distance",
-    [TL_MODEL_SIDDON] = "siddon", [TL_MODEL_SAMPLED] = "sampled", NULL};
+const char *const CLI_MODEL_NAMES[] = {[TL_MODEL_AUTO] = "auto",
+                                       [TL_MODEL_JOSEPH] = "joseph",
+                                       [TL_MODEL_DISTANCE] = "distance",
+                                       [TL_MODEL_SIDDON] = "siddon",
+                                       [TL_MODEL_SAMPLED] = "sampled",
+                                       [TL_MODEL_WARPED] = "warped",
+                                       NULL};
 const char *const CLI_INTERPOLATION_NAMES[] = {
     [TL_INTERPOLATION_LINEAR] = "linear", [TL_INTERPOLATION_NEAREST] = "nearest", NULL};
 const char *const CLI_PRECISION_NAMES[] = {

@@ -5,11 +5,12 @@
 #include "reconstruct.h"
 
 typedef enum tl_model {
-    TL_MODEL_AUTO = 0,     /* distance wherever it applies, and joseph elsewhere */
+    TL_MODEL_AUTO = 0,     /* distance or warped, whichever is faster, and joseph where neither applies */
     TL_MODEL_JOSEPH = 1,   /* linear interpolation in each plane that a ray crosses */
     TL_MODEL_DISTANCE = 2, /* the mean of each plane over a pixel's footprint; for upright detectors */
     TL_MODEL_SIDDON = 3,   /* exact lengths of intersection */
-    TL_MODEL_SAMPLED = 4   /* evenly spaced samples along each ray */
+    TL_MODEL_SAMPLED = 4,  /* evenly spaced samples along each ray */
+    TL_MODEL_WARPED = 5    /* distance on a virtual detector, resampled; some weights are negative */
 } tl_model;
 
 typedef enum tl_interpolation {

@@ -17,6 +17,7 @@ extern "C" {
 
 typedef struct tl_backend tl_backend;
 struct tl_masking;
+struct tl_remapping;
 
 typedef struct tl_memory_table {
     /* Not zeroed, and on a 64-byte boundary. */
@@ -61,6 +62,7 @@ struct tl_backend {
     const struct tl_gradient_table *gradient;
     const struct tl_adjoint_table *adjoint;
     tl_status (*mask)(tl_context *context, const struct tl_masking *job, tl_error *error);
+    tl_status (*remap)(tl_context *context, const struct tl_remapping *job, tl_error *error);
 };
 
 /* A ring of the warnings that the caller has not taken. */

@@ -40,6 +40,7 @@ REFUSAL(clear, float *values, int64_t count)
 REFUSAL(splat, const tl_splatting *job)
 REFUSAL(unwarp, const tl_warping *job, float *frames)
 REFUSAL(mask, const struct tl_masking *job)
+REFUSAL(remap, const struct tl_remapping *job)
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)
 
 /* What needs a state is never reached, as none is ever created. */
@@ -57,6 +58,7 @@ static const tl_backend refusals = {
     .gradient = &(const tl_gradient_table){pose_gradient},
     .adjoint = &(const tl_adjoint_table){swap, clear, splat, unwarp},
     .mask = mask,
+    .remap = remap,
 };
 
 /* Every member of a table is a pointer to a function. */
@@ -92,5 +94,6 @@ void tl_register_backend(tl_context *context, const tl_backend *own, tl_kernel_t
     MERGE(gradient);
     MERGE(adjoint);
     if (!own->mask) all->mask = fallback->mask;
+    if (!own->remap) all->remap = fallback->remap;
     context->backend = all;
 }

@@ -8,6 +8,7 @@
 typedef struct tl_projection {
     const tl_rays *rays;          /* on the host, for as long as the pair lives */
     tl_projector_options options; /* checked, with the model decided */
+    int64_t usual_views;          /* in one use; there is no gain from scratch for more */
 } tl_projection;
 
 /* One use of a pair. Both arrays are contiguous, in device memory. */

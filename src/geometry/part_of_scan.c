@@ -34,7 +34,7 @@ tl_status tl_part_of_scan(const tl_scan *scan, tl_scan_window window, tl_scan **
 /* Maps are onto a curved detector's tangent plane. The arc is nearer to the source, which draws its rows
  * towards the source's own. */
 tl_scan_window tl_slab_footprint(const tl_scan *scan, const tl_view_map *maps, int64_t first_view,
-                                 int64_t views, int64_t first_slice, const int64_t size[3])
+                                 int64_t views, int64_t first_slice, const int64_t size[3], double reach)
 {
     enum { SPARE_ROWS = 2 };
     const int64_t rows = scan->options.rows;
@@ -44,8 +44,8 @@ tl_scan_window tl_slab_footprint(const tl_scan *scan, const tl_view_map *maps, i
     for (int64_t view = first_view; view < first_view + views; view++) {
         tl_footprint footprint = tl_box_footprint(&maps[view], (const int64_t[]){-1, -1, first_slice - 1},
                                                   (const int64_t[]){size[0] + 2, size[1] + 2, size[2] + 2});
-        low = fmin(low, footprint.row.low);
-        high = fmax(high, footprint.row.high);
+        low = fmin(low, footprint.row.low - reach);
+        high = fmax(high, footprint.row.high + reach);
     }
     window.first_row = (int64_t)fmin(fmax(floor(low) - SPARE_ROWS, 0), (double)rows);
     window.rows = (int64_t)fmin(fmax(ceil(high) + 1 + SPARE_ROWS, 0), (double)rows) - window.first_row;

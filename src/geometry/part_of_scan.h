@@ -15,6 +15,7 @@ tl_status tl_views_of_scan(const tl_scan *scan, const int64_t *views, int64_t co
                            tl_error *error);
 
 /* The rows of `views` views from `first_view` that see a slab of `size` voxels from `first_slice`: none if no
- * ray meets it. `maps` are the whole scan's, for the whole grid. */
+ * ray meets it. `maps` are the whole scan's, for the whole grid. A voxel may count `reach` rows beyond its
+ * footprint. */
 tl_scan_window tl_slab_footprint(const tl_scan *scan, const tl_view_map *maps, int64_t first_view,
-                                 int64_t views, int64_t first_slice, const int64_t size[3]);
+                                 int64_t views, int64_t first_slice, const int64_t size[3], double reach);

@@ -89,7 +89,7 @@ tl_ray_view tl_lower_view(const tl_scan *scan, int64_t index, const tl_grid *gri
 
 /* From the most special to the most general. */
 typedef enum tl_ray_class {
-    TL_RAYS_SLICES,  /* as below, and the beam is parallel */
+    TL_RAYS_SLICES,  /* as below, and the beam is parallel and level */
     TL_RAYS_UPRIGHT, /* the detector is flat, clips nothing, and stands as tl_rays.standing says; its rows all
                         rise or all fall; no ray's major axis is z; and there is more than one row or slice */
     TL_RAYS_GENERAL
@@ -103,7 +103,8 @@ typedef struct tl_rays {
      * volume. */
     tl_view_map *maps;
     /* Row steps are exactly vertical. Column steps and parallel rays are exactly horizontal. Seen from above,
-     * no pixel's edge is more than 80 degrees from its view's axis. */
+     * no pixel's edge is more than 80 degrees from its view's axis. The distance model needs less, and a
+     * virtual detector's rays count as standing and upright though they may be inclined, wider or steeper. */
     bool standing;
     tl_ray_class ray_class;
 } tl_rays;

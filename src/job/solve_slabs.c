@@ -68,7 +68,7 @@ static note note_of(int64_t slab, const char *ending)
 static bool find_outcome(const sharing *self, int64_t slab, outcome *found)
 {
     return tl_draft_load(&self->draft, note_of(slab, "done").name, found, sizeof *found) &&
-           found->model >= 0 && found->model <= TL_MODEL_SAMPLED &&
+           found->model >= 0 && found->model <= TL_MODEL_WARPED &&
            found->limits[0] == (double)self->options->iterations &&
            found->limits[1] == self->options->tolerance;
 }

@@ -174,7 +174,7 @@ tl_status tl_load_solving(tl_solving *job, tl_scan_window held, const tl_array *
     }
     const int64_t slab_bytes =
         job->space.device == context->device && !job->space.beside ? 0 : tl_max(budget, 1);
-    tl_open_system_matrix(&job->system, &job->space, job->scan, grid, given->model,
+    tl_open_system_matrix(&job->system, &job->space, job->scan, grid, job->model,
                           job->slab_bytes ? job->slab_bytes : slab_bytes);
     job->report.model = job->system.model;
     job->report.vectors_in_files = job->space.beside != NULL;

@@ -18,7 +18,8 @@ struct tl_operator {
     int64_t voxels, views, pixels;
     tl_status (*forward)(const tl_operator *self, float *rays, const float *volume, tl_views views);
     tl_status (*adjoint)(const tl_operator *self, float *volume, const float *rays, tl_views views);
-    int64_t columns; /* a view's pixels lie in rows of this many */
+    int64_t columns;     /* a view's pixels lie in rows of this many */
+    bool signed_weights; /* a few small ones are negative */
 };
 
 static inline tl_views tl_all_views(const tl_operator *A) { return (tl_views){NULL, A->views}; }

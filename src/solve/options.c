@@ -6,9 +6,13 @@
 #define A_COUNT(field) TL_OPTION_INTEGERS, AT(field), TL_NOT_NEGATIVE, INT32_MAX
 #define AN_AMOUNT(field) TL_OPTION_REALS, AT(field), TL_NOT_NEGATIVE, INT32_MAX
 
-static const char *const MODELS[] = {
-    [TL_MODEL_AUTO] = "auto",     [TL_MODEL_JOSEPH] = "joseph",   [TL_MODEL_DISTANCE] = "distance",
-    [TL_MODEL_SIDDON] = "siddon", [TL_MODEL_SAMPLED] = "sampled", NULL};
+static const char *const MODELS[] = {[TL_MODEL_AUTO] = "auto",
+                                     [TL_MODEL_JOSEPH] = "joseph",
+                                     [TL_MODEL_DISTANCE] = "distance",
+                                     [TL_MODEL_SIDDON] = "siddon",
+                                     [TL_MODEL_SAMPLED] = "sampled",
+                                     [TL_MODEL_WARPED] = "warped",
+                                     NULL};
 
 const tl_option tl_solver_options[] = {
     {"iterations", "N", "For an iterative method (default: the method's own, or until it settles)",
@@ -29,8 +33,8 @@ const tl_option tl_solver_options[] = {
     {"weigh_by_counts", NULL, "Trust each ray by the share of photons that got through",
      .kind = TL_OPTION_SWITCH, AT(weigh_by_counts)},
     {"no_margins", NULL, "Take the object to lie within the grid", .kind = TL_OPTION_SWITCH, AT(no_margins)},
-    {"model", "NAME", "The projector: auto (default), joseph, distance, siddon or sampled", TL_OPTION_CHOICE,
-     AT(model), .choices = MODELS},
+    {"model", "NAME", "The projector: auto (default), joseph, distance, warped, siddon or sampled",
+     TL_OPTION_CHOICE, AT(model), .choices = MODELS},
     {"checkpoint_every", "SECONDS", "Keep the iterate this often, for --resume (default 180)",
      AN_AMOUNT(checkpoint_every), .noun = "the time between checkpoints", .traits = TL_NOT_REPEATED},
     {"checkpoint", "NRRD", NULL, TL_OPTION_PATH, AT(checkpoint), .traits = TL_NOT_REPEATED | TL_CALLER_ONLY},

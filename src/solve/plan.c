@@ -1,6 +1,7 @@
 /* Checks a call of tl_solve, and settles what needs no data. */
 #include "geometry/grid.h"
 #include "geometry/part_of_scan.h"
+#include "ops/project/projector.h"
 #include "solve/options.h"
 #include "solve/solving.h"
 #include "solve/subsets.h"
@@ -111,6 +112,23 @@ tl_status tl_choose_window(const tl_correction_plan *plan, tl_grid grid, tl_scan
     return TL_OK;
 }
 
+/* MLEM multiplies, so a negative weight could turn a voxel's sign. */
+static tl_status choose_model(tl_solving *job, tl_error *error)
+{
+    job->model = job->options.model;
+    if (job->solver->algorithm != &tl_mlem) return TL_OK;
+    if (job->model == TL_MODEL_WARPED)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s needs weights of one sign, which the warped model lacks: use joseph",
+                       job->solver->name);
+    if (job->model != TL_MODEL_AUTO) return TL_OK;
+    tl_rays rays;
+    const tl_status status = tl_rays_init(&rays, job->scan, &job->grid, error);
+    job->model = tl_positive_model(&rays);
+    tl_rays_free(&rays);
+    return status;
+}
+
 tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *scan, const tl_grid *grid,
                           const tl_array *volume, const tl_solve_options *options, tl_error *error)
 {
@@ -128,6 +146,7 @@ tl_status tl_plan_solving(tl_solving *job, tl_context *context, const tl_scan *s
     TL_TRY(tl_plan_corrections(scan, given->corrections, &job->plan, error));
     TL_TRY(tl_choose_window(&job->plan, *grid, &job->window, error));
     TL_TRY(tl_part_of_scan(job->plan.scan, job->window, &job->scan, error));
+    TL_TRY(choose_model(job, error));
 
     const int64_t views = job->window.views;
     if (given->subsets > views)

@@ -219,7 +219,7 @@ void tl_drop_other_rays(tl_solving *job)
         tl_scan_free(job->scan);
         job->scan = self.scan;
         self.scan = NULL;
-        tl_open_system_matrix(&job->system, space, job->scan, &problem->grid, job->options.model, slab_bytes);
+        tl_open_system_matrix(&job->system, space, job->scan, &problem->grid, job->model, slab_bytes);
         tl_release_vector(space, problem->data);
         tl_release_vector(space, problem->weights);
         problem->data = new_copy(space, &self.data);

@@ -7,6 +7,8 @@
 /* As shares of typical values: what divisors are kept above, and what a start is lifted to, since a product
  * cannot move a zero. */
 static const double LEAST_SHARE = 1e-3;
+/* Likewise, for sums of signed weights, which cancel in the voxels at the edge of the beam. */
+static const double LEAST_SIGNED_SHARE = 0.05;
 /* Of the mean level, in the air around an end's cross-section, where the object may yet turn out to be. */
 static const double LEAST_LEVEL = 0.1;
 
@@ -52,7 +54,8 @@ static void find_steps(const tl_problem *problem, simultaneous *self)
         tl_adjoint(problem->system, turn == 0 ? self->steps : self->descent, self->rays, subset);
         if (turn > 0) tl_keep_larger(space, problem->system->voxels, self->steps, self->descent);
     }
-    const double least = LEAST_SHARE * problem->sensitivity / (double)self->subsets.count;
+    const double share = problem->system->signed_weights ? LEAST_SIGNED_SHARE : LEAST_SHARE,
+                 least = share * problem->sensitivity / (double)self->subsets.count;
     tl_invert(space, problem->system->voxels, self->steps, problem->support, (float)least);
     tl_release_vector(space, problem->support); /* the steps are zero outside it, and so take its place */
 }

@@ -22,6 +22,7 @@ typedef struct tl_solving {
     tl_solve_options options;
     const tl_solver *solver;
     const tl_proximal *proximal; /* the solver's, or the caller's denoiser */
+    tl_model model;              /* the caller's, or one that the solver needs */
     tl_array volume;
     tl_import support, weights, start;
     tl_correction_plan plan;

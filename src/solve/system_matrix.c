@@ -33,10 +33,9 @@ void tl_open_system_matrix(tl_system_matrix *self, tl_vector_space *space, const
                            const tl_grid *grid, tl_model model, int64_t bytes)
 {
     const tl_scan_options *shape = &scan->options;
-    const tl_operator linear = {space,         tl_element_count(grid->size),
-                                shape->views,  shape->rows * shape->columns,
-                                forward,       adjoint,
-                                shape->columns};
+    const tl_operator linear = {
+        space,   tl_element_count(grid->size), shape->views, shape->rows * shape->columns, forward,
+        adjoint, .columns = shape->columns};
     *self = (tl_system_matrix){linear, scan, .grid = *grid};
     tl_projector_options options = tl_projector_defaults();
     options.model = model;
@@ -44,5 +43,6 @@ void tl_open_system_matrix(tl_system_matrix *self, tl_vector_space *space, const
         space->status = tl_projector_create(space->context, scan, grid, &options, &self->plan, space->error);
     if (space->status != TL_OK) return;
     self->model = self->plan->info.model;
+    self->linear.signed_weights = self->model == TL_MODEL_WARPED;
     if (bytes) space->status = tl_keep_to_slabs(self->plan, scan, bytes, &self->slabs, space->error);
 }

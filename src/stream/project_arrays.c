@@ -5,10 +5,11 @@
 #include "ops/project/apply.h"
 #include "stream/projector_stage.h"
 
-/* Forward kernels keep the volume in another order, and adjoints a batch of views. */
+/* Forward kernels keep the volume in another order, and adjoints a batch of views. The warped model
+ * takes half of that batch for its own images, and an eighth of the volume. */
 int64_t tl_plan_bytes(int64_t voxels, int64_t views, int64_t pixels)
 {
-    return (voxels + voxels / 8 + tl_min(views, TL_MAX_BATCH) * pixels) * (int64_t)sizeof(float);
+    return (voxels + voxels / 4 + tl_min(views, TL_MAX_BATCH) * pixels) * (int64_t)sizeof(float);
 }
 
 static tl_projector_stage stage_of(const tl_projector *plan, bool forward, int64_t bytes)

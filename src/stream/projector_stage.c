@@ -3,7 +3,7 @@
 #include "backend/vectors.h"
 #include "geometry/grid.h"
 #include "geometry/scan.h"
-#include "ops/project/projector.h"
+#include "ops/project/warped.h"
 #include <tomolith/radiograph.h>
 
 enum {
@@ -34,7 +34,8 @@ static tl_region footprint(const tl_projector_stage *self, int64_t first, int64_
     const int64_t *size = self->grid->size;
     if (size[2] == 1) return views;
     return tl_region_of_window(tl_slab_footprint(self->scan, self->rays.maps, views.start[0], views.shape[0],
-                                                 first, (const int64_t[]){size[0], size[1], slices}),
+                                                 first, (const int64_t[]){size[0], size[1], slices},
+                                                 self->reach),
                                views.shape[2]);
 }
 
@@ -105,6 +106,16 @@ static int64_t copy_bytes(const tl_projector_stage *self, tl_region slab)
     return (is_on_cpus(self) ? tl_max(once, twice) : once) * (int64_t)sizeof(float);
 }
 
+/* The warped model's images of some rays, with room for one view that is larger than its share. */
+static int64_t warping_bytes(const tl_projector_stage *self, tl_region rays, tl_region slab)
+{
+    if (self->projector.model != TL_MODEL_WARPED) return 0;
+    const double view = (double)((rays.shape[1] + BORDER) * (rays.shape[2] + BORDER)) / self->fineness;
+    return (tl_warped_floats(tl_element_count(slab.shape), rays.shape[0], rays.shape[1] * rays.shape[2]) +
+            2 * (int64_t)view) *
+           (int64_t)sizeof(float);
+}
+
 static int64_t scratch_bytes(void *user, const tl_tile *tile)
 {
     enum { SAMPLED_CHUNKS = 8 };
@@ -114,7 +125,7 @@ static int64_t scratch_bytes(void *user, const tl_tile *tile)
     if (!self->forward) {
         part.shape[1] = tl_round_up(tl_max(part.shape[1], tile->out.shape[0]) + 4, COPIED_TOGETHER);
         part.shape[2] += BORDER;
-        return tl_region_bytes(part, TL_FLOAT32);
+        return tl_region_bytes(part, TL_FLOAT32) + warping_bytes(self, part, tile->out);
     }
     int64_t apart = 0;
     for (int64_t i = 0, count = tl_min(tile->chunks, SAMPLED_CHUNKS); i < count; i++) {
@@ -122,22 +133,19 @@ static int64_t scratch_bytes(void *user, const tl_tile *tile)
         const tl_region rays = rays_of(self, tile, tl_part_of_need(&self->stage, tile, index));
         if (rays.shape[1] < tile->out.shape[1]) apart = tl_max(apart, tl_region_bytes(rays, TL_FLOAT32));
     }
-    return copy_bytes(self, part) + apart;
+    return copy_bytes(self, part) + apart + warping_bytes(self, tile->out, part);
 }
 
 static tl_status plan_part(const tl_projector_stage *self, tl_context *context, tl_region slab,
                            tl_region rays, tl_projector **plan, tl_error *error)
 {
-    const bool along_y = slab.shape[1] < self->grid->size[1];
-    const tl_grid grid = along_y ? tl_grid_slices(self->grid, slab.start[0], slab.shape[0]) : *self->grid;
     tl_scan *part = NULL, *turned = NULL;
     tl_status status = tl_part_of_scan(self->scan, tl_window_of_region(rays), &part, error);
     if (status == TL_OK && self->directions)
         status = tl_scan_in_volume_axes(part, self->directions, self->grid->centre, &turned, error);
     if (status == TL_OK)
-        status = tl_projector_create_for_slab(context, turned ? turned : part, &grid, 2 - along_y,
-                                              slab.start[along_y], slab.shape[along_y], &self->projector,
-                                              plan, error);
+        status = tl_projector_create_for_slab(context, turned ? turned : part, self->grid, slab,
+                                              &self->projector, plan, error);
     tl_scan_free(turned);
     tl_scan_free(part);
     return status;
@@ -267,9 +275,16 @@ static tl_status find_rays(tl_projector_stage *self, tl_error *error)
     tl_scan *turned = NULL;
     if (self->directions)
         TL_TRY(tl_scan_in_volume_axes(self->scan, self->directions, self->grid->centre, &turned, error));
-    tl_status status = tl_rays_init(&self->rays, turned ? turned : self->scan, self->grid, error);
+    const tl_scan *scan = turned ? turned : self->scan;
+    tl_virtual_detector detector = {0};
+    tl_status status = tl_rays_init(&self->rays, scan, self->grid, error);
+    if (status == TL_OK)
+        status = tl_choose_model(&self->rays, scan, self->grid, self->grid, &self->projector.model, &detector,
+                                 error);
+    if (self->projector.model == TL_MODEL_WARPED)
+        self->reach = detector.reach, self->fineness = detector.fineness;
+    tl_virtual_detector_free(&detector);
     tl_scan_free(turned);
-    if (self->projector.model == TL_MODEL_AUTO) self->projector.model = tl_usual_model(&self->rays);
     return status;
 }
 
@@ -279,7 +294,7 @@ static bool prefers_y_slabs(const tl_projector_stage *self)
 {
     const tl_model model = self->projector.model;
     if (!self->rays.space.cone || self->setting.rows_decoded || model == TL_MODEL_SAMPLED) return false;
-    return !is_on_cpus(self) || model == TL_MODEL_DISTANCE ||
+    return !is_on_cpus(self) || model == TL_MODEL_DISTANCE || model == TL_MODEL_WARPED ||
            (model == TL_MODEL_JOSEPH && self->rays.ray_class != TL_RAYS_GENERAL);
 }
 

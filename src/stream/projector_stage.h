@@ -15,7 +15,8 @@ typedef struct tl_projector_stage {
     bool writes_rows; /* the sink takes some rows of frames, and not only whole ones */
 
     /* After tl_plan_projector_stage, which also decides the model. */
-    tl_rays rays; /* in the volume's axes */
+    tl_rays rays;           /* in the volume's axes */
+    double reach, fineness; /* of the warped model, as in tl_virtual_detector */
     tl_stage stage;
     tl_tiling tiling;
     int64_t slabs; /* its tiles, or the chunks of its input, if those are more */

@@ -7,7 +7,7 @@ from cases import CONE, GRID, ball_sinograms, blobs, noise, relative_error, run_
 import tomolith as tl
 
 
-@pytest.mark.parametrize("model", ["auto", "joseph", "distance", "siddon", "sampled"])
+@pytest.mark.parametrize("model", ["auto", "joseph", "distance", "warped", "siddon", "sampled"])
 def test_each_model_projects_a_ball_and_has_its_transpose(device, model):
     degrees, grid = np.arange(12) * 15.0, tl.Grid((96, 96, 12), 0.5)
     A = tl.Projector(tl.Scan.parallel(degrees=degrees, columns=48, rows=4), grid, model=model, device=device)

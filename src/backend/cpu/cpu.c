@@ -114,4 +114,5 @@ const tl_backend tl_cpu_backend = {
     .sampler = &tl_cpu_sampler,
     .correction = &tl_cpu_correction,
     .rebin = &tl_cpu_rebin,
+    .remap = tl_cpu_remap,
 };

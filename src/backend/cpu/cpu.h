@@ -6,6 +6,7 @@
 #include "backend/cpu/correct/correct.h"
 #include "backend/cpu/filter/filter.h"
 #include "backend/cpu/project/projector.h"
+#include "backend/cpu/project/remap.h"
 #include "backend/cpu/sample/sampler.h"
 #include "backend/rebinning.h"
 
@@ -23,6 +24,7 @@ typedef struct tl_cpu_kernels {
     tl_task helix_brick; /* its argument is a tl_helix_backprojection */
     const tl_correction_kernels *correction;
     tl_circle_filter convolve_circles;
+    void (*remap_to_boxes)(const tl_remapped_line *line), (*remap_to_cells)(const tl_remapped_line *line);
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;

@@ -241,4 +241,5 @@ const tl_backend tl_cuda_backend = {
     .vector = &tl_cuda_vector,
     .adjoint = &tl_cuda_adjoint,
     .mask = tl_cuda_mask,
+    .remap = tl_cuda_remap,
 };

@@ -28,4 +28,5 @@ const tl_backend tl_reference_backend = {
     .gradient = &tl_reference_gradient,
     .adjoint = &tl_reference_adjoint,
     .mask = tl_reference_mask,
+    .remap = tl_reference_remap,
 };

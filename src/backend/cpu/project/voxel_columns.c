@@ -38,14 +38,14 @@ static const tl_projector_kernel *choose_kernel(const tl_cpu_kernels *kernels, c
                                                                          : kernels->ray_planes_kernel;
 }
 
-static void size_passes(projector *self)
+static void size_passes(projector *self, int64_t views)
 {
     const tl_packing *packing = &self->layout.packing;
     const tl_rays *rays = self->layout.rays;
     self->view_stride = tl_round_up(packing->floats, PAGE_FLOATS) + SKEW_FLOATS;
     int64_t fitting =
         tl_max(tl_max(PASS_FLOATS, tl_element_count(rays->space.size) / 4) / self->view_stride, 1);
-    self->pass_views = tl_ceil_div(rays->count, tl_ceil_div(rays->count, fitting));
+    self->pass_views = tl_ceil_div(views, tl_ceil_div(views, fitting));
     self->pass_slabs =
         packing->by_slab ? tl_min(fitting / self->pass_views, self->bricks[2]) : self->bricks[2];
 }
@@ -66,7 +66,7 @@ static tl_status create(tl_context *context, const tl_projection *problem, void 
     self->kernel->plan(layout);
     const int64_t *brick = layout->packing.brick;
     for (int axis = 0; axis < 3; axis++) self->bricks[axis] = tl_ceil_div(space->size[axis], brick[axis]);
-    size_passes(self);
+    size_passes(self, problem->usual_views);
     self->worker_floats = tl_round_up(tl_max(layout->task_floats, layout->brick_floats), PAGE_FLOATS);
     self->sums = tl_allocate_aligned(tl_pool_size(self->pool) * self->worker_floats, sizeof(float), error);
     return self->sums ? TL_OK : TL_ERROR_MEMORY;

@@ -13,6 +13,7 @@
 #include "backend/cpu/project/parallel_lines.h"
 #include "backend/cpu/project/ray_planes.h"
 #include "backend/cpu/project/ray_tiles.h"
+#include "backend/cpu/project/remap_line.h"
 #include "backend/cpu/sample/line_filters.h"
 #include "backend/cpu/sample/tiles.h"
 
@@ -42,4 +43,6 @@ const tl_cpu_kernels KERNELS = {LANES,
                                 &sample_kernels,
                                 .helix_brick = backproject_helix,
                                 .correction = &correction_kernels,
-                                .convolve_circles = convolve_circles};
+                                .convolve_circles = convolve_circles,
+                                .remap_to_boxes = remap_to_boxes,
+                                .remap_to_cells = remap_to_cells};

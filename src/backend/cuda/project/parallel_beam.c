@@ -131,18 +131,18 @@ static tl_status run_forward(const tl_cuda_pair *pair, void *state, const tl_app
     return project_axis(pair, self, use, 1, error);
 }
 
-static int64_t back_batch(const tl_rays *rays)
+static int64_t back_batch(const tl_cuda_pair *pair)
 {
     const int64_t most_bytes = 256 << 20;
-    return tl_min(tl_clamp(most_bytes / (rays->space.columns * TL_PACKED_BYTES), 1, TL_MAX_BATCH),
-                  rays->count);
+    return tl_min(
+        tl_clamp(most_bytes / (pair->problem.rays->space.columns * TL_PACKED_BYTES), 1, TL_MAX_BATCH),
+        pair->problem.usual_views);
 }
 
 static bool suits_adjoint(const tl_cuda_pair *pair)
 {
     tl_tensor_tiling tiling;
-    return is_stack(pair) &&
-           tl_fit_tensor_transpose(pair->problem.rays, back_batch(pair->problem.rays), &tiling);
+    return is_stack(pair) && tl_fit_tensor_transpose(pair->problem.rays, back_batch(pair), &tiling);
 }
 
 static tl_status create_adjoint(const tl_cuda_pair *pair, void **state, tl_error *error)
@@ -150,7 +150,7 @@ static tl_status create_adjoint(const tl_cuda_pair *pair, void **state, tl_error
     const tl_rays *rays = pair->problem.rays;
     slices *self = *state = tl_allocate(1, sizeof *self, error);
     if (!self) return TL_ERROR_MEMORY;
-    tl_fit_tensor_transpose(rays, back_batch(rays), &self->bricks);
+    tl_fit_tensor_transpose(rays, back_batch(pair), &self->bricks);
     for (int64_t view = 0; view < rays->count; view++)
         self->most_gain =
             fmax(self->most_gain, tl_slice_gain(rays->space.voxel, &rays->views[view], &rays->maps[view]) *
@@ -163,7 +163,7 @@ static tl_status run_adjoint(const tl_cuda_pair *pair, void *state, const tl_app
 {
     const slices *self = state;
     const tl_ray_space *space = &pair->problem.rays->space;
-    const int64_t batch = back_batch(pair->problem.rays);
+    const int64_t batch = back_batch(pair);
     for (int64_t first = 0; first < use->count; first += batch) {
         tl_view_list list = tl_list_views(use, first, batch);
         tl_cuda_backprojection job = {

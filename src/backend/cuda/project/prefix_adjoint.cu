@@ -160,8 +160,8 @@ static tl_status create(const tl_cuda_pair *pair, void **state, tl_error *error)
     const tl_rays *rays = pair->problem.rays;
     Batch &batch = plan->batch;
     batch = {rays->space, pair->views, PrefixTable::of_size(rays->space.columns, rays->space.rows), NULL};
-    plan->views =
-        tl_clamp(USUAL_BYTES / batch.table.image_bytes(), 1, tl_min(MOST_VIEWS, (rays->count + 1) / 2));
+    plan->views = tl_clamp(USUAL_BYTES / batch.table.image_bytes(), 1,
+                           tl_min(MOST_VIEWS, (pair->problem.usual_views + 1) / 2));
     TL_TRY(tl_cuda_allocate(pair->context, plan->views * batch.table.image_bytes(),
                             (void **)&batch.table.entries, error));
     if (rays->views[0].bend == 0) return TL_OK;

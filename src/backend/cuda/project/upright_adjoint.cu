@@ -110,7 +110,7 @@ static bool fit(const tl_cuda_pair *pair, Gather *plan)
     footprints.views = rays->count;
     footprints.batch = plan->batch;
     memcpy(footprints.size, space->size, sizeof footprints.size);
-    plan->batch = tl_min(plan->batch, rays->count);
+    plan->batch = tl_min(plan->batch, pair->problem.usual_views);
     return tl_fit_staged(pair->gpu, &footprints, FOOTPRINT_MARGIN, false, &plan->tiling);
 }
 
@@ -125,14 +125,18 @@ static double middle_height(const tl_rays *rays)
     return most;
 }
 
-/* Taller voxels fit no run of three boxes, and then prefix sums are faster. */
+/* Prefix sums are faster for taller voxels, which fit no run of three boxes, and where the footprints leave
+ * room for only the shallowest bricks. */
 static bool suits(const tl_cuda_pair *pair)
 {
     constexpr double TALLEST = 4. / 3;
+    const tl_rays *rays = pair->problem.rays;
     Gather plan;
-    return pair->problem.options.model == TL_MODEL_DISTANCE &&
-           pair->problem.rays->ray_class <= TL_RAYS_UPRIGHT &&
-           !(middle_height(pair->problem.rays) > TALLEST && takes_prefix_sums(pair)) && fit(pair, &plan);
+    if (pair->problem.options.model != TL_MODEL_DISTANCE || rays->ray_class > TL_RAYS_UPRIGHT ||
+        !fit(pair, &plan))
+        return false;
+    const bool cramped = plan.tiling.brick_depth <= DEPTH_STEP && rays->space.size[2] > DEPTH_STEP;
+    return !((middle_height(rays) > TALLEST || cramped) && takes_prefix_sums(pair));
 }
 
 static tl_status create(const tl_cuda_pair *pair, void **state, tl_error *error)

@@ -63,16 +63,24 @@ struct Listed {
     int64_t operator[](int64_t index) const { return list ? list[index] : index; }
 };
 
+inline double3 central_ray(const tl_rays *rays, int64_t index)
+{
+    const tl_ray_view &view = rays->views[index];
+    auto along = [&](int i) { return rays->space.cone ? view.centre[i] - view.source[i] : view.source[i]; };
+    return {along(0), along(1), along(2)};
+}
+
 /* About how far a point at a distance of 1 from the axis moves within a group of views. */
 inline double sway(const tl_rays *rays, Listed views, int64_t first, int count)
 {
     constexpr double DIAMETER = 2;
-    const double *from = rays->views[views[first]].column_step;
+    const double3 from = central_ray(rays, views[first]);
     double least = 0, most = 0;
     for (int64_t i = first + 1; i < tl_min(first + count, views.count); i++) {
-        const double *to = rays->views[views[i]].column_step, along = from[0] * to[0] + from[1] * to[1];
+        const double3 to = central_ray(rays, views[i]);
+        const double along = from.x * to.x + from.y * to.y;
         if (along <= 0) return DIAMETER;
-        const double tangent = (from[0] * to[1] - from[1] * to[0]) / along;
+        const double tangent = (from.x * to.y - from.y * to.x) / along;
         least = fmin(least, tangent);
         most = fmax(most, tangent);
     }
@@ -94,14 +102,17 @@ inline bool is_wide_enough(const tl_rays *rays, Listed views, int group, double 
 /* Takes as many views in a block as can share a tile, and the narrowest such tile. */
 inline Shape choose_shape(const tl_cuda_pair *pair, Listed views)
 {
-    constexpr int SLANT_ROWS = 12;      /* by which the columns of a block differ */
+    constexpr int SLANT_ROWS = 12;      /* by which the columns of a block differ, if the beam is level */
     constexpr double RARE_EXCESS = 1.2; /* only the volume's far corners are as wide as the estimate */
     const tl_rays *rays = pair->problem.rays;
     const double2 footprint = far_footprint(rays);
+    const double3 ray = central_ray(rays, views[0]);
+    const double incline = fabs(ray.z) / hypot(ray.x, ray.y);
     /* Half as many views do not repay the widest tiles. */
     auto is_usable = [&](Shape shape) {
-        return shape.pitch < (int)TL_COUNT_OF(PITCHES) - (shape.views < PATCHES) &&
-               block_size(shape).z * shape.rows * footprint.y + SLANT_ROWS <= tile_rows(pair->gpu, shape);
+        if (shape.pitch >= (int)TL_COUNT_OF(PITCHES) - (shape.views < PATCHES)) return false;
+        const double slant = fmax(SLANT_ROWS, incline * PITCHES[shape.pitch] / M_SQRT2);
+        return block_size(shape).z * shape.rows * footprint.y + slant <= tile_rows(pair->gpu, shape);
     };
     for (int group = PATCHES; group >= PATCHES / 2; group /= 2)
         for (int pitch = 0; is_usable({group, DEPTH_STEP, pitch}); pitch++) {
