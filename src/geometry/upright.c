@@ -10,6 +10,8 @@
 
 /* A row that rises by fewer pixels than this from end to end is filtered as it lies. */
 static const double LEVEL_ROW = 0.5;
+/* A parallel beam's slices are independent only if its rows are level. Vectors in float32 rise by less. */
+static const double LEVEL_PARALLEL_ROW = 1e-3;
 /* A roll that stays this near to its mean harms less than it would cost to follow. */
 static const double STEADY_ROLL_DEGREES = 2;
 static const double FEW_COLUMNS = 32;
@@ -212,7 +214,7 @@ tl_status tl_upright_scan(const tl_scan *scan, tl_scan **upright, tl_error *erro
     /* A detector that is not on its side is within 45 degrees of level, unless its vectors are unsound. */
     if (!curved && !(tl_dot(tl_unit(view.column_step), tl_unit(real->axes[0])) > 0.5)) return TL_OK;
     double rise = fabs(tl_dot(view.column_step, real->duals[1])) * (double)scan->options.columns;
-    bool needed = curved || (rise > LEVEL_ROW && tall), full_turn = false;
+    bool needed = curved || (rise > (real->cone ? LEVEL_ROW : LEVEL_PARALLEL_ROW) && tall), full_turn = false;
     double shift = shift_to_match(&self, &view);
     if (needed || shift != 0) TL_TRY(tl_turns_fully(scan, &full_turn, error));
     if (full_turn && fabs(shift) > 1e-4)
