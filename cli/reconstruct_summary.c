@@ -69,6 +69,7 @@ static void print_fbp(const json_t *summary, const tl_report *report)
             report->covered_degrees);
     cli_row(stderr, "Filter", "%s up to %g of the Nyquist frequency, with %s padding",
             word(summary, "filter"), number(summary, "cutoff"), word(summary, "padding"));
+    if (report->backprojection == TL_BACKPROJECTION_FOURIER) cli_row(stderr, "Method", "Fourier gridding");
 }
 
 static void print_solver(const json_t *summary, const tl_solve_report *report, const tl_grid *grid)

@@ -27,6 +27,12 @@ typedef enum tl_precision {
     TL_PRECISION_TEXTURE = 1 /* a GPU's texture unit, whose weights have 8 bits */
 } tl_precision;
 
+typedef enum tl_backprojection_path {
+    TL_BACKPROJECTION_AUTO = 0,   /* the faster, going by the scan and the grid alone */
+    TL_BACKPROJECTION_DIRECT = 1, /* each voxel sums its views */
+    TL_BACKPROJECTION_FOURIER = 2 /* gridding, for a parallel beam that turns in the plane of the slices */
+} tl_backprojection_path;
+
 typedef struct tl_reconstruct_options {
     size_t size;
     tl_filter filter;
@@ -40,6 +46,7 @@ typedef struct tl_reconstruct_options {
     void *progress_user;
     const tl_corrections *corrections; /* or NULL; the scan is the one before cropping and binning */
     bool mask;                         /* voxels that lack rays become zero */
+    tl_backprojection_path backprojection;
 } tl_reconstruct_options;
 
 static inline tl_reconstruct_options tl_reconstruct_defaults(void)
@@ -74,10 +81,11 @@ typedef struct tl_report {
     double transfer_seconds; /* copies to and from a GPU that no kernel hid */
     int64_t outliers;        /* zingers and dead pixels */
     double read_seconds, correct_seconds;
-    double write_seconds;   /* reading and writing overlap the rest */
-    int64_t slabs;          /* a pixel is counted above once for each slab that reads it */
-    int64_t resumed_slices; /* that an earlier run had written */
-    double window[2];       /* the values at the ends of a file's integers, or zeros */
+    double write_seconds;                  /* reading and writing overlap the rest */
+    int64_t slabs;                         /* a pixel is counted above once for each slab that reads it */
+    int64_t resumed_slices;                /* that an earlier run had written */
+    double window[2];                      /* the values at the ends of a file's integers, or zeros */
+    tl_backprojection_path backprojection; /* that filtered back projection took */
 } tl_report;
 
 static inline tl_report tl_report_defaults(void)

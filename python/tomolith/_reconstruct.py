@@ -36,6 +36,7 @@ class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
     cutoff: float
     padding: str
     precision: str
+    backprojection: str
     flats: Any
     darks: Any
     air: float | None
@@ -171,9 +172,9 @@ def reconstruct(
     unless `values` says otherwise. `axis_column` and `roll` replace the scan's, and may be "auto".
     `flats` and `darks` are arrays, files or numbers. With a path, the `ScanKeys` stand for a scan file's.
 
-    `method` is fbp, which is the default and takes `filter`, `cutoff`, `padding` and `precision`; or one of
-    sirt, sart, cgls, mlem, osem, tv and qggmrf, whose keywords are in `Iterative`. Each takes the
-    `Corrections`.
+    `method` is fbp, which is the default and takes `filter`, `cutoff`, `padding`, `precision` and
+    `backprojection`; or one of sirt, sart, cgls, mlem, osem, tv and qggmrf, whose keywords are in
+    `Iterative`. Each takes the `Corrections`.
 
     `mask` makes zero the voxels that lack rays. `rotate` turns the object about the grid's centre, by degrees
     about x, then y, then z. `like` is an image whose grid and directions the volume takes.

@@ -39,6 +39,7 @@ REFUSAL(swap, const tl_swapping *job)
 REFUSAL(clear, float *values, int64_t count)
 REFUSAL(splat, const tl_splatting *job)
 REFUSAL(unwarp, const tl_warping *job, float *frames)
+REFUSAL(gridding, const struct tl_gridding *job)
 REFUSAL(mask, const struct tl_masking *job)
 REFUSAL(remap, const struct tl_remapping *job)
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)
@@ -57,6 +58,7 @@ static const tl_backend refusals = {
     .rebin = &(const tl_rebin_table){rebin, warp, combine, NULL, helix_backprojector},
     .gradient = &(const tl_gradient_table){pose_gradient},
     .adjoint = &(const tl_adjoint_table){swap, clear, splat, unwarp},
+    .gridding = gridding,
     .mask = mask,
     .remap = remap,
 };
@@ -93,6 +95,7 @@ void tl_register_backend(tl_context *context, const tl_backend *own, tl_kernel_t
     MERGE(rebin);
     MERGE(gradient);
     MERGE(adjoint);
+    if (!own->gridding) all->gridding = fallback->gridding;
     if (!own->mask) all->mask = fallback->mask;
     if (!own->remap) all->remap = fallback->remap;
     context->backend = all;

@@ -18,7 +18,7 @@ static inline double tl_share_of_job(const tl_progress_span *span, double done)
 /* A tl_progress whose `user` is a span. */
 static inline bool tl_report_span(void *span, double done)
 {
-    const tl_progress_span *self = span;
+    const tl_progress_span *self = (const tl_progress_span *)span;
     return !self->progress || self->progress(self->user, tl_share_of_job(self, done));
 }
 

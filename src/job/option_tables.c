@@ -71,6 +71,8 @@ static const tl_option FBP[] = {
     {"mask", NULL, "Make zero the voxels that lack rays", A_SWITCH(fbp.mask)},
     {"precision", "NAME", "exact (default), or texture for a GPU's texture unit", TL_OPTION_CHOICE,
      AT(fbp.precision), WORDS("exact", "texture")},
+    {"backprojection", "NAME", "auto (default), direct, or fourier for a parallel beam", TL_OPTION_CHOICE,
+     AT(fbp.backprojection), WORDS("auto", "direct", "fourier")},
     {0},
 };
 
@@ -140,5 +142,7 @@ bool tl_job_option(int32_t index, tl_option_info *info)
 uint64_t tl_mix_later_fbp_options(uint64_t print, const tl_reconstruct_options *options)
 {
     const tl_job_settings defaults = tl_job_default_settings(), given = {.fbp = *options};
-    return tl_mix_later_options(print, FBP, &given, &defaults, " filter cutoff padding precision ");
+    /* A draft notes the back projection that it took, whichever word led to it. */
+    return tl_mix_later_options(print, FBP, &given, &defaults,
+                                " filter cutoff padding precision backprojection ");
 }

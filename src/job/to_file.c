@@ -11,9 +11,9 @@
 #include <stdlib.h>
 
 static const double SAMPLING_SHARE = 0.1; /* of the progress */
-static const char DIGEST_NOTE[] = "inputs", ALGORITHM_NOTE[] = "algorithm";
+static const char DIGEST_NOTE[] = "inputs", ALGORITHM_NOTE[] = "algorithm", PATH_NOTE[] = "backprojection";
 /* Rises whenever filtered back projection comes to give other values. Drafts of the first have no note. */
-static const int64_t ALGORITHM = 2;
+static const int64_t ALGORITHM = 3;
 
 typedef struct filing {
     tl_slab_job job;
@@ -96,8 +96,11 @@ static tl_status find_window(filing *self, tl_error *error)
     if (!sample.data) return TL_ERROR_MEMORY;
     const tl_slab_job *job = &self->job;
     self->progress.to = SAMPLING_SHARE;
+    tl_reconstruct_options options = job->options;
+    /* The sample's few coarse slices may not suit gridding. */
+    options.backprojection = TL_BACKPROJECTION_DIRECT;
     tl_status status =
-        tl_reconstruct_dataset(job->context, &job->data, &chosen.grid, &sample, &job->options, NULL, error);
+        tl_reconstruct_dataset(job->context, &job->data, &chosen.grid, &sample, &options, NULL, error);
     self->progress.from = SAMPLING_SHARE;
     self->progress.to = 1;
     if (status == TL_OK) status = tl_convert_to_file_units(&self->file, &sample, error);
@@ -142,6 +145,8 @@ static tl_status start_afresh(filing *self, tl_error *error)
             self->file.path);
     TL_TRY(tl_draft_save(&self->file.writer->draft, DIGEST_NOTE, &self->digest, sizeof self->digest, error));
     TL_TRY(tl_draft_save(&self->file.writer->draft, ALGORITHM_NOTE, &ALGORITHM, sizeof ALGORITHM, error));
+    const int64_t path = self->job.fbp_plan.backprojection;
+    TL_TRY(tl_draft_save(&self->file.writer->draft, PATH_NOTE, &path, sizeof path, error));
     TL_TRY(tl_journal_open(journal, &self->file.writer->draft, &self->file.grid, error));
     TL_TRY(tl_journal_begin(journal, recipe, error));
     journal->header.fingerprint = self->fingerprint;
@@ -150,7 +155,8 @@ static tl_status start_afresh(filing *self, tl_error *error)
     return tl_journal_save_header(journal, error);
 }
 
-static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *error)
+/* `path` is the back projection that the draft's slabs took. */
+static tl_status take_up_journal(filing *self, const tl_draft *draft, int64_t path, tl_error *error)
 {
     tl_journal *journal = &self->journal;
     const tl_fingerprint *recorded = &journal->header.fingerprint;
@@ -158,7 +164,9 @@ static tl_status take_up_journal(filing *self, const tl_draft *draft, tl_error *
     TL_TRY(tl_draft_load_if_any(draft, DIGEST_NOTE, &digest, sizeof digest, error));
     const bool same_inputs = recorded->inputs == self->fingerprint.inputs && digest == self->digest;
     const char *changed = same_inputs ? "options" : "inputs";
-    if (same_inputs && recorded->options == self->fingerprint.options)
+    const tl_backprojection_path asked = self->job.options.backprojection;
+    if (same_inputs && recorded->options == self->fingerprint.options &&
+        (asked == TL_BACKPROJECTION_AUTO || asked == path))
         return tl_journal_load_records(journal, error);
     if (!leads(self))
         return TL_FAIL(error, TL_ERROR_INPUT, "the processes that write %s have different %s",
@@ -187,19 +195,26 @@ static tl_status find_journal(filing *self, tl_draft_role role, bool *found, tl_
     if (status == TL_OK && draft.reopened)
         status = tl_journal_open(&self->journal, &draft, &self->file.grid, error);
     if (status == TL_OK && draft.reopened) status = tl_journal_load(&self->journal, found, error);
-    int64_t algorithm = 1;
+    int64_t algorithm = 1, path = TL_BACKPROJECTION_DIRECT;
     if (status == TL_OK && *found)
         status = tl_draft_load_if_any(&draft, ALGORITHM_NOTE, &algorithm, sizeof algorithm, error);
+    if (status == TL_OK && *found)
+        status = tl_draft_load_if_any(&draft, PATH_NOTE, &path, sizeof path, error);
+    if (path != TL_BACKPROJECTION_DIRECT && path != TL_BACKPROJECTION_FOURIER) algorithm = 0;
     if (status == TL_OK && *found && leads(self) && slabs_would_differ(self, algorithm)) {
         tl_context_warn(self->job.context,
                         "another version of tomolith began %s, so its slabs are made again", self->file.path);
         *found = false;
     }
-    if (status == TL_OK && *found) status = take_up_journal(self, &draft, error);
+    if (status == TL_OK && *found) status = take_up_journal(self, &draft, path, error);
     *found = status == TL_OK && *found &&
              (!leads(self) || draft.whole || count_written(&self->journal, 0, self->file.grid.size[2]));
     tl_draft_close(&draft, draft.reopened);
-    return status;
+    tl_slab_job *job = &self->job;
+    if (!*found || path == job->fbp_plan.backprojection) return status;
+    /* The rest of the slabs take the path of the first, even if auto would now choose the other. */
+    job->options.backprojection = (tl_backprojection_path)path;
+    return tl_plan_fbp(job->corrections.scan, &job->grid, &job->options, &job->fbp_plan, error);
 }
 
 static tl_status begin(filing *self, tl_error *error)

@@ -129,6 +129,7 @@ static tl_status start_from_fbp(const tl_solving *job, const tl_array *volume, t
     const tl_array data = tl_rays_array(job, job->problem.data);
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.filter = TL_FILTER_HANN;
+    options.backprojection = TL_BACKPROJECTION_DIRECT; /* which needs the least memory beside the vectors */
     options.values = TL_VALUES_LINE_INTEGRALS;
     options.progress = tl_report_setup;
     options.progress_user = (void *)job;

@@ -234,6 +234,7 @@ static tl_status reconstruct(slab *self, tl_error *error)
                           .field = self->of->field_of_view,
                           .first_view = measured->first_view,
                           .first_row = measured->first_row};
+    if (job->fbp_plan.backprojection) input.options.backprojection = job->fbp_plan.backprojection;
     input.options.values = measured->values;
     input.options.air = measured->air;
     input.options.progress = self->in->progress.progress ? tl_report_span : NULL;
@@ -260,8 +261,11 @@ static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_ar
 static void open_stage(fbp_stage *self, const tl_slab_job *job)
 {
     const tl_fbp_plan *fbp_plan = &job->fbp_plan;
-    const bool independent = fbp_plan->map_class == TL_MAPS_SLICES;
-    const int64_t grain = job->context->device != TL_HOST ? 64 : independent ? 32 : 16;
+    const bool gridded = fbp_plan->gridding.length > 0,
+               independent = fbp_plan->map_class == TL_MAPS_SLICES && !gridded;
+    const int64_t grain = job->context->device == TL_HOST ? (independent ? 32 : 16)
+                          : gridded                       ? TL_GRIDDED_ON_GPU
+                                                          : 64;
     int64_t shortest = tl_min(SHORTEST_BATCH, fbp_plan->batch);
     /* The tensor cores round their sums by the length of the batch, so theirs stays that of the whole. */
     for (const tl_context *each = job->context; each; each = each->next)
@@ -277,7 +281,8 @@ static void open_stage(fbp_stage *self, const tl_slab_job *job)
                              .frames = {.grain = grain},
                              .chunk = {shortest, .most = fbp_plan->batch},
                              .in_one_chunk = takes_views_together(job),
-                             .smallest = "one slice at a time",
+                             .smallest = gridded ? "one slice at a time, by the backprojection fourier,"
+                                                 : "one slice at a time",
                              .reads = reads,
                              .begin = job->data.projections ? read_fields : NULL,
                              .host_bytes = field_bytes};
@@ -334,6 +339,33 @@ tl_status tl_run_slabs(const tl_slab_job *job, const tl_sink *sink, tl_report *r
     return status;
 }
 
+tl_status tl_cut_in_memory(tl_slab_job *job, const tl_array *volume, tl_error *error)
+{
+    enum { COPIES = 10, SMALL_BYTES = 256 << 20 }; /* of both arrays at most; and not worth asking about */
+    const tl_scan *scan = job->corrections.scan;
+    const int64_t all = volume->shape[0],
+                  most = COPIES * (tl_byte_count(job->measured.projections.shape, TL_FLOAT32) +
+                                   tl_byte_count(volume->shape, TL_FLOAT32));
+    if (tl_scan_is_cone(scan) || (most < SMALL_BYTES && !job->context->memory)) return TL_OK;
+    const int64_t budget = tl_context_device_budget(job->context);
+    if (most <= budget) return TL_OK;
+    TL_TRY(tl_plan_fbp(scan, &job->grid, &job->options, &job->fbp_plan, error));
+    if (!job->fbp_plan.gridding.length) return TL_OK;
+    job->setting.devices = 1;
+    fbp_stage self;
+    open_stage(&self, job);
+    self.stage.in_one_chunk = true;
+    tl_tile tile = {.out = tl_whole_region(volume->shape), .chunk = job->fbp_plan.batch, .chunks = 1};
+    for (int64_t *slices = tile.out.shape; *slices > 1; job->cut.slices = *slices = tl_ceil_div(*slices, 2)) {
+        tile.out.start[0] = (all - *slices) / 2;
+        TL_TRY(needs(&self, tile.out, &tile.need, error));
+        const int64_t apart =
+            volume->device == job->context->device ? 0 : tl_region_bytes(tile.out, TL_FLOAT32);
+        if (scratch_bytes(&self, &tile) + apart <= budget) break;
+    }
+    return TL_OK;
+}
+
 /* Small calls are many, so this makes no plan, and finds the rows in sight only to spare corrections. */
 tl_status tl_run_in_memory(const tl_slab_job *job, const tl_array *volume, tl_report *report, tl_error *error)
 {
@@ -343,16 +375,22 @@ tl_status tl_run_in_memory(const tl_slab_job *job, const tl_array *volume, tl_re
     self.stage.in_one_chunk = true;
     self.field_of_view = &field;
     const tl_scan *scan = job->corrections.scan;
-    tl_tile tile = {0, tl_whole_region(volume->shape),
-                    tl_region_of_window(tl_whole_window(scan), scan->options.columns), .chunks = 1};
-    if (!job->corrections.only_crops) TL_TRY(needs(&self, tile.out, &tile.need, error));
+    const int64_t all = volume->shape[0], step = job->cut.slices ? job->cut.slices : all;
+    const tl_progress_span progress = {job->options.progress, job->options.progress_user, 0, 1};
     *report = tl_slab_job_report(job);
-    report->slabs = 1;
-    const tl_source in = {job->context,
-                          report,
-                          {job->options.progress, job->options.progress_user, 0, 1},
-                          .whole = job->measured.projections};
-    TL_TRY(tl_execute_whole(&self.stage, &tile, in, volume, error));
+    for (int64_t first = 0; first < all; first += step, report->slabs++) {
+        const tl_array part = tl_array_slice(volume, 0, first, tl_min(step, all - first));
+        tl_tile tile = {0, tl_whole_region(part.shape),
+                        tl_region_of_window(tl_whole_window(scan), scan->options.columns), .chunks = 1};
+        tile.out.start[0] = first;
+        if (!job->corrections.only_crops) TL_TRY(needs(&self, tile.out, &tile.need, error));
+        const tl_source in = {job->context, report,
+                              tl_part_of_span(progress, first, first + part.shape[0], all),
+                              .whole = job->measured.projections};
+        const int64_t repaired = report->repaired_pixels;
+        TL_TRY(tl_execute_whole(&self.stage, &tile, in, &part, error));
+        report->repaired_pixels += repaired;
+    }
     tl_warn_of_missing_rays(job->context, &field, &job->grid, job->options.mask);
     return TL_OK;
 }

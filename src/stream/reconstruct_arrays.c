@@ -64,8 +64,11 @@ static tl_status fill_from_arrays(tl_slab_job *job, const tl_array *theirs, tl_r
     tl_array volume;
     TL_TRY(import_volume(job, theirs, &volume, error));
     TL_TRY(tl_settle_air(job->context, &job->measured, error));
-    if (!needs_slabs(job)) return tl_run_in_memory(job, &volume, report, error);
-    TL_TRY(tl_plan_fbp(job->corrections.scan, &job->grid, &job->fbp_plan, error));
+    if (!needs_slabs(job)) {
+        TL_TRY(tl_cut_in_memory(job, &volume, error));
+        return tl_run_in_memory(job, &volume, report, error);
+    }
+    TL_TRY(tl_plan_fbp(job->corrections.scan, &job->grid, &job->options, &job->fbp_plan, error));
     tl_warn_of_missing_rays(job->context, &job->fbp_plan.field, &job->grid, job->options.mask);
     return fill_in_slabs(job, &volume, report, error);
 }

@@ -44,7 +44,7 @@ tl_status tl_open_slab_job(tl_slab_job *job, const tl_dataset_info *data, const 
     TL_TRY(describe_stacks(job, error));
     TL_TRY(tl_check_levels(ours->values, ours->air, error));
     TL_TRY(plan(job, grid, error));
-    TL_TRY(tl_plan_fbp(job->corrections.scan, grid, &job->fbp_plan, error));
+    TL_TRY(tl_plan_fbp(job->corrections.scan, grid, &job->options, &job->fbp_plan, error));
     TL_TRY(tl_settle_dataset_levels(ours, error));
     tl_warn_of_missing_rays(job->context, &job->fbp_plan.field, grid, job->options.mask);
     if (ours->flats || ours->values != TL_VALUES_INTENSITIES) ours->air = 0;
@@ -79,6 +79,7 @@ tl_report tl_slab_job_report(const tl_slab_job *job)
     report.air = job->measured.air;
     report.weighting = job->fbp_plan.field.weighting;
     report.covered_degrees = job->fbp_plan.field.covered_degrees;
+    report.backprojection = job->fbp_plan.backprojection;
     report.slabs = job->slabs;
     return report;
 }

@@ -50,6 +50,9 @@ tl_status tl_cut_slabs(tl_slab_job *job, const tl_slab_cut *earlier, bool bindin
 
 tl_status tl_run_slabs(const tl_slab_job *job, const tl_sink *sink, tl_report *report, tl_error *error);
 
-/* A job on arrays as one tile, which needs no cut. */
+/* Gridding holds all of a slab's filtered views, so even arrays that fit may have to go in slabs. */
+tl_status tl_cut_in_memory(tl_slab_job *job, const tl_array *volume, tl_error *error);
+
+/* A job on arrays, on the caller's thread: as one tile, unless that has cut it. */
 tl_status tl_run_in_memory(const tl_slab_job *job, const tl_array *volume, tl_report *report,
                            tl_error *error);

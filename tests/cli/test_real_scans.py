@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from support import converted, positions, reconstruct, report, write_scan
+from support import converted, positions, reconstruct, relative_error, report, write_scan
 
 
 def correlation(image, reference):
@@ -22,6 +22,30 @@ def test_a_real_scan_matches_its_reference(data, device, name, index, record_pro
     record_property("correlation", figure)
     assert np.isfinite(volume).all()
     assert figure >= 0.99
+
+
+def blurred(image):
+    for _ in range(4):
+        image = (image[1:, 1:] + image[1:, :-1] + image[:-1, 1:] + image[:-1, :-1]) / 4
+    return image
+
+
+@pytest.mark.parametrize(("name", "index"), [("tooth", 0), ("wire", 90), ("neutron", 0)])
+def test_a_real_scan_looks_the_same_by_gridding(data, device, name, index, record_property):
+    """They differ in the finest noise, which a slight blur takes away. Gridding has no more of it."""
+    source = [data / name / "scan.toml"]
+    if name == "neutron":
+        scan = write_scan(detector="axis_column = 244.95", angles=f"range = {360 * 459 / 458}")
+        source = [data / "neutron/sinogram.tif", "--scan", scan]
+    flags = [*source, "--device", device, "--slices", f"{index}:{index + 1}", "--backprojection"]
+    direct, fourier = (reconstruct(*flags, path)[0] for path in ("direct", "fourier"))
+    figure = relative_error(blurred(fourier), blurred(direct))
+    record_property("blurred difference", figure)
+    record_property("correlation", correlation(fourier, direct))
+    assert figure < 0.01
+    assert correlation(fourier, direct) > 0.998
+    assert fourier.mean() == pytest.approx(direct.mean(), rel=1e-3)
+    assert 0.9 < np.diff(fourier).std() / np.diff(direct).std() <= 1
 
 
 def test_an_hdf5_file_needs_only_its_axis(data):

@@ -1,6 +1,7 @@
 """Jobs that are killed, or that fill the disk, and --resume."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from large import CONE, assert_same, noisy_scan
-from support import command_line, reconstruct, refused, report, run, write_scan
+from support import command_line, converted, reconstruct, refused, report, run, write_scan
 
 JOB = ["reconstruct", "scan.toml", "--device", "cpu", "--memory", "1M"]
 
@@ -187,3 +188,47 @@ def test_slabs_of_another_algorithm_are_made_again():
     (draft / "journal").write_bytes(header + struct.pack("<6q", 1, 0, 0, 0, 0, 0))
     assert "made again" in run(*job, "-o", "out/v.npy", "--resume").stderr
     assert_same(np.load("out/v.npy"), clean)
+
+
+def gridded_job(slices):
+    """Large enough for auto to take the Fourier path."""
+    np.save("views.npy", np.random.default_rng(2).random((900, slices, 680), "f4"))
+    return [
+        "reconstruct",
+        "views.npy",
+        "--scan",
+        write_scan("views.toml"),
+        "--device",
+        "cpu",
+        "--memory",
+        "12M",
+    ]
+
+
+@pytest.mark.parametrize(("first", "other"), [("direct", "fourier"), ("fourier", "direct")])
+def test_a_resumed_job_keeps_its_back_projection(first, other):
+    job = gridded_job(12)
+    stop_midway(*job, "--backprojection", first)
+    if first == "direct":  # as 0.1.0 left its drafts
+        os.remove("out/.v.npy.part/backprojection")
+    resume = [*job, "-o", "out/v.npy", "--resume"]
+    refused(*resume, "--backprojection", other, words=["options have changed"])
+    summary = report(*resume)
+    assert summary["resumed_slices"] > 0
+    assert summary["backprojection"] == first
+    assert_same(np.load("out/v.npy"), reconstruct(*job[1:6], "--backprojection", first))
+
+
+def test_a_recipe_that_names_no_back_projection_means_the_direct_one():
+    job = gridded_job(1)[:6]
+    assert report(*job, "-o", "new.nrrd")["backprojection"] == "fourier"
+    header, end, samples = Path("new.nrrd").read_bytes().partition(b"\n\n")
+    older, removed = re.subn(rb'"backprojection": ?"fourier",', b"", header)
+    assert removed == 1
+    Path("old.nrrd").write_bytes(older + end + samples)
+    write_scan("direct.toml", rest='[reconstruct]\nbackprojection = "direct"')
+    direct = reconstruct("views.npy", "--scan", "direct.toml", "--device", "cpu")
+    assert not np.array_equal(direct, converted("new.nrrd"))
+    assert np.array_equal(reconstruct("old.nrrd", "--device", "cpu"), direct)
+    for again in ["new.nrrd"], ["old.nrrd", "--backprojection", "auto"]:
+        assert np.array_equal(reconstruct(*again, "--device", "cpu"), converted("new.nrrd"))

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 /* A variant is a scan_kind, one of these flags or more, and a CHOICE of the job's own. */
-enum { KIND = 15, CORRECTED = 16, REGION = 32, TEXTURE = 64, RESIDENT = 128, CHOICE = 256 };
+enum { KIND = 15, CORRECTED = 16, REGION = 32, TEXTURE = 64, RESIDENT = 128, GRIDDED = 256, CHOICE = 512 };
 
 static bool has(const job_run *run, int flag) { return run->job->variant & flag; }
 static int choice(const job_run *run) { return run->job->variant / CHOICE; }
@@ -68,6 +68,7 @@ static tl_status reconstruct_on(job_run *run, tl_context *context)
     TL_TRY(set_scene(run, &given));
     tl_reconstruct_options options = tl_reconstruct_defaults();
     options.precision = precision(run);
+    if (has(run, GRIDDED)) options.backprojection = TL_BACKPROJECTION_FOURIER;
     options.mask = (run->job->variant & KIND) == AWKWARD;
     options.flats = given.flats;
     options.darks = given.darks;
@@ -285,6 +286,7 @@ static tl_status make_radiographs(job_run *run)
 const job COMPUTING_JOBS[] = {
     JOB("FDK", reconstruct, CONE),
     JOB("FBP of a parallel beam", reconstruct, PARALLEL),
+    JOB("FBP by gridding", reconstruct, PARALLEL | GRIDDED),
     JOB("FBP of a fan beam", reconstruct, FAN | RESIDENT),
     JOB("FDK of a short scan", reconstruct, SHORT | TEXTURE),
     JOB("FDK with an offset detector", reconstruct, OFFSET),

@@ -41,7 +41,8 @@ class FBP(torch.nn.Module):
     """From line integrals to attenuation per millimetre, with the shapes of a BackProjector.
 
     It takes every scan that tomolith.reconstruct does, but a helix, with the same weights and keywords.
-    As it is linear, its "edge" padding is that function's "fade".
+    As it is linear, its "edge" padding is that function's "fade". Its back projection is always the
+    "direct" one, which has an exact adjoint.
     """
 
     def __init__(

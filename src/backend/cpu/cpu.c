@@ -115,4 +115,5 @@ const tl_backend tl_cpu_backend = {
     .correction = &tl_cpu_correction,
     .rebin = &tl_cpu_rebin,
     .remap = tl_cpu_remap,
+    .gridding = tl_cpu_gridding,
 };

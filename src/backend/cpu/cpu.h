@@ -5,6 +5,7 @@
 #include "backend/cpu/backproject/backprojector.h"
 #include "backend/cpu/correct/correct.h"
 #include "backend/cpu/filter/filter.h"
+#include "backend/cpu/fourier/gridding.h"
 #include "backend/cpu/project/projector.h"
 #include "backend/cpu/project/remap.h"
 #include "backend/cpu/sample/sampler.h"
@@ -21,7 +22,8 @@ typedef struct tl_cpu_kernels {
         *fan_beam_kernel;
     const tl_ray_tile_kernel *ray_tiles_kernel;
     const tl_sample_kernels *sampler;
-    tl_task helix_brick; /* its argument is a tl_helix_backprojection */
+    const tl_task *gridding_steps; /* their argument is a tl_lane_gridding */
+    tl_task helix_brick;           /* its argument is a tl_helix_backprojection */
     const tl_correction_kernels *correction;
     tl_circle_filter convolve_circles;
     void (*remap_to_boxes)(const tl_remapped_line *line), (*remap_to_cells)(const tl_remapped_line *line);
@@ -38,4 +40,5 @@ static inline const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context)
 /* Zeroes on every thread, so that no one of them meets all the page faults. */
 void tl_cpu_clear(tl_pool *pool, float *values, int64_t count);
 
+tl_status tl_cpu_gridding(tl_context *context, const tl_gridding *job, tl_error *error);
 tl_status tl_cpu_combine(tl_context *context, const tl_combining *job, tl_error *error);

@@ -240,6 +240,7 @@ const tl_backend tl_cuda_backend = {
     .sampler = &tl_cuda_sampler,
     .vector = &tl_cuda_vector,
     .adjoint = &tl_cuda_adjoint,
+    .gridding = tl_cuda_gridding,
     .mask = tl_cuda_mask,
     .remap = tl_cuda_remap,
 };

@@ -67,6 +67,7 @@ extern const struct tl_gradient_table tl_cuda_gradient;
 extern const struct tl_adjoint_table tl_cuda_adjoint;
 extern const struct tl_pinned_table tl_cuda_pinned;
 tl_status tl_cuda_remap(tl_context *context, const struct tl_remapping *job, tl_error *error);
+tl_status tl_cuda_gridding(tl_context *context, const struct tl_gridding *job, tl_error *error);
 tl_status tl_cuda_mask(tl_context *context, const struct tl_masking *job, tl_error *error);
 
 #ifdef __cplusplus

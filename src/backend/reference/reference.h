@@ -13,6 +13,7 @@ extern const struct tl_rebin_table tl_reference_rebin;
 extern const struct tl_gradient_table tl_reference_gradient;
 extern const struct tl_adjoint_table tl_reference_adjoint;
 tl_status tl_reference_remap(tl_context *context, const struct tl_remapping *job, tl_error *error);
+tl_status tl_reference_gridding(tl_context *context, const struct tl_gridding *job, tl_error *error);
 tl_status tl_reference_mask(tl_context *context, const struct tl_masking *job, tl_error *error);
 
 /* Steps 1 and 2 of filtering.h. The first is infinite for a pixel that no photon reached, and NaN for any
@@ -26,6 +27,11 @@ void tl_reference_taps(const double *response, int64_t length, double *taps, dou
 /* One voxel's sum over a batch in host memory. */
 double tl_reference_voxel(const tl_backprojection *problem, const tl_view_batch *batch, int64_t x, int64_t y,
                           int64_t z);
+
+/* The same for gridding, over all the views. `hat` is the table that the first gives, for free(). */
+double *tl_reference_band_limited_hat(tl_error *error);
+double tl_reference_fourier_voxel(const double *hat, const tl_backprojection *problem,
+                                  const tl_view_batch *views, int64_t x, int64_t y, int64_t z);
 
 /* Calls `tap` for each voxel's weight in one pixel's ray. A voxel may come up more than once. */
 typedef void (*tl_tap)(void *user, int64_t voxel, double weight);

@@ -95,6 +95,9 @@ static tl_status follow(tl_job *job, json_t *recipe, tl_error *error)
         return TL_FAIL(error, TL_ERROR_INPUT, "it was made from arrays in memory, so it cannot be repeated");
     char folder[PATH_MAX];
     TL_TRY(find_input(job, input, output, folder, error));
+    /* Recipes from before there was a choice. */
+    if (json_object_get(recipe, "filter") && !json_object_get(recipe, "backprojection"))
+        TL_TRY(store(job, "backprojection", "direct", folder, error));
     if (!options) return store_flags(job, json_object_get(recipe, "command"), folder, error);
     json_object_foreach(options, name, value)
     {

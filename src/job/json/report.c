@@ -76,9 +76,11 @@ static json_t *fbp_json(const tl_job *job)
 {
     static const char *const WEIGHTINGS[] = {"full_turn",       "half_turn",     "short_scan",
                                              "offset_detector", "limited_angle", "helical"};
-    return tl_json_merged(json_pack("{s:s, s:f}", "weighting", WEIGHTINGS[job->report.weighting],
-                                    "covered_degrees", job->report.covered_degrees),
-                          group_json(job, "fbp", false));
+    const char *taken = tl_job_find(job, "backprojection")->row->choices[job->report.backprojection];
+    return with(tl_json_merged(json_pack("{s:s, s:f}", "weighting", WEIGHTINGS[job->report.weighting],
+                                         "covered_degrees", job->report.covered_degrees),
+                               group_json(job, "fbp", false)),
+                "backprojection", json_string(taken));
 }
 
 static json_t *solver_json(const tl_job *job)

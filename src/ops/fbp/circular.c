@@ -1,8 +1,11 @@
 #include "ops/fbp/job.h"
 
 #include "core/clock.h"
+#include "ops/fbp/fourier.h"
 #include "ops/fbp/seam.h"
 #include "ops/fbp/view_filter.h"
+
+static const double FILTER_SHARE = 0.25; /* of the progress, where gridding follows */
 
 typedef struct turn {
     tl_fbp_job *job;
@@ -13,7 +16,8 @@ typedef struct turn {
     tl_seam seam; /* has a context only if there is one */
     tl_warping warping;
     tl_staging warps;
-    void *filtered; /* on the device */
+    tl_gridding_shape gridding; /* zeros for the direct path */
+    float *filtered;            /* on the device: a batch, or for gridding all the views */
 } turn;
 
 /* Passes on a few of the back projector's many reports. */
@@ -41,8 +45,12 @@ static tl_status start_backprojector(turn *self, tl_error *error)
     problem->first_slice = input->first_slice;
     problem->whole_slices = input->whole_slices;
     problem->whole_batch = input->whole_batch;
-    TL_TRY(tl_backprojector_start(plan, input->options.precision, error));
-    self->job->report->kernel = plan->kernel;
+    TL_TRY(tl_choose_gridding(problem, &input->options, &self->gridding, error));
+    if (self->gridding.length)
+        self->job->report->backprojection = TL_BACKPROJECTION_FOURIER;
+    else
+        TL_TRY(tl_backprojector_start(plan, input->options.precision, error));
+    self->job->report->kernel = self->gridding.length ? TL_GRIDDING_NAME : plan->kernel;
     return TL_OK;
 }
 
@@ -76,7 +84,8 @@ static tl_status plan(turn *self, tl_error *error)
         TL_TRY(tl_seam_init(&self->seam, job->context, &self->filter.weights, frames.rows, error));
     if (!circle->upright && !self->seam.context) frames.levels = job->levels;
     TL_TRY(tl_view_filter_start(&self->filter, &input->options, &frames, error));
-    TL_TRY(tl_job_allocate(job, problem->batch * problem->rows * self->filter.pitch, &self->filtered, error));
+    const int64_t held = self->gridding.length ? problem->views : problem->batch;
+    TL_TRY(tl_job_allocate(job, held * problem->rows * self->filter.pitch, (void **)&self->filtered, error));
     return tl_job_book_time(job, &job->report->filter_seconds, error);
 }
 
@@ -126,10 +135,22 @@ static tl_status filter_batch(turn *self, int64_t first, tl_array frames, tl_err
     const bool seamed = self->seam.context != NULL;
     if (self->circle.upright || seamed) TL_TRY(make_upright(self, first, &frames, error));
     if (seamed) TL_TRY(tl_seam_mend(&self->seam, frames.data, first, frames.shape[0], error));
-    TL_TRY(tl_view_filter_run(&self->filter, &frames, self->filtered, error));
+    const int64_t held = self->gridding.length ? first * self->circle.backprojector.problem.rows : 0;
+    TL_TRY(tl_view_filter_run(&self->filter, &frames, self->filtered + held * self->filter.pitch, error));
     TL_TRY(tl_job_book_time(job, &job->report->filter_seconds, error));
     if (job->input->filtered && !seamed) job->input->filtered(job->input->supplier);
     return TL_OK;
+}
+
+static tl_status grid_views(turn *self, tl_error *error)
+{
+    const tl_fbp_job *job = self->job;
+    const tl_backprojection *problem = &self->circle.backprojector.problem;
+    const tl_view_batch all = {self->filtered, self->filter.pitch, 0, problem->views};
+    const tl_reconstruct_options *options = &job->input->options;
+    return tl_grid_views(job->context, problem, &self->gridding, &all, job->volume,
+                         (tl_progress_span){options->progress, options->progress_user, FILTER_SHARE, 1},
+                         error);
 }
 
 static tl_status sum_views(turn *self, tl_error *error)
@@ -138,6 +159,7 @@ static tl_status sum_views(turn *self, tl_error *error)
     tl_report *report = job->report;
     int64_t views = self->circle.scan->options.views;
     bool staged = job->input->projections.device != job->context->device;
+    const bool gridded = self->gridding.length > 0;
     tl_array frames;
     if (self->seam.context) TL_TRY(measure_seam(self, error));
     TL_TRY(fetch(self, 0, &frames, error));
@@ -145,13 +167,15 @@ static tl_status sum_views(turn *self, tl_error *error)
     for (int64_t done = 0; done < views;) {
         TL_TRY(filter_batch(self, done, frames, error));
         tl_view_batch filtered = {self->filtered, self->filter.pitch, done, frames.shape[0]};
-        TL_TRY(tl_backprojector_run(&self->circle.backprojector, &filtered, job->volume, error));
+        if (!gridded)
+            TL_TRY(tl_backprojector_run(&self->circle.backprojector, &filtered, job->volume, error));
         done += filtered.count;
         /* A GPU back projects while the next batch travels. */
         if (done < views) TL_TRY(fetch(self, done, &frames, error));
         TL_TRY(tl_job_book_time(job, &report->backproject_seconds, error));
-        TL_TRY(tl_job_progress(job, (double)done / (double)views, error));
+        TL_TRY(tl_job_progress(job, (gridded ? FILTER_SHARE : 1) * (double)done / (double)views, error));
     }
+    if (gridded) TL_TRY(grid_views(self, error));
     return job->context->backend->filter->count_repaired(self->filter.state, &report->repaired_pixels, error);
 }
 

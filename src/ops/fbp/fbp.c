@@ -1,11 +1,14 @@
 #include "ops/fbp/fbp.h"
 
 #include "core/clock.h"
+#include "ops/fbp/fourier.h"
 #include "ops/fbp/job.h"
 
 static tl_status run(tl_fbp_job *job, tl_error *error)
 {
     const tl_helix *helix = &job->reduction->helix;
+    if (helix->scan) TL_TRY(tl_choose_gridding(NULL, &job->input->options, &(tl_gridding_shape){0}, error));
+    job->report->backprojection = TL_BACKPROJECTION_DIRECT;
     tl_status status = helix->scan ? tl_helical_fbp(job, helix, error) : tl_circular_fbp(job, error);
     if (status == TL_OK) status = tl_job_finish(job, error);
     job->context->backend->memory->wait(job->context, NULL);

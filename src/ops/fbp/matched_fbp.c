@@ -316,6 +316,9 @@ static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *g
     self->context = self->staged_maps.context = context;
     tl_reconstruct_options options = tl_reconstruct_defaults();
     TL_TRY(tl_import_sized(&options, given, error));
+    if (options.backprojection == TL_BACKPROJECTION_FOURIER)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the backprojection fourier has no adjoint: use auto or direct");
     TL_TRY(tl_matched_gains_init(&self->gains, context, scan, grid, &options, error));
     TL_TRY(tl_projector_state_problem(plan, scan, grid, NULL, error));
     tl_projector_options model = tl_projector_defaults();
@@ -334,6 +337,7 @@ static tl_status start(tl_projector *plan, const tl_scan *scan, const tl_grid *g
     found.values = TL_VALUES_LINE_INTEGRALS;
     found.weighting = field.weighting;
     found.covered_degrees = field.covered_degrees;
+    found.backprojection = TL_BACKPROJECTION_DIRECT;
     found.kernel = plan->info.back_kernel;
     tl_export_sized(report, &found);
     return TL_OK;

@@ -4,8 +4,8 @@
 #include "ops/fbp/reduction.h"
 #include "ops/fbp/seam.h"
 
-static tl_status plan_circle(const tl_reduction *reduction, const tl_grid *grid, tl_fbp_plan *plan,
-                             tl_error *error)
+static tl_status plan_circle(const tl_reduction *reduction, const tl_grid *grid,
+                             const tl_reconstruct_options *options, tl_fbp_plan *plan, tl_error *error)
 {
     tl_circle circle;
     tl_weights weights = {0};
@@ -25,17 +25,20 @@ static tl_status plan_circle(const tl_reduction *reduction, const tl_grid *grid,
                               .map_class = backprojector->problem.map_class,
                               .width = weights.width,
                               .repeats = circle.repeats[0] + circle.repeats[1]};
+        status = tl_choose_gridding(&backprojector->problem, options, &plan->gridding, error);
     }
     tl_weights_free(&weights);
     tl_circle_free(&circle);
     return status;
 }
 
-tl_status tl_plan_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_plan *plan, tl_error *error)
+tl_status tl_plan_fbp(const tl_scan *scan, const tl_grid *grid, const tl_reconstruct_options *options,
+                      tl_fbp_plan *plan, tl_error *error)
 {
     tl_reduction reduction;
     const tl_helix *helix = &reduction.helix;
     tl_status status = tl_reduction_init(&reduction, scan, grid, error);
+    if (status == TL_OK && helix->scan) status = tl_choose_gridding(NULL, options, &plan->gridding, error);
     if (status == TL_OK && helix->scan)
         *plan = (tl_fbp_plan){.field = tl_field_of_helix(helix),
                               .batch = TL_MAX_BATCH,
@@ -44,7 +47,8 @@ tl_status tl_plan_fbp(const tl_scan *scan, const tl_grid *grid, tl_fbp_plan *pla
                               .map_class = TL_MAPS_GENERAL,
                               .width = tl_max(helix->columns, reduction.scan->options.columns)};
     else if (status == TL_OK)
-        status = plan_circle(&reduction, grid, plan, error);
+        status = plan_circle(&reduction, grid, options, plan, error);
+    plan->backprojection = plan->gridding.length ? TL_BACKPROJECTION_FOURIER : TL_BACKPROJECTION_DIRECT;
     plan->real_columns = reduction.reduced ? scan->options.columns : 0;
     plan->row_size = reduction.layouts[1].size;
     tl_reduction_free(&reduction);
@@ -93,6 +97,9 @@ int64_t tl_fbp_work_bytes(const tl_context *context, const tl_fbp_plan *plan, co
     if (context->device == TL_HOST) floats += tl_pool_size(context->pool) * plan->width * FILTER_FLOATS;
     if (plan->field.weighting == TL_WEIGHTING_HELICAL)
         floats += tl_helix_pixels(plan, load) + 2 * window_pixels(plan, load);
+    else if (plan->gridding.length)
+        floats += (load->window.views + (plan->rebinned ? 2 * load->batch : 0)) * frame +
+                  tl_gridding_floats(context, &plan->gridding, load->window.views, load->slices);
     else
         floats += (plan->rebinned ? 3 : 1) * load->batch * frame + packed_floats(context, plan, load);
     if (plan->tracked) floats += load->window.views * plan->width * TRACK_FLOATS;

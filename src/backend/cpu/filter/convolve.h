@@ -100,14 +100,20 @@ static void apply_response(const tl_spectrum *spectrum, points *data)
     }
 }
 
-/* Stages that fit the first-level cache run block by block. */
-static void convolve(const tl_spectrum *spectrum, floats *circle)
+/* Stages that fit the first-level cache run block by block. Returns the points in a block. */
+KERNEL_INLINE int64_t forward_stages(const tl_spectrum *spectrum, points *data)
 {
-    points *data = (points *)circle;
     int64_t count = spectrum->points, block = count;
     for (; block > CACHED_POINTS; block /= 4) run_stage(spectrum, data, count, block, false);
     for (points *at = data; at < data + count; at += block)
         for (int64_t size = block; size > 1; size /= 4) run_stage(spectrum, at, block, size, false);
+    return block;
+}
+
+static void convolve(const tl_spectrum *spectrum, floats *circle)
+{
+    points *data = (points *)circle;
+    const int64_t count = spectrum->points, block = forward_stages(spectrum, data);
 
     apply_response(spectrum, data);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static int32_t bit_reversed(int64_t index, int64_t points)
+int32_t tl_bit_reversed(int64_t index, int64_t points)
 {
     int64_t reversed = 0;
     for (int64_t bit = 1; bit < points; bit *= 2) reversed = 2 * reversed + ((index & bit) != 0);
@@ -28,7 +28,7 @@ static tl_mirrored_gain gain_of(const double *response, int64_t frequency, int64
     double low = response[frequency] / (double)points, high = response[points - frequency] / (double)points;
     double mean = (low + high) / 2, spread = (low - high) / 2,
            angle = TL_PI * (double)frequency / (double)points;
-    return (tl_mirrored_gain){bit_reversed(frequency, points), bit_reversed(points - frequency, points),
+    return (tl_mirrored_gain){tl_bit_reversed(frequency, points), tl_bit_reversed(points - frequency, points),
                               (float)(mean - spread * sin(angle)), (float)(mean + spread * sin(angle)),
                               (float)(spread * cos(angle))};
 }
@@ -42,7 +42,7 @@ tl_status tl_spectrum_init(tl_spectrum *spectrum, int64_t length, const double *
     for (int64_t size = points; size >= 4; size /= 4)
         for (int64_t i = 0; i < size / 4; i++)
             spectrum->twiddles[size / 4 + i] = twiddles_of(2 * TL_PI * (double)i / (double)size);
-    for (int64_t frequency = 0; frequency <= points / 2; frequency++)
+    for (int64_t frequency = 0; response && frequency <= points / 2; frequency++)
         spectrum->gains[frequency] = gain_of(response, frequency, points);
     return TL_OK;
 }

@@ -21,6 +21,9 @@ typedef struct tl_spectrum {
     tl_mirrored_gain *gains; /* points / 2 + 1 of them, which include the inverse transform's scale */
 } tl_spectrum;
 
-/* `response` is the gain at frequencies 0 to length / 2. After a failure too, call tl_spectrum_free. */
+int32_t tl_bit_reversed(int64_t index, int64_t points);
+
+/* `response` is the gain at frequencies 0 to length / 2, or NULL for no gains. After a failure too, call
+ * tl_spectrum_free. */
 tl_status tl_spectrum_init(tl_spectrum *spectrum, int64_t length, const double *response, tl_error *error);
 void tl_spectrum_free(tl_spectrum *spectrum);

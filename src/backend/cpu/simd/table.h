@@ -8,6 +8,7 @@
 #include "backend/cpu/correct/phase_retrieval.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/filter/filter_rows.h"
+#include "backend/cpu/fourier/steps.h"
 #include "backend/cpu/project/fan_beam.h"
 #include "backend/cpu/project/parallel_beam.h"
 #include "backend/cpu/project/parallel_lines.h"
@@ -41,6 +42,7 @@ const tl_cpu_kernels KERNELS = {LANES,
                                 &fan_beam_kernel,
                                 &ray_tiles_kernel,
                                 &sample_kernels,
+                                gridding_steps,
                                 .helix_brick = backproject_helix,
                                 .correction = &correction_kernels,
                                 .convolve_circles = convolve_circles,
