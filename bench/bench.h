@@ -9,7 +9,8 @@ typedef enum bench_suite { BENCH_ON_CPU, BENCH_ON_GPU, BENCH_BY_NAME } bench_sui
 typedef struct bench_workload {
     const char *name;
     bench_suite suite;
-    bool posed; /* the views are random poses before the camera of view 0, and are only projected */
+    bool posed;   /* the views are random poses before the camera of view 0, and are only projected */
+    bool gridded; /* it times only the Fourier path, as the others would take minutes */
     tl_grid grid;
     int64_t views, rows, columns;
     double range_degrees, pixel;
@@ -29,6 +30,7 @@ tl_status bench_share_of_updates(tl_context *context, const bench_workload *work
 typedef enum bench_task {
     BENCH_EXACT,   /* back projection alone */
     BENCH_TEXTURE, /* the same, through a GPU's texture unit */
+    BENCH_FOURIER, /* the same, by gridding */
     BENCH_FBP,     /* the whole reconstruction, between arrays on the device */
     BENCH_FBP_FROM_HOST,
     BENCH_CORRECTED,  /* from the host, with flats, darks, rings and a search for the axis */

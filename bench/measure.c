@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/memory.h"
 #include "counts.h"
+#include "ops/fbp/fourier.h"
 #include "ops/project/backprojector.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ typedef struct trial {
     bench_arrays arrays;
     bench_counts counts;
     tl_backprojector plan;
+    tl_gridding_shape gridding;
     bench_task task;
     bench_result *result;
 } trial;
@@ -41,6 +43,9 @@ static tl_status run_once(trial *self, bool watch_memory, tl_error *error)
 {
     if (self->task < BENCH_FBP) {
         tl_view_batch views = all_views(&self->arrays.views);
+        if (self->task == BENCH_FOURIER)
+            return tl_grid_views(self->context, &self->plan.problem, &self->gridding, &views,
+                                 self->arrays.volume.data, (tl_progress_span){0}, error);
         TL_TRY(tl_backprojector_run(&self->plan, &views, self->arrays.volume.data, error));
         return self->context->backend->memory->wait(self->context, error);
     }
@@ -71,7 +76,7 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
     self->result->report = tl_report_defaults();
     TL_TRY(run_once(self, true, error));
     bench_result runs[RUNS];
-    int tasks = self->options->whole ? BENCH_TASKS : BENCH_FBP;
+    int tasks = self->options->whole || self->workload->gridded ? BENCH_TASKS : BENCH_FBP;
     for (int run = 0; run < RUNS; run++) {
         double done = ((int)task + (run + 1.) / (RUNS + 1)) / tasks;
         if (!self->options->progress(self->options->progress_user, done))
@@ -89,7 +94,8 @@ static tl_status time_task(trial *self, bench_task task, bench_result *results, 
     return TL_OK;
 }
 
-static tl_status measure_error(trial *self, tl_error *error)
+/* `hat` is the reference's table for gridding, or NULL. */
+static tl_status measure_error(trial *self, const double *hat, tl_error *error)
 {
     tl_view_batch views = all_views(&self->arrays.host_views);
     const int64_t *size = self->workload->grid.size;
@@ -101,8 +107,9 @@ static tl_status measure_error(trial *self, tl_error *error)
         tl_array from = tl_contiguous_array((float *)self->arrays.volume.data + at, TL_FLOAT32,
                                             self->arrays.volume.device, to.shape);
         TL_TRY(self->context->backend->memory->copy(self->context, &to, &from, error));
-        double expected = tl_reference_voxel(&self->plan.problem, &views, at % size[0],
-                                             at / size[0] % size[1], at / size[0] / size[1]);
+        const int64_t x = at % size[0], y = at / size[0] % size[1], z = at / size[0] / size[1];
+        double expected = hat ? tl_reference_fourier_voxel(hat, &self->plan.problem, &views, x, y, z)
+                              : tl_reference_voxel(&self->plan.problem, &views, x, y, z);
         squared_error += (value - expected) * (value - expected);
         squared_norm += expected * expected;
     }
@@ -131,11 +138,27 @@ static tl_status measure_backprojection(trial *self, bench_task task, bench_resu
         status = tl_backprojector_start(
             &self->plan, task == BENCH_TEXTURE ? TL_PRECISION_TEXTURE : TL_PRECISION_EXACT, error);
     if (status == TL_OK) status = time_task(self, task, results, error);
-    if (status == TL_OK) status = measure_error(self, error);
+    if (status == TL_OK) status = measure_error(self, NULL, error);
     if (status == TL_OK)
         status = bench_share_of_updates(self->context, self->workload, self->plan.kernel, results[task].gups,
                                         &results[task].share, error);
     tl_backprojector_free(&self->plan);
+    return status;
+}
+
+static tl_status measure_gridding(trial *self, bench_result *results, tl_error *error)
+{
+    const tl_reconstruct_options options = {.backprojection = TL_BACKPROJECTION_FOURIER};
+    double *hat = tl_reference_band_limited_hat(error);
+    if (!hat) return TL_ERROR_MEMORY;
+    tl_status status =
+        tl_backprojector_init(&self->plan, self->context, self->scan, &self->workload->grid, error);
+    self->plan.kernel = TL_GRIDDING_NAME;
+    if (status == TL_OK) status = tl_choose_gridding(&self->plan.problem, &options, &self->gridding, error);
+    if (status == TL_OK) status = time_task(self, BENCH_FOURIER, results, error);
+    if (status == TL_OK) status = measure_error(self, hat, error);
+    tl_backprojector_free(&self->plan);
+    free(hat);
     return status;
 }
 
@@ -146,6 +169,10 @@ static tl_status measure_all(trial *self, bench_result *results, tl_error *error
     TL_TRY(bench_allocate(self->context, self->workload, &self->arrays, error));
     bench_fill(self->context, &self->arrays.host_views, 0);
     TL_TRY(bench_copy(self->context, &self->arrays.views, &self->arrays.host_views, error));
+    if (self->workload->gridded) {
+        TL_TRY(measure_gridding(self, results, error));
+        return time_task(self, BENCH_FBP, results, error);
+    }
     TL_TRY(measure_backprojection(self, BENCH_EXACT, results, error));
     if (gpu) TL_TRY(measure_backprojection(self, BENCH_TEXTURE, results, error));
     if (!self->options->whole) return TL_OK;

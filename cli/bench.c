@@ -10,8 +10,8 @@
 #include <strings.h>
 
 static const char *const TASK_NAMES[BENCH_TASKS] = {
-    "backproject",         "backproject-texture", "reconstruct",     "reconstruct-from-host",
-    "corrected-from-host", "reconstruct-uint16",  "corrected-uint16"};
+    "backproject",           "backproject-texture", "backproject-fourier", "reconstruct",
+    "reconstruct-from-host", "corrected-from-host", "reconstruct-uint16",  "corrected-uint16"};
 
 static void print_result(const char *workload, bench_task task, const bench_result *result)
 {

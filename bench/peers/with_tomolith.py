@@ -11,15 +11,17 @@ from .problem import ITERATIONS, Problem, Route
 VERSION = tl.__version__
 
 
-def _reconstruction(problem: Problem, **method: Any) -> Route:
+def _reconstruction(problem: Problem, name: str = "reconstruct", **method: Any) -> Route:
     scan, grid = problem.workload.scan, problem.workload.grid
     projections, volume = problem.copy(problem.projections), problem.zeros(grid.shape)
     call = partial(tl.reconstruct, out=volume, device=problem.device, threads=problem.threads, **method)
-    return Route("reconstruct", partial(call, projections, scan, grid))
+    return Route(name, partial(call, projections, scan, grid))
 
 
 def fbp(problem: Problem) -> Iterator[Route]:
     yield _reconstruction(problem)
+    if not problem.workload.cone:
+        yield _reconstruction(problem, "direct", backprojection="direct")
 
 
 def forward(problem: Problem) -> Iterator[Route]:
