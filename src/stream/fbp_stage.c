@@ -339,22 +339,29 @@ tl_status tl_run_slabs(const tl_slab_job *job, const tl_sink *sink, tl_report *r
     return status;
 }
 
+/* Planning takes milliseconds, so a generous guess comes first: all the views, widened, and some spectra. */
+static bool gridding_surely_fits(const tl_slab_job *job, const tl_array *volume)
+{
+    enum { WIDENED = 3, SPECTRA = 5, SMALL_BYTES = 256 << 20 };
+    tl_context *context = job->context;
+    const int64_t views = tl_byte_count(job->measured.projections.shape, TL_FLOAT32),
+                  voxels = tl_byte_count(volume->shape, TL_FLOAT32), slices = volume->shape[0],
+                  bytes = WIDENED * views + (volume->device == context->device ? 0 : voxels) +
+                          SPECTRA * (views + voxels) / slices * tl_gridded_at_once(context, slices);
+    return !context->memory && (bytes < SMALL_BYTES || bytes <= tl_context_device_budget(context));
+}
+
 tl_status tl_cut_in_memory(tl_slab_job *job, const tl_array *volume, tl_error *error)
 {
-    enum { COPIES = 10, SMALL_BYTES = 256 << 20 }; /* of both arrays at most; and not worth asking about */
     const tl_scan *scan = job->corrections.scan;
-    const int64_t all = volume->shape[0],
-                  most = COPIES * (tl_byte_count(job->measured.projections.shape, TL_FLOAT32) +
-                                   tl_byte_count(volume->shape, TL_FLOAT32));
-    if (tl_scan_is_cone(scan) || (most < SMALL_BYTES && !job->context->memory)) return TL_OK;
-    const int64_t budget = tl_context_device_budget(job->context);
-    if (most <= budget) return TL_OK;
+    if (tl_scan_is_cone(scan) || gridding_surely_fits(job, volume)) return TL_OK;
     TL_TRY(tl_plan_fbp(scan, &job->grid, &job->options, &job->fbp_plan, error));
     if (!job->fbp_plan.gridding.length) return TL_OK;
     job->setting.devices = 1;
     fbp_stage self;
     open_stage(&self, job);
     self.stage.in_one_chunk = true;
+    const int64_t budget = tl_context_device_budget(job->context), all = volume->shape[0];
     tl_tile tile = {.out = tl_whole_region(volume->shape), .chunk = job->fbp_plan.batch, .chunks = 1};
     for (int64_t *slices = tile.out.shape; *slices > 1; job->cut.slices = *slices = tl_ceil_div(*slices, 2)) {
         tile.out.start[0] = (all - *slices) / 2;

@@ -72,7 +72,7 @@ tl_status tl_choose_gridding(const tl_backprojection *problem, const tl_reconstr
     return TL_OK;
 }
 
-static int64_t slices_at_once(const tl_context *context, int64_t slices)
+int64_t tl_gridded_at_once(const tl_context *context, int64_t slices)
 {
     return tl_min(slices, context->device == TL_HOST ? TL_GRIDDED_ON_HOST : TL_GRIDDED_ON_GPU);
 }
@@ -82,7 +82,7 @@ int64_t tl_gridding_floats(const tl_context *context, const tl_gridding_shape *s
 {
     enum { TABLE_FLOATS = 32 }; /* for each view, frequency and cell */
     const bool on_host = context->device == TL_HOST;
-    return slices_at_once(context, slices) *
+    return tl_gridded_at_once(context, slices) *
                (tl_spectra_floats(shape, views) + tl_grid_floats(shape, on_host)) +
            (on_host ? tl_strip_points(shape) * 2 * TL_GRIDDED_ON_HOST * tl_pool_size(context->pool) : 0) +
            TABLE_FLOATS * (views + shape->length + shape->cells[0] + shape->cells[1]);
@@ -152,7 +152,7 @@ static tl_status prepare(tl_context *context, tl_gridding *job, tl_error *error)
 {
     const tl_memory_table *memory = context->backend->memory;
     const int64_t *size = job->problem.size, views = job->problem.views,
-                  slices = slices_at_once(context, size[2]),
+                  slices = tl_gridded_at_once(context, size[2]),
                   grid = slices * tl_grid_floats(&job->shape, context->device == TL_HOST),
                   spectra = slices * tl_spectra_floats(&job->shape, views),
                   bins_at = views * (int64_t)(sizeof(tl_gridded_view) / sizeof(float)),
@@ -182,7 +182,7 @@ static tl_status make_slices(tl_context *context, tl_gridding *job, tl_progress_
 {
     TL_TRY(prepare(context, job, error));
     for (const int64_t slices = job->problem.size[2]; job->first < slices; job->first += job->count) {
-        job->count = slices_at_once(context, slices - job->first);
+        job->count = tl_gridded_at_once(context, slices - job->first);
         job->progress = tl_part_of_span(progress, job->first, job->first + job->count, slices);
         TL_TRY(context->backend->gridding(context, job, error));
         if (progress.progress) TL_TRY(context->backend->memory->wait(context, error));

@@ -11,6 +11,9 @@
 tl_status tl_choose_gridding(const tl_backprojection *problem, const tl_reconstruct_options *options,
                              tl_gridding_shape *shape, tl_error *error);
 
+/* How many of these slices have their spectra on the device together. */
+int64_t tl_gridded_at_once(const tl_context *context, int64_t slices);
+
 /* At least what tl_grid_views takes on the device. */
 int64_t tl_gridding_floats(const tl_context *context, const tl_gridding_shape *shape, int64_t views,
                            int64_t slices);
