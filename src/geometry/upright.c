@@ -14,6 +14,9 @@ static const double LEVEL_ROW = 0.5;
 static const double LEVEL_PARALLEL_ROW = 1e-3;
 /* A roll that stays this near to its mean harms less than it would cost to follow. */
 static const double STEADY_ROLL_DEGREES = 2;
+/* Columns are set along the grid's z if that turns them by no more than this, and moves their ends by no more
+ * than this share of the way from the axis to the nearer edge. */
+static const double MOST_LEAN_DEGREES = 3, MOST_LEAN_SHARE = 0.05;
 static const double FEW_COLUMNS = 32;
 static const double WIDEST_FAN_DEGREES = 80;
 
@@ -80,6 +83,7 @@ typedef struct layout {
     tl_vector level; /* in view 0, if the detector is flat */
     bool spins;
     double axis_column, shift;
+    const tl_vector *plumb; /* the direction of every view's columns; or NULL */
 } layout;
 
 /* The new detector, centred on a real pixel. A curved one's touches the arc at the central ray. */
@@ -103,6 +107,7 @@ static tl_view upright_plane(const layout *self, int64_t index)
     }
     tl_view plane = {view->source, view->centre, tl_scaled(across, pixel[0]),
                      tl_scaled(along_with(tl_cross(normal, across), upward), pixel[1])};
+    if (self->plumb) plane.row_step = tl_scaled(along_with(*self->plumb, plane.row_step), pixel[1]);
     /* A roll turns about the middle, so the default grid's slices still land on rows. */
     plane.centre = real.bend != 0
                        ? tl_pixel_point(scan, index, round(self->axis_column), row)
@@ -198,7 +203,21 @@ static double shift_to_match(const layout *self, const tl_view *plane)
     return remainder(tl_locate(&frame, tl_pixel_point(self->scan, 0, axis, real->middle[1])).column, 0.5);
 }
 
-tl_status tl_upright_scan(const tl_scan *scan, tl_scan **upright, tl_error *error)
+/* A wobble would otherwise leave the back projector a detector in any pose, which takes twice as long. */
+static bool is_nearly_along(const layout *self, tl_vector plumb)
+{
+    const tl_detector *real = &self->first;
+    const double narrow = fmin(self->axis_column, 2 * real->middle[0] - self->axis_column) *
+                          tl_length(real->axes[0]),
+                 most = fmin(sin(tl_radians(MOST_LEAN_DEGREES)),
+                             MOST_LEAN_SHARE * narrow / (real->middle[1] * tl_length(real->axes[1])));
+    if (real->bend != 0 || self->shift != 0 || !(hypot(plumb.x, plumb.y) <= most)) return false;
+    for (int64_t view = 0; view < tl_distinct_views(self->scan); view++)
+        if (!(tl_length(tl_cross(tl_unit(upright_plane(self, view).row_step), plumb)) <= most)) return false;
+    return true;
+}
+
+tl_status tl_upright_scan(const tl_scan *scan, tl_vector grid_z, tl_scan **upright, tl_error *error)
 {
     *upright = NULL;
     layout self = {scan, tl_detector_of(scan, 0), .axis_column = tl_fan_column(scan, 0, 0)};
@@ -221,6 +240,7 @@ tl_status tl_upright_scan(const tl_scan *scan, tl_scan **upright, tl_error *erro
         self.shift = shift;
     else if (!needed)
         return TL_OK;
+    if (is_nearly_along(&self, grid_z)) self.plumb = &grid_z;
     view = upright_plane(&self, 0);
     tl_detector plane = tl_plane_of(&view, real->cone);
     return make_scan(&self, measure_extent(scan, real, &plane, full_turn), upright, error);

@@ -96,6 +96,29 @@ def test_a_source_that_sags_and_swells(device):
     assert_right(cone(vectors, 88, 30), device)
 
 
+def wobbling(columns, rows, roll):
+    vectors = circle(np.linspace(0, 205, 150))
+    vectors[:, 2:] = np.einsum(
+        "ij,vjk->vik", Rotation.from_euler("z", roll, degrees=True).as_matrix()[:2, :2], vectors[:, 2:]
+    )
+    phases = np.linspace(0, 8, len(vectors))[:, None] * [1.3, 0.7, 1] + [2, 0, 1]
+    turns = Rotation.from_rotvec(0.8 * np.sin(phases), degrees=True).as_matrix()
+    return cone(np.einsum("vij,vkj->vki", turns, vectors), columns, rows)
+
+
+def test_a_wobbling_detector_that_is_rebinned_takes_the_upright_kernel(device):
+    scan, grid = wobbling(88, 80, roll=2), tl.Grid((60, 60, 40), 1.45)
+    balls, found, steady = [(0, 0, 0, 24, WATER), (-21, 14, 20, 7, WATER)], {}, {}
+    volume = reconstruct(scan, balls, grid, device=device, report=found)[0]
+    bias, rms = errors(volume, grid, balls)[:2]
+    assert abs(bias) < 0.005
+    assert rms < 0.015
+    reconstruct(cone(circle(TURN[::20]), 88, 80), balls, grid, device=device, report=steady)
+    assert found["kernel"] == steady["kernel"]
+    top = reconstruct(scan, balls, grid, device=device, slices=(30, 40))[0]
+    assert relative_error(top, volume[30:]) < 1e-5
+
+
 def test_an_elliptical_orbit(device):
     vectors = circle(TURN[::2], source=200, detector=300)
     vectors[:, 0] *= 1 + 0.25 * np.cos(2 * np.radians(TURN[::2]))[:, None]

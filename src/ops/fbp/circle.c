@@ -100,7 +100,7 @@ tl_status tl_circle_init(tl_circle *self, tl_context *context, const tl_scan *sc
 {
     *self = (tl_circle){.scan = scan, .seen = scan};
     TL_TRY(tl_orbit_init(&self->orbit, scan, error));
-    TL_TRY(tl_upright_scan(self->orbit.scan, &self->upright, error));
+    TL_TRY(tl_upright_scan(self->orbit.scan, tl_affine_column(&self->orbit.frame, 2), &self->upright, error));
     self->filtered = self->upright ? self->upright : self->orbit.scan;
     if (self->upright) {
         TL_TRY(find_warps(self, error));
