@@ -77,9 +77,12 @@ static tl_detector detector_of(const tl_scan *like, tl_view view)
     return tl_detector_of(&(tl_scan){.options = like->options, .views = &view}, 0);
 }
 
+/* Angles give like views, so the first stands for all. */
+static int64_t unlike_views(const tl_scan *scan) { return scan->degrees ? 1 : scan->options.views; }
+
 static void average_views(tl_helix *helix)
 {
-    const int64_t views = helix->scan->degrees ? 1 : helix->scan->options.views; /* angles give like views */
+    const int64_t views = unlike_views(helix->scan);
     const double share = 1 / (double)views;
     tl_view mean = {0};
     for (int64_t view = 0; view < views; view++) {
@@ -123,7 +126,7 @@ static straying measure_straying(tl_helix *helix)
     }
     straying most = {.too_far = -1};
     helix->swell = 0;
-    for (int64_t view = 0; view < shape->views; view++) {
+    for (int64_t view = 0; view < unlike_views(helix->scan); view++) {
         const tl_view at = at_nominal_place(helix, view);
         const tl_detector detector = detector_of(helix->scan, at);
         for (int i = 0; i < 4; i++) {

@@ -219,7 +219,7 @@ static bool is_long_helix(const tl_scan *scan, tl_vector axis)
 bool tl_detector_is_sideways(const tl_scan *scan)
 {
     if (scan->options.curved) return false;
-    const tl_vector axis = tl_axis_of_turning(scan);
+    const tl_vector axis = scan->degrees ? (tl_vector){0, 0, 1} : tl_axis_of_turning(scan);
     if (!scan->degrees && is_long_helix(scan, axis))
         return fabs(tl_dot(tl_unit(scan->views->column_step), axis)) >
                fabs(tl_dot(tl_unit(scan->views->row_step), axis));
