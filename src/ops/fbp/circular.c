@@ -97,8 +97,9 @@ static int64_t batch_from(const turn *self, int64_t first)
 /* Gets the batch that begins at view `first` ready for the filter. */
 static tl_status fetch(turn *self, int64_t first, tl_array *frames, tl_error *error)
 {
-    tl_view_filter_weigh(&self->filter, first, batch_from(self, first));
-    return tl_job_fetch(self->job, first, batch_from(self, first), frames, error);
+    TL_TRY(tl_job_fetch(self->job, first, batch_from(self, first), frames, error));
+    tl_view_filter_weigh(&self->filter, first, batch_from(self, first)); /* while a GPU reduces them */
+    return TL_OK;
 }
 
 /* Turns fetched frames into line integrals on the detector that is filtered, in memory of the job's own. */

@@ -225,7 +225,7 @@ static double bridge(const tl_redundancy *self, const ray_pair *rays, const tl_g
         const double step = (fmin(part.end, to) - low) / NODES,
                      bridged = seen * bridged_share(part.missing, self->turn.usual_gap) +
                                (1 - seen) * (gap->bridged > rays->level);
-        for (int node = 0; node < NODES && step > 0; node++) {
+        for (int node = 0; node < NODES && step > 0 && bridged > 0; node++) {
             const double angle = low + (node + 0.5) * step;
             sum += bridged * step * share_of(self, rays, angle, angular_weight(self, rays->level, angle));
         }
@@ -233,13 +233,14 @@ static double bridge(const tl_redundancy *self, const ray_pair *rays, const tl_g
     return sum;
 }
 
-static void add_shares(const tl_redundancy *self, int64_t view, double level, double weight, float *shares)
+static void add_shares(const tl_redundancy *self, int64_t view, tl_span columns, double level, double weight,
+                       float *shares)
 {
     const tl_scan *scan = self->scan;
     const tl_cell *cell = &self->turn.cells[view];
     const double angle = tl_view_angle(scan, view), own = angular_weight(self, level, angle),
                  row = (double)(scan->options.rows - 1) / 2;
-    for (int64_t column = 0; column < scan->options.columns; column++) {
+    for (int64_t column = columns.first; column < columns.end; column++) {
         const ray_pair rays = pair_at(self, tl_fan_position(scan, view, (double)column, row), level);
         double radians = cell->radians * share_of(self, &rays, angle, own);
         if (cell->before < 0)
@@ -252,16 +253,16 @@ static void add_shares(const tl_redundancy *self, int64_t view, double level, do
 
 /* A bridge that is fading mixes the shares with it and those without it. A half-hearted weight would be worse
  * than either. */
-void tl_view_shares(const tl_redundancy *self, int64_t view, float *shares)
+void tl_view_shares(const tl_redundancy *self, int64_t view, tl_span columns, float *shares)
 {
-    for (int64_t column = 0; column < self->scan->options.columns; column++)
+    for (int64_t column = columns.first; column < columns.end; column++)
         shares[column] = (float)(folded_radians(self, view) / self->turn.cells[view].radians);
     double level = 0;
     while (level < 1) {
         double next = 1;
         for (int64_t i = 0; i < self->turn.arc_count; i++)
             if (self->gaps[i].bridged > level) next = fmin(next, self->gaps[i].bridged);
-        add_shares(self, view, level, (next - level) * (1 - self->folding), shares);
+        add_shares(self, view, columns, level, (next - level) * (1 - self->folding), shares);
         level = next;
     }
 }

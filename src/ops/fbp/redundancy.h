@@ -38,8 +38,8 @@ bool tl_shares_differ(const tl_redundancy *self);
 /* A ray's weight is its view's radians times its share. */
 double tl_view_radians(const tl_redundancy *self, int64_t view);
 
-/* For each column of the middle row. */
-void tl_view_shares(const tl_redundancy *self, int64_t view, float *shares);
+/* For these columns of the middle row, which `shares` holds whole. */
+void tl_view_shares(const tl_redundancy *self, int64_t view, tl_span columns, float *shares);
 
 /* From 0 to 1: how far the gaps leave an offset detector's wide side whole. */
 double tl_wing_bridged(const tl_redundancy *self);

@@ -164,21 +164,27 @@ tl_view_weights tl_weights_of_view(const tl_weights *weights, int64_t view, int6
     return result;
 }
 
+/* A view beside a gap takes many times as long as the others, so threads share its columns. */
+enum { TASK_COLUMNS = 256 };
+
 typedef struct share_job {
     const tl_weights *weights;
-    int64_t first;
+    int64_t first, parts;
     float *shares;
 } share_job;
 
-static void fill_view(void *argument, int64_t index, int worker)
+static void fill_part(void *argument, int64_t task, int worker)
 {
     (void)worker;
     const share_job *job = argument;
+    const int64_t columns = job->weights->scan->options.columns, index = task / job->parts,
+                  first = task % job->parts * TASK_COLUMNS;
     tl_view_shares(&job->weights->redundancy, job->first + index,
-                   job->shares + index * job->weights->scan->options.columns);
+                   (tl_span){first, tl_min(first + TASK_COLUMNS, columns)}, job->shares + index * columns);
 }
 
 void tl_fill_shares(const tl_weights *weights, tl_pool *pool, int64_t first, int64_t count, float *shares)
 {
-    tl_pool_run(pool, count, fill_view, &(share_job){weights, first, shares});
+    const int64_t parts = tl_ceil_div(weights->scan->options.columns, TASK_COLUMNS);
+    tl_pool_run(pool, count * parts, fill_part, &(share_job){weights, first, parts, shares});
 }
