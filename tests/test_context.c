@@ -24,6 +24,32 @@ DEVICE_TEST(a_strided_array_of_five_axes_goes_there_and_back)
     assert_null(there.data);
 }
 
+/* A GPU hands out again what was released. These are more blocks, and more bytes, than it keeps. */
+DEVICE_TEST(arrays_that_come_and_go_keep_their_values)
+{
+    enum { ARRAYS = 100 };
+    tl_array held[ARRAYS] = {0};
+    uint64_t seed = 5;
+    for (int32_t step = 0; step < 7 * ARRAYS; step++) {
+        const bool fills = step / ARRAYS % 2 == 0 && step < 6 * ARRAYS;
+        const int32_t index =
+            step < 6 * ARRAYS ? (int32_t)random_integer(&seed, 0, ARRAYS - 1) : step % ARRAYS;
+        int32_t mark = fills ? index : -1;
+        tl_array *array = &held[index], here = {&mark, TL_INT32, TL_HOST, 1, {1}, {1}};
+        if (fills == (array->data != NULL)) continue;
+        if (fills) {
+            *array = (tl_array){.type = TL_INT32, .axes = 1, .shape = {1 << 3 * random_integer(&seed, 0, 7)}};
+            ASSERT_OK(tl_context_allocate(device, array, &test_error));
+        }
+        tl_array last = *array;
+        last.data = (int32_t *)array->data + array->shape[0] - 1;
+        last.shape[0] = 1;
+        ASSERT_OK(tl_context_copy(device, fills ? &last : &here, fills ? &here : &last, &test_error));
+        assert_int_equal(mark, index);
+        if (!fills) tl_context_release(device, array);
+    }
+}
+
 DEVICE_TEST(an_array_past_the_limit_is_refused)
 {
     tl_array huge = {.axes = 4, .shape = {1 << 20, 1 << 20, 1 << 20, 1 << 20}};
@@ -48,6 +74,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_strided_array_of_five_axes_goes_there_and_back),
+        cmocka_unit_test(arrays_that_come_and_go_keep_their_values),
         cmocka_unit_test(an_array_past_the_limit_is_refused),
         cmocka_unit_test(halves_follow_the_standard),
     };

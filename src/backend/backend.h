@@ -31,6 +31,8 @@ typedef struct tl_memory_table {
     tl_status (*wait)(tl_context *context, tl_error *error);
     /* Bytes taken on the whole GPU, or resident in this process. */
     int64_t (*in_use)(tl_context *context);
+    /* Gives back what `release` kept for later. May be NULL. */
+    void (*trim)(tl_context *context);
 } tl_memory_table;
 
 /* Only `name` and `open` are needed. A table, or a function in one, that is NULL falls to the reference if

@@ -43,4 +43,4 @@ static int64_t resident_bytes(tl_context *context)
     return second_field ? strtoll(second_field, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
-const tl_memory_table tl_host_memory = {allocate, release, copy, wait_for_nothing, resident_bytes};
+const tl_memory_table tl_host_memory = {allocate, release, copy, wait_for_nothing, resident_bytes, NULL};

@@ -25,6 +25,9 @@ tl_status run_job(job_run *run)
     tl_context_free(run->held.context);
     for (int64_t i = 0; i < run->held.arrays_on_device; i++)
         tl_context_release(run->context, &run->held.on_device[i]);
+    /* Memory that is kept would count as a leak, and spare the next trial its allocations. */
+    const tl_memory_table *memory = run->context->backend->memory;
+    if (memory->trim) memory->trim(run->context);
     return status;
 }
 

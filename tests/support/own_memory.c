@@ -117,7 +117,7 @@ void give_own_memory(tl_context *context)
     static const tl_pinned_table PINNED = {open_pinned, move, close_pinned};
     tl_backend *tables = (tl_backend *)context->backend; /* the context's own copies */
     *(tl_memory_table *)tables->memory =
-        (tl_memory_table){allocate, release, copy, tl_host_memory.wait, in_use};
+        (tl_memory_table){allocate, release, copy, tl_host_memory.wait, in_use, NULL};
     tables->pinned = &PINNED;
     tables->enter = enter;
     tables->leave = leave;

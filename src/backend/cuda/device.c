@@ -19,32 +19,6 @@ tl_status tl_cuda_check(cudaError_t result, tl_error *error)
     return TL_FAIL(error, TL_ERROR_DEVICE, "the GPU failed: %s", cudaGetErrorString(result));
 }
 
-tl_status tl_cuda_allocate(tl_context *context, int64_t bytes, void **memory, tl_error *error)
-{
-    tl_status status = tl_cuda_check(cudaMalloc(memory, (size_t)bytes), error);
-    if (status != TL_OK) *memory = NULL;
-    if (status != TL_ERROR_MEMORY) return status;
-    return TL_FAIL(
-        error, status,
-        "%s has not enough memory for another %.3g GiB: set a smaller memory budget, or use the CPU",
-        context->info.name, (double)bytes / (1 << 30));
-}
-
-tl_status tl_cuda_upload(tl_context *context, const void *table, int64_t bytes, void **memory,
-                         tl_error *error)
-{
-    const tl_cuda_device *gpu = context->state;
-    TL_TRY(tl_cuda_allocate(context, bytes, memory, error));
-    return tl_cuda_check(cudaMemcpyAsync(*memory, table, (size_t)bytes, cudaMemcpyHostToDevice, gpu->stream),
-                         error);
-}
-
-static void release(tl_context *context, void *memory)
-{
-    (void)context;
-    cudaFree(memory);
-}
-
 static tl_status wait_for_kernels(tl_context *context, tl_error *error)
 {
     const tl_cuda_device *gpu = context->state;
@@ -102,6 +76,8 @@ static void close_device(tl_context *context)
 {
     tl_cuda_device *gpu = context->state;
     enter(context);
+    tl_cuda_trim(context);
+    pthread_mutex_destroy(&gpu->spares.lock);
     for (int lane = 0; lane < TL_CUDA_LANES; lane++) tl_cuda_close_lane(&gpu->lanes[lane]);
     if (gpu->last_work) cudaEventDestroy(gpu->last_work);
     if (gpu->own_stream) cudaStreamDestroy(gpu->own_stream);
@@ -190,9 +166,11 @@ static tl_status open_device(tl_context *context, const char *variant, tl_error 
     TL_TRY(find_function("cuTensorMapEncodeTiled", &found.encode_tensor_map, error));
     TL_TRY(find_function("cuCtxGetCurrent", &found.get_current, error));
     TL_TRY(find_function("cuCtxSetCurrent", &found.set_current, error));
+    TL_TRY(find_function("cuMemGetAddressRange", &found.get_address_range, error));
     tl_cuda_device *gpu = tl_allocate(1, sizeof *gpu, error);
     if (!gpu) return TL_ERROR_MEMORY;
     *gpu = found;
+    pthread_mutex_init(&gpu->spares.lock, NULL);
     gpu->allowed = &gpu->allowed_kernels;
 
     tl_context opened = *context;
@@ -228,7 +206,8 @@ const tl_backend tl_cuda_backend = {
     .use_stream = use_stream,
     .textures = true,
     .shares_weights = true,
-    .memory = &(const tl_memory_table){tl_cuda_allocate, release, tl_cuda_copy, wait_for_kernels, in_use},
+    .memory = &(const tl_memory_table){tl_cuda_allocate, tl_cuda_release, tl_cuda_copy, wait_for_kernels,
+                                       in_use, tl_cuda_trim},
     .pinned = &tl_cuda_pinned,
     .correction = &tl_cuda_correction,
     .filter = &tl_cuda_filter,

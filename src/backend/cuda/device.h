@@ -6,6 +6,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
+#include <pthread.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,11 +27,25 @@ typedef struct tl_cuda_allowed {
     size_t count;
 } tl_cuda_allowed;
 
+typedef struct tl_cuda_block {
+    void *memory;
+    size_t bytes;
+} tl_cuda_block;
+
+/* Memory that was released, and is kept for the next to ask for its size. Oldest first. */
+typedef struct tl_cuda_spares {
+    pthread_mutex_t lock;
+    tl_cuda_block blocks[32];
+    int count;
+    size_t bytes;
+} tl_cuda_spares;
+
 typedef struct tl_cuda_device {
     cudaStream_t stream; /* for all kernels: the caller's, or `own_stream` */
     cudaStream_t own_stream;
     cudaEvent_t last_work;
     tl_cuda_lane lanes[TL_CUDA_LANES];
+    tl_cuda_spares spares;
     int multiprocessors;
     int shared_per_block, shared_per_multiprocessor; /* bytes */
     bool bulk_copies;                                /* Hopper's copy engine */
@@ -41,6 +56,7 @@ typedef struct tl_cuda_device {
     PFN_cuTensorMapEncodeTiled_v12000 encode_tensor_map;
     PFN_cuCtxGetCurrent_v4000 get_current;
     PFN_cuCtxSetCurrent_v4000 set_current;
+    PFN_cuMemGetAddressRange_v3020 get_address_range;
     CUcontext callers;
 } tl_cuda_device;
 
@@ -48,6 +64,10 @@ tl_status tl_cuda_check(cudaError_t result, tl_error *error);
 #define TL_CUDA(call) TL_TRY(tl_cuda_check(call, error))
 
 tl_status tl_cuda_allocate(tl_context *context, int64_t bytes, void **memory, tl_error *error);
+
+/* As cudaFree, which may be used in its place: it waits for the whole GPU, and takes NULL. */
+void tl_cuda_release(tl_context *context, void *memory);
+void tl_cuda_trim(tl_context *context);
 
 /* Allocates a copy of a small table, in order with the kernels. */
 tl_status tl_cuda_upload(tl_context *context, const void *table, int64_t bytes, void **memory,

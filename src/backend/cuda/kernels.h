@@ -78,7 +78,7 @@ typedef struct tl_cuda_fft {
 /* It starts as zeros. Free it even after a failure. */
 tl_status tl_cuda_fft_init(tl_cuda_fft *fft, tl_context *context, const double *response, int64_t length,
                            tl_error *error);
-void tl_cuda_fft_free(tl_cuda_fft *fft);
+void tl_cuda_fft_free(tl_cuda_fft *fft, tl_context *context);
 /* The size of `work`: 0 if shared memory will do. */
 int64_t tl_fft_work_bytes(const tl_cuda_device *gpu, int64_t length);
 

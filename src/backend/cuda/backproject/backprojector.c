@@ -23,8 +23,8 @@ static void destroy(void *state)
 {
     backprojector *self = state;
     if (!self) return;
-    cudaFree(self->maps); /* this also waits for the kernels that read the texture */
-    cudaFree(self->scratch);
+    tl_cuda_release(self->context, self->maps); /* this also waits for the kernels that read the texture */
+    tl_cuda_release(self->context, self->scratch);
     if (self->texture) cudaDestroyTextureObject(self->texture);
     if (self->layers) cudaFreeArray(self->layers);
     free(self);

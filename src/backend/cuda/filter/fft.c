@@ -47,9 +47,9 @@ tl_status tl_cuda_fft_init(tl_cuda_fft *fft, tl_context *context, const double *
     return status;
 }
 
-void tl_cuda_fft_free(tl_cuda_fft *fft)
+void tl_cuda_fft_free(tl_cuda_fft *fft, tl_context *context)
 {
-    cudaFree(fft->twiddles);
-    cudaFree(fft->gains);
-    cudaFree(fft->work);
+    tl_cuda_release(context, fft->twiddles);
+    tl_cuda_release(context, fft->gains);
+    tl_cuda_release(context, fft->work);
 }

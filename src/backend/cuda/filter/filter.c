@@ -21,9 +21,9 @@ static void destroy(void *state)
 {
     filter *self = state;
     if (!self) return;
-    tl_cuda_fft_free(&self->fft);
+    tl_cuda_fft_free(&self->fft, self->context);
     void *buffers[] = {self->repaired, self->weights, self->redundancy};
-    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) cudaFree(buffers[i]);
+    for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) tl_cuda_release(self->context, buffers[i]);
     free(self);
 }
 

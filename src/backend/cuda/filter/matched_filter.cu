@@ -11,7 +11,7 @@ constexpr int WARP = 32, MIXING_THREADS = 256;
 struct MatchedFilter {
     tl_matched_filtering problem; /* with its gains and shares on the GPU */
     tl_cuda_fft fft;
-    const tl_cuda_device *gpu;
+    tl_context *context;
 };
 
 /* One half of the block's complex row. */
@@ -133,7 +133,7 @@ static tl_status create(tl_context *context, const tl_matched_filtering *problem
 {
     auto *self = (MatchedFilter *)(*state = tl_allocate(1, sizeof(MatchedFilter), error));
     if (!self) return TL_ERROR_MEMORY;
-    self->gpu = (const tl_cuda_device *)context->state;
+    self->context = context;
     self->problem = *problem;
     self->problem.shares = nullptr;
     TL_TRY(tl_cuda_upload(context, problem->gains, problem->views * (int64_t)sizeof *problem->gains,
@@ -152,9 +152,9 @@ static tl_status run(void *state, const tl_matched_pass *pass, tl_error *error)
     for (int i = 0; i < list.count; i++) list.views[i] = (int)pass->views[i];
     const int64_t pairs = pass->items * tl_ceil_div(pass->count * self->problem.rows, 2);
     auto kernel_for = [](auto radix, auto shared) { return filter_matched<radix, shared>; };
-    return tl_cuda_check(
-        launch_on_rows(self->gpu, self->fft, self->problem.length, pairs, kernel_for, *self, *pass, list),
-        error);
+    return tl_cuda_check(launch_on_rows((const tl_cuda_device *)self->context->state, self->fft,
+                                        self->problem.length, pairs, kernel_for, *self, *pass, list),
+                         error);
 }
 
 static tl_status mix(tl_context *context, const tl_term_mixing *job, tl_error *error)
@@ -170,7 +170,7 @@ static void destroy(void *state)
     if (!self) return;
     cudaFree((void *)self->problem.gains);
     cudaFree((void *)self->problem.shares);
-    tl_cuda_fft_free(&self->fft);
+    tl_cuda_fft_free(&self->fft, self->context);
     free(self);
 }
 
