@@ -140,6 +140,29 @@ DEVICE_TEST(ratios_around_one)
     }
 }
 
+/* A near source also takes them past half a pixel. */
+DEVICE_TEST(slices_thinner_than_the_rows)
+{
+    for (int height = 1; height <= 5; height++) {
+        tl_grid grid = {{70, 33, 70}, {1, 1, 0.1 * height}, {0, 0, 3}};
+        check_exact((geometry){even_scan(detector(TL_BEAM_CONE, 5, 40, 100, 200), 0, 360), grid}, 1);
+    }
+}
+
+/* As in tomosynthesis, where a GPU's bricks are oblong. */
+DEVICE_TEST(voxels_that_are_long_along_the_rays)
+{
+    for (int kind = 0; kind < 4; kind++) {
+        const int along = kind % 2;
+        tl_grid grid = {{0, 0, 50}, {1, 1, 1}, {0}};
+        grid.size[along] = 11;
+        grid.size[!along] = 125;
+        grid.voxel[along] = kind < 2 ? 10 : 30;
+        tl_scan *scan = even_scan(detector(TL_BEAM_CONE, 5, 60, 300, 2000), along ? -25 : 65, 60);
+        check_exact((geometry){scan, grid}, 1);
+    }
+}
+
 /* The corner next to the source casts footprints many times as large as the middle's, which fit no tile. */
 DEVICE_TEST(a_source_beside_the_corner)
 {
@@ -175,6 +198,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(data_of_any_magnitude),
         cmocka_unit_test(far_from_the_detectors_origin),
         cmocka_unit_test(ratios_around_one),
+        cmocka_unit_test(slices_thinner_than_the_rows),
+        cmocka_unit_test(voxels_that_are_long_along_the_rays),
         cmocka_unit_test(a_source_beside_the_corner),
         cmocka_unit_test(many_views),
     };

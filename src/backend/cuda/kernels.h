@@ -28,16 +28,14 @@ typedef struct tl_cuda_backprojection {
 cudaError_t tl_launch_direct(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,
                              cudaTextureObject_t texture);
 
-/* The room in shared memory for a brick's footprint on one view. */
+/* The bricks, and the room in shared memory for one's footprint on one view. */
 typedef struct tl_staged_tiling {
     int brick_depth, pitch, rows;
-    bool partial; /* the bricks nearest to the source may not fit, and then read that view directly */
+    int brick_width; /* along x: a power of two from 4 to 64 */
 } tl_staged_tiling;
 
-/* False if the footprints are too large. `margin` adds that many columns, and twice as many rows.
- * With `in_part`, the tiling may be partial. */
-bool tl_fit_staged(const tl_cuda_device *gpu, const tl_backprojection *problem, int margin, bool in_part,
-                   tl_staged_tiling *tiling);
+/* It does not depend on where the detector's window lies, so every slab of a volume gets the same. */
+tl_staged_tiling tl_choose_staged_tiling(const tl_cuda_device *gpu, const tl_backprojection *problem);
 
 /* The views' address and pitch are multiples of 16 bytes. */
 cudaError_t tl_launch_staged(const tl_cuda_device *gpu, const tl_cuda_backprojection *job,

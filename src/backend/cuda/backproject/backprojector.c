@@ -55,7 +55,8 @@ static method choose_method(backprojector *self, const tl_backprojection *whole)
     /* Staging pays by sharing a view between slices, and a lone plane has none to share it with. */
     if (tl_max(whole->size[2], whole->whole_slices) == 1) return DIRECT;
     if (whole->map_class == TL_MAPS_SLICES && tl_fit_tensor(whole, &self->tensor)) return TENSOR;
-    return tl_fit_staged(self->context->state, whole, 0, true, &self->staged) ? STAGED : DIRECT;
+    self->staged = tl_choose_staged_tiling(self->context->state, whole);
+    return STAGED;
 }
 
 /* The maps as the kernels count slices: in their order, and from `earlier` slices before the first. */

@@ -5,17 +5,27 @@
 
 constexpr int BRICK_SIDE = 16, BRICK_THREADS = BRICK_SIDE * BRICK_SIDE;
 
+inline int64_t brick_count(const tl_cuda_backprojection *job, int3 brick)
+{
+    return tl_ceil_div(job->size[0], brick.x) * tl_ceil_div(job->size[1], brick.y) *
+           tl_ceil_div(job->size[2], brick.z);
+}
+
 template <int SIDE = BRICK_SIDE> int64_t brick_count(const tl_cuda_backprojection *job, int depth)
 {
-    return tl_ceil_div(job->size[0], SIDE) * tl_ceil_div(job->size[1], SIDE) *
-           tl_ceil_div(job->size[2], depth);
+    return brick_count(job, make_int3(SIDE, SIDE, depth));
+}
+
+__device__ inline int3 brick_corner(const tl_cuda_backprojection &job, int3 brick)
+{
+    unsigned across = (job.size[0] + brick.x - 1) / brick.x, down = (job.size[1] + brick.y - 1) / brick.y;
+    return make_int3(blockIdx.x % across * brick.x, blockIdx.x / across % down * brick.y,
+                     blockIdx.x / across / down * brick.z);
 }
 
 template <int SIDE = BRICK_SIDE> __device__ int3 brick_corner(const tl_cuda_backprojection &job, int depth)
 {
-    unsigned across = (job.size[0] + SIDE - 1) / SIDE, down = (job.size[1] + SIDE - 1) / SIDE;
-    return make_int3(blockIdx.x % across * SIDE, blockIdx.x / across % down * SIDE,
-                     blockIdx.x / across / down * depth);
+    return brick_corner(job, make_int3(SIDE, SIDE, depth));
 }
 
 /* A warp covers 8 x 4 columns, and each half of it 4 x 4, so that its reads lie close together. */
@@ -30,8 +40,8 @@ __device__ inline float *voxel_at(const tl_cuda_backprojection &job, int3 at)
     return job.volume + at.z * job.slice_stride + (int64_t)at.y * job.size[0] + at.x;
 }
 
-/* One add a launch reaches each voxel, so the sum has a fixed order. The atomic only saves waiting for a
- * load. */
+/* Only one thread of a launch adds to a voxel, so the sum has a fixed order. The atomic only saves waiting
+ * for a load. */
 __device__ inline void put_value(const tl_cuda_backprojection &job, float *voxel, float value)
 {
     if (job.add)

@@ -55,6 +55,14 @@ struct Landing {
     float ratio, weight;
     float row, step; /* of the first voxel, and from each voxel to the next */
 
+    template <int PITCH>
+    __device__ static Landing on(Tile<PITCH> tile, float column, float row, float step, float weight)
+    {
+        float biased = __fadd_rd(column, FLOOR_BIAS), right = column - (biased - FLOOR_BIAS),
+              left = 1 - right;
+        return {tile.column_at(biased), right * reciprocal(left), weight * left, row, step};
+    }
+
     __device__ float blended(const float *left) const { return fmaf(ratio, left[1], left[0]); }
 };
 
@@ -97,14 +105,37 @@ __device__ inline void add_runs(float (&sum)[MOST], int depth, Landing at)
     });
 }
 
+/* While the step is from 0 to 1/2, four voxels lie among four rows. Each adds the rises that it has passed.
+ */
+template <int PITCH, int MOST>
+__device__ inline void add_thin_slices(float (&sum)[MOST], int depth, Landing at)
+{
+    constexpr int RUN = 4;
+    along_column<RUN, MOST>(depth, [&](int first) {
+        float row = fmaf(first, at.step, at.row), biased = __fadd_rd(row, FLOOR_BIAS);
+        float past = row - (biased - FLOOR_BIAS), rows[RUN];
+        const float *pixel = Tile<PITCH>::pixel(at.column, biased);
+#pragma unroll
+        for (int k = 0; k < RUN; k++) rows[k] = at.blended(pixel + (ptrdiff_t)k * PITCH);
+#pragma unroll
+        for (int k = 0; k < RUN; k++) {
+            float value = rows[0];
+#pragma unroll
+            for (int i = 0; 2 * i < 2 + k; i++)
+                value =
+                    fmaf(k ? __saturatef(fmaf(k, at.step, past - i)) : past, rows[i + 1] - rows[i], value);
+            sum[first + k] = fmaf(at.weight, value, sum[first + k]);
+        }
+    });
+}
+
 /* Adds `weight` times the tile's bilinear interpolation at (column, row + k * step) to each sum k.
  * `drift` is at least |step - 1|, and the same all over a warp, so that its threads take one branch. */
 template <int PITCH, int MOST>
 __device__ inline void add_interpolated(float (&sum)[MOST], int depth, Tile<PITCH> tile, float column,
                                         float row, float step, float weight, float drift)
 {
-    float biased = __fadd_rd(column, FLOOR_BIAS), right = column - (biased - FLOOR_BIAS), left = 1 - right;
-    Landing at = {tile.column_at(biased), right * reciprocal(left), weight * left, row, step};
+    const Landing at = Landing::on(tile, column, row, step, weight);
     /* More kinds of run would take fewer instructions, but outgrow the instruction cache. */
     if (drift < 1.F / 7)
         add_runs<PITCH, 8, Drift::ANY>(sum, depth, at);
@@ -118,11 +149,14 @@ __device__ inline void add_interpolated(float (&sum)[MOST], int depth, Tile<PITC
 
 template <int PITCH>
 __device__ inline void add_upright(float (&sum)[MAX_DEPTH], int depth, Tile<PITCH> tile, const LocalMap &map,
-                                   float x, float y, float drift)
+                                   float x, float y, float drift, float steepest)
 {
-    float inverse = reciprocal(at_foot(map.depth, x, y));
-    add_interpolated(sum, depth, tile, at_foot(map.column, x, y) * inverse, at_foot(map.row, x, y) * inverse,
-                     map.row.z * inverse, inverse * inverse, drift);
+    const float inverse = reciprocal(at_foot(map.depth, x, y)), column = at_foot(map.column, x, y) * inverse,
+                row = at_foot(map.row, x, y) * inverse, step = map.row.z * inverse;
+    if (steepest > 0 && steepest <= 0.5F)
+        add_thin_slices<PITCH>(sum, depth, Landing::on(tile, column, row, step, inverse * inverse));
+    else
+        add_interpolated(sum, depth, tile, column, row, step, inverse * inverse, drift);
 }
 
 /* For any detector. If it is LEVEL, the depth is the same all along the column. */

@@ -2,6 +2,7 @@
  */
 #include "backend/cuda/launch.cuh"
 #include "backend/cuda/project/upright.cuh"
+#include "backend/cuda/project/upright_adjoint_fit.cuh"
 #include "backend/cuda/project/upright_adjoint_lines.cuh"
 
 #include <stdlib.h>
@@ -111,7 +112,7 @@ static bool fit(const tl_cuda_pair *pair, Gather *plan)
     footprints.batch = plan->batch;
     memcpy(footprints.size, space->size, sizeof footprints.size);
     plan->batch = tl_min(plan->batch, pair->problem.usual_views);
-    return tl_fit_staged(pair->gpu, &footprints, FOOTPRINT_MARGIN, false, &plan->tiling);
+    return fit_tiles(pair->gpu, &footprints, FOOTPRINT_MARGIN, &plan->tiling);
 }
 
 /* The most rows that the voxel in the middle of the volume covers in any view. */
