@@ -97,6 +97,103 @@ static void the_reference_rebins_a_quadratic_exactly(void **state)
     ASSERT_NEAR(found, 2 * quadratic(2.25, 3.625), 1e-6);
 }
 
+/* Each output reads a few inputs around its own share of them. Free both arrays. */
+static tl_sparse random_band(uint64_t *seed, int64_t outputs, int64_t inputs)
+{
+    const int64_t margin = random_integer(seed, 0, 2);
+    int32_t *starts = calloc((size_t)outputs + 1, sizeof *starts), count = 0;
+    tl_entry *entries = calloc((size_t)(inputs + 4 * outputs), sizeof *entries);
+    for (int64_t i = 0; i < outputs; starts[++i] = count)
+        for (int64_t input = tl_max(i * inputs / outputs - margin, 0);
+             input < tl_min((i + 1) * inputs / outputs + margin, inputs); input++)
+            entries[count++] = (tl_entry){(int32_t)input, (float)random_real(seed, -1, 1)};
+    return (tl_sparse){outputs, inputs, starts, entries};
+}
+
+static tl_sparse band_on_device(tl_sparse band)
+{
+    return (tl_sparse){band.outputs, band.inputs,
+                       copy_to_device(band.starts, (band.outputs + 1) * (int64_t)sizeof(int32_t)),
+                       copy_to_device(band.entries, band.starts[band.outputs] * (int64_t)sizeof(tl_entry))};
+}
+
+/* One pixel in fifty is bad. */
+static tl_array random_frames(uint64_t *seed, tl_type type, const int64_t shape[3], bool transposed)
+{
+    const int64_t count = tl_element_count(shape);
+    tl_array frames = tl_contiguous_array(calloc((size_t)count, tl_type_size(type)), type, TL_HOST, shape);
+    for (int64_t i = 0; i < count; i++) {
+        const bool bad = random_integer(seed, 0, 49) == 0;
+        const int64_t value = bad ? 0 : random_integer(seed, 20, 250);
+        if (type == TL_FLOAT32) ((float *)frames.data)[i] = bad ? NAN : (float)value;
+        if (type == TL_UINT16) ((uint16_t *)frames.data)[i] = (uint16_t)value;
+        if (type == TL_UINT8) ((uint8_t *)frames.data)[i] = (uint8_t)value;
+    }
+    if (transposed) frames.strides[1] = 1, frames.strides[2] = shape[1];
+    return frames;
+}
+
+static void check_reducing(uint64_t seed)
+{
+    const tl_type type = (tl_type[]){TL_FLOAT32, TL_UINT16, TL_UINT8}[seed % 3];
+    const bool intensities = seed % 2, fields = seed % 4 == 1;
+    const int64_t shape[] = {1 + (int64_t)(seed % 5 == 0), random_integer(&seed, 1, 150),
+                             random_integer(&seed, 1, 1200)},
+                  pixels = shape[1] * shape[2];
+    tl_reducing job = {.frames = random_frames(&seed, type, shape, seed % 7 == 0),
+                       .levels = {intensities, .air = 300}};
+    job.rows = random_band(&seed, tl_ceil_div(shape[1], random_integer(&seed, 1, 12)), shape[1]);
+    job.columns = random_band(&seed, tl_ceil_div(shape[2], random_integer(&seed, 1, 8)), shape[2]);
+    const int64_t outputs = shape[0] * job.rows.outputs * job.columns.outputs;
+    float *levels = new_floats(2 * pixels), *expected = new_floats(outputs), *found = new_floats(outputs);
+    for (int64_t i = 0; i < 2 * pixels; i++)
+        levels[i] = (float)random_real(&seed, 0, 10) + (i < pixels ? 300.F : 0);
+    float *levels_there = copy_to_device(levels, 2 * pixels * (int64_t)sizeof *levels);
+    int64_t repaired = 0, counted = 0;
+    tl_reducing there = {job.frames,
+                         job.levels,
+                         band_on_device(job.rows),
+                         band_on_device(job.columns),
+                         copy_to_device(found, outputs * (int64_t)sizeof *found),
+                         copy_to_device(&counted, sizeof counted)};
+    there.frames.data = copy_to_device(job.frames.data, shape[0] * pixels * (int64_t)tl_type_size(type));
+    if (fields) {
+        job.levels = (tl_levels){true, .flat = levels, .dark = levels + pixels};
+        there.levels = (tl_levels){true, .flat = levels_there, .dark = levels_there + pixels};
+    }
+    const tl_array lines = tl_contiguous_array(new_floats(shape[0] * pixels), TL_FLOAT32, TL_HOST, shape);
+    ASSERT_OK(reference->backend->correction->integrals(reference, &job.levels, &job.frames, &lines,
+                                                        &repaired, &test_error));
+    ASSERT_OK(reference->backend->rebin->combine(
+        reference, &(tl_combining){lines.data, expected, shape[0], job.rows, job.columns, false},
+        &test_error));
+
+    ASSERT_OK(device->backend->rebin->reduce(device, &there, &test_error));
+    move_to_host(found, there.to, outputs * (int64_t)sizeof *found);
+    move_to_host(&counted, there.repaired, sizeof counted);
+    ASSERT_NEAR(relative_error(found, expected, outputs), 0, 2e-6);
+    assert_int_equal(counted, repaired);
+    const void *held[] = {there.frames.data,  levels_there,         there.rows.starts,
+                          there.rows.entries, there.columns.starts, there.columns.entries};
+    for (size_t i = 0; i < TL_COUNT_OF(held); i++) release_on_device(held[i]);
+    const void *arrays[] = {job.frames.data,
+                            job.rows.starts,
+                            job.rows.entries,
+                            job.columns.starts,
+                            job.columns.entries,
+                            levels,
+                            lines.data,
+                            expected,
+                            found};
+    for (size_t i = 0; i < TL_COUNT_OF(arrays); i++) free((void *)arrays[i]);
+}
+
+DEVICE_TEST(reducing_in_one_pass_equals_the_two_steps)
+{
+    if (!device->backend->rebin->reduce) skip();
+    for (uint64_t seed = 0; seed < 36; seed++) check_reducing(seed);
+}
+
 /* Voxels are from a third of a pixel to four, and some lie beyond the columns or beyond every view. */
 static tl_helix_backprojection random_helix(uint64_t *seed)
 {
@@ -104,6 +201,7 @@ static tl_helix_backprojection random_helix(uint64_t *seed)
     job.rows = random_integer(seed, 0, 5) ? random_integer(seed, 2, 70) : 1;
     job.columns = random_integer(seed, 1, 70);
     job.pitch = job.columns + random_integer(seed, 0, 5);
+    if (job.columns % 5) job.pitch = tl_round_up(job.pitch, 4); /* which a GPU needs to stage the views */
     job.axis_column = random_real(seed, 0.2, 0.8) * (double)job.columns - 0.5;
     job.level_row = random_real(seed, 0.3, 0.7) * (double)job.rows - 0.5;
     job.angles = random_integer(seed, 0, 9) ? random_integer(seed, 1, 6) : TL_HELIX_ANGLES;
@@ -153,6 +251,7 @@ static void check_helix(uint64_t seed, bool oblique)
 {
     enum { SLOTS = 5 };
     tl_helix_backprojection job = random_helix(&seed);
+    job.slots = SLOTS;
     if (oblique) make_oblique(&job, &seed);
     tl_helix_backprojection there = job;
     int64_t count = job.angles * job.rotations, voxels = tl_element_count(job.size),
@@ -202,6 +301,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rebinning_equals_the_reference),
         cmocka_unit_test(the_reference_rebins_a_quadratic_exactly),
+        cmocka_unit_test(reducing_in_one_pass_equals_the_two_steps),
         cmocka_unit_test(the_helix_back_projector_equals_the_reference),
         cmocka_unit_test(an_oblique_grid_equals_the_reference),
     };

@@ -55,7 +55,7 @@ static const tl_backend refusals = {
     .vector = &(const tl_vector_table){vector_step, total_variation, ramp_step},
     .correction = &(const tl_correction_table){integrals, outliers, level_air, bin, remove_stripes,
                                                retrieve_phase, polynomial},
-    .rebin = &(const tl_rebin_table){rebin, warp, combine, NULL, helix_backprojector},
+    .rebin = &(const tl_rebin_table){rebin, warp, combine, NULL, NULL, helix_backprojector},
     .gradient = &(const tl_gradient_table){pose_gradient},
     .adjoint = &(const tl_adjoint_table){swap, clear, splat, unwarp},
     .gridding = gridding,

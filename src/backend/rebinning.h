@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/correcting.h"
 #include "geometry/landing.h"
 
 /* Where a rebinned pixel lies in a frame: at (column + right, row + down), which is within it. */
@@ -87,6 +88,17 @@ typedef struct tl_combining {
     bool add;
 } tl_combining;
 
+/* Combines the line integrals of frames, as the corrections' `integrals` gives them, without storing those.
+ * Each output has entries. Their inputs rise, and neither the first nor the last falls from one output to the
+ * next. */
+typedef struct tl_reducing {
+    tl_array frames;  /* of any type and strides */
+    tl_levels levels; /* without blends */
+    tl_sparse rows, columns;
+    float *to;
+    int64_t *repaired; /* is added to, unless NULL */
+} tl_reducing;
+
 /* The weights of the samples at -1, 0, 1 and 2. */
 TL_INLINE void tl_catmull_rom(float t, float weights[4])
 {
@@ -125,7 +137,7 @@ typedef struct tl_helix_view {
  * zero and rows repeat the edge. */
 typedef struct tl_helix_backprojection {
     const float *filtered; /* [slot][rows][pitch], and then arranged */
-    int64_t rows, columns, pitch;
+    int64_t slots, rows, columns, pitch;
     double axis_column, level_row, pixel[2];
     double curvature; /* 1 over the source's distance from the axis; 0 for a parallel beam */
     double lift;      /* of the source, for each radian */
@@ -151,6 +163,8 @@ typedef struct tl_rebin_table {
     tl_status (*rebin)(tl_context *context, const tl_rebinning *job, tl_error *error);
     tl_status (*warp)(tl_context *context, const tl_warping *job, tl_error *error);
     tl_status (*combine)(tl_context *context, const tl_combining *job, tl_error *error);
+    /* May be NULL, where the two steps stay in a cache. */
+    tl_status (*reduce)(tl_context *context, const tl_reducing *job, tl_error *error);
     /* Turns `count` of the job's views into the layout that its kernel reads, in place. May be NULL. */
     tl_status (*arrange)(tl_context *context, const tl_helix_backprojection *job, float *views, int64_t count,
                          tl_error *error);

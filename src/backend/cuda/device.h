@@ -12,6 +12,9 @@
 extern "C" {
 #endif
 
+struct tl_helix_backprojection;
+struct tl_reducing;
+
 enum { TL_CUDA_LANES = 12 };
 
 /* One thread's way across the host link: it fills one pinned buffer while the other travels. */
@@ -88,6 +91,9 @@ extern const struct tl_adjoint_table tl_cuda_adjoint;
 extern const struct tl_pinned_table tl_cuda_pinned;
 tl_status tl_cuda_remap(tl_context *context, const struct tl_remapping *job, tl_error *error);
 tl_status tl_cuda_gridding(tl_context *context, const struct tl_gridding *job, tl_error *error);
+tl_status tl_cuda_reduce(tl_context *context, const struct tl_reducing *job, tl_error *error);
+tl_status tl_cuda_backproject_helix(tl_context *context, const struct tl_helix_backprojection *job,
+                                    tl_error *error);
 tl_status tl_cuda_mask(tl_context *context, const struct tl_masking *job, tl_error *error);
 
 #ifdef __cplusplus

@@ -127,6 +127,7 @@ static void describe_problem(helical_fbp *self)
     const tl_grid *grid = self->job->input->grid;
     self->problem = (tl_helix_backprojection){
         .filtered = self->ring,
+        .slots = self->ring_rotations * self->sector_angles,
         .rows = helix->rows,
         .columns = self->filter.weights.width,
         .pitch = self->filter.pitch,

@@ -76,13 +76,19 @@ static tl_status stage_matrix(tl_context *context, const tl_matrix *matrix, tl_s
     return TL_OK;
 }
 
+tl_status tl_separable_stage(tl_separable *map, tl_context *context, tl_error *error)
+{
+    tl_combining *problem = &map->problem;
+    if (!problem->rows.starts) TL_TRY(stage_matrix(context, &map->rows, map->tables, &problem->rows, error));
+    if (problem->columns.starts) return TL_OK;
+    return stage_matrix(context, &map->columns, map->tables + 2, &problem->columns, error);
+}
+
 tl_status tl_separable_run(tl_separable *map, tl_context *context, const float *from, float *to,
                            int64_t frames, bool add, tl_error *error)
 {
     tl_combining *problem = &map->problem;
-    if (!problem->rows.starts) TL_TRY(stage_matrix(context, &map->rows, map->tables, &problem->rows, error));
-    if (!problem->columns.starts)
-        TL_TRY(stage_matrix(context, &map->columns, map->tables + 2, &problem->columns, error));
+    TL_TRY(tl_separable_stage(map, context, error));
     problem->from = from;
     problem->to = to;
     problem->frames = frames;

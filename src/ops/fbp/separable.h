@@ -26,6 +26,9 @@ typedef struct tl_separable {
 
 tl_status tl_separable_transpose(const tl_separable *map, tl_separable *transposed, tl_error *error);
 
+/* Gives the device the matrices of `problem`, unless it has them. */
+tl_status tl_separable_stage(tl_separable *map, tl_context *context, tl_error *error);
+
 /* Both arrays are contiguous, on the device. */
 tl_status tl_separable_run(tl_separable *map, tl_context *context, const float *from, float *to,
                            int64_t frames, bool add, tl_error *error);

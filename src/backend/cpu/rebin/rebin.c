@@ -171,4 +171,4 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
     return TL_OK;
 }
 
-const tl_rebin_table tl_cpu_rebin = {rebin, warp, tl_cpu_combine, arrange, backproject};
+const tl_rebin_table tl_cpu_rebin = {rebin, warp, tl_cpu_combine, NULL, arrange, backproject};

@@ -1,10 +1,9 @@
-/* Rebinning, and the back projection of a helix's parallel fans. Both read through the caches. */
+/* Rebinning, which reads through the caches. */
 #include "backend/cuda/backproject/brick.cuh"
 #include "backend/cuda/launch.cuh"
 #include "backend/rebinning.h"
-#include "geometry/view_map.h"
 
-constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, COMBINED_SPAN = 4096, HELIX_DEPTH = 8;
+constexpr int REBIN_THREADS = 256, REBIN_VIEWS = 16, COMBINED_SPAN = 4096;
 
 /* The sixteen pixels around a place, and their weights. */
 struct CubicTaps {
@@ -116,161 +115,6 @@ __global__ static void __launch_bounds__(REBIN_THREADS) combine_rows(const __gri
     }
 }
 
-/* One angle, as functions of a voxel column's place in its brick. Detector columns count from the axis,
- * less `whole`. */
-struct HelixAngle {
-    float3 column, fan_sine, ahead;
-    int whole;
-};
-
-__device__ static float3 in_brick(const tl_helix_backprojection &job, double x, double y, double at_corner,
-                                  double scale)
-{
-    return make_float3((float)(x * job.voxel[0] * scale), (float)(y * job.voxel[1] * scale),
-                       (float)(at_corner * scale));
-}
-
-__device__ static HelixAngle localise(const tl_helix_backprojection &job, int angle, int3 corner)
-{
-    double sine, cosine;
-    sincos(job.first_radians + angle * job.step_radians, &sine, &cosine);
-    double x = job.corner[0] + corner.x * job.voxel[0], y = job.corner[1] + corner.y * job.voxel[1];
-    double across = x * cosine + y * sine, whole = rint(across / job.pixel[0]);
-    return {in_brick(job, cosine, sine, across - whole * job.pixel[0], 1 / job.pixel[0]),
-            in_brick(job, cosine, sine, across, job.curvature),
-            in_brick(job, -sine, cosine, y * cosine - x * sine, job.curvature), (int)whole};
-}
-
-__device__ static float at_pillar(float3 function, int2 at)
-{
-    return fmaf(function.x, at.x, fmaf(function.y, at.y, function.z));
-}
-
-/* The job's numbers as the inner loops take them. */
-struct HelixShape {
-    int rows, columns, pitch, axis_whole;
-    float axis_fraction, level_row, pixel_height, lift, slice, rise_per_row;
-};
-
-/* A voxel column's sums over the views of one angle. */
-template <int DEPTH> struct HelixMeans {
-    float values[DEPTH] = {}, weights[DEPTH] = {};
-
-    __device__ void add(const HelixShape &shape, const float *pixels, float end_weight, int left, float share,
-                        float first_row, float slope)
-    {
-        const float half = 0.5F * shape.rows;
-        const int last = shape.columns - 1, below = shape.rows > 1 ? shape.pitch : 0;
-        const float left_weight = left >= 0 && left <= last ? 1 - share : 0,
-                    right_weight = left >= -1 && left < last ? share : 0;
-        const float *lefts = pixels + min(max(left, 0), last), *rights = pixels + min(max(left + 1, 0), last);
-#pragma unroll
-        for (int k = 0; k < DEPTH; k++) {
-            float row = fmaf(k, slope, first_row);
-            float rise = __saturatef((half - fabsf(row - (half - 0.5F))) * shape.rise_per_row);
-            float weight = rise * rise * fmaf(-2 * end_weight, rise, 3 * end_weight);
-            float biased = __fadd_rd(fmaxf(fminf(row, shape.rows - 2), 0), FLOOR_BIAS);
-            unsigned top = (__float_as_uint(biased) - FLOOR_BIAS_BITS) * shape.pitch, bottom = top + below;
-            float upper = fmaf(left_weight, __ldg(lefts + top), right_weight * __ldg(rights + top));
-            float lower = fmaf(left_weight, __ldg(lefts + bottom), right_weight * __ldg(rights + bottom));
-            values[k] =
-                fmaf(weight, blend(upper, lower, __saturatef(row - (biased - FLOOR_BIAS))), values[k]);
-            weights[k] += weight;
-        }
-    }
-};
-
-__global__ static void __launch_bounds__(BRICK_THREADS, 2)
-    backproject_helix(const __grid_constant__ tl_helix_backprojection job, const HelixShape shape,
-                      const tl_cuda_backprojection target)
-{
-    static_assert(TL_HELIX_ANGLES <= BRICK_THREADS, "a thread prepares each angle");
-    __shared__ HelixAngle angles[TL_HELIX_ANGLES];
-    const int3 corner = brick_corner(target, HELIX_DEPTH);
-    if (threadIdx.x < job.angles) angles[threadIdx.x] = localise(job, threadIdx.x, corner);
-    __syncthreads();
-    const int2 at = my_column();
-    if (corner.x + at.x >= target.size[0] || corner.y + at.y >= target.size[1]) return;
-    const float floor_height = (float)(corner.z * job.voxel[2]);
-    const int count = (int)job.angles, rotations = (int)job.rotations;
-    const tl_helix_view *views = job.views;
-    float sum[HELIX_DEPTH] = {};
-    for (int angle = 0; angle < count; angle++, views += rotations) {
-        const HelixAngle &local = angles[angle];
-        float fan_sine = at_pillar(local.fan_sine, at), fan_cosine = sqrtf(fmaf(-fan_sine, fan_sine, 1));
-        float lift = shape.lift * asinf(fan_sine), ahead = at_pillar(local.ahead, at);
-        float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
-        float across = at_pillar(local.column, at);
-        HelixMeans<HELIX_DEPTH> means;
-        for (int rotation = 0; rotation < rotations; rotation++) {
-            const tl_helix_view view = views[rotation];
-            float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
-            float slope = rows_per_mm * shape.slice,
-                  row = fmaf(floor_height - fmaf(view.side, lift, view.height), rows_per_mm, shape.level_row);
-            if (view.end_weight == 0 || row >= shape.rows - 0.5F ||
-                fmaf(HELIX_DEPTH - 1, slope, row) <= -0.5F)
-                continue;
-            float column = fmaf(view.side, across, shape.axis_fraction), left = floorf(column);
-            means.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.end_weight,
-                      shape.axis_whole + (view.side < 0 ? -local.whole : local.whole) + (int)left,
-                      column - left, row, slope);
-        }
-#pragma unroll
-        for (int k = 0; k < HELIX_DEPTH; k++)
-            sum[k] =
-                fmaf(means.values[k], reciprocal(fmaxf(means.weights[k], TL_HELIX_LEAST_WEIGHT)), sum[k]);
-    }
-#pragma unroll
-    for (int k = 0; k < HELIX_DEPTH; k++)
-        put_voxel(target, corner.x + at.x, corner.y + at.y, corner.z + k, sum[k]);
-}
-
-/* The voxels of an oblique grid share nothing along z, so each has a thread. */
-__global__ static void __launch_bounds__(BRICK_THREADS)
-    backproject_oblique_helix(const __grid_constant__ tl_helix_backprojection job, const HelixShape shape,
-                              const tl_cuda_backprojection target)
-{
-    __shared__ float2 directions[TL_HELIX_ANGLES];
-    if (threadIdx.x < job.angles) {
-        double sine, cosine;
-        sincos(job.first_radians + threadIdx.x * job.step_radians, &sine, &cosine);
-        directions[threadIdx.x] = make_float2((float)cosine, (float)sine);
-    }
-    __syncthreads();
-    const int3 corner = brick_corner(target, 1);
-    const int2 at = my_column();
-    const int i = corner.x + at.x, j = corner.y + at.y, k = corner.z;
-    if (i >= target.size[0] || j >= target.size[1] || k < target.skipped) return;
-    const float x = (float)tl_linear_form(job.placement.rows[0], i, j, k),
-                y = (float)tl_linear_form(job.placement.rows[1], i, j, k),
-                z = (float)tl_linear_form(job.placement.rows[2], i, j, k);
-    const float curvature = (float)job.curvature, columns_per_mm = (float)(1 / job.pixel[0]);
-    const int count = (int)job.angles, rotations = (int)job.rotations;
-    const tl_helix_view *views = job.views;
-    float sum = 0;
-    for (int angle = 0; angle < count; angle++, views += rotations) {
-        const float2 direction = directions[angle];
-        float across = x * direction.x + y * direction.y,
-              ahead = (y * direction.x - x * direction.y) * curvature;
-        float fan_sine = across * curvature, fan_cosine = sqrtf(fmaf(-fan_sine, fan_sine, 1));
-        float lift = shape.lift * asinf(fan_sine);
-        float pixel_height = job.flat ? shape.pixel_height * fan_cosine : shape.pixel_height;
-        HelixMeans<1> mean;
-        for (int rotation = 0; rotation < rotations; rotation++) {
-            const tl_helix_view view = views[rotation];
-            float rows_per_mm = reciprocal(pixel_height * fmaf(view.side, ahead, fan_cosine));
-            float row = fmaf(z - fmaf(view.side, lift, view.height), rows_per_mm, shape.level_row);
-            if (view.end_weight == 0 || row >= shape.rows - 0.5F || row <= -0.5F) continue;
-            float column = fmaf(view.side * columns_per_mm, across, shape.axis_fraction),
-                  left = floorf(column);
-            mean.add(shape, job.filtered + view.slot * job.rows * job.pitch, view.end_weight,
-                     shape.axis_whole + (int)left, column - left, row, 0);
-        }
-        sum = fmaf(mean.values[0], reciprocal(fmaxf(mean.weights[0], TL_HELIX_LEAST_WEIGHT)), sum);
-    }
-    put_voxel(target, i, j, k, sum);
-}
-
 static tl_status rebin(tl_context *context, const tl_rebinning *job, tl_error *error)
 {
     int64_t blocks =
@@ -297,32 +141,4 @@ static tl_status combine(tl_context *context, const tl_combining *job, tl_error 
         launch((const tl_cuda_device *)context->state, combine_rows, blocks, REBIN_THREADS, 0, *job), error);
 }
 
-static tl_status backproject(tl_context *context, const tl_helix_backprojection *job, tl_error *error)
-{
-    if (job->rows >= FLOOR_BIAS || job->rows * job->pitch > UINT32_MAX)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a GPU takes a helix's views up to 2^23 rows and 2^32 pixels");
-    double axis_whole = floor(job->axis_column);
-    HelixShape shape = {(int)job->rows,
-                        (int)job->columns,
-                        (int)job->pitch,
-                        (int)axis_whole,
-                        (float)(job->axis_column - axis_whole),
-                        (float)job->level_row,
-                        (float)job->pixel[1],
-                        (float)job->lift,
-                        (float)job->voxel[2],
-                        1 / (job->taper * (float)job->rows)};
-    tl_cuda_backprojection target = {};
-    target.slice_stride = job->size[0] * job->size[1];
-    target.volume = job->volume - job->skipped * target.slice_stride;
-    target.skipped = (int)job->skipped;
-    target.add = job->add;
-    for (int axis = 0; axis < 3; axis++) target.size[axis] = (int)job->size[axis];
-    return tl_cuda_check(launch((const tl_cuda_device *)context->state,
-                                job->oblique ? backproject_oblique_helix : backproject_helix,
-                                brick_count(&target, job->oblique ? 1 : HELIX_DEPTH), BRICK_THREADS, 0, *job,
-                                shape, target),
-                         error);
-}
-
-const tl_rebin_table tl_cuda_rebin = {rebin, warp, combine, NULL, backproject};
+const tl_rebin_table tl_cuda_rebin = {rebin, warp, combine, tl_cuda_reduce, NULL, tl_cuda_backproject_helix};

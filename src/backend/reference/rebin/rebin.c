@@ -152,4 +152,4 @@ static tl_status backproject(tl_context *context, const tl_helix_backprojection 
     return TL_OK;
 }
 
-const tl_rebin_table tl_reference_rebin = {rebin, warp, combine, NULL, backproject};
+const tl_rebin_table tl_reference_rebin = {rebin, warp, combine, NULL, NULL, backproject};
