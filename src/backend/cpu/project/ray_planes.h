@@ -21,6 +21,18 @@ typedef struct voxel_columns {
     int64_t first[3], size[3], stride[2];
 } voxel_columns;
 
+/* Some planes of a box. */
+typedef struct plane_run {
+    float *data;                  /* the first one's first voxel column */
+    int64_t count, along, across; /* the strides from plane to plane, and within one */
+} plane_run;
+
+KERNEL_INLINE plane_run run_of(const voxel_columns *box, int axis, tl_span planes)
+{
+    return (plane_run){box->data + (planes.first - box->first[axis]) * box->stride[axis],
+                       planes.end - planes.first, box->stride[axis], box->stride[!axis]};
+}
+
 /* Where a ray plane meets a vector of planes of a box. Voxels count from the box's first. */
 typedef struct crossings {
     /* The first voxel column, and how many further the last is: at least two. The weights are of the first,
@@ -134,18 +146,17 @@ static void plan_ray_planes(tl_projector_layout *layout)
 }
 
 /* Makes a line for each crossing. */
-KERNEL_INLINE void blend_voxel_columns(const crossings *at, int64_t count, const float *plane,
-                                       int64_t plane_stride, int64_t stride, bool narrow, float *line,
+KERNEL_INLINE void blend_voxel_columns(const crossings *at, plane_run run, bool narrow, float *line,
                                        int64_t line_pitch)
 {
-    for (int64_t i = 0; i < count; i++, plane += plane_stride, line += line_pitch) {
-        const float *first = plane + at->across[i] * stride, *second = first + stride,
-                    *last = first + at->to_last[i] * stride;
+    for (int64_t i = 0; i < run.count; i++, run.data += run.along, line += line_pitch) {
+        const float *first = run.data + at->across[i] * run.across, *second = first + run.across,
+                    *last = first + at->to_last[i] * run.across;
         const floats weights[] = {load_splat(&at->weights[0][i]), load_splat(&at->weights[1][i]),
                                   load_splat(&at->weights[2][i])};
         for (int64_t z = at->first_slice[i], end = at->end_slice[i]; z < end; z += LANES) {
             floats between = load(second + z);
-            for (const float *column = second + stride; !narrow && column < last; column += stride)
+            for (const float *column = second + run.across; !narrow && column < last; column += run.across)
                 between += load(column + z);
             const floats sum = load(first + z) * weights[0] + between * weights[1];
             store(line + z, narrow ? sum : sum + load(last + z) * weights[2]);
@@ -169,27 +180,25 @@ KERNEL_INLINE void add_to_rows(const crossings *at, int64_t count, const float *
 KERNEL_APART void project_ray_plane(const tl_projector_layout *layout, const ray_plane *rays,
                                     const voxel_columns *slab, tl_span planes, float *lines, float *sums)
 {
-    const int64_t count = planes.end - planes.first, slices = slab->size[2],
-                  pitch = tl_round_up(slices, LANES) + RESAMPLE_MARGIN;
-    const int64_t along = slab->stride[rays->axis], across = slab->stride[!rays->axis];
-    const float *plane = slab->data + planes.first * along;
+    const int64_t slices = slab->size[2], pitch = tl_round_up(slices, LANES) + RESAMPLE_MARGIN;
+    const plane_run run = run_of(slab, rays->axis, planes);
     crossings at;
     cross_planes(layout, rays, slab, planes.first, true, &at);
     if (is_narrow(rays, planes))
-        blend_voxel_columns(&at, count, plane, along, across, true, lines, pitch);
+        blend_voxel_columns(&at, run, true, lines, pitch);
     else
-        blend_voxel_columns(&at, count, plane, along, across, false, lines, pitch);
-    const resampling kind = resampling_of(&at, count, false);
+        blend_voxel_columns(&at, run, false, lines, pitch);
+    const resampling kind = resampling_of(&at, run.count, false);
     if (kind == NARROW_BOXES)
-        add_to_rows(&at, count, lines, pitch, slices, NARROW_BOXES, sums);
+        add_to_rows(&at, run.count, lines, pitch, slices, NARROW_BOXES, sums);
     else if (kind == BOXES)
-        add_to_rows(&at, count, lines, pitch, slices, BOXES, sums);
+        add_to_rows(&at, run.count, lines, pitch, slices, BOXES, sums);
     else if (kind == WIDE_BOXES)
-        add_to_rows(&at, count, lines, pitch, slices, WIDE_BOXES, sums);
+        add_to_rows(&at, run.count, lines, pitch, slices, WIDE_BOXES, sums);
     else if (kind == ANY_VECTORS)
-        add_to_rows(&at, count, lines, pitch, slices, ANY_VECTORS, sums);
+        add_to_rows(&at, run.count, lines, pitch, slices, ANY_VECTORS, sums);
     else
-        add_to_rows(&at, count, lines, pitch, slices, SINGLY, sums);
+        add_to_rows(&at, run.count, lines, pitch, slices, SINGLY, sums);
 }
 
 /* Adds sums that are held as [column][upward row] to one view of a bundle. */
@@ -290,15 +299,14 @@ static void pack_ray_planes(const tl_projector_layout *layout, int64_t index, co
     }
 }
 
-KERNEL_INLINE void add_to_voxel_columns(const crossings *at, int64_t count, const float *rows,
-                                        int64_t row_count, resampling kind, float *plane,
-                                        int64_t plane_stride, int64_t stride, bool narrow)
+KERNEL_INLINE void add_to_voxel_columns(const crossings *at, const float *rows, int64_t row_count,
+                                        resampling kind, plane_run run, bool narrow)
 {
-    for (int64_t i = 0; i < count; i++, plane += plane_stride) {
+    for (int64_t i = 0; i < run.count; i++, run.data += run.along) {
         const int64_t first_slice = at->first_slice[i], end = at->end_slice[i];
         if (first_slice >= end) continue;
-        float *first = plane + at->across[i] * stride, *second = first + stride,
-              *last = first + at->to_last[i] * stride;
+        float *first = run.data + at->across[i] * run.across, *second = first + run.across,
+              *last = first + at->to_last[i] * run.across;
         const floats weights[] = {load_splat(&at->weights[0][i]), load_splat(&at->weights[1][i]),
                                   load_splat(&at->weights[2][i])};
         resampler slices = resampler_of(at, i, rows, row_count, kind);
@@ -307,7 +315,7 @@ KERNEL_INLINE void add_to_voxel_columns(const crossings *at, int64_t count, cons
             store(first + z, load(first + z) + values * weights[0]);
             store(second + z, load(second + z) + values * weights[1]);
             if (narrow) continue;
-            for (float *column = second + stride; column < last; column += stride)
+            for (float *column = second + run.across; column < last; column += run.across)
                 store(column + z, load(column + z) + values * weights[1]);
             store(last + z, load(last + z) + values * weights[2]);
         }
@@ -317,29 +325,28 @@ KERNEL_INLINE void add_to_voxel_columns(const crossings *at, int64_t count, cons
 KERNEL_APART void spread_ray_plane(const tl_projector_layout *layout, const ray_plane *rays,
                                    const float *rows, tl_span planes, const voxel_columns *brick)
 {
-    const int64_t count = planes.end - planes.first, row_count = layout->rays->space.rows;
-    const int64_t along = brick->stride[rays->axis], across = brick->stride[!rays->axis];
-    float *plane = brick->data + (planes.first - brick->first[rays->axis]) * along;
+    const int64_t row_count = layout->rays->space.rows;
+    const plane_run run = run_of(brick, rays->axis, planes);
     crossings at;
     cross_planes(layout, rays, brick, planes.first, false, &at);
-    const resampling kind = resampling_of(&at, count, layout->joseph);
+    const resampling kind = resampling_of(&at, run.count, layout->joseph);
     const bool narrow = is_narrow(rays, planes);
     if (kind == NARROW_BOXES && narrow)
-        add_to_voxel_columns(&at, count, rows, row_count, NARROW_BOXES, plane, along, across, true);
+        add_to_voxel_columns(&at, rows, row_count, NARROW_BOXES, run, true);
     else if (kind == NARROW_BOXES)
-        add_to_voxel_columns(&at, count, rows, row_count, NARROW_BOXES, plane, along, across, false);
+        add_to_voxel_columns(&at, rows, row_count, NARROW_BOXES, run, false);
     else if (kind == BOXES && narrow)
-        add_to_voxel_columns(&at, count, rows, row_count, BOXES, plane, along, across, true);
+        add_to_voxel_columns(&at, rows, row_count, BOXES, run, true);
     else if (kind == BOXES)
-        add_to_voxel_columns(&at, count, rows, row_count, BOXES, plane, along, across, false);
+        add_to_voxel_columns(&at, rows, row_count, BOXES, run, false);
     else if (kind == WIDE_BOXES)
-        add_to_voxel_columns(&at, count, rows, row_count, WIDE_BOXES, plane, along, across, narrow);
+        add_to_voxel_columns(&at, rows, row_count, WIDE_BOXES, run, narrow);
     else if (kind == HATS)
-        add_to_voxel_columns(&at, count, rows, row_count, HATS, plane, along, across, true);
+        add_to_voxel_columns(&at, rows, row_count, HATS, run, true);
     else if (kind == ANY_VECTORS)
-        add_to_voxel_columns(&at, count, rows, row_count, ANY_VECTORS, plane, along, across, narrow);
+        add_to_voxel_columns(&at, rows, row_count, ANY_VECTORS, run, narrow);
     else
-        add_to_voxel_columns(&at, count, rows, row_count, SINGLY, plane, along, across, narrow);
+        add_to_voxel_columns(&at, rows, row_count, SINGLY, run, narrow);
 }
 
 static void backproject_ray_planes(const tl_projector_layout *layout, const tl_packed_subset *subset,
