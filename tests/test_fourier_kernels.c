@@ -120,12 +120,35 @@ DEVICE_TEST(data_of_any_magnitude)
         check(random_geometry(i, TL_MAPS_SLICES), amplitudes[i], i);
 }
 
+DEVICE_TEST(what_it_cannot_do_is_refused)
+{
+    tl_scan *scan = parallel(3, 1, 8, 0, 180);
+    const tl_grid grid = {{4, 4, 1}, {1, 1, 1}, {0}}, far = {{4, 4, 1}, {1, 1, 1}, {1e6, 0, 0}};
+    float views[3 * 8] = {0}, voxels[4 * 4];
+    const tl_array from = tl_host_array(views, TL_FLOAT32, 3, 1, 8),
+                   to = tl_host_array(voxels, TL_FLOAT32, 1, 4, 4);
+    tl_reconstruct_options options = tl_reconstruct_defaults();
+    options.backprojection = TL_BACKPROJECTION_FOURIER;
+    tl_projector *pair = NULL;
+    ASSERT_FAILS(tl_projector_create_fbp(device, scan, &grid, &options, &pair, NULL, &test_error),
+                 TL_ERROR_INPUT, "no adjoint");
+    ASSERT_FAILS(tl_reconstruct(device, scan, &far, &from, &to, &options, NULL, &test_error), TL_ERROR_INPUT,
+                 "span under");
+    options.precision = TL_PRECISION_TEXTURE;
+    ASSERT_FAILS(tl_reconstruct(device, scan, &grid, &from, &to, &options, NULL, &test_error), TL_ERROR_INPUT,
+                 "exact precision");
+    options.backprojection = (tl_backprojection_path)3;
+    ASSERT_FAILS(tl_reconstruct(device, scan, &grid, &from, &to, &options, NULL, &test_error), TL_ERROR_INPUT,
+                 "number 3");
+    tl_scan_free(scan);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_scans_and_grids), cmocka_unit_test(every_kind_of_length),
         cmocka_unit_test(long_rows_and_lines),    cmocka_unit_test(many_views),
-        cmocka_unit_test(data_of_any_magnitude),
+        cmocka_unit_test(data_of_any_magnitude),  cmocka_unit_test(what_it_cannot_do_is_refused),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);
 }
