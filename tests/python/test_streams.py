@@ -108,7 +108,7 @@ def test_a_repeated_call_gives_the_result_of_a_first_one(name):
 def test_a_sampler_for_one_use_neither_waits_nor_keeps_its_image():
     torch = pytest.importorskip("torch")
     image, points = torch.ones(64, 64, 64, device="cuda"), torch.ones(5, 3, device="cuda")
-    tl.sample(image, points)
+    tl.sample(image + 1, points)  # loading a kernel waits for the GPU
     torch.cuda._sleep(A_WHILE)
     values = tl.sample(image + 1, points)
     assert not torch.cuda.current_stream().query()
