@@ -41,7 +41,7 @@ static void expect_limit(const tl_solver *solver, tl_problem problem, const floa
     ASSERT_OK(tl_context_create(&options, &context, &test_error));
     tl_vector_space space;
     tl_space_open(&space, context, true, &test_error);
-    const matrix A = {{&space, COLUMNS, VIEWS, PIXELS, forward, adjoint, PIXELS}, entries};
+    const matrix A = {{&space, COLUMNS, VIEWS, PIXELS, forward, adjoint, PIXELS, false}, entries};
     float volume[COLUMNS] = {0}, copy[ROWS];
     problem.space = &space;
     problem.system = &A.linear;
