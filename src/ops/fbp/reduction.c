@@ -143,16 +143,25 @@ static tl_range box_of(tl_pixel_layout layout, int64_t pixel, int64_t real)
 }
 
 /* A pixel's mean is the difference of two running sums, and those are interpolated by Catmull and Rom's
- * cubic. So whole bins are plain means, and pixels of the same size are that cubic. This is the share of a
- * real pixel in the sum that ends `past` its centre. */
-static double share_in_sum(double past)
+ * cubic. So whole bins are plain means, and pixels of the same size are that cubic. */
+typedef struct running_sum {
+    int64_t first;    /* pixels before this are wholly in the sum */
+    double shares[3]; /* of it and the next two */
+} running_sum;
+
+static running_sum sum_until(double end)
 {
-    const double edges = floor(past - 0.5);
+    const double edge = floor(end - 0.5);
     float weights[4];
-    tl_catmull_rom((float)(past - 0.5 - edges), weights);
-    double share = 0;
-    for (int i = 0; i < 4; i++) share += edges + i >= 1 ? weights[i] : 0;
-    return edges >= 1 ? 1 : share;
+    tl_catmull_rom((float)(end - 0.5 - edge), weights);
+    return (running_sum){
+        (int64_t)edge,
+        {(double)weights[1] + weights[2] + weights[3], (double)weights[2] + weights[3], weights[3]}};
+}
+
+static double share_in_sum(const running_sum *sum, int64_t pixel)
+{
+    return pixel < sum->first ? 1 : pixel < sum->first + 3 ? sum->shares[pixel - sum->first] : 0;
 }
 
 /* Of a box, in real pixels, which may lie beyond the detector. */
@@ -178,10 +187,10 @@ static tl_status fill(tl_matrix *matrix, tl_pixel_layout layout, tl_span pixels,
     for (int64_t pixel = pixels.first; pixel < pixels.end; pixel++) {
         const tl_range box = box_of(layout, pixel, count);
         const tl_span reach = reach_of(box);
+        const running_sum before = sum_until(box.low), after = sum_until(box.high);
         for (int64_t i = reach.first; i < reach.end; i++)
             tl_matrix_add(matrix, tl_clamp(i, real.first, real.end - 1) - real.first,
-                          (share_in_sum(box.high - (double)i) - share_in_sum(box.low - (double)i)) /
-                              (box.high - box.low));
+                          (share_in_sum(&after, i) - share_in_sum(&before, i)) / (box.high - box.low));
         tl_matrix_end_output(matrix);
     }
     return TL_OK;

@@ -1,9 +1,8 @@
 #include "ops/fbp/response.h"
 
 #include "core/memory.h"
-#include "core/numbers.h"
+#include "core/roots.h"
 
-#include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -28,11 +27,13 @@ static double window(tl_filter filter, double f)
 }
 
 /* Stockham's transform, which passes the data between two arrays. Returns the one that has the result. */
-static double complex *transform(double complex *data, double complex *spare, int64_t length)
+static double complex *transform(double complex *data, double complex *spare, double complex *roots,
+                                 int64_t length)
 {
+    tl_fill_roots(roots, length / 2, length);
     for (int64_t half = length / 2, stride = 1; half >= 1; half /= 2, stride *= 2) {
         for (int64_t i = 0; i < half; i++) {
-            double complex twiddle = cexp(-TL_PI * (double)i / (double)half * (double complex)I);
+            double complex twiddle = roots[i * stride];
             for (int64_t j = 0; j < stride; j++) {
                 double complex a = data[stride * i + j], b = data[stride * (i + half) + j];
                 spare[stride * 2 * i + j] = a + b;
@@ -53,7 +54,7 @@ tl_status tl_filter_response(tl_filter filter, double cutoff, int64_t length, do
         return TL_FAIL(error, TL_ERROR_INPUT, "there is no filter number %d", (int)filter);
     if (!(cutoff > 0 && cutoff <= 1))
         return TL_FAIL(error, TL_ERROR_INPUT, "the cut-off is %g, but must be above 0 and at most 1", cutoff);
-    double complex *taps = tl_allocate(2 * length, sizeof *taps, error);
+    double complex *taps = tl_allocate(2 * length + length / 2, sizeof *taps, error);
     *response = taps ? tl_allocate(length / 2 + 1, sizeof **response, error) : NULL;
     if (*response) {
         /* Sampling the ramp itself would zero the mean of each row, and shift the whole volume.
@@ -61,7 +62,7 @@ tl_status tl_filter_response(tl_filter filter, double cutoff, int64_t length, do
         taps[0] = 0.25;
         for (int64_t i = 1; i < length / 2; i += 2)
             taps[i] = taps[length - i] = -1 / pow(TL_PI * (double)i, 2);
-        const double complex *ramp = transform(taps, taps + length, length);
+        const double complex *ramp = transform(taps, taps + length, taps + 2 * length, length);
         for (int64_t k = 0; k <= length / 2; k++) {
             double f = 2 * (double)k / (double)length / cutoff;
             (*response)[k] = f <= 1 ? creal(ramp[k]) * window(filter, f) : 0;
