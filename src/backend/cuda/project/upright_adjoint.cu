@@ -126,7 +126,7 @@ static double middle_height(const tl_rays *rays)
     return most;
 }
 
-/* Prefix sums are faster for taller voxels, which fit no run of three boxes, and where the footprints leave
+/* Prefix sums are faster for taller voxels, which fit no run of three boxes, and where wide footprints leave
  * room for only the shallowest bricks. */
 static bool suits(const tl_cuda_pair *pair)
 {
@@ -136,7 +136,7 @@ static bool suits(const tl_cuda_pair *pair)
     if (pair->problem.options.model != TL_MODEL_DISTANCE || rays->ray_class > TL_RAYS_UPRIGHT ||
         !fit(pair, &plan))
         return false;
-    const bool cramped = plan.tiling.brick_depth <= DEPTH_STEP && rays->space.size[2] > DEPTH_STEP;
+    const bool cramped = plan.tiling.pitch > NARROW && plan.tiling.brick_depth <= DEPTH_STEP && rays->space.size[2] > DEPTH_STEP;
     return !((middle_height(rays) > TALLEST || cramped) && takes_prefix_sums(pair));
 }
 
