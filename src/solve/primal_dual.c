@@ -48,7 +48,7 @@ static void *begin(const tl_problem *problem, const tl_proximal *proximal)
                                 .duals = tl_new_vector(space, m),
                                 .residuals = self->rays,
                                 .weights = problem->weights,
-                                .flat = (float)(self->step * curvature->flat),
+                                .flat = (float)(self->step * (curvature->flat + curvature->discs)),
                                 .ramp = (float)(self->step * curvature->ramp * curvature->roll),
                                 .caution = space->scalars + CAUTION};
     tl_fill(space, m, self->ramp.duals, 0);

@@ -92,17 +92,15 @@ static double crowding(const tl_scan *scan)
     return fmax((double)most / (double)views * TL_PI / (2 * reach), 1);
 }
 
-/* Every view sees a stack of discs across the axis edge on. On a rolled detector they cross the rows, and the
- * ramp passes them with this much too high a gain, as measured. */
-static double excess_of_roll(const tl_scan *scan, const tl_grid *grid, double length)
+/* Every view sees a stack of discs across the axis edge on, and on a rolled detector they cross the rows.
+ * This is the sine of that roll, or 0 if there is no stack. */
+static double sine_of_roll(const tl_scan *scan, const tl_grid *grid)
 {
-    const double gain = 0.16, height = tl_pixel_at_axis(scan, 1);
     const tl_vector axis = tl_axis_of_turning(scan);
     double sine = 0;
     for (int64_t view = 0; view < scan->options.views; view++)
         sine += fabs(tl_dot(axis, tl_unit(scan->views[view].column_step))) / (double)scan->options.views;
-    const bool has_stack = scan->options.rows > 1 && grid->size[2] > 1;
-    return has_stack ? fmax(gain * sine * length / fmax(grid->voxel[2], height), 1) : 1;
+    return scan->options.rows > 1 && grid->size[2] > 1 ? sine : 0;
 }
 
 /* The views overlap at low frequencies, as 1 / f. At high ones, each acts alone on the lines along its rays.
@@ -115,9 +113,15 @@ static tl_curvature find_curvature(const tl_solving *job)
                  width = tl_pixel_at_axis(job->scan, 0),
                  length =
                      hypot((double)grid->size[0] * grid->voxel[0], (double)grid->size[1] * grid->voxel[1]);
+    /* The ramp passes those discs with too high a gain, by a factor that was measured. The thinnest also
+     * differ from pixel to pixel along a row, where the ramp does not damp them at all. A mean ray is about
+     * half the length, and the solver mends a gain that is twice too high. */
+    const double sine = sine_of_roll(job->scan, grid), excess = 0.16 * sine * length,
+                 difference = sin(TL_PI / 2 * fmin(sine * width / grid->voxel[2], 1));
     return (tl_curvature){.flat = fmin(sensitivity_of_a_view(job), plain) * length,
                           .ramp = 2 / TL_PI * plain * width * crowding(job->scan),
-                          .roll = excess_of_roll(job->scan, grid, length),
+                          .roll = fmax(excess / fmax(grid->voxel[2], tl_pixel_at_axis(job->scan, 1)), 1),
+                          .discs = plain * length * difference * difference / 4,
                           .pixels_in_voxel = fmin(grid->voxel[0], grid->voxel[1]) / width,
                           .weight = tl_quotient(problem->sensitivity, plain),
                           .attenuation =

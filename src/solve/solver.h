@@ -15,6 +15,7 @@ typedef struct tl_fade {
 typedef struct tl_curvature {
     double flat, ramp;
     double roll;            /* at least 1: what a rolled detector multiplies the ramp by, for a few waves */
+    double discs;           /* what it adds to `flat`, for a few others */
     double pixels_in_voxel; /* across it */
     double weight;          /* of a typical ray through the grid */
     double attenuation;     /* of a typical voxel */

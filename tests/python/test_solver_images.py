@@ -36,6 +36,19 @@ def noisy_head(scan, grid, photons):
     return -np.log(np.maximum(counts, 1) / photons).astype("f4")
 
 
+@pytest.mark.parametrize(("roll", "pixel"), [(16, 1.5), (40, 1.5), (40, 3)])
+def test_tv_is_stable_on_a_detector_that_is_rolled_far(device, roll, pixel):
+    grid, side, residuals = tl.Grid(24), round(45 / pixel), []
+    scan = cone(49, columns=side, rows=side, pixel=pixel, roll=roll)
+    data = tl.Phantom.named("shepp-logan", grid).project(scan)
+    given = {"values": "line-integrals", "method": "tv", "lower": 0, "device": device}
+    volume = tl.reconstruct(
+        data, scan, grid, callback=lambda state: residuals.append(state.residual), **given
+    )
+    assert max(residuals) < 1.5 * residuals[0]
+    assert relative_error(volume, tl.reconstruct(data, scan, grid, iterations=300, **given)) < 0.02
+
+
 def fan(views):
     return cone(views, columns=80, rows=1, pixel=2.0).replace(source_to_axis=150, source_to_detector=300)
 

@@ -136,7 +136,8 @@ static bool suits(const tl_cuda_pair *pair)
     if (pair->problem.options.model != TL_MODEL_DISTANCE || rays->ray_class > TL_RAYS_UPRIGHT ||
         !fit(pair, &plan))
         return false;
-    const bool cramped = plan.tiling.pitch > NARROW && plan.tiling.brick_depth <= DEPTH_STEP && rays->space.size[2] > DEPTH_STEP;
+    const bool cramped = plan.tiling.pitch > NARROW && plan.tiling.brick_depth <= DEPTH_STEP &&
+                         rays->space.size[2] > DEPTH_STEP;
     return !((middle_height(rays) > TALLEST || cramped) && takes_prefix_sums(pair));
 }
 
