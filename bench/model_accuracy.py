@@ -53,7 +53,8 @@ def tomosynthesis(voxels: int, pixel: float, rays: int) -> tl.Scan:
 SCANS: dict[str, MakeScan] = {
     "upright": turning(2),
     "rolled": turning(2, roll=2),
-    "sideways": turning(4, roll=50),
+    "rolled-far": turning(4, roll=28),
+    "sideways": turning(4, roll=80),
     "wide-cone": turning(1.05, span=1.9),
     "parallel-rolled": turning(roll=2),
     "laminography": turning(axis_tilt=30),

@@ -32,13 +32,13 @@ static tl_status check_options(const tl_projector *plan, const tl_projector_opti
     return TL_OK;
 }
 
-/* An upright detector repays the remapping only with more pixels than the virtual one and its margins. Coarse
- * pixels that are rolled far lose their shape in its two passes, and there Joseph's model is closer and as
- * fast. */
+/* An upright detector repays the remapping only with more pixels than the virtual one and its margins. Pixels
+ * that are rolled far lose their shape in its two passes, and there Joseph's model is closer. */
 tl_status tl_choose_model(const tl_rays *rays, const tl_scan *scan, const tl_grid *grid, const tl_grid *slab,
                           tl_model *model, tl_virtual_detector *detector, tl_error *error)
 {
-    enum { FEWEST_ROWS = 16, LEAST_FINENESS = 2, MOST_SHEAR = 1 };
+    enum { FEWEST_ROWS = 16, LEAST_FINENESS = 2 };
+    const double most_shear = 0.5;
     const tl_ray_space *space = &rays->space;
     const bool planar = space->rows == 1 && space->size[2] == 1,
                may_gain = !rays->standing || (space->cone && space->rows >= FEWEST_ROWS);
@@ -47,7 +47,7 @@ tl_status tl_choose_model(const tl_rays *rays, const tl_scan *scan, const tl_gri
         TL_TRY(tl_lay_virtual_detector(detector, scan, grid, slab, error));
     if (*model == TL_MODEL_AUTO)
         *model = detector->fits && (rays->standing ? detector->fineness >= LEAST_FINENESS
-                                                   : detector->shear <= MOST_SHEAR)
+                                                   : detector->shear <= most_shear)
                      ? TL_MODEL_WARPED
                      : tl_positive_model(rays);
     if (*model == TL_MODEL_DISTANCE && !rays->standing)
