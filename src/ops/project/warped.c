@@ -15,10 +15,14 @@ typedef struct warped {
     tl_buffer maps, images;
 } warped;
 
-static int64_t virtual_pixels(const warped *self) { return self->rays.space.rows * self->rays.space.columns; }
+static int64_t virtual_pixels(const warped *self)
+{
+    return self->detector.scan.options.rows * self->detector.scan.options.columns;
+}
+
 static int64_t pixels_between(const warped *self)
 {
-    return self->detector.most_lines * self->rays.space.columns;
+    return self->detector.most_lines * self->detector.scan.options.columns;
 }
 
 /* Batches are long enough to repay the kernels' pass over the volume, and short ones stay in a GPU's cache.
@@ -29,7 +33,7 @@ static void size_batches(warped *self)
     const int64_t views = tl_min(self->rays.count, TL_MAX_BATCH),
                   room = tl_warped_floats(tl_element_count(self->rays.space.size), self->rays.count,
                                           self->pixels);
-    self->short_batch = tl_clamp(tl_min(CACHED_PIXELS, room / 8) / tl_max(pixels_between(self), 1), 1, views);
+    self->short_batch = tl_clamp(tl_min(CACHED_PIXELS, room / 8) / pixels_between(self), 1, views);
     self->batch = tl_clamp(tl_min(USUAL_PIXELS, room - room / 8) / virtual_pixels(self), 1, views);
 }
 

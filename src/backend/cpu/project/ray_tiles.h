@@ -12,11 +12,11 @@ enum {
 
 /* A column of tiles. */
 typedef struct strip {
-    const tl_ray_space *space;
-    const tl_ray_view *view;
-    int64_t column, width, height;         /* of a tile, whose lanes count along its rows */
     VECTOR_ALIGNED double pixel[3][LANES]; /* of the tile at row 0 */
     VECTOR_ALIGNED int32_t row[LANES];     /* within a tile; beyond any detector if the column is */
+    const tl_ray_space *space;
+    const tl_ray_view *view;
+    int64_t column, width, height; /* of a tile, whose lanes count along its rows */
 } strip;
 
 KERNEL_INLINE int64_t tile_height(const tl_ray_space *space)

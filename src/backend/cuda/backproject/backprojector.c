@@ -87,7 +87,7 @@ static void lay_bricks(backprojector *self, tl_view_map *maps)
     count_from(self, earlier, maps);
     whole.maps = maps;
     self->method = choose_method(self, &whole);
-    self->skipped = earlier % (self->method == STAGED ? self->staged.brick_depth : DEEPEST_BRICK);
+    self->skipped = earlier % (self->staged.brick_depth ? self->staged.brick_depth : DEEPEST_BRICK);
     count_from(self, self->skipped, maps);
     self->problem.size[2] += self->skipped;
 }

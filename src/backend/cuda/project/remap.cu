@@ -56,7 +56,7 @@ struct Input {
 template <int PITCH> struct Terms {
     float *first;
 
-    __device__ float *operator[](int term) const { return first + term * LINES * PITCH; }
+    __device__ float *operator[](int term) const { return first + (ptrdiff_t)term * LINES * PITCH; }
 };
 
 /* A box is the cells between its edges, and the difference of the integrals from the start of each edge's

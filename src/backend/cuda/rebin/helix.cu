@@ -254,7 +254,7 @@ static cudaError_t launch_helix(const tl_cuda_device *gpu, tl_helix_backprojecti
                                 const HelixShape &shape, const tl_cuda_backprojection &target)
 {
     constexpr int LIST_BYTES =
-        TL_HELIX_ANGLES * sizeof(HelixAngle) + BRICK_THREADS * sizeof(Sighting) + 2 * BARRIER_BYTES;
+        TL_HELIX_ANGLES * sizeof(HelixAngle) + BRICK_THREADS * sizeof(Sighting) + (size_t)2 * BARRIER_BYTES;
     constexpr int SPARE_ROWS = 5; /* for rounding both ends, and for a neighbour */
     const double columns =
         (BRICK_SIDE - 1) * hypot(job.voxel[0], job.voxel[1]) / job.pixel[0] + 2 * ROUNDING + ADDED_COLUMNS;

@@ -32,8 +32,8 @@ struct alignas(16) Stack {
     }
 };
 
-__device__ __noinline__ static float repaired_pixel(const tl_reducing &job, int64_t frame, int row,
-                                                    int column, bool own)
+__device__ __attribute__((noinline)) static float repaired_pixel(const tl_reducing &job, int64_t frame,
+                                                                 int row, int column, bool own)
 {
     if (own && job.repaired) atomicAdd((unsigned long long *)job.repaired, 1ULL);
     return repair((int)job.columns.inputs, column, [&](int at) {
