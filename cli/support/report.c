@@ -79,6 +79,14 @@ static span angles_of(const tl_scan_options *scan)
     return angles;
 }
 
+static void print_shifts(FILE *stream, const tl_scan_options *scan)
+{
+    double most[3] = {0};
+    for (int64_t i = 0; i < 3 * scan->views; i++) most[i % 3] = fmax(most[i % 3], fabs(scan->shifts[i]));
+    cli_row(stream, "Shifts", "of up to %.3g columns and %.3g rows%s", most[0], most[1],
+            most[2] > 0 ? cli_format(", with turns of up to %.3g degrees", most[2]).text : "");
+}
+
 void cli_print_scan(FILE *stream, const tl_scan *scan)
 {
     const tl_scan_options given = cli_geometry(scan);
@@ -102,6 +110,8 @@ void cli_print_scan(FILE *stream, const tl_scan *scan)
     cli_row(stream, "Axis", "at column %g, with the central ray at row %g", given.axis_column,
             given.central_row);
     if (given.roll_degrees != 0) cli_row(stream, "Roll", "%g degrees", given.roll_degrees);
+    if (given.slant_degrees != 0) cli_row(stream, "Slant", "%g degrees", given.slant_degrees);
+    if (given.shifts) print_shifts(stream, &given);
 }
 
 static bool next_line(const char **lines, char line[static LINE_MAX])

@@ -47,6 +47,12 @@ typedef struct tl_scan_options {
      * the group that vectors do, but for the pixel's width, which puts a cone's detector at its distance.
      * Beside `vectors` they are not read, so that a scan's description makes it again. */
     const double *matrices;
+
+    /* Vectors and matrices replace these too. */
+    double
+        slant_degrees; /* of a flat detector about its upright, which takes later columns from the source */
+    /* [views][3], or NULL: what each view adds to axis_column, central_row and roll_degrees. */
+    const double *shifts;
 } tl_scan_options;
 
 static inline tl_scan_options tl_scan_defaults(void)

@@ -17,7 +17,7 @@ from ._grid import Grid, Integers, Reals
 from ._headers import several
 from ._library import UNSET, Handle, PathLike, c, c_path, open_path
 
-_FIELD_OF_KEY = {"roll": "roll_degrees", "axis_tilt": "axis_tilt_degrees"}
+_FIELD_OF_KEY = {"roll": "roll_degrees", "axis_tilt": "axis_tilt_degrees", "slant": "slant_degrees"}
 _COMMON_KEYS = ("columns", "rows", "curved", "clip_rays")
 _ANGLE_KEYS = (
     "source_to_axis",
@@ -27,6 +27,7 @@ _ANGLE_KEYS = (
     "roll",
     "feed",
     "axis_tilt",
+    "slant",
 )
 
 
@@ -42,6 +43,7 @@ def _keys_of(scan: Any) -> dict[str, Any]:
     keys = {name: getattr(options, _FIELD_OF_KEY.get(name, name)) for name in names}
     if options.degrees:
         keys.update(pixel=tuple(options.pixel), degrees=_frozen_copy(options.degrees, (options.views,)))
+        keys.update(shifts=_frozen_copy(options.shifts, (options.views, 3)) if options.shifts else None)
     elif options.matrices:
         keys.update(
             pixel=tuple(options.pixel), matrices=_frozen_copy(options.matrices, (options.views, 3, 4))
@@ -49,6 +51,15 @@ def _keys_of(scan: Any) -> dict[str, Any]:
     else:
         keys.update(vectors=_frozen_copy(options.vectors, (options.views, 12)))
     return {"beam": c.tl_beam.words[options.beam], **keys}
+
+
+def _with_turns(shifts: ArrayLike, views: int) -> NDArray[np.float64]:
+    given = doubles(shifts)
+    if given.shape not in ((views, 2), (views, 3)):
+        raise ValueError(
+            f"the shape of the shifts is {given.shape}, but must be ({views}, 2) or ({views}, 3)"
+        )
+    return doubles(np.pad(given, ((0, 0), (0, 3 - given.shape[1]))))
 
 
 def _make(keys: Mapping[str, Any]) -> "Scan":
@@ -74,6 +85,9 @@ def _make(keys: Mapping[str, Any]) -> "Scan":
             raise TypeError(
                 'a Scan holds only numbers: give "auto" to reconstruct, which has the projections'
             )
+        if fields.get("shifts") is not None:
+            shifts = _with_turns(fields["shifts"], len(views))
+            fields["shifts"] = shifts.ctypes.data
     fields.update({name: views.ctypes.data, "views": len(views)})
     return made_by(lambda scan: c.tl_scan_create(c.tl_scan_options(**fields), scan))
 
@@ -95,9 +109,10 @@ def copy_of(scan: Any) -> "Scan":
 class Scan:
     """Where the source and the detector are in each view. It never changes, and it pickles.
 
-    Keywords and attributes are the scan file's keys, so lengths are millimetres, and `roll` and `axis_tilt`
-    are degrees. A scan that was made from vectors has no distances, `degrees` or `pixel`, and one from
-    matrices has only the last.
+    Keywords and attributes are the scan file's keys, so lengths are millimetres, and `roll`, `slant` and
+    `axis_tilt` are degrees. `shifts` are what each view adds to `axis_column`, `central_row` and, with a
+    third number, `roll`. A scan that was made from vectors has no distances, `degrees` or `pixel`, and one
+    from matrices has only the last.
     """
 
     beam: str
@@ -114,6 +129,8 @@ class Scan:
     roll: float
     feed: float
     axis_tilt: float
+    slant: float
+    shifts: NDArray[np.float64] | None
     _as_parameter_: Handle
     _keys: dict[str, Any]
 
@@ -137,6 +154,8 @@ class Scan:
         roll: float = 0.0,
         feed: float = 0.0,
         axis_tilt: float = 0.0,
+        slant: float = 0.0,
+        shifts: ArrayLike | None = None,
         curved: bool = False,
         clip_rays: bool = False,
     ) -> "Scan":
@@ -156,6 +175,8 @@ class Scan:
         roll: float = 0.0,
         feed: float = 0.0,
         axis_tilt: float = 0.0,
+        slant: float = 0.0,
+        shifts: ArrayLike | None = None,
         clip_rays: bool = False,
     ) -> "Scan":
         """A parallel beam."""

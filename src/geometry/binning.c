@@ -28,6 +28,20 @@ static double binned_place(double place, tl_pixel_layout layout)
     return place == TL_UNSET ? place : (place - layout.first) / layout.size;
 }
 
+static tl_status create_with_shifts(tl_scan_options options, const tl_pixel_layout layouts[2],
+                                    tl_scan **binned, tl_error *error)
+{
+    const double sizes[TL_SHIFT_NUMBERS] = {layouts[0].size, layouts[1].size, 1};
+    double *shifts = tl_allocate(options.views, sizeof sizes, error);
+    if (!shifts) return TL_ERROR_MEMORY;
+    for (int64_t i = 0; i < options.views * TL_SHIFT_NUMBERS; i++)
+        shifts[i] = options.shifts[i] / sizes[i % TL_SHIFT_NUMBERS];
+    options.shifts = shifts;
+    const tl_status status = tl_scan_create(&options, binned, error);
+    free(shifts);
+    return status;
+}
+
 tl_status tl_scan_with_pixels(const tl_scan *scan, const tl_pixel_layout *layouts, tl_scan **binned,
                               tl_error *error)
 {
@@ -38,6 +52,7 @@ tl_status tl_scan_with_pixels(const tl_scan *scan, const tl_pixel_layout *layout
     options.central_row = binned_place(options.central_row, layouts[1]);
     for (int axis = 0; axis < 2; axis++) options.pixel[axis] *= layouts[axis].size;
     options.vectors = NULL;
+    if (options.shifts) return create_with_shifts(options, layouts, binned, error);
     if (options.degrees) return tl_scan_create(&options, binned, error);
 
     tl_view *views = tl_allocate(options.views, sizeof *views, error);

@@ -173,13 +173,22 @@ static tl_status find_field(const tl_scan *scan, field *seen, tl_error *error)
     return status;
 }
 
-tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
+static tl_status find_upright_field(const tl_scan *scan, field *seen, tl_error *error)
 {
     tl_scan *upright = NULL;
     if (tl_detector_is_sideways(scan)) TL_TRY(tl_scan_transpose(scan, &upright, error));
-    field seen;
-    tl_status status = find_field(upright ? upright : scan, &seen, error);
+    const tl_status status = find_field(upright ? upright : scan, seen, error);
     tl_scan_free(upright);
+    return status;
+}
+
+tl_status tl_scan_fit_grid(const tl_scan *scan, tl_grid *grid, tl_error *error)
+{
+    tl_scan *steady = NULL;
+    if (scan->shifts) TL_TRY(tl_steady_scan(scan, &steady, error));
+    field seen;
+    const tl_status status = find_upright_field(steady ? steady : scan, &seen, error);
+    tl_scan_free(steady);
     TL_TRY(status);
     for (int axis = 0; axis < 3; axis++) {
         if (fabs(seen.centre[axis]) < 1e-6 * seen.voxel[axis]) seen.centre[axis] = 0;

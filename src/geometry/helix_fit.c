@@ -77,8 +77,11 @@ static tl_detector detector_of(const tl_scan *like, tl_view view)
     return tl_detector_of(&(tl_scan){.options = like->options, .views = &view}, 0);
 }
 
-/* Angles give like views, so the first stands for all. */
-static int64_t unlike_views(const tl_scan *scan) { return scan->degrees ? 1 : scan->options.views; }
+/* Angles without shifts give like views, so the first stands for all. */
+static int64_t unlike_views(const tl_scan *scan)
+{
+    return scan->degrees && !scan->shifts ? 1 : scan->options.views;
+}
 
 static void average_views(tl_helix *helix)
 {

@@ -8,7 +8,8 @@
 /* The first this many views stand for all, wherever the angle about z does not matter. */
 static inline int64_t tl_distinct_views(const tl_scan *scan)
 {
-    return scan->options.degrees && scan->options.feed == 0 ? 1 : scan->options.views;
+    const tl_scan_options *options = &scan->options;
+    return options->degrees && options->feed == 0 && !options->shifts ? 1 : options->views;
 }
 
 /* In radians: the scan file's angle, recovered from the vectors. */

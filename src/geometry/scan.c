@@ -29,6 +29,7 @@ static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
         {"axis_column", options->axis_column, false},
         {"central_row", options->central_row, false},
         {"roll", options->roll_degrees, false},
+        {"slant", options->slant_degrees, false},
         {"feed", options->feed, false},
         {"axis_tilt", options->axis_tilt_degrees, false},
     };
@@ -41,6 +42,16 @@ static tl_status check_numbers(const tl_scan_options *options, tl_error *error)
             return TL_FAIL(error, TL_ERROR_INPUT,
                            "the angle of view %" PRId64 " is %g, but must be a finite number", view,
                            options->degrees[view]);
+    for (int64_t i = 0; options->shifts && i < options->views * TL_SHIFT_NUMBERS; i++)
+        if (!isfinite(options->shifts[i]))
+            return TL_FAIL(error, TL_ERROR_INPUT,
+                           "the shift of view %" PRId64 " holds %g, but must be in finite numbers",
+                           i / TL_SHIFT_NUMBERS, options->shifts[i]);
+    if (fabs(options->slant_degrees) >= 90)
+        return TL_FAIL(error, TL_ERROR_INPUT, "slant is %g, but must be between -90 and 90",
+                       options->slant_degrees);
+    if (options->slant_degrees != 0 && options->curved)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a curved detector lies around the source, so it has no slant");
     return TL_OK;
 }
 
@@ -96,6 +107,8 @@ tl_view tl_view_at(const tl_scan_options *options, double degrees, double height
     tl_vector across = {cos(angle), sin(angle), 0};
     tl_vector ray = {-sin(angle) * cos(tilt), cos(angle) * cos(tilt), sin(tilt)};
     tl_vector up = {sin(angle) * sin(tilt), -cos(angle) * sin(tilt), cos(tilt)};
+    const double slant = tl_radians(options->slant_degrees);
+    if (slant != 0) across = tl_moved(tl_scaled(across, cos(slant)), sin(slant), ray);
     tl_view view = {
         .source = ray,
         .centre = {0, 0, height},
@@ -114,6 +127,41 @@ tl_view tl_view_at(const tl_scan_options *options, double degrees, double height
     return view;
 }
 
+static tl_scan_options moved_by(const tl_scan_options *options, const double shift[TL_SHIFT_NUMBERS])
+{
+    tl_scan_options moved = *options;
+    moved.axis_column += shift[TL_SHIFT_COLUMN];
+    moved.central_row += shift[TL_SHIFT_ROW];
+    moved.roll_degrees += shift[TL_SHIFT_TURN];
+    moved.shifts = NULL;
+    return moved;
+}
+
+tl_scan_options tl_shifted_options(const tl_scan_options *options, int64_t view)
+{
+    return options->shifts ? moved_by(options, options->shifts + view * TL_SHIFT_NUMBERS) : *options;
+}
+
+tl_status tl_steady_scan(const tl_scan *scan, tl_scan **steady, tl_error *error)
+{
+    const tl_scan_options *options = &scan->options;
+    double mean[TL_SHIFT_NUMBERS] = {0};
+    for (int64_t i = 0; i < options->views * TL_SHIFT_NUMBERS; i++)
+        mean[i % TL_SHIFT_NUMBERS] += options->shifts[i] / (double)options->views;
+    tl_scan_options moved = moved_by(options, mean);
+    moved.vectors = NULL;
+    return tl_scan_create(&moved, steady, error);
+}
+
+static tl_status keep_shifts(tl_scan *scan, tl_error *error)
+{
+    const int64_t count = scan->options.views * TL_SHIFT_NUMBERS;
+    scan->shifts = tl_allocate(count, sizeof *scan->shifts, error);
+    if (!scan->shifts) return TL_ERROR_MEMORY;
+    scan->options.shifts = memcpy(scan->shifts, scan->options.shifts, (size_t)count * sizeof *scan->shifts);
+    return TL_OK;
+}
+
 static tl_status lower_angles(tl_scan *scan, tl_error *error)
 {
     tl_scan_options *options = &scan->options;
@@ -124,13 +172,16 @@ static tl_status lower_angles(tl_scan *scan, tl_error *error)
     if (!scan->degrees) return TL_ERROR_MEMORY;
     options->degrees =
         memcpy(scan->degrees, options->degrees, (size_t)options->views * sizeof *scan->degrees);
+    if (options->shifts) TL_TRY(keep_shifts(scan, error));
     if (options->feed != 0 && angles_wrap(scan->degrees, options->views))
         unwrap(scan->degrees, options->views);
     tl_range range = tl_range_of(scan->degrees, options->views);
     double middle = (range.low + range.high) / 2;
-    for (int64_t view = 0; view < options->views; view++)
+    for (int64_t view = 0; view < options->views; view++) {
+        const tl_scan_options own = tl_shifted_options(options, view);
         scan->views[view] =
-            tl_view_at(options, scan->degrees[view], options->feed * (scan->degrees[view] - middle) / 360);
+            tl_view_at(&own, scan->degrees[view], options->feed * (scan->degrees[view] - middle) / 360);
+    }
     return TL_OK;
 }
 
@@ -172,6 +223,7 @@ static tl_status fill(tl_scan *scan, tl_error *error)
     if (!scan->views) return TL_ERROR_MEMORY;
     const double *matrices = options->matrices;
     options->matrices = NULL;
+    if (!options->degrees) options->shifts = NULL;
     if (options->vectors)
         memcpy(scan->views, options->vectors, (size_t)options->views * sizeof *scan->views);
     else if (matrices)
@@ -215,6 +267,7 @@ void tl_scan_free(tl_scan *scan)
     free(scan->views);
     free(scan->degrees);
     free(scan->matrices);
+    free(scan->shifts);
     free(scan);
 }
 

@@ -10,10 +10,13 @@ typedef struct tl_view {
     tl_vector centre, column_step, row_step;
 } tl_view;
 
+/* The numbers of one view's shift. */
+enum { TL_SHIFT_COLUMN, TL_SHIFT_ROW, TL_SHIFT_TURN, TL_SHIFT_NUMBERS };
+
 struct tl_scan {
     tl_scan_options options; /* complete, with its pointers into this scan */
     tl_view *views;
-    double *degrees, *matrices;
+    double *degrees, *matrices, *shifts;
 };
 
 typedef struct tl_ray {
@@ -24,6 +27,12 @@ static inline bool tl_scan_is_cone(const tl_scan *scan) { return scan->options.b
 
 /* One view of a scan given by angles, whose axis column and central row are set. */
 tl_view tl_view_at(const tl_scan_options *options, double degrees, double height);
+
+/* The options of a scan that has this view's shift in every view. */
+tl_scan_options tl_shifted_options(const tl_scan_options *options, int64_t view);
+
+/* For a scan with shifts: the one that has their mean in every view. */
+tl_status tl_steady_scan(const tl_scan *scan, tl_scan **steady, tl_error *error);
 
 /* A view whose directions are level or upright where only the rounding of a float keeps them from it. */
 tl_view tl_level_view(const tl_scan *scan, int64_t index);

@@ -86,7 +86,7 @@ double *tl_present_views(const tl_stored_scan *data, int64_t first, const double
     const int64_t frames = data->projections->info.shape[0];
     double *present = tl_allocate(frames * each, sizeof *present, error);
     for (int64_t frame = 0; present && frame < frames; frame++) {
-        const int64_t view = first + (data->places.of ? data->places.of[frame] : frame);
+        const int64_t view = first + tl_place_of_frame(data, frame);
         memcpy(present + frame * each, numbers + view * each, (size_t)each * sizeof *present);
     }
     return present;

@@ -13,6 +13,11 @@ static inline int64_t tl_planned_frames(const tl_stored_scan *data)
     return data->places.of ? data->places.count : data->projections->info.shape[0];
 }
 
+static inline int64_t tl_place_of_frame(const tl_stored_scan *data, int64_t frame)
+{
+    return data->places.of ? data->places.of[frame] : frame;
+}
+
 /* `source` gives `views`, one by one if they are `listed`. `*first` becomes the view at place 0, or -1 if
  * each view should simply have a frame. */
 tl_status tl_match_views(const tl_settings *settings, const tl_stored_scan *data, const char *source,

@@ -1,6 +1,7 @@
 #include "io/scan/geometry.h"
 
 #include "core/memory.h"
+#include "geometry/scan.h"
 #include "io/scan/frames.h"
 #include "io/scan/stored.h"
 #include "io/scan/table.h"
@@ -14,6 +15,7 @@ typedef struct builder {
     tl_notes *notes;
     tl_scan_options options;
     double *loaded;           /* the angles, vectors or matrices, where no one else holds them */
+    double *shifts;           /* for free() */
     const char *views_source; /* the file that says how many views there are */
     int64_t first_view;       /* as tl_match_views leaves it */
 } builder;
@@ -187,6 +189,7 @@ static void place_detector(builder *self)
     options->feed = tl_setting_or(settings, TL_KEY_FEED, 0, 0);
     options->axis_tilt_degrees = tl_setting_or(settings, TL_KEY_AXIS_TILT, 0, 0);
     options->roll_degrees = tl_setting_or(settings, TL_KEY_ROLL, 0, 0);
+    options->slant_degrees = tl_setting_or(settings, TL_KEY_SLANT, 0, 0);
     options->central_row = tl_setting_or(settings, TL_KEY_CENTRAL_ROW, 0, TL_UNSET);
     options->axis_column = tl_setting_or(settings, TL_KEY_AXIS_COLUMN, 0, TL_UNSET);
     const bool sees_sample = options->beam == TL_BEAM_PARALLEL && self->data->sample_pixel[0] > 0;
@@ -219,6 +222,40 @@ static tl_status drop_missing_views(builder *self, tl_error *error)
     return TL_OK;
 }
 
+/* The table is of the views that are there, of the `planned` ones, or of the files that `frames` chooses
+ * from. */
+static tl_status spread_shifts(builder *self, const tl_number_table *table, int64_t planned, tl_error *error)
+{
+    const tl_settings *settings = self->settings;
+    const int64_t rows = table->count / table->width, views = self->options.views;
+    const bool is_whole = rows != views && rows != planned;
+    const int64_t first = is_whole ? (int64_t)tl_setting_or(settings, TL_KEY_FRAMES, 0, 0) : 0;
+    if (is_whole && !(tl_has(settings, TL_KEY_FRAMES) && rows >= first + planned))
+        return tl_refuse_setting(settings, TL_KEY_SHIFTS, error,
+                                 "are given for %" PRId64 " views, but the scan has %" PRId64, rows, planned);
+    self->options.shifts = self->shifts = tl_allocate(views * TL_SHIFT_NUMBERS, sizeof *self->shifts, error);
+    if (!self->shifts) return TL_ERROR_MEMORY;
+    const bool has_gaps = rows != views && planned != views;
+    for (int64_t view = 0; view < views; view++) {
+        const int64_t row =
+            first + (has_gaps ? self->first_view + tl_place_of_frame(self->data, view) : view);
+        memcpy(self->shifts + view * TL_SHIFT_NUMBERS, table->numbers + row * table->width,
+               (size_t)table->width * sizeof *self->shifts);
+    }
+    return TL_OK;
+}
+
+static tl_status take_shifts(builder *self, int64_t planned, tl_error *error)
+{
+    const tl_setting *shifts = &self->settings->of[TL_KEY_SHIFTS];
+    tl_number_table table = {.numbers = shifts->numbers, .count = shifts->count, .width = shifts->width};
+    if (!shifts->path) return spread_shifts(self, &table, planned, error);
+    tl_status status = tl_load_shift_table(shifts->path, &table, error);
+    if (status == TL_OK) status = spread_shifts(self, &table, planned, error);
+    free(table.numbers);
+    return status;
+}
+
 static tl_status complete_options(builder *self, tl_error *error)
 {
     const tl_settings *settings = self->settings;
@@ -237,20 +274,22 @@ static tl_status complete_options(builder *self, tl_error *error)
             : tl_has(settings, TL_KEY_VECTORS) ? take_vectors
                                                : take_angles)(self, error));
     TL_TRY(check_against_data(self, error));
+    const int64_t planned = self->options.views;
     TL_TRY(drop_missing_views(self, error));
     if (tl_places_views(settings)) return TL_OK;
     note_if_radians(self);
     place_detector(self);
-    return TL_OK;
+    return tl_has(settings, TL_KEY_SHIFTS) ? take_shifts(self, planned, error) : TL_OK;
 }
 
 tl_status tl_build_scan(const tl_settings *settings, const tl_stored_scan *data, tl_scan **scan,
                         tl_notes *notes, tl_error *error)
 {
-    builder self = {settings, data, notes, tl_scan_defaults(), NULL, settings->path, -1};
+    builder self = {settings, data, notes, tl_scan_defaults(), NULL, NULL, settings->path, -1};
     tl_status status = complete_options(&self, error);
     if (status == TL_OK) status = tl_blame(error, tl_scan_create(&self.options, scan, error), settings->path);
     free(self.loaded);
+    free(self.shifts);
     TL_TRY(status);
     tl_scan_options made = tl_scan_defaults();
     tl_scan_describe(*scan, &made);

@@ -109,6 +109,21 @@ static void put_matrices(FILE *out, const tl_scan_options *scan)
     fputs("]\n", out);
 }
 
+static void put_shifts(FILE *out, const tl_scan_options *scan)
+{
+    bool turns = false;
+    for (int64_t view = 0; view < scan->views; view++)
+        turns = turns || scan->shifts[view * TL_SHIFT_NUMBERS + TL_SHIFT_TURN] != 0;
+    fprintf(out, "# For each view: what it adds to %s\nshifts = [\n",
+            turns ? "axis_column, central_row and roll" : "axis_column and central_row");
+    for (int64_t view = 0; view < scan->views; view++) {
+        fputs("    [", out);
+        put_list(out, scan->shifts + view * TL_SHIFT_NUMBERS, turns ? TL_SHIFT_NUMBERS : TL_SHIFT_TURN);
+        fputs("],\n", out);
+    }
+    fputs("]\n", out);
+}
+
 static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_dataset *dataset)
 {
     fprintf(out, "beam = \"%s\"\n", scan->beam == TL_BEAM_CONE ? "cone" : "parallel");
@@ -139,6 +154,8 @@ static void put_geometry(FILE *out, const tl_scan_options *scan, const tl_datase
         fputs("roll = \"auto\"\n", out);
     else if (scan->roll_degrees != 0 || (dataset && dataset->data.is_rolled))
         put_number(out, "roll", scan->roll_degrees);
+    put_unless_zero(out, "slant", scan->slant_degrees);
+    if (scan->shifts) put_shifts(out, scan);
     put_angles(out, scan, dataset && dataset->data.places.of);
 }
 

@@ -25,7 +25,8 @@ enum {
     PATH = 64,
     CHOICE = 128,
     AUTO = 256,
-    MATRICES = 512
+    MATRICES = 512,
+    SHIFTS = 1024
 };
 
 typedef enum range { FINITE, POSITIVE, NONZERO, LENGTH, BYTES } range;
@@ -69,6 +70,10 @@ static const rule RULES[TL_KEY_END] = {
     [TL_KEY_AXIS_COLUMN] = {"detector", "axis_column", A_NUMBER_OR_AUTO},
     [TL_KEY_CENTRAL_ROW] = {"detector", "central_row", A_NUMBER},
     [TL_KEY_ROLL] = {"detector", "roll", A_NUMBER_OR_AUTO},
+    [TL_KEY_SLANT] = {"detector", "slant", A_NUMBER},
+    [TL_KEY_SHIFTS] =
+        {"detector", "shifts", PATH | SHIFTS, FINITE,
+         "the path of a file, or a list with [column, row] or [column, row, turn] for each view", NULL},
     [TL_KEY_CURVED] = {"detector", "curved", A_SWITCH},
     [TL_KEY_COUNT] = {"angles", "count", A_LENGTH},
     [TL_KEY_START] = {"angles", "start", A_NUMBER},
@@ -171,6 +176,7 @@ static int forms_of(const tl_toml_entry *entry)
         return (entry->count > 0 ? LIST : 0) | (entry->count == 2 ? PAIR : 0) |
                (entry->count == 3 ? TRIPLE : 0);
     case TL_TOML_ROWS:
+        if (entry->inner_length == 0 && (entry->row_length == 2 || entry->row_length == 3)) return SHIFTS;
         if (entry->row_length != TL_VIEW_NUMBERS) return 0;
         return entry->inner_length == 0 ? VIEWS : entry->inner_length == 4 ? MATRICES : 0;
     default:
@@ -272,6 +278,7 @@ static tl_status take_value(tl_settings *settings, tl_key key, const tl_toml_ent
             return tl_refuse_setting(settings, key, error, "%s %s, but must be %s",
                                      entry->kind == TL_TOML_NUMBER ? "is" : "holds",
                                      tl_exact_number(entry->numbers[i]).text, known->wanted);
+    settings->of[key].width = entry->row_length;
     return keep_numbers(&settings->of[key], entry->numbers, entry->count, error);
 }
 

@@ -18,6 +18,8 @@ typedef enum tl_key {
     TL_KEY_AXIS_COLUMN,
     TL_KEY_CENTRAL_ROW,
     TL_KEY_ROLL,
+    TL_KEY_SLANT,
+    TL_KEY_SHIFTS,
     TL_KEY_COUNT,
     TL_KEY_START,
     TL_KEY_RANGE,
@@ -57,9 +59,9 @@ enum { TL_CHOICE_DEGREES, TL_CHOICE_RADIANS };
 typedef struct tl_setting {
     int line; /* 0 if the key is not set, and -1 if no line of a scan file set it */
     bool is_auto;
-    double *numbers; /* one number stands for all of a pair or triple; a choice is its index */
-    int64_t count;
-    char *path; /* as seen from the working folder */
+    double *numbers;      /* one number stands for all of a pair or triple; a choice is its index */
+    int64_t count, width; /* the second is of the rows, if it is a list of lists */
+    char *path;           /* as seen from the working folder */
 } tl_setting;
 
 /* What the caller will replace, which a scanner's file then need not supply. */

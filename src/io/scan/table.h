@@ -17,7 +17,8 @@ typedef enum tl_table_kind {
     TL_TABLE_ANGLES,
     TL_TABLE_POSES,
     TL_TABLE_MATRIX,
-    TL_TABLE_POINTS
+    TL_TABLE_POINTS,
+    TL_TABLE_SHIFTS
 } tl_table_kind;
 
 /* Rows of one width, which may be none. Where titles name the columns, these come in their usual order, in
@@ -43,6 +44,9 @@ static inline const char *tl_wanted_cell(tl_table_kind kind)
 /* Reads at least one angle from text or .npy. `unit` is the one that a title states and that they were
  * converted from, in degrees; or 0. Free `*degrees` even if this fails. */
 tl_status tl_load_angles(const char *path, double **degrees, int64_t *count, double *unit, tl_error *error);
+
+/* At least one row of 2 or 3 numbers: column, row and turn. */
+tl_status tl_load_shift_table(const char *path, tl_number_table *table, tl_error *error);
 
 /* Files that list 3 x 4 matrices or poses. Text and arrays alike are a table, whose width says what it holds.
  */

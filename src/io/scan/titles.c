@@ -35,6 +35,7 @@ tl_title tl_read_title(const char *text, size_t length)
         const bool is_indexed = at + 1 < length && tl_is_digit(text[at + 1]); /* as m is in m_01 */
         const double unit = is_indexed ? 0 : unit_of(word);
         title.is_angular = title.is_angular || (unit > 0 && angle_unit_of(word) > 0);
+        title.is_length = title.is_length || (unit > 0 && tl_unit_in_millimetres(word) > 0);
         if (unit > 0)
             title.unit = unit;
         else
@@ -61,6 +62,7 @@ typedef struct form {
 #define SHIFT(a)                                                                                             \
     "t" a " d" a " trans" a " translate" a " translation" a " shift" a " " a "shift " a                      \
     "translation " PLACE(a)
+#define COLUMN_AND_ROW "column col columnshift u du " SHIFT("x") "|row rowshift v dv " SHIFT("y")
 #define ENTRY(i, j) "m" i j " a" i j " p" i j " r" i j " t" i j
 #define ROW(i, a, b, c, d, shift) ENTRY(i, a) "|" ENTRY(i, b) "|" ENTRY(i, c) "|" ENTRY(i, d) " t" i " " shift
 #define ROWS(a, b, c, d)                                                                                     \
@@ -70,7 +72,8 @@ enum {
     ANGLES = 1 << TL_TABLE_ANGLES,
     POSES = 1 << TL_TABLE_POSES,
     MATRIX = 1 << TL_TABLE_MATRIX,
-    POINTS = 1 << TL_TABLE_POINTS
+    POINTS = 1 << TL_TABLE_POINTS,
+    SHIFTS = 1 << TL_TABLE_SHIFTS
 };
 
 static const form FORMS[] = {
@@ -87,6 +90,8 @@ static const form FORMS[] = {
     {"axis1|axis0", POINTS, ALONE},
     {PLACE("x") " column col|" PLACE("y") " row", POINTS, ALONE},
     {"x weight weights", POINTS, ALONE},
+    {COLUMN_AND_ROW "|turn roll rotation rot", SHIFTS, WITH_ZEROS},
+    {COLUMN_AND_ROW, SHIFTS, AMONG_ANY},
 };
 
 static bool only_counts_rows(const tl_title *title)
@@ -177,6 +182,9 @@ static tl_column_choice in_order(tl_table_kind kind, const tl_title *titles, int
 
 tl_column_choice tl_choose_columns(tl_table_kind kind, const tl_title *titles, int count)
 {
+    for (int i = 0; i < count && kind == TL_TABLE_SHIFTS; i++)
+        if (titles[i].is_length)
+            return (tl_column_choice){.faulty = i, .fault = "states a length, but shifts are in pixels"};
     for (const form *shape = FORMS; shape < FORMS + TL_COUNT_OF(FORMS); shape++) {
         if (!(shape->kinds & 1U << kind)) continue;
         const tl_column_choice choice = match(shape, titles, count);

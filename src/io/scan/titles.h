@@ -8,7 +8,7 @@ enum { TL_MAX_TITLES = 256, TL_MAX_WANTED_COLUMNS = 16 };
 typedef struct tl_title {
     char name[32]; /* its letters and digits, in lower case and without its unit */
     double unit;   /* in degrees or millimetres; or 0 if it states none */
-    bool is_angular;
+    bool is_angular, is_length;
 } tl_title;
 
 tl_title tl_read_title(const char *text, size_t length);

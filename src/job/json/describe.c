@@ -12,9 +12,10 @@ static json_t *shape_json(const int64_t shape[3])
     return json_pack("[III]", (json_int_t)shape[0], (json_int_t)shape[1], (json_int_t)shape[2]);
 }
 
+enum { MOST_NUMBERS = 40000 }; /* at up to 25 bytes each, they stay within the room that a recipe has */
+
 static json_t *numbers_json(const double *numbers, int64_t count)
 {
-    enum { MOST_NUMBERS = 40000 }; /* at up to 25 bytes each, they stay within the room that a recipe has */
     if (count > MOST_NUMBERS) return json_null();
     json_t *list = json_array();
     for (int64_t i = 0; i < count; i++) list = tl_json_appended(list, json_real(numbers[i]));
@@ -32,6 +33,15 @@ json_t *tl_json_of_device(const tl_device_info *device)
     return json_pack("{s:s, s:o, s:I, s:I}", "name", device->name, "description",
                      tl_json_string(device->description), "memory_bytes", (json_int_t)device->memory,
                      "threads", (json_int_t)device->threads);
+}
+
+static json_t *largest_shift_json(const tl_scan_options *scan)
+{
+    if (!scan->shifts) return json_null();
+    double largest[TL_SHIFT_NUMBERS] = {0};
+    for (int64_t i = 0; i < scan->views * TL_SHIFT_NUMBERS; i++)
+        largest[i % TL_SHIFT_NUMBERS] = fmax(largest[i % TL_SHIFT_NUMBERS], fabs(scan->shifts[i]));
+    return numbers_json(largest, TL_SHIFT_NUMBERS);
 }
 
 json_t *tl_json_of_scan(const tl_scan *scan)
@@ -54,6 +64,8 @@ json_t *tl_json_of_scan(const tl_scan *scan)
                                       "pixel", numbers_json(given.pixel, 2), "axis_column", given.axis_column,
                                       "central_row", given.central_row, "roll", given.roll_degrees, "feed",
                                       given.feed, "axis_tilt", given.axis_tilt_degrees));
+    report = tl_json_merged(report, json_pack("{s:f, s:o}", "slant", given.slant_degrees, "largest_shift",
+                                              largest_shift_json(&given)));
     if (!is_cone) return report;
     return tl_json_merged(report, json_pack("{s:f, s:f}", "source_to_axis", given.source_to_axis,
                                             "source_to_detector", given.source_to_detector));
@@ -73,10 +85,13 @@ json_t *tl_json_of_views(const tl_scan *scan)
     tl_scan_options given = tl_scan_defaults();
     tl_scan_describe(scan, &given);
     const int64_t numbers = given.views * (int64_t)(sizeof(tl_view) / sizeof(double));
-    return tl_json_merged(tl_json_of_scan(scan),
-                          given.degrees
-                              ? json_pack("{s:o}", "angles", angles_json(given.degrees, given.views))
-                              : json_pack("{s:o}", "vectors", numbers_json(given.vectors, numbers)));
+    json_t *report = tl_json_of_scan(scan);
+    if (given.shifts && given.views * (TL_SHIFT_NUMBERS + 1) <= MOST_NUMBERS) /* the angles need room too */
+        report = tl_json_merged(
+            report, json_pack("{s:o}", "shifts", numbers_json(given.shifts, given.views * TL_SHIFT_NUMBERS)));
+    return tl_json_merged(report, given.degrees
+                                      ? json_pack("{s:o}", "angles", angles_json(given.degrees, given.views))
+                                      : json_pack("{s:o}", "vectors", numbers_json(given.vectors, numbers)));
 }
 
 static json_t *placement_json(const tl_file_info *file)
