@@ -10,6 +10,7 @@
 #include "dataset.h"
 #include "files.h"
 #include "from_file.h"
+#include "grid_sample.h"
 #include "inputs.h"
 #include "job.h"
 #include "json.h"

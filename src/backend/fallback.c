@@ -20,6 +20,7 @@ REFUSAL(projector, const tl_projection *problem, void **state, tl_projector_info
 REFUSAL(sampler, const tl_sampling *problem, void **state, tl_sampler_info *info)
 REFUSAL(line_filter, const tl_line_filter *pass, const tl_field *from, const tl_field *to)
 REFUSAL(lerp, const tl_lerping *problem)
+REFUSAL(grid_sample, const struct tl_grid_sampling *job)
 REFUSAL(vector_step, const tl_vector_call *call)
 REFUSAL(ramp_step, const tl_ramp_call *call)
 REFUSAL(total_variation, const tl_variation_call *call)
@@ -51,7 +52,8 @@ static const tl_backend refusals = {
     .matched_filter = &(const tl_matched_filter_table){matched_filter, NULL, mix_terms, free},
     .backprojector = &(const tl_backprojector_table){backprojector, NULL, free},
     .projector = &(const tl_projector_table){projector, NULL, NULL, free, NULL},
-    .sampler = &(const tl_sampler_table){sampler, free, NULL, NULL, NULL, NULL, line_filter, lerp},
+    .sampler =
+        &(const tl_sampler_table){sampler, free, NULL, NULL, NULL, NULL, line_filter, lerp, grid_sample},
     .vector = &(const tl_vector_table){vector_step, total_variation, ramp_step},
     .correction = &(const tl_correction_table){integrals, outliers, level_air, bin, remove_stripes,
                                                retrieve_phase, polynomial},

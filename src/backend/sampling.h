@@ -114,6 +114,8 @@ TL_INLINE int64_t tl_lerp_pair(double at, int64_t items)
  * other is. */
 #define TL_LERP(a, b, t) ((t) + (t) < 1 ? (a) + (t) * ((b) - (a)) : (b) - (1 - (t)) * ((b) - (a)))
 
+struct tl_grid_sampling;
+
 /* Fields have the problem's channels, and the size of the positions or of the image. No call waits for the
  * device or allocates after its first use with arrays like those, unless it is tuning. */
 typedef struct tl_sampler_table {
@@ -141,4 +143,5 @@ typedef struct tl_sampler_table {
     tl_status (*filter)(tl_context *context, const tl_line_filter *filter, const tl_field *from,
                         const tl_field *to, tl_error *error);
     tl_status (*lerp)(tl_context *context, const tl_lerping *problem, tl_error *error);
+    tl_status (*grid_sample)(tl_context *context, const struct tl_grid_sampling *job, tl_error *error);
 } tl_sampler_table;

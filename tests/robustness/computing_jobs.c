@@ -232,6 +232,27 @@ static tl_status sample(job_run *run)
     return keep_array(run, &image);
 }
 
+static tl_status sample_batch(job_run *run)
+{
+    double numbers[2][3] = {{0.9, 0.1, 0.3}, {-0.1, 0.9, 0.2}}, slopes[6];
+    const tl_array matrices = {numbers, TL_FLOAT64, TL_HOST, 3, {1, 2, 3}, {6, 3, 1}};
+    tl_array image = {
+        job_array(run, TL_FLOAT32, 2, 7, 8).data, TL_FLOAT32, TL_HOST, 4, {1, 2, 7, 8}, {112, 56, 8, 1}};
+    tl_array values = image, by_image = image, by_matrices = matrices;
+    values.data = job_array(run, TL_FLOAT32, 2, 7, 8).data;
+    by_image.data = job_array(run, TL_FLOAT32, 2, 7, 8).data;
+    by_matrices.data = memset(slopes, 0, sizeof slopes);
+    tl_array *arrays[] = {&image, &values, &by_image, &by_matrices, NULL};
+    for (tl_array **next = arrays; *next; next++) TL_TRY(put_on_device(run, *next));
+    const tl_grid_sample_options options = {sizeof options, TL_INTERPOLATION_CUBIC,
+                                            .coordinates = TL_GRID_COORDINATES_DISPLACEMENT,
+                                            .matrices = &matrices};
+    TL_TRY(tl_grid_sample(run->context, &image, NULL, &values, &options, &run->error));
+    TL_TRY(tl_grid_sample_gradients(run->context, &image, NULL, &values, &by_image, NULL, &by_matrices,
+                                    &options, &run->error));
+    return keep_array(run, &by_image);
+}
+
 static tl_status mix(job_run *run)
 {
     const double maps[2][12] = {{1, 0, 0.1, 0, 0, 1, 0, 0, 0, 0, 0, 1},
@@ -324,6 +345,7 @@ const job COMPUTING_JOBS[] = {
     {.name = "sorted reads", .run = sample, .file = "sorted"},
     JOB("reads of a texture", sample, TEXTURE),
     JOB("cubic reads", sample, TL_INTERPOLATION_CUBIC *CHOICE),
+    JOB("a batch of reads", sample_batch, 0),
     JOB("blending and mixing", mix, 0),
     JOB("radiographs", make_radiographs, CONE),
     {0},

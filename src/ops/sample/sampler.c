@@ -42,6 +42,28 @@ static tl_status check_options(const tl_context *context, const tl_sampler_optio
     return TL_OK;
 }
 
+tl_status tl_state_sampling(const tl_context *context, const tl_field *image, int dimensions,
+                            const tl_sampler_options *options, tl_sampling *problem, tl_error *error)
+{
+    TL_TRY(check_options(context, options, error));
+    TL_TRY(tl_check_shape((int64_t[]){image->size[2], image->size[1], image->size[0]}, "the image", error));
+    bool boxed = options->boundary == TL_BOUNDARY_BOX;
+    tl_boundary within_box =
+        options->interpolation == TL_INTERPOLATION_CUBIC ? TL_BOUNDARY_MIRROR : TL_BOUNDARY_CLAMP;
+    *problem = (tl_sampling){.dimensions = dimensions,
+                             .size = {image->size[0], image->size[1], image->size[2]},
+                             .channels = image->channels,
+                             .interpolation = options->interpolation,
+                             .boundary = boxed ? within_box : options->boundary,
+                             .boxed = boxed,
+                             .fill = options->fill,
+                             .precision = options->precision,
+                             .layout = options->layout ? options->layout : "auto",
+                             .tune = options->tune,
+                             .tune_cache = options->tune_cache};
+    return TL_OK;
+}
+
 static tl_status state_problem(tl_sampler *plan, const tl_array *image, const tl_sampler_options *options,
                                tl_error *error)
 {
@@ -60,22 +82,7 @@ static tl_status state_problem(tl_sampler *plan, const tl_array *image, const tl
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "the image has %" PRId64 " channels, but a sampler takes 1 to %d", field.channels,
                        TL_MAX_CHANNELS);
-    TL_TRY(tl_check_shape((int64_t[]){field.size[2], field.size[1], field.size[0]}, "the image", error));
-    bool boxed = options->boundary == TL_BOUNDARY_BOX;
-    tl_boundary within_box =
-        options->interpolation == TL_INTERPOLATION_CUBIC ? TL_BOUNDARY_MIRROR : TL_BOUNDARY_CLAMP;
-    plan->problem = (tl_sampling){.dimensions = dimensions,
-                                  .size = {field.size[0], field.size[1], field.size[2]},
-                                  .channels = field.channels,
-                                  .interpolation = options->interpolation,
-                                  .boundary = boxed ? within_box : options->boundary,
-                                  .boxed = boxed,
-                                  .fill = options->fill,
-                                  .precision = options->precision,
-                                  .layout = options->layout ? options->layout : "auto",
-                                  .tune = options->tune,
-                                  .tune_cache = options->tune_cache};
-    return TL_OK;
+    return tl_state_sampling(plan->context, &field, dimensions, options, &plan->problem, error);
 }
 
 static tl_status load(tl_sampler *plan, const tl_array *image, tl_error *error)
@@ -98,7 +105,6 @@ static tl_status start(tl_sampler *plan, const tl_array *image, const tl_sampler
     tl_context *context = plan->context;
     tl_sampler_options options = tl_sampler_defaults();
     TL_TRY(tl_import_sized(&options, given, error));
-    TL_TRY(check_options(context, &options, error));
     TL_TRY(state_problem(plan, image, &options, error));
     TL_TRY(tl_filters_init(&plan->filters, context, &plan->problem, options.smoothing, error));
     plan->info = tl_sampler_info_defaults();

@@ -15,6 +15,10 @@ struct tl_sampler {
     tl_operand image, vectors, values, derivatives, matrix_gradient, transposed;
 };
 
+/* Checks the options and the image's size. */
+tl_status tl_state_sampling(const tl_context *context, const tl_field *image, int dimensions,
+                            const tl_sampler_options *options, tl_sampling *problem, tl_error *error);
+
 /* An image, or an array of values, as the kernels see it. */
 tl_field tl_sampler_field(const tl_sampler *plan, const tl_array *array);
 

@@ -1,5 +1,6 @@
 /* Shares the sampler's work among threads. No result depends on how many there are. */
 #include "backend/cpu/cpu.h"
+#include "backend/grid_sampling.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -44,8 +45,6 @@ typedef struct job {
     const tl_gradients *gradients;
     const tl_field *by_vectors;
     double (*by_matrix)[12]; /* for each block */
-    float *image;
-    int64_t slabs;
 } job;
 
 /* Compact tiles read the least of the image for their size. */
@@ -152,75 +151,13 @@ static tl_status differentiate(void *state, const tl_positions *positions, const
     return TL_OK;
 }
 
-/* The planes from `first` to before `end` along the image's last dimension. */
-typedef struct slab {
-    int axis;
-    int64_t first, end;
-} slab;
-
-static bool reaches(const tl_sampling *problem, slab part, double position)
-{
-    if (position > 2 && position < (double)problem->size[part.axis] - 3)
-        return position > (double)part.first - 3 && position < (double)part.end + 2;
-    double fraction;
-    int64_t first = tl_first_tap(position, problem->interpolation, &fraction);
-    for (int i = 0; i < tl_tap_count(problem->interpolation); i++) {
-        int64_t plane = tl_fold(first + i, problem->size[part.axis], problem->boundary);
-        if (plane >= part.first && plane < part.end) return true;
-    }
-    return false;
-}
-
-static void spread_run(const job *work, slab part, const int64_t first[3], int count)
-{
-    const tl_sampling *problem = &work->self->host.problem;
-    const tl_field *values = work->reading.values;
-    tl_run run;
-    work->self->kernels->locate_run(problem, work->reading.positions, first, count, &run);
-    for (int i = 0; i < count; i++) {
-        const int64_t at[3] = {first[0] + i, first[1], first[2]};
-        tl_stencil stencil;
-        if (!run.reads[i] || !reaches(problem, part, run.position[part.axis][i]) ||
-            !tl_find_stencil(problem, work->reading.positions, at, &stencil))
-            continue;
-        for (int64_t channel = 0; channel < problem->channels; channel++)
-            tl_spread_stencil(&stencil, problem->size, part.axis, part.first, part.end,
-                              ((float *)values->data)[tl_field_offset(values, channel, at[0], at[1], at[2])],
-                              work->image + channel * tl_element_count(problem->size));
-    }
-}
-
-/* Each task owns a slab of the image and looks at every position, so no two write to one place. */
-static void spread_slab(void *argument, int64_t index, int worker)
-{
-    (void)worker;
-    const job *work = argument;
-    const tl_sampling *problem = &work->self->host.problem;
-    int axis = problem->dimensions - 1;
-    int64_t planes = problem->size[axis], plane = tl_element_count(problem->size) / planes;
-    slab part = {axis, index * planes / work->slabs, (index + 1) * planes / work->slabs};
-    for (int64_t channel = 0; channel < problem->channels; channel++)
-        memset(work->image + (channel * planes + part.first) * plane, 0,
-               (size_t)((part.end - part.first) * plane) * sizeof(float));
-    const int64_t *size = work->reading.positions->size;
-    for (int64_t row = 0; row < size[1] * size[2]; row++)
-        for (int64_t x = 0; x < size[0]; x += TL_RUN)
-            spread_run(work, part, (int64_t[]){x, row % size[1], row / size[1]},
-                       (int)tl_min(TL_RUN, size[0] - x));
-}
-
 static tl_status spread(void *state, const tl_positions *positions, const tl_field *values, float *image,
                         tl_error *error)
 {
-    (void)error;
-    sampler *self = state;
-    const tl_sampling *problem = &self->host.problem;
-    job work = plan_job(self, positions, values);
-    work.image = image;
-    work.slabs = tl_min(tl_pool_size(self->host.context->pool), problem->size[problem->dimensions - 1]);
-    self->host.info->kernel = "slabs";
-    tl_pool_run(self->host.context->pool, work.slabs, spread_slab, &work);
-    return TL_OK;
+    const tl_host_sampler *host = &((sampler *)state)->host;
+    const tl_grid_sampling spreading = tl_spreading_of(&host->problem, positions, values, image);
+    host->info->kernel = "slabs";
+    return tl_cpu_grid_sample(host->context, &spreading, error);
 }
 
 typedef struct filter_job {
@@ -283,5 +220,5 @@ static tl_status lerp(tl_context *context, const tl_lerping *problem, tl_error *
     return TL_OK;
 }
 
-const tl_sampler_table tl_cpu_sampler = {create, destroy,       load,         read_all,
-                                         spread, differentiate, filter_lines, lerp};
+const tl_sampler_table tl_cpu_sampler = {create,        destroy,      load, read_all,          spread,
+                                         differentiate, filter_lines, lerp, tl_cpu_grid_sample};

@@ -4,6 +4,7 @@
 #include "backend/reference/sample/interpolate.h"
 
 extern const tl_sampler_table tl_cpu_sampler;
+tl_status tl_cpu_grid_sample(tl_context *context, const struct tl_grid_sampling *job, tl_error *error);
 
 enum {
     TL_RUN = 64,              /* samples along x that kernels take at once */
@@ -54,8 +55,6 @@ static inline int64_t tl_line_block_floats(const tl_line_filter *filter)
 }
 
 typedef struct tl_sample_kernels {
-    void (*locate_run)(const tl_sampling *problem, const tl_positions *positions, const int64_t first[3],
-                       int count, tl_run *run);
     void (*read_tile)(const tl_reading *reading, tl_tile tile, tl_tile_scratch *scratch);
     /* The line that starts at `first`, and unless it runs along x, up to TL_LINE_BLOCK - 1 beside it. */
     void (*filter_line_block)(const tl_line_filter *filter, const tl_field *from, const tl_field *to,

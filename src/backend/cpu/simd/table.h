@@ -28,7 +28,7 @@ static const tl_brick_kernel *const brick_kernels[] = {&planar_kernel, &slices_k
 static const tl_brick_kernel *const brick_kernels[] = {&slices_kernel, &general_kernel};
 #endif
 
-static const tl_sample_kernels sample_kernels = {locate_run, read_tile, filter_line_block, lerp_range};
+static const tl_sample_kernels sample_kernels = {read_tile, filter_line_block, lerp_range};
 
 static const tl_correction_kernels correction_kernels = {row_integrals,    replace_in_row, find_row_stripes,
                                                          subtract_stripes, to_spectrum,    from_spectra};

@@ -246,5 +246,5 @@ static tl_status lerp(tl_context *context, const tl_lerping *problem, tl_error *
     return tl_cuda_check(tl_launch_lerp(context->state, problem), error);
 }
 
-const tl_sampler_table tl_cuda_sampler = {create, destroy,       load,         read_values,
-                                          spread, differentiate, filter_lines, lerp};
+const tl_sampler_table tl_cuda_sampler = {create,        destroy,      load, read_values, spread,
+                                          differentiate, filter_lines, lerp, NULL};

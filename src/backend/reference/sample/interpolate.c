@@ -40,20 +40,6 @@ bool tl_find_stencil(const tl_sampling *problem, const tl_positions *positions, 
     return true;
 }
 
-void tl_spread_stencil(const tl_stencil *stencil, const int64_t size[3], int axis, int64_t first, int64_t end,
-                       double value, float *channel)
-{
-    const tl_axis_taps *x = &stencil->axes[0], *y = &stencil->axes[1], *z = &stencil->axes[2];
-    for (int k = 0; k < z->count; k++)
-        for (int j = 0; j < y->count; j++)
-            for (int i = 0; i < x->count; i++) {
-                const int64_t at[3] = {x->index[i], y->index[j], z->index[k]};
-                if ((at[0] | at[1] | at[2]) < 0 || at[axis] < first || at[axis] >= end) continue;
-                channel[(at[2] * size[1] + at[1]) * size[0] + at[0]] +=
-                    (float)(value * x->weight[i] * y->weight[j] * z->weight[k]);
-            }
-}
-
 /* Returns the value, and leaves its gradient by index. */
 static double sum_stencil(const tl_host_sampler *sampler, const tl_stencil *stencil, int64_t channel,
                           double gradient[3])

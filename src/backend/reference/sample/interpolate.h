@@ -30,11 +30,6 @@ typedef struct tl_stencil {
 bool tl_find_stencil(const tl_sampling *problem, const tl_positions *positions, const int64_t at[3],
                      tl_stencil *stencil);
 
-/* Adds `value` times each weight to one channel, but only within the planes from `first` to before `end`
- * along `axis`. */
-void tl_spread_stencil(const tl_stencil *stencil, const int64_t size[3], int axis, int64_t first, int64_t end,
-                       double value, float *channel);
-
 /* Every channel of one sample. `gradients` may be NULL. */
 void tl_read_one(const tl_host_sampler *sampler, const tl_positions *positions, const int64_t at[3],
                  const tl_field *values, const tl_gradients *gradients);
@@ -44,3 +39,5 @@ void tl_differentiate_one(const tl_host_sampler *sampler, const tl_positions *po
                           const tl_field *weights, double by_matrix[12], const tl_field *by_vectors);
 
 void tl_lerp_one(const tl_lerping *problem, int64_t index);
+
+tl_status tl_reference_grid_sample(tl_context *context, const struct tl_grid_sampling *job, tl_error *error);

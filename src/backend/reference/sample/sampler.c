@@ -33,6 +33,17 @@ static tl_status read_all(void *state, const tl_positions *positions, const tl_f
     return TL_OK;
 }
 
+static void spread_stencil(const tl_stencil *stencil, const int64_t size[3], double value, float *channel)
+{
+    const tl_axis_taps *x = &stencil->axes[0], *y = &stencil->axes[1], *z = &stencil->axes[2];
+    for (int k = 0; k < z->count; k++)
+        for (int j = 0; j < y->count; j++)
+            for (int i = 0; i < x->count; i++)
+                if ((x->index[i] | y->index[j] | z->index[k]) >= 0)
+                    channel[(z->index[k] * size[1] + y->index[j]) * size[0] + x->index[i]] +=
+                        (float)(value * x->weight[i] * y->weight[j] * z->weight[k]);
+}
+
 static tl_status spread(void *state, const tl_positions *positions, const tl_field *values, float *image,
                         tl_error *error)
 {
@@ -45,9 +56,9 @@ static tl_status spread(void *state, const tl_positions *positions, const tl_fie
         tl_stencil stencil;
         if (!tl_find_stencil(problem, positions, at, &stencil)) continue;
         for (int64_t channel = 0; channel < problem->channels; channel++)
-            tl_spread_stencil(&stencil, problem->size, 0, 0, problem->size[0],
-                              ((float *)values->data)[tl_field_offset(values, channel, at[0], at[1], at[2])],
-                              image + channel * count);
+            spread_stencil(&stencil, problem->size,
+                           ((float *)values->data)[tl_field_offset(values, channel, at[0], at[1], at[2])],
+                           image + channel * count);
     }
     return TL_OK;
 }
@@ -107,5 +118,5 @@ static tl_status lerp(tl_context *context, const tl_lerping *problem, tl_error *
     return TL_OK;
 }
 
-const tl_sampler_table tl_reference_sampler = {create, free,          load,         read_all,
-                                               spread, differentiate, filter_lines, lerp};
+const tl_sampler_table tl_reference_sampler = {
+    create, free, load, read_all, spread, differentiate, filter_lines, lerp, tl_reference_grid_sample};
