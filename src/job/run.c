@@ -3,9 +3,9 @@
 #include "core/clock.h"
 #include "core/memory.h"
 #include "job/job.h"
+#include "solve/checkpoint.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 static tl_dataset_info oriented_data(const tl_job *job)
 {
@@ -154,7 +154,7 @@ static tl_status fill_and_write(tl_job *job, tl_error *error)
     if (status == TL_OK)
         status =
             tl_write_volume(job->context, job->given.output, &volume, &job->grid, &file, &job->report, error);
-    if (status == TL_OK && job->checkpoint) unlink(job->checkpoint);
+    if (status == TL_OK && job->checkpoint) tl_remove_checkpoint(job->checkpoint);
     tl_draft_close(&job->slabs, status != TL_OK && job->keeps_slabs);
     tl_release_scratch(&scratch);
     if (status != TL_OK && status != TL_ERROR_INPUT && job->keeps_slabs && error) {

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { VERSION = 1, FIELDS = 4 };
 
@@ -41,11 +42,20 @@ tl_status tl_save_checkpoint(const char *path, const tl_checkpoint *state, tl_co
     options.recipe = recipe;
     tl_writer *writer = NULL;
     tl_buffer buffer = {0};
-    TL_TRY(tl_writer_open(path, TL_FLOAT32, volume->shape, &options, &writer, error));
+    /* The draft's name is fixed, so the next one replaces what a kill leaves of this one. */
+    TL_TRY(tl_writer_open_shared(path, TL_FLOAT32, volume->shape, &options, TL_DRAFT_START, &writer, error));
     tl_status status = append_slices(writer, context, volume, &buffer, error);
     tl_writer_free(writer);
     free(buffer.memory);
     return status;
+}
+
+void tl_remove_checkpoint(const char *path)
+{
+    unlink(path);
+    tl_draft draft;
+    tl_draft_open(path, TL_DRAFT_START, &draft, NULL);
+    tl_draft_close(&draft, false);
 }
 
 /* Returns how many of the fields it found. */

@@ -13,6 +13,9 @@ typedef struct tl_checkpoint {
 tl_status tl_save_checkpoint(const char *path, const tl_checkpoint *state, tl_context *context,
                              const tl_grid *grid, const tl_array *volume, tl_error *error);
 
+/* With any part of a newer one that a killed run left. */
+void tl_remove_checkpoint(const char *path);
+
 /* Its fingerprint of the options, or 0. */
 tl_status tl_peek_at_checkpoint(const char *path, uint64_t *options, tl_error *error);
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,21 @@ def test_an_interrupted_run_goes_on_to_the_same_volume(number, device):
     assert report(*resuming)["solver"]["resumed_iterations"] == kept
     assert np.array_equal(np.load("out.npy"), reconstruct(*flags, "--iterations", kept + 3))
     assert not CHECKPOINT.exists()
+
+
+def test_a_kill_while_a_checkpoint_is_written_leaves_nothing_once_the_job_is_done():
+    flags = ("reconstruct", *INPUT, "--method", "sirt", "--device", "cpu", "-o", "out.npy", "--resume")
+    endless = command_line(*flags, "--iterations", 10**6, "--checkpoint-every", 1e-6)
+    with subprocess.Popen(endless, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            process.send_signal(signal.SIGKILL if any(Path().glob(".*")) else signal.SIGCONT)
+            time.sleep(0.002)
+    assert process.returncode == -signal.SIGKILL
+    CHECKPOINT.unlink(missing_ok=True)
+    run(*flags, "--iterations", 2)
+    assert {path.name for path in Path().iterdir()} == {"ball.npy", "scan.toml", "out.npy"}
 
 
 def write_checkpoint_of_format_1(options):
