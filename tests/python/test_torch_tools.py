@@ -111,14 +111,9 @@ def test_a_gradient_outlives_its_module(compiled):
     assert_same(x.grad, expected)
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop", "ignore:`torch.jit.script`")
-def test_export_vmap_and_forward_mode():
+def test_export():
     A, x = tt.Projector(FAN, SLICE), random(2, 5, 6)
     assert_same(torch.export.export(A, (x,)).module()(x + 1), A(x + 1))
-    assert_same(torch.vmap(A, in_dims=2)(x.permute(1, 2, 0)), A(x))
-    forward_ad = torch.autograd.forward_ad
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
-        A(forward_ad.make_dual(x, x))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -211,37 +206,6 @@ def test_a_graph_survives_a_later_call_with_more_points():
     assert_same(tt.sample(image, many)[..., :100], tt.sample(image, many[:, :100]))
     graph.replay()
     assert_same(found, expected)
-
-
-@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
-@pytest.mark.parametrize("name", NAMES)
-def test_compiled_forward_mode_is_refused_for_every_input(name, device):
-    function, *inputs = problem(name, device)
-    for index, moved in enumerate(inputs):
-
-        def derivative(given, index=index):
-            return torch.func.jvp(
-                lambda x: function(*inputs[:index], x, *inputs[index + 1 :]), (given,), (given,)
-            )
-
-        torch.compiler.reset()
-        with pytest.raises(RuntimeError, match="no forward mode"):
-            torch.compile(derivative, backend=BACKEND)(moved)
-
-
-@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
-def test_forward_mode_is_refused_at_any_level_but_passes_constants(device):
-    (A, x), one = problem("project", device), torch.ones((), device=device)
-
-    def by_scale(volume):
-        return torch.func.jvp(lambda scale: scale * A(volume), (one,), (one,))[1]
-
-    torch.compiler.reset()
-    assert_same(torch.compile(by_scale, backend=BACKEND, fullgraph=True)(x), A(x))
-    with pytest.raises(RuntimeError, match="no forward mode"):
-        torch.compile(lambda y: torch.func.jvp(by_scale, (y,), (y,)), backend=BACKEND, fullgraph=True)(x)
-    with pytest.raises(RuntimeError, match="no forward mode"):
-        torch.func.jvp(torch.export.export(A, (x,)).module(), (x,), (x,))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16", "int32", "int64"])

@@ -1,11 +1,12 @@
 """Makes PyTorch operators of the library's functions, and passes tensors to them."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .._families import require_torch
 
@@ -14,7 +15,9 @@ require_torch(torch, (2, 9), "tomolith.torch")  # for torch.library.get_kernel
 Operator = Callable[..., Any]
 
 _library: Any = torch.library.Library("tomolith", "FRAGMENT")  # type: ignore[no-untyped-call]
-_unpack_dual: Operator = forward_ad.unpack_dual
+# Forward mode has one level. Compiled code enters it without telling Python, so it is named.
+_unpack_dual: Operator = functools.partial(torch.autograd.forward_ad.unpack_dual, level=0)
+_TRANSFORMS = "FuncTorchDynamicLayerFrontMode"  # the dispatcher's first stop under torch.func
 # Of a call in which no mode, transform, subclass or lazy negation lies between autograd and the kernel.
 _PLAIN_KEYS = {
     torch.DispatchKeySet(torch.DispatchKey.CPU).add(torch.DispatchKey.AutogradCPU).raw_repr(),
@@ -64,18 +67,103 @@ def check_ending(tensor: Tensor, ending: tuple[int, ...], name: str, axes: str) 
         )
 
 
-def save_nothing(ctx: Any, inputs: Any) -> None:
+def save_nothing(ctx: Any, inputs: Any, output: Any) -> None:
     pass
 
 
-def no_derivative(ctx: Any, *gradients: Tensor) -> None:
+def no_derivative(*given: Any) -> None:
     raise RuntimeError("tomolith's gradients for points, matrices and poses have no derivatives of their own")
 
 
-def _register_autograd(name: str, tensors: int, kernel: Operator, backward: Operator, save: Operator) -> None:
+def batch_first(size: int, mapped: Sequence[bool], tensors: Sequence[Any]) -> list[Any]:
+    """For a rule of vmap: gives its first axis to the tensors that lack it, with no copy."""
+    return [
+        given if has or given is None else given.expand(size, *given.shape)
+        for has, given in zip(mapped, tensors, strict=True)
+    ]
+
+
+def each_in_turn(operator: Operator, size: int, mapped: Sequence[bool], *inputs: Any) -> Any:
+    """The rule of vmap that suits any operator."""
+    tensors, settings = batch_first(size, mapped, inputs[: len(mapped)]), inputs[len(mapped) :]
+    results = [operator(*[x if x is None else x[item] for x in tensors], *settings) for item in range(size)]
+    if isinstance(results[0], Tensor):
+        return torch.stack(results)
+    return tuple(torch.stack(parts) for parts in zip(*results, strict=True))
+
+
+@dataclass(frozen=True)
+class _Rules:
+    name: str
+    operator: Operator
+    tensors: int  # which come first among the inputs
+    kernel: Operator
+    save: Operator
+    backward: Operator
+    jvp: Operator
+    vmap: Operator
+
+    def batched(self, info: Any, axes: Sequence[Any], *inputs: Any) -> tuple[Any, int]:
+        axes = axes[: self.tensors]
+        tensors = [x if axis is None else x.movedim(axis, 0) for x, axis in zip(inputs, axes, strict=False)]
+        mapped = [axis is not None for axis in axes]
+        return self.vmap(info.batch_size, mapped, *tensors, *inputs[self.tensors :]), 0
+
+    def function(self, **methods: Operator) -> Any:
+        """An autograd.Function of the tensors and one more argument."""
+
+        def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+            if all(gradient is None for gradient in gradients):
+                return (None,) * (self.tensors + 1)
+            return *self.backward(ctx, *gradients), None
+
+        static = {name: staticmethod(method) for name, method in {**methods, "backward": backward}.items()}
+        return type(f"tomolith_{self.name}", (torch.autograd.Function,), static)
+
+
+def _transformable(rules: _Rules) -> Any:
+    """The function for torch.func and forward mode. PyTorch takes several launches' time to apply one."""
+
+    def forward(*given: Any) -> Any:
+        return rules.operator(*given[:-1], *given[-1])
+
+    def setup_context(ctx: Any, given: Any, output: Any) -> None:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_forward(*given[:-1])
+        ctx.settings = given[-1]
+        rules.save(ctx, (*given[:-1], *given[-1]), output)
+
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        # PyTorch turns forward mode off here, so an outer jvp would read zeros. This turns it on again.
+        records = torch.is_grad_enabled()
+        with torch.inference_mode(False), torch.set_grad_enabled(records):
+            primals = [x if x is None else _unpack_dual(x).primal for x in ctx.saved_tensors]
+            return rules.jvp(tangents[:-1], *primals, *ctx.settings)
+
+    def vmap(info: Any, axes: Sequence[Any], *given: Any) -> tuple[Any, int]:
+        return rules.batched(info, axes, *given[:-1], *given[-1])
+
+    return rules.function(forward=forward, setup_context=setup_context, jvp=jvp, vmap=vmap)
+
+
+def _register_transforms(rules: _Rules, transformable: Any) -> None:
+    """torch.func applies a Function only before it has entered a level, which is above autograd's key."""
+    fallback = torch.library.get_kernel(rules.operator, _TRANSFORMS)
+
+    def transformed(keys: Any, *inputs: Any) -> Any:
+        if keys.has(torch.DispatchKey.FuncTorchGradWrapper):
+            return transformable.apply(*inputs[: rules.tensors], inputs[rules.tensors :])
+        return fallback.call_boxed(keys, *inputs)
+
+    _library.impl(rules.name, transformed, _TRANSFORMS, with_keyset=True)
+    torch.library.register_vmap(rules.operator, rules.batched, lib=_library)
+
+
+def _register_autograd(rules: _Rules, transformable: Any) -> None:
     """torch.library.register_autograd drops tangents, which then read as zeros, and takes twice as long."""
     # An operator's kernel until it has its own. Where nothing needs a gradient, it only passes the call on.
-    fallback = torch.library.get_kernel(f"tomolith::{name}", "AutogradCPU")
+    fallback = torch.library.get_kernel(rules.operator, "AutogradCPU")
+    kernel, save, tensors = rules.kernel, rules.save, rules.tensors
 
     def run(keys: Any, inputs: Any) -> Any:
         """Each pass from the dispatcher to Python costs as much as a launch, so a plain call makes one."""
@@ -84,14 +172,11 @@ def _register_autograd(name: str, tensors: int, kernel: Operator, backward: Oper
     def forward(ctx: Any, *given: Any) -> Any:
         keys, inputs = given[-1]
         output = run(keys, inputs)
-        save(ctx, inputs)
+        ctx.set_materialize_grads(False)
+        save(ctx, inputs, output)
         return output
 
-    methods = {
-        "forward": staticmethod(forward),
-        "backward": staticmethod(lambda ctx, gradient: (*backward(ctx, gradient), None)),
-    }
-    recorded: Any = type(f"tomolith_{name}", (torch.autograd.Function,), methods)
+    recorded = rules.function(forward=forward)
 
     def differentiable(keys: Any, *inputs: Any) -> Any:
         records = False
@@ -99,16 +184,13 @@ def _register_autograd(name: str, tensors: int, kernel: Operator, backward: Oper
             if given is None:
                 continue
             if _unpack_dual(given).tangent is not None:
-                raise NotImplementedError(
-                    f"tomolith::{name} has no forward mode (jvp): use reverse mode, or apply a linear "
-                    "operator to the tangent itself"
-                )
+                return transformable.apply(*inputs[:tensors], inputs[tensors:])
             records |= given.requires_grad
         if records and torch.is_grad_enabled():
             return recorded.apply(*inputs[:tensors], (keys, inputs))
         return run(keys, inputs)
 
-    _library.impl(name, differentiable, "Autograd", with_keyset=True)
+    _library.impl(rules.name, differentiable, "Autograd", with_keyset=True)
 
 
 def define(
@@ -118,14 +200,30 @@ def define(
     backward: Operator = no_derivative,
     save: Operator = save_nothing,
     tags: tuple[torch.Tag, ...] = (),
+    *,
+    jvp: Operator = no_derivative,
+    vmap: Operator | None = None,
 ) -> Operator:
-    """Registers torch.ops.tomolith.NAME, and returns it. `backward` gives a gradient for each tensor."""
+    """Registers torch.ops.tomolith.NAME, and returns it. Its tensors come first, and it gives one or several.
+
+    The rules are written with operators, so that they can be transformed in turn. A gradient or a tangent
+    that is zero comes as None, but never all of them.
+
+    - `save(ctx, inputs, output)` keeps what `backward(ctx, *gradients)` needs to give one for each tensor.
+    - `jvp(tangents, *inputs)` has a tangent for each tensor, and gives the output's.
+    - `vmap(size, mapped, *inputs)` gives the output with a first axis of `size`. `mapped` says for each
+      tensor whether it has that axis too. By default it is `each_in_turn`.
+    """
     name = schema[: schema.index("(")]
     qualified = f"tomolith::{name}"
     torch.library.define(qualified, schema.removeprefix(name), tags=(torch.Tag.pt2_compliant_tag, *tags))
     torch.library.impl(qualified, ("cpu", "cuda"), kernel)
     torch.library.register_fake(qualified, fake)
-    tensors = schema[: schema.index(")")].count("Tensor")  # which come first
-    _register_autograd(name, tensors, kernel, backward, save)
     operator: Operator = getattr(torch.ops.tomolith, name).default
+    tensors = schema[: schema.index(")")].count("Tensor")
+    vmap = vmap or functools.partial(each_in_turn, operator)
+    rules = _Rules(name, operator, tensors, kernel, save, backward, jvp, vmap)
+    transformable = _transformable(rules)
+    _register_transforms(rules, transformable)
+    _register_autograd(rules, transformable)
     return operator

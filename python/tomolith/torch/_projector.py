@@ -13,7 +13,7 @@ from .._grid import Grid
 from .._scan import Scan, checked
 from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
-from ._operator import check_ending, check_floats, define, floats, typed_for
+from ._operator import Operator, check_ending, check_floats, define, floats, typed_for
 from ._prepared import RESULT, Prepared, packed_outline
 
 
@@ -82,7 +82,7 @@ def _fake(array: Tensor, key: str, adjoint: bool) -> Tensor:
     return array.new_empty(_result_shape(array, find_for_good(key), adjoint))
 
 
-def _save(ctx: Any, inputs: Any) -> None:
+def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
     ctx.pair, ctx.adjoint = find(inputs[1]), inputs[2]
 
 
@@ -90,8 +90,14 @@ def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor]:
     return (_project(gradient, ctx.pair.key, not ctx.adjoint),)
 
 
-_project = define(
-    "project(Tensor array, str key, bool transposed) -> Tensor", _kernel, _fake, _backward, _save
+_project: Operator = define(
+    "project(Tensor array, str key, bool transposed) -> Tensor",
+    _kernel,
+    _fake,
+    _backward,
+    _save,
+    jvp=lambda tangents, array, *settings: _project(*tangents, *settings),
+    vmap=lambda size, mapped, *inputs: _project(*inputs),
 )
 
 

@@ -120,7 +120,7 @@ def _adjoint_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[in
     return result
 
 
-def _save(ctx: Any, inputs: Any) -> None:
+def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
     array, poses, key = inputs[:3]
     ctx.save_for_backward(array if ctx.needs_input_grad[1] else None, poses)
     ctx.stage, ctx.shape = find(key), array.shape

@@ -64,7 +64,7 @@ def _gradient_kernel(
     return calls.run((images, vectors, matrices, weights), differentiating, by_matrices, how)
 
 
-def _save(ctx: Any, inputs: Any) -> None:
+def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
     (array, vectors, matrices), needed = inputs[:3], ctx.needs_input_grad
     ctx.save_for_backward(array if needed[1] or needed[2] else None, vectors, matrices)
     ctx.shape, ctx.how = array.shape[2:], inputs[4:]
