@@ -95,7 +95,7 @@ def each_in_turn(operator: Operator, size: int, mapped: Sequence[bool], *inputs:
 @dataclass(frozen=True)
 class _Rules:
     name: str
-    operator: Operator
+    operator: Any
     tensors: int  # which come first among the inputs
     kernel: Operator
     save: Operator
