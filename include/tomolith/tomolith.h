@@ -19,6 +19,7 @@
 #include "project.h"
 #include "radiograph.h"
 #include "reconstruct.h"
+#include "register.h"
 #include "registration.h"
 #include "sample.h"
 #include "scan.h"

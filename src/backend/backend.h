@@ -16,6 +16,7 @@ extern "C" {
 #endif
 
 typedef struct tl_backend tl_backend;
+struct tl_comparing;
 struct tl_gridding;
 struct tl_masking;
 struct tl_remapping;
@@ -64,6 +65,7 @@ struct tl_backend {
     const struct tl_rebin_table *rebin;
     const struct tl_gradient_table *gradient;
     const struct tl_adjoint_table *adjoint;
+    tl_status (*compare)(tl_context *context, const struct tl_comparing *job, tl_error *error);
     tl_status (*gridding)(tl_context *context, const struct tl_gridding *job, tl_error *error);
     tl_status (*mask)(tl_context *context, const struct tl_masking *job, tl_error *error);
     tl_status (*remap)(tl_context *context, const struct tl_remapping *job, tl_error *error);

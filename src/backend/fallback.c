@@ -40,6 +40,7 @@ REFUSAL(swap, const tl_swapping *job)
 REFUSAL(clear, float *values, int64_t count)
 REFUSAL(splat, const tl_splatting *job)
 REFUSAL(unwarp, const tl_warping *job, float *frames)
+REFUSAL(compare, const struct tl_comparing *job)
 REFUSAL(gridding, const struct tl_gridding *job)
 REFUSAL(mask, const struct tl_masking *job)
 REFUSAL(remap, const struct tl_remapping *job)
@@ -60,6 +61,7 @@ static const tl_backend refusals = {
     .rebin = &(const tl_rebin_table){rebin, warp, combine, NULL, NULL, helix_backprojector},
     .gradient = &(const tl_gradient_table){pose_gradient},
     .adjoint = &(const tl_adjoint_table){swap, clear, splat, unwarp},
+    .compare = compare,
     .gridding = gridding,
     .mask = mask,
     .remap = remap,
@@ -97,6 +99,7 @@ void tl_register_backend(tl_context *context, const tl_backend *own, tl_kernel_t
     MERGE(rebin);
     MERGE(gradient);
     MERGE(adjoint);
+    if (!own->compare) all->compare = fallback->compare;
     if (!own->gridding) all->gridding = fallback->gridding;
     if (!own->mask) all->mask = fallback->mask;
     if (!own->remap) all->remap = fallback->remap;

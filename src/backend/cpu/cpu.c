@@ -114,6 +114,7 @@ const tl_backend tl_cpu_backend = {
     .sampler = &tl_cpu_sampler,
     .correction = &tl_cpu_correction,
     .rebin = &tl_cpu_rebin,
+    .compare = tl_cpu_compare,
     .remap = tl_cpu_remap,
     .gridding = tl_cpu_gridding,
 };

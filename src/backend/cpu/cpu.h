@@ -27,6 +27,7 @@ typedef struct tl_cpu_kernels {
     const tl_correction_kernels *correction;
     tl_circle_filter convolve_circles;
     void (*remap_to_boxes)(const tl_remapped_line *line), (*remap_to_cells)(const tl_remapped_line *line);
+    void (*compare_part)(const struct tl_comparing *job, int64_t part, int64_t *histogram);
 } tl_cpu_kernels;
 
 extern const tl_cpu_kernels tl_baseline_kernels, tl_avx2_kernels, tl_avx512_kernels;
@@ -40,5 +41,6 @@ static inline const tl_cpu_kernels *tl_cpu_kernels_of(const tl_context *context)
 /* Zeroes on every thread, so that no one of them meets all the page faults. */
 void tl_cpu_clear(tl_pool *pool, float *values, int64_t count);
 
+tl_status tl_cpu_compare(tl_context *context, const struct tl_comparing *job, tl_error *error);
 tl_status tl_cpu_gridding(tl_context *context, const tl_gridding *job, tl_error *error);
 tl_status tl_cpu_combine(tl_context *context, const tl_combining *job, tl_error *error);

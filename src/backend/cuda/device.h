@@ -89,6 +89,7 @@ extern const struct tl_rebin_table tl_cuda_rebin;
 extern const struct tl_gradient_table tl_cuda_gradient;
 extern const struct tl_adjoint_table tl_cuda_adjoint;
 extern const struct tl_pinned_table tl_cuda_pinned;
+tl_status tl_cuda_compare(tl_context *context, const struct tl_comparing *job, tl_error *error);
 tl_status tl_cuda_remap(tl_context *context, const struct tl_remapping *job, tl_error *error);
 tl_status tl_cuda_gridding(tl_context *context, const struct tl_gridding *job, tl_error *error);
 tl_status tl_cuda_reduce(tl_context *context, const struct tl_reducing *job, tl_error *error);

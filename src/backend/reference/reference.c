@@ -27,6 +27,7 @@ const tl_backend tl_reference_backend = {
     .vector = &tl_host_vector,
     .gradient = &tl_reference_gradient,
     .adjoint = &tl_reference_adjoint,
+    .compare = tl_reference_compare,
     .gridding = tl_reference_gridding,
     .mask = tl_reference_mask,
     .remap = tl_reference_remap,

@@ -12,6 +12,7 @@ extern const struct tl_correction_table tl_reference_correction;
 extern const struct tl_rebin_table tl_reference_rebin;
 extern const struct tl_gradient_table tl_reference_gradient;
 extern const struct tl_adjoint_table tl_reference_adjoint;
+tl_status tl_reference_compare(tl_context *context, const struct tl_comparing *job, tl_error *error);
 tl_status tl_reference_remap(tl_context *context, const struct tl_remapping *job, tl_error *error);
 tl_status tl_reference_gridding(tl_context *context, const struct tl_gridding *job, tl_error *error);
 tl_status tl_reference_mask(tl_context *context, const struct tl_masking *job, tl_error *error);

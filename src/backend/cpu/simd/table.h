@@ -15,6 +15,7 @@
 #include "backend/cpu/project/ray_planes.h"
 #include "backend/cpu/project/ray_tiles.h"
 #include "backend/cpu/project/remap_line.h"
+#include "backend/cpu/register/metric.h"
 #include "backend/cpu/sample/line_filters.h"
 #include "backend/cpu/sample/tiles.h"
 
@@ -44,7 +45,8 @@ const tl_cpu_kernels KERNELS = {LANES,
                                 &sample_kernels,
                                 gridding_steps,
                                 .helix_brick = backproject_helix,
-                                .correction = &correction_kernels,
+                                .compare_part = compare_part_points,
+.correction = &correction_kernels,
                                 .convolve_circles = convolve_circles,
                                 .remap_to_boxes = remap_to_boxes,
                                 .remap_to_cells = remap_to_cells};
