@@ -32,7 +32,8 @@ typedef struct tl_register_options {
 
 static inline tl_register_options tl_register_defaults(void)
 {
-    tl_register_options options = {sizeof options, TL_TRANSFORM_RIGID, TL_METRIC_CORRELATION, NULL, NULL, NULL};
+    tl_register_options options = {
+        sizeof options, TL_TRANSFORM_RIGID, TL_METRIC_CORRELATION, NULL, NULL, NULL};
     return options;
 }
 
@@ -65,7 +66,19 @@ static inline tl_registration tl_registration_defaults(void)
 
 /* Each volume has at least 4 voxels along every axis, and they need only overlap in part. A search that finds
  * nothing is no error, so look at the result's verdict. */
-TL_API tl_status tl_register(tl_context *context, const tl_placed_volume *moving, const tl_placed_volume *fixed,
-                             const tl_register_options *options, tl_registration *result, tl_error *error);
+TL_API tl_status tl_register(tl_context *context, const tl_placed_volume *moving,
+                             const tl_placed_volume *fixed, const tl_register_options *options,
+                             tl_registration *result, tl_error *error);
+
+/* Finds the rigid transform from the camera's millimetres to the volume's, whose values are attenuation.
+ * `radiographs` is line integrals, as [view][row][column], and `mask` is like it, or NULL. Without an initial
+ * transform, the search starts with the volume's centre at the camera's origin. */
+TL_API tl_status tl_register_radiographs(tl_context *context, const tl_placed_volume *moving,
+                                         const tl_scan *camera, const tl_array *radiographs,
+                                         const tl_array *mask, const tl_register_options *options,
+                                         tl_registration *result, tl_error *error);
+
+/* Writes a file for tl_affine_load, ITK and its programs. `path` ends in .tfm or .txt. */
+TL_API tl_status tl_affine_save(const char *path, const tl_affine *affine, bool overwrite, tl_error *error);
 
 #endif

@@ -5,7 +5,7 @@ millimetres. Arrays may be NumPy's, PyTorch's, CuPy's or JAX's, and a result has
 its input.
 """
 
-from ._affine import read_matrix
+from ._affine import read_matrix, write_matrix
 from ._blend import blend
 from ._centre import Centre, find_centre
 from ._context import Device, devices
@@ -19,6 +19,7 @@ from ._projector import Projector
 from ._radiograph import radiograph, to_attenuation, to_hounsfield, to_intensities
 from ._reader import Reader, read
 from ._reconstruct import reconstruct, reconstruct_to_file
+from ._register import Registration, register
 from ._regrid import regrid
 from ._sample import resample, sample
 from ._sampler import Sampler
@@ -38,6 +39,7 @@ __all__ = [
     "Phantom",
     "Projector",
     "Reader",
+    "Registration",
     "Sampler",
     "Scan",
     "__version__",
@@ -53,6 +55,7 @@ __all__ = [
     "read_matrix",
     "reconstruct",
     "reconstruct_to_file",
+    "register",
     "regrid",
     "resample",
     "sample",
@@ -60,5 +63,6 @@ __all__ = [
     "to_hounsfield",
     "to_intensities",
     "write",
+    "write_matrix",
     "write_preview",
 ]

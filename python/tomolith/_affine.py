@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._families import doubles
-from ._library import PathLike, c, open_path
+from ._library import PathLike, c, c_path, open_path
 
 Matrix = NDArray[np.float64]
 
@@ -37,3 +37,8 @@ def read_matrix(path: PathLike) -> Matrix:
     affine = c.tl_affine()
     open_path(c.tl_affine_load, path, affine)
     return from_c(affine)
+
+
+def write_matrix(path: PathLike, matrix: Any, *, overwrite: bool = False) -> None:
+    """As an ITK transform file, whose name ends in .tfm or .txt."""
+    c.tl_affine_save(c_path(path), to_c(matrix), overwrite)

@@ -1,8 +1,8 @@
 /* The sums behind a registration's metric and its gradient, straight from the moving volume.
  *
- * Each point (x, y, z) has the fixed image's value f. The volume is read trilinearly at map * (x, y, z, 1), and
- * m is (that - offset) * scale. A point is left out if it lies beyond the outer voxels' centres or reads NaN.
- * J is the derivative of m by the entries of the map. */
+ * Each point (x, y, z) has the fixed image's value f. The volume is read trilinearly at map * (x, y, z, 1),
+ * and m is (that - offset) * scale. A point is left out if it lies beyond the outer voxels' centres or reads
+ * NaN. J is the derivative of m by the entries of the map. */
 #pragma once
 
 #include "backend/backend.h"
@@ -49,6 +49,6 @@ typedef struct tl_comparing {
 /* The points of one part. */
 TL_INLINE tl_span tl_compared_part(const tl_comparing *job, int64_t part)
 {
-    const tl_span points = {job->count * part / job->parts, job->count * (part + 1) / job->parts};
-    return points;
+    const tl_span span = {job->count * part / job->parts, job->count * (part + 1) / job->parts};
+    return span;
 }

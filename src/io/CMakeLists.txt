@@ -30,7 +30,7 @@ add_io_sources(
     scratch.c writer_values.c
     name_fields.c names.c numbering.c scan/frames.c scan/options.c
     formats/grey.c formats/picture/bmp_read.c formats/picture/picture.c
-    transform/itk.c transform/load.c
+    transform/itk.c transform/load.c transform/save.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/runs.c

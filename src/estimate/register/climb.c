@@ -10,8 +10,8 @@ tl_status tl_evaluate(tl_objective *objective, const tl_affine *transform, doubl
 {
     tl_similarity similarity;
     objective->evaluations++;
-    TL_TRY(objective->measure(objective->self, transform, slopes ? TL_WITH_GRADIENT : TL_VALUE_ALONE, &similarity,
-                              error));
+    TL_TRY(objective->measure(objective->self, transform, slopes ? TL_WITH_GRADIENT : TL_VALUE_ALONE,
+                              &similarity, error));
     *value = similarity.value;
     if (!slopes) return TL_OK;
     tl_affine sum = {0};
@@ -50,13 +50,15 @@ static void learn(climber *self, const double *step, const double *new_slopes)
     const double gain = 1 + tl_inner_product(fall, image, count) / bend;
     for (int i = 0; i < count; i++)
         for (int j = 0; j < count; j++)
-            self->inverse[i][j] += (gain * step[i] * step[j] - image[i] * step[j] - step[i] * image[j]) / bend;
+            self->inverse[i][j] +=
+                (gain * step[i] * step[j] - image[i] * step[j] - step[i] * image[j]) / bend;
 }
 
 /* Returns the step's length, which is at most `limit`. */
 static double propose(const climber *self, double limit, double *step)
 {
-    for (int i = 0; i < self->count; i++) step[i] = tl_inner_product(self->inverse[i], self->slopes, self->count);
+    for (int i = 0; i < self->count; i++)
+        step[i] = tl_inner_product(self->inverse[i], self->slopes, self->count);
     const double length = sqrt(tl_inner_product(step, step, self->count));
     for (int i = 0; i < self->count && length > limit; i++) step[i] *= limit / length;
     return length > limit ? limit : length;
@@ -71,7 +73,8 @@ tl_status tl_climb(tl_objective *objective, double tolerance, tl_affine *transfo
     set_scale(&self, FIRST_STEP / sqrt(tl_inner_product(self.slopes, self.slopes, count)));
     double path[TL_MOST_MOTIONS] = {0}, limit = LONGEST_STEP;
     *distance = 0;
-    for (int trial = 0, short_steps = 0; trial < MOST_TRIALS && short_steps < 2 && *distance < REACH; trial++) {
+    for (int trial = 0, short_steps = 0; trial < MOST_TRIALS && short_steps < 2 && *distance < REACH;
+         trial++) {
         double step[TL_MOST_MOTIONS], slopes[TL_MOST_MOTIONS], value;
         const double length = propose(&self, limit, step);
         if (!(length > 0)) break;

@@ -1,9 +1,10 @@
-/* At a true match, every region of the images agrees on the peak, and the peak is sharp. At a false one, regions
- * pull hard in different directions, and only balance. The ratio of that pull to the sharpness is a standard
- * error, which needs no model of the noise and no threshold on the metric. */
+/* At a true match, every region of the images agrees on the peak, and the peak is sharp. At a false one,
+ * regions pull hard in different directions, and only balance. The ratio of that pull to the sharpness is a
+ * standard error, which needs no model of the noise and no threshold on the metric. */
 #include "estimate/register/objective.h"
 
-/* In voxels. Sharpness is measured further out than noise is correlated, so that a peak of noise counts as flat. */
+/* In voxels. Sharpness is measured further out than noise is correlated, so that a peak of noise counts as
+ * flat. */
 static const double NEAR = 0.5, FAR = 3;
 
 /* A motion that costs less than this share of the dearest is a symmetry, which only interpolation breaks. */
@@ -36,7 +37,8 @@ static void find_eigenvectors(matrix symmetric, int count, matrix vectors)
 }
 
 /* The Hessian's own directions, among which is any motion that the images do not resist. */
-static tl_status find_directions(tl_objective *objective, const tl_affine *peak, matrix directions, tl_error *error)
+static tl_status find_directions(tl_objective *objective, const tl_affine *peak, matrix directions,
+                                 tl_error *error)
 {
     const int count = objective->motions.count;
     matrix hessian = {{0}};

@@ -27,7 +27,8 @@ double tl_mutual_information(const int64_t *histogram, int bins, float *scores)
     }
     for (int i = 0; i < bins * bins; i++) {
         /* An empty cell has no weight, and its score need only be finite. */
-        const double ratio = fmax((double)histogram[i], 1) * total / fmax(rows[i / bins] * columns[i % bins], 1),
+        const double ratio =
+                         fmax((double)histogram[i], 1) * total / fmax(rows[i / bins] * columns[i % bins], 1),
                      share = total > 0 ? log(ratio) / total : 0;
         information += (double)histogram[i] * share;
         scores[i] = (float)(share * TL_HISTOGRAM_UNIT);
@@ -68,16 +69,19 @@ static bool has_contrast(spread values)
 
 tl_value_map tl_map_values(const float *values, int64_t count, double low, double high)
 {
-    float sample[SORTED_VALUES];
+    double sample[SORTED_VALUES];
     size_t kept = 0;
     const int64_t taken = tl_min(count, SORTED_VALUES);
     for (int64_t i = 0; i < taken; i++) {
-        sample[kept] = values[(int64_t)(((double)i + tl_uniform((uint64_t)i)) * (double)count / (double)taken)];
+        sample[kept] =
+            values[(int64_t)(((double)i + tl_uniform((uint64_t)i)) * (double)count / (double)taken)];
         kept += !isnan(sample[kept]);
     }
-    qsort(sample, kept, sizeof *sample, tl_compare_floats);
+    qsort(sample, kept, sizeof *sample, tl_compare_doubles);
     spread range = {0, 0, 0};
-    if (kept > 0) range = (spread){sample[kept / OUTLIERS_ONE_IN], sample[kept - 1 - kept / OUTLIERS_ONE_IN], 0};
+    if (kept > 0)
+        range = (spread){(float)sample[kept / OUTLIERS_ONE_IN],
+                         (float)sample[kept - 1 - kept / OUTLIERS_ONE_IN], 0};
     if (!has_contrast(range)) range = spread_of(values, count);
     if (!has_contrast(range)) return (tl_value_map){0, 0};
     const double scale = (high - low) / ((double)range.highest - range.lowest);

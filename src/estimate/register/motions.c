@@ -26,9 +26,10 @@ static void add_gauge(const tl_gauge *gauge, double weight, double form[12][12])
     const double place[] = {gauge->place.x, gauge->place.y, gauge->place.z, 1};
     for (int a = 0; a < 3; a++)
         for (int b = 0; b < 3; b++) {
-            const double product =
-                weight * tl_dot(tl_affine_column(&gauge->to_voxels, a), tl_affine_column(&gauge->to_voxels, b));
-            for (int i = 0; i < 16; i++) form[4 * a + i / 4][4 * b + i % 4] += product * place[i / 4] * place[i % 4];
+            const double product = weight * tl_dot(tl_affine_column(&gauge->to_voxels, a),
+                                                   tl_affine_column(&gauge->to_voxels, b));
+            for (int i = 0; i < 16; i++)
+                form[4 * a + i / 4][4 * b + i % 4] += product * place[i / 4] * place[i % 4];
         }
 }
 
@@ -77,7 +78,8 @@ tl_affine tl_take_step(const tl_motions *motions, const tl_affine *transform, co
     tl_affine field = {0};
     for (int k = 0; k < motions->count; k++) add_field(&field, amounts[k], &motions->fields[k]);
     tl_affine step = flow(&field);
-    tl_affine_set_column(&step, 3, tl_moved(motions->centre, 1, tl_affine_point(&step, tl_scaled(motions->centre, -1))));
+    tl_affine_set_column(
+        &step, 3, tl_moved(motions->centre, 1, tl_affine_point(&step, tl_scaled(motions->centre, -1))));
     return tl_affine_after(transform, &step);
 }
 
@@ -85,6 +87,7 @@ void tl_motion_slopes(const tl_motions *motions, const tl_affine *gradient, doub
 {
     for (int k = 0; k < motions->count; k++) {
         slopes[k] = 0;
-        for (int i = 0; i < 12; i++) slopes[k] += gradient->rows[i / 4][i % 4] * motions->fields[k].rows[i / 4][i % 4];
+        for (int i = 0; i < 12; i++)
+            slopes[k] += gradient->rows[i / 4][i % 4] * motions->fields[k].rows[i / 4][i % 4];
     }
 }

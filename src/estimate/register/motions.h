@@ -1,7 +1,7 @@
 /* The small motions that a search may make, as a basis in which distances are voxels.
  *
- * A motion is a field of velocities, affine in the millimetres from a centre in the fixed image. A step follows
- * its flow. So rigid and affine searches are the same code, and no angle is ever singular. */
+ * A motion is a field of velocities, affine in the millimetres from a centre in the fixed image. A step
+ * follows its flow. So rigid and affine searches are the same code, and no angle is ever singular. */
 #pragma once
 
 #include "geometry/affine.h"
@@ -15,7 +15,8 @@ typedef struct tl_motions {
     tl_affine fields[TL_MOST_MOTIONS];
 } tl_motions;
 
-/* A place in millimetres from the centre, and the linear map from a displacement there to the voxels that show. */
+/* A place in millimetres from the centre, and the linear map from a displacement there to the voxels that
+ * show. */
 typedef struct tl_gauge {
     tl_vector place;
     tl_affine to_voxels;

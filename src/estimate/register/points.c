@@ -26,7 +26,8 @@ static tl_range inner_range(const tl_scaled_image *image, int axis)
 
 static const float *voxel_below(const tl_scaled_image *image, const double at[3], double shift)
 {
-    return image->values + ((int64_t)(at[2] + shift) * image->size[1] + (int64_t)(at[1] + shift)) * image->size[0] +
+    return image->values +
+           ((int64_t)(at[2] + shift) * image->size[1] + (int64_t)(at[1] + shift)) * image->size[0] +
            (int64_t)(at[0] + shift);
 }
 
@@ -63,7 +64,8 @@ static void record(const picking *job, const double at[3], const double there[3]
 {
     float *column = job->points->columns + index;
     const int64_t count = job->points->count;
-    for (int i = 0; i < 3; i++) column[i * count] = (float)tl_linear_form(job->to_centred.rows[i], at[0], at[1], at[2]);
+    for (int i = 0; i < 3; i++)
+        column[i * count] = (float)tl_linear_form(job->to_centred.rows[i], at[0], at[1], at[2]);
     column[3 * count] = interpolate(job->fixed, at);
     column[4 * count] = *voxel_below(job->moving, there, 0.5);
 }
@@ -91,8 +93,10 @@ static void pick_block(void *argument, int64_t block, int worker)
                     const double jitter = (double)(int32_t)(bits >> 20 * i & 0xFFFFF) * 0x1p-20;
                     at[i] = job->corner[i] + ((double)cell[i] + jitter) * pitch[i];
                 }
-                for (int i = 0; i < 3; i++) there[i] = tl_linear_form(job->to_moving.rows[i], at[0], at[1], at[2]);
-                if (!is_clear(job->moving, there) || (job->fixed->has_holes && isnan(interpolate(job->fixed, at))))
+                for (int i = 0; i < 3; i++)
+                    there[i] = tl_linear_form(job->to_moving.rows[i], at[0], at[1], at[2]);
+                if (!is_clear(job->moving, there) ||
+                    (job->fixed->has_holes && isnan(interpolate(job->fixed, at))))
                     continue;
                 if (job->points) record(job, at, there, job->starts[block] + count);
                 count++;
@@ -142,14 +146,17 @@ tl_status tl_pick_points(tl_pool *pool, const tl_scaled_image *moving, const tl_
     points->thickness = find_overlap(&job);
     if (!(points->thickness > 0)) return TL_OK;
     const double *corner = job.corner, *extent = job.extent;
-    points->centre = tl_affine_point(&fixed->placement, (tl_vector){corner[0] + extent[0] / 2, corner[1] + extent[1] / 2,
-                                                                    corner[2] + extent[2] / 2});
-    tl_affine_set_column(&job.to_centred, 3, tl_moved(tl_affine_column(&fixed->placement, 3), -1, points->centre));
+    points->centre =
+        tl_affine_point(&fixed->placement, (tl_vector){corner[0] + extent[0] / 2, corner[1] + extent[1] / 2,
+                                                       corner[2] + extent[2] / 2});
+    tl_affine_set_column(&job.to_centred, 3,
+                         tl_moved(tl_affine_column(&fixed->placement, 3), -1, points->centre));
 
     const int64_t hits = count_points(pool, &job, PROBES);
     const double share = (double)(hits + 1) / (double)(tl_element_count(job.cells) + 1);
     points->count = count_points(pool, &job, (double)wanted / share);
-    points->voxels = extent[0] * extent[1] * extent[2] * (double)points->count / (double)tl_element_count(job.cells);
+    points->voxels =
+        extent[0] * extent[1] * extent[2] * (double)points->count / (double)tl_element_count(job.cells);
     points->columns = tl_allocate_aligned(5 * points->count, sizeof(float), error);
     if (!points->columns) return TL_ERROR_MEMORY;
     job.points = points;

@@ -1,8 +1,8 @@
 /* The points at which two volumes are compared.
  *
- * They lie at random between the fixed voxels. Interpolation weakens noise most between voxels, so points on a
- * lattice would pull two noisy volumes half a voxel apart. They also keep clear of the moving volume's edges and
- * holes, so that a small motion drops none, and the metric is continuous. */
+ * They lie at random between the fixed voxels. Interpolation weakens noise most between voxels, so points on
+ * a lattice would pull two noisy volumes half a voxel apart. They also keep clear of the moving volume's
+ * edges and holes, so that a small motion drops none, and the metric is continuous. */
 #pragma once
 
 #include "estimate/register/pyramid.h"

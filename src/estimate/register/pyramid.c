@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_TAPS = 6, FEWEST_TO_HALVE = 16 };
+enum { MOST_TAPS = 6, FEWEST_TO_HALVE = 16, COARSEST_VOXELS = 2000, COARSEST_PIXELS = 500 };
 
 /* Output i weighs the inputs from step * i + first on. */
 typedef struct binomial {
@@ -22,14 +22,16 @@ static binomial taps_within(const binomial *filter, int64_t output, int64_t leng
 {
     const int64_t start = filter->step * output + filter->first;
     const int skipped = (int)tl_max(0, -start);
-    binomial taps = {filter->step, (int)start + skipped, (int)tl_min(filter->count, length - start) - skipped, {0}};
+    binomial taps = {
+        filter->step, (int)start + skipped, (int)tl_min(filter->count, length - start) - skipped, {0}};
     float total = 0;
     for (int k = 0; k < taps.count; k++) total += filter->weights[skipped + k];
     for (int k = 0; k < taps.count; k++) taps.weights[k] = filter->weights[skipped + k] / total;
     return taps;
 }
 
-/* The mean of the finite inputs, if they have half of the weight. So left-out values neither leak nor spread. */
+/* The mean of the finite inputs, if they have half of the weight. So left-out values neither leak nor spread.
+ */
 static float mean_around_holes(const binomial *taps, const float *from, int64_t stride)
 {
     float sum = 0, total = 0;
@@ -42,7 +44,8 @@ static float mean_around_holes(const binomial *taps, const float *from, int64_t 
 }
 
 static inline __attribute__((always_inline)) bool weigh(const float *weights, int taps, const float *from,
-                                                        int64_t stride, int step, float *restrict to, int64_t count)
+                                                        int64_t stride, int step, float *restrict to,
+                                                        int64_t count)
 {
     int finite = 1;
     for (int64_t i = 0; i < count; i++) {
@@ -104,7 +107,8 @@ static void shrink_slice(void *argument, int64_t z, int worker)
     for (int64_t y = 0; y < counts[1]; y++) {
         taps = taps_within(job->filters[1], y, size[1]);
         blend(&taps, slice + taps.first * size[0], size[0], 1, row, size[0]);
-        if (!filter_row(job->filters[0], row, size[0], job->to->values + (z * counts[1] + y) * counts[0], counts[0]))
+        if (!filter_row(job->filters[0], row, size[0], job->to->values + (z * counts[1] + y) * counts[0],
+                        counts[0]))
             job->has_holes = true;
     }
 }
@@ -112,7 +116,8 @@ static void shrink_slice(void *argument, int64_t z, int worker)
 static void find_box(tl_scaled_image *image)
 {
     const int64_t *size = image->size;
-    for (int i = 0; i < 3; i++) image->box[i] = image->has_holes ? (tl_span){size[i], 0} : (tl_span){0, size[i]};
+    for (int i = 0; i < 3; i++)
+        image->box[i] = image->has_holes ? (tl_span){size[i], 0} : (tl_span){0, size[i]};
     for (int64_t line = 0; image->has_holes && line < size[1] * size[2]; line++) {
         const float *row = image->values + line * size[0];
         const int64_t y = line % size[1], z = line / size[1];
@@ -120,8 +125,8 @@ static void find_box(tl_scaled_image *image)
         while (found->first < found->end && isnan(row[found->first])) found->first++;
         while (found->first < found->end && isnan(row[found->end - 1])) found->end--;
         for (int i = 0; i < 3 && found->first < found->end; i++)
-            image->box[i] =
-                (tl_span){tl_min(image->box[i].first, found[i].first), tl_max(image->box[i].end, found[i].end)};
+            image->box[i] = (tl_span){tl_min(image->box[i].first, found[i].first),
+                                      tl_max(image->box[i].end, found[i].end)};
     }
 }
 
@@ -177,7 +182,8 @@ static void mask_slice(void *argument, int64_t z, int worker)
 }
 
 /* Makes `values` contiguous float32 on the host, with NaN for the mask. `copies` are for free(). */
-static tl_status as_floats(tl_context *context, tl_array *values, tl_array *mask, void *copies[3], tl_error *error)
+static tl_status as_floats(tl_context *context, tl_array *values, tl_array *mask, void *copies[3],
+                           tl_error *error)
 {
     TL_TRY(bring_to_host(context, values, &copies[0], error));
     if (!mask && values->type == TL_FLOAT32 && tl_array_is_contiguous(values)) return TL_OK;
@@ -192,7 +198,7 @@ static tl_status as_floats(tl_context *context, tl_array *values, tl_array *mask
     return TL_OK;
 }
 
-tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, int smoothed_axes, const char *name,
+tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, int axes, const char *name,
                            tl_pyramid *pyramid, tl_error *error)
 {
     tl_array values, mask;
@@ -206,11 +212,12 @@ tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, i
     const binomial *filters[3];
     for (int i = 0; i < 3; i++) {
         given.size[i] = values.shape[2 - i];
-        filters[i] = i < smoothed_axes ? &SMOOTH : &KEEP;
-        if (i < smoothed_axes && given.size[i] < 4)
-            return TL_FAIL(error, TL_ERROR_INPUT, "%s must have at least 4 samples along %c to be registered", name,
-                           "xyz"[i]);
+        filters[i] = i < axes ? &SMOOTH : &KEEP;
+        if (i < axes && given.size[i] < 4)
+            return TL_FAIL(error, TL_ERROR_INPUT, "%s must have at least 4 samples along %c to be registered",
+                           name, "xyz"[i]);
     }
+    pyramid->axes = axes;
     void *copies[3] = {NULL, NULL, NULL};
     tl_status status = as_floats(context, &values, image->mask ? &mask : NULL, copies, error);
     given.values = values.data;
@@ -219,7 +226,7 @@ tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, i
     return status;
 }
 
-tl_status tl_pyramid_add(tl_context *context, tl_pyramid *pyramid, const bool halved[3], tl_error *error)
+static tl_status halve(tl_context *context, tl_pyramid *pyramid, const bool halved[3], tl_error *error)
 {
     const tl_scaled_image *last = &pyramid->levels[pyramid->count - 1];
     const binomial *filters[3];
@@ -234,17 +241,43 @@ static double spacing(const tl_scaled_image *image, int axis)
     return tl_length(tl_affine_column(&image->placement, axis));
 }
 
-int tl_axes_to_halve(const tl_scaled_image *image, double millimetres, bool halved[3])
+/* Picks the axes that halving brings nearer to this size. False if the level would be too small to use. */
+static bool plan_level(const tl_pyramid *pyramid, double millimetres, bool halved[3], bool *shrinks)
 {
-    for (int i = 0; i < 3; i++)
-        halved[i] = image->size[i] >= FEWEST_TO_HALVE && spacing(image, i) * M_SQRT2 < millimetres;
-    return halved[0] + halved[1] + halved[2];
+    const tl_scaled_image *last = &pyramid->levels[pyramid->count - 1];
+    int64_t samples = 1;
+    for (int i = 0; i < pyramid->axes; i++) {
+        halved[i] = last->size[i] >= FEWEST_TO_HALVE && spacing(last, i) * M_SQRT2 < millimetres;
+        samples *= last->size[i] >> halved[i];
+    }
+    if (!halved[0] && !halved[1] && !halved[2]) return true;
+    *shrinks = true;
+    return samples >= (pyramid->axes == 3 ? COARSEST_VOXELS : COARSEST_PIXELS);
+}
+
+tl_status tl_pyramids_grow(tl_context *context, tl_pyramid *moving, tl_pyramid *fixed, int *finest,
+                           tl_error *error)
+{
+    const double spacings[] = {tl_finest_spacing(moving->levels), tl_finest_spacing(fixed->levels)};
+    *finest = 0;
+    for (int level = 1; level < TL_MOST_SCALES; level++) {
+        const double millimetres = ldexp(fmin(spacings[0], spacings[1]), level);
+        bool halved[2][3] = {{false}}, shrinks = false;
+        if (!plan_level(moving, millimetres, halved[0], &shrinks) ||
+            !plan_level(fixed, millimetres, halved[1], &shrinks) || !shrinks)
+            break;
+        TL_TRY(halve(context, moving, halved[0], error));
+        TL_TRY(halve(context, fixed, halved[1], error));
+        if (millimetres <= fmax(spacings[0], spacings[1])) *finest = level;
+    }
+    return TL_OK;
 }
 
 void tl_pyramid_free(tl_pyramid *pyramid)
 {
     for (int i = pyramid->count - 1; i >= 0; i--)
-        if (i == 0 || pyramid->levels[i].values != pyramid->levels[i - 1].values) free(pyramid->levels[i].values);
+        if (i == 0 || pyramid->levels[i].values != pyramid->levels[i - 1].values)
+            free(pyramid->levels[i].values);
 }
 
 double tl_finest_spacing(const tl_scaled_image *image)

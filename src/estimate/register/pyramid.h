@@ -19,19 +19,18 @@ typedef struct tl_scaled_image {
 /* It starts zeroed. Neighbouring levels may share their values. */
 typedef struct tl_pyramid {
     tl_scaled_image levels[TL_MOST_SCALES];
-    int count;
+    int count, axes;
 } tl_pyramid;
 
-/* Checks a caller's image, and makes level 0 of it, lightly smoothed along its first `smoothed_axes` of x, y and
- * z. `name` is the subject of sentences. */
-tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, int smoothed_axes, const char *name,
+/* Checks a caller's image, and makes level 0 of it, lightly smoothed. With 2 `axes`, it is a stack of
+ * separate pictures. `name` is the subject of sentences. */
+tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, int axes, const char *name,
                            tl_pyramid *pyramid, tl_error *error);
 
-/* Adds a level, with half as many voxels along some axes. */
-tl_status tl_pyramid_add(tl_context *context, tl_pyramid *pyramid, const bool halved[3], tl_error *error);
-
-/* Which axes to halve, to come nearer to voxels of this size. Returns how many. */
-int tl_axes_to_halve(const tl_scaled_image *image, double millimetres, bool halved[3]);
+/* Adds coarser levels to both, at each of which the two have voxels of about one size. `finest` is the first
+ * at which neither has detail that the other lacks. */
+tl_status tl_pyramids_grow(tl_context *context, tl_pyramid *moving, tl_pyramid *fixed, int *finest,
+                           tl_error *error);
 
 void tl_pyramid_free(tl_pyramid *pyramid);
 

@@ -3,21 +3,25 @@
 enum { MOST_ROUNDS = 8 };
 
 /* In voxels of the level. */
-static const double COARSE_TOLERANCE = 0.01, FINE_TOLERANCE = 0.002, SETTLED = 0.5, PRECISE = 0.1, CREDIBLE = 1;
+static const double COARSE_TOLERANCE = 0.01, FINE_TOLERANCE = 0.002, SETTLED = 0.5, PRECISE = 0.1,
+                    CREDIBLE = 1;
 
 static const char *const REASONS[] = {
     [TL_VERDICT_NO_OVERLAP] = "the images overlap too little, once their masks and edges are left out",
     [TL_VERDICT_NO_CONTRAST] = "one of the images is constant where they overlap",
-    [TL_VERDICT_NO_MATCH] = "no transform stands out: the images differ, start too far apart, or look the same "
-                            "after some motion"};
+    [TL_VERDICT_NO_MATCH] =
+        "no transform stands out: the images differ, start too far apart, or look the same "
+        "after some motion"};
 
 tl_status tl_import_register_options(const tl_context *context, const tl_register_options *theirs,
-                                     const tl_registration *result, tl_register_options *ours, tl_error *error)
+                                     const tl_registration *result, tl_register_options *ours,
+                                     tl_error *error)
 {
     *ours = tl_register_defaults();
     TL_TRY(tl_import_sized(ours, theirs, error));
     if (!context || !result || result->size != sizeof *result)
-        return TL_FAIL(error, TL_ERROR_INPUT, "a registration needs a context, and a result from its defaults");
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "a registration needs a context, and a result from its defaults");
     if ((unsigned)ours->model > TL_TRANSFORM_AFFINE || (unsigned)ours->metric > TL_METRIC_MUTUAL_INFORMATION)
         return TL_FAIL(error, TL_ERROR_INPUT, "the model or the metric is not a known one");
     return ours->initial ? tl_check_affine(ours->initial, "the initial transform", error) : TL_OK;
@@ -70,7 +74,8 @@ static tl_status attempt(searching *self, const tl_affine *start, int coarsest, 
     result->transform = *start;
     /* From far off, an affine search would sooner stretch an image than move it. */
     for (int level = coarsest; level > 0; level--)
-        TL_TRY(settle(self, (tl_visit){level, level == coarsest ? TL_TRANSFORM_RIGID : self->options->model, false},
+        TL_TRY(settle(self,
+                      (tl_visit){level, level == coarsest ? TL_TRANSFORM_RIGID : self->options->model, false},
                       result, error));
     TL_TRY(finish(self, false, result, error));
     if (result->uncertainty > PRECISE && isfinite(result->uncertainty) && self->search->has_more_data)
@@ -86,11 +91,14 @@ tl_status tl_run_search(tl_search *search, const tl_register_options *options, t
     tl_affine_set_column(&starts[1], 3, search->centre_to_centre);
     const int start_count = !options->initial && tl_length(search->centre_to_centre) > 0 ? 2 : 1;
     tl_registration best = {.verdict = TL_VERDICT_NO_OVERLAP}, found;
-    /* A fine texture in a plain shape shows nothing at coarse levels, which then lead away from a good start. */
-    for (int coarsest = search->levels - 1; coarsest >= 0 && best.verdict != TL_VERDICT_REGISTERED; coarsest--)
+    /* A fine texture in a plain shape shows nothing at coarse levels, which then lead away from a good start.
+     */
+    for (int coarsest = search->levels - 1; coarsest >= 0 && best.verdict != TL_VERDICT_REGISTERED;
+         coarsest--)
         for (int i = 0; i < start_count && best.verdict != TL_VERDICT_REGISTERED; i++) {
             TL_TRY(attempt(&self, &starts[i], coarsest, &found, error));
-            if (!best.size || found.verdict > best.verdict || found.uncertainty < best.uncertainty) best = found;
+            if (!best.size || found.verdict > best.verdict || found.uncertainty < best.uncertainty)
+                best = found;
         }
     best.reason = REASONS[best.verdict];
     best.evaluations = self.objective.evaluations;

@@ -17,12 +17,13 @@ typedef struct tl_search {
                          tl_error *error);
     void *self;
     int levels;
-    bool has_more_data;      /* for a thorough visit; `prepare` may change it */
+    bool has_more_data;         /* for a thorough visit; `prepare` may change it */
     tl_vector centre_to_centre; /* from the fixed image's to the moving one's */
 } tl_search;
 
 tl_status tl_import_register_options(const tl_context *context, const tl_register_options *theirs,
-                                     const tl_registration *result, tl_register_options *ours, tl_error *error);
+                                     const tl_registration *result, tl_register_options *ours,
+                                     tl_error *error);
 
 tl_status tl_run_search(tl_search *search, const tl_register_options *options, tl_registration *result,
                         tl_error *error);

@@ -1,5 +1,5 @@
-/* Registers a volume to a volume. The pyramids and the points are made on the host, and the metric is summed on
- * the device. */
+/* Registers a volume to a volume. The pyramids and the points are made on the host, and the metric is summed
+ * on the device. */
 #include "core/memory.h"
 #include "estimate/register/metrics.h"
 #include "estimate/register/mirror.h"
@@ -13,7 +13,6 @@ enum {
     FINE_POINTS = 1 << 17,
     THOROUGH_POINTS = 1 << 20,
     FEWEST_POINTS = 256,
-    FEWEST_VOXELS = 2000, /* of the coarsest level */
     THINNEST_COARSE_OVERLAP = 3,
     POINTS_TO_A_TASK = 1024,
     POINTS_TO_A_REGION = 8, /* at least */
@@ -55,7 +54,8 @@ static tl_status compare(volume_pair *self, tl_comparison kind, tl_error *error)
     return status == TL_OK ? tl_mirror_download(self->context, output, error) : status;
 }
 
-/* `factors` weigh the sums of J, f J and m J. A motion acts before the map, whose transpose leads back to it. */
+/* `factors` weigh the sums of J, f J and m J. A motion acts before the map, whose transpose leads back to it.
+ */
 static void gather_gradients(const volume_pair *self, const double factors[3], tl_similarity *similarity)
 {
     similarity->parts = (int)self->job.parts;
@@ -63,9 +63,10 @@ static void gather_gradients(const volume_pair *self, const double factors[3], t
         const double *sums = self->sums[part];
         tl_affine gradient = {0};
         for (int i = 0; i < 12; i++) {
-            const double by_map =
-                factors[0] * sums[TL_SUM_J + i] + factors[1] * sums[TL_SUM_FJ + i] + factors[2] * sums[TL_SUM_MJ + i];
-            for (int row = 0; row < 3; row++) gradient.rows[row][i % 4] += self->job.map.rows[i / 4][row] * by_map;
+            const double by_map = factors[0] * sums[TL_SUM_J + i] + factors[1] * sums[TL_SUM_FJ + i] +
+                                  factors[2] * sums[TL_SUM_MJ + i];
+            for (int row = 0; row < 3; row++)
+                gradient.rows[row][i % 4] += self->job.map.rows[i / 4][row] * by_map;
         }
         similarity->gradients[part] = gradient;
     }
@@ -84,7 +85,8 @@ static tl_status measure_correlation(volume_pair *self, tl_similarity *similarit
 }
 
 /* A point's pull depends on the whole histogram, so the gradient takes a second pass. */
-static tl_status measure_information(volume_pair *self, tl_detail detail, tl_similarity *similarity, tl_error *error)
+static tl_status measure_information(volume_pair *self, tl_detail detail, tl_similarity *similarity,
+                                     tl_error *error)
 {
     const int bins = self->job.bins;
     TL_TRY(compare(self, TL_COMPARE_HISTOGRAM, error));
@@ -98,15 +100,16 @@ static tl_status measure_information(volume_pair *self, tl_detail detail, tl_sim
     return TL_OK;
 }
 
-static tl_status measure(void *argument, const tl_affine *transform, tl_detail detail, tl_similarity *similarity,
-                         tl_error *error)
+static tl_status measure(void *argument, const tl_affine *transform, tl_detail detail,
+                         tl_similarity *similarity, tl_error *error)
 {
     volume_pair *self = argument;
     const tl_affine to_index = tl_affine_inverse(&self->loaded->placement);
     tl_comparing *job = &self->job;
     job->map = tl_affine_after(&to_index, transform);
     tl_affine_set_column(&job->map, 3, tl_affine_point(&job->map, self->points.centre));
-    job->parts = tl_clamp(job->count / (detail == TL_IN_PARTS ? POINTS_TO_A_REGION : POINTS_TO_A_TASK), 1, TL_MOST_PARTS);
+    job->parts = tl_clamp(job->count / (detail == TL_IN_PARTS ? POINTS_TO_A_REGION : POINTS_TO_A_TASK), 1,
+                          TL_MOST_PARTS);
     return self->metric == TL_METRIC_CORRELATION ? measure_correlation(self, similarity, error)
                                                  : measure_information(self, detail, similarity, error);
 }
@@ -144,7 +147,8 @@ static tl_status load(volume_pair *self, const tl_scaled_image *moving, tl_error
         TL_TRY(tl_mirror_upload(self->context, &self->mirrors.volume, tl_array_of_scaled(moving), error));
     self->loaded = moving;
     TL_TRY(tl_mirror_upload(self->context, &self->mirrors.points,
-                            tl_host_array(self->points.columns, TL_FLOAT32, 1, 4, self->points.count), error));
+                            tl_host_array(self->points.columns, TL_FLOAT32, 1, 4, self->points.count),
+                            error));
     memcpy(self->job.size, moving->size, sizeof moving->size);
     self->job.volume = self->mirrors.volume.device.data;
     self->job.points = self->mirrors.points.device.data;
@@ -160,7 +164,8 @@ static tl_status prepare(void *argument, tl_visit visit, tl_objective *objective
                           *fixed = &self->fixed.levels[self->finest + visit.level];
     const tl_points *points = &self->points;
     const int64_t wanted = visit.level > 0 ? COARSE_POINTS : visit.thorough ? THOROUGH_POINTS : FINE_POINTS;
-    TL_TRY(tl_pick_points(self->context->pool, moving, fixed, &result->transform, wanted, &self->points, error));
+    TL_TRY(
+        tl_pick_points(self->context->pool, moving, fixed, &result->transform, wanted, &self->points, error));
     result->overlap = points->voxels / (double)tl_element_count(fixed->size);
     self->search.has_more_data = points->voxels > 2 * (double)points->count;
     objective->measure = measure;
@@ -173,35 +178,15 @@ static tl_status prepare(void *argument, tl_visit visit, tl_objective *objective
     return result->verdict == TL_VERDICT_REGISTERED ? load(self, moving, error) : TL_OK;
 }
 
-/* At each level the two have voxels of about one size. The search ends where the coarser image does. */
-static tl_status build_levels(volume_pair *self, tl_error *error)
-{
-    tl_pyramid *const both[] = {&self->moving, &self->fixed};
-    const double spacings[] = {tl_finest_spacing(self->moving.levels), tl_finest_spacing(self->fixed.levels)};
-    for (int level = 1; level < TL_MOST_SCALES; level++) {
-        const double millimetres = ldexp(fmin(spacings[0], spacings[1]), level);
-        bool halved[2][3], shrinks = false;
-        for (int i = 0; i < 2; i++) {
-            const tl_scaled_image *last = &both[i]->levels[level - 1];
-            const int axes = tl_axes_to_halve(last, millimetres, halved[i]);
-            if (axes > 0 && tl_element_count(last->size) >> axes < FEWEST_VOXELS) return TL_OK;
-            shrinks = shrinks || axes > 0;
-        }
-        if (!shrinks) return TL_OK;
-        for (int i = 0; i < 2; i++) TL_TRY(tl_pyramid_add(self->context, both[i], halved[i], error));
-        if (millimetres <= fmax(spacings[0], spacings[1])) self->finest = level;
-    }
-    return TL_OK;
-}
-
 static tl_status run(volume_pair *self, const tl_placed_volume *moving, const tl_placed_volume *fixed,
                      const tl_register_options *options, tl_registration *result, tl_error *error)
 {
     TL_TRY(tl_pyramid_begin(self->context, moving, 3, "the moving volume", &self->moving, error));
     TL_TRY(tl_pyramid_begin(self->context, fixed, 3, "the fixed volume", &self->fixed, error));
-    TL_TRY(build_levels(self, error));
-    self->search = (tl_search){prepare, self, self->fixed.count - self->finest, false,
-                               tl_moved(tl_middle_of(self->moving.levels), -1, tl_middle_of(self->fixed.levels))};
+    TL_TRY(tl_pyramids_grow(self->context, &self->moving, &self->fixed, &self->finest, error));
+    self->search =
+        (tl_search){prepare, self, self->fixed.count - self->finest, false,
+                    tl_moved(tl_middle_of(self->moving.levels), -1, tl_middle_of(self->fixed.levels))};
     return tl_run_search(&self->search, options, result, error);
 }
 

@@ -15,7 +15,8 @@ typedef struct comparison {
 static void compare_part(void *argument, int64_t part, int worker)
 {
     const comparison *self = argument;
-    self->kernels->compare_part(self->job, part, self->histograms ? self->histograms + worker * self->cells : NULL);
+    self->kernels->compare_part(self->job, part,
+                                self->histograms ? self->histograms + worker * self->cells : NULL);
 }
 
 tl_status tl_cpu_compare(tl_context *context, const tl_comparing *job, tl_error *error)

@@ -16,7 +16,8 @@ static double read_volume(const tl_comparing *job, const double point[4], double
     for (int corner = 0; corner < 8; corner++) {
         const int far[] = {corner & 1, corner >> 1 & 1, corner >> 2};
         const double voxel =
-            job->volume[((cell[2] + far[2]) * job->size[1] + cell[1] + far[1]) * job->size[0] + cell[0] + far[0]];
+            job->volume[((cell[2] + far[2]) * job->size[1] + cell[1] + far[1]) * job->size[0] + cell[0] +
+                        far[0]];
         double weights[3];
         for (int i = 0; i < 3; i++) weights[i] = far[i] ? fraction[i] : 1 - fraction[i];
         value += weights[0] * weights[1] * weights[2] * voxel;
@@ -37,7 +38,8 @@ static double spline_slope(double at) { return fmax(1 - fabs(at + 0.5), 0) - fma
 static void add_point(const tl_comparing *job, int64_t index, double *sums)
 {
     const float *column = job->points + index;
-    const double point[] = {column[0], column[job->count], column[2 * job->count], 1}, f = column[3 * job->count];
+    const double point[] = {column[0], column[job->count], column[2 * job->count], 1},
+                 f = column[3 * job->count];
     double slope[3] = {0, 0, 0}, factors[3] = {0, 0, 0};
     const double m = read_volume(job, point, slope), clamped = fmin(fmax(m, 1), job->bins - 2);
     if (isnan(m)) return;
