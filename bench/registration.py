@@ -37,7 +37,9 @@ class Pair:
     truth: Array
 
     def error(self, transform: Array) -> float:
-        corners = np.array([(*c, 1) for c in itertools.product(*((0, n - 1) for n in self.fixed.shape[::-1]))])
+        corners = np.array(
+            [(*c, 1) for c in itertools.product(*((0, n - 1) for n in self.fixed.shape[::-1]))]
+        )
         missed = (transform - self.truth[:3]) @ self.placement @ corners.T
         return float(np.linalg.norm(np.linalg.solve(self.placement[:3, :3], missed), axis=0).max())
 
@@ -90,7 +92,9 @@ def with_simpleitk(pair: Pair, metric: str, points: int, threads: int) -> Array:
     if threads:
         sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     fixed, moving = image(pair.fixed), image(pair.moving)
-    motion = sitk.Euler3DTransform(fixed.TransformContinuousIndexToPhysicalPoint([(n - 1) / 2 for n in fixed.GetSize()]))
+    motion = sitk.Euler3DTransform(
+        fixed.TransformContinuousIndexToPhysicalPoint([(n - 1) / 2 for n in fixed.GetSize()])
+    )
     method = sitk.ImageRegistrationMethod()
     if metric == "correlation":
         method.SetMetricAsCorrelation()
@@ -99,7 +103,11 @@ def with_simpleitk(pair: Pair, metric: str, points: int, threads: int) -> Array:
     shrinks, shares = (4, 2, 1), (1 / 8, 1 / 8, 1)
     method.SetMetricSamplingStrategy(method.RANDOM)
     method.SetMetricSamplingPercentagePerLevel(
-        [min(1, points * share * shrink**3 / pair.fixed.size) for shrink, share in zip(shrinks, shares, strict=True)], 1
+        [
+            min(1, points * share * shrink**3 / pair.fixed.size)
+            for shrink, share in zip(shrinks, shares, strict=True)
+        ],
+        1,
     )
     # Images of the gradients cost more than they save, with so few points.
     method.MetricUseFixedImageGradientFilterOff()
@@ -116,26 +124,33 @@ def with_simpleitk(pair: Pair, metric: str, points: int, threads: int) -> Array:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("volume")
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--size", type=int, help="resample the volume to this many voxels each way")
     parser.add_argument("--order", type=int, default=3, help="of the spline that moves it")
     parser.add_argument("--device", nargs="+", default=["cpu"])
     parser.add_argument("--threads", type=int, default=0)
-    parser.add_argument("--simpleitk", type=int, nargs="*", metavar="POINTS", help="also time it, with so many points")
+    parser.add_argument(
+        "--simpleitk", type=int, nargs="*", metavar="POINTS", help="also time it, with so many points"
+    )
     parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     flags = parser.parse_args()
     clock = time.process_time if flags.cpu_time else time.perf_counter
     methods: dict[str, Callable[[Pair, str], Array]] = {
-        f"tomolith, {device}": partial(with_tomolith, device=device, threads=flags.threads) for device in flags.device
+        f"tomolith, {device}": partial(with_tomolith, device=device, threads=flags.threads)
+        for device in flags.device
     }
     for points in () if flags.simpleitk is None else flags.simpleitk or (2**15, 2**17):
         methods[f"SimpleITK, {points} points"] = partial(with_simpleitk, points=points, threads=flags.threads)
     volume, placement = load(flags.volume, flags.size)
     results: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for seed in range(flags.seeds):
-        for (metric, pair), name in itertools.product(moved_pairs(volume, placement, seed, flags.order).items(), methods):
+        for (metric, pair), name in itertools.product(
+            moved_pairs(volume, placement, seed, flags.order).items(), methods
+        ):
             start = clock()
             try:
                 error = pair.error(methods[name](pair, metric))
@@ -145,7 +160,9 @@ def main() -> None:
     print("| Metric | Program | Median error | Largest error | Median seconds |\n|---|---|---|---|---|")
     for (metric, name), rows in results.items():
         errors, seconds = np.transpose(rows)
-        print(f"| {metric} | {name} | {np.median(errors):.3f} | {errors.max():.3f} | {np.median(seconds):.3f} |")
+        print(
+            f"| {metric} | {name} | {np.median(errors):.3f} | {errors.max():.3f} | {np.median(seconds):.3f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -78,14 +78,21 @@ def register(
     volume = attenuation_in(moving) if scan is not None and isinstance(moving, Reader) else _values(moving)
     fixed, moving_mask, fixed_mask = _values(fixed), _values(moving_mask), _values(fixed_mask)
     call = Call(volume, fixed, moving_mask, fixed_mask, device=device, threads=threads)
-    source, target = _placed(call, volume, moving_mask, placements[0]), _placed(call, fixed, fixed_mask, placements[1])
+    source, target = (
+        _placed(call, volume, moving_mask, placements[0]),
+        _placed(call, fixed, fixed_mask, placements[1]),
+    )
     found = c.tl_registration()
     with call as context, Watch(progress, "Registering") as watch:
-        options = c.tl_register_options(model=model, metric=metric, initial=_affine.optional(initial), **watch.fields)
+        options = c.tl_register_options(
+            model=model, metric=metric, initial=_affine.optional(initial), **watch.fields
+        )
         if scan is None:
             c.tl_register(context, source, target, options, found)
         else:
-            c.tl_register_radiographs(context, source, checked(scan), target.values, target.mask, options, found)
+            c.tl_register_radiographs(
+                context, source, checked(scan), target.values, target.mask, options, found
+            )
     if found.verdict != c.TL_VERDICT_REGISTERED:
         raise RuntimeError(f"the registration failed: {text(found.reason)}")
     return Registration(

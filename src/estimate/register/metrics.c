@@ -75,7 +75,7 @@ tl_value_map tl_map_values(const float *values, int64_t count, double low, doubl
     for (int64_t i = 0; i < taken; i++) {
         sample[kept] =
             values[(int64_t)(((double)i + tl_uniform((uint64_t)i)) * (double)count / (double)taken)];
-        kept += !isnan(sample[kept]);
+        if (!isnan(sample[kept])) kept++;
     }
     qsort(sample, kept, sizeof *sample, tl_compare_doubles);
     spread range = {0, 0, 0};
