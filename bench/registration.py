@@ -10,6 +10,7 @@ over the fixed volume's corners, in its voxels.
 """
 
 import argparse
+import importlib
 import itertools
 import math
 import time
@@ -80,7 +81,7 @@ def with_tomolith(pair: Pair, metric: str, **options: Any) -> Array:
 
 def with_simpleitk(pair: Pair, metric: str, points: int, threads: int) -> Array:
     """Three levels, with this many random points at the finest and an eighth as many before."""
-    import SimpleITK as sitk  # noqa: N813
+    sitk: Any = importlib.import_module("SimpleITK")  # only this comparison needs it
 
     def image(values: Array) -> Any:
         made, spacing = sitk.GetImageFromArray(values), np.linalg.norm(pair.placement[:3, :3], axis=0)
