@@ -24,7 +24,8 @@ def test_a_calibration_that_the_motors_contradict_is_searched_for():
     edit(path, "CalibValue=-13.5", "CalibValue=-1.5")
     found = report("info", path)
     assert found["auto_axis_column"]
-    assert ["CalibValue" in found["unapplied"][0], "slant" in found["unapplied"][1]] == [True, True]
+    assert ["CalibValue" in line for line in found["unapplied"]] == [True]
+    assert abs(check(path)["scan"]["slant"]) == pytest.approx(np.degrees(np.arctan(6 / 60)))
 
 
 def test_a_real_stage_to_one_side(data):
