@@ -91,6 +91,8 @@ tl_status run_centre(cli_run *run)
     TRY(status);
     if (!run->json && job->axis.found_column) printf("axis_column = %.2f\n", job->axis.axis_column);
     if (!run->json && job->axis.found_roll) printf("roll = %.3f\n", job->axis.roll_degrees);
+    if (!run->json && job->axis.range_degrees != 0)
+        printf("# And under [angles]: range = %.12g\n", job->axis.range_degrees);
     if (cli_wants_summary(run)) cli_print_axis(stderr, &job->axis);
     if (job->sweep) TRY(write_sweep(run, job));
     return cli_print_json(run, report_json(job, &data));

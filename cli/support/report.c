@@ -137,6 +137,8 @@ void cli_print_axis(FILE *stream, const tl_centre_report *report)
     if (report->found_roll)
         cli_row(stream, report->found_column ? "" : "Found", "a roll of %g +/- %.2g degrees",
                 report->roll_degrees, report->roll_degrees_error);
+    if (report->range_degrees != 0)
+        cli_row(stream, "", "a turn the other way, with a range of %.10g degrees", report->range_degrees);
     if (report->found_column || report->found_roll)
         cli_row(stream, "", "with a confidence of %.2f, in %s", report->confidence,
                 cli_seconds(report->seconds).text);

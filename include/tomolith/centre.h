@@ -25,21 +25,26 @@ typedef struct tl_centre_report {
     double confidence;             /* from 0 to 1; below 0.5, check the result by eye */
     bool found_column, found_roll; /* the rest is the scan's own */
     double seconds;
+    double motion; /* the RMS pixels by which views surely lie apart; the confidence falls with it */
+    double
+        range_degrees; /* if the scan turns against the sense that was assumed, the range it now has; or 0 */
 } tl_centre_report;
 
 static inline tl_centre_report tl_centre_report_defaults(void)
 {
-    tl_centre_report report = {sizeof report, 0, 0, 0, 0, 0, false, false, 0};
+    tl_centre_report report = {sizeof report, 0, 0, 0, 0, 0, false, false, 0, 0, 0};
     return report;
 }
 
 /* The scan's own axis column is ignored. Arrays are as for tl_reconstruct. Where the projections cannot
- * tell, this fails with TL_ERROR_INPUT and a sentence that says why. */
+ * tell, or clearly contradict the scan's sense of rotation or its shifts, this fails with TL_ERROR_INPUT and
+ * a sentence that says why. */
 TL_API tl_status tl_find_centre(tl_context *context, const tl_scan *scan, const tl_array *projections,
                                 const tl_centre_options *options, tl_centre_report *report, tl_error *error);
 
 /* Finds whatever the dataset has as "auto", reading only the rows and views that it needs, and puts it into
- * the dataset's scan and grid: describe the dataset again afterwards. With nothing to find, it reports what
+ * the dataset's scan and grid: describe the dataset again afterwards. A sense of rotation that no file stated
+ * becomes the one that fits better. With nothing to find, it reports what
  * the scan has. A search that is only a format's default leaves a warning if it fails. `report` may be NULL.
  */
 TL_API tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_centre_report *report,

@@ -12,13 +12,19 @@ Setting = float | Literal["auto"] | None
 
 @dataclass(frozen=True)
 class Centre:
-    """A scan's `axis_column` and `roll`, with their standard errors. `confidence` is from 0 to 1."""
+    """A scan's `axis_column` and `roll`, with their standard errors. `confidence` is from 0 to 1.
+
+    It falls with `motion`, the pixels by which views surely lie apart. `range` is set where a Dataset's scan
+    turns against the sense that was assumed.
+    """
 
     axis_column: float
     roll: float
     axis_column_error: float
     roll_error: float
     confidence: float
+    motion: float = 0.0
+    range: float | None = None
 
 
 def is_auto(setting: Setting) -> bool:
@@ -34,6 +40,8 @@ def from_c(report: c.tl_centre_report) -> Centre:
         report.axis_column_error,
         report.roll_degrees_error,
         report.confidence,
+        report.motion,
+        report.range_degrees or None,
     )
 
 

@@ -90,6 +90,8 @@ class Dataset:
                 if report.found_column or report.found_roll:
                     self.centre = _centre.from_c(report)
                     options.update(axis_column=report.axis_column, roll=report.roll_degrees)  # for reopening
+                if report.range_degrees:
+                    options.update(range=report.range_degrees)
         self.scan, self.grid = _scan.copy_of(info.scan), _grid.from_c(info.grid)
         self.projections = self._part("projections")
         self.flats = self._part("flats") if info.flats else None

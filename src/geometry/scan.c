@@ -345,6 +345,20 @@ tl_status tl_scan_copy(const tl_scan *scan, tl_scan **copy, tl_error *error)
     return tl_scan_create(&options, copy, error);
 }
 
+tl_status tl_reversed_scan(const tl_scan *scan, double degrees, tl_scan **reversed, tl_error *error)
+{
+    tl_scan_options options = scan->options;
+    double *angles = tl_allocate(options.views, sizeof *angles, error);
+    if (!angles) return TL_ERROR_MEMORY;
+    for (int64_t view = 0; view < options.views; view++)
+        angles[view] = degrees - (scan->degrees[view] - degrees);
+    options.degrees = angles;
+    options.vectors = NULL;
+    const tl_status status = tl_scan_create(&options, reversed, error);
+    free(angles);
+    return status;
+}
+
 tl_status tl_scan_with_views(const tl_scan *scan, const tl_view *views, int64_t count, tl_scan **made,
                              tl_error *error)
 {

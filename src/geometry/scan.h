@@ -54,6 +54,9 @@ tl_ray tl_tangent_ray(const tl_scan *scan, int64_t view, double column, double r
 
 tl_status tl_scan_copy(const tl_scan *scan, tl_scan **copy, tl_error *error);
 
+/* For a scan with angles: the one that turns the other way, and has the angle `degrees` in the same view. */
+tl_status tl_reversed_scan(const tl_scan *scan, double degrees, tl_scan **reversed, tl_error *error);
+
 /* The same rays with rows and columns swapped. */
 tl_status tl_scan_transpose(const tl_scan *scan, tl_scan **transposed, tl_error *error);
 

@@ -11,22 +11,23 @@ tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset, tl_ce
 {
     if (!context || !dataset)
         return TL_FAIL(error, TL_ERROR_INPUT, "a search for the axis needs a context and a dataset");
-    const bool may_fall_back = !dataset->asks_for_search;
+    bool is_contradicted = false;
     const char *path = dataset->settings.path;
     tl_error cause;
-    tl_status status = tl_search_dataset(context, dataset, report, &cause);
-    if (status == TL_ERROR_INPUT && may_fall_back && dataset->auto_roll) {
+    tl_status status = tl_search_dataset(context, dataset, report, &is_contradicted, &cause);
+    if (status == TL_ERROR_INPUT && !dataset->asks_for_search && !is_contradicted && dataset->auto_roll) {
         tl_context_warn(context, "%s: %s; the roll stays 0, unless roll (--roll) states it", path,
                         cause.message);
         dataset->auto_roll = false;
-        status = tl_search_dataset(context, dataset, report, &cause);
+        status = tl_search_dataset(context, dataset, report, &is_contradicted, &cause);
     }
-    if (status == TL_ERROR_INPUT && may_fall_back) {
+    if (status == TL_ERROR_INPUT && !dataset->asks_for_search && !is_contradicted) {
         tl_context_warn(context,
                         "%s: %s; the axis stays in the middle, unless axis_column (--axis-column) places it",
                         path, cause.message);
         dataset->search_failed = true;
-        status = tl_search_dataset(context, dataset, report, &cause); /* which now reports the scan's own */
+        status = tl_search_dataset(context, dataset, report, &is_contradicted,
+                                   &cause); /* which now reports the scan's own */
     }
     return status == TL_OK ? TL_OK : TL_FAIL(error, status, "%s", cause.message);
 }

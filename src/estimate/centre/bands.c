@@ -1,16 +1,11 @@
 #include "estimate/centre/bands.h"
 
 #include "core/memory.h"
+#include "estimate/centre/steady_rows.h"
 
 #include <stdlib.h>
 
-enum {
-    PARALLEL_BANDS = 12,
-    CONE_BANDS_A_SIDE = 3,
-    MOST_FIELD_FRAMES = 16,
-    BATCH_PIXELS = 1 << 22,
-    NARROWEST_LEVEL = 24
-};
+enum { PARALLEL_BANDS = 12, CONE_BANDS_A_SIDE = 3, BATCH_PIXELS = 1 << 22, NARROWEST_LEVEL = 24 };
 
 typedef struct reading {
     tl_bands *bands;
@@ -23,6 +18,8 @@ typedef struct reading {
     int64_t *indices;                  /* of the frames to fetch */
     tl_array batch;                    /* no data if the projections are at hand */
     int64_t first_view;
+    bool at_hand, has_flat, is_steadied;
+    tl_steady_rows steady;
 } reading;
 
 /* Close together near the mid-plane, where opposite rays nearly coincide, and further apart away from it. */
@@ -91,29 +88,33 @@ static tl_row_span rows_around(const tl_bands *bands, double low, double high)
 
 static int64_t pixels_of(const reading *self) { return self->starts[self->bands->count] * self->columns; }
 
-static tl_status fetch(reading *self, const tl_frame_source *source, int64_t count, tl_error *error)
+static tl_status fetch(reading *self, int64_t count, tl_error *error)
 {
     const tl_bands *bands = self->bands;
-    tl_array part = tl_array_slice(&self->batch, 0, 0, count);
-    return tl_fetch_rows(bands->input->context, source, self->indices, self->spans, bands->count, &part,
-                         error);
+    const tl_array part = tl_array_slice(&self->batch, 0, 0, count);
+    if (self->is_steadied)
+        return tl_fetch_steady_rows(&self->steady, self->indices, self->spans, bands->count, &part, error);
+    return tl_fetch_rows(bands->input->context, &bands->input->projections, self->indices, self->spans,
+                         bands->count, &part, error);
 }
 
-static tl_status average_field(reading *self, const tl_frame_source *source, float *mean, tl_error *error)
+static tl_status read_fields(reading *self, tl_error *error)
 {
-    int64_t frames = tl_source_frames(source), count = tl_min(frames, MOST_FIELD_FRAMES);
-    const float *values = self->batch.data;
-    for (int64_t i = 0; i < count; i++) {
-        self->indices[0] = i * frames / count;
-        TL_TRY(fetch(self, source, 1, error));
-        for (int64_t pixel = 0; pixel < pixels_of(self); pixel++) mean[pixel] += values[pixel] / (float)count;
-    }
-    return TL_OK;
+    const tl_bands *bands = self->bands;
+    const tl_centre_input *input = bands->input;
+    if (self->is_steadied) return tl_steady_rows_init(&self->steady, input, bands->axis, error);
+    if (!input->intensities) return TL_OK;
+    self->has_flat = tl_source_frames(&input->flats) > 0;
+    const tl_array frame = tl_array_slice(&self->batch, 0, 0, 1);
+    TL_TRY(
+        tl_average_rows(input->context, &input->flats, self->spans, bands->count, &frame, self->flat, error));
+    return tl_average_rows(input->context, &input->darks, self->spans, bands->count, &frame, self->dark,
+                           error);
 }
 
 /* Shares one column of a band among its rows: by a smooth bell for the value, and by the bell's slope for the
  * rest. Those add up to 0 even where a pixel is missing. */
-static void weigh_column(reading *self, int64_t band, int64_t column, bool has_flat)
+static void weigh_column(reading *self, int64_t band, int64_t column)
 {
     const tl_bands *bands = self->bands;
     double middle = row_within(bands, band, column), totals[TL_PLANES] = {0};
@@ -122,7 +123,7 @@ static void weigh_column(reading *self, int64_t band, int64_t column, bool has_f
     for (int pass = 0; pass < 2; pass++)
         for (int64_t row = span.first; row < span.first + span.count; row++) {
             int64_t pixel = (self->starts[band] + row - self->spans[band].first) * self->columns + column;
-            double open = has_flat ? self->flat[pixel] - self->dark[pixel] : 1;
+            double open = self->has_flat ? self->flat[pixel] - self->dark[pixel] : 1;
             if (!(open > 0 && open <= FLT_MAX)) continue;
             double x = ((double)row - middle) / bands->reach, bell = (1 - x * x) * (1 - x * x);
             double slope = 4 * x * (1 - x * x) / bands->reach;
@@ -142,8 +143,7 @@ static void weigh_band(void *argument, int64_t band, int worker)
 {
     (void)worker;
     reading *self = argument;
-    bool has_flat = self->bands->input->intensities && tl_source_frames(&self->bands->input->flats) > 0;
-    for (int64_t column = 0; column < self->columns; column++) weigh_column(self, band, column, has_flat);
+    for (int64_t column = 0; column < self->columns; column++) weigh_column(self, band, column);
 }
 
 static void add_row(const tl_array *frames, int64_t frame, int64_t row, const float *restrict weights,
@@ -180,7 +180,7 @@ static void sum_view(void *argument, int64_t index, int worker)
     (void)worker;
     const reading *self = argument;
     const tl_bands *bands = self->bands;
-    bool at_hand = tl_source_is_at_hand(&bands->input->projections);
+    const bool at_hand = self->at_hand;
     const tl_array *frames = at_hand ? &bands->input->projections.array : &self->batch;
     int64_t view = self->first_view + index, frame = at_hand ? bands->pairing->views[view].index : index;
     for (int64_t band = 0; band < bands->count; band++) {
@@ -207,8 +207,7 @@ static tl_status start_reading(reading *self, tl_error *error)
         self->starts[band + 1] = self->starts[band] + self->spans[band].count;
     }
     int64_t pixels = pixels_of(self), frames = 1;
-    if (!tl_source_is_at_hand(&bands->input->projections))
-        frames = tl_min(tl_ceil_div(BATCH_PIXELS, pixels), bands->pairing->view_count);
+    if (!self->at_hand) frames = tl_min(tl_ceil_div(BATCH_PIXELS, pixels), bands->pairing->view_count);
     self->batch = tl_host_array(tl_allocate_aligned(frames * pixels, sizeof(float), error), TL_FLOAT32,
                                 frames, self->starts[bands->count], self->columns);
     self->indices = tl_allocate(frames, sizeof *self->indices, error);
@@ -226,18 +225,14 @@ static tl_status read_views(reading *self, tl_error *error)
     const tl_centre_input *input = self->bands->input;
     const tl_pairing *pairing = self->bands->pairing;
     TL_TRY(start_reading(self, error));
-    if (input->intensities) {
-        TL_TRY(average_field(self, &input->flats, self->flat, error));
-        TL_TRY(average_field(self, &input->darks, self->dark, error));
-    }
+    TL_TRY(read_fields(self, error));
     tl_pool_run(input->context->pool, self->bands->count, weigh_band, self);
-    bool at_hand = tl_source_is_at_hand(&input->projections);
-    int64_t batch = at_hand ? pairing->view_count : self->batch.shape[0];
+    int64_t batch = self->at_hand ? pairing->view_count : self->batch.shape[0];
     for (; self->first_view < pairing->view_count; self->first_view += batch) {
         int64_t count = tl_min(batch, pairing->view_count - self->first_view);
-        if (!at_hand) {
+        if (!self->at_hand) {
             for (int64_t i = 0; i < count; i++) self->indices[i] = pairing->views[self->first_view + i].index;
-            TL_TRY(fetch(self, &input->projections, count, error));
+            TL_TRY(fetch(self, count, error));
         }
         tl_pool_run(input->context->pool, count, sum_view, self);
     }
@@ -247,12 +242,16 @@ static tl_status read_views(reading *self, tl_error *error)
 tl_status tl_read_bands(const tl_centre_input *input, const tl_pairing *pairing, tl_axis axis, bool spread,
                         tl_bands *bands, tl_error *error)
 {
-    *bands = (tl_bands){.input = input, .pairing = pairing, .axis = axis, .planes = 1};
+    *bands = (tl_bands){.input = input, .pairing = pairing, .axis = axis, .sense = 1, .planes = 1};
+    if (input->scan->options.rows >= TL_FEWEST_RISING_ROWS) bands->planes = 2;
     if (input->find_roll) bands->planes = tl_scan_is_cone(input->scan) && !pairing->seam ? 3 : 2;
     place_bands(bands, spread);
     TL_TRY(allocate_levels(bands, error));
     reading self = {.bands = bands, .columns = input->scan->options.columns};
+    self.is_steadied = tl_needs_steadying(input->scan);
+    self.at_hand = tl_source_is_at_hand(&input->projections) && !self.is_steadied;
     tl_status status = read_views(&self, error);
+    tl_steady_rows_free(&self.steady);
     void *buffers[] = {self.batch.data, self.indices, self.flat, self.dark, self.weights, self.offsets};
     for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) free(buffers[i]);
     return status == TL_OK ? tl_clean_bands(bands, error) : status;

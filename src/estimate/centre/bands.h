@@ -5,13 +5,14 @@
 #include "estimate/centre/pairing.h"
 #include "estimate/centre/source.h"
 
-enum { TL_MOST_BANDS = 32, TL_MOST_LEVELS = 24 };
+enum { TL_MOST_BANDS = 32, TL_MOST_LEVELS = 24, TL_FEWEST_RISING_ROWS = 8 };
 
 typedef struct tl_centre_input {
     tl_context *context;
     const tl_scan *scan;
     tl_frame_source projections, flats, darks;
     bool intensities, find_roll;
+    bool assumes_sense; /* nothing states the sense of rotation */
 } tl_centre_input;
 
 /* Where the axis lands: its column on the central row, and the tangent of the roll. */
@@ -19,7 +20,7 @@ typedef struct tl_axis {
     double column, tangent;
 } tl_axis;
 
-/* What a band holds of the line integrals. The later ones serve only the search for a roll. */
+/* What a band holds of the line integrals. The later ones show a roll, or views that moved upwards. */
 typedef enum tl_plane {
     TL_PLANE_VALUE,
     TL_PLANE_RISE,  /* their change from one row to the next */
@@ -39,6 +40,7 @@ typedef struct tl_bands {
     tl_axis axis;               /* that they were cut for */
     double rows[TL_MOST_BANDS]; /* where each crosses that axis's column; a cone's first is its mid-plane */
     double reach;               /* half a band's height, in rows */
+    int sense;                  /* -1 to pair the rays as if the angles ran the other way */
     int64_t count, planes;
     tl_level levels[TL_MOST_LEVELS]; /* each half as wide as the one before */
     int64_t level_count;

@@ -39,8 +39,10 @@ static void place_taps(void *argument, int64_t line, int worker)
     const tl_line_maker *self = argument;
     const tl_pairing *pairing = self->bands->pairing;
     double direction = pairing->directions[line / 2] + (double)(line % 2) * TL_PI;
-    tl_view_cursor at = tl_locate_angle(pairing, direction + self->fan_angles[0]);
-    for (int64_t i = 0; i < line_room(self); i++) {
+    const int sense = self->bands->sense;
+    const int64_t first = sense > 0 ? 0 : line_room(self) - 1;
+    tl_view_cursor at = tl_locate_angle(pairing, direction + self->fan_angles[first]);
+    for (int64_t i = first; i >= 0 && i < line_room(self); i += sense) {
         double angle = direction + self->fan_angles[i];
         while (angle + TL_SAME_ANGLE >= at.next_angle) at = tl_next_view(pairing, at);
         float share = (float)((angle - at.angle) / (at.next_angle - at.angle));
@@ -62,7 +64,8 @@ tl_status tl_line_maker_init(tl_line_maker *maker, const tl_bands *bands, int64_
     maker->taps = tl_allocate_aligned(lines * room, sizeof *maker->taps, error);
     if (!maker->fan_angles || !maker->taps || !maker->seam_weights || !maker->scratch) return TL_ERROR_MEMORY;
     for (int64_t i = 0; i < room; i++)
-        maker->fan_angles[i] = tl_fan_angle(bands->input->scan, (double)((i - middle) * maker->bin));
+        maker->fan_angles[i] =
+            bands->sense * tl_fan_angle(bands->input->scan, (double)((i - middle) * maker->bin));
     if (bands->pairing->seam)
         weigh_seam(maker);
     else
@@ -132,8 +135,13 @@ static void take_slopes(const float *line, int64_t half, int64_t step, float *re
     }
 }
 
-tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t band, int64_t direction,
-                           double column, int worker)
+static float *scratch_of(const tl_line_maker *self, int worker)
+{
+    return self->scratch + (int64_t)worker * WORKER_LINES * line_room(self);
+}
+
+static tl_line_pair make_lines(const tl_line_maker *maker, int64_t plane, bool for_roll, int64_t band,
+                               int64_t direction, double column, int worker)
 {
     const tl_bands *bands = maker->bands;
     double place = (column + 0.5) / (double)maker->bin - 0.5;
@@ -144,7 +152,7 @@ tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t ba
     if (around.half < TL_SLOPE_REACH) return (tl_line_pair){0};
 
     int64_t room = line_room(maker);
-    float *scratch = maker->scratch + (int64_t)worker * WORKER_LINES * room, *line = scratch + around.half;
+    float *scratch = scratch_of(maker, worker), *line = scratch + around.half;
     float *near = scratch + (1 + 2 * plane) * room, *far = near + room;
     const float *sinogram = tl_band_line(bands, maker->level, plane, band, 0) + around.axis;
     float rows_per_sample = (float)((double)maker->bin * tl_pixel_aspect(bands->input->scan));
@@ -159,7 +167,7 @@ tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t ba
                   around, true, far + around.half);
             level_rays(maker, far + around.half, around.half, line);
         }
-        for (int64_t i = -around.half; plane == TL_PLANE_RISE && i <= around.half; i++)
+        for (int64_t i = -around.half; for_roll && i <= around.half; i++)
             line[i] *= (float)-i * rows_per_sample;
         if (side == 0)
             take_slopes(line, around.half, 1, near);
@@ -167,4 +175,33 @@ tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t ba
             take_slopes(line, around.half, -1, far);
     }
     return (tl_line_pair){near, far, 2 * (around.half - TL_SLOPE_REACH) + 1};
+}
+
+tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t band, int64_t direction,
+                           double column, int worker)
+{
+    return make_lines(maker, plane, plane == TL_PLANE_RISE, band, direction, column, worker);
+}
+
+tl_line_pair tl_make_rises(const tl_line_maker *maker, int64_t band, int64_t direction, double column,
+                           int worker)
+{
+    return make_lines(maker, TL_PLANE_RISE, false, band, direction, column, worker);
+}
+
+tl_line_pair tl_make_neighbours(const tl_line_maker *maker, int64_t band, int64_t view, int worker)
+{
+    const tl_paired_view *at = maker->bands->pairing->views + view;
+    const double before = at->angle - at[-1].angle, after = at[1].angle - at->angle;
+    /* A turn bends the path of a detail at the rim by this many pixels. */
+    const double bend = before * after / 2 * (double)(maker->width * maker->bin) / 2;
+    if (!at[-1].joined || !at->joined || bend > 0.25) return (tl_line_pair){0};
+    const int64_t width = maker->width, half = (width - 1) / 2 - 1;
+    const float *own = tl_band_line(maker->bands, maker->level, TL_PLANE_VALUE, band, view);
+    float *line = scratch_of(maker, worker), *near = line + line_room(maker), *far = near + line_room(maker);
+    for (int64_t i = 0; i < width; i++)
+        line[i] = between(own[i - width], own[i + width], (float)(before / (before + after)));
+    take_slopes(own + half + 1, half, 1, near);
+    take_slopes(line + half + 1, half, 1, far);
+    return (tl_line_pair){near, far, 2 * (half - TL_SLOPE_REACH) + 1};
 }

@@ -37,3 +37,11 @@ typedef struct tl_line_pair {
  * what those gain for each unit by which the roll's tangent exceeds the band's. */
 tl_line_pair tl_make_lines(const tl_line_maker *maker, int64_t plane, int64_t band, int64_t direction,
                            double column, int worker);
+
+/* What the slopes gain from one row to the next. They take the memory of TL_PLANE_RISE's lines. */
+tl_line_pair tl_make_rises(const tl_line_maker *maker, int64_t band, int64_t direction, double column,
+                           int worker);
+
+/* The slopes of one view, and of what the views on either side lead one to expect; none if those are far.
+ * They take the memory of TL_PLANE_VALUE's lines. */
+tl_line_pair tl_make_neighbours(const tl_line_maker *maker, int64_t band, int64_t view, int worker);

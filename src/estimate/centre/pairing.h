@@ -1,6 +1,7 @@
 /* Which views hold rays that were measured from both sides. Angles are in radians.
  *
- * The ray at fan angle g in view b has the direction b - g. Its opposite is at -g in view b - 2g + pi. */
+ * The ray at fan angle g in view b has the direction b - g. Its opposite is at -g in view b - 2g + pi. The
+ * other sense of rotation is the mirror image, in which g has the other sign, so it needs the same views. */
 #pragma once
 
 #include "geometry/scan.h"

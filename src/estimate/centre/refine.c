@@ -50,7 +50,7 @@ static void measure_line(void *argument, int64_t line, int worker)
     double excess = self->axis.tangent - bands->axis.tangent;
     tl_line_pair slopes = tl_make_lines(&self->maker, TL_PLANE_VALUE, band, direction, column, worker),
                  gains = {0};
-    if (bands->planes > 1)
+    if (bands->input->find_roll)
         gains = tl_make_lines(&self->maker, TL_PLANE_RISE, band, direction, column, worker);
     for (int64_t index = 0; index < self->line_pieces; index++) {
         piece sum = {0};

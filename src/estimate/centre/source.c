@@ -49,3 +49,18 @@ tl_status tl_fetch_rows(tl_context *context, const tl_frame_source *source, cons
     memory->release(context, buffer.memory);
     return status;
 }
+
+tl_status tl_average_rows(tl_context *context, const tl_frame_source *source, const tl_row_span *spans,
+                          int64_t span_count, const tl_array *scratch, float *mean, tl_error *error)
+{
+    enum { MOST_FRAMES = 16 };
+    const int64_t frames = tl_source_frames(source), count = tl_min(frames, MOST_FRAMES),
+                  pixels = tl_element_count(scratch->shape);
+    const float *values = scratch->data;
+    for (int64_t i = 0; i < count; i++) {
+        TL_TRY(tl_fetch_rows(context, source, &(int64_t){i * frames / count}, spans, span_count, scratch,
+                             error));
+        for (int64_t pixel = 0; pixel < pixels; pixel++) mean[pixel] += values[pixel] / (float)count;
+    }
+    return TL_OK;
+}

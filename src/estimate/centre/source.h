@@ -25,3 +25,7 @@ static inline bool tl_source_is_at_hand(const tl_frame_source *source)
  */
 tl_status tl_fetch_rows(tl_context *context, const tl_frame_source *source, const int64_t *frames,
                         const tl_row_span *spans, int64_t span_count, const tl_array *into, tl_error *error);
+
+/* Adds the mean of those spans over a few of the frames to `mean`. `scratch` is as `into`, for one frame. */
+tl_status tl_average_rows(tl_context *context, const tl_frame_source *source, const tl_row_span *spans,
+                          int64_t span_count, const tl_array *scratch, float *mean, tl_error *error);

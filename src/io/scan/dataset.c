@@ -2,6 +2,7 @@
 #include "io/scan/dataset.h"
 
 #include "core/memory.h"
+#include "geometry/scan.h"
 #include "io/path.h"
 #include "io/scan/frames.h"
 #include "io/scan/geometry.h"
@@ -286,6 +287,21 @@ tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double 
     dataset->grid = grid;
     dataset->auto_axis_column &= axis_column == TL_UNSET;
     dataset->auto_roll &= roll_degrees == TL_UNSET;
+    return TL_OK;
+}
+
+tl_status tl_dataset_reverse(tl_dataset *dataset, tl_error *error)
+{
+    tl_settings *settings = &dataset->settings;
+    const double range = -tl_even_range(settings);
+    tl_scan *scan = NULL;
+    TL_TRY(tl_reversed_scan(dataset->scan, tl_setting_or(settings, TL_KEY_START, 0, 0), &scan, error));
+    const tl_status status = tl_set_number(settings, TL_KEY_RANGE, range, error);
+    tl_scan_free(status == TL_OK ? dataset->scan : scan);
+    TL_TRY(status);
+    dataset->scan = scan;
+    tl_note(&dataset->assumptions, "opposite views show that the sample turns the other way, so range is %s",
+            tl_exact_number(range).text);
     return TL_OK;
 }
 

@@ -29,6 +29,10 @@ tl_status tl_scan_with_axis(const tl_scan *scan, double axis_column, double roll
 tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees,
                                 tl_error *error);
 
+/* Negates a range whose sign was assumed, and notes it. The scan of an earlier tl_dataset_describe is freed.
+ */
+tl_status tl_dataset_reverse(tl_dataset *dataset, tl_error *error);
+
 /* A caller's options, which replace the keys of the same names. */
 /* Whether they can stand in for a scan file. */
 bool tl_options_give_geometry(const tl_dataset_options *options);

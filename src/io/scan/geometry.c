@@ -35,6 +35,18 @@ bool tl_sets_angles(const tl_settings *settings)
     return lists_views(settings) || tl_has(settings, TL_KEY_START) || tl_has(settings, TL_KEY_RANGE);
 }
 
+double tl_even_range(const tl_settings *settings)
+{
+    const bool is_cone = tl_setting_or(settings, TL_KEY_BEAM, 0, TL_CHOICE_PARALLEL) != TL_CHOICE_PARALLEL;
+    return tl_setting_or(settings, TL_KEY_RANGE, 0, is_cone ? 360 : 180);
+}
+
+bool tl_assumes_sense(const tl_settings *settings, const tl_stored_scan *data)
+{
+    if (lists_views(settings) || (data->degrees && !tl_sets_angles(settings))) return false;
+    return !tl_has(settings, TL_KEY_RANGE) || settings->of[TL_KEY_RANGE].has_assumed_sign;
+}
+
 bool tl_geometry_needs_data(const tl_settings *settings)
 {
     const char *path = settings->of[TL_KEY_PROJECTIONS].path;
@@ -126,7 +138,7 @@ static tl_status spread_angles(builder *self, tl_error *error)
     TL_TRY(find_length(self, TL_KEY_COUNT, 0, &options->views, error));
     TL_TRY(check_against_data(self, error)); /* before a wrong count takes any memory */
     double start = tl_setting_or(self->settings, TL_KEY_START, 0, 0);
-    double range = tl_setting_or(self->settings, TL_KEY_RANGE, 0, options->beam == TL_BEAM_CONE ? 360 : 180);
+    double range = tl_even_range(self->settings);
     if (!tl_has(self->settings, TL_KEY_RANGE))
         tl_note(self->notes, "the %" PRId64 " views are spread evenly over %.0f degrees", options->views,
                 range);

@@ -21,3 +21,9 @@ static inline double tl_even_angle(double start, double range, int64_t count, in
 
 /* A count alone is only a check on the angles that the data bring. */
 bool tl_sets_angles(const tl_settings *settings);
+
+/* Of angles that are spread evenly: as stated, or the beam's usual one. */
+double tl_even_range(const tl_settings *settings);
+
+/* Whether the angles are spread evenly, and nothing says which way they run. */
+bool tl_assumes_sense(const tl_settings *settings, const tl_stored_scan *data);

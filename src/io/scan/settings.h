@@ -59,9 +59,10 @@ enum { TL_CHOICE_DEGREES, TL_CHOICE_RADIANS };
 typedef struct tl_setting {
     int line; /* 0 if the key is not set, and -1 if no line of a scan file set it */
     bool is_auto;
-    double *numbers;      /* one number stands for all of a pair or triple; a choice is its index */
-    int64_t count, width; /* the second is of the rows, if it is a list of lists */
-    char *path;           /* as seen from the working folder */
+    bool has_assumed_sign; /* a scanner's file gives only its size */
+    double *numbers;       /* one number stands for all of a pair or triple; a choice is its index */
+    int64_t count, width;  /* the second is of the rows, if it is a list of lists */
+    char *path;            /* as seen from the working folder */
 } tl_setting;
 
 /* What the caller will replace, which a scanner's file then need not supply. */

@@ -159,6 +159,9 @@ json_t *tl_json_of_centre(const tl_centre_report *report, bool with_time)
                   report->roll_degrees, "roll_error",
                   tl_json_real(report->found_roll ? report->roll_degrees_error : TL_UNSET), "confidence",
                   report->confidence);
+    found = tl_json_merged(
+        found, json_pack("{s:f, s:o}", "motion", report->motion, "range",
+                         tl_json_real(report->range_degrees != 0 ? report->range_degrees : TL_UNSET)));
     return with_time ? tl_json_merged(found, json_pack("{s:f}", "seconds", report->seconds)) : found;
 }
 
