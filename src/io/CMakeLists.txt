@@ -55,7 +55,7 @@ add_optional_format(HDF5 hdf5
     formats/hdf5/chunks.c formats/hdf5/exchange.c formats/hdf5/fields.c formats/hdf5/file.c formats/hdf5/filters.c
     formats/hdf5/frames.c formats/hdf5/links.c formats/hdf5/nexus.c formats/hdf5/read.c formats/hdf5/scan.c
     formats/hdf5/storage.c formats/hdf5/transformations.c formats/hdf5/virtual.c formats/hdf5/write.c)
-add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/waygate.c)
+add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/skyscan_shifts.c vendor/waygate.c)
 add_optional_format(XML expat formats/tiff_ome.c vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/picture/png_read.c formats/picture/png_write.c)
 add_optional_format(LIBJPEG libjpeg formats/picture/jpeg_read.c)

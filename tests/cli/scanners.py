@@ -82,7 +82,8 @@ def nikon(axis=("ObjectOffsetX=0.3",), turns=None, **room):
     )
 
 
-def skyscan(direction="CC", views=VIEWS, detector=(0.0, 3 * PIXEL)):
+def skyscan(direction="CC", views=VIEWS, detector=(0.0, 3 * PIXEL), drift=None):
+    """`drift` is the pixels by which each image must be moved to the right and down, as it is saved."""
     lines = [
         "[System]",
         "Scanner=SkyScan1272",
@@ -99,7 +100,9 @@ def skyscan(direction="CC", views=VIEWS, detector=(0.0, 3 * PIXEL)):
         f"Rotation Step (deg)={STEP}",
         f"Rotation Direction={direction}",
     ]
-    images = photograph(STEP * np.arange(views) * (1 if direction == "CC" else -1), detector=detector)
+    turns = STEP * np.arange(views) * (1 if direction == "CC" else -1)
+    places = detector - PIXEL * (np.zeros((views, 2)) if drift is None else drift)
+    images = np.stack([photograph([turn], detector=at)[0] for turn, at in zip(turns, places, strict=True)])
     others = [f"20210208122519{ending}.tif" for ending in ("_arc", "_spr", "_pp1", "_rec00000012")]
     return save(
         "skyscan", "20210208122519.log", lines, images[..., ::-1], "20210208122519{:08}.tif", 0, others

@@ -89,6 +89,43 @@ def test_the_axis_of_a_short_scan_is_found_though_the_log_counts_one_more_image(
     assert summary["scan"]["axis_column"] == pytest.approx(MIDDLE - 2, abs=0.1)
 
 
+DRIFT = np.linspace(0, 1, VIEWS)[:, None] * (6, -4)
+
+
+def save_shifts(shifts, row="{:08}.tif, {:.4f}, {:.4f}\r\n"):
+    rows = "".join(row.format(view, *shift) for view, shift in enumerate(shifts))
+    Path("skyscan/20210208122519_TS.csv").write_text(f"Info:\nSize, 72, 56\nShifts\n\nImage, X, Y\n{rows}")
+
+
+def test_skyscans_thermal_shifts_are_applied():
+    path = skyscan(drift=DRIFT)
+    save_shifts(DRIFT)
+    summary = check(path)
+    assert summary["scan"]["largest_shift"] == [6, 4, 0]
+    assert summary["found"]["confidence"] > 0.9
+    run("info", path, "-o", "scan.toml")
+    assert np.array_equal(reconstruct("scan.toml"), np.load("v.npy"))
+    refused("info", path, "-o", "skyscan/20210208122519_TS.csv", "--force", words=["_TS.csv"])
+
+    save_shifts([*DRIFT, (9, 9)], "{};{};{};\n")
+    assert report("info", path)["scan"]["largest_shift"] == [6, 4, 0]
+    save_shifts(DRIFT[:50])
+    found = report("info", path)
+    assert (found["scan"]["largest_shift"], "_TS.csv" in found["unapplied"][0]) == (None, True)
+    save_shifts(-DRIFT)
+    refused("reconstruct", path, "-o", "w.npy", words=["with the shifts negated"])
+
+
+def test_a_scanners_sense_gives_way_only_where_its_file_states_none():
+    path = skyscan("CW")
+    edit(path, "Direction=CW", "Direction=CC")
+    refused("reconstruct", path, "-o", "v.npy", words=["turns the other way", "--range 360"])
+    check(path, "--range", 360)
+    edit(path, "Rotation Direction=CC", "")
+    assert check(path)["found"]["range"] == 360
+    assert "# And under [angles]: range = 360\n" in run("centre", path).stdout
+
+
 def test_the_reconstructions_copy_of_a_file_wins_and_finds_the_projections():
     path = skyscan()
     copy = path.with_name(path.stem + "_rec.log")

@@ -56,7 +56,7 @@ void fuzz_scan_file(fuzz_bytes input)
     open_scan("a.toml");
 }
 
-/* A second part is Nikon's table of angles. */
+/* A second part is Nikon's table of angles, and SkyScan's of shifts. */
 void fuzz_ini(fuzz_bytes input)
 {
     static const char *const PATHS[] = {"scan/a.xtekct", "scan/a.log", "scan/a.pca"};
@@ -70,6 +70,7 @@ void fuzz_ini(fuzz_bytes input)
     if (leads_outside(input)) return;
     put_file(path, take_part(&input));
     put_file("scan/a.ang", input);
+    put_file("scan/a_TS.csv", input);
     open_scan(path);
 }
 
@@ -99,7 +100,7 @@ static void load_poses(const char *path)
     tl_scan_free(posed);
 }
 
-/* The same text as angles, as poses and as points. */
+/* The same text as angles, as shifts, as poses and as points. */
 void fuzz_table(fuzz_bytes input)
 {
     put_file("a.txt", input);
@@ -108,6 +109,10 @@ void fuzz_table(fuzz_bytes input)
     if (accepted(tl_load_angles("a.txt", &degrees, &count, &(double){0}, &fault), "a.txt"))
         for (int64_t i = 0; i < count; i++) REQUIRE(isfinite(degrees[i]));
     free(degrees);
+    tl_number_table shifts;
+    if (accepted(tl_load_shift_table("a.txt", &shifts, &fault), "a.txt"))
+        for (int64_t i = 0; i < shifts.count; i++) REQUIRE(isfinite(shifts.numbers[i]));
+    free(shifts.numbers);
     load_poses("a.txt");
     tl_array table;
     if (accepted(tl_table_load("a.txt", &table, &fault), "a.txt")) {

@@ -378,7 +378,11 @@ SEEDS = {
     "hdf5": hdf5s(),
     "hdf5_filter": hdf5_filters(),
     "scan_file": SCAN_FILES,
-    "ini": [join("\0" + NIKON, "Proj Angle\n1: 0\n2: 91\n3: 180\n4: 270\n"), "\1" + SKYSCAN, "\2" + WAYGATE],
+    "ini": [
+        join("\0" + NIKON, "Proj Angle\n1: 0\n2: 91\n3: 180\n4: 270\n"),
+        join("\1" + SKYSCAN, "Image, X, Y\n0, 1.5, 2\n1, 0, 0\n2, 0, -1\n3, 1, 1\n"),
+        "\2" + WAYGATE,
+    ],
     "rtk": [
         rtk("".join(f"<Projection><GantryAngle>{angle}</GantryAngle></Projection>\n" for angle in (0, 90))),
         rtk("<Projection><SourceOffsetX>1</SourceOffsetX><Matrix>1 2</Matrix></Projection>\n"),

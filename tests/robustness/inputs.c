@@ -93,6 +93,7 @@ static void write_scanner_files(tl_array frames)
         "in/skyscan/bone.log",
         "[Acquisition]\nFilename Prefix=bone\nNumber Of Files=3\nNumber Of Rows=8\nNumber Of Columns=32\n"
         "Object to Source (mm)=60\nImage Pixel Size (um)=900\nRotation Step (deg)=120\n");
+    write_text("in/skyscan/bone_TS.csv", "Image, X, Y\n0, 1, 2\n1, 0, 0\n2, 0.5, -1\n");
     save("in/skyscan/bone####.tif", &frames, TL_UINT16);
     write_text("in/waygate/plug.pca", "[Geometry]\nFDD=66\nFOD=60\nVoxelSizeX=1\nVoxelSizeY=1\n"
                                       "[CT]\nNumberImages=2\nRotationSector=360\n[Image]\nDimX=32\nDimY=8\n");
