@@ -54,6 +54,7 @@ static tl_status open_output(cli_run *run, convert_job *job)
     if (job->unit) options.values.unit = job->unit;
     options.channels = input->channels;
     if (input->channels == 1) options.axes = input->axes; /* or the channels would read back as columns */
+    options.time = input->time;
     options.compress = job->compress;
     tl_grid grid = input->grid;
     if (job->voxel[0] > 0) {
@@ -110,6 +111,7 @@ tl_status run_convert(cli_run *run)
     convert_job *job = &(convert_job){.type = -1};
     TRY(parse(run, job));
     run->raw.stored_values = job->stored;
+    run->raw.time_series = true;
     TRY(cli_open_reader(run, run->operand, &job->reader));
     job->input = cli_describe(job->reader);
     if (job->type < 0) job->type = (int)job->input.type;

@@ -51,6 +51,16 @@ static tl_status describe_array(cli_run *run)
     return cli_print_json(run, report);
 }
 
+/* No scan is a series of volumes, so such a file does not open as a dataset. */
+static bool is_time_series(const cli_run *run)
+{
+    tl_reader *reader = NULL;
+    const bool found = tl_reader_open(run->operand, &run->raw, &reader, NULL) == TL_OK &&
+                       cli_describe(reader).time.volumes > 1;
+    tl_reader_free(reader);
+    return found;
+}
+
 static void print_dataset(const tl_dataset_info *data)
 {
     static const char *const FLIPS[] = {NULL, "rows", "columns", "rows and columns"};
@@ -110,7 +120,9 @@ tl_status run_info(cli_run *run)
     tl_dataset_options options = *tl_job_dataset_options(run->job);
     options.projections_optional = options.geometry_optional = true;
     run->raw.allow_missing = options.allow_missing;
-    TRY(cli_open_dataset(run, &options));
+    run->raw.time_series = true;
+    const tl_status status = cli_open_dataset(run, &options);
+    if (status != TL_OK && (status != TL_ERROR_INPUT || !is_time_series(run))) return status;
     if (!run->dataset && (run->output || plot))
         return cli_refuse(
             run,

@@ -16,6 +16,11 @@ static const char *const INTERPOLATION_NAMES[] = {[TL_INTERPOLATION_LINEAR] = "l
                                                   [TL_INTERPOLATION_NEAREST] = "nearest",
                                                   [TL_INTERPOLATION_CUBIC] = "cubic",
                                                   NULL};
+static const char *const RESAMPLING_NAMES[] = {[TL_INTERPOLATION_LINEAR] = "linear",
+                                               [TL_INTERPOLATION_NEAREST] = "nearest",
+                                               [TL_INTERPOLATION_CUBIC] = "cubic",
+                                               [LABEL_LINEAR] = "label-linear",
+                                               NULL};
 
 enum { CONSTANT = TL_BOUNDARY_BOX + 1 }; /* a second name for zero, which reads better beside --fill */
 static const char *const BOUNDARY_NAMES[] = {
@@ -26,14 +31,17 @@ static const char *const BOUNDARY_NAMES[] = {
 
 void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags)
 {
+    const bool resamples = usual == TL_BOUNDARY_BOX;
     work->boundary = (int)usual;
     work->interpolation = work->type = CLI_NOT_GIVEN;
     const cli_flag ours[SAMPLING_FLAG_COUNT] = {
-        {"interpolation", "NAME", "linear (default), nearest (default for a label map) or cubic",
-         .choice = &work->interpolation, .choices = INTERPOLATION_NAMES},
+        {"interpolation", "NAME",
+         resamples ? "linear (default), nearest (default for a label map), cubic or label-linear"
+                   : "linear (default), nearest (default for a label map) or cubic",
+         .choice = &work->interpolation, .choices = resamples ? RESAMPLING_NAMES : INTERPOLATION_NAMES},
         {"boundary", "NAME",
-         usual == TL_BOUNDARY_BOX ? "box (default), zero, clamp, mirror, reflect or wrap"
-                                  : "zero (default), box, clamp, mirror, reflect or wrap",
+         resamples ? "box (default), zero, clamp, mirror, reflect or wrap"
+                   : "zero (default), box, clamp, mirror, reflect or wrap",
          .choice = &work->boundary, .choices = BOUNDARY_NAMES},
         {"fill", "VALUE", "The value outside the image, or nan (default 0, or -1000 in Hounsfield units)",
          .text = &work->fill},
@@ -54,8 +62,9 @@ tl_status open_sampled_image(cli_run *run, sampling *work)
     work->info = cli_describe(work->reader);
     tl_suit_sampler(&work->info, options);
     if (work->interpolation == CLI_NOT_GIVEN) work->interpolation = (int)options->interpolation;
-    if (work->interpolation != TL_INTERPOLATION_NEAREST) drop_label_unit(&work->info.values);
-    options->interpolation = (tl_interpolation)work->interpolation;
+    options->interpolation = work->interpolation == LABEL_LINEAR ? TL_INTERPOLATION_NEAREST
+                                                                 : (tl_interpolation)work->interpolation;
+    if (options->interpolation != TL_INTERPOLATION_NEAREST) drop_label_unit(&work->info.values);
     options->boundary = work->boundary == CONSTANT ? TL_BOUNDARY_CONSTANT : (tl_boundary)work->boundary;
     options->precision = (tl_precision)work->precision;
     options->layout = work->layout;
@@ -106,7 +115,7 @@ void warn_of_a_lost_fill(cli_run *run, const sampling *work, tl_type type)
 tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more)
 {
     const tl_sampler_info plan = work->used;
-    const char *interpolation = INTERPOLATION_NAMES[work->interpolation],
+    const char *interpolation = RESAMPLING_NAMES[work->interpolation],
                *boundary = BOUNDARY_NAMES[work->boundary];
     const char *precision = CLI_PRECISION_NAMES[work->precision];
     double total = cli_now() - run->started, fill = work->options.fill;
@@ -148,13 +157,14 @@ tl_writer_options described_like(const tl_file_info *info)
     options.placement = info->has_grid ? &info->placement : NULL;
     options.channels = info->channels;
     options.axes = info->axes;
+    options.time = info->time;
     options.values.unit = info->values.unit;
     return options;
 }
 
 tl_space space_of(const tl_file_info *info)
 {
-    return (tl_space){{info->shape[2], info->shape[1], info->shape[0]}, info->placement};
+    return (tl_space){{info->shape[2], info->shape[1], info->shape[0] / info->time.volumes}, info->placement};
 }
 
 bool is_same_space(const tl_space *a, const tl_space *b)

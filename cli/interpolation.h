@@ -7,6 +7,9 @@
 
 enum { SAMPLING_FLAG_COUNT = 6 };
 
+/* An interpolation that only resample has. */
+enum { LABEL_LINEAR = TL_INTERPOLATION_CUBIC + 1 };
+
 typedef struct sampling {
     int interpolation, boundary, precision, type; /* the type may be CLI_NOT_GIVEN */
     const char *fill, *layout;
@@ -41,7 +44,7 @@ tl_status summarise_sampling(cli_run *run, const sampling *work, json_t *more);
 /* A .npy file or text, as an array of three axes and perhaps channels. */
 tl_status read_numbers(cli_run *run, const char *path, tl_array *numbers);
 
-/* The input's placement if it states one, and its channels, axes and unit. They point into `info`. */
+/* The input's placement if it states one, and its channels, axes, time and unit. They point into `info`. */
 tl_writer_options described_like(const tl_file_info *info);
 
 /* Whether they have one size, and every voxel of one lies on the other's. */

@@ -69,6 +69,7 @@ static void release(cli_run *run)
     tl_writer_free(run->second_writer);
     tl_projector_free(run->projector);
     tl_sampler_free(run->sampler);
+    tl_transform_free(run->transform);
     tl_scan_free(run->camera);
     tl_scan_free(run->scan);
     tl_scan_free(run->carried);

@@ -72,9 +72,13 @@ static tl_status find_grid(cli_run *run, resampling *work, bool *stated)
                      like.has_grid ? run->operand : work->like_file);
     }
     TRY(tl_inputs_add_file(run->inputs, work->transform_file, &run->error));
-    if (work->transform_file) TRY(tl_affine_load(work->transform_file, &transform, &run->error));
+    if (work->transform_file) TRY(tl_transform_load(work->transform_file, &run->transform, &run->error));
+    if (run->transform && !tl_transform_matrix(run->transform, &transform) &&
+        work->coordinates == TL_COORDINATES_INDEX)
+        return cli_refuse(run, "%s is not affine, so its coordinates must be the world's",
+                          work->transform_file);
     wanted.like = &target;
-    wanted.transform = work->transform_file ? &transform : NULL;
+    wanted.transform = run->transform ? &transform : NULL;
     wanted.between_indices = work->coordinates == TL_COORDINATES_INDEX;
     work->grid = tl_regridding_defaults();
     TRY(cli_blame(run, tl_regrid(&space, &wanted, &work->grid, &run->error), run->operand));
@@ -89,6 +93,9 @@ static tl_status resample_between_files(cli_run *run, resampling *work)
     tl_report report = tl_report_defaults();
     tl_file_resample_options options = {sizeof options, &work->grid.matrix,         cli_progress,     run,
                                         work->field,    &work->grid.world_to_index, .report = &report};
+    options.transform = run->transform;
+    options.placement = &work->grid.output.placement;
+    options.label_linear = common->interpolation == LABEL_LINEAR;
     tl_regridding moved = tl_regridding_defaults();
     if (work->field && !is_same_space(&work->field_space, &work->grid.output)) {
         tl_regrid_options onto = tl_regrid_defaults();
@@ -129,14 +136,15 @@ tl_status run_resample(cli_run *run)
     resampling *work = &(resampling){0};
     sampling *common = &work->common;
     TRY(parse(run, work));
+    run->raw.time_series = true;
     TRY(open_sampled_image(run, common));
     bool stated = false;
     TRY(find_grid(run, work, &stated));
-    if (!work->no_smoothing && common->interpolation != TL_INTERPOLATION_NEAREST)
+    if (!work->no_smoothing && common->options.interpolation != TL_INTERPOLATION_NEAREST)
         memcpy(common->options.smoothing, work->grid.smoothing, sizeof work->grid.smoothing);
 
     const int64_t *size = work->grid.output.size;
-    int64_t shape[3] = {size[2], size[1], size[0]};
+    int64_t shape[3] = {common->info.time.volumes * size[2], size[1], size[0]};
     tl_type type = common->type == CLI_NOT_GIVEN ? common->info.type : (tl_type)common->type;
     tl_writer_options described = described_like(&common->info);
     described.placement = stated ? &work->grid.output.placement : NULL;

@@ -108,7 +108,7 @@ static void raw_files_take_their_shape_from_the_options(void **state)
     ASSERT_OK(save_ramp("a.raw", TL_UINT16, (int64_t[]){3, 4, 5}, NULL, false));
     assert_memory_equal(read_text("a.raw"), ramp(3, 4, 5), 120);
     expect_refused("a.raw", "rows and columns must be given");
-    tl_reader_options options = {sizeof options, TL_UINT16, 4, 5, 0, false, 0, false};
+    tl_reader_options options = {sizeof options, TL_UINT16, 4, 5, 0, false, 0, false, false};
     tl_reader *reader = NULL;
     ASSERT_OK(tl_reader_open("a.raw", &options, &reader, &test_error));
     expect_ramp(reader, 3, 4, 5);

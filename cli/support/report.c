@@ -58,6 +58,11 @@ static cli_text direction_text(const tl_file_info *file, int axis)
 
 void cli_print_placement(FILE *stream, const tl_file_info *file)
 {
+    const tl_time_axis *time = &file->time;
+    if (time->volumes > 1)
+        cli_row(stream, "Series", "%" PRId64 " volumes of %" PRId64 " slices, at steps of %g%s%s",
+                time->volumes, file->grid.size[2], time->step, time->unit ? " " : "",
+                time->unit ? time->unit : "");
     if (file->channels > 1) cli_row(stream, "Channels", "%d", (int)file->channels);
     if (!file->has_grid) return;
     const tl_affine *placement = &file->placement;

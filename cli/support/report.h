@@ -15,7 +15,7 @@ json_t *cli_shape_json(const int64_t shape[3]);
 
 void cli_print_grid(FILE *stream, const tl_grid *grid);
 
-/* A file's channels if it has several, and its origin and direction if it states them. */
+/* A file's volumes and channels if it has several, and its origin and direction if it states them. */
 void cli_print_placement(FILE *stream, const tl_file_info *file);
 
 void cli_print_scan(FILE *stream, const tl_scan *scan);

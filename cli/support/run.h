@@ -51,6 +51,7 @@ struct cli_run {
     tl_scan *camera, *scan, *carried; /* before its poses, as it is used, and in the volume's own axes */
     tl_projector *projector;
     tl_sampler *sampler;
+    tl_transform *transform;
     void *blocks[CLI_MOST_BLOCKS];
     int reader_count, block_count;
 

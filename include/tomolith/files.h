@@ -18,6 +18,13 @@ typedef struct tl_value_scale {
     const char *unit; /* of the real values, such as "HU"; or NULL */
 } tl_value_scale;
 
+/* Of a series of volumes, whose frames follow one another. Only NIfTI holds one. */
+typedef struct tl_time_axis {
+    int64_t volumes;
+    double step, start;
+    const char *unit; /* "s", "ms", "us", "Hz", "ppm" or "rad/s"; or NULL */
+} tl_time_axis;
+
 typedef struct tl_reader_options {
     size_t size;
     /* What a raw file cannot say of itself. Other formats ignore it. */
@@ -27,11 +34,12 @@ typedef struct tl_reader_options {
     bool stored_values; /* reading leaves out the file's value scale, where otherwise it applies it */
     int64_t threads;    /* 0: one for each core */
     bool allow_missing; /* a series may have gaps in its numbers, and is then the files that are there */
+    bool time_series;   /* a file may hold several volumes, where otherwise that is refused */
 } tl_reader_options;
 
 static inline tl_reader_options tl_reader_defaults(void)
 {
-    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false, 0, false};
+    tl_reader_options options = {sizeof options, TL_FLOAT32, 0, 0, 0, false, 0, false, false};
     return options;
 }
 
@@ -50,6 +58,7 @@ typedef struct tl_file_info {
     tl_type stored_type;
     tl_value_scale values; /* its unit, like the recipe, points into the reader */
     const char *recipe;    /* or NULL */
+    tl_time_axis time;     /* `shape` counts the frames of all its volumes, and `grid` those of one */
 } tl_file_info;
 
 static inline tl_file_info tl_file_info_defaults(void)
@@ -73,7 +82,7 @@ TL_API tl_status tl_reader_read(tl_reader *reader, const int64_t start[3], const
                                 tl_error *error);
 TL_API void tl_reader_free(tl_reader *reader);
 
-/* A matrix of 3 x 4 or 4 x 4 as text or .npy, or an ITK transform file (.tfm, .txt or .mat). ITK's take a
+/* A matrix of 3 x 4 or 4 x 4 as text or .npy, or an ITK transform file that is affine. ITK's take a
  * point of the output to a point of the input, in LPS millimetres. A singular matrix is an error. */
 TL_API tl_status tl_affine_load(const char *path, tl_affine *affine, tl_error *error);
 
@@ -116,11 +125,13 @@ typedef struct tl_writer_options {
      * value scale that keeps them, and a format with no room for one is refused. Without it, such values are
      * refused. */
     const tl_value_range *range;
+    tl_time_axis time; /* the shape counts the frames of all its volumes, and `grid` those of one */
 } tl_writer_options;
 
 static inline tl_writer_options tl_writer_defaults(void)
 {
-    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL, {1, 0, NULL}, 1, 3, 0, NULL};
+    tl_writer_options options = {sizeof options, NULL, false, false, NULL, NULL,
+                                 {1, 0, NULL},   1,    3,     0,     NULL, {1, 1, 0, NULL}};
     return options;
 }
 

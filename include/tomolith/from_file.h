@@ -5,7 +5,7 @@
 
 #include "files.h"
 #include "reconstruct.h"
-#include "sample.h"
+#include "transform.h"
 
 /* The attenuation of water per millimetre for a volume in Hounsfield units: its recipe's, or else 0.02. It is
  * 0 for a volume that does not state that unit. */
@@ -58,17 +58,23 @@ typedef struct tl_file_resample_options {
      * between its voxels, and zero outside them. */
     const tl_affine *to_displacement;
     tl_report *report; /* as in tl_file_projection_options */
+    /* What it does beyond its matrix joins the displacement, as by tl_transform_displacements; or NULL. */
+    const tl_transform *transform;
+    const tl_affine *placement; /* of the output, for `transform`; NULL: the writer's */
+    bool label_linear;          /* reads as tl_resample_labels does */
 } tl_file_resample_options;
 
 static inline tl_file_resample_options tl_file_resample_defaults(void)
 {
-    tl_file_resample_options options = {sizeof options, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
+    tl_file_resample_options options = {sizeof options, NULL, NULL, NULL, NULL, NULL,
+                                        NULL,           NULL, NULL, NULL, false};
     return options;
 }
 
 /* The same into every frame of an empty writer, which it leaves to be finished. It takes all of the context's
  * memory, and can order the work so that a turned image is read only once. A picture that stays in its plane
- * is sampled in two dimensions, and its displacement has two components. */
+ * is sampled in two dimensions, and its displacement has two components. A time series goes volume by volume,
+ * into a writer with as many. */
 TL_API tl_status tl_resample_to_file(tl_context *context, tl_reader *image, const tl_sampler_options *sampler,
                                      tl_writer *output, const tl_file_resample_options *options,
                                      tl_sampler_info *info, tl_error *error);

@@ -24,6 +24,7 @@
 #include "sample.h"
 #include "scan.h"
 #include "solve.h"
+#include "transform.h"
 #include "volume_file.h"
 
 #endif

@@ -25,6 +25,7 @@ from ._sample import resample, sample
 from ._sampler import Sampler
 from ._scan import Scan
 from ._solve import Iteration, Iterative
+from ._transform import Transform
 from ._writer import write, write_preview
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Registration",
     "Sampler",
     "Scan",
+    "Transform",
     "__version__",
     "blend",
     "devices",

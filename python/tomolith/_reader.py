@@ -89,6 +89,9 @@ class Reader:
     takes a voxel's x, y, z index to LPS millimetres, and `grid` has the same with its size; both are None
     unless the file states them. Reading gives real values, slope * stored + offset, unless `stored_values` is
     set.
+
+    A NIfTI time series has one more axis in front. `time_step` and `time_start` are in `time_unit`, and all
+    three are None for other files.
     """
 
     _gives_real_values = True
@@ -115,6 +118,7 @@ class Reader:
             "raw_type": type_name(raw_type),
             "stored_values": stored_values,
             "allow_missing": allow_missing,
+            "time_series": True,
         }
         self._attach(Source(_open_reader, path, options), _itself)
         self._gives_real_values = not stored_values or (self.slope, self.offset) == (1, 0)
@@ -128,6 +132,12 @@ class Reader:
         self._box: Shape = (*info.shape, info.channels) if info.channels > 1 else tuple(info.shape)
         self._absent_axes = 3 - info.axes
         self.shape = self._box[self._absent_axes :]
+        self._is_series = info.time.volumes > 1
+        if self._is_series:
+            self.shape = (info.time.volumes, info.grid.size[2], *self._box[1:])
+        self.time_step: float | None = info.time.step if self._is_series else None
+        self.time_start: float | None = info.time.start if self._is_series else None
+        self.time_unit = text(info.time.unit) or None
         self.dtype = np.dtype(c.tl_type.words[info.type])
         self.stored_dtype = np.dtype(c.tl_type.words[info.stored_type])
         self.placement = _affine.from_c(info.placement) if info.has_grid else None
@@ -154,6 +164,13 @@ class Reader:
                 )
                 watch((first + count) / frames)
 
+    def _read_volumes(self, into: View, progress: Progress) -> None:
+        with Watch(progress, "Reading") as watch:
+            for index in range(len(self)):
+                volume = into.part(0, index, 1).laid_out(into.shape[1:], into.strides[1:])
+                self._read_into([index * self.shape[1], 0, 0], volume, None)
+                watch((index + 1) / len(self))
+
     def read(self, *, dtype: DTypeLike | None = None, out: Any = None, progress: Progress = None) -> Any:
         """All of it: a NumPy array, or `out`. Integer types round and saturate."""
         call = Call(None, host_only=True)
@@ -163,7 +180,10 @@ class Reader:
         c.tl_inputs_create(inputs.address)
         with self._source as handle:
             c.tl_inputs_add_reader(inputs, self._find(handle))
-            self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
+            if self._is_series:
+                self._read_volumes(whole, progress)
+            else:
+                self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
         c.tl_inputs_check_unchanged(inputs)
         return call.result()
 
@@ -173,9 +193,17 @@ class Reader:
         if Ellipsis in parts:
             at = parts.index(Ellipsis)
             parts[at : at + 1] = [slice(None)] * (len(self.shape) - len(parts) + 1)
-        parts[:0] = [0] * self._absent_axes
+        if not self._is_series:
+            return self._read_box([0] * self._absent_axes + parts, list(self._box))
+        times = range(len(self))[parts[0] if parts else slice(None)]
+        if isinstance(times, int):
+            return self._read_box(parts[1:], list(self.shape[1:]), times)
+        volumes = [self._read_box(parts[1:], list(self.shape[1:]), time) for time in times or [0]]
+        return np.stack(volumes)[: len(times)]
+
+    def _read_box(self, parts: list[Any], shape: list[int], volume: int = 0) -> NDArray[Any]:
         parts += [slice(None)] * (3 - len(parts))
-        start, shape = [0, 0, 0], list(self._box)
+        start, first_frame = [0, 0, 0], volume * shape[0]
         for axis, part in enumerate(parts[:3]):
             chosen = range(shape[axis])[part]
             if isinstance(chosen, int):
@@ -185,6 +213,7 @@ class Reader:
                 shape[axis] = abs(chosen[-1] - chosen[0]) + 1 if chosen else 0
                 parts[axis] = slice(None, None, chosen.step)
         call = Call(None, host_only=True)
+        start[0] += first_frame
         self._read_into(start, call.output(None, tuple(shape), dtype=self.dtype.name), None)
         return call.result()[tuple(parts)]  # type: ignore[no-any-return]
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _affine, _grid
 from ._call import Call, type_name
-from ._families import shape_of
+from ._families import family_of, shape_of
 from ._grid import Grid
 from ._headers import several
 from ._library import UNSET, Handle, PathLike, c, c_path, c_text
@@ -46,6 +46,11 @@ def _frames(array: Any) -> View:
     return view.laid_out((1, *view.shape), (0, *view.strides)) if len(view.shape) == 2 else view
 
 
+def _end_to_end(series: Any) -> View:
+    values = family_of(series).to_host(series)
+    return _frames(values.reshape(-1, *values.shape[2:]))
+
+
 def _place(frames: View, grid: Any, placement: Any) -> dict[str, Any]:
     """Each of the two may be a Grid or a placement, and `placement` wins."""
     for given in grid, placement:
@@ -69,6 +74,9 @@ def write(
     offset: float = 0.0,
     unit: str | None = None,
     recipe: str | None = None,
+    time_step: float | None = None,
+    time_start: float = 0.0,
+    time_unit: str | None = "s",
     compress: bool = False,
     overwrite: bool = False,
     progress: Progress = None,
@@ -81,8 +89,16 @@ def write(
 
     The rest is recorded where the format has room for it. `slope` and `offset` say how readers get real
     values from the stored ones, and a window sets them.
+
+    With a `time_step`, the array is (time, z, y, x), which only NIfTI holds.
     """
     frames, writer = _frames(array), Handle(c.tl_writer_free)
+    volume, volumes = frames, 1
+    if time_step is not None:
+        if len(frames.shape) != 4:
+            raise ValueError(f"the shape of the array is {shape_of(array)}, but a time step needs four axes")
+        volume, volumes = frames.laid_out(frames.shape[1:], frames.strides[1:]), frames.shape[0]
+        frames = _end_to_end(array)
     stored = frames.type if dtype is None else c.tl_type.number(type_name(dtype))
     narrows = window is None and stored != frames.type and "int" in c.tl_type.words[stored]
     if window is not None:
@@ -94,7 +110,8 @@ def write(
             offset + slope * ends[0],
         )
     options = c.tl_writer_options(
-        **_place(frames, grid, placement),
+        **_place(volume, grid, placement),
+        time=(volumes, 1 if time_step is None else time_step, time_start, c_text(time_unit)),
         overwrite=overwrite,
         recipe=c_text(recipe),
         values=(slope, offset, c_text(unit)),

@@ -27,10 +27,11 @@ endfunction()
 add_io_sources(
     format.c listing.c output.c path.c reader.c reader_views.c samples.c series_reader.c series_writer.c
     block_writer.c bricks.c codecs.c constant_reader.c draft.c guard.c inputs.c mapping.c reader_regions.c reader_values.c tasks.c text.c writer.c writer_frames.c
-    scratch.c writer_values.c
+    scratch.c volume_view.c writer_values.c
     name_fields.c names.c numbering.c scan/frames.c scan/options.c
     formats/grey.c formats/picture/bmp_read.c formats/picture/picture.c
-    transform/itk.c transform/load.c transform/save.c
+    transform/itk.c transform/itk_linear.c transform/itk_matlab.c transform/itk_text.c transform/load.c
+    transform/save.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/runs.c
@@ -54,7 +55,8 @@ add_optional_format(LZF liblzf)
 add_optional_format(HDF5 hdf5
     formats/hdf5/chunks.c formats/hdf5/exchange.c formats/hdf5/fields.c formats/hdf5/file.c formats/hdf5/filters.c
     formats/hdf5/frames.c formats/hdf5/links.c formats/hdf5/nexus.c formats/hdf5/read.c formats/hdf5/scan.c
-    formats/hdf5/storage.c formats/hdf5/transformations.c formats/hdf5/virtual.c formats/hdf5/write.c)
+    formats/hdf5/storage.c formats/hdf5/transformations.c formats/hdf5/virtual.c formats/hdf5/write.c
+    transform/itk_hdf5.c)
 add_optional_format(INI inih vendor/ini.c vendor/nikon.c vendor/nikon_angles.c vendor/skyscan.c vendor/skyscan_shifts.c vendor/waygate.c)
 add_optional_format(XML expat formats/tiff_ome.c vendor/rtk.c vendor/rtk_xml.c)
 add_optional_format(PNG libpng formats/picture/png_read.c formats/picture/png_write.c)

@@ -59,6 +59,7 @@ static const tl_format FORMATS[] = {
 #ifdef TL_HAVE_NIFTI
         .open_reader = tl_nifti_open,
         .start_writer = tl_nifti_start,
+        .writes_time = true,
         .writes_channels = true,
         .compresses = true,
 #endif

@@ -42,7 +42,7 @@ typedef struct tl_format {
     tl_open_scan_function *open_scan;       /* or NULL */
     bool writes_series;                     /* its file is whole as soon as the last frame is written */
     bool is_folder;                         /* its writer gets an open draft, in place of an open output */
-    bool writes_channels, compresses;
+    bool writes_channels, writes_time, compresses;
     bool is_bare; /* it has no room for a value scale */
 } tl_format;
 

@@ -22,6 +22,7 @@ tl_reader *tl_reader_new(const tl_reader_kind *kind, size_t bytes, const char *n
         (tl_reader){.kind = kind, .name = copy, .info = tl_file_info_defaults(), .layout = {.count = 1}};
     reader->info.axes = 3;
     reader->info.channels = 1;
+    reader->info.time = (tl_time_axis){1, 1, 0, NULL};
     reader->info.values.slope = 1;
     return reader;
 }
@@ -121,8 +122,10 @@ tl_status tl_open_array(const char *path, const tl_reader_options *options, tl_n
     *reader = NULL;
     bool is_dicom = false;
     TL_TRY(tl_names_dicom(path, &is_dicom, error));
+    tl_reader_options of_members = *options;
+    of_members.time_series = false;
     tl_status status = is_dicom                ? tl_open_dicom(path, reader, error)
-                       : tl_names_series(path) ? tl_open_series(path, options, numbering, reader, error)
+                       : tl_names_series(path) ? tl_open_series(path, &of_members, numbering, reader, error)
                                                : open_file(path, options, reader, error);
     if (status != TL_OK) {
         tl_reader_free(*reader);

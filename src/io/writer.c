@@ -91,6 +91,10 @@ static tl_status start(tl_writer *writer, const char *path, const tl_value_range
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s: a vector image cannot be written as %s, so use .npy, .nii, .nrrd or .mha", path,
                        format->name);
+    if (writer->time.volumes > 1 && !format->writes_time)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s: a series of volumes cannot be written as %s, so use .nii or .nii.gz", path,
+                       format->name);
     if (writer->compress && !format->compresses)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path, format->name);
@@ -120,7 +124,8 @@ static tl_status keep_text(const char *text, const char *name, size_t limit, cha
 
 static tl_status keep_placement(tl_writer *writer, const tl_writer_options *given, tl_error *error)
 {
-    const int64_t *shape = writer->shape;
+    int64_t shape[3];
+    tl_writer_volume_shape(writer, shape);
     writer->has_grid = given->placement || given->grid;
     writer->grid = (tl_grid){{shape[2], shape[1], shape[0]}, {1, 1, 1}, {0, 0, 0}};
     if (given->placement) {
@@ -134,6 +139,19 @@ static tl_status keep_placement(tl_writer *writer, const tl_writer_options *give
         writer->grid = *given->grid;
     }
     writer->placement = tl_placement_of_grid(&writer->grid);
+    return TL_OK;
+}
+
+static tl_status keep_time(tl_writer *writer, const tl_time_axis *time, tl_error *error)
+{
+    writer->time = *time;
+    if (time->volumes < 1 || writer->shape[0] % time->volumes)
+        return TL_FAIL(error, TL_ERROR_INPUT, "%" PRId64 " frames do not make %" PRId64 " volumes",
+                       writer->shape[0], time->volumes);
+    if (time->volumes > 1 && writer->channels > 1)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a series of volumes can have only one channel");
+    if (!isfinite(time->step) || !isfinite(time->start))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the time step and the start must be finite");
     return TL_OK;
 }
 
@@ -154,6 +172,7 @@ static tl_status keep_description(tl_writer *writer, const tl_writer_options *gi
         return TL_FAIL(error, TL_ERROR_INPUT, "the value scale must be finite, and its slope not 0");
     TL_TRY(keep_text(given->recipe, "the recipe", TL_MAX_RECIPE_BYTES, &writer->recipe, error));
     TL_TRY(keep_text(given->values.unit, "the values' unit", TL_MAX_UNIT_BYTES, &writer->unit, error));
+    TL_TRY(keep_time(writer, &given->time, error));
     return keep_placement(writer, given, error);
 }
 

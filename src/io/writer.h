@@ -38,6 +38,7 @@ struct tl_writer {
     int64_t shape[3], written;
     int64_t rows_written; /* by tl_writer_write_rows */
     int32_t channels, axes;
+    tl_time_axis time; /* whose unit lasts only until the format has started */
     tl_grid grid;
     tl_affine placement; /* these two agree, and are the defaults unless `has_grid` */
     double slope, offset;
@@ -65,6 +66,13 @@ static inline bool tl_writer_is_scaled(const tl_writer *writer)
 static inline int64_t tl_writer_bytes(const tl_writer *writer)
 {
     return tl_byte_count(writer->shape, writer->type) * writer->channels;
+}
+
+/* Of one of its volumes. */
+static inline void tl_writer_volume_shape(const tl_writer *writer, int64_t shape[3])
+{
+    memcpy(shape, writer->shape, sizeof writer->shape);
+    shape[0] /= writer->time.volumes;
 }
 
 /* Chooses how an integer type keeps values in `range`, which may be NULL. `has_room` is for a value scale. */

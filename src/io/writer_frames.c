@@ -74,7 +74,7 @@ tl_status tl_writer_append(tl_writer *writer, const tl_array *frames, tl_error *
 bool tl_writer_takes_rows(const tl_writer *writer)
 {
     return writer->takes_rows && writer->kind->write_rows && writer->channels == 1 && writer->written == 0 &&
-           !writer->ended;
+           writer->time.volumes == 1 && !writer->ended;
 }
 
 tl_status tl_writer_write_rows(tl_writer *writer, const int64_t start[3], const tl_array *rows,

@@ -94,7 +94,7 @@ int64_t tl_sampling_bytes(const tl_resampling *self, const tl_region *tile, cons
     return file->channels *
                (tl_byte_count(source->shape, file->type) + copies * tl_element_count(padded) * single +
                 (tl_is_sampler_type(self->type) ? 0 : made)) +
-           (self->displacement.data || self->field ? 3 * made : 0);
+           (self->displacement.data || tl_is_displaced(self) ? 3 * made : 0);
 }
 
 tl_region tl_box_for(const tl_resampling *self, tl_region part)

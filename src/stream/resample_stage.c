@@ -27,7 +27,7 @@ typedef struct resampler {
     tl_stage stage;
     tl_region whole_box; /* that every tile reads, where they share their input */
     begun tiles[2];
-    tl_context *field_context; /* the job's own is busy while a field is brought onto the output's grid */
+    tl_context *field_context; /* the job's own is busy while a tile's vectors are worked out */
 
     tl_oblique_plan oblique;
     tl_oblique_slab *slabs; /* or NULL. A chunk's first frame is then the index of one */
@@ -82,7 +82,7 @@ static tl_status needs(void *user, tl_region out, tl_region *need, tl_error *err
 
 static tl_type vector_type(const tl_resampling *job)
 {
-    return job->to_field ? TL_FLOAT32 : job->field->info.type;
+    return job->to_field || job->transform ? TL_FLOAT32 : job->field->info.type;
 }
 
 static int64_t scratch_bytes(void *user, const tl_tile *tile)
@@ -94,8 +94,8 @@ static int64_t scratch_bytes(void *user, const tl_tile *tile)
     if (self->stage.shares_input)
         bytes = tl_sampling_bytes(job, &out, &self->whole_box) -
                 tl_region_bytes(tile->need, self->stage.input_type);
-    if (self->field_context) bytes += self->field_context->memory / 2;
-    return bytes + (job->field ? 2 * tl_region_bytes(out, vector_type(job)) * job->dimensions : 0);
+    if (job->field && job->to_field) bytes += self->field_context->memory / 2;
+    return bytes + (tl_is_displaced(job) ? 2 * tl_region_bytes(out, vector_type(job)) * job->dimensions : 0);
 }
 
 /* As in ITK, a field is linear between its voxels and zero outside them. */
@@ -106,6 +106,10 @@ static tl_status read_vectors(const resampler *self, tl_region out, begun *tile,
         tl_host_array(NULL, vector_type(job), out.shape[0], out.shape[1], out.shape[2] * job->dimensions);
     TL_TRY(tl_buffer_hold(job->context, TL_HOST, &tile->room, &joined, error));
     tile->vectors = with_channels_last(&joined, job->dimensions);
+    if (!job->field) {
+        memset(joined.data, 0, (size_t)tl_byte_count(joined.shape, joined.type));
+        return TL_OK;
+    }
     if (!job->to_field) return tl_reader_read(job->field, out.start, &tile->vectors, error);
     tl_resampling field = {self->field_context,
                            job->field,
@@ -125,7 +129,12 @@ static tl_status begin(void *user, tl_tile *tile, tl_error *error)
     const tl_region out = in_voxels(self, tile->out);
     begun *ours = &self->tiles[tile->index % 2];
     ours->vectors = self->job.displacement;
-    if (self->job.field) TL_TRY(read_vectors(self, out, ours, error));
+    if (tl_is_displaced(&self->job)) TL_TRY(read_vectors(self, out, ours, error));
+    if (self->job.transform) {
+        const tl_affine placement = shifted(self->job.placement, out.start, (int64_t[3]){0});
+        TL_TRY(tl_transform_displacements(self->field_context, self->job.transform, &placement,
+                                          &ours->vectors, error));
+    }
     if (!self->stage.lists_chunks) return TL_OK;
     tl_box_list *list = &ours->list;
     list->count = 0;
@@ -204,6 +213,7 @@ static tl_status plan_for(resampler *self, tl_region chunk, tl_array image, tl_e
     free_plan(self);
     self->planned = chunk;
     self->box = in_voxels(self, chunk);
+    if (self->job.label_linear) return TL_OK;
     if (self->slabs) {
         TL_TRY(oblique_image(self, &self->slabs[chunk.start[0]], &image, error));
     } else {
@@ -218,6 +228,29 @@ static tl_status plan_for(resampler *self, tl_region chunk, tl_array image, tl_e
     return tl_sampler_create(self->job.context, &image, &self->job.sampler, &self->plan, error);
 }
 
+/* `values` is the first channel. */
+static tl_status read_labels(const resampler *self, const tl_array *chunk, const tl_array *values,
+                             const tl_resample_options *options, tl_error *error)
+{
+    const tl_resampling *job = &self->job;
+    const tl_array image = tl_split_channels(chunk, channels_of(self));
+    for (int32_t channel = 0; channel < channels_of(self); channel++) {
+        const tl_array from = tl_channel_of(&image, channel), to = tl_channel_of(values, channel);
+        TL_TRY(tl_resample_labels(job->context, &from, &job->sampler, &to, options, error));
+    }
+    tl_export_sized(job->info, &(tl_sampler_info){sizeof *job->info, "linear", "labels"});
+    return TL_OK;
+}
+
+static tl_status read_values(resampler *self, const tl_array *values, const tl_resample_options *options,
+                             tl_error *error)
+{
+    const tl_array all = tl_with_channels_first(values, channels_of(self));
+    TL_TRY(tl_resample(self->plan, &all, options, error));
+    tl_sampler_describe(self->plan, self->job.info);
+    return TL_OK;
+}
+
 static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_array *to, tl_error *error)
 {
     resampler *self = user;
@@ -229,7 +262,6 @@ static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_ar
         const int64_t within[3] = {part.start[0] - tile->out.start[0], part.start[1] - tile->out.start[1],
                                    part.start[2]};
         tl_array image, vectors, values = tl_array_region(&output, within, part.shape);
-        values = tl_with_channels_first(&values, channels_of(self));
         TL_TRY(tl_take_chunk(in, &image));
         TL_TRY(plan_for(self, tl_chunk_of(&self->stage, tile, index), image, error));
         const tl_affine matrix = shifted(job->matrix, part.start, self->box.start);
@@ -238,8 +270,8 @@ static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_ar
             vectors = tl_array_region(&ours->vectors, within, part.shape);
             options.displacement = &vectors;
         }
-        TL_TRY(tl_resample(self->plan, &values, &options, error));
-        tl_sampler_describe(self->plan, job->info);
+        TL_TRY(job->label_linear ? read_labels(self, &image, &values, &options, error)
+                                 : read_values(self, &values, &options, error));
         if (tile->listed) free_plan(self);
         if (!tl_report_span(&in->progress, (double)(index + 1) / (double)tile->chunks)) return TL_CANCELLED;
     }
@@ -315,8 +347,8 @@ static bool suits_oblique_slabs(const tl_resampling *job, const tl_writer *outpu
     const bool folded = sampler->boundary != TL_BOUNDARY_CONSTANT && sampler->boundary != TL_BOUNDARY_BOX;
     const bool slanted = fabs(depth[0]) * (double)job->shape[2] + fabs(depth[1]) * (double)job->shape[1] >
                          fabs(depth[2]) * (double)slices;
-    return slanted && !filtered && !copied && !folded && !job->field && job->type == output->type &&
-           tl_writer_takes_rows(output) && !tl_reader_decoded_rows(job->image);
+    return slanted && !filtered && !copied && !folded && !tl_is_displaced(job) && !job->label_linear &&
+           job->type == output->type && tl_writer_takes_rows(output) && !tl_reader_decoded_rows(job->image);
 }
 
 /* Counts the tiles of at most `rows` rows, and fills in those of the two lists that are not NULL. */
@@ -387,8 +419,8 @@ static void share_image_if_it_fits(resampler *self, int64_t budget)
     const tl_resampling *job = &self->job;
     tl_stage *stage = &self->stage;
     const tl_region slice = tl_whole_region((int64_t[]){1, job->shape[1], job->shape[2]});
-    self->whole_box =
-        job->field ? tl_whole_region(job->image->info.shape) : tl_box_for(job, tl_whole_region(job->shape));
+    self->whole_box = tl_is_displaced(job) ? tl_whole_region(job->image->info.shape)
+                                           : tl_box_for(job, tl_whole_region(job->shape));
     stage->shares_input = tl_sampling_bytes(job, &slice, &self->whole_box) <= budget / 2;
     stage->lists_chunks = !stage->shares_input;
     if (stage->shares_input)
@@ -400,8 +432,9 @@ tl_status tl_resample_into_writer(const tl_resampling *job, tl_writer *output, t
                                   tl_report *report, tl_error *error)
 {
     resampler self = {.job = *job};
-    tl_setting setting =
-        open_stage(&self, output->shape, tl_writer_input_type(output, job->image->info.type));
+    int64_t shape[3];
+    tl_writer_volume_shape(output, shape);
+    tl_setting setting = open_stage(&self, shape, tl_writer_input_type(output, job->image->info.type));
     const int64_t budget = setting.budget.host;
     share_image_if_it_fits(&self, budget);
     if (self.stage.lists_chunks) setting.budget.host = budget / 2 + self.job.box_bytes;
@@ -409,7 +442,8 @@ tl_status tl_resample_into_writer(const tl_resampling *job, tl_writer *output, t
     beside.device = "cpu";
     beside.threads = tl_pool_size(job->context->pool);
     beside.memory = tl_max(budget / 4, 1);
-    if (job->field && job->to_field) TL_TRY(tl_context_create(&beside, &self.field_context, error));
+    if ((job->field && job->to_field) || job->transform)
+        TL_TRY(tl_context_create(&beside, &self.field_context, error));
 
     destination to = {.writer = output};
     tl_execution execution = {&self.stage, &setting, .feed = {&self, read_image},

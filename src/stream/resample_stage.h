@@ -5,6 +5,7 @@
 #include "io/reader.h"
 #include "io/writer.h"
 #include "stream/executor.h"
+#include <tomolith/transform.h>
 
 typedef struct tl_resampling {
     tl_context *context;
@@ -18,6 +19,9 @@ typedef struct tl_resampling {
     /* Into a writer, as in tl_file_resample_options. */
     tl_reader *field;
     const tl_affine *to_field;
+    const tl_transform *transform; /* only if it is not affine */
+    tl_affine placement;
+    bool label_linear;
 
     /* The calls fill in the rest. */
     int64_t shape[3]; /* of the output */
@@ -25,8 +29,11 @@ typedef struct tl_resampling {
     int64_t box_bytes; /* for the boxes in hand, and the sampler's copies */
 } tl_resampling;
 
+static inline bool tl_is_displaced(const tl_resampling *job) { return job->field || job->transform; }
+
 /* It takes half of the context's memory. */
 tl_status tl_resample_into_array(const tl_resampling *job, tl_error *error);
 
+/* Appends one volume. */
 tl_status tl_resample_into_writer(const tl_resampling *job, tl_writer *output, tl_progress_span progress,
                                   tl_report *report, tl_error *error);

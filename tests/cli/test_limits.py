@@ -181,7 +181,24 @@ LISTS = [
     ("rules.txt", "-\n" * MIB, "numbers"),
     ("commas.txt", "0" * MIB + ",1" * (MIB // 8) + "x", "number"),
 ]
-TRANSFORMS = [*LISTS, ("promise.mat", struct.pack("<5i", 0, 2**31 - 1, 1, 0, 2) + bytes(99), SHORT)]
+FIELD = (
+    "Transform: DisplacementFieldTransform_double_2_2\nParameters: 1 2\nFixedParameters: {} 0 0 1 1 1 0 0 1\n"
+)
+
+
+def promised_parameters(path):
+    with pytest.importorskip("h5py").File(path, "w") as file:
+        file["TransformGroup/0/TransformType"] = "BSplineTransform_double_3_3"
+        file.create_dataset("TransformGroup/0/TransformParameters", (2**40,), float, chunks=(64,))
+
+
+TRANSFORMS = [
+    *LISTS,
+    ("promise.mat", struct.pack("<5i", 0, 2**31 - 1, 1, 0, 2) + bytes(99), SHORT),
+    ("promise.tfm", FIELD.format("99999999 99999999"), "grid needs"),
+    ("promise.h5", promised_parameters, "1 to 268435456"),
+    ("steps.tfm", "Transform: CompositeTransform_double_2_2\n" + FIELD.format("1 1") * 9999, PAST),
+]
 CASES = [
     *((["convert", "{}", "-o", "out.npy"], *case) for case in ARRAYS),
     *((["info", "{}"], *case) for case in SCANS),

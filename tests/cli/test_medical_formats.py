@@ -312,7 +312,9 @@ def test_a_bad_field_is_named(name, field, value, words):
 
 
 def test_what_nifti_files_cannot_be_read():
-    refused("info", save_nibabel("a.nii", noise(shape=(2, 5, 6, 7))), words=["a.nii", "series of volumes"])
+    series = save_nibabel("a.nii", noise(shape=(2, 5, 6, 7)))
+    refused("view", series, "-o", "a.png", words=["a.nii", "series of volumes"])
+    refused("info", save_nibabel("a.nii", noise(shape=(3, 2, 5, 6, 7))), words=["a.nii", "series of vector"])
     refused("info", save_nibabel("b.nii", noise(np.complex64)), words=["b.nii", "COMPLEX64"])
     header = bytearray(Path(save_nibabel("c.nii", noise())).read_bytes())
     header[280:296] = bytes(16)

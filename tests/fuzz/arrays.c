@@ -14,6 +14,7 @@ static void open_and_read(const char *path, const char *name, bool decodes_frame
 {
     tl_reader_options options = tl_reader_defaults();
     options.threads = 1;
+    options.time_series = true;
     tl_reader *reader = NULL;
     if (!accepted(tl_reader_open(path, &options, &reader, &fault), name)) return;
     const int64_t frame = decodes_frames ? reader->info.shape[1] * reader->info.shape[2] : 0;

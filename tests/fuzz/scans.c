@@ -126,7 +126,11 @@ void fuzz_transform(fuzz_bytes input)
 {
     const char *path = take_byte(&input) & 1 ? "a.mat" : "a.tfm";
     put_file(path, input);
+    tl_transform *transform = NULL;
+    if (!accepted(tl_transform_load(path, &transform, &fault), path)) return;
     tl_affine map;
-    if (!accepted(tl_affine_load(path, &map, &fault), path)) return;
+    tl_transform_matrix(transform, &map);
+    tl_transform_points(transform, (double[]){0, 0, 0, 1, 1, 1, 2.5, -0.5, 3, NAN, 1e300, 0}, 4);
+    tl_transform_free(transform);
     for (int i = 0; i < 12; i++) REQUIRE(isfinite(map.rows[i / 4][i % 4]));
 }

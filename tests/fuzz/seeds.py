@@ -337,6 +337,10 @@ def transforms():
         "Transform: AffineTransform_double_3_3\nParameters: 1 0 0 0 1 0 0 0 1 1 2 3\nFixedParameters: 1 2 3\n"
     )
     euler = "Transform: Euler3DTransform_double_3_3\nParameters: 1 2 3 4 5 6\nFixedParameters: 0 0 0 1\n"
+    grid = "FixedParameters: 4 4 -1 -1 1 1 1 0 0 1\nParameters:" + " 0.5" * 32 + "\n"
+    deformations = "".join(
+        f"Transform: {kind}Transform_double_2_2\n{grid}" for kind in ("BSpline", "DisplacementField")
+    )
     variables = [(b"Similarity3DTransform_double_3_3\0", [0.1, 0, 0, 1, 2, 3, 2]), (b"fixed\0", [1, 2, 3])]
     matlab = b"".join(
         struct.pack(f"<5i{len(name)}s{len(numbers)}d", 0, len(numbers), 1, 0, len(name), name, *numbers)
@@ -344,6 +348,7 @@ def transforms():
     )
     return [
         f"\0#Insight Transform File V1.0\nTransform: CompositeTransform_double_3_3\n{affine}{euler}",
+        f"\0Transform: CompositeTransform_double_2_2\n{deformations}",
         "\0matrix\n1 0 0 1,5\n0 1 0 2\n0 0 1 3\n0 0 0 1\n",
         b"\1" + matlab,
     ]
@@ -372,6 +377,7 @@ SEEDS = {
         b"\0" + nifti(comment=ANNOTATIONS.format("=").encode()) + SAMPLES,
         b"\1" + nifti((5, 4, 3, 1, 1, 2, 1, 1), (0, 1), order=">") + SAMPLES,
         b"\0" + nifti_2() + SAMPLES,
+        b"\0" + nifti((4, 2, 3, 2, 2, 1, 1, 1)) + SAMPLES,
     ],
     "dicom": dicoms(),
     "zarr": zarrs(),

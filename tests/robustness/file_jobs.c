@@ -221,8 +221,10 @@ static tl_status resample_to_file(job_run *run)
     written.overwrite = true;
     TL_TRY(tl_writer_open(output_path(run, run->job->file).text, TL_FLOAT32, (int64_t[]){6, 10, 12}, &written,
                           &run->held.writer, &run->error));
-    run->context->memory = 4 << 10;
-    const tl_file_resample_options options = {sizeof options, .matrix = &turn};
+    run->context->memory = (run->job->variant ? 16 : 4) << 10;
+    if (run->job->variant) TL_TRY(tl_transform_load("in/spline.tfm", &run->held.transform, &run->error));
+    const tl_file_resample_options options = {sizeof options, .matrix = &turn,
+                                              .transform = run->held.transform};
     TL_TRY(tl_resample_to_file(run->context, run->held.reader, NULL, run->held.writer, &options, NULL,
                                &run->error));
     return tl_writer_finish(run->held.writer, &run->error);
@@ -294,5 +296,6 @@ const job FILE_JOBS[] = {
     JOB("resampling into", resample_to_file, "turned.npy", 0),
     JOB("resampling into", resample_to_file, "turned_##.tif", 0),
     JOB("resampling into", resample_to_file, "turned.nii.gz", 0),
+    JOB("deforming into", resample_to_file, "deformed.npy", 1),
     {0},
 };

@@ -152,6 +152,8 @@ static void write_small_files(void)
     write_text("in/points.csv", "x,y,z\n1,2,3\n2.5,1,0\n");
     write_text("in/transform.tfm", "#Insight Transform File V1.0\nTransform: Euler3DTransform_double_3_3\n"
                                    "Parameters: 0.1 0 0 1 0 0\nFixedParameters: 0 0 0\n");
+    write_text("in/spline.tfm", "Transform: BSplineTransform_double_2_2_1\nParameters: 1 0 2 0 0 1 0 -1\n"
+                                "FixedParameters: 2 2 -9 -9 18 18 1 0 0 1\n");
 }
 
 /* A clock stands beside the frame's number, and a dark among the projections. */

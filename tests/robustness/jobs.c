@@ -17,6 +17,7 @@ tl_status run_job(job_run *run)
     const tl_status status = run->job->run(run);
     tl_projector_free(run->held.projector);
     tl_sampler_free(run->held.sampler);
+    tl_transform_free(run->held.transform);
     tl_scan_free(run->held.scan);
     tl_scan_free(run->held.other_scan);
     tl_reader_free(run->held.reader);

@@ -30,6 +30,7 @@ typedef struct job_run {
         tl_scan *scan, *other_scan;
         tl_projector *projector;
         tl_sampler *sampler;
+        tl_transform *transform;
         tl_reader *reader;
         tl_writer *writer;
         tl_dataset *dataset;

@@ -12,6 +12,10 @@ static const int TL_NIFTI_TYPES[] = {
     [TL_UINT64] = DT_UINT64,   [TL_INT64] = DT_INT64,
 };
 
+/* By their codes, which count in eights. */
+static const char *const TL_NIFTI_TIME_UNITS[] = {NULL, "s", "ms", "us", "Hz", "ppm", "rad/s", NULL};
+enum { TL_NIFTI_TIME_CODE = NIFTI_UNITS_SEC };
+
 /* Four bytes follow the header, and the first says whether extensions follow them. Each of those starts with
  * its length and its code. */
 enum { TL_NIFTI_FLAG_BYTES = 4, TL_NIFTI_EXTENSION_HEAD = 8, TL_NIFTI_ALIGNMENT = 16 };
@@ -40,7 +44,8 @@ static inline tl_affine tl_nifti_mirrored(tl_affine placement)
         (to).datatype = (from).datatype;                                                                     \
         (to).bitpix = (from).bitpix;                                                                         \
         (to).intent_code = (short)(from).intent_code;                                                        \
-        (to).xyzt_units = (from).xyzt_units & 7; /* the unit of length */                                    \
+        (to).xyzt_units = (from).xyzt_units & 63; /* of length and time */                                   \
+        (to).toffset = (real)(from).toffset;                                                                 \
         (to).scl_slope = (real)(from).scl_slope;                                                             \
         (to).scl_inter = (real)(from).scl_inter;                                                             \
         (to).qform_code = (short)(from).qform_code;                                                          \

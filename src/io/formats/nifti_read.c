@@ -54,8 +54,8 @@ static tl_status read_header(const tl_input *input, header *found, tl_error *err
 static tl_status read_array(tl_reader *reader, const nifti_2_header *fields, tl_error *error)
 {
     const int64_t shape[3] = {fields->dim[3], fields->dim[2], fields->dim[1]};
-    if (fields->dim[4] != 1 || fields->dim[6] != 1 || fields->dim[7] != 1)
-        return TL_FAIL(error, TL_ERROR_INPUT, "the file holds a series of volumes, and only one can be read");
+    if (fields->dim[6] != 1 || fields->dim[7] != 1)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the file has more than five axes");
     reader->info.axes = (int32_t)tl_min(fields->dim[0], 3);
     if ((fields->datatype == DT_RGB24 || fields->datatype == DT_RGBA32) && fields->dim[5] == 1)
         return tl_reader_set_vectors(reader, "NIfTI", TL_UINT8, shape,
@@ -70,6 +70,27 @@ static tl_status read_array(tl_reader *reader, const nifti_2_header *fields, tl_
     return TL_FAIL(error, TL_ERROR_INPUT,
                    "the image's type is %s, and only real numbers of up to 64 bits can be read",
                    nifti_datatype_string(fields->datatype));
+}
+
+static tl_status read_time(tl_reader *reader, const nifti_2_header *fields, bool is_wanted, tl_error *error)
+{
+    const int64_t volumes = fields->dim[4];
+    if (volumes == 1) return TL_OK;
+    if (volumes < 1 || volumes > TL_MAX_LENGTH)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the file has %lld volumes, but the range is 1 to %lld",
+                       (long long)volumes, (long long)TL_MAX_LENGTH);
+    if (fields->dim[5] != 1)
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "the file holds a series of vector images, which cannot be read");
+    if (!is_wanted)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the file holds a series of volumes, where one is needed");
+    tl_file_info *info = &reader->info;
+    info->time = (tl_time_axis){volumes, isfinite(fields->pixdim[4]) ? fields->pixdim[4] : 0,
+                                isfinite(fields->toffset) ? fields->toffset : 0,
+                                TL_NIFTI_TIME_UNITS[XYZT_TO_TIME(fields->xyzt_units) / TL_NIFTI_TIME_CODE]};
+    info->shape[0] *= volumes;
+    return tl_check_shape((int64_t[]){info->shape[0], info->shape[1], info->grid.size[0]}, "the series",
+                          error);
 }
 
 static tl_affine stated_placement(const nifti_2_header *fields)
@@ -140,13 +161,13 @@ static tl_status read_extensions(tl_block_reader *block, const header *given, tl
 tl_status tl_nifti_open(const char *path, const tl_reader_options *options, tl_reader **reader,
                         tl_error *error)
 {
-    (void)options;
     TL_TRY(tl_block_reader_open(path, reader, error));
     tl_block_reader *block = (tl_block_reader *)*reader;
     if (tl_input_has_gzip(&block->input, 0)) TL_TRY(tl_input_inflate(&block->input, 0, error));
     header found = {0};
     TL_TRY(read_header(&block->input, &found, error));
     TL_TRY(read_array(*reader, &found.fields, error));
+    TL_TRY(read_time(*reader, &found.fields, options->time_series, error));
     TL_TRY(read_placement(*reader, &found.fields, error));
     TL_TRY(tl_locate_samples(block, found.fields.vox_offset, found.swapped == TL_LITTLE_ENDIAN, error));
     TL_TRY(read_extensions(block, &found, error));

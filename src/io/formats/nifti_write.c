@@ -33,6 +33,25 @@ static void describe_placement(const tl_writer *writer, nifti_2_header *fields)
     fields->qoffset_z = shift[2];
 }
 
+static tl_status describe_time(const tl_writer *writer, nifti_2_header *fields, tl_error *error)
+{
+    const tl_time_axis *time = &writer->time;
+    if (time->volumes == 1) return TL_OK;
+    fields->dim[0] = 4;
+    fields->dim[4] = time->volumes;
+    fields->pixdim[4] = time->step;
+    fields->toffset = time->start;
+    if (!time->unit) return TL_OK;
+    for (size_t i = 0; i < TL_COUNT_OF(TL_NIFTI_TIME_UNITS); i++)
+        if (tl_is_unit(TL_NIFTI_TIME_UNITS[i], time->unit)) {
+            fields->xyzt_units |= (int)i * TL_NIFTI_TIME_CODE;
+            return TL_OK;
+        }
+    return TL_FAIL(error, TL_ERROR_INPUT,
+                   "%s: the unit of time must be s, ms, us, Hz, ppm or rad/s, not %.40s", writer->name,
+                   time->unit);
+}
+
 static nifti_2_header describe(const tl_writer *writer)
 {
     const bool vectors = writer->channels > 1;
@@ -41,8 +60,8 @@ static nifti_2_header describe(const tl_writer *writer)
         .magic = {'n', '+', '2', 0, '\r', '\n', 26, '\n'},
         .datatype = (int16_t)TL_NIFTI_TYPES[writer->type],
         .bitpix = (int16_t)(8 * tl_type_size(writer->type)),
-        .dim = {vectors ? 5 : 3, writer->shape[2], writer->shape[1], writer->shape[0], 1, writer->channels, 1,
-                1},
+        .dim = {vectors ? 5 : 3, writer->shape[2], writer->shape[1], writer->grid.size[2], 1,
+                writer->channels, 1, 1},
         .pixdim = {1, 1, 1, 1, 1, 1, 1, 1},
         .scl_slope = writer->slope,
         .scl_inter = writer->offset,
@@ -71,14 +90,17 @@ static void print_comment(FILE *stream, const void *writer)
 static tl_status start(tl_writer *writer, const char *comment, const tl_body_options *body, tl_error *error)
 {
     const size_t length = strlen(comment);
-    const bool is_long = tl_max(writer->shape[0], tl_max(writer->shape[1], writer->shape[2])) > INT16_MAX;
+    nifti_2_header fields = describe(writer);
+    TL_TRY(describe_time(writer, &fields, error));
+    const bool is_long =
+        tl_max(tl_max(fields.dim[1], fields.dim[2]), tl_max(fields.dim[3], fields.dim[4])) > INT16_MAX;
     const int64_t header_bytes = is_long ? sizeof(nifti_2_header) : sizeof(nifti_1_header);
     const int64_t extension_bytes =
         *comment ? tl_round_up(TL_NIFTI_EXTENSION_HEAD + (int64_t)length, TL_NIFTI_ALIGNMENT) : 0;
     const int64_t bytes = header_bytes + TL_NIFTI_FLAG_BYTES + extension_bytes;
     char *all = tl_allocate(bytes, 1, error);
     if (!all) return TL_ERROR_MEMORY;
-    copy_header(describe(writer), all, header_bytes, bytes);
+    copy_header(fields, all, header_bytes, bytes);
     if (extension_bytes) {
         const int32_t head[2] = {(int32_t)extension_bytes, NIFTI_ECODE_COMMENT};
         char *extension = all + header_bytes + TL_NIFTI_FLAG_BYTES;

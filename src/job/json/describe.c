@@ -117,6 +117,10 @@ static json_t *reader_json(const tl_reader *reader)
     json_t *file = json_pack("{s:s, s:s, s:o}", "format", info.format, "type", tl_type_name(info.type),
                              "shape", shape_json(info.shape));
     if (info.channels > 1) file = tl_json_merged(file, json_pack("{s:i}", "channels", (int)info.channels));
+    if (info.time.volumes > 1)
+        file = tl_json_merged(file, json_pack("{s:{s:I, s:f, s:f, s:s?}}", "time", "volumes",
+                                              (json_int_t)info.time.volumes, "step", info.time.step, "start",
+                                              info.time.start, "unit", info.time.unit));
     return info.has_grid ? tl_json_merged(file, json_pack("{s:o}", "placement", placement_json(&info)))
                          : file;
 }

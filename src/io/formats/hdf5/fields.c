@@ -41,14 +41,21 @@ static tl_status read_numbers(tl_hdf5_file *file, hid_t dataset, const char *nam
 tl_status tl_hdf5_load_numbers(tl_hdf5_file *file, const char *name, double **values, int64_t *count,
                                tl_error *error)
 {
+    return tl_hdf5_load_list(file, name, TL_MAX_LENGTH, values, count, error);
+}
+
+tl_status tl_hdf5_load_list(tl_hdf5_file *file, const char *name, int64_t most, double **values,
+                            int64_t *count, tl_error *error)
+{
     int64_t shape[3];
     *values = NULL;
     *count = 0;
     if (tl_hdf5_shape(file, name, shape) < 0) return tl_hdf5_refuse_dataset(file, name, error);
     const hid_t dataset = tl_hdf5_open_stored(file, name);
     tl_status status = TL_ERROR_MEMORY;
-    if (shape[2] < 1 || shape[2] > TL_MAX_LENGTH || count_of(H5Dget_space(dataset)) != shape[2])
-        status = TL_FAIL(error, TL_ERROR_INPUT, "%s is not a list of 1 to 16777216 numbers", name);
+    if (shape[2] < 1 || shape[2] > most || count_of(H5Dget_space(dataset)) != shape[2])
+        status =
+            TL_FAIL(error, TL_ERROR_INPUT, "%s is not a list of 1 to %lld numbers", name, (long long)most);
     else if ((*values = tl_allocate(shape[2], sizeof **values, error)))
         status = read_numbers(file, dataset, name, *values, error);
     if (status == TL_OK) *count = shape[2];

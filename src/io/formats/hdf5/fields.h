@@ -13,6 +13,10 @@ int64_t tl_hdf5_list_length(tl_hdf5_file *file, const char *name);
 tl_status tl_hdf5_load_numbers(tl_hdf5_file *file, const char *name, double **values, int64_t *count,
                                tl_error *error);
 
+/* The same for up to `most` numbers. */
+tl_status tl_hdf5_load_list(tl_hdf5_file *file, const char *name, int64_t most, double **values,
+                            int64_t *count, tl_error *error);
+
 /* A dataset of one number or truth value; or `fallback`. */
 double tl_hdf5_number(tl_hdf5_file *file, const char *name, double fallback);
 
