@@ -55,6 +55,7 @@ nav:
   - Methods:
       - geometry.md
       - centre.md
+      - sweep.md
       - corrections.md
       - reconstruction.md
       - iterative.md

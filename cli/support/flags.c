@@ -49,6 +49,7 @@ static void add_job_flags(struct cli_arguments *arguments, const cli_usage *usag
     tl_option_info option;
     for (int32_t i = 0; tl_job_option(i, &option); i++) {
         if (!option.help || (usage->group && strcmp(option.group, usage->group) != 0)) continue;
+        if (usage->without_group && strcmp(option.group, usage->without_group) == 0) continue;
         cli_text *name = &arguments->names[arguments->count];
         *name = cli_format("%s", option.name);
         for (char *at = name->text; (at = strchr(at, '_'));) *at = '-';

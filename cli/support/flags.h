@@ -46,8 +46,9 @@ typedef struct cli_usage {
     const cli_flag *flags;
     size_t flag_count;
     unsigned shared;
-    tl_job *job;       /* whose options are flags too; or NULL */
-    const char *group; /* of those options; or NULL for all */
+    tl_job *job;               /* whose options are flags too; or NULL */
+    const char *group;         /* of those options; or NULL for all */
+    const char *without_group; /* or NULL */
 } cli_usage;
 
 /* For --help, this prints the help and ends the process. */

@@ -52,7 +52,7 @@ TL_API tl_status tl_dataset_find_centre(tl_context *context, tl_dataset *dataset
 
 typedef struct tl_sweep_options {
     size_t size;
-    int64_t slice; /* of the dataset's grid; -1: the middle one */
+    int64_t slice; /* of the grid; -1: the middle one */
     bool overwrite;
     tl_progress progress;
     void *progress_user;

@@ -3,7 +3,7 @@
 import numbers
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -111,8 +111,10 @@ def _run_job(
     path: PathLike | None = None,
     callback: Any = None,
     denoiser: Any = None,
+    instead: Callable[[Any, Any, Any], None] | None = None,
     **options: Any,
 ) -> Any:
+    """`instead` takes the place of the job's plan and its run."""
     if grid is not None:
         if any(options.get(name) is not None for name in ("like", "size", "voxel", "centre")):
             raise TypeError("give either grid or like, size, voxel and centre")
@@ -138,9 +140,11 @@ def _run_job(
                 fields.update(relay.fields)
             data = c.tl_job_data(input=c_path(name), output=c_path(path), **fields)
             open_path(
-                lambda _: c.tl_job_plan(job, context, data),
+                lambda _: (instead or c.tl_job_plan)(job, context, data),
                 os.curdir if "dataset" in fields else name or os.curdir,
             )
+            if instead:
+                return None
             c.tl_job_describe(job, info)
             if callback and not info.solver:
                 raise TypeError("only iterative methods take callback")

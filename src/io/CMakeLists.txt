@@ -35,6 +35,7 @@ add_io_sources(
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
     formats/dicom/runs.c
+    preview/contact_sheet.c reader_cache.c
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c scan/shift_list.c
     scan/save.c scan/scan_inputs.c scan/settings.c scan/stored.c scan/table.c scan/titled_table.c scan/titles.c

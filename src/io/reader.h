@@ -110,6 +110,10 @@ tl_status tl_reader_flip(tl_reader **reader, bool rows, bool columns, tl_error *
 /* The frames whose key is `wanted`. If there are none, it frees `*reader` and leaves NULL. */
 tl_status tl_reader_select(tl_reader **reader, const double *keys, double wanted, tl_error *error);
 
+/* Keeps the rows that it reads from `source`, for as long as their bytes can be taken off `*room`. It owns
+ * neither. */
+tl_status tl_open_cache(tl_reader *source, int64_t *room, tl_reader **reader, tl_error *error);
+
 /* One frame of the same size as those of `shape`, whose every sample is `level`. */
 tl_status tl_open_constant(const char *name, double level, const int64_t shape[3], tl_reader **reader,
                            tl_error *error);

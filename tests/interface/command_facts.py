@@ -14,6 +14,7 @@ SMALL_JOBS = {
     "reconstruct --method cgls": "scan/scan.toml --iterations 2 -o solved.nrrd",
     "info volume.nrrd": "",
     "centre": "scan/scan.toml",
+    "sweep": "scan/scan.toml --vary roll=0:1:2 -o sweep.png",
     "project": "volume.nrrd --scan scan/scan.toml -o views.npy",
     "backproject": "views.npy --scan scan/scan.toml -o back.npy",
     "drr": "volume.nrrd --detector 8,8 -o drr.npy",

@@ -134,6 +134,23 @@ static tl_status draw(job_run *run)
                                  &options, &run->error);
 }
 
+static tl_status sweep(job_run *run)
+{
+    tl_job *swept = NULL;
+    TL_TRY(tl_job_create(&swept, &run->error));
+    tl_job_data data = tl_job_data_defaults();
+    data.input = run->job->file;
+    tl_sweep_options options = tl_sweep_defaults();
+    options.overwrite = true;
+    const tl_trials trials = {"range", (double[]){355, 360}, 2};
+    tl_status status = tl_job_set(swept, "bin", "2", &run->error);
+    if (status == TL_OK)
+        status = tl_job_sweep(swept, run->context, &data, &trials, output_path(run, "sweep.png").text, &options,
+                              &run->error);
+    tl_job_free(swept);
+    return status;
+}
+
 static const char *recipe(void *user, const tl_report *report)
 {
     (void)user, (void)report;
@@ -281,6 +298,7 @@ const job FILE_JOBS[] = {
     JOB("a plot of", draw, "in/exchange.h5", SCAN_PLOT),
     JOB("a plot of", draw, "residuals", CONVERGENCE),
     JOB("a sweep of", draw, "in/exchange.h5", SWEEP),
+    JOB("a sweep of the range of", sweep, "in/shifted.toml", 0),
     SLABS("volume.tif", FLOATS, true),
     SLABS("volume.h5", FLOATS, true),
     SLABS("volume.zarr", FLOATS, true),

@@ -145,6 +145,12 @@ static void write_small_files(void)
     write_text("in/scan.toml", "beam = \"cone\"\nsource_to_axis = 200\nsource_to_detector = 210\n"
                                "[detector]\npixel = 1\naxis_column = \"auto\"\n[angles]\nrange = 360\n"
                                "[data]\nprojections = \"counts.npy\"\nflats = \"flat.tif\"\n");
+    write_text("in/shifted.toml", "beam = \"cone\"\nsource_to_axis = 200\nsource_to_detector = 210\n"
+                                  "[detector]\naxis_column = \"auto\"\nslant = 1\nshifts = \"shifts.txt\"\n"
+                                  "[data]\nprojections = \"counts.npy\"\nflats = \"flat.tif\"\n");
+    char shifts[4 * VIEWS + 1] = "";
+    for (int i = 0; i < 4 * VIEWS; i++) shifts[i] = "1 0\n"[i % 4];
+    write_text("in/shifts.txt", shifts);
     write_text("in/geometry.toml", "beam = \"parallel\"\n[detector]\ncolumns = 32\nrows = 8\npixel = [1, 2]\n"
                                    "[angles]\nfile = \"angles.txt\"\n");
     write_text("in/angles.txt", "0\n50\n110\n");

@@ -41,10 +41,15 @@ double tl_even_range(const tl_settings *settings)
     return tl_setting_or(settings, TL_KEY_RANGE, 0, is_cone ? 360 : 180);
 }
 
+bool tl_spreads_angles(const tl_settings *settings, const tl_stored_scan *data)
+{
+    return !lists_views(settings) && (!data->degrees || tl_sets_angles(settings));
+}
+
 bool tl_assumes_sense(const tl_settings *settings, const tl_stored_scan *data)
 {
-    if (lists_views(settings) || (data->degrees && !tl_sets_angles(settings))) return false;
-    return !tl_has(settings, TL_KEY_RANGE) || settings->of[TL_KEY_RANGE].has_assumed_sign;
+    return tl_spreads_angles(settings, data) &&
+           (!tl_has(settings, TL_KEY_RANGE) || settings->of[TL_KEY_RANGE].has_assumed_sign);
 }
 
 bool tl_geometry_needs_data(const tl_settings *settings)

@@ -25,5 +25,7 @@ bool tl_sets_angles(const tl_settings *settings);
 /* Of angles that are spread evenly: as stated, or the beam's usual one. */
 double tl_even_range(const tl_settings *settings);
 
+bool tl_spreads_angles(const tl_settings *settings, const tl_stored_scan *data);
+
 /* Whether the angles are spread evenly, and nothing says which way they run. */
 bool tl_assumes_sense(const tl_settings *settings, const tl_stored_scan *data);
