@@ -15,6 +15,7 @@
 #include <stdlib.h>
 
 enum { MOST_TRIALS = 1 << 15 };
+enum { PROJECTIONS, FLATS, DARKS, STACKS };
 
 typedef struct sweep {
     tl_job *job;               /* with its scan settled */
@@ -23,7 +24,7 @@ typedef struct sweep {
     tl_trials trials;
     tl_sweep_key key;
     tl_sweep_options options;
-    tl_reader *caches[3]; /* of the projections, the flats and the darks */
+    tl_reader *caches[STACKS];
     int64_t room;         /* the bytes that they may still keep */
     tl_sheet_picture *pictures;
 } sweep;
@@ -67,9 +68,9 @@ static tl_status borrow_dataset(const sweep *self, trial *own, tl_error *error)
     tl_dataset *dataset = &own->dataset;
     *dataset = *self->dataset;
     dataset->auto_axis_column = dataset->auto_roll = dataset->settings.has_recipe = false;
-    dataset->data.projections = self->caches[0];
-    dataset->data.flats = self->caches[1];
-    dataset->data.darks = self->caches[2];
+    dataset->data.projections = self->caches[PROJECTIONS];
+    dataset->data.flats = self->caches[FLATS];
+    dataset->data.darks = self->caches[DARKS];
     if (own->scan) dataset->scan = own->scan;
     if (!own->scan || self->keeps_grid) return TL_OK;
     return tl_build_grid(&dataset->settings, own->scan, &dataset->grid, error);
@@ -149,8 +150,8 @@ static tl_status run_trials(sweep *self, const char *path, tl_error *error)
     TL_TRY(tl_check_output(&job->inputs, path, ".png", self->options.overwrite, error));
     self->pictures = tl_allocate(count, sizeof *self->pictures, error);
     if (!self->pictures) return TL_ERROR_MEMORY;
-    tl_reader *const sources[] = {job->data.projections, job->data.flats, job->data.darks};
-    for (size_t i = 0; i < TL_COUNT_OF(sources); i++)
+    tl_reader *const sources[STACKS] = {job->data.projections, job->data.flats, job->data.darks};
+    for (int i = 0; i < STACKS; i++)
         if (sources[i]) TL_TRY(tl_open_cache(sources[i], &self->room, &self->caches[i], error));
     for (int64_t turn = 0; turn < count; turn++) TL_TRY(take_turn(self, turn, false, error));
     for (int64_t turn = 0; turn < count; turn++) TL_TRY(take_turn(self, turn, true, error));
@@ -167,7 +168,7 @@ static tl_status write_sweep(sweep *self, const char *path, tl_error *error)
     if (stated) context->memory -= self->room;
     const tl_status status = run_trials(self, path, error);
     context->memory = stated;
-    for (size_t i = 0; i < TL_COUNT_OF(self->caches); i++) tl_reader_free(self->caches[i]);
+    for (int i = 0; i < STACKS; i++) tl_reader_free(self->caches[i]);
     for (int64_t i = 0; self->pictures && i < self->trials.count; i++) free(self->pictures[i].slice.data);
     free(self->pictures);
     return status;

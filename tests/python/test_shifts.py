@@ -97,6 +97,19 @@ def test_binning_halves_the_shifts():
     assert tl.reconstruct(data, scan, GRID, bin=2) == pytest.approx(expected, abs=1e-6)
 
 
+def test_slabs_take_the_rows_that_the_shifts_reach_and_the_recipe_repeats():
+    scan = CONE.replace(slant=-5, shifts=SHIFTS)
+    np.save("p.npy", orbits.project(scan, BALLS))
+    scan.save("scan.toml", projections="p.npy")
+    report = tl.reconstruct_to_file("scan.toml", "v.tif", memory=1 << 20, device="cpu")
+    assert report["slabs"] > 2
+    assert tl.read("v.tif") == pytest.approx(tl.reconstruct("v.tif", device="cpu"), abs=1e-7)
+
+    scan.replace(shifts=SHIFTS[::-1]).save("scan.toml", projections="p.npy", overwrite=True)
+    with pytest.warns(UserWarning, match="now gives another scan"):
+        tl.reconstruct("v.tif")
+
+
 @pytest.mark.parametrize("shifts", [SHIFTS, SHIFTS[:, :2]])
 def test_they_survive_pickle_and_the_scan_file(shifts):
     scan = CONE.replace(slant=1.5, shifts=shifts)

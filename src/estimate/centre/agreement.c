@@ -113,7 +113,7 @@ static void compare_neighbours(void *argument, int64_t triple, int worker)
 {
     const measuring *self = argument;
     const tl_pairing *pairing = self->maker.bands->pairing;
-    const int64_t view = 1 + triple * (pairing->view_count - 2) / count_triples(pairing);
+    const int64_t view = 1 + triple * (pairing->view_count - 2) / tl_max(count_triples(pairing), 1);
     self->groups[triple] = (group){0};
     for (int64_t band = 0; band < self->band_count; band++)
         compare_lines(&self->groups[triple], tl_make_neighbours(&self->maker, band, view, worker),
