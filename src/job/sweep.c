@@ -25,7 +25,7 @@ typedef struct sweep {
     tl_sweep_key key;
     tl_sweep_options options;
     tl_reader *caches[STACKS];
-    int64_t room;         /* the bytes that they may still keep */
+    int64_t room; /* the bytes that they may still keep */
     tl_sheet_picture *pictures;
 } sweep;
 

@@ -145,8 +145,8 @@ static tl_status sweep(job_run *run)
     const tl_trials trials = {"range", (double[]){355, 360}, 2};
     tl_status status = tl_job_set(swept, "bin", "2", &run->error);
     if (status == TL_OK)
-        status = tl_job_sweep(swept, run->context, &data, &trials, output_path(run, "sweep.png").text, &options,
-                              &run->error);
+        status = tl_job_sweep(swept, run->context, &data, &trials, output_path(run, "sweep.png").text,
+                              &options, &run->error);
     tl_job_free(swept);
     return status;
 }
