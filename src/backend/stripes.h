@@ -171,12 +171,14 @@ PROFILE_INLINE bool is_mirrored(const striped_row *row, const stripe_run *run)
     return 2 * opposite > run->sign * mean_of(excess + run->first, run->count) * (real)run->count;
 }
 
+PROFILE_INLINE real strong_threshold(const striped_row *row) { return 2 * row->snr * row->spread + (real)1e-3; }
+
 /* Sets the column's changes, and says if it is a strong stripe by itself. */
 PROFILE_INLINE bool change_strong(const striped_row *row, int column)
 {
     for (int band = 0; band < TL_BANDS; band++) plane(row, TL_CHANGES + band)[column] = 0;
     stripe_run run;
-    if (!find_run(row, column, 2 * row->snr * row->spread + (real)1e-3, &run)) return false;
+    if (!find_run(row, column, strong_threshold(row), &run)) return false;
     real height = height_of(plane(row, MEAN), &run), changes[TL_BANDS];
     if (!has_straight_flanks(row, &run, height) || is_mirrored(row, &run)) return false;
     for (int band = 0; band < TL_BANDS; band++) {
@@ -189,6 +191,58 @@ PROFILE_INLINE bool change_strong(const striped_row *row, int column)
     for (int band = 0; band < TL_BANDS; band++)
         plane(row, TL_CHANGES + band)[column] = run.count == 1 ? changes[band] : usual;
     return run.count == 1;
+}
+
+/* How far a column's changed level lies above the line between its neighbours'. */
+PROFILE_INLINE real bend_at(const striped_row *row, int band, int column)
+{
+    const real *level = plane(row, TL_LEVELS + band) + column, *change = plane(row, TL_CHANGES + band) + column;
+    return level[0] - change[0] - (level[-1] - change[-1] + level[1] - change[1]) / 2;
+}
+
+/* A twin may be spread over two columns, or lie beside the detector. */
+PROFILE_INLINE bool may_have_twin(const striped_row *row, int column, real height)
+{
+    const real *mean = plane(row, MEAN);
+    int ends[2];
+    mirror_of(row, column, column, ends);
+    if (ends[0] < 1 || ends[1] >= row->columns) return true;
+    if (ends[0] <= column && column < ends[1]) return true;
+    for (int c = ends[0]; c + 1 < ends[1]; c++)
+        if (2 * (mean[c] + mean[c + 1] - mean[c - 1] - mean[c + 2]) / height > 1) return true;
+    return false;
+}
+
+/* One bad pixel bends the profile in every band, and each of its neighbours half as far the other way. An
+ * edge bends it only twice, so this needs no straight flanks. */
+PROFILE_INLINE bool is_spike(const striped_row *row, int column, real threshold)
+{
+    if (column < 2 || column + 2 >= row->columns) return false;
+    const real sign = bend_at(row, 0, column) < 0 ? -1 : 1;
+    real height = 0, left = 0, right = 0;
+    for (int band = 0; band < TL_BANDS; band++) {
+        real own = sign * bend_at(row, band, column);
+        if (!(own > threshold)) return false;
+        height += own / TL_BANDS;
+        left -= sign * bend_at(row, band, column - 1) / TL_BANDS;
+        right -= sign * bend_at(row, band, column + 1) / TL_BANDS;
+    }
+    return 4 * least(left, right) > height && 4 * most(left, right) < 3 * height &&
+           !may_have_twin(row, column, sign * height);
+}
+
+/* Changes the spikes, and marks them in `found`. Neighbours are left, as each would read what the other writes. */
+PROFILE_INLINE void change_spikes(const striped_row *row, real *found)
+{
+    real *spikes = plane(row, SLOPES);
+    BARRIER();
+    EACH (c, row->columns) spikes[c] = is_spike(row, c, strong_threshold(row)) ? 1 : 0;
+    BARRIER();
+    EACH (c, row->columns) {
+        if (spikes[c] == 0 || spikes[c - 1] != 0 || spikes[c + 1] != 0) continue;
+        for (int band = 0; band < TL_BANDS; band++) plane(row, TL_CHANGES + band)[c] += bend_at(row, band, c);
+        found[c] = 1;
+    }
 }
 
 /* From the second lowest band to the second highest, which leaves out stray pixels. */
@@ -279,7 +333,11 @@ PROFILE_INLINE void find_stripes(const tl_stripes *stripes, const tl_array *line
     real noise = plane(&row, SCALES)[1] / (real)(1.95 * sqrt((double)lines->shape[0]));
     row.trust = within_unit(row.spread / (noise + (real)1e-7) - (real)1.5);
     find_excess(&row);
-    EACH (c, row.columns) plane(&row, TL_FAULTY)[c] = is_faulty(&row, c, change_strong(&row, c)) ? 1 : 0;
+    real *marks = plane(&row, TL_FAULTY);
+    EACH (c, row.columns) marks[c] = change_strong(&row, c) ? 1 : 0;
+    /* A spike hides a smaller one that is two columns away, until it has gone. */
+    for (int pass = 0; pass < 2; pass++) change_spikes(&row, marks);
+    EACH (c, row.columns) marks[c] = is_faulty(&row, c, marks[c] != 0) ? 1 : 0;
     if (!(row.trust > 0)) return;
     change_faint(&row, 5, 5, row.snr * row.spread);
     change_faint(&row, row.width, row.width / 2 | 1, row.snr / 3 * row.spread);

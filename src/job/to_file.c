@@ -13,7 +13,7 @@
 static const double SAMPLING_SHARE = 0.1; /* of the progress */
 static const char DIGEST_NOTE[] = "inputs", ALGORITHM_NOTE[] = "algorithm", PATH_NOTE[] = "backprojection";
 /* Rises whenever filtered back projection comes to give other values. Drafts of the first have no note. */
-static const int64_t ALGORITHM = 3;
+static const int64_t ALGORITHM = 4;
 
 typedef struct filing {
     tl_slab_job job;
@@ -178,12 +178,12 @@ static tl_status take_up_journal(filing *self, const tl_draft *draft, int64_t pa
 }
 
 /* The first algorithm had other weights for gaps, and neither continued rows, repeated them nor reduced them.
- */
+ * It also left more rings. */
 static bool slabs_would_differ(const filing *self, int64_t algorithm)
 {
     const tl_fbp_plan *fbp_plan = &self->job.fbp_plan;
     if (algorithm != 1) return algorithm != ALGORITHM;
-    return !fbp_plan->plain || tl_filter_slope_columns(self->job.options.padding, fbp_plan->width) > 0 ||
+    return !fbp_plan->plain || self->job.corrections.settings.rings || tl_filter_slope_columns(self->job.options.padding, fbp_plan->width) > 0 ||
            self->journal.header.fingerprint.options != self->fingerprint.options;
 }
 

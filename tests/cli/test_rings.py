@@ -111,6 +111,18 @@ def test_each_kind_of_stripe_goes(device, order):
     assert all(left[name] < most for name, (_, most) in FAULTS.items()), left
 
 
+@pytest.mark.parametrize("turn", [180, 360])
+def test_bad_pixels_go_beside_detail_and_each_other(device, turn):
+    degrees = np.arange(VIEWS) * turn / VIEWS
+    clean = with_noise(sinogram([*tube(60, 12, 5, -9, 0.01), (0.02, 9, 7, 3, 8, 0)], degrees), 1e5)
+    faults = [{112: -0.3, 114: -0.1}, {140: 0.25, 142: 0.08}, {70: -0.2, 73: 0.2}, {183: 0.3}, {120: -0.2}]
+    sinograms = [clean + [fault.get(column, 0) for column in range(COLUMNS)] for fault in [{}, *faults]]
+    plain = slices_of(sinograms, degrees, "--device", device)
+    corrected = slices_of(sinograms, degrees, "--device", device, "--rings")
+    left = [relative_error(corrected[i], plain[0]) / relative_error(plain[i], plain[0]) for i in range(1, 6)]
+    assert max(left) < 0.1, left
+
+
 def ring_strength(image, radii, sectors=8):
     """For each radius and sector, the median around the arc of what stands out from the radii beside it."""
     from scipy.ndimage import map_coordinates
@@ -145,6 +157,26 @@ def test_the_neutron_scan_loses_its_arcs(data, device, record_property):
     before, after = (np.sqrt(np.mean(ring_strength(image, arcs) ** 2)) for image in (plain, corrected))
     record_property("arcs left", after / before)
     assert after < 0.1 * before
+
+
+def test_the_fuse_loses_the_ring_around_its_wire(data, device, record_property):
+    from scipy.ndimage import map_coordinates, median_filter
+
+    def ring(image):
+        radii, angles = np.arange(6, 30.1, 0.5)[:, None], np.linspace(0, np.pi, 181)
+        circles = map_coordinates(image, 99.5 + radii * [[np.sin(angles)], [np.cos(angles)]], order=1)
+        profile = np.median(circles, axis=1)
+        return np.abs(profile - median_filter(profile, 15, mode="nearest")).max()
+
+    top = 'beam = "cone"\nsource_to_axis = 70.0\nsource_to_detector = 112.0'
+    detector = "pixel = 0.022\naxis_column = 497.8\ncentral_row = 237.5"
+    flags = (data / "fuse/whole_rows.tif", "--scan", write_scan(top=top, detector=detector, angles="range = 360.0"))
+    flags += (*"--air 255 --size 200,200,1 --voxel 0.01375 --centre 0,0,-3.2 --device".split(), device)
+    plain, corrected = reconstruct(*flags)[0], reconstruct(*flags, "--rings")[0]
+    record_property("ring left", ring(corrected))
+    assert ring(plain) > 0.4
+    assert ring(corrected) < 0.1
+    assert corrected.max() > 0.95 * plain.max()
 
 
 @pytest.mark.parametrize("size", [24, 32, 64])
