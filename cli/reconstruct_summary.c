@@ -40,6 +40,19 @@ static void print_values(const tl_dataset_info *data, const tl_report *report)
                 report->repaired_pixels);
 }
 
+static void print_fitted(const json_t *fitted)
+{
+    const json_t *metal = json_object_get(fitted, "metal"), *hardening = json_object_get(fitted, "hardening");
+    const json_t *unevenness = json_object_get(hardening, "unevenness");
+    if (json_is_null(metal)) cli_row(stderr, "Metal", "none was found");
+    if (json_is_object(metal)) cli_row(stderr, "Metal", "about %.3g cubic mm", number(metal, "volume"));
+    if (json_is_null(hardening)) cli_row(stderr, "Hardening", "none was corrected");
+    if (unevenness)
+        cli_row(stderr, "Hardening", "fitted: uniform parts varied by %.2g%%, and now by %.2g%%",
+                100 * json_number_value(json_array_get(unevenness, 0)),
+                100 * json_number_value(json_array_get(unevenness, 1)));
+}
+
 static void print_corrections(const json_t *summary, const tl_report *report)
 {
     const char *label = "Corrections";
@@ -50,6 +63,7 @@ static void print_corrections(const json_t *summary, const tl_report *report)
         cli_row(stderr, label, "%s = %s", option.name, value);
         label = "";
     }
+    print_fitted(json_object_get(summary, "fitted"));
     const json_t *used = json_object_get(summary, "corrections"), *scan = json_object_get(used, "scan");
     if (scan) cli_row(stderr, "Pixels", "%g x %g are left", number(scan, "columns"), number(scan, "rows"));
     if (report->outliers > 0) cli_row(stderr, "Outliers", "%" PRId64 " pixels replaced", report->outliers);

@@ -79,6 +79,9 @@ typedef struct tl_dataset_info {
     /* For people: each setting of a scanner's file that changes its picture but not ours, a line each; or "".
      */
     const char *unapplied;
+    /* A scanner's correction for beam hardening, as in tl_corrections; or no terms. A job applies it. */
+    const double *hardening;
+    int64_t hardening_terms;
 } tl_dataset_info;
 
 static inline tl_dataset_info tl_dataset_info_defaults(void)

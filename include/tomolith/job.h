@@ -69,7 +69,8 @@ static inline tl_job_data tl_job_data_defaults(void)
 }
 
 /* Opens the inputs, takes the options that a scan file or a recipe holds and the caller has not set, finds
- * the axis, settles the grid, and refuses all that can be refused before the long work. */
+ * the axis, settles the grid, and refuses all that can be refused before the long work. It then reads the
+ * whole scan, if it is to find metal or to fit the beam hardening. */
 TL_API tl_status tl_job_plan(tl_job *job, tl_context *context, const tl_job_data *data, tl_error *error);
 
 /* `volume` is as for tl_reconstruct, on the job's grid. It is NULL for a job with an output. */

@@ -14,7 +14,10 @@ typedef enum tl_values {
     TL_VALUES_LINE_INTEGRALS = 2
 } tl_values;
 
-/* The steps run in the order of these fields, and each is off by default. */
+/* Where a scan's metal lies, and what the rays through it would read without it. */
+typedef struct tl_metal tl_metal;
+
+/* The steps run in the order of these fields, but for the last group, and each is off by default. */
 typedef struct tl_corrections {
     size_t size;
 
@@ -49,6 +52,13 @@ typedef struct tl_corrections {
     /* A line integral p becomes hardening[0] p + hardening[1] p^2 + ..., with up to 8 terms. */
     const double *hardening;
     int64_t hardening_terms;
+
+    /* These need the whole scan, so tl_job_plan settles them, and other calls take only what
+     * tl_job_corrections then gives. `metal` is the attenuation per millimetre above which a voxel is metal.
+     * The rays through it are replaced before the polynomial. */
+    bool auto_hardening, auto_metal;
+    double metal;
+    const tl_metal *found_metal;
 } tl_corrections;
 
 static inline tl_corrections tl_corrections_defaults(void)

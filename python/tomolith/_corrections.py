@@ -33,7 +33,8 @@ class Corrections(TypedDict, total=False):
     delta_over_beta: float
     energy_kev: float
     propagation: float
-    hardening: Sequence[float]
+    metal: float | str
+    hardening: Sequence[float] | str
 
 
 def prepare(
@@ -65,8 +66,12 @@ def prepare(
     fields = {"flats": call.optional(flats), "darks": call.optional(darks), "air": air, "corrections": steps}
     found = c.tl_prepare_report()
     with call as context, Watch(progress, "Correcting") as watch:
+        if steps.contents.auto_hardening or steps.contents.auto_metal or steps.contents.metal:
+            _job.set_options(job, {"air": air, "values": values})
+            levels = {name: fields[name] for name in ("flats", "darks")}
+            c.tl_job_plan(job, context, c.tl_job_data(scan=scan, projections=source, **levels, **watch.fields))
         options = c.tl_prepare_options(values=values, **fields, **watch.fields)
         c.tl_prepare(context, scan, source, target, options, found)
     if report is not None:
-        report.update(found.as_dict())
+        report.update(found.as_dict(), **_job.fitted(job))
     return call.result(), prepared

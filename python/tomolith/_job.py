@@ -1,5 +1,6 @@
 """The library's job, which takes every option of a reconstruction by name."""
 
+import ctypes
 import itertools
 import os
 from collections.abc import Mapping
@@ -35,13 +36,24 @@ def _as_text(name: str, value: Any) -> bytes | None:
         raise TypeError(f"{name} cannot be {value!r}") from None
 
 
+def set_options(job: Handle, options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        if value is not None and (words := _as_text(name, value)) is not None:
+            c.tl_job_set(job, name.encode(), words)
+
+
 def create(options: Mapping[str, Any], group: str | None = None) -> Handle:
     """A tl_job with those of the options that are not None. They must be of `group`, if there is one."""
     if unknown := [name for name in options if name not in GROUPS or group not in (None, GROUPS[name])]:
         raise TypeError(f"there is no keyword {', '.join(sorted(unknown))}")
     job = Handle(c.tl_job_free)
     c.tl_job_create(job.address)
-    for name, value in options.items():
-        if value is not None and (words := _as_text(name, value)) is not None:
-            c.tl_job_set(job, name.encode(), words)
+    set_options(job, options)
     return job
+
+
+def fitted(job: Handle) -> dict[str, Any]:
+    """The keywords that repeat what a planned job has fitted, or taken from a scanner's file."""
+    steps = c.tl_job_corrections(job).contents
+    terms = tuple((ctypes.c_double * steps.hardening_terms).from_address(steps.hardening or 0))
+    return {"hardening": terms or None, "metal": steps.metal or None}

@@ -152,7 +152,7 @@ def _run_job(
             planar = shape[0] == 1 and is_sinogram
             c.tl_job_run(job, None if path is not None else call.output(out, shape[1:] if planar else shape))
         if report is not None:
-            report.update(_report(info, monitor, projections), device=context.info)
+            report.update(_report(info, monitor, projections), **_job.fitted(job), device=context.info)
     return None if path is not None else call.result()
 
 

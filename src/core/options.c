@@ -64,6 +64,7 @@ tl_status tl_check_options(const tl_option *table, const void *options, const vo
     TL_EACH_OPTION(row, table)
     {
         if (!has_numbers(row) || !tl_option_is_used(row, options, defaults)) continue;
+        if (row->other_offset && *(const bool *)tl_member(options, row->other_offset)) continue;
         const int64_t length = tl_option_length(row, options);
         if (length < 0 || !values_of(row, options) || (row->count && length > row->count))
             return TL_FAIL(error, TL_ERROR_INPUT, "%s cannot have %" PRId64 " numbers%s", row->name, length,

@@ -33,6 +33,7 @@ void tl_job_free(tl_job *job)
         free(slot->list);
     }
     for (int i = 0; i < TL_JOB_ARRAYS; i++) free(job->loaded[i].data);
+    tl_found_metal_free(&job->metal);
     tl_clear_inputs(&job->inputs);
     tl_reader_free(job->repeated);
     tl_dataset_free(job->dataset);
@@ -64,6 +65,7 @@ tl_status tl_job_plan(tl_job *job, tl_context *context, const tl_job_data *data,
     TL_TRY(tl_job_settle_grid(job, error));
     if (job->repeated_input) TL_TRY(tl_job_compare_with_recipe(job, error));
     if (job->given.part == 0) TL_TRY(tl_job_check_outputs(job, error));
+    TL_TRY(tl_job_fit_corrections(job, error));
     job->start_seconds = tl_now() - job->created;
     job->is_planned = true;
     return TL_OK;

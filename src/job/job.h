@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/options.h"
+#include "estimate/hardening.h"
+#include "estimate/metal.h"
 #include "io/draft.h"
 #include "io/inputs.h"
 #include "io/scratch.h"
@@ -59,6 +61,10 @@ struct tl_job {
     tl_draft slabs;   /* where a solver's slabs wait for the output; or closed */
     bool keeps_slabs; /* if the job fails */
 
+    tl_found_metal metal;
+    tl_hardening_fit hardening;
+    bool sought_metal, fitted_hardening;
+
     tl_centre_report centre;
     tl_report report;
     tl_solve_report solver_report;
@@ -105,6 +111,10 @@ tl_status tl_job_load_arrays(tl_job *job, tl_error *error);
 tl_status tl_job_place_axis(tl_job *job, tl_error *error);
 tl_status tl_job_settle_grid(tl_job *job, tl_error *error);
 tl_status tl_job_check_outputs(tl_job *job, tl_error *error);
+
+/* fit.c. The first ends the plan, and leaves numbers in place of "auto". The second begins the run. */
+tl_status tl_job_fit_corrections(tl_job *job, tl_error *error);
+tl_status tl_job_keep_metal(tl_job *job, tl_error *error);
 
 /* solve_dataset.c. The first settles the values and the air in `source`. The second gives a volume on the
  * host, which lies in a file beside that path if it is large. */

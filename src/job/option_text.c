@@ -96,7 +96,8 @@ static tl_status read_numbers(const parsing *self, int64_t count, void *into)
         if (!read_number(&at, is_whole, &number) || *at++ != (repeats || i == count - 1 ? '\0' : ',')) {
             tl_error wanted;
             if (row->count > 1 || row->length_offset)
-                tl_set_message(&wanted, "%s as %s numbers", row->value, kind);
+                tl_set_message(&wanted, "%s as %s numbers%s", row->value, kind,
+                               row->other_offset ? ", auto or none" : "");
             else
                 tl_set_message(&wanted, "a %s number%s", kind, row->other_offset ? " or auto" : "");
             return refuse(self, wanted.message);
@@ -114,6 +115,12 @@ static tl_status read_numbers(const parsing *self, int64_t count, void *into)
 static tl_status parse_list(const parsing *self, void **list)
 {
     const tl_option *row = self->row;
+    if (row->other_offset) {
+        const bool is_auto = *(bool *)(self->options + row->other_offset) = tl_same_word(self->text, "auto");
+        *(void **)(self->options + row->offset) = NULL;
+        *(int64_t *)(self->options + row->length_offset) = 0;
+        if (is_auto || tl_same_word(self->text, "none")) return TL_OK;
+    }
     int64_t count = 1;
     for (const char *at = self->text; *at; at++) count += *at == ',';
     if (row->count && count > row->count)

@@ -127,6 +127,11 @@ static tl_status iterate(tl_job *job, const tl_array *volume, tl_error *error)
     TL_TRY(name_files(job, status, error));
     if (job->settings.convergence && !job->residuals && report->iterations > report->resumed_iterations)
         return TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory for the residuals");
+    if (volume && job->metal.is_found) {
+        tl_array slices;
+        TL_TRY(tl_import_array(job->context, volume, 0, "the volume", &slices, error));
+        TL_TRY(tl_restore_metal(job->context, &job->metal.metal, &job->grid, &slices, error));
+    }
     job->reconstruct_seconds = tl_now() - started - report->read_seconds;
     job->report.values = report->values;
     job->report.air = report->air;
@@ -186,14 +191,24 @@ static tl_status plot(const tl_job *job, tl_error *error)
                    job->given.output ? job->given.output : "the volume", cause.message);
 }
 
+static tl_status run(tl_job *job, const tl_array *volume, tl_error *error)
+{
+    if (job->settings.method && job->given.part > 0) return help(job, error);
+    const bool goes_by_array = !volume && (job->settings.method || job->given.projections);
+    TL_TRY(goes_by_array ? fill_and_write(job, error) : fill(job, volume, error));
+    return job->settings.convergence ? plot(job, error) : TL_OK;
+}
+
 tl_status tl_job_run(tl_job *job, const tl_array *volume, tl_error *error)
 {
     if (!job || !job->is_planned || !volume == !job->given.output)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "a job runs once, after its plan, into either an array or its output");
     job->is_planned = false;
-    if (job->settings.method && job->given.part > 0) return help(job, error);
-    const bool goes_by_array = !volume && (job->settings.method || job->given.projections);
-    TL_TRY(goes_by_array ? fill_and_write(job, error) : fill(job, volume, error));
-    return job->settings.convergence ? plot(job, error) : TL_OK;
+    TL_TRY(tl_job_keep_metal(job, error));
+    const int64_t stated = job->context->memory;
+    if (stated) job->context->memory = tl_max(stated - tl_metal_bytes(&job->metal), 1);
+    const tl_status status = run(job, volume, error);
+    job->context->memory = stated;
+    return status;
 }

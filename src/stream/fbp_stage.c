@@ -8,6 +8,7 @@
 #include "geometry/grid.h"
 #include "geometry/scan.h"
 #include "io/reader.h"
+#include "ops/correct/metal.h"
 #include "ops/fbp/fbp.h"
 #include "stream/reading.h"
 
@@ -240,7 +241,8 @@ static tl_status reconstruct(slab *self, tl_error *error)
     input.options.progress = self->in->progress.progress ? tl_report_span : NULL;
     input.options.progress_user = &progress;
     if (self->in->worker) feed_in_chunks(self, &input);
-    return tl_fbp(self->in->context, &input, self->in->report, error);
+    TL_TRY(tl_fbp(self->in->context, &input, self->in->report, error));
+    return tl_restore_metal(self->in->context, job->corrections.settings.found_metal, &grid, self->to, error);
 }
 
 static tl_status run(void *user, const tl_tile *tile, tl_source *in, const tl_array *to, tl_error *error)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import ball_projections, reconstruct, refused, relative_error, report, write_scan
+from support import ball_projections, reconstruct, refused, relative_error, report, run, write_scan
 
 CONE = 'beam = "cone"\nsource_to_axis = 200.0\nsource_to_detector = 300.0'
 
@@ -168,8 +168,29 @@ def test_slices_read_only_their_rows():
         ("--paganin 100 --energy 20", ["propagation distance"]),
         ("--paganin 1e9 --energy 0.001 --propagation 1000", ["would blur", "keV"]),
         ("--hardening 1,2,3,4,5,6,7,8,9", ["at most 8"]),
+        ("--hardening some", ["--hardening takes", "auto or none"]),
+        ("--metal steel", ["--metal takes", "or auto"]),
+        ("--metal -1", ["--metal is -1"]),
     ],
 )
 def test_bad_settings_are_refused(flags, words):
     np.save("p.npy", ball_projections())
     refused("reconstruct", "p.npy", "--scan", write_scan(), "-o", "v.npy", *flags.split(), words=words)
+
+
+def test_what_is_fitted_is_told_and_repeats():
+    integrals = ball_projections(views=90, rows=3, columns=96, radius=40)
+    integrals += 40 * ball_projections(views=90, rows=3, columns=96, centre=(9, 5, 0), radius=2.5)
+    np.save("p.npy", -np.log((np.exp(-1.5 * integrals) + np.exp(-0.5 * integrals)) / 2).astype(np.float32))
+    steps = '[reconstruct]\nmetal = "auto"\nhardening = "auto"'
+    scan = write_scan(rest=f'[data]\nprojections = "p.npy"\n{steps}')
+    told = report("reconstruct", scan, "-o", "v.nrrd")
+    before, after = told["fitted"]["hardening"]["unevenness"]
+    assert after < before / 3
+    assert 0.5 < told["fitted"]["metal"]["volume"] / (3 * np.pi * 2.5**2) < 2
+    summary = run("reconstruct", scan, "-o", "v.npy").stderr
+    assert all(f"{name} = {told['options'][name]}\n" in summary for name in ("metal", "hardening"))
+    typed = ("--metal", told["options"]["metal"], "--hardening", told["options"]["hardening"])
+    np.testing.assert_array_equal(reconstruct(scan, *typed), np.load("v.npy"))
+    np.testing.assert_array_equal(reconstruct("v.nrrd"), np.load("v.npy"))
+    assert report("reconstruct", scan, "-o", "off.npy", "--metal", 0, "--hardening", "none")["corrections"] == {}

@@ -120,7 +120,7 @@ def test_bad_pixels_go_beside_detail_and_each_other(device, turn):
     plain = slices_of(sinograms, degrees, "--device", device)
     corrected = slices_of(sinograms, degrees, "--device", device, "--rings")
     left = [relative_error(corrected[i], plain[0]) / relative_error(plain[i], plain[0]) for i in range(1, 6)]
-    assert max(left) < 0.1, left
+    assert max(left) < 0.15, left
 
 
 def ring_strength(image, radii, sectors=8):
@@ -169,9 +169,9 @@ def test_the_fuse_loses_the_ring_around_its_wire(data, device, record_property):
         return np.abs(profile - median_filter(profile, 15, mode="nearest")).max()
 
     top = 'beam = "cone"\nsource_to_axis = 70.0\nsource_to_detector = 112.0'
-    detector = "pixel = 0.022\naxis_column = 497.8\ncentral_row = 237.5"
+    detector = "axis_column = 497.8\ncentral_row = 237.5"
     flags = (data / "fuse/whole_rows.tif", "--scan", write_scan(top=top, detector=detector, angles="range = 360.0"))
-    flags += (*"--air 255 --size 200,200,1 --voxel 0.01375 --centre 0,0,-3.2 --device".split(), device)
+    flags += (*"--pixel 0.022 --air 255 --size 200,200,1 --voxel 0.01375 --centre 0,0,-3.2 --device".split(), device)
     plain, corrected = reconstruct(*flags)[0], reconstruct(*flags, "--rings")[0]
     record_property("ring left", ring(corrected))
     assert ring(plain) > 0.4

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 import tomllib
 from scanners import COLUMNS, STEP, VIEWS, nikon, skyscan, waygate
-from support import refused, report, run
+from support import reconstruct, refused, report, run
 from test_scanners import check, edit
 
 
@@ -59,7 +59,7 @@ def test_a_real_wide_scan_has_the_cone_that_nrecon_logged(data):
 @pytest.mark.parametrize(
     ("scanner", "harmless", "telling"),
     [
-        (nikon, "CoefX2=-0.0\nCoefX1=1,0\nVoxelSizeX=0.5", ["CoefX2=0.25", "VoxelSizeX=1"]),
+        (nikon, "CoefX2=-0.0\nCoefX1=1,0\nVoxelSizeX=0.5", ["Scale=1.32", "VoxelSizeX=1"]),
         (skyscan, "[Reconstruction]\nSmoothing=0\nHU Calibration=off", ["Smoothing=2", "HU Calibration=ON"]),
         (waygate, "[AutoScO]\nActive=0", ["Active=1"]),
     ],
@@ -72,6 +72,25 @@ def test_info_lists_what_is_not_applied(scanner, harmless, telling):
     lines = report("info", path)["unapplied"]
     assert [line.split(":")[0] for line in lines] == [line.replace("=", " = ") for line in telling]
     assert re.search(f"Not applied +{lines[0]}", run("info", path).stdout)
+
+
+def test_nikons_polynomial_is_applied_unless_another_is_given():
+    path = nikon()
+    plain, other = reconstruct(path), reconstruct(path, "--hardening", "1,2")
+    expected = reconstruct(path, "--hardening", "1,0.5,0,0.25")
+    run("reconstruct", path, "-o", "earlier.nrrd")
+    path.write_text(f"{path.read_text()}CoefX4=0.125\nCoefX3=0\nCoefX2=0.25\nCoefX1=0.5\nCoefX0=0\n")
+    assert report("reconstruct", path, "-o", "later.nrrd")["corrections"] == {"hardening": [1, 0.5, 0, 0.25]}
+    assert report("info", path, "-o", "saved.toml")["unapplied"] == []
+    for arguments, volume in [
+        ([path], expected),
+        (["later.nrrd"], expected),
+        (["saved.toml"], expected),
+        (["earlier.nrrd"], plain),
+        ([path, "--hardening", "none"], plain),
+        ([path, "--hardening", "1,2"], other),
+    ]:
+        np.testing.assert_allclose(reconstruct(*arguments), volume, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["Part 7.ang", "Part 7.xtekct"])

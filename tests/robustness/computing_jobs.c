@@ -135,6 +135,24 @@ static tl_status find_centre(job_run *run)
     return TL_OK;
 }
 
+static tl_status fit_corrections(job_run *run)
+{
+    scene given;
+    TL_TRY(set_scene(run, &given));
+    TL_TRY(tl_job_create(&run->held.job, &run->error));
+    TL_TRY(tl_job_set(run->held.job, "metal", choice(run) ? "0.01" : "auto", &run->error));
+    TL_TRY(tl_job_set(run->held.job, "hardening", "auto", &run->error));
+    tl_job_data data = tl_job_data_defaults();
+    data.scan = run->held.scan;
+    data.projections = &given.projections;
+    TL_TRY(tl_job_plan(run->held.job, run->context, &data, &run->error));
+    tl_job_info info = tl_job_info_defaults();
+    tl_job_describe(run->held.job, &info);
+    const tl_array volume = job_array(run, TL_FLOAT32, info.grid.size[2], info.grid.size[1], info.grid.size[0]);
+    TL_TRY(tl_job_run(run->held.job, &volume, &run->error));
+    return keep_array(run, &volume);
+}
+
 static bool note_iteration(void *has_iterated, const tl_solve_report *so_far)
 {
     return *(bool *)has_iterated = so_far->iterations > 0;
@@ -321,6 +339,8 @@ const job COMPUTING_JOBS[] = {
     {"FDK with corrections on two devices", reconstruct_in_new_context, NULL, CONE | CORRECTED | CHOICE,
      .in_slabs = true},
     JOB("corrections alone", prepare, CONE | CORRECTED),
+    JOB("a fit of the beam hardening", fit_corrections, FAN),
+    JOB("FDK without the streaks of metal", fit_corrections, CONE | CHOICE),
     JOB("FDK and its transpose", pair_of_fbp, OFFSET),
     JOB("FDK of an awkward scan, and its adjoint", pair_of_fbp, AWKWARD),
     JOB("FBP of a fan beam and its transpose", pair_of_fbp, FAN | RESIDENT),

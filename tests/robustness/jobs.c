@@ -15,6 +15,7 @@ tl_status run_job(job_run *run)
     run->count = run->resumed_slices = 0;
     run->context->memory = run->job->in_slabs ? run->budget : 0;
     const tl_status status = run->job->run(run);
+    tl_job_free(run->held.job);
     tl_projector_free(run->held.projector);
     tl_sampler_free(run->held.sampler);
     tl_transform_free(run->held.transform);

@@ -34,6 +34,7 @@ typedef struct job_run {
         tl_reader *reader;
         tl_writer *writer;
         tl_dataset *dataset;
+        tl_job *job;
         tl_array on_device[5];
         int64_t arrays_on_device, arena_bytes;
     } held;

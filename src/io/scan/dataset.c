@@ -252,6 +252,8 @@ void tl_dataset_describe(const tl_dataset *dataset, tl_dataset_info *info)
     ours.air = dataset->air;
     ours.assumptions = dataset->assumptions.text;
     ours.unapplied = dataset->settings.unapplied.text;
+    ours.hardening = dataset->settings.hardening;
+    ours.hardening_terms = dataset->settings.hardening_terms;
     ours.auto_axis_column = dataset->auto_axis_column;
     ours.auto_roll = dataset->auto_roll;
     const tl_settings *settings = &dataset->settings;

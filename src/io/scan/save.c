@@ -221,6 +221,9 @@ static void put_contents(FILE *out, const void *subject)
     put_path(out, "flats", options->flats);
     put_path(out, "darks", options->darks);
     if (dataset) put_data_keys(out, dataset);
+    if (!dataset || !dataset->settings.hardening_terms) return;
+    fputs("\n[" TL_RECIPE_TABLE "]\n", out);
+    put_reals(out, "hardening", dataset->settings.hardening, (int)dataset->settings.hardening_terms);
 }
 
 /* What could not be loaded again is not saved. */

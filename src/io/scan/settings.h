@@ -81,6 +81,8 @@ typedef struct tl_settings {
     bool lacks_projections;  /* a scanner's file names some, but none are there */
     bool knows_first_number; /* with which a scanner's images begin */
     int first_number;
+    double hardening[4]; /* a scanner's polynomial, as in tl_corrections */
+    int64_t hardening_terms;
     tl_notes notes;
     tl_notes unapplied; /* a scanner's settings that change its own picture, but not ours */
     tl_inputs inputs;   /* the files that they came from, beyond `path` and those that keys name */

@@ -133,6 +133,19 @@ static json_t *settled_json(const tl_job *job, bool with_time)
     return with(tl_json_merged(report, output_json(job)), "options", used_options_json(job));
 }
 
+static json_t *fitted_json(const tl_job *job)
+{
+    const tl_hardening_fit *fit = &job->hardening;
+    json_t *fitted = json_object();
+    if (job->fitted_hardening)
+        fitted = with(fitted, "hardening",
+                      fit->count ? json_pack("{s:[ff]}", "unevenness", fit->unevenness[0], fit->unevenness[1])
+                                 : json_null());
+    if (!job->sought_metal) return fitted;
+    return with(fitted, "metal",
+                job->metal.is_found ? json_pack("{s:f}", "volume", job->metal.volume) : json_null());
+}
+
 char *tl_job_json(const tl_job *job)
 {
     const tl_report *report = &job->report;
@@ -145,7 +158,7 @@ char *tl_job_json(const tl_job *job)
         "{s:I, s:I, s:s?, s:I, s:I, s:o}", "repaired_pixels", (json_int_t)report->repaired_pixels, "outliers",
         (json_int_t)report->outliers, "kernel", report->kernel, "slabs", (json_int_t)report->slabs,
         "resumed_slices", (json_int_t)report->resumed_slices, "seconds", seconds);
-    return tl_json_dump(tl_json_merged(settled_json(job, true), outcomes));
+    return tl_json_dump(tl_json_merged(with(settled_json(job, true), "fitted", fitted_json(job)), outcomes));
 }
 
 char *tl_job_recipe(const tl_job *job)

@@ -2,6 +2,7 @@
  * rows, and the second, which only phase retrieval needs, chunks of views. */
 #include "ops/correct/correct.h"
 
+#include "ops/correct/metal.h"
 #include "ops/correct/tables.h"
 
 enum { CHUNK_PIXELS = 1 << 25 };
@@ -15,6 +16,7 @@ typedef struct corrector {
     tl_correction_tables tables;
     tl_staging staging;
     tl_buffer raw, cleaned, result, work;
+    tl_buffer on_host;
 } corrector;
 
 static tl_status hold_floats(corrector *self, tl_buffer *buffer, const int64_t shape[3], tl_array *array,
@@ -36,7 +38,9 @@ static tl_status hold_work(corrector *self, int64_t count, float **work, tl_erro
 static tl_status lines_for(corrector *self, const tl_array *part, tl_array *lines, tl_error *error)
 {
     *lines = *part;
-    if (part->device == self->context->device && part->strides[2] == 1 && part->strides[1] == part->shape[2])
+    const bool is_copied = self->job->plan->settings.found_metal && part->device != TL_HOST;
+    if (part->device == self->context->device && part->strides[2] == 1 && part->strides[1] == part->shape[2] &&
+        (!is_copied || tl_array_is_contiguous(part)))
         return TL_OK;
     return hold_floats(self, &self->result, part->shape, lines, error);
 }
@@ -110,8 +114,23 @@ static tl_status correct_pixels(corrector *self, raw_rows rows, const tl_array *
     return settings->bin > 1 ? self->kernels->bin(self->context, plan->bin, &cleaned, lines, error) : TL_OK;
 }
 
-static tl_status harden(corrector *self, const tl_array *lines, tl_error *error)
+/* `view` and `row` are where the lines begin in the window. */
+static tl_status replace_trace(corrector *self, int64_t view, int64_t row, const tl_array *lines, tl_error *error)
 {
+    const tl_metal *metal = self->job->plan->settings.found_metal;
+    const tl_scan_window window = {self->job->window.first_view + view, lines->shape[0],
+                                   self->job->window.first_row + row, lines->shape[1]};
+    if (!metal || !tl_meets_trace(metal, window)) return TL_OK;
+    tl_array here = *lines;
+    if (lines->device != TL_HOST) TL_TRY(tl_buffer_hold(self->context, TL_HOST, &self->on_host, &here, error));
+    TL_TRY(move(self, &here, lines, error));
+    tl_replace_trace(self->context->pool, metal, window, &here);
+    return move(self, lines, &here, error);
+}
+
+static tl_status last_steps(corrector *self, int64_t view, int64_t row, const tl_array *lines, tl_error *error)
+{
+    TL_TRY(replace_trace(self, view, row, lines, error));
     if (!self->job->plan->settings.hardening_terms) return TL_OK;
     return self->kernels->apply_polynomial(self->context, &self->tables.polynomial, lines, error);
 }
@@ -126,7 +145,7 @@ static tl_status correct_rows(corrector *self, int64_t first, const tl_array *fr
         TL_TRY(hold_work(self, lines->shape[1] * TL_STRIPE_PLANES * lines->shape[2], &stripes.work, error));
         TL_TRY(self->kernels->remove_stripes(self->context, &stripes, lines, error));
     }
-    return self->tables.phase.length ? TL_OK : harden(self, lines, error);
+    return self->tables.phase.length ? TL_OK : last_steps(self, 0, first, lines, error);
 }
 
 static tl_status finish_chunk(corrector *self, double done, tl_error *error)
@@ -166,7 +185,7 @@ static tl_status pass_over_views(corrector *self, double done_before, tl_error *
         TL_TRY(lines_for(self, &part, &lines, error));
         TL_TRY(move(self, &lines, &part, error));
         TL_TRY(self->kernels->retrieve_phase(self->context, &phase, &lines, error));
-        TL_TRY(harden(self, &lines, error));
+        TL_TRY(last_steps(self, first, 0, &lines, error));
         TL_TRY(move(self, &part, &lines, error));
         TL_TRY(finish_chunk(
             self, 1 - (1 - done_before) * (double)(views - first - part.shape[0]) / (double)views, error));
@@ -201,6 +220,7 @@ static tl_status run(corrector *self, tl_prepare_report *report, tl_error *error
     tl_context *context = self->context;
     const tl_memory_table *memory = context->backend->memory;
     const tl_correction_job *job = self->job;
+    TL_TRY(tl_check_fitted(job->plan, error));
     narrow_to_window(self);
     size_chunks(self);
     TL_TRY(memory->wait(context, error)); /* the caller's kernels may be writing the arrays */
@@ -229,6 +249,7 @@ tl_status tl_correct(tl_context *context, const tl_correction_job *job, tl_prepa
     context->backend->memory->wait(context, NULL);
     void *buffers[] = {self.raw.memory, self.cleaned.memory, self.result.memory, self.work.memory};
     for (size_t i = 0; i < TL_COUNT_OF(buffers); i++) context->backend->memory->release(context, buffers[i]);
+    tl_buffer_free(context, TL_HOST, &self.on_host);
     tl_stage_free(&self.staging);
     tl_correction_tables_free(context, &self.tables);
     tl_context_leave(context);

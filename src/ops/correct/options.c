@@ -30,8 +30,10 @@ const tl_option tl_correction_options[] = {
      .noun = "the energy"},
     {"propagation", "MM", "With --paganin: from the object to the detector (a cone has its own)",
      A_FLOAT(propagation), .needs = "paganin", .noun = "the propagation distance"},
-    {"hardening", "A,B,...", "Turn each line integral p into A p + B p^2 + ...", TL_OPTION_REALS,
-     AT(hardening), TL_FINITE, FLT_MAX, TL_MOST_TERMS, AT(hardening_terms),
+    {"metal", "PER_MM", "Reduce the streaks of metal, which attenuates more than this; or auto", A_FLOAT(metal),
+     .other_offset = AT(auto_metal), .noun = "the threshold for metal"},
+    {"hardening", "A,B,...", "Turn each line integral p into A p + B p^2 + ...; or auto, or none", TL_OPTION_REALS,
+     AT(hardening), TL_FINITE, FLT_MAX, TL_MOST_TERMS, AT(hardening_terms), AT(auto_hardening),
      .noun = "a hardening coefficient"},
 
     {"ring_width", "N", NULL, TL_OPTION_INTEGERS, AT(ring_width), .traits = TL_ALIAS},

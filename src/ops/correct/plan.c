@@ -1,6 +1,7 @@
 #include "ops/correct/plan.h"
 
 #include "ops/correct/crop.h"
+#include "ops/correct/metal.h"
 #include "ops/correct/options.h"
 #include "ops/correct/phase.h"
 
@@ -85,6 +86,17 @@ void tl_correction_plan_free(tl_correction_plan *plan)
     tl_orbit_free(&plan->orbit);
     tl_scan_free(plan->cropped);
     tl_scan_free(plan->turned);
+}
+
+tl_status tl_check_fitted(const tl_correction_plan *plan, tl_error *error)
+{
+    const tl_corrections *given = &plan->settings;
+    if (given->auto_hardening || given->auto_metal || (given->metal > 0 && !given->found_metal))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "only a job can %s: plan one, and take its corrections",
+                       given->auto_hardening ? "fit the beam hardening" : "find metal");
+    if (!given->found_metal || tl_metal_suits(given->found_metal, plan->scan)) return TL_OK;
+    return TL_FAIL(error, TL_ERROR_INPUT, "the metal was found in a scan of another shape");
 }
 
 static tl_scan_window widened(tl_scan_window window, int64_t margin, int64_t rows)

@@ -21,6 +21,9 @@ tl_status tl_plan_corrections(const tl_scan *scan, const tl_corrections *correct
                               tl_correction_plan *plan, tl_error *error);
 void tl_correction_plan_free(tl_correction_plan *plan);
 
+/* Refuses steps that a job has yet to fit to this scan. */
+tl_status tl_check_fitted(const tl_correction_plan *plan, tl_error *error);
+
 /* What must be corrected for `wanted` to be right, both in the plan's scan: all views for rings, and more
  * rows for phase retrieval. */
 tl_scan_window tl_window_to_correct(const tl_correction_plan *plan, tl_scan_window wanted);
