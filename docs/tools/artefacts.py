@@ -121,7 +121,14 @@ def hardening() -> Panels:
     thickness = PHANTOM.project(scan)
     # Two energies, of which the softer is absorbed four times as strongly.
     data = -np.log(0.5 * np.exp(-2.0 * thickness) + 0.5 * np.exp(-0.5 * thickness))
-    return {"Cupping": make(data, scan), "--hardening 0.8,0.3": make(data, scan, hardening=(0.8, 0.3))}
+    return {"Cupping": make(data, scan), "--hardening auto": make(data, scan, hardening="auto")}
+
+
+def metal() -> Panels:
+    scan = parallel()
+    rest, steel = PHANTOM.project(scan), tl.Phantom(rods(0.5, [(-9, -12, 2), (12, 8, 2.5)])).project(scan)
+    data = rest - np.log(0.5 * np.exp(-2.0 * steel) + 0.5 * np.exp(-0.5 * steel))
+    return {"Two steel pins": make(data, scan), "--metal auto": make(data, scan, metal="auto")}
 
 
 def truncation() -> Panels:
@@ -168,7 +175,7 @@ def noise() -> Panels:
 
 FAULTS: list[Callable[[], Panels]] = [
     *(centre, roll, sense, mirrored),
-    *(rings, zingers, flat_field, hardening),
+    *(rings, zingers, flat_field, hardening, metal),
     *(truncation, wedge, gaps, few_views, noise),
 ]
 

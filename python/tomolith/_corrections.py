@@ -69,7 +69,9 @@ def prepare(
         if steps.contents.auto_hardening or steps.contents.auto_metal or steps.contents.metal:
             _job.set_options(job, {"air": air, "values": values})
             levels = {name: fields[name] for name in ("flats", "darks")}
-            c.tl_job_plan(job, context, c.tl_job_data(scan=scan, projections=source, **levels, **watch.fields))
+            c.tl_job_plan(
+                job, context, c.tl_job_data(scan=scan, projections=source, **levels, **watch.fields)
+            )
         options = c.tl_prepare_options(values=values, **fields, **watch.fields)
         c.tl_prepare(context, scan, source, target, options, found)
     if report is not None:

@@ -171,7 +171,10 @@ PROFILE_INLINE bool is_mirrored(const striped_row *row, const stripe_run *run)
     return 2 * opposite > run->sign * mean_of(excess + run->first, run->count) * (real)run->count;
 }
 
-PROFILE_INLINE real strong_threshold(const striped_row *row) { return 2 * row->snr * row->spread + (real)1e-3; }
+PROFILE_INLINE real strong_threshold(const striped_row *row)
+{
+    return 2 * row->snr * row->spread + (real)1e-3;
+}
 
 /* Sets the column's changes, and says if it is a strong stripe by itself. */
 PROFILE_INLINE bool change_strong(const striped_row *row, int column)
@@ -196,7 +199,8 @@ PROFILE_INLINE bool change_strong(const striped_row *row, int column)
 /* How far a column's changed level lies above the line between its neighbours'. */
 PROFILE_INLINE real bend_at(const striped_row *row, int band, int column)
 {
-    const real *level = plane(row, TL_LEVELS + band) + column, *change = plane(row, TL_CHANGES + band) + column;
+    const real *level = plane(row, TL_LEVELS + band) + column,
+               *change = plane(row, TL_CHANGES + band) + column;
     return level[0] - change[0] - (level[-1] - change[-1] + level[1] - change[1]) / 2;
 }
 
@@ -231,7 +235,8 @@ PROFILE_INLINE bool is_spike(const striped_row *row, int column, real threshold)
            !may_have_twin(row, column, sign * height);
 }
 
-/* Changes the spikes, and marks them in `found`. Neighbours are left, as each would read what the other writes. */
+/* Changes the spikes, and marks them in `found`. Neighbours are left, as each would read what the other
+ * writes. */
 PROFILE_INLINE void change_spikes(const striped_row *row, real *found)
 {
     real *spikes = plane(row, SLOPES);

@@ -1,5 +1,5 @@
-/* Reconstruction is linear, so the slices of any polynomial are a sum of those of the powers, as in Kachelriess
- * and others, Medical Physics 33, 1269 (2006). */
+/* Reconstruction is linear, so the slices of any polynomial are a sum of those of the powers, as in
+ * Kachelriess and others, Medical Physics 33, 1269 (2006). */
 #include "estimate/hardening.h"
 
 #include "backend/correcting.h"
@@ -45,14 +45,17 @@ static tl_status check_truncation(const fitting *self, bool *is_truncated, tl_er
 {
     const tl_overview *overview = &self->overview;
     const tl_array *lines = &overview->lines.array;
-    const tl_grid part = tl_grid_slices(&overview->grid, self->range.first, self->range.end - self->range.first);
+    const tl_grid part =
+        tl_grid_slices(&overview->grid, self->range.first, self->range.end - self->range.first);
     tl_scan_window window;
     TL_TRY(tl_fbp_window(overview->scan, &part, &window, error));
     double ends[2] = {0, 0};
     for (int64_t view = 0; view < lines->shape[0]; view++)
         for (int64_t row = window.first_row; row < window.first_row + window.rows; row++)
-            for (int side = 0; side < 2; side++) ends[side] += tl_row_at(lines, view, row)[side * (lines->shape[2] - 1)];
-    const double end = (overview->field.weighting == TL_WEIGHTING_OFFSET_DETECTOR ? fmin : fmax)(ends[0], ends[1]);
+            for (int side = 0; side < 2; side++)
+                ends[side] += tl_row_at(lines, view, row)[side * (lines->shape[2] - 1)];
+    const double end =
+        (overview->field.weighting == TL_WEIGHTING_OFFSET_DETECTOR ? fmin : fmax)(ends[0], ends[1]);
     *is_truncated = end > 0.03 * tl_typical_value(lines) * (double)(lines->shape[0] * window.rows);
     return TL_OK;
 }
@@ -80,8 +83,8 @@ static tl_status reconstruct_powers(fitting *self, tl_error *error)
     return TL_OK;
 }
 
-/* The first `count` terms that leave the least unevenness, and keep the mean. Gauss-Jordan elimination needs no
- * pivots for a covariance. */
+/* The first `count` terms that leave the least unevenness, and keep the mean. Gauss-Jordan elimination needs
+ * no pivots for a covariance. */
 static tl_mixture flattest(tl_unevenness system, int count)
 {
     double right[TERMS], mean = 0;
@@ -90,7 +93,8 @@ static tl_mixture flattest(tl_unevenness system, int count)
         for (int row = 0; row < count; row++) {
             if (row == pivot) continue;
             const double factor = system.covariance[row][pivot] / system.covariance[pivot][pivot];
-            for (int k = pivot; k < count; k++) system.covariance[row][k] -= factor * system.covariance[pivot][k];
+            for (int k = pivot; k < count; k++)
+                system.covariance[row][k] -= factor * system.covariance[pivot][k];
             right[row] -= factor * right[pivot];
         }
     tl_mixture best = {{0}, count};
@@ -109,7 +113,8 @@ static bool could_undo_hardening(const tl_mixture *mixture)
     double steepest = mixture->of[0];
     for (int step = 1; step <= STEPS; step++) {
         double slope = 0;
-        for (int k = 0; k < mixture->count; k++) slope += (k + 1) * mixture->of[k] * pow((double)step / STEPS, k);
+        for (int k = 0; k < mixture->count; k++)
+            slope += (k + 1) * mixture->of[k] * pow((double)step / STEPS, k);
         if (!(slope > mixture->of[0] && slope > 0.98 * steepest)) return false;
         steepest = fmax(steepest, slope);
     }
@@ -122,21 +127,24 @@ static tl_mixture choose_mixture(const tl_unevenness *system)
     tl_mixture best = {{1}, 1};
     for (int count = 2; count <= TERMS; count++) {
         const tl_mixture trial = flattest(*system, count);
-        if (could_undo_hardening(&trial) && tl_unevenness_of(system, &trial) < 0.97 * tl_unevenness_of(system, &best))
+        if (could_undo_hardening(&trial) &&
+            tl_unevenness_of(system, &trial) < 0.97 * tl_unevenness_of(system, &best))
             best = trial;
     }
     return best;
 }
 
 /* Strong cupping passes for an edge at first, so each pass finds the parts anew in the last one's result.
- * Cupping also hides a faint step, so the first passes split every part, at the cost of fitting some noise. */
+ * Cupping also hides a faint step, so the first passes split every part, at the cost of fitting some noise.
+ */
 static tl_status fit_powers(const fitting *self, tl_hardening_fit *fit, tl_error *error)
 {
     const tl_mixture none = {{1}, 1};
     tl_mixture best = none;
     tl_unevenness system;
     for (int pass = 0; pass < PASSES; pass++) {
-        TL_TRY(tl_measure_unevenness(&self->slices.array, &best, pass < PASSES / 2 ? 0 : TWO_MATERIALS, &system, error));
+        TL_TRY(tl_measure_unevenness(&self->slices.array, &best, pass < PASSES / 2 ? 0 : TWO_MATERIALS,
+                                     &system, error));
         if (system.share == 0) break;
         best = choose_mixture(&system);
     }
@@ -151,7 +159,8 @@ static tl_status fit_powers(const fitting *self, tl_hardening_fit *fit, tl_error
         fit->obstacle = "most of the object's unevenness has another cause, such as noise or other materials";
     if (!explains_most || before < NEGLIGIBLE) return TL_OK;
     for (fit->count = 0; fit->count < best.count; fit->count++)
-        fit->terms[fit->count] = tl_to_digits(best.of[fit->count] / pow(self->longest, (double)fit->count), 3);
+        fit->terms[fit->count] =
+            tl_to_digits(best.of[fit->count] / pow(self->longest, (double)fit->count), 3);
     return TL_OK;
 }
 

@@ -26,7 +26,8 @@ static tl_status hold_volume(search *self, tl_error *error)
     const int64_t slices = overview->grid.size[2];
     int64_t more = 0;
     if (tl_scan_is_cone(overview->scan) && slices > 1 && overview->field.weighting != TL_WEIGHTING_HELICAL)
-        more = (int64_t)ceil((double)slices / 2 * fmin(overview->field.radius / hypot(source.x, source.y), 1));
+        more =
+            (int64_t)ceil((double)slices / 2 * fmin(overview->field.radius / hypot(source.x, source.y), 1));
     self->grid = overview->grid;
     self->grid.size[2] += 2 * more;
     const int64_t *size = self->grid.size;
@@ -80,7 +81,8 @@ static double choose_threshold(const histogram *values)
 {
     enum { TRIALS = 32 };
     const double bulk = bulk_of(values, BINS / 3), peak = values->peak;
-    if (bulk == 0 || peak < LEAST_PEAK * bulk || sum_of(values->sums, 0, BINS / 3) < sum_of(values->sums, BINS / 3, BINS))
+    if (bulk == 0 || peak < LEAST_PEAK * bulk ||
+        sum_of(values->sums, 0, BINS / 3) < sum_of(values->sums, BINS / 3, BINS))
         return 0;
     const double lowest = fmax(LEAST_THRESHOLD * bulk, sqrt(bulk * peak));
     double best = lowest;
@@ -102,7 +104,8 @@ static void segment(search *self)
     for (int64_t i = 0; i < tl_element_count(grid->size); i++) {
         value[i] = value[i] >= found->metal.threshold ? 1 : 0;
         if (value[i] == 0) continue;
-        const int64_t at[] = {i % grid->size[0], i / grid->size[0] % grid->size[1], i / grid->size[0] / grid->size[1]};
+        const int64_t at[] = {i % grid->size[0], i / grid->size[0] % grid->size[1],
+                              i / grid->size[0] / grid->size[1]};
         for (int axis = 0; axis < 3; axis++) {
             tl_range *range = &found->box[axis];
             range->low = fmin(range->low, tl_grid_position(grid, axis, (double)at[axis] - margin));
@@ -118,7 +121,8 @@ static void flatten(const tl_array *volume, double bulk)
     float *values = volume->data;
     for (int64_t i = 0; i < tl_element_count(volume->shape); i++) {
         const double ratio = bulk > 0 ? values[i] / bulk : 0;
-        const double flat = ratio < 1 ? fmin(fmax(2 * ratio - 0.5, 0), 1) : fmin(fmax(2 * ratio - 1.5, 1), ratio);
+        const double flat =
+            ratio < 1 ? fmin(fmax(2 * ratio - 0.5, 0), 1) : fmin(fmax(2 * ratio - 1.5, 1), ratio);
         values[i] = (float)(bulk * flat);
     }
 }
@@ -155,7 +159,8 @@ static tl_status improve_prior(search *self, tl_error *error)
                      (tl_scan_window){.views = lines->shape[0], .rows = lines->shape[1]}, lines);
     found->typical = tl_typical_value(lines);
     found->metal.offset = (float)fmax(found->typical / 4, 1e-3);
-    TL_TRY(tl_reconstruct_overview(self->input, &self->overview, lines, &self->grid, &self->volume.array, error));
+    TL_TRY(tl_reconstruct_overview(self->input, &self->overview, lines, &self->grid, &self->volume.array,
+                                   error));
     histogram counted;
     fill_histogram(&self->middle, &counted);
     flatten(&self->volume.array, bulk_of(&counted, BINS));
@@ -163,7 +168,8 @@ static tl_status improve_prior(search *self, tl_error *error)
     float *values = lines->data, *prior = found->prior.array.data;
     for (int64_t i = 0; i < rays; i++) values[i] = prior[i] < 0 ? NAN : values[i];
     TL_TRY(project(self, &found->prior.array, error));
-    for (int64_t i = 0; i < rays; i++) prior[i] = (prior[i] + found->metal.offset) * (isnan(values[i]) ? -1.0F : 1);
+    for (int64_t i = 0; i < rays; i++)
+        prior[i] = (prior[i] + found->metal.offset) * (isnan(values[i]) ? -1.0F : 1);
     return TL_OK;
 }
 
@@ -175,7 +181,8 @@ static tl_status make_prior(search *self, tl_error *error)
     TL_TRY(project(self, &found->prior.array, error));
     float *prior = found->prior.array.data;
     const double grazing = self->grid.voxel[0] / 100;
-    for (int64_t i = 0; i < tl_element_count(found->prior.array.shape); i++) prior[i] = prior[i] > grazing ? -1 : 1;
+    for (int64_t i = 0; i < tl_element_count(found->prior.array.shape); i++)
+        prior[i] = prior[i] > grazing ? -1 : 1;
     found->metal.prior = found->prior.array;
     found->metal.bin[0] = found->metal.bin[1] = 1;
     for (int pass = 0; pass < PRIORS; pass++) TL_TRY(improve_prior(self, error));

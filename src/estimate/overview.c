@@ -53,8 +53,8 @@ static tl_status settle_levels(taking *self, tl_error *error)
     if (input->projections) {
         const tl_prepare_options levels = {
             .values = data->values, .flats = input->flats, .darks = input->darks, .air = data->air};
-        TL_TRY(tl_import_measurement(&input->context, data->scan, tl_whole_window(data->scan), input->projections,
-                                     &levels, &self->whole, error));
+        TL_TRY(tl_import_measurement(&input->context, data->scan, tl_whole_window(data->scan),
+                                     input->projections, &levels, &self->whole, error));
         return tl_settle_air(&input->context, &self->whole, error);
     }
     if (!data->projections) return TL_FAIL(error, TL_ERROR_INPUT, "the dataset has no projections");
@@ -70,8 +70,8 @@ static void size_pieces(taking *self)
     enum { PIXEL_BYTES = 32, FEWEST_VIEWS = 16, USUAL_PIXELS = 1 << 25 };
     const tl_dataset_info *data = &self->input->data;
     const int64_t *shape = self->overview->lines.array.shape;
-    const int64_t budget =
-        tl_min(tl_context_host_budget(&self->input->context), tl_context_device_budget(&self->input->context));
+    const int64_t budget = tl_min(tl_context_host_budget(&self->input->context),
+                                  tl_context_device_budget(&self->input->context));
     const int64_t pixels = budget / PIXEL_BYTES,
                   line = data->scan->options.columns * self->plan.bin[1] * self->overview->bin[1],
                   fields = (data->flats ? data->flats->info.shape[0] : 0) +
@@ -130,9 +130,9 @@ static tl_status take_piece(taking *self, int64_t first_view, int64_t first_row,
     tl_crop_measurement(&self->plan, &job.measured);
     TL_TRY(tl_buffer_hold(context, TL_HOST, &self->corrected, &job.integrals, error));
     TL_TRY(tl_correct(context, &job, &(tl_prepare_report){0}, error));
-    self->from = tl_array_region(&job.integrals,
-                                 (int64_t[]){first_view - window.first_view, wanted.first_row - window.first_row, 0},
-                                 (int64_t[]){wanted.views, wanted.rows, columns});
+    self->from = tl_array_region(
+        &job.integrals, (int64_t[]){first_view - window.first_view, wanted.first_row - window.first_row, 0},
+        (int64_t[]){wanted.views, wanted.rows, columns});
     self->to = tl_array_region(lines, (int64_t[]){first_view, first_row, 0}, shape);
     tl_pool_run(context->pool, shape[0], bin_view, self);
     return TL_OK;
@@ -166,7 +166,8 @@ static tl_status lay_out(taking *self, int64_t most_columns, tl_error *error)
     tl_fbp_plan plan;
     TL_TRY(tl_plan_fbp(made->scan, &made->grid, &options, &plan, error));
     made->field = plan.field;
-    return tl_hold(self->input, (int64_t[]){fine->views, layouts[1].count, layouts[0].count}, &made->lines, error);
+    return tl_hold(self->input, (int64_t[]){fine->views, layouts[1].count, layouts[0].count}, &made->lines,
+                   error);
 }
 
 static tl_status take(taking *self, int64_t most_columns, tl_error *error)
@@ -177,7 +178,8 @@ static tl_status take(taking *self, int64_t most_columns, tl_error *error)
     size_pieces(self);
     const int64_t *shape = self->overview->lines.array.shape;
     for (int64_t row = 0; row < shape[1]; row += self->rows)
-        for (int64_t view = 0; view < shape[0]; view += self->views) TL_TRY(take_piece(self, view, row, error));
+        for (int64_t view = 0; view < shape[0]; view += self->views)
+            TL_TRY(take_piece(self, view, row, error));
     return TL_OK;
 }
 

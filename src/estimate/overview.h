@@ -9,7 +9,8 @@
 #include <tomolith/dataset.h>
 
 typedef struct tl_fit_input {
-    /* A copy, for one device, whose warnings nobody takes. A stated budget shrinks by the arrays that it holds.
+    /* A copy, for one device, whose warnings nobody takes. A stated budget shrinks by the arrays that it
+     * holds.
      */
     tl_context context;
     tl_dataset_info data;
@@ -34,8 +35,8 @@ static inline int64_t tl_held_bytes(const tl_held *held)
     return held->scratch.memory && !held->scratch.mapped ? tl_byte_count(held->array.shape, TL_FLOAT32) : 0;
 }
 
-/* For the kernels. Rounding follows the budget and could tip a fitted digit, so all but small ones are cut to the
- * same size. */
+/* For the kernels. Rounding follows the budget and could tip a fitted digit, so all but small ones are cut to
+ * the same size. */
 tl_context tl_steady_context(const tl_fit_input *input);
 
 typedef struct tl_overview {
@@ -55,7 +56,8 @@ void tl_overview_free(tl_fit_input *input, tl_overview *overview);
 tl_status tl_reconstruct_overview(tl_fit_input *input, const tl_overview *overview, const tl_array *lines,
                                   const tl_grid *grid, const tl_array *volume, tl_error *error);
 
-/* Of a contiguous array's positive values: the largest, and their mean when each is weighted by itself. Or 0. */
+/* Of a contiguous array's positive values: the largest, and their mean when each is weighted by itself. Or 0.
+ */
 double tl_peak_value(const tl_array *array);
 double tl_typical_value(const tl_array *values);
 

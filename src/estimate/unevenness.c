@@ -8,7 +8,8 @@
 
 enum { TERMS = TL_FITTED_TERMS, CELLS = 12, SMALLEST_CELL = 3, SMALLEST_PART = 50, SMOOTHINGS = 12 };
 
-/* As shares of the object's level: what is air, and the limits on the step across two voxels that is an edge. */
+/* As shares of the object's level: what is air, and the limits on the step across two voxels that is an edge.
+ */
 static const double AIR = 0.25, FAINTEST_EDGE = 0.01, SUREST_EDGE = 0.2;
 
 typedef struct measuring {
@@ -33,7 +34,8 @@ static void mix(const measuring *self, const tl_mixture *mixture)
         sharp[i] = (float)sum;
     }
     for (int64_t i = 0; i < self->pixels; i++) {
-        const bool is_inside = i >= width && i < self->pixels - width && i % width > 0 && i % width < width - 1;
+        const bool is_inside =
+            i >= width && i < self->pixels - width && i % width > 0 && i % width < width - 1;
         self->image[i] = 0;
         for (int near = 0; near < 9 && is_inside; near++)
             self->image[i] += sharp[i + (near / 3 - 1) * width + near % 3 - 1] / 9;
@@ -129,7 +131,8 @@ static double split_of(const measuring *self, int64_t count)
     return explained > self->least_explained * squares ? split : INFINITY;
 }
 
-/* Noise can hide the edge between two like materials, so a part may have two levels. In cells, since a fit to single voxels would rather lower their noise. */
+/* Noise can hide the edge between two like materials, so a part may have two levels. In cells, since a fit to
+ * single voxels would rather lower their noise. */
 static void add_part(measuring *self, int64_t count)
 {
     tl_span xs = {INT64_MAX, 0}, ys = xs;
@@ -145,7 +148,8 @@ static void add_part(measuring *self, int64_t count)
     for (int64_t i = 0; i < count; i++) {
         const int64_t at = self->part[i];
         const bool side = self->image[at] > split;
-        cell *own = &cells[side][(at / self->width - ys.first) / down * CELLS + (at % self->width - xs.first) / across];
+        cell *own = &cells[side][(at / self->width - ys.first) / down * CELLS +
+                                 (at % self->width - xs.first) / across];
         own->count++;
         levels[side].count++;
         for (int k = 0; k < TERMS; k++) {
@@ -165,7 +169,8 @@ static void measure(measuring *self, const tl_array *slices, const tl_mixture *m
     const tl_array first = tl_array_slice(slices, 0, 0, count);
     self->level = tl_typical_value(&first);
     for (int64_t slice = 0; slice < count; slice++) {
-        for (int k = 0; k < TERMS; k++) self->versions[k] = (float *)slices->data + (k * count + slice) * self->pixels;
+        for (int k = 0; k < TERMS; k++)
+            self->versions[k] = (float *)slices->data + (k * count + slice) * self->pixels;
         mix(self, mixture);
         find_even_voxels(self);
         for (int pass = 0; pass < SMOOTHINGS; pass++) smooth_parts(self);
@@ -182,12 +187,13 @@ static void measure(measuring *self, const tl_array *slices, const tl_mixture *m
     }
 }
 
-tl_status tl_measure_unevenness(const tl_array *slices, const tl_mixture *mixture, double least_explained, tl_unevenness *measured,
-                                tl_error *error)
+tl_status tl_measure_unevenness(const tl_array *slices, const tl_mixture *mixture, double least_explained,
+                                tl_unevenness *measured, tl_error *error)
 {
     *measured = (tl_unevenness){0};
     const int64_t pixels = slices->shape[1] * slices->shape[2];
-    measuring self = {.sums = measured, .least_explained = least_explained,
+    measuring self = {.sums = measured,
+                      .least_explained = least_explained,
                       .width = slices->shape[2],
                       .pixels = pixels,
                       .image = tl_allocate(pixels, sizeof *self.image, error),
@@ -210,7 +216,8 @@ double tl_unevenness_of(const tl_unevenness *measured, const tl_mixture *mixture
     double variance = 0, mean = 0;
     for (int j = 0; j < TERMS; j++) {
         mean += mixture->of[j] * measured->means[j];
-        for (int k = 0; k < TERMS; k++) variance += mixture->of[j] * measured->covariance[j][k] * mixture->of[k];
+        for (int k = 0; k < TERMS; k++)
+            variance += mixture->of[j] * measured->covariance[j][k] * mixture->of[k];
     }
     return sqrt(fmax(variance, 0)) / mean;
 }

@@ -1,5 +1,5 @@
-/* How uneven the uniform parts of some slices are, for any mixture of several versions of those slices. A part
- * is what edges enclose, and each has its own level, so that other materials do not pass for shading. */
+/* How uneven the uniform parts of some slices are, for any mixture of several versions of those slices. A
+ * part is what edges enclose, and each has its own level, so that other materials do not pass for shading. */
 #pragma once
 
 #include "core/array.h"
@@ -20,8 +20,8 @@ typedef struct tl_unevenness {
 
 /* `slices` is contiguous floats: all of the first version, and then of each other. It finds the parts in
  * `mixture`, and splits each that has more than `least_explained` of its variance between two levels. */
-tl_status tl_measure_unevenness(const tl_array *slices, const tl_mixture *mixture, double least_explained, tl_unevenness *measured,
-                                tl_error *error);
+tl_status tl_measure_unevenness(const tl_array *slices, const tl_mixture *mixture, double least_explained,
+                                tl_unevenness *measured, tl_error *error);
 
 /* The standard deviation over the mean. */
 double tl_unevenness_of(const tl_unevenness *measured, const tl_mixture *mixture);

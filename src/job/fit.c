@@ -47,7 +47,8 @@ static tl_status fit_hardening(tl_job *job, tl_error *error)
     input.corrections.found_metal = steps->found_metal;
     TL_TRY(tl_fit_hardening(&input, &job->hardening, error));
     if (job->hardening.obstacle)
-        tl_context_warn(job->context, "the beam hardening cannot be fitted, so it stays: %s", job->hardening.obstacle);
+        tl_context_warn(job->context, "the beam hardening cannot be fitted, so it stays: %s",
+                        job->hardening.obstacle);
     steps->auto_hardening = false;
     steps->hardening = job->hardening.terms;
     steps->hardening_terms = job->hardening.count;
@@ -76,7 +77,8 @@ static bool grid_around_metal(const tl_job *job, tl_grid *part)
     for (int axis = 0; axis < 3 && !job->oriented; axis++) {
         const double start = tl_grid_position(grid, axis, 0), voxel = grid->voxel[axis];
         const double first = fmax(ceil((job->metal.box[axis].low - start) / voxel), 0),
-                     last = fmin(floor((job->metal.box[axis].high - start) / voxel), (double)grid->size[axis] - 1);
+                     last = fmin(floor((job->metal.box[axis].high - start) / voxel),
+                                 (double)grid->size[axis] - 1);
         if (last < first) return false;
         part->size[axis] = (int64_t)(last - first) + 1;
         part->centre[axis] = tl_grid_position(grid, axis, (first + last) / 2);
@@ -88,7 +90,8 @@ static bool grid_around_metal(const tl_job *job, tl_grid *part)
 static double gain_of(const tl_corrections *steps, double typical)
 {
     double gain = steps->hardening_terms ? 0 : 1;
-    for (int64_t k = 0; k < steps->hardening_terms; k++) gain += steps->hardening[k] * pow(typical, (double)k);
+    for (int64_t k = 0; k < steps->hardening_terms; k++)
+        gain += steps->hardening[k] * pow(typical, (double)k);
     return gain;
 }
 
@@ -96,7 +99,8 @@ static tl_status keep_metal(tl_job *job, const tl_grid *part, tl_error *error)
 {
     tl_fit_input input = input_of(job);
     if (job->oriented) input.data.scan = job->oriented;
-    TL_TRY(tl_hold(&input, (int64_t[]){part->size[2], part->size[1], part->size[0]}, &job->metal.kept, error));
+    TL_TRY(
+        tl_hold(&input, (int64_t[]){part->size[2], part->size[1], part->size[0]}, &job->metal.kept, error));
     const tl_array *kept = &job->metal.kept.array;
     tl_reconstruct_options options = job->settings.fbp;
     options.backprojection = TL_BACKPROJECTION_DIRECT;
@@ -107,9 +111,10 @@ static tl_status keep_metal(tl_job *job, const tl_grid *part, tl_error *error)
     options.corrections = &input.corrections;
     options.progress = tl_report_span;
     options.progress_user = &input.progress;
-    TL_TRY(input.projections ? tl_reconstruct(&input.context, input.data.scan, part, input.projections, kept,
-                                              &options, NULL, error)
-                             : tl_reconstruct_dataset(&input.context, &input.data, part, kept, &options, NULL, error));
+    TL_TRY(input.projections
+               ? tl_reconstruct(&input.context, input.data.scan, part, input.projections, kept, &options,
+                                NULL, error)
+               : tl_reconstruct_dataset(&input.context, &input.data, part, kept, &options, NULL, error));
     job->metal.metal.kept = *kept;
     job->metal.metal.kept_grid = *part;
     job->metal.metal.gain = gain_of(&job->settings.corrections, job->metal.typical);

@@ -183,7 +183,8 @@ static bool slabs_would_differ(const filing *self, int64_t algorithm)
 {
     const tl_fbp_plan *fbp_plan = &self->job.fbp_plan;
     if (algorithm != 1) return algorithm != ALGORITHM;
-    return !fbp_plan->plain || self->job.corrections.settings.rings || tl_filter_slope_columns(self->job.options.padding, fbp_plan->width) > 0 ||
+    return !fbp_plan->plain || self->job.corrections.settings.rings ||
+           tl_filter_slope_columns(self->job.options.padding, fbp_plan->width) > 0 ||
            self->journal.header.fingerprint.options != self->fingerprint.options;
 }
 

@@ -193,4 +193,6 @@ def test_what_is_fitted_is_told_and_repeats():
     typed = ("--metal", told["options"]["metal"], "--hardening", told["options"]["hardening"])
     np.testing.assert_array_equal(reconstruct(scan, *typed), np.load("v.npy"))
     np.testing.assert_array_equal(reconstruct("v.nrrd"), np.load("v.npy"))
-    assert report("reconstruct", scan, "-o", "off.npy", "--metal", 0, "--hardening", "none")["corrections"] == {}
+    assert (
+        report("reconstruct", scan, "-o", "off.npy", "--metal", 0, "--hardening", "none")["corrections"] == {}
+    )

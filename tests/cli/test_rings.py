@@ -170,8 +170,15 @@ def test_the_fuse_loses_the_ring_around_its_wire(data, device, record_property):
 
     top = 'beam = "cone"\nsource_to_axis = 70.0\nsource_to_detector = 112.0'
     detector = "axis_column = 497.8\ncentral_row = 237.5"
-    flags = (data / "fuse/whole_rows.tif", "--scan", write_scan(top=top, detector=detector, angles="range = 360.0"))
-    flags += (*"--pixel 0.022 --air 255 --size 200,200,1 --voxel 0.01375 --centre 0,0,-3.2 --device".split(), device)
+    flags = (
+        data / "fuse/whole_rows.tif",
+        "--scan",
+        write_scan(top=top, detector=detector, angles="range = 360.0"),
+    )
+    flags += (
+        *"--pixel 0.022 --air 255 --size 200,200,1 --voxel 0.01375 --centre 0,0,-3.2 --device".split(),
+        device,
+    )
     plain, corrected = reconstruct(*flags)[0], reconstruct(*flags, "--rings")[0]
     record_property("ring left", ring(corrected))
     assert ring(plain) > 0.4

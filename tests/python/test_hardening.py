@@ -38,8 +38,12 @@ def before_and_after(parts, scan, beam, photons, device):
     """The fit sees the noise, and is judged without it."""
     truth = tl.reconstruct(line_integrals(parts, beam, None), scan, device=device)
     clean, report = line_integrals(parts, beam, 0.3), {}
-    tl.reconstruct(line_integrals(parts, beam, 0.3, photons), scan, hardening="auto", report=report, device=device)
-    plain, cured = (tl.reconstruct(clean, scan, hardening=terms, device=device) for terms in (None, report["hardening"]))
+    tl.reconstruct(
+        line_integrals(parts, beam, 0.3, photons), scan, hardening="auto", report=report, device=device
+    )
+    plain, cured = (
+        tl.reconstruct(clean, scan, hardening=terms, device=device) for terms in (None, report["hardening"])
+    )
     inner = ndimage.binary_erosion(truth > 0.01, np.ones((1, 9, 9)))
     assert cured[inner].mean() == pytest.approx(plain[inner].mean(), rel=0.03)
     return cupping(plain, truth), cupping(cured, truth)
@@ -59,9 +63,15 @@ def test_other_materials_gain_too(device, name):
     assert after < before / 3
 
 
-@pytest.mark.parametrize(("turn", "columns", "axis"), [(360, 96, None), (215, 96, None), (360, 64, 15.5), (360, 600, None)])
+@pytest.mark.parametrize(
+    ("turn", "columns", "axis"), [(360, 96, None), (215, 96, None), (360, 64, 15.5), (360, 600, None)]
+)
 def test_cupping_goes_from_cones(device, turn, columns, axis):
-    degrees, pixel, rows = np.arange(180) * turn / 180, 1.5 * 96 / max(columns, 96), 12 if columns < 100 else 3
+    degrees, pixel, rows = (
+        np.arange(180) * turn / 180,
+        1.5 * 96 / max(columns, 96),
+        12 if columns < 100 else 3,
+    )
     geometry = {"source_to_axis": 400, "source_to_detector": 800, "pixel": 2 * pixel, "axis_column": axis}
     scan = tl.Scan.cone(degrees=degrees, columns=columns, rows=rows, **geometry)
     parts = [part("water", (62, 52, 90), (2, -3, 5)), part(None, (12, 12, 12), (20, 10), "water")]
@@ -91,7 +101,10 @@ def test_one_energy_without_metal_stays_as_it_is(device, photons):
 )
 @pytest.mark.filterwarnings("ignore:the views cover")
 def test_it_says_why_it_cannot_fit(parts, views, reason):
-    scan, data = tl.Scan.parallel(degrees=DEGREES[:views], columns=160), line_integrals(parts, BEAM, 1)[:views]
+    scan, data = (
+        tl.Scan.parallel(degrees=DEGREES[:views], columns=160),
+        line_integrals(parts, BEAM, 1)[:views],
+    )
     data = np.minimum(data, 0) if reason == "no object" else data
     with pytest.warns(UserWarning, match=f"cannot be fitted.*{reason}"):
         left = tl.reconstruct(data, scan, hardening="auto")
@@ -104,7 +117,9 @@ def test_prepare_fits_the_same_and_the_metal_is_left_out(device):
     steps = {"hardening": "auto", "metal": "auto", "air": 1e4, "device": device}
     volume = tl.reconstruct(counts, SCAN, report=reports[0], **steps)
     without = tl.reconstruct(tl.prepare(counts, SCAN, report=reports[1], **steps)[0], SCAN, device=device)
-    assert [reports[0][key] for key in ("metal", "hardening")] == [reports[1][key] for key in ("metal", "hardening")]
+    assert [reports[0][key] for key in ("metal", "hardening")] == [
+        reports[1][key] for key in ("metal", "hardening")
+    ]
     metal = inside(volume.shape, pins[0], -2) | inside(volume.shape, pins[1], -2)
     np.testing.assert_allclose(volume[~metal], without[~metal], atol=1e-6)
     truth, plain = (tl.reconstruct(line_integrals([BODY], BEAM, beam), SCAN) for beam in (None, 0.3))

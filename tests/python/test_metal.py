@@ -22,7 +22,10 @@ BETWEEN = part("water", (10, 14))
 
 
 def pins(within="water", height=1e6):
-    return [part("steel", (3, 3, height), (-18, 25), within), part("steel", (4, 4, height), (16, -22), within)]
+    return [
+        part("steel", (3, 3, height), (-18, 25), within),
+        part("steel", (4, 4, height), (16, -22), within),
+    ]
 
 
 def streaks_left(scan, beam, parts, metal, photons=None, pixel=1.0, **options):
@@ -48,7 +51,9 @@ def test_streaks_fall_to_a_quarter(device, name, photons):
 def test_solvers_lose_them_too(device, method):
     degrees = np.arange(120) * 1.5
     scan, beam = tl.Scan.parallel(degrees=degrees, columns=96, pixel=1.5), rays(degrees, 96, pixel=1.5)
-    options = {"method": method, "iterations": 30, "device": device} | ({"strength": 0.01} if method == "tv" else {})
+    options = {"method": method, "iterations": 30, "device": device} | (
+        {"strength": 0.01} if method == "tv" else {}
+    )
     assert streaks_left(scan, beam, OBJECTS["bones"], pins(), pixel=1.5, **options) < 0.25
 
 
@@ -61,7 +66,13 @@ def cone(columns=96, rows=20, pixel=1.5, turn=360, axis=None, views=150):
 
 @pytest.mark.parametrize(
     ("geometry", "height"),
-    [({}, 1e6), ({}, 9), ({"turn": 220}, 1e6), ({"columns": 64, "axis": 15.5}, 1e6), ({"columns": 601, "rows": 1, "pixel": 0.25}, 1e6)],
+    [
+        ({}, 1e6),
+        ({}, 9),
+        ({"turn": 220}, 1e6),
+        ({"columns": 64, "axis": 15.5}, 1e6),
+        ({"columns": 601, "rows": 1, "pixel": 0.25}, 1e6),
+    ],
 )
 def test_cones_lose_them_too(device, geometry, height):
     pixel = geometry.get("pixel", 1.5)
@@ -82,12 +93,14 @@ def assert_same(volume, expected):
     assert np.abs(volume - expected).max() < 1e-5 * expected.max()
 
 
-@pytest.mark.parametrize("more", [{}, {"rings": True, "zingers": 3}, {"paganin": 1e4, "energy": 0.05}, {"rotate": (20, 0, 30)}])
+@pytest.mark.parametrize(
+    "more", [{}, {"rings": True, "zingers": 3}, {"paganin": 1e4, "energy": 0.05}, {"rotate": (20, 0, 30)}]
+)
 @pytest.mark.filterwarnings("ignore:the voxels")
 def test_parts_slabs_and_numbers_give_the_same(device, tmp_path, more):
     (scan, data), report, steps = counts(), {}, BOTH | more | {"device": device}
     whole = tl.reconstruct(data, scan, report=report, **steps)
-    assert report["metal"] and report["hardening"]
+    assert None not in (report["metal"], report["hardening"])
     typed = steps | {key: report[key] for key in ("metal", "hardening")}
     np.testing.assert_array_equal(tl.reconstruct(data, scan, **typed), whole)
     for first in (2, 19):
@@ -106,7 +119,13 @@ def test_a_stopped_job_resumes(tmp_path):
     scan, data = counts()
     np.save(tmp_path / "p.npy", data)
     job = functools.partial(
-        tl.reconstruct_to_file, tmp_path / "p.npy", tmp_path / "v.npy", scan=scan, device="cpu", memory=3 << 20, **BOTH
+        tl.reconstruct_to_file,
+        tmp_path / "p.npy",
+        tmp_path / "v.npy",
+        scan=scan,
+        device="cpu",
+        memory=3 << 20,
+        **BOTH,
     )
     with pytest.raises(KeyboardInterrupt):
         job(progress=stop)
@@ -122,7 +141,9 @@ def test_a_detector_on_its_side_gives_the_same(device):
     turned = tl.Scan.from_vectors(vectors, beam="cone", columns=40, rows=96)
     report = {}
     upright = tl.reconstruct(data, scan, report=report, device=device, **BOTH)
-    assert_same(tl.reconstruct(data.transpose(0, 2, 1), turned, report["grid"], device=device, **BOTH), upright)
+    assert_same(
+        tl.reconstruct(data.transpose(0, 2, 1), turned, report["grid"], device=device, **BOTH), upright
+    )
 
 
 def test_a_threshold_above_everything_changes_nothing():
@@ -141,7 +162,10 @@ def test_arrays_that_need_more_memory_are_refused():
 def test_a_real_pin_is_told_from_its_holder(data):
     """The holder reads 0.013 and the pin 0.1. A slice through the holder alone has no trace."""
     report = {}
-    plain, cured = tl.reconstruct(data / "wire/scan.toml"), tl.reconstruct(data / "wire/scan.toml", metal="auto", report=report)
+    plain, cured = (
+        tl.reconstruct(data / "wire/scan.toml"),
+        tl.reconstruct(data / "wire/scan.toml", metal="auto", report=report),
+    )
     assert 0.02 < report["metal"] < 0.07
     np.testing.assert_allclose(cured[110], plain[110], atol=1e-6)
     air = np.s_[88, 20:40, 50:110]

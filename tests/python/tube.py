@@ -55,5 +55,7 @@ def line_integrals(parts, beam, filter_mm, photons=None):
 def inside(shape, one, margin, pixel=1.0):
     """The voxels of a centred volume that lie more than `margin` within a part."""
     _, radii, centre = one
-    at = np.stack(np.meshgrid(*[(np.arange(n) - (n - 1) / 2) * pixel for n in shape], indexing="ij")[::-1], -1)
+    at = np.stack(
+        np.meshgrid(*[(np.arange(n) - (n - 1) / 2) * pixel for n in shape], indexing="ij")[::-1], -1
+    )
     return (((at - centre) / (radii - margin)) ** 2).sum(-1) < 1

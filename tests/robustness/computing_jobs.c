@@ -148,7 +148,8 @@ static tl_status fit_corrections(job_run *run)
     TL_TRY(tl_job_plan(run->held.job, run->context, &data, &run->error));
     tl_job_info info = tl_job_info_defaults();
     tl_job_describe(run->held.job, &info);
-    const tl_array volume = job_array(run, TL_FLOAT32, info.grid.size[2], info.grid.size[1], info.grid.size[0]);
+    const tl_array volume =
+        job_array(run, TL_FLOAT32, info.grid.size[2], info.grid.size[1], info.grid.size[0]);
     TL_TRY(tl_job_run(run->held.job, &volume, &run->error));
     return keep_array(run, &volume);
 }

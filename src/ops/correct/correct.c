@@ -39,8 +39,8 @@ static tl_status lines_for(corrector *self, const tl_array *part, tl_array *line
 {
     *lines = *part;
     const bool is_copied = self->job->plan->settings.found_metal && part->device != TL_HOST;
-    if (part->device == self->context->device && part->strides[2] == 1 && part->strides[1] == part->shape[2] &&
-        (!is_copied || tl_array_is_contiguous(part)))
+    if (part->device == self->context->device && part->strides[2] == 1 &&
+        part->strides[1] == part->shape[2] && (!is_copied || tl_array_is_contiguous(part)))
         return TL_OK;
     return hold_floats(self, &self->result, part->shape, lines, error);
 }
@@ -115,20 +115,23 @@ static tl_status correct_pixels(corrector *self, raw_rows rows, const tl_array *
 }
 
 /* `view` and `row` are where the lines begin in the window. */
-static tl_status replace_trace(corrector *self, int64_t view, int64_t row, const tl_array *lines, tl_error *error)
+static tl_status replace_trace(corrector *self, int64_t view, int64_t row, const tl_array *lines,
+                               tl_error *error)
 {
     const tl_metal *metal = self->job->plan->settings.found_metal;
     const tl_scan_window window = {self->job->window.first_view + view, lines->shape[0],
                                    self->job->window.first_row + row, lines->shape[1]};
     if (!metal || !tl_meets_trace(metal, window)) return TL_OK;
     tl_array here = *lines;
-    if (lines->device != TL_HOST) TL_TRY(tl_buffer_hold(self->context, TL_HOST, &self->on_host, &here, error));
+    if (lines->device != TL_HOST)
+        TL_TRY(tl_buffer_hold(self->context, TL_HOST, &self->on_host, &here, error));
     TL_TRY(move(self, &here, lines, error));
     tl_replace_trace(self->context->pool, metal, window, &here);
     return move(self, lines, &here, error);
 }
 
-static tl_status last_steps(corrector *self, int64_t view, int64_t row, const tl_array *lines, tl_error *error)
+static tl_status last_steps(corrector *self, int64_t view, int64_t row, const tl_array *lines,
+                            tl_error *error)
 {
     TL_TRY(replace_trace(self, view, row, lines, error));
     if (!self->job->plan->settings.hardening_terms) return TL_OK;

@@ -5,7 +5,8 @@
 #include "geometry/grid.h"
 #include "geometry/scan.h"
 
-/* Pixels on each side of the trace whose mean ratio is interpolated. One alone would streak with its noise. */
+/* Pixels on each side of the trace whose mean ratio is interpolated. One alone would streak with its noise.
+ */
 enum { ANCHOR_PIXELS = 3 };
 
 bool tl_metal_suits(const tl_metal *metal, const tl_scan *scan)
@@ -23,8 +24,8 @@ typedef struct between {
 
 static between place_of(int64_t pixel, int64_t bin, int64_t count)
 {
-    const int64_t halves = tl_clamp(2 * pixel + 1 - bin, 0, 2 * bin * (count - 1)), first = halves / (2 * bin),
-                  rest = halves % (2 * bin);
+    const int64_t halves = tl_clamp(2 * pixel + 1 - bin, 0, 2 * bin * (count - 1)),
+                  first = halves / (2 * bin), rest = halves % (2 * bin);
     return (between){first, first + (rest > 0), (float)rest / (float)(2 * bin)};
 }
 
@@ -81,15 +82,17 @@ static anchor anchor_from(const traced_line *line, int64_t column, int64_t step)
         measured += line->values[c] + line->metal->offset;
         expected += prior;
     }
-    return (anchor){pixels ? measured / expected : 1, (double)column + (double)(step * (pixels - 1)) / 2, pixels};
+    return (anchor){pixels ? measured / expected : 1, (double)column + (double)(step * (pixels - 1)) / 2,
+                    pixels};
 }
 
 static void bridge(const traced_line *line, int64_t first, int64_t end)
 {
     const anchor left = anchor_from(line, first - 1, -1), right = anchor_from(line, end, 1);
     for (int64_t c = first; c < end; c++) {
-        const double share =
-            left.pixels && right.pixels ? ((double)c - left.column) / (right.column - left.column) : !left.pixels;
+        const double share = left.pixels && right.pixels
+                                 ? ((double)c - left.column) / (right.column - left.column)
+                                 : !left.pixels;
         const double ratio = left.ratio + share * (right.ratio - left.ratio);
         line->values[c] = (float)(-ratio * prior_at(line, c) - line->metal->offset);
     }
@@ -131,13 +134,14 @@ void tl_replace_trace(tl_pool *pool, const tl_metal *metal, tl_scan_window windo
 /* The nearest kept voxel; or -1. */
 static int64_t kept_index(const tl_grid *kept, const tl_grid *grid, int axis, int64_t index)
 {
-    const double place =
-        round((tl_grid_position(grid, axis, (double)index) - tl_grid_position(kept, axis, 0)) / kept->voxel[axis]);
+    const double place = round(
+        (tl_grid_position(grid, axis, (double)index) - tl_grid_position(kept, axis, 0)) / kept->voxel[axis]);
     return place >= 0 && place < (double)kept->size[axis] ? (int64_t)place : -1;
 }
 
 /* The metal fades in over the last quarter below the threshold, so that rounding cannot flip a voxel. */
-static void restore_slice(const tl_metal *metal, const tl_grid *grid, int64_t kept_slice, const tl_array *slice)
+static void restore_slice(const tl_metal *metal, const tl_grid *grid, int64_t kept_slice,
+                          const tl_array *slice)
 {
     for (int64_t y = 0; y < grid->size[1]; y++) {
         const int64_t kept_y = kept_index(&metal->kept_grid, grid, 1, y);
@@ -171,8 +175,8 @@ static tl_status restore_slices(tl_context *context, const tl_metal *metal, cons
     return TL_OK;
 }
 
-tl_status tl_restore_metal(tl_context *context, const tl_metal *metal, const tl_grid *grid, const tl_array *volume,
-                           tl_error *error)
+tl_status tl_restore_metal(tl_context *context, const tl_metal *metal, const tl_grid *grid,
+                           const tl_array *volume, tl_error *error)
 {
     if (!metal || !metal->kept.data) return TL_OK;
     tl_buffer buffer = {0};

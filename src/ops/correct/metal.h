@@ -29,5 +29,5 @@ bool tl_meets_trace(const tl_metal *metal, tl_scan_window window);
 void tl_replace_trace(tl_pool *pool, const tl_metal *metal, tl_scan_window window, const tl_array *lines);
 
 /* `metal` may be NULL. `volume` is float32: on the host, or contiguous on the context's device. */
-tl_status tl_restore_metal(tl_context *context, const tl_metal *metal, const tl_grid *grid, const tl_array *volume,
-                           tl_error *error);
+tl_status tl_restore_metal(tl_context *context, const tl_metal *metal, const tl_grid *grid,
+                           const tl_array *volume, tl_error *error);

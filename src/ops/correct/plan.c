@@ -92,8 +92,7 @@ tl_status tl_check_fitted(const tl_correction_plan *plan, tl_error *error)
 {
     const tl_corrections *given = &plan->settings;
     if (given->auto_hardening || given->auto_metal || (given->metal > 0 && !given->found_metal))
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "only a job can %s: plan one, and take its corrections",
+        return TL_FAIL(error, TL_ERROR_INPUT, "only a job can %s: plan one, and take its corrections",
                        given->auto_hardening ? "fit the beam hardening" : "find metal");
     if (!given->found_metal || tl_metal_suits(given->found_metal, plan->scan)) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "the metal was found in a scan of another shape");
