@@ -175,10 +175,8 @@ def test_the_fuse_loses_the_ring_around_its_wire(data, device, record_property):
         "--scan",
         write_scan(top=top, detector=detector, angles="range = 360.0"),
     )
-    flags += (
-        *"--pixel 0.022 --air 255 --size 200,200,1 --voxel 0.01375 --centre 0,0,-3.2 --device".split(),
-        device,
-    )
+    flags += ("--pixel", 0.022, "--air", 255, "--device", device)
+    flags += ("--size", "200,200,1", "--voxel", 0.01375, "--centre", "0,0,-3.2")
     plain, corrected = reconstruct(*flags)[0], reconstruct(*flags, "--rings")[0]
     record_property("ring left", ring(corrected))
     assert ring(plain) > 0.4

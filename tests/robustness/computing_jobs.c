@@ -141,7 +141,7 @@ static tl_status fit_corrections(job_run *run)
     TL_TRY(set_scene(run, &given));
     TL_TRY(tl_job_create(&run->held.job, &run->error));
     TL_TRY(tl_job_set(run->held.job, "metal", choice(run) ? "0.01" : "auto", &run->error));
-    TL_TRY(tl_job_set(run->held.job, "hardening", "auto", &run->error));
+    TL_TRY(tl_job_set(run->held.job, "hardening", choice(run) ? "none" : "auto", &run->error));
     tl_job_data data = tl_job_data_defaults();
     data.scan = run->held.scan;
     data.projections = &given.projections;
@@ -341,7 +341,7 @@ const job COMPUTING_JOBS[] = {
      .in_slabs = true},
     JOB("corrections alone", prepare, CONE | CORRECTED),
     JOB("a fit of the beam hardening", fit_corrections, FAN),
-    JOB("FDK without the streaks of metal", fit_corrections, CONE | CHOICE),
+    JOB("FBP without the streaks of metal", fit_corrections, FAN | CHOICE),
     JOB("FDK and its transpose", pair_of_fbp, OFFSET),
     JOB("FDK of an awkward scan, and its adjoint", pair_of_fbp, AWKWARD),
     JOB("FBP of a fan beam and its transpose", pair_of_fbp, FAN | RESIDENT),
