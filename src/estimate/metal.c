@@ -63,8 +63,10 @@ static double sum_of(const double *bins, int first, int end)
 static double bulk_of(const histogram *values, int end)
 {
     double rest = sum_of(values->sums, 0, end) / 2;
-    for (int bin = 0; bin < end && rest > 0; rest -= values->sums[bin++])
+    for (int bin = 0; bin < end && rest > 0; bin++) {
         if (values->sums[bin] >= rest) return values->peak * (bin + rest / values->sums[bin]) / BINS;
+        rest -= values->sums[bin];
+    }
     return 0;
 }
 

@@ -35,7 +35,7 @@ static tl_status find_metal(tl_job *job, tl_error *error)
     TL_TRY(tl_find_metal(&input, steps->auto_metal ? 0 : steps->metal, &job->metal, error));
     steps->auto_metal = false;
     steps->metal = job->metal.is_found ? job->metal.metal.threshold : 0;
-    steps->found_metal = job->metal.is_found ? &job->metal.metal : NULL;
+    if (job->metal.is_found) steps->found_metal = &job->metal.metal;
     return TL_OK;
 }
 
@@ -59,10 +59,11 @@ tl_status tl_job_fit_corrections(tl_job *job, tl_error *error)
 {
     tl_corrections *steps = &job->settings.corrections;
     /* A volume's recipe is complete. */
-    if (!tl_job_find(job, "hardening")->text && !job->repeated_input) {
+    if (job->data.hardening_terms && !tl_job_find(job, "hardening")->text && !job->repeated_input) {
         steps->hardening = job->data.hardening;
         steps->hardening_terms = job->data.hardening_terms;
     }
+    steps->found_metal = NULL; /* a sweep's trial starts with another job's */
     job->sought_metal = steps->auto_metal || steps->metal > 0;
     job->fitted_hardening = steps->auto_hardening;
     if (job->sought_metal) TL_TRY(blame(job, find_metal(job, error), "metal", error));

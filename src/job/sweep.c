@@ -68,6 +68,7 @@ static tl_status borrow_dataset(const sweep *self, trial *own, tl_error *error)
     tl_dataset *dataset = &own->dataset;
     *dataset = *self->dataset;
     dataset->auto_axis_column = dataset->auto_roll = dataset->settings.has_recipe = false;
+    dataset->settings.hardening_terms = 0; /* the sweep's options have them, if they apply */
     dataset->data.projections = self->caches[PROJECTIONS];
     dataset->data.flats = self->caches[FLATS];
     dataset->data.darks = self->caches[DARKS];
