@@ -72,7 +72,8 @@ static tl_status borrow_dataset(const sweep *self, trial *own, tl_error *error)
     dataset->data.projections = self->caches[PROJECTIONS];
     dataset->data.flats = self->caches[FLATS];
     dataset->data.darks = self->caches[DARKS];
-    if (own->scan) dataset->scan = own->scan;
+    dataset->scan = own->scan ? own->scan : (tl_scan *)self->job->data.scan;
+    dataset->grid = self->job->data.grid;
     if (!own->scan || self->keeps_grid) return TL_OK;
     return tl_build_grid(&dataset->settings, own->scan, &dataset->grid, error);
 }

@@ -97,6 +97,7 @@ def test_binning_halves_the_shifts():
     assert tl.reconstruct(data, scan, GRID, bin=2) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:the voxels .* lack rays")
 def test_slabs_take_the_rows_that_the_shifts_reach_and_the_recipe_repeats():
     scan = CONE.replace(slant=-5, shifts=SHIFTS)
     np.save("p.npy", orbits.project(scan, BALLS))
