@@ -37,13 +37,24 @@ typedef struct trial {
     tl_array volume;
 } trial;
 
-/* The options that have made the scan what it is are spent. Paths and lists stay the sweep's. */
+/* Only those that make a volume from a settled scan. Paths and lists stay the sweep's. */
 static tl_status copy_options(const tl_job *from, tl_job *to, tl_error *error)
 {
-    to->settings = from->settings;
-    to->settings.scan = tl_dataset_defaults();
-    to->settings.scan.values = from->data.values;
-    to->settings.scan.air = from->data.air;
+    const tl_job_settings *given = &from->settings;
+    tl_job_settings *own = &to->settings;
+    own->scan.values = from->data.values;
+    own->scan.air = from->data.air;
+    own->corrections = given->corrections;
+    own->method = given->method;
+    own->fbp = given->fbp;
+    own->solver = given->solver;
+    own->support = given->support;
+    own->weights = given->weights;
+    own->start = given->start;
+    own->region = given->region;
+    own->like = given->like;
+    memcpy(own->slices, given->slices, sizeof own->slices);
+    memcpy(own->rotate, given->rotate, sizeof own->rotate);
     to->spells_flags = from->spells_flags;
     TL_EACH_SLOT(slot, from)
     {
@@ -201,7 +212,6 @@ tl_status tl_job_sweep(tl_job *job, tl_context *context, const tl_job_data *data
     TL_TRY(tl_preset_sweep_key(job, &self.key, trials->values[trials->count / 2], error));
     TL_TRY(tl_job_plan(job, context, data, error));
     job->is_planned = false;
-    job->settings.convergence = NULL; /* which a scan file may name */
     self.dataset = job->given.dataset ? job->given.dataset : job->dataset;
     return write_sweep(&self, path, error);
 }
