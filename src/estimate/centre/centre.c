@@ -36,24 +36,6 @@ static tl_status check_scan(const tl_centre_input *input, tl_error *error)
     return TL_OK;
 }
 
-static tl_status estimate(const tl_centre_input *input, tl_centre_report *report, tl_sense *sense,
-                          tl_error *error)
-{
-    tl_context_enter(input->context);
-    const tl_status status = tl_estimate_axis(input, report, sense, error);
-    tl_context_leave(input->context);
-    return status;
-}
-
-tl_status tl_find_sense(const tl_centre_input *input, tl_sense *sense, tl_error *error)
-{
-    *sense = TL_SENSE_OPEN;
-    if (!tl_scan_is_cone(input->scan) || check_scan(input, NULL) != TL_OK) return TL_OK;
-    tl_centre_report report = tl_centre_report_defaults();
-    const tl_status status = estimate(input, &report, sense, error);
-    return status == TL_ERROR_INPUT ? TL_OK : status;
-}
-
 typedef struct search {
     tl_centre_input input;
     const tl_settings *settings; /* or NULL, for arrays */
@@ -109,7 +91,9 @@ static tl_status find(search *self, tl_centre_report *report, tl_error *error)
     const char *subject = input->find_roll ? "cannot find the axis and its roll" : "cannot find the axis";
     TL_TRY(tl_blame(error, check_scan(input, error), subject));
     tl_sense sense;
-    const tl_status found = tl_blame(error, estimate(input, report, &sense, error), subject);
+    tl_context_enter(input->context);
+    const tl_status found = tl_blame(error, tl_estimate_axis(input, report, &sense, error), subject);
+    tl_context_leave(input->context);
     if (found != TL_OK && found != TL_ERROR_INPUT) return found;
     const tl_status status = check_statements(self, found == TL_OK ? report->motion : INFINITY, sense, error);
     self->is_contradicted = status == TL_ERROR_INPUT;

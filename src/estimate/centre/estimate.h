@@ -39,10 +39,6 @@ typedef enum tl_sense {
 tl_status tl_estimate_axis(const tl_centre_input *input, tl_centre_report *report, tl_sense *sense,
                            tl_error *error);
 
-/* The sense alone, which needs neither the scan's axis column nor, with `find_roll`, its roll. A scan that
- * the search cannot take is no failure, but leaves it open. tl_reversed_scan makes the other one. */
-tl_status tl_find_sense(const tl_centre_input *input, tl_sense *sense, tl_error *error);
-
 /* Fails if views that lie `motion` pixels apart agree without the scan's shifts, or with their opposites.
  * Only a failure changes `error`. */
 tl_status tl_check_shifts(const tl_centre_input *input, double motion, tl_error *error);
