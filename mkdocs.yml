@@ -62,6 +62,7 @@ nav:
       - large-scans.md
       - projectors.md
       - resampling.md
+      - stitching.md
       - texture-or-exact.md
   - Files:
       - scan-file.md

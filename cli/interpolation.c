@@ -12,10 +12,10 @@ const char *const COORDINATE_NAMES[] = {[TL_COORDINATES_INDEX] = "index",
                                         [TL_COORDINATES_WORLD] = "world",
                                         [TL_COORDINATES_NORMALIZED] = "normalized",
                                         NULL};
-static const char *const INTERPOLATION_NAMES[] = {[TL_INTERPOLATION_LINEAR] = "linear",
-                                                  [TL_INTERPOLATION_NEAREST] = "nearest",
-                                                  [TL_INTERPOLATION_CUBIC] = "cubic",
-                                                  NULL};
+const char *const INTERPOLATION_NAMES[] = {[TL_INTERPOLATION_LINEAR] = "linear",
+                                           [TL_INTERPOLATION_NEAREST] = "nearest",
+                                           [TL_INTERPOLATION_CUBIC] = "cubic",
+                                           NULL};
 static const char *const RESAMPLING_NAMES[] = {[TL_INTERPOLATION_LINEAR] = "linear",
                                                [TL_INTERPOLATION_NEAREST] = "nearest",
                                                [TL_INTERPOLATION_CUBIC] = "cubic",
@@ -85,12 +85,11 @@ void drop_label_unit(tl_value_scale *values)
 tl_status open_sampled_output(cli_run *run, sampling *work, tl_type *type, const int64_t shape[3],
                               tl_writer_options described)
 {
-    const double cubic_overshoot = 1.36; /* the spline's most, in three dimensions */
     tl_value_range range = tl_value_range_empty();
     TRY(cli_widen_range(run, work->reader, *type, &range));
     const tl_array fill = tl_host_array(&work->options.fill, TL_FLOAT64, 1, 1, 1);
     if (range.lowest <= range.highest) TRY(tl_widen_range(&fill, &range, &run->error));
-    if (work->interpolation == TL_INTERPOLATION_CUBIC) range.overshoot = cubic_overshoot;
+    if (work->interpolation == TL_INTERPOLATION_CUBIC) range.overshoot = CUBIC_OVERSHOOT;
     described.range = &range;
     TRY(cli_open_writer(run, *type, shape, described));
     *type = tl_writer_input_type(run->writer, work->info.type);

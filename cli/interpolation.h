@@ -20,7 +20,9 @@ typedef struct sampling {
     double read_seconds, sample_seconds;
 } sampling;
 
-extern const char *const COORDINATE_NAMES[];
+extern const char *const COORDINATE_NAMES[], *const INTERPOLATION_NAMES[];
+
+#define CUBIC_OVERSHOOT 1.36 /* the spline's most, in three dimensions */
 
 /* Fills in the first SAMPLING_FLAG_COUNT flags of a table. */
 void sampling_flags(sampling *work, tl_boundary usual, cli_flag *flags);

@@ -16,6 +16,7 @@ static const cli_command COMMANDS[] = {
     {"backproject", "Apply the exact transpose of project", run_backproject},
     {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},
     {"resample", "Move an image onto another grid", run_resample},
+    {"stitch", "Join volumes that overlap into one", run_stitch},
     {"sample", "Read an image at a list of points", run_sample},
     {"lerp", "Mix two arrays, or neighbours in a series", run_lerp},
     {"blend", "Add up images in a volume, each through its own projective map", run_blend},
@@ -70,6 +71,7 @@ static void release(cli_run *run)
     tl_writer_free(run->second_writer);
     tl_projector_free(run->projector);
     tl_sampler_free(run->sampler);
+    tl_stitch_free(run->stitch);
     tl_transform_free(run->transform);
     tl_scan_free(run->camera);
     tl_scan_free(run->scan);

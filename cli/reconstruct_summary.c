@@ -153,6 +153,7 @@ static void print_summary(const cli_run *run, const json_t *summary, const tl_jo
         print_solver(summary, job->solver, &job->grid);
     else
         print_fbp(summary, report);
+    cli_print_joints(stderr, json_object_get(summary, "parts"));
     print_units(summary, report);
     cli_print_grid(stderr, &job->grid);
     cli_row(stderr, "Device", "%s: %s", word(device, "name"), word(device, "description"));

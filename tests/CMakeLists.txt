@@ -19,7 +19,7 @@ foreach(source ${test_sources})
 endforeach()
 
 # The code that moves arrays to a GPU and back, on a CPU with memory of its own.
-foreach(name test_tilings test_prepare test_project_progress test_solvers)
+foreach(name test_tilings test_prepare test_project_progress test_solvers test_stitch)
     add_test(NAME ${name}_apart COMMAND ${name} cpu-apart)
 endforeach()
 foreach(share 0 1) # the third test would allocate 8 GiB

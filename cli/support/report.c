@@ -148,3 +148,19 @@ void cli_print_axis(FILE *stream, const tl_centre_report *report)
         cli_row(stream, "", "with a confidence of %.2f, in %s", report->confidence,
                 cli_seconds(report->seconds).text);
 }
+
+void cli_print_joints(FILE *stream, const json_t *parts)
+{
+    const char *label = "Joined";
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const char *name = NULL;
+        double x = 0, y = 0, z = 0, degrees = 0, correlation = 0;
+        if (json_unpack(json_array_get(parts, i), "{s:s, s:[FFF], s:F, s:F}", "name", &name, "shift", &x, &y,
+                        &z, "degrees", &degrees, "correlation", &correlation) != 0)
+            continue;
+        cli_row(stream, label,
+                "%s, moved by (%.4g, %.4g, %.4g) mm and %.3f degrees, to a correlation of %.3f", name, x, y,
+                z, degrees, correlation);
+        label = "";
+    }
+}

@@ -25,6 +25,9 @@ extern const char *const CLI_BEAM_NAMES[];
 /* Rows of which only the first has the label. */
 void cli_print_lines(FILE *stream, const char *label, const char *lines);
 
+/* A row for each of the parts in tl_stitch_json that matches a neighbour. */
+void cli_print_joints(FILE *stream, const json_t *parts);
+
 /* Nothing, if there was no search. */
 void cli_print_axis(FILE *stream, const tl_centre_report *report);
 

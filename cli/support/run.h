@@ -52,6 +52,7 @@ struct cli_run {
     tl_projector *projector;
     tl_sampler *sampler;
     tl_transform *transform;
+    tl_stitch *stitch;
     void *blocks[CLI_MOST_BLOCKS];
     int reader_count, block_count;
 

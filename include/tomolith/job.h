@@ -6,6 +6,7 @@
 #include "centre.h"
 #include "inputs.h"
 #include "solve.h"
+#include "stitch.h"
 
 /* Create it, set its options, plan it, and run it once. */
 typedef struct tl_job tl_job;
@@ -36,8 +37,8 @@ TL_API const tl_reconstruct_options *tl_job_fbp_options(const tl_job *job);
 /* Each pointer may be NULL, and must otherwise last as long as the job is used. */
 typedef struct tl_job_data {
     size_t size;
-    /* Anything that tl_dataset_open takes, or a volume whose recipe is to be repeated. Beside a dataset or
-     * projections it is not opened, and only says where they came from. */
+    /* Anything that tl_dataset_open takes, a folder of connected scans, or a volume whose recipe is to be
+     * repeated. Beside a dataset or projections it is not opened, and only says where they came from. */
     const char *input;
     tl_dataset *dataset; /* which the search for its axis may change */
     const tl_scan *scan; /* of `projections` */
@@ -85,6 +86,7 @@ typedef struct tl_job_info {
     const tl_report *report;
     const tl_solve_report *solver; /* NULL for FBP */
     const char *checkpoint;        /* where a solver that is stopped keeps its iterate; or NULL */
+    const tl_stitch *stitch;       /* of connected scans, after the run; or NULL. It can only be described */
 } tl_job_info;
 
 static inline tl_job_info tl_job_info_defaults(void)

@@ -24,6 +24,7 @@
 #include "sample.h"
 #include "scan.h"
 #include "solve.h"
+#include "stitch.h"
 #include "sweep.h"
 #include "transform.h"
 #include "volume_file.h"

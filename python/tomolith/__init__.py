@@ -25,6 +25,7 @@ from ._sample import resample, sample
 from ._sampler import Sampler
 from ._scan import Scan
 from ._solve import Iteration, Iterative
+from ._stitch import stitch
 from ._sweep import sweep
 from ._transform import Transform
 from ._writer import write, write_preview
@@ -62,6 +63,7 @@ __all__ = [
     "regrid",
     "resample",
     "sample",
+    "stitch",
     "sweep",
     "to_attenuation",
     "to_hounsfield",

@@ -20,7 +20,13 @@ _library = ctypes.CDLL(os.environ.get("TOMOLITH_LIBRARY", str(Path(__file__).par
 headers = Headers(_library)
 Message = c_char * ctypes.sizeof(headers.structs["tl_error"])
 _EXCEPTIONS = {1: ValueError, 2: OSError, 3: MemoryError, 4: RuntimeError, 5: InterruptedError}
-_KEYWORDS = {"--force": "overwrite=True", "--resume": "resume=True", "--scan": "scan="}
+_KEYWORDS = {
+    "--force": "overwrite=True",
+    "--resume": "resume=True",
+    "--scan": "scan=",
+    "--step": "step=",
+    "--no-registration": "registration=False",
+}
 
 
 def exception(status: int, message: "ctypes.Array[c_char]") -> Exception:

@@ -21,6 +21,7 @@ from ._library import PathLike, c, c_path, open_path
 from ._progress import Progress, Watch
 from ._reader import read
 from ._scan import Scan, checked, copy_of
+from ._stitch import describe_parts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -95,6 +96,7 @@ def _report(info: c.tl_job_info, monitor: _solve.Monitor, projections: Any) -> d
         "centre": _centre.from_c(centre) if centre.found_column or centre.found_roll else known,
         "assumptions": text(data.assumptions).splitlines(),
         "grid": _grid.from_c(info.grid),
+        **({"parts": describe_parts(info.stitch)} if info.stitch else {}),
     }
 
 
@@ -152,6 +154,7 @@ def _run_job(
             planar = shape[0] == 1 and is_sinogram
             c.tl_job_run(job, None if path is not None else call.output(out, shape[1:] if planar else shape))
         if report is not None:
+            c.tl_job_describe(job, info)
             report.update(_report(info, monitor, projections), **_job.fitted(job), device=context.info)
     return None if path is not None else call.result()
 

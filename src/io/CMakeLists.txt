@@ -39,7 +39,7 @@ add_io_sources(
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c scan/shift_list.c
     scan/save.c scan/scan_inputs.c scan/settings.c scan/stored.c scan/table.c scan/titled_table.c scan/titles.c
-    vendor/gantry.c vendor/images.c vendor/vendor.c)
+    vendor/connected.c vendor/gantry.c vendor/images.c vendor/vendor.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_axes.c formats/tiff_page.c
     formats/tiff_read.c formats/tiff_write.c)

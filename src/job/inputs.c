@@ -6,6 +6,15 @@
 #include "io/scan/dataset.h"
 #include "job/job.h"
 
+/* Of connected scans, it opens the first. */
+static tl_status open_dataset(tl_job *job, const char *input, tl_error *error)
+{
+    tl_connected_scans *scans = &job->connected.scans;
+    if (!job->settings.scan.scan_file) TL_TRY(tl_find_connected_scans(input, scans, error));
+    return tl_dataset_open(scans->logs.count ? scans->logs.paths[0] : input, &job->settings.scan,
+                           &job->dataset, error);
+}
+
 /* A reconstruction has no geometry of its own, but may have a recipe. `status` is that of opening it. */
 static tl_status repeat_if_volume(tl_job *job, tl_status status, tl_error *error)
 {
@@ -20,7 +29,8 @@ static tl_status repeat_if_volume(tl_job *job, tl_status status, tl_error *error
     if (!job->repeated_input) return status;
     TL_TRY(tl_inputs_add_reader(&job->inputs, job->repeated, error));
     tl_dataset_free(job->dataset);
-    status = tl_dataset_open(job->repeated_input, &job->settings.scan, &job->dataset, error);
+    job->dataset = NULL;
+    status = open_dataset(job, job->repeated_input, error);
     if (status != TL_ERROR_INPUT) return status;
     tl_error subject;
     tl_set_message(&subject, "the recipe of %s cannot be repeated", job->given.input);
@@ -39,9 +49,7 @@ tl_status tl_job_open_inputs(tl_job *job, tl_error *error)
         job->data.assumptions = job->data.unapplied = "";
         return tl_inputs_add_file(&job->inputs, given->input, error);
     }
-    if (!given->dataset)
-        TL_TRY(repeat_if_volume(job, tl_dataset_open(given->input, &job->settings.scan, &job->dataset, error),
-                                error));
+    if (!given->dataset) TL_TRY(repeat_if_volume(job, open_dataset(job, given->input, error), error));
     const tl_dataset *dataset = given->dataset ? given->dataset : job->dataset;
     tl_dataset_describe(dataset, &job->data);
     /* A volume's recipe is complete, whatever the scan file has come to hold. */

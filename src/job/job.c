@@ -34,6 +34,7 @@ void tl_job_free(tl_job *job)
     }
     for (int i = 0; i < TL_JOB_ARRAYS; i++) free(job->loaded[i].data);
     tl_found_metal_free(&job->metal);
+    tl_connected_free(&job->connected);
     tl_clear_inputs(&job->inputs);
     tl_reader_free(job->repeated);
     tl_dataset_free(job->dataset);
@@ -61,11 +62,11 @@ tl_status tl_job_plan(tl_job *job, tl_context *context, const tl_job_data *data,
     TL_TRY(tl_job_open_inputs(job, error));
     TL_TRY(tl_job_settle_options(job, error));
     TL_TRY(tl_job_load_arrays(job, error));
-    TL_TRY(tl_job_place_axis(job, error));
-    TL_TRY(tl_job_settle_grid(job, error));
+    if (!tl_job_is_connected(job)) TL_TRY(tl_job_place_axis(job, error));
+    TL_TRY((tl_job_is_connected(job) ? tl_job_plan_connected : tl_job_settle_grid)(job, error));
     if (job->repeated_input) TL_TRY(tl_job_compare_with_recipe(job, error));
     if (job->given.part == 0) TL_TRY(tl_job_check_outputs(job, error));
-    TL_TRY(tl_job_fit_corrections(job, error));
+    if (!tl_job_is_connected(job)) TL_TRY(tl_job_fit_corrections(job, error));
     job->start_seconds = tl_now() - job->created;
     job->is_planned = true;
     return TL_OK;
@@ -78,6 +79,7 @@ void tl_job_describe(const tl_job *job, tl_job_info *info)
                               .data = &job->data,
                               .centre = &job->centre,
                               .report = &job->report,
+                              .stitch = job->connected.stitch,
                               .solver = job->settings.method ? &job->solver_report : NULL,
                               .checkpoint =
                                   job->checkpoint ? job->checkpoint : job->settings.solver.checkpoint};

@@ -7,6 +7,8 @@
 #include "io/draft.h"
 #include "io/inputs.h"
 #include "io/scratch.h"
+#include "io/text.h"
+#include "io/vendor/connected.h"
 #include <tomolith/job.h>
 #include <tomolith/volume_file.h>
 
@@ -39,6 +41,14 @@ typedef struct tl_job_slot {
     bool is_given; /* by the caller, and not by a file */
 } tl_job_slot;
 
+/* Of a job on connected scans. */
+typedef struct tl_connected {
+    tl_connected_scans scans;
+    tl_job **jobs;     /* one for each of their logs */
+    tl_stitch *stitch; /* after the run */
+    tl_notes assumptions, unapplied;
+} tl_connected;
+
 struct tl_job {
     tl_job_settings settings, defaults;
     tl_job_slot *slots; /* for each option, and then one without a row */
@@ -56,6 +66,8 @@ struct tl_job {
     tl_grid grid;
     tl_array loaded[TL_JOB_ARRAYS];
     const tl_array *arrays[TL_JOB_ARRAYS];
+
+    tl_connected connected;
 
     char *slabs_name;
     tl_draft slabs;   /* where a solver's slabs wait for the output; or closed */
@@ -115,6 +127,12 @@ tl_status tl_job_check_outputs(tl_job *job, tl_error *error);
 /* fit.c. The first ends the plan, and leaves numbers in place of "auto". The second begins the run. */
 tl_status tl_job_fit_corrections(tl_job *job, tl_error *error);
 tl_status tl_job_keep_metal(tl_job *job, tl_error *error);
+
+/* connected.c. The plan takes the place of the steps for the axis, the grid and the fitted corrections. */
+static inline bool tl_job_is_connected(const tl_job *job) { return job->connected.scans.logs.count > 0; }
+tl_status tl_job_plan_connected(tl_job *job, tl_error *error);
+tl_status tl_job_run_connected(tl_job *job, const tl_array *volume, tl_error *error);
+void tl_connected_free(tl_connected *connected);
 
 /* solve_dataset.c. The first settles the values and the air in `source`. The second gives a volume on the
  * host, which lies in a file beside that path if it is large. */

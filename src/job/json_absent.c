@@ -2,6 +2,7 @@
 #include "backend/backend.h"
 #include "io/text.h"
 #include "job/job.h"
+#include "job/stitch.h"
 
 char *tl_job_recipe(const tl_job *job)
 {
@@ -20,4 +21,13 @@ tl_status tl_job_follow_recipe(tl_job *job, tl_error *error)
 tl_status tl_job_compare_with_recipe(tl_job *job, tl_error *error)
 {
     return tl_job_follow_recipe(job, error);
+}
+
+tl_status tl_recipe_geometry(const char *recipe, tl_scan_options *scan, tl_grid *grid, tl_error *error)
+{
+    (void)recipe;
+    (void)grid;
+    (void)error;
+    scan->views = 0;
+    return TL_OK;
 }

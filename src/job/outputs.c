@@ -73,7 +73,7 @@ tl_status tl_job_check_outputs(tl_job *job, tl_error *error)
                                   job->checkpoint ? job->checkpoint : settings->solver.checkpoint, error));
     if (!output) return TL_OK;
     if (file->preview) TL_TRY(tl_check_output(&job->inputs, file->preview, ".png", file->overwrite, error));
-    const bool is_written_whole = settings->method || job->given.projections;
+    const bool is_written_whole = settings->method || job->given.projections || tl_job_is_connected(job);
     /* A kill may have come as the output took its name. Any other that exists is refused as it is opened. */
     if (!is_written_whole && file->resume && !file->overwrite) return TL_OK;
     TL_TRY(tl_check_output(&job->inputs, output, NULL, file->overwrite, error));

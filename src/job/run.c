@@ -146,6 +146,7 @@ static tl_status iterate(tl_job *job, const tl_array *volume, tl_error *error)
 
 static tl_status fill(tl_job *job, const tl_array *volume, tl_error *error)
 {
+    if (tl_job_is_connected(job)) return tl_job_run_connected(job, volume, error);
     return (job->settings.method ? iterate : filter_and_backproject)(job, volume, error);
 }
 
@@ -194,7 +195,8 @@ static tl_status plot(const tl_job *job, tl_error *error)
 static tl_status run(tl_job *job, const tl_array *volume, tl_error *error)
 {
     if (job->settings.method && job->given.part > 0) return help(job, error);
-    const bool goes_by_array = !volume && (job->settings.method || job->given.projections);
+    const bool goes_by_array =
+        !volume && (job->settings.method || job->given.projections || tl_job_is_connected(job));
     TL_TRY(goes_by_array ? fill_and_write(job, error) : fill(job, volume, error));
     return job->settings.convergence ? plot(job, error) : TL_OK;
 }

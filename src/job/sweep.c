@@ -211,6 +211,10 @@ tl_status tl_job_sweep(tl_job *job, tl_context *context, const tl_job_data *data
     TL_TRY(begin(&self, path, options, error));
     TL_TRY(tl_preset_sweep_key(job, &self.key, trials->values[trials->count / 2], error));
     TL_TRY(tl_job_plan(job, context, data, error));
+    if (tl_job_is_connected(job))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "a sweep takes one of the connected scans, so name its log, such as %s",
+                       job->connected.scans.logs.paths[0]);
     job->is_planned = false;
     self.dataset = job->given.dataset ? job->given.dataset : job->dataset;
     return write_sweep(&self, path, error);

@@ -100,6 +100,22 @@ def test_nearest_never_invents_a_label(dtype, device):
     assert np.array_equal(np.unique(got), labels)
 
 
+@pytest.mark.parametrize("interpolation", ["linear", "label-linear"])
+def test_a_spline_of_linear_coefficients_is_a_matrix(interpolation, device):
+    noise(12, 14, 16)
+    slant = np.array([[0.1, 0.21, 0, 0.33], [-0.17, 0, 0.05, 1.21], [0, 0.13, -0.1, -0.77]])
+    z, y, x = np.mgrid[-30:31:10, -30:31:10, -30:31:10].reshape(3, -1)
+    parameters = " ".join(map(str, (slant @ [x, y, z, np.ones_like(x)]).ravel()))
+    with open("spline.tfm", "w") as file:
+        file.write(f"Transform: BSplineTransform_double_3_3\nParameters: {parameters}\n")
+        file.write("FixedParameters: 7 7 7 -30 -30 -30 10 10 10 1 0 0 0 1 0 0 0 1\n")
+    np.savetxt("matrix.txt", slant + np.eye(3, 4))
+    flags = "--interpolation", interpolation, "--no-smoothing", "--boundary", "clamp", "--device", device
+    bent, straight = (resample("--transform", name, *flags) for name in ("spline.tfm", "matrix.txt"))
+    # Rounding may decide a tie between labels.
+    assert np.mean(np.abs(bent - straight) > 1e-5) <= (0 if interpolation == "linear" else 0.03)
+
+
 def test_integers_round_and_saturate(device):
     np.save("in.npy", np.random.default_rng(0).choice(np.array([0, 255], np.uint8), (8, 9, 40)))
     flags = "--voxel", 0.7, "--interpolation", "cubic", "--device", device

@@ -147,6 +147,18 @@ def test_a_job_ten_times_its_memory_keeps_to_it(command, record_property):
     assert peak < 16 + 64
 
 
+def test_stitching_ten_times_its_memory_keeps_to_it(record_property):
+    random = np.random.default_rng(0)
+    texture = np.kron(random.random((72, 32, 32), np.float32), np.ones((8, 8, 8), np.float32))
+    np.save("a.npy", texture[:320])
+    np.save("b.npy", texture[256:])
+    flags = "--step", "1,0,254", "--interpolation", "linear", "--memory", "16M", "--device", "cpu"
+    peak = peak_mib("stitch", "a.npy", "b.npy", *flags, "-o", "out.npy")
+    record_property("peak MiB", peak)
+    assert peak < 16 + 64
+    assert relative_error(np.load("out.npy", "r")[::8], texture[::8]) < 0.02
+
+
 def test_two_devices_share_a_projection(device):
     describe(size=(90, 80, 61), rows=70, columns=100, views=40)
     np.save("volume.npy", noise((61, 80, 90)))

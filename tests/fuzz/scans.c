@@ -4,6 +4,7 @@
 #include "io/reader.h"
 #include "io/scan/settings.h"
 #include "io/scan/table.h"
+#include "io/vendor/connected.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -56,6 +57,20 @@ void fuzz_scan_file(fuzz_bytes input)
     open_scan("a.toml");
 }
 
+/* As the first of two parts. Most logs are no such part, so a refusal counts for nothing. */
+static void find_connected_scans(fuzz_bytes log)
+{
+    static const char SECOND[] =
+        "[Acquisition]\nNumber of connected scans=2\nCurrent scan number=2\nScanning position=1\n";
+    mkdir("parts", 0700);
+    put_file("parts/a~00.log", log);
+    put_file("parts/a~01.log", (fuzz_bytes){(const uint8_t *)SECOND, sizeof SECOND - 1});
+    tl_connected_scans found = {0};
+    if (tl_find_connected_scans("parts", &found, NULL) == TL_OK)
+        REQUIRE(found.logs.count == 2 && isfinite(found.heights[0]));
+    tl_connected_scans_free(&found);
+}
+
 /* A second part is Nikon's table of angles, and SkyScan's of shifts. */
 void fuzz_ini(fuzz_bytes input)
 {
@@ -68,7 +83,9 @@ void fuzz_ini(fuzz_bytes input)
     }
     const char *path = PATHS[take_byte(&input) % TL_COUNT_OF(PATHS)];
     if (leads_outside(input)) return;
-    put_file(path, take_part(&input));
+    const fuzz_bytes parameters = take_part(&input);
+    put_file(path, parameters);
+    if (path == PATHS[1]) find_connected_scans(parameters);
     put_file("scan/a.ang", input);
     put_file("scan/a_TS.csv", input);
     open_scan(path);

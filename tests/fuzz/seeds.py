@@ -387,6 +387,8 @@ SEEDS = {
     "ini": [
         join("\0" + NIKON, "Proj Angle\n1: 0\n2: 91\n3: 180\n4: 270\n"),
         join("\1" + SKYSCAN, "Image, X, Y\n0, 1.5, 2\n1, 0, 0\n2, 0, -1\n3, 1, 1\n"),
+        f"\1{SKYSCAN}[Acquisition]\nNumber of connected scans=2\nCurrent scan number=1\n"
+        "Scanning position=4.5 mm\n",
         "\2" + WAYGATE,
     ],
     "rtk": [

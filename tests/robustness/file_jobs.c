@@ -247,6 +247,30 @@ static tl_status resample_to_file(job_run *run)
     return tl_writer_finish(run->held.writer, &run->error);
 }
 
+static tl_status reconstruct_parts(job_run *run, tl_job *whole)
+{
+    TL_TRY(tl_job_set(whole, "axis_column", "15.5", &run->error));
+    TL_TRY(tl_job_set(whole, "voxel", "4", &run->error));
+    tl_job_data data = tl_job_data_defaults();
+    data.input = run->job->file;
+    TL_TRY(tl_job_plan(whole, run->context, &data, &run->error));
+    tl_job_info info = tl_job_info_defaults();
+    tl_job_describe(whole, &info);
+    const tl_array volume =
+        job_array(run, TL_FLOAT32, info.grid.size[2], info.grid.size[1], info.grid.size[0]);
+    TL_TRY(tl_job_run(whole, &volume, &run->error));
+    return keep_array(run, &volume);
+}
+
+static tl_status join_scans(job_run *run)
+{
+    tl_job *whole = NULL;
+    TL_TRY(tl_job_create(&whole, &run->error));
+    const tl_status status = reconstruct_parts(run, whole);
+    tl_job_free(whole);
+    return status;
+}
+
 #define JOB(title, function, path, choice)                                                                   \
     {                                                                                                        \
         .name = title " " path, .run = (function), .file = (path), .variant = (choice)                       \
@@ -314,6 +338,7 @@ const job FILE_JOBS[] = {
     JOB("resampling into", resample_to_file, "turned.npy", 0),
     JOB("resampling into", resample_to_file, "turned_##.tif", 0),
     JOB("resampling into", resample_to_file, "turned.nii.gz", 0),
+    JOB("joining", join_scans, "in/connected", 0),
     JOB("deforming into", resample_to_file, "deformed.npy", 1),
     {0},
 };

@@ -95,6 +95,17 @@ static void write_scanner_files(tl_array frames)
         "Object to Source (mm)=60\nImage Pixel Size (um)=900\nRotation Step (deg)=120\n");
     write_text("in/skyscan/bone_TS.csv", "Image, X, Y\n0, 1, 2\n1, 0, 0\n2, 0.5, -1\n");
     save("in/skyscan/bone####.tif", &frames, TL_UINT16);
+    for (int part = 0; part < 2; part++) {
+        char log[400];
+        snprintf(log, sizeof log,
+                 "[Acquisition]\nNumber Of Files=3\nNumber Of Rows=8\nNumber Of Columns=32\nObject to Source "
+                 "(mm)=60\n"
+                 "Image Pixel Size (um)=900\nRotation Step (deg)=120\nNumber of connected scans=2\n"
+                 "Current scan number=%d\nScanning position=%d mm\n",
+                 part + 1, 9 * part);
+        write_text(formatted("in/connected/bone~0%d.log", part), log);
+        save(formatted("in/connected/bone~0%d####.tif", part), &frames, TL_UINT16);
+    }
     write_text("in/waygate/plug.pca", "[Geometry]\nFDD=66\nFOD=60\nVoxelSizeX=1\nVoxelSizeY=1\n"
                                       "[CT]\nNumberImages=2\nRotationSector=360\n[Image]\nDimX=32\nDimY=8\n");
     save("in/waygate/plug####.tif", &frames, TL_UINT16);
@@ -174,6 +185,21 @@ static void write_series_with_a_gap(void)
                                "flats = 250\ndarks = \"gaps/dark.png\"\n");
 }
 
+static void write_overlapping_volumes(void)
+{
+    enum { SIDE = 16, SLICES = 20, STEP = 8 };
+    static float waves[STEP + SLICES][SIDE][SIDE];
+    for (int z = 0; z < STEP + SLICES; z++)
+        for (int y = 0; y < SIDE; y++)
+            for (int x = 0; x < SIDE; x++)
+                waves[z][y][x] =
+                    (float)(sin(0.7 * x + 0.02 * z * z) + sin(0.6 * y - 0.5 * z) + cos(0.05 * x * y));
+    for (int part = 0; part < 2; part++) {
+        const tl_array volume = tl_host_array(waves[part ? STEP : 0], TL_FLOAT32, SLICES, SIDE, SIDE);
+        save(part ? "in/upper.nrrd" : "in/lower.nrrd", &volume, TL_FLOAT32);
+    }
+}
+
 static tl_status write_arrays(job_run *run)
 {
     static const char *const volumes[] = {"in/volume.raw",    "in/volume.tif",  "in/series/##.tif",
@@ -190,13 +216,14 @@ static tl_status write_arrays(job_run *run)
     write_beamline_files(&counts, &flat);
     write_scanner_files(counts);
     write_series_with_a_gap();
+    write_overlapping_volumes();
     return TL_OK;
 }
 
 void make_inputs(void)
 {
-    static const char *const folders[] = {"",      "series",  "gaps",    "dicom",
-                                          "nikon", "skyscan", "waygate", "rtk"};
+    static const char *const folders[] = {"",        "series",    "gaps",    "dicom", "nikon",
+                                          "skyscan", "connected", "waygate", "rtk"};
     static const job writing = {.run = write_arrays};
     static job_run run;
     for (size_t i = 0; i < TL_COUNT_OF(folders); i++)

@@ -47,6 +47,7 @@ static const job COMMANDS[] = {
     COMMAND("resample in/volume.nii --voxel 2 --transform in/transform.tfm -o out/volume.mha" ON_CPU),
     COMMAND(
         "sample in/volume.nii --points in/points.csv --gradients out/slopes.csv -o out/values.csv" ON_CPU),
+    COMMAND("stitch in/lower.nrrd in/upper.nrrd -o out/volume.nrrd --json" ON_CPU),
     COMMAND("lerp in/volume.nii in/volume.tif --at 0.3 -o out/volume.npy" ON_CPU),
     COMMAND("phantom ball --as counts --size 4 --views 2 -o out/scan --threads 2 --force --quiet"),
     COMMAND("convert in/dicom -o out/volume.nii --force --json"),

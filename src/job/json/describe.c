@@ -2,6 +2,7 @@
 #include "geometry/scan.h"
 #include "io/reader.h"
 #include "job/json/json.h"
+#include "job/stitch.h"
 
 #include <limits.h>
 #include <math.h>
@@ -167,6 +168,29 @@ json_t *tl_json_of_centre(const tl_centre_report *report, bool with_time)
         found, json_pack("{s:f, s:o}", "motion", report->motion, "range",
                          tl_json_real(report->range_degrees != 0 ? report->range_degrees : TL_UNSET)));
     return with_time ? tl_json_merged(found, json_pack("{s:f}", "seconds", report->seconds)) : found;
+}
+
+json_t *tl_json_of_parts(const tl_stitch *stitch)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < stitch->info.count; i++) {
+        const tl_stitched_part *part = &stitch->results[i];
+        const double(*rows)[4] = part->placement.rows;
+        list = tl_json_appended(
+            list, json_pack("{s:o, s:[ooo], s:o, s:f, s:o, s:o}", "name",
+                            tl_json_string(stitch->pieces[i].name), "placement", numbers_json(rows[0], 4),
+                            numbers_json(rows[1], 4), numbers_json(rows[2], 4), "shift",
+                            numbers_json(part->shift, 3), "degrees", part->degrees, "neighbour",
+                            part->neighbour < 0 ? json_null() : json_integer(part->neighbour), "correlation",
+                            tl_json_real(part->matches ? part->correlation : TL_UNSET)));
+    }
+    return list;
+}
+
+char *tl_stitch_json(const tl_stitch *stitch)
+{
+    return tl_json_dump(json_pack("{s:o, s:o}", "size", shape_json(stitch->info.output.size), "parts",
+                                  tl_json_of_parts(stitch)));
 }
 
 char *tl_text_json(const char *text) { return tl_json_dump(tl_json_string(text)); }

@@ -2,6 +2,8 @@
  * takes over the values that it is given, and gives NULL if one of them is. */
 #pragma once
 
+#include "core/status.h"
+
 #include <jansson.h>
 #include <tomolith/json.h>
 
@@ -14,6 +16,10 @@ json_t *tl_json_string(const char *text);
 /* JSON's null for TL_UNSET, and for what is not finite. */
 json_t *tl_json_real(double number);
 
+/* Leaves NULL for a text that is NULL or no JSON. */
+tl_status tl_json_load_recipe(const char *text, json_t **recipe, tl_error *error);
+
+json_t *tl_json_of_parts(const tl_stitch *stitch);
 json_t *tl_json_of_scan(const tl_scan *scan);
 /* The same with its angles or vectors. */
 json_t *tl_json_of_views(const tl_scan *scan);

@@ -12,9 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static tl_status load_recipe(const tl_job *job, json_t **recipe, tl_error *error)
+tl_status tl_json_load_recipe(const char *text, json_t **recipe, tl_error *error)
 {
-    const char *text = job->repeated->info.recipe;
     json_error_t cause;
     *recipe = text ? json_loads(text, 0, &cause) : NULL;
     if (*recipe || !text || json_error_code(&cause) != json_error_out_of_memory) return TL_OK;
@@ -109,7 +108,7 @@ static tl_status follow(tl_job *job, json_t *recipe, tl_error *error)
 tl_status tl_job_follow_recipe(tl_job *job, tl_error *error)
 {
     json_t *recipe = NULL;
-    TL_TRY(load_recipe(job, &recipe, error));
+    TL_TRY(tl_json_load_recipe(job->repeated->info.recipe, &recipe, error));
     const bool is_ours = json_object_get(recipe, "method") && json_object_get(recipe, "input");
     const tl_status status = is_ours ? follow(job, recipe, error) : TL_OK;
     json_decref(recipe);
@@ -140,7 +139,7 @@ tl_status tl_job_compare_with_recipe(tl_job *job, tl_error *error)
         if (slot->is_given && !(slot->row->traits & TL_NOT_REPEATED) && tl_job_uses(job, slot)) return TL_OK;
     }
     json_t *recipe = NULL;
-    TL_TRY(load_recipe(job, &recipe, error));
+    TL_TRY(tl_json_load_recipe(job->repeated->info.recipe, &recipe, error));
     json_t *now = json_pack("{s:o, s:o}", "scan", tl_json_of_views(job->data.scan), "grid",
                             tl_json_of_grid(&job->grid));
     const tl_status status = now ? TL_OK : TL_FAIL(error, TL_ERROR_MEMORY, "there is not enough memory");

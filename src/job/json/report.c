@@ -129,6 +129,7 @@ static json_t *settled_json(const tl_job *job, bool with_time)
                   settings->rotate[0], settings->rotate[1], settings->rotate[2], "like",
                   tl_json_string(settings->like), "device", tl_json_of_device(&device)));
     report = tl_json_merged(report, settings->method ? solver_json(job) : fbp_json(job));
+    if (job->connected.stitch) report = with(report, "parts", tl_json_of_parts(job->connected.stitch));
     /* tl_file_water takes the first "water", so the options come last. */
     return with(tl_json_merged(report, output_json(job)), "options", used_options_json(job));
 }
