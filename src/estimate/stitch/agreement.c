@@ -6,7 +6,7 @@
 
 enum { STEP = 2, FEWEST_CHANGES = 500, SHORTEST_HALVED = 16 };
 
-static tl_status lay_on_fixed(tl_context *context, const tl_binned *fixed, const tl_binned *moving,
+static tl_status lay_on_fixed(tl_context *context, const tl_block_means *fixed, const tl_block_means *moving,
                               const tl_affine *transform, const tl_array *laid, tl_error *error)
 {
     const tl_affine to_index = tl_affine_inverse(&moving->placement),
@@ -67,7 +67,7 @@ static bool halve(tl_array *first, float *second)
 
 /* Noise hides the details at a fine scale, and a fine texture is lost at a coarse one, so the best scale
  * counts. */
-tl_status tl_compare_details(tl_context *context, tl_binned *fixed, const tl_binned *moving,
+tl_status tl_compare_details(tl_context *context, tl_block_means *fixed, const tl_block_means *moving,
                              const tl_affine *transform, int axis, double *agreement, tl_error *error)
 {
     tl_array laid = fixed->means;

@@ -71,7 +71,7 @@ static int axis_of_joint(tl_piece *fixed, tl_piece *moving)
 }
 
 static tl_status read_overlap(const aligning *self, tl_piece *piece, tl_piece *other,
-                              tl_progress_span progress, tl_binned *binned, tl_error *error)
+                              tl_progress_span progress, tl_block_means *binned, tl_error *error)
 {
     const tl_region region = overlap_of(piece, other, true);
     if (tl_min(region.shape[0], tl_min(region.shape[1], region.shape[2])) < THINNEST_OVERLAP)
@@ -82,8 +82,9 @@ static tl_status read_overlap(const aligning *self, tl_piece *piece, tl_piece *o
     return tl_survey_piece(piece, region, block, progress, binned, error);
 }
 
-static tl_status register_overlaps(const aligning *self, tl_binned *fixed, const tl_binned *moving, int axis,
-                                   tl_progress_span progress, tl_registration *found, tl_error *error)
+static tl_status register_overlaps(const aligning *self, tl_block_means *fixed, const tl_block_means *moving,
+                                   int axis, tl_progress_span progress, tl_registration *found,
+                                   tl_error *error)
 {
     const double least_agreement = 0.4;
     const tl_affine start = tl_affine_identity();
@@ -106,7 +107,7 @@ static tl_status register_overlaps(const aligning *self, tl_binned *fixed, const
 static tl_status register_pair(const aligning *self, tl_piece *fixed, tl_piece *moving,
                                tl_progress_span progress, tl_registration *found, tl_error *error)
 {
-    tl_binned binned[2] = {0};
+    tl_block_means binned[2] = {0};
     *found = tl_registration_defaults();
     tl_status status =
         read_overlap(self, fixed, moving, tl_part_of_span(progress, 0, 1, 3), &binned[0], error);
@@ -178,7 +179,7 @@ static tl_status align_placed(const aligning *self, tl_error *error)
 }
 
 /* Tries the likeliest shifts in turn. A profile's placement follows its piece's. */
-static tl_status stack_pair(const aligning *self, int64_t index, tl_binned profiles[2],
+static tl_status stack_pair(const aligning *self, int64_t index, tl_block_means profiles[2],
                             tl_progress_span progress, tl_error *error)
 {
     tl_piece *fixed = &self->pieces[index - 1], *moving = &self->pieces[index];
@@ -205,13 +206,13 @@ static tl_status stack_pair(const aligning *self, int64_t index, tl_binned profi
 
 static tl_status align_stack(const aligning *self, tl_error *error)
 {
-    tl_binned profiles[2] = {0};
+    tl_block_means profiles[2] = {0};
     tl_status status = TL_OK;
     for (int64_t i = 0; i < self->count && status == TL_OK; i++) {
         const tl_progress_span progress = span_of(self, i);
         free(profiles[0].means.data);
         profiles[0] = profiles[1];
-        profiles[1] = (tl_binned){0};
+        profiles[1] = (tl_block_means){0};
         status = tl_read_profile(self->pieces, self->count, i, tl_part_of_span(progress, 0, 1, 2),
                                  &profiles[1], error);
         if (status == TL_OK && i > 0)

@@ -93,7 +93,7 @@ typedef struct survey {
     tl_piece *piece;
     tl_region asked, read; /* the second has whole rows, and whole cells of the trust */
     const int64_t *block;
-    tl_binned *binned;
+    tl_block_means *binned;
     tl_array slice;
     tl_span *seen;
 } survey;
@@ -161,7 +161,7 @@ static tl_status read_slices(const survey *self, tl_progress_span progress, tl_e
 }
 
 tl_status tl_survey_piece(tl_piece *piece, tl_region region, const int64_t block[3],
-                          tl_progress_span progress, tl_binned *binned, tl_error *error)
+                          tl_progress_span progress, tl_block_means *binned, tl_error *error)
 {
     const tl_trust *trust = &piece->trust;
     const int64_t first = region.start[1] / trust->side * trust->side,

@@ -28,12 +28,12 @@ tl_region tl_box_around(const int64_t shape[3], const tl_affine *map);
 tl_region tl_common_region(tl_region a, tl_region b);
 
 /* Means of blocks of a piece's voxels, with NaN for those that were not all measured. */
-typedef struct tl_binned {
+typedef struct tl_block_means {
     tl_array means; /* contiguous float32, whose data is for free() */
     tl_affine placement;
-} tl_binned;
+} tl_block_means;
 
 /* Reads the region once, and tells the piece's trust of any rim in it. It bins it too, unless `binned` is
  * NULL; free that even if this fails. The region has at least one block along each axis. */
 tl_status tl_survey_piece(tl_piece *piece, tl_region region, const int64_t block[3],
-                          tl_progress_span progress, tl_binned *binned, tl_error *error);
+                          tl_progress_span progress, tl_block_means *binned, tl_error *error);

@@ -4,7 +4,7 @@
 enum { MOST_ACROSS = 32, MOST_ALONG = 256, NARROWEST_BLOCK = 4, FEWEST_LAYERS = 4 };
 
 tl_status tl_read_profile(tl_piece *pieces, int64_t count, int64_t index, tl_progress_span progress,
-                          tl_binned *profile, tl_error *error)
+                          tl_block_means *profile, tl_error *error)
 {
     int64_t least[3] = {INT64_MAX, INT64_MAX, INT64_MAX}, longest = 1;
     for (const tl_piece *piece = pieces; piece < pieces + count; piece++) {
@@ -45,7 +45,8 @@ static double score_of(const tl_array *first, const tl_array *second, int64_t sh
     return aa > 0 && bb > 0 ? ab / sqrt(aa * bb) - chance / sqrt(count) : -INFINITY;
 }
 
-int tl_find_stackings(const tl_binned *first, const tl_binned *second, int64_t shifts[TL_MOST_STACKINGS])
+int tl_find_stackings(const tl_block_means *first, const tl_block_means *second,
+                      int64_t shifts[TL_MOST_STACKINGS])
 {
     double scores[TL_MOST_STACKINGS], before = -INFINITY, here = -INFINITY;
     int count = 0;
