@@ -221,5 +221,6 @@ const tl_backend tl_cuda_backend = {
     .adjoint = &tl_cuda_adjoint,
     .gridding = tl_cuda_gridding,
     .mask = tl_cuda_mask,
+    .compare = tl_cuda_compare,
     .remap = tl_cuda_remap,
 };
