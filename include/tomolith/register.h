@@ -50,7 +50,7 @@ typedef struct tl_registration {
     const char *reason;  /* a static sentence that explains a failure; or NULL */
     tl_affine transform; /* from the fixed image's millimetres to the moving one's, as in ITK */
     double similarity;   /* the correlation's magnitude, or the mutual information in nats */
-    double uncertainty;  /* a cautious standard error of positions, in fixed voxels; over 1 is no match */
+    double uncertainty;  /* the standard error of positions, in fixed voxels; infinite after a failure */
     double overlap;      /* the share of the fixed image that was compared */
     int64_t evaluations; /* of the metric */
 } tl_registration;

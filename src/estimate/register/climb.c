@@ -75,7 +75,7 @@ tl_status tl_climb(tl_objective *objective, double tolerance, tl_affine *transfo
     *distance = 0;
     for (int trial = 0, short_steps = 0; trial < MOST_TRIALS && short_steps < 2 && *distance < REACH;
          trial++) {
-        double step[TL_MOST_MOTIONS], slopes[TL_MOST_MOTIONS], value;
+        double step[TL_MOST_MOTIONS] = {0}, slopes[TL_MOST_MOTIONS] = {0}, value;
         const double length = propose(&self, limit, step);
         if (!(length > 0)) break;
         short_steps = length < tolerance ? short_steps + 1 : 0;

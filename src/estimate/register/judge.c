@@ -3,12 +3,13 @@
  * standard error, which needs no model of the noise and no threshold on the metric. */
 #include "estimate/register/objective.h"
 
-/* In voxels. Sharpness is measured further out than noise is correlated, so that a peak of noise counts as
- * flat. */
-static const double NEAR = 0.5, FAR = 3;
+#include "core/numbers.h"
 
-/* A motion that costs less than this share of the dearest is a symmetry, which only interpolation breaks. */
-static const double LEAST_SHARE = 2e-3;
+/* In voxels. Noise is not correlated as far as the second. */
+static const double NEAR = 0.5, FAR = 3, RIDGE_TOLERANCE = 0.02;
+
+/* Of the strongest direction's sharpness. Below the second is a symmetry, which only interpolation breaks. */
+static const double WEAK_SHARE = 0.05, LEAST_SHARE = 2e-3;
 
 typedef double matrix[TL_MOST_MOTIONS][TL_MOST_MOTIONS];
 
@@ -38,7 +39,7 @@ static void find_eigenvectors(matrix symmetric, int count, matrix vectors)
 
 /* The Hessian's own directions, among which is any motion that the images do not resist. */
 static tl_status find_directions(tl_objective *objective, const tl_affine *peak, matrix directions,
-                                 tl_error *error)
+                                 double *curvatures, tl_error *error)
 {
     const int count = objective->motions.count;
     matrix hessian = {{0}};
@@ -54,18 +55,37 @@ static tl_status find_directions(tl_objective *objective, const tl_affine *peak,
             }
         }
     find_eigenvectors(hessian, count, directions);
+    for (int k = 0; k < count; k++) curvatures[k] = -hessian[k][k] / (4 * NEAR);
     return TL_OK;
 }
 
-/* The higher of the values on the two sides. */
-static tl_status value_far_off(tl_objective *objective, const tl_affine *peak, const double *direction,
-                               double *highest, tl_error *error)
+/* The best that the other directions make of a transform that has moved along direction `held`. */
+static tl_status find_ridge(tl_objective *objective, matrix directions, int held, tl_affine *transform,
+                            tl_error *error)
+{
+    tl_objective others = *objective;
+    others.motions.count = 0;
+    for (int k = 0; k < objective->motions.count; k++)
+        if (k != held)
+            others.motions.fields[others.motions.count++] =
+                tl_mix_motions(&objective->motions, directions[k]);
+    double distance;
+    const tl_status status = tl_climb(&others, RIDGE_TOLERANCE, transform, &distance, error);
+    objective->evaluations = others.evaluations;
+    return status;
+}
+
+/* The higher of the values on the two sides. A weak direction is not known well enough to stay on its ridge.
+ */
+static tl_status value_far_off(tl_objective *objective, const tl_affine *peak, matrix directions, int which,
+                               bool is_weak, double *highest, tl_error *error)
 {
     *highest = -INFINITY;
     for (int side = -1; side <= 1; side += 2) {
         double step[TL_MOST_MOTIONS], value;
-        for (int i = 0; i < objective->motions.count; i++) step[i] = side * FAR * direction[i];
-        const tl_affine moved = tl_take_step(&objective->motions, peak, step);
+        for (int i = 0; i < objective->motions.count; i++) step[i] = side * FAR * directions[which][i];
+        tl_affine moved = tl_take_step(&objective->motions, peak, step);
+        if (is_weak) TL_TRY(find_ridge(objective, directions, which, &moved, error));
         TL_TRY(tl_evaluate(objective, &moved, &value, NULL, error));
         *highest = fmax(*highest, value);
     }
@@ -83,23 +103,26 @@ static double squared_pull(const tl_motions *motions, const tl_similarity *top, 
     return sum;
 }
 
-tl_status tl_judge_peak(tl_objective *objective, tl_registration *result, tl_error *error)
+tl_status tl_judge_peak(tl_objective *objective, const tl_affine *transform, tl_peak *peak, tl_error *error)
 {
     tl_similarity top;
     matrix directions;
+    double curvatures[TL_MOST_MOTIONS] = {0}, least = INFINITY, most = 0;
     objective->evaluations++;
-    TL_TRY(objective->measure(objective->self, &result->transform, TL_IN_PARTS, &top, error));
-    TL_TRY(find_directions(objective, &result->transform, directions, error));
-    double variance = 0, least = INFINITY, most = 0;
+    TL_TRY(objective->measure(objective->self, transform, TL_IN_PARTS, &top, error));
+    TL_TRY(find_directions(objective, transform, directions, curvatures, error));
+    const double weak = WEAK_SHARE * tl_range_of(curvatures, objective->motions.count).high;
+    *peak = (tl_peak){top.value, 0, 0};
     for (int k = 0; k < objective->motions.count; k++) {
         double beside;
-        TL_TRY(value_far_off(objective, &result->transform, directions[k], &beside, error));
-        const double sharpness = 2 * (top.value - beside) / (FAR * FAR);
-        variance += squared_pull(&objective->motions, &top, directions[k]) / (sharpness * sharpness);
+        TL_TRY(value_far_off(objective, transform, directions, k, curvatures[k] < weak, &beside, error));
+        const double sharpness = 2 * (top.value - beside) / (FAR * FAR),
+                     pull = sqrt(squared_pull(&objective->motions, &top, directions[k]));
+        peak->error = hypot(peak->error, pull / fmax(curvatures[k], sharpness));
+        peak->doubt = hypot(peak->doubt, pull / sharpness);
         least = fmin(least, sharpness);
         most = fmax(most, sharpness);
     }
-    result->similarity = top.value;
-    result->uncertainty = least > LEAST_SHARE * most ? sqrt(variance) : INFINITY;
+    if (!(least > LEAST_SHARE * most)) peak->doubt = INFINITY;
     return TL_OK;
 }

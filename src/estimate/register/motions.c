@@ -73,10 +73,16 @@ static tl_affine flow(const tl_affine *field)
     return sum;
 }
 
-tl_affine tl_take_step(const tl_motions *motions, const tl_affine *transform, const double *amounts)
+tl_affine tl_mix_motions(const tl_motions *motions, const double *amounts)
 {
     tl_affine field = {0};
     for (int k = 0; k < motions->count; k++) add_field(&field, amounts[k], &motions->fields[k]);
+    return field;
+}
+
+tl_affine tl_take_step(const tl_motions *motions, const tl_affine *transform, const double *amounts)
+{
+    const tl_affine field = tl_mix_motions(motions, amounts);
     tl_affine step = flow(&field);
     tl_affine_set_column(
         &step, 3, tl_moved(motions->centre, 1, tl_affine_point(&step, tl_scaled(motions->centre, -1))));

@@ -27,7 +27,8 @@ typedef struct tl_gauge {
 bool tl_find_motions(tl_transform_model model, tl_vector centre, const tl_gauge *gauges, int count,
                      tl_motions *motions);
 
-/* The transform after a step of these amounts of each motion. */
+/* The field of these amounts of each motion, and the transform after a step along it. */
+tl_affine tl_mix_motions(const tl_motions *motions, const double *amounts);
 tl_affine tl_take_step(const tl_motions *motions, const tl_affine *transform, const double *amounts);
 
 /* From the gradient by a field's entries to that by the amounts. */

@@ -33,8 +33,14 @@ tl_status tl_evaluate(tl_objective *objective, const tl_affine *transform, doubl
 tl_status tl_climb(tl_objective *objective, double tolerance, tl_affine *transform, double *distance,
                    tl_error *error);
 
-/* Sets the result's similarity and uncertainty, at its transform. */
-tl_status tl_judge_peak(tl_objective *objective, tl_registration *result, tl_error *error);
+/* Both errors are those of positions, in voxels. */
+typedef struct tl_peak {
+    double value;
+    double error; /* from the curvature at the top */
+    double doubt; /* from the fall further out, where a peak of noise counts as flat; or infinity */
+} tl_peak;
+
+tl_status tl_judge_peak(tl_objective *objective, const tl_affine *transform, tl_peak *peak, tl_error *error);
 
 static inline double tl_inner_product(const double *a, const double *b, int count)
 {

@@ -5,23 +5,30 @@
 
 #include <stdlib.h>
 
-enum { BLOCKS_ACROSS = 5, BLOCKS = BLOCKS_ACROSS * BLOCKS_ACROSS * BLOCKS_ACROSS, PROBES = 4096 };
+enum {
+    BLOCKS_ACROSS = 5,
+    BLOCKS = BLOCKS_ACROSS * BLOCKS_ACROSS * BLOCKS_ACROSS,
+    PROBES = 4096,
+    FEWEST_FOR_WIDE_MARGIN = 32
+};
 
 /* A lattice of cells over the overlap, in the fixed image's indices. Each offers one point. */
 typedef struct picking {
     const tl_scaled_image *moving, *fixed;
     tl_affine to_moving, to_centred;
+    tl_range within_moving[3];
     double corner[3], extent[3];
     int64_t cells[3];
     int64_t counts[BLOCKS], starts[BLOCKS];
     tl_points *points; /* or NULL, only to count them */
 } picking;
 
-/* The outermost voxels are smoothed from one side only, which shifts what they show. */
+/* An image's outermost voxels are seldom true, and neither is their like in a resampled copy. */
 static tl_range inner_range(const tl_scaled_image *image, int axis)
 {
-    return (tl_range){fmax((double)image->box[axis].first, 1),
-                      (double)tl_min(image->box[axis].end - 1, image->size[axis] - 2)};
+    const int64_t margin = image->size[axis] < FEWEST_FOR_WIDE_MARGIN ? 1 : 2;
+    return (tl_range){(double)tl_max(image->box[axis].first, margin),
+                      (double)(tl_min(image->box[axis].end, image->size[axis] - margin) - 1)};
 }
 
 static const float *voxel_below(const tl_scaled_image *image, const double at[3], double shift)
@@ -45,11 +52,12 @@ static float interpolate(const tl_scaled_image *image, const double at[3])
     return near + fraction[2] * (far - near);
 }
 
-/* Whether the volume can be read within half a voxel of this place. */
-static bool is_clear(const tl_scaled_image *image, const double at[3])
+/* Whether the moving volume can be read within half a voxel of this place. */
+static bool is_clear(const picking *job, const double at[3])
 {
+    const tl_scaled_image *image = job->moving;
     for (int i = 0; i < 3; i++)
-        if (!(at[i] >= 1 && at[i] <= (double)(image->size[i] - 2))) return false;
+        if (!(at[i] >= job->within_moving[i].low && at[i] <= job->within_moving[i].high)) return false;
     if (!image->has_holes) return true;
     const float *corner = voxel_below(image, at, -0.5);
     float sum = 0;
@@ -95,8 +103,7 @@ static void pick_block(void *argument, int64_t block, int worker)
                 }
                 for (int i = 0; i < 3; i++)
                     there[i] = tl_linear_form(job->to_moving.rows[i], at[0], at[1], at[2]);
-                if (!is_clear(job->moving, there) ||
-                    (job->fixed->has_holes && isnan(interpolate(job->fixed, at))))
+                if (!is_clear(job, there) || (job->fixed->has_holes && isnan(interpolate(job->fixed, at))))
                     continue;
                 if (job->points) record(job, at, there, job->starts[block] + count);
                 count++;
@@ -112,7 +119,7 @@ static double find_overlap(picking *job)
     for (int i = 0; i < 3; i++) {
         tl_range reach = {to_fixed.rows[i][3], to_fixed.rows[i][3]};
         for (int j = 0; j < 3; j++) {
-            const tl_range moving = inner_range(job->moving, j);
+            const tl_range moving = job->within_moving[j];
             reach.low += fmin(to_fixed.rows[i][j] * moving.low, to_fixed.rows[i][j] * moving.high);
             reach.high += fmax(to_fixed.rows[i][j] * moving.low, to_fixed.rows[i][j] * moving.high);
         }
@@ -143,6 +150,7 @@ tl_status tl_pick_points(tl_pool *pool, const tl_scaled_image *moving, const tl_
     const tl_affine to_index = tl_affine_inverse(&moving->placement),
                     to_world = tl_affine_after(transform, &fixed->placement);
     picking job = {moving, fixed, tl_affine_after(&to_index, &to_world), .to_centred = fixed->placement};
+    for (int i = 0; i < 3; i++) job.within_moving[i] = inner_range(moving, i);
     points->thickness = find_overlap(&job);
     if (!(points->thickness > 0)) return TL_OK;
     const double *corner = job.corner, *extent = job.extent;

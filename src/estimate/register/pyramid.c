@@ -17,30 +17,29 @@ typedef struct binomial {
 static const binomial KEEP = {1, 0, 1, {1}}, SMOOTH = {1, -1, 3, {0.25F, 0.5F, 0.25F}},
                       HALVE = {2, -2, 6, {0x1p-5F, 0x5p-5F, 0xAp-5F, 0xAp-5F, 0x5p-5F, 0x1p-5F}};
 
-/* The taps of one output that lie among `length` inputs, with weights that add up to 1. */
+/* The taps of one output that lie among `length` inputs, with weights that add up to 1. Here and around
+ * holes, a tap goes with its mirror image, since smoothing from one side would shift what the image shows. */
 static binomial taps_within(const binomial *filter, int64_t output, int64_t length)
 {
     const int64_t start = filter->step * output + filter->first;
-    const int skipped = (int)tl_max(0, -start);
-    binomial taps = {
-        filter->step, (int)start + skipped, (int)tl_min(filter->count, length - start) - skipped, {0}};
+    const int skipped = (int)tl_max(0, tl_max(-start, start + filter->count - length));
+    binomial taps = {filter->step, (int)start + skipped, filter->count - 2 * skipped, {0}};
     float total = 0;
     for (int k = 0; k < taps.count; k++) total += filter->weights[skipped + k];
     for (int k = 0; k < taps.count; k++) taps.weights[k] = filter->weights[skipped + k] / total;
     return taps;
 }
 
-/* The mean of the finite inputs, if they have half of the weight. So left-out values neither leak nor spread.
- */
+/* NaN if only the outermost taps are left. So left-out values neither leak nor spread. */
 static float mean_around_holes(const binomial *taps, const float *from, int64_t stride)
 {
     float sum = 0, total = 0;
     for (int k = 0; k < taps->count; k++) {
-        if (!isfinite(from[k * stride])) continue;
+        if (!isfinite(from[k * stride]) || !isfinite(from[(taps->count - 1 - k) * stride])) continue;
         sum += taps->weights[k] * from[k * stride];
         total += taps->weights[k];
     }
-    return total >= 0.5F ? sum / total : NAN;
+    return total > 0.25F ? sum / total : NAN;
 }
 
 static inline __attribute__((always_inline)) bool weigh(const float *weights, int taps, const float *from,
@@ -111,6 +110,11 @@ static void shrink_slice(void *argument, int64_t z, int worker)
                         counts[0]))
             job->has_holes = true;
     }
+}
+
+static double spacing(const tl_scaled_image *image, int axis)
+{
+    return tl_length(tl_affine_column(&image->placement, axis));
 }
 
 static void find_box(tl_scaled_image *image)
@@ -198,8 +202,8 @@ static tl_status as_floats(tl_context *context, tl_array *values, tl_array *mask
     return TL_OK;
 }
 
-tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, int axes, const char *name,
-                           tl_pyramid *pyramid, tl_error *error)
+tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, tl_image_kind kind,
+                           const char *name, tl_pyramid *pyramid, tl_error *error)
 {
     tl_array values, mask;
     TL_TRY(tl_import_array(context, image ? image->values : NULL, 0, name, &values, error));
@@ -208,16 +212,18 @@ tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, i
         TL_TRY(tl_blame(error, tl_array_expect_shape(&mask, values.shape, "its mask", error), name));
     }
     TL_TRY(tl_blame(error, tl_check_affine(&image->placement, "its placement", error), name));
+    pyramid->axes = kind == TL_PICTURES ? 2 : 3;
     tl_scaled_image given = {.placement = image->placement};
     const binomial *filters[3];
     for (int i = 0; i < 3; i++) {
         given.size[i] = values.shape[2 - i];
-        filters[i] = i < axes ? &SMOOTH : &KEEP;
-        if (i < axes && given.size[i] < 4)
+        /* Reading between thick slices blurs enough, and a round blur is the same however the image turns. */
+        const bool is_thin = spacing(&given, i) < M_SQRT2 * tl_finest_spacing(&given);
+        filters[i] = kind == TL_SAMPLED_VOLUME && is_thin ? &SMOOTH : &KEEP;
+        if (i < pyramid->axes && given.size[i] < 4)
             return TL_FAIL(error, TL_ERROR_INPUT, "%s must have at least 4 samples along %c to be registered",
                            name, "xyz"[i]);
     }
-    pyramid->axes = axes;
     void *copies[3] = {NULL, NULL, NULL};
     tl_status status = as_floats(context, &values, image->mask ? &mask : NULL, copies, error);
     given.values = values.data;
@@ -234,11 +240,6 @@ static tl_status halve(tl_context *context, tl_pyramid *pyramid, const bool halv
     if (halved[0] || halved[1] || halved[2]) return add_level(context, last, filters, pyramid, error);
     pyramid->levels[pyramid->count++] = *last;
     return TL_OK;
-}
-
-static double spacing(const tl_scaled_image *image, int axis)
-{
-    return tl_length(tl_affine_column(&image->placement, axis));
 }
 
 /* Picks the axes that halving brings nearer to this size. False if the level would be too small to use. */
@@ -259,6 +260,8 @@ tl_status tl_pyramids_grow(tl_context *context, tl_pyramid *moving, tl_pyramid *
                            tl_error *error)
 {
     const double spacings[] = {tl_finest_spacing(moving->levels), tl_finest_spacing(fixed->levels)};
+    /* A pixel is blurred by its own area only, and so shows finer detail than an interpolated voxel. */
+    const double detail = fmax(spacings[0], spacings[1] / (fixed->axes == 2 ? 2 : 1));
     *finest = 0;
     for (int level = 1; level < TL_MOST_SCALES; level++) {
         const double millimetres = ldexp(fmin(spacings[0], spacings[1]), level);
@@ -268,7 +271,7 @@ tl_status tl_pyramids_grow(tl_context *context, tl_pyramid *moving, tl_pyramid *
             break;
         TL_TRY(halve(context, moving, halved[0], error));
         TL_TRY(halve(context, fixed, halved[1], error));
-        if (millimetres <= fmax(spacings[0], spacings[1])) *finest = level;
+        if (millimetres <= detail) *finest = level;
     }
     return TL_OK;
 }
@@ -278,6 +281,13 @@ void tl_pyramid_free(tl_pyramid *pyramid)
     for (int i = pyramid->count - 1; i >= 0; i--)
         if (i == 0 || pyramid->levels[i].values != pyramid->levels[i - 1].values)
             free(pyramid->levels[i].values);
+}
+
+int tl_levels_with(const tl_pyramid *pyramid, int first, int64_t samples)
+{
+    int end = first + 1;
+    while (end < pyramid->count && tl_element_count(pyramid->levels[end].size) >= samples) end++;
+    return end - first;
 }
 
 double tl_finest_spacing(const tl_scaled_image *image)

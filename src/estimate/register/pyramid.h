@@ -22,10 +22,15 @@ typedef struct tl_pyramid {
     int count, axes;
 } tl_pyramid;
 
-/* Checks a caller's image, and makes level 0 of it, lightly smoothed. With 2 `axes`, it is a stack of
- * separate pictures. `name` is the subject of sentences. */
-tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, int axes, const char *name,
-                           tl_pyramid *pyramid, tl_error *error);
+typedef enum tl_image_kind {
+    TL_SAMPLED_VOLUME, /* lightly smoothed even at level 0, so that each point stands for several voxels */
+    TL_PROJECTED_VOLUME,
+    TL_PICTURES /* each frame by itself */
+} tl_image_kind;
+
+/* Checks a caller's image, and makes level 0 of it. `name` is the subject of sentences. */
+tl_status tl_pyramid_begin(tl_context *context, const tl_placed_volume *image, tl_image_kind kind,
+                           const char *name, tl_pyramid *pyramid, tl_error *error);
 
 /* Adds coarser levels to both, at each of which the two have voxels of about one size. `finest` is the first
  * at which neither has detail that the other lacks. */
@@ -33,6 +38,9 @@ tl_status tl_pyramids_grow(tl_context *context, tl_pyramid *moving, tl_pyramid *
                            tl_error *error);
 
 void tl_pyramid_free(tl_pyramid *pyramid);
+
+/* How many levels from `first` on have this many samples, or 1 if none has. */
+int tl_levels_with(const tl_pyramid *pyramid, int first, int64_t samples);
 
 /* The shortest side of a voxel, and the middle of the box, in millimetres. */
 double tl_finest_spacing(const tl_scaled_image *image);

@@ -11,7 +11,13 @@
 
 #include <stdlib.h>
 
-enum { GAUGES = 256, TILES_ACROSS = 8, FEWEST_PIXELS = 64 };
+enum {
+    GAUGES = 256,
+    WINDOWS_ACROSS = 8,
+    NARROWEST_WINDOW = 4,
+    FEWEST_PIXELS = 64,
+    FEWEST_JUDGED_PIXELS = 96 * 96
+};
 
 typedef struct fluoroscopy {
     tl_context *context;
@@ -26,7 +32,7 @@ typedef struct fluoroscopy {
     tl_vector centre;
     tl_picture_scales *scales; /* of each view */
 
-    float *pixels, *weights; /* each with room for the finest pictures */
+    float *pixels, *window; /* each with room for the finest pictures */
     tl_affine pose, gradient;
     struct {
         tl_mirror volume, pixels, pose, gradient;
@@ -55,29 +61,49 @@ static tl_status project(fluoroscopy *self, const tl_affine *transform, tl_error
     return tl_mirror_download(self->context, &self->mirrors.pixels, error);
 }
 
-/* The gradient from one window of every view, once `pixels` holds the derivatives. */
-static tl_status pull(fluoroscopy *self, const tl_affine *transform, const tl_span window[2],
+/* The gradient from the rays of `scan`, whose pixels have these derivatives. */
+static tl_status pull(fluoroscopy *self, const tl_affine *transform, const tl_scan *scan, tl_array weights,
                       tl_affine *gradient, tl_error *error)
 {
-    const int64_t shape[] = {self->pictures->size[2], window[1].end - window[1].first,
-                             window[0].end - window[0].first};
-    tl_array all = tl_array_of_scaled(self->pictures);
-    all.data = self->pixels;
-    const tl_array part = tl_array_region(&all, (int64_t[]){0, window[1].first, window[0].first}, shape),
-                   weights = tl_contiguous_array(self->weights, TL_FLOAT32, TL_HOST, shape);
-    tl_array_copy(NULL, &weights, &part);
-    TL_TRY(tl_mirror_upload(self->context, &self->mirrors.pixels, weights, error));
-    tl_scan *scan = NULL;
-    TL_TRY(tl_window_scan(&self->camera, self->pictures, window, &scan, error));
     const tl_scene scene = scene_of(self, scan, transform);
-    tl_status status = tl_pose_gradients(self->context, &scene, &self->mirrors.pose.device,
-                                         &self->mirrors.pixels.device, &self->mirrors.gradient.device, error);
-    if (status == TL_OK) status = tl_mirror_download(self->context, &self->mirrors.gradient, error);
-    tl_scan_free(scan);
+    TL_TRY(tl_mirror_upload(self->context, &self->mirrors.pixels, weights, error));
+    TL_TRY(tl_pose_gradients(self->context, &scene, &self->mirrors.pose.device, &self->mirrors.pixels.device,
+                             &self->mirrors.gradient.device, error));
+    TL_TRY(tl_mirror_download(self->context, &self->mirrors.gradient, error));
     /* A pose moves the volume, and a motion moves the camera: the opposite way. */
     for (int i = 0; i < 12; i++)
-        gradient->rows[i / 4][i % 4] = -self->gradient.rows[i / 4][i % 4] / (double)shape[0];
-    return status;
+        gradient->rows[i / 4][i % 4] = -self->gradient.rows[i / 4][i % 4] / (double)weights.shape[0];
+    return TL_OK;
+}
+
+/* Each part is one window of every view. */
+static tl_status pull_windows(fluoroscopy *self, const tl_affine *transform, tl_array derivatives,
+                              tl_similarity *similarity, tl_error *error)
+{
+    const tl_span *box = self->pictures->box;
+    int64_t across[2];
+    for (int i = 0; i < 2; i++)
+        across[i] = tl_clamp((box[i].end - box[i].first) / NARROWEST_WINDOW, 1, WINDOWS_ACROSS);
+    similarity->parts = (int)(across[0] * across[1]);
+    for (int part = 0; part < similarity->parts; part++) {
+        int64_t start[3] = {0}, shape[3] = {derivatives.shape[0]};
+        tl_span window[2];
+        for (int i = 0; i < 2; i++) {
+            const int64_t place = i ? part / across[0] : part % across[0], length = box[i].end - box[i].first;
+            window[i].first = start[2 - i] = box[i].first + length * place / across[i];
+            window[i].end = box[i].first + length * (place + 1) / across[i];
+            shape[2 - i] = window[i].end - window[i].first;
+        }
+        const tl_array region = tl_array_region(&derivatives, start, shape),
+                       weights = tl_contiguous_array(self->window, TL_FLOAT32, TL_HOST, shape);
+        tl_array_copy(NULL, &weights, &region);
+        tl_scan *scan = NULL;
+        TL_TRY(tl_window_scan(&self->camera, self->pictures, window, &scan, error));
+        const tl_status status = pull(self, transform, scan, weights, &similarity->gradients[part], error);
+        tl_scan_free(scan);
+        TL_TRY(status);
+    }
+    return TL_OK;
 }
 
 static tl_status measure(void *argument, const tl_affine *transform, tl_detail detail,
@@ -87,24 +113,16 @@ static tl_status measure(void *argument, const tl_affine *transform, tl_detail d
     const int64_t *size = self->pictures->size, area = size[0] * size[1];
     TL_TRY(project(self, transform, error));
     similarity->value = 0;
-    similarity->parts = 0;
     for (int64_t view = 0; view < size[2]; view++)
         similarity->value += tl_compare_pictures(&self->scales[view], self->pixels + view * area,
                                                  self->pictures->values + view * area, area) /
                              (double)size[2];
-    const int64_t across = detail == TL_IN_PARTS ? TILES_ACROSS : detail == TL_WITH_GRADIENT;
-    for (int64_t tile = 0; tile < across * across; tile++) {
-        tl_span window[2];
-        for (int i = 0; i < 2; i++) {
-            const tl_span box = self->pictures->box[i];
-            const int64_t place = i ? tile / across : tile % across, length = box.end - box.first;
-            window[i] =
-                (tl_span){box.first + length * place / across, box.first + length * (place + 1) / across};
-        }
-        if (window[0].first < window[0].end && window[1].first < window[1].end)
-            TL_TRY(pull(self, transform, window, &similarity->gradients[similarity->parts++], error));
-    }
-    return TL_OK;
+    const tl_array derivatives = self->mirrors.pixels.host;
+    if (detail == TL_IN_PARTS) return pull_windows(self, transform, derivatives, similarity, error);
+    similarity->parts = 1;
+    return detail == TL_VALUE_ALONE
+               ? TL_OK
+               : pull(self, transform, self->scan, derivatives, similarity->gradients, error);
 }
 
 static tl_status load_level(fluoroscopy *self, int level, tl_error *error)
@@ -178,7 +196,7 @@ static tl_status take_pictures(fluoroscopy *self, const tl_array *radiographs, c
         radiographs,
         mask,
         {{{pitch[0], 0, 0, 0}, {0, pitch[1], 0, 0}, {0, 0, 1e3 * fmax(pitch[0], pitch[1]), 0}}}};
-    TL_TRY(tl_pyramid_begin(self->context, &pictures, 2, "the radiographs", &self->fixed, error));
+    TL_TRY(tl_pyramid_begin(self->context, &pictures, TL_PICTURES, "the radiographs", &self->fixed, error));
     const tl_array found = tl_array_of_scaled(self->fixed.levels);
     return tl_array_expect_shape(&found, (int64_t[]){camera->views, camera->rows, camera->columns},
                                  "the radiographs", error);
@@ -190,7 +208,7 @@ static tl_status make_room(fluoroscopy *self, tl_error *error)
     self->pixels = tl_allocate_aligned(2 * count, sizeof(float), error);
     self->scales = tl_allocate(size[2], sizeof *self->scales, error);
     if (!self->pixels || !self->scales) return TL_ERROR_MEMORY;
-    self->weights = self->pixels + count;
+    self->window = self->pixels + count;
     self->pose = tl_affine_identity();
     TL_TRY(tl_mirror_hold(self->context, &self->mirrors.gradient,
                           tl_host_array(&self->gradient, TL_FLOAT64, 1, 1, TL_POSE_MATRIX), error));
@@ -209,7 +227,8 @@ static tl_status run(fluoroscopy *self, const tl_placed_volume *moving, const tl
                      const tl_array *radiographs, const tl_array *mask, tl_register_options options,
                      tl_registration *result, tl_error *error)
 {
-    TL_TRY(tl_pyramid_begin(self->context, moving, 3, "the moving volume", &self->moving, error));
+    TL_TRY(tl_pyramid_begin(self->context, moving, TL_PROJECTED_VOLUME, "the moving volume", &self->moving,
+                            error));
     const tl_vector middle = middle_of_array(self->moving.levels);
     tl_affine centred = tl_affine_identity();
     tl_affine_set_column(&centred, 3, middle);
@@ -219,7 +238,11 @@ static tl_status run(fluoroscopy *self, const tl_placed_volume *moving, const tl
     TL_TRY(take_pictures(self, radiographs, mask, error));
     TL_TRY(tl_pyramids_grow(self->context, &self->moving, &self->fixed, &self->finest, error));
     TL_TRY(make_room(self, error));
-    tl_search search = {.prepare = prepare, .self = self, .levels = self->fixed.count - self->finest};
+    tl_search search = {.prepare = prepare,
+                        .self = self,
+                        .levels = self->fixed.count - self->finest,
+                        .judged_levels = tl_levels_with(&self->fixed, self->finest,
+                                                        FEWEST_JUDGED_PIXELS * self->camera.options.views)};
     return tl_run_search(&search, &options, result, error);
 }
 
@@ -236,8 +259,8 @@ tl_status tl_register_radiographs(tl_context *context, const tl_placed_volume *m
     fluoroscopy self = {.context = context, .metric = ours.metric};
     const tl_status status = run(&self, moving, camera, radiographs, mask, ours, result, error);
     tl_mirror *const mirrors[] = {&self.mirrors.volume, &self.mirrors.pixels, &self.mirrors.pose,
-                                  &self.mirrors.gradient};
-    for (size_t i = 0; i < TL_COUNT_OF(mirrors); i++) tl_mirror_free(context, mirrors[i]);
+                                  &self.mirrors.gradient, NULL};
+    for (int i = 0; mirrors[i]; i++) tl_mirror_free(context, mirrors[i]);
     tl_scan_free(self.scan);
     free(self.pixels);
     free(self.scales);

@@ -57,13 +57,26 @@ static tl_status settle(searching *self, tl_visit visit, tl_registration *result
     return TL_OK;
 }
 
-static tl_status finish(searching *self, bool thorough, tl_registration *result, tl_error *error)
+/* Leaves the peak as it is if the finest level cannot be compared. */
+static tl_status finish(searching *self, tl_effort effort, tl_registration *result, tl_peak *peak,
+                        tl_error *error)
 {
-    TL_TRY(settle(self, (tl_visit){0, self->options->model, thorough}, result, error));
-    result->uncertainty = INFINITY;
+    TL_TRY(settle(self, (tl_visit){0, self->options->model, effort}, result, error));
     if (result->verdict != TL_VERDICT_REGISTERED) return TL_OK;
-    TL_TRY(tl_judge_peak(&self->objective, result, error));
-    if (!(result->uncertainty <= CREDIBLE)) result->verdict = TL_VERDICT_NO_MATCH;
+    return tl_judge_peak(&self->objective, &result->transform, peak, error);
+}
+
+/* What has changed its shape by some voxels has no sharp peak, but may have one in coarser voxels. */
+static tl_status judge_coarser(searching *self, tl_registration result, double *doubt, tl_error *error)
+{
+    for (int level = 1; level < self->search->judged_levels && !(*doubt <= CREDIBLE); level++) {
+        TL_TRY(self->search->prepare(self->search->self, (tl_visit){level, self->options->model, TL_QUICK},
+                                     &self->objective, &result, error));
+        if (result.verdict != TL_VERDICT_REGISTERED) break;
+        tl_peak peak;
+        TL_TRY(tl_judge_peak(&self->objective, &result.transform, &peak, error));
+        *doubt = peak.doubt;
+    }
     return TL_OK;
 }
 
@@ -72,14 +85,27 @@ static tl_status attempt(searching *self, const tl_affine *start, int coarsest, 
 {
     *result = tl_registration_defaults();
     result->transform = *start;
-    /* From far off, an affine search would sooner stretch an image than move it. */
-    for (int level = coarsest; level > 0; level--)
-        TL_TRY(settle(self,
-                      (tl_visit){level, level == coarsest ? TL_TRANSFORM_RIGID : self->options->model, false},
-                      result, error));
-    TL_TRY(finish(self, false, result, error));
-    if (result->uncertainty > PRECISE && isfinite(result->uncertainty) && self->search->has_more_data)
-        TL_TRY(finish(self, true, result, error));
+    result->uncertainty = INFINITY;
+    for (int level = coarsest; level > 0; level--) {
+        /* From far off, an affine search would sooner stretch an image than move it. */
+        const tl_transform_model model = level == coarsest ? TL_TRANSFORM_RIGID : self->options->model;
+        TL_TRY(settle(self, (tl_visit){level, model, TL_QUICK}, result, error));
+    }
+    tl_peak peak = {0, INFINITY, INFINITY};
+    TL_TRY(finish(self, TL_QUICK, result, &peak, error));
+    if (isfinite(peak.doubt) && self->search->has_more_data) {
+        if (peak.error > PRECISE || peak.doubt > CREDIBLE)
+            TL_TRY(finish(self, TL_THOROUGH, result, &peak, error));
+        else /* judging takes longer than climbing, and need not be done again */
+            TL_TRY(settle(self, (tl_visit){0, self->options->model, TL_POLISHING}, result, error));
+    }
+    if (result->verdict != TL_VERDICT_REGISTERED) return TL_OK;
+    TL_TRY(judge_coarser(self, *result, &peak.doubt, error));
+    result->similarity = peak.value;
+    if (peak.doubt <= CREDIBLE)
+        result->uncertainty = peak.error;
+    else
+        result->verdict = TL_VERDICT_NO_MATCH;
     return TL_OK;
 }
 
@@ -90,14 +116,15 @@ tl_status tl_run_search(tl_search *search, const tl_register_options *options, t
     tl_affine starts[] = {options->initial ? *options->initial : tl_affine_identity(), tl_affine_identity()};
     tl_affine_set_column(&starts[1], 3, search->centre_to_centre);
     const int start_count = !options->initial && tl_length(search->centre_to_centre) > 0 ? 2 : 1;
-    tl_registration best = {.verdict = TL_VERDICT_NO_OVERLAP}, found;
+    tl_registration best = {.verdict = TL_VERDICT_NO_OVERLAP},
+                    found; /* of failures, the first to get furthest */
     /* A fine texture in a plain shape shows nothing at coarse levels, which then lead away from a good start.
      */
     for (int coarsest = search->levels - 1; coarsest >= 0 && best.verdict != TL_VERDICT_REGISTERED;
          coarsest--)
         for (int i = 0; i < start_count && best.verdict != TL_VERDICT_REGISTERED; i++) {
             TL_TRY(attempt(&self, &starts[i], coarsest, &found, error));
-            if (!best.size || found.verdict > best.verdict || found.uncertainty < best.uncertainty)
+            if (!best.size || found.verdict == TL_VERDICT_REGISTERED || found.verdict > best.verdict)
                 best = found;
         }
     best.reason = REASONS[best.verdict];

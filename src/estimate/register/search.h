@@ -3,11 +3,14 @@
 
 #include "estimate/register/objective.h"
 
+/* How much of the data a level uses, if it has the choice. */
+typedef enum tl_effort { TL_QUICK, TL_POLISHING, TL_THOROUGH } tl_effort;
+
 /* What is asked of one level. */
 typedef struct tl_visit {
     int level; /* 0 is the finest */
     tl_transform_model model;
-    bool thorough; /* the result is too uncertain, so use more of the data */
+    tl_effort effort;
 } tl_visit;
 
 typedef struct tl_search {
@@ -17,7 +20,8 @@ typedef struct tl_search {
                          tl_error *error);
     void *self;
     int levels;
-    bool has_more_data;         /* for a thorough visit; `prepare` may change it */
+    int judged_levels;          /* the finest few, which have enough detail to prove a match */
+    bool has_more_data;         /* than the last visit used; `prepare` sets it */
     tl_vector centre_to_centre; /* from the fixed image's to the moving one's */
 } tl_search;
 

@@ -10,14 +10,17 @@
 
 enum {
     COARSE_POINTS = 1 << 14,
-    FINE_POINTS = 1 << 17,
-    THOROUGH_POINTS = 1 << 20,
+
     FEWEST_POINTS = 256,
+    FEWEST_JUDGED_VOXELS = 48 * 48 * 48,
     THINNEST_COARSE_OVERLAP = 3,
     POINTS_TO_A_TASK = 1024,
     POINTS_TO_A_REGION = 8, /* at least */
     GAUGES = 256
 };
+
+static const int64_t FINE_POINTS[] = {
+    [TL_QUICK] = 1 << 16, [TL_POLISHING] = 1 << 18, [TL_THOROUGH] = 1 << 20};
 
 typedef struct volume_pair {
     tl_context *context;
@@ -163,11 +166,11 @@ static tl_status prepare(void *argument, tl_visit visit, tl_objective *objective
     const tl_scaled_image *moving = &self->moving.levels[self->finest + visit.level],
                           *fixed = &self->fixed.levels[self->finest + visit.level];
     const tl_points *points = &self->points;
-    const int64_t wanted = visit.level > 0 ? COARSE_POINTS : visit.thorough ? THOROUGH_POINTS : FINE_POINTS;
+    const int64_t wanted = visit.level > 0 ? COARSE_POINTS : FINE_POINTS[visit.effort];
     TL_TRY(
         tl_pick_points(self->context->pool, moving, fixed, &result->transform, wanted, &self->points, error));
     result->overlap = points->voxels / (double)tl_element_count(fixed->size);
-    self->search.has_more_data = points->voxels > 2 * (double)points->count;
+    self->search.has_more_data = points->voxels > 1.25 * (double)points->count;
     objective->measure = measure;
     objective->self = self;
     if (points->count < FEWEST_POINTS || (visit.level > 0 && points->thickness < THINNEST_COARSE_OVERLAP) ||
@@ -181,11 +184,17 @@ static tl_status prepare(void *argument, tl_visit visit, tl_objective *objective
 static tl_status run(volume_pair *self, const tl_placed_volume *moving, const tl_placed_volume *fixed,
                      const tl_register_options *options, tl_registration *result, tl_error *error)
 {
-    TL_TRY(tl_pyramid_begin(self->context, moving, 3, "the moving volume", &self->moving, error));
-    TL_TRY(tl_pyramid_begin(self->context, fixed, 3, "the fixed volume", &self->fixed, error));
+    TL_TRY(tl_pyramid_begin(self->context, moving, TL_SAMPLED_VOLUME, "the moving volume", &self->moving,
+                            error));
+    TL_TRY(
+        tl_pyramid_begin(self->context, fixed, TL_SAMPLED_VOLUME, "the fixed volume", &self->fixed, error));
     TL_TRY(tl_pyramids_grow(self->context, &self->moving, &self->fixed, &self->finest, error));
     self->search =
-        (tl_search){prepare, self, self->fixed.count - self->finest, false,
+        (tl_search){prepare,
+                    self,
+                    self->fixed.count - self->finest,
+                    tl_levels_with(&self->fixed, self->finest, FEWEST_JUDGED_VOXELS),
+                    false,
                     tl_moved(tl_middle_of(self->moving.levels), -1, tl_middle_of(self->fixed.levels))};
     return tl_run_search(&self->search, options, result, error);
 }
@@ -200,9 +209,9 @@ tl_status tl_register(tl_context *context, const tl_placed_volume *moving, const
     self->context = context;
     self->metric = ours.metric;
     const tl_status status = run(self, moving, fixed, &ours, result, error);
-    tl_mirror *const mirrors[] = {&self->mirrors.volume, &self->mirrors.points, &self->mirrors.sums,
-                                  &self->mirrors.histogram, &self->mirrors.scores};
-    for (size_t i = 0; i < TL_COUNT_OF(mirrors); i++) tl_mirror_free(context, mirrors[i]);
+    tl_mirror *const mirrors[] = {&self->mirrors.volume,    &self->mirrors.points, &self->mirrors.sums,
+                                  &self->mirrors.histogram, &self->mirrors.scores, NULL};
+    for (int i = 0; mirrors[i]; i++) tl_mirror_free(context, mirrors[i]);
     free(self->points.columns);
     tl_pyramid_free(&self->moving);
     tl_pyramid_free(&self->fixed);
