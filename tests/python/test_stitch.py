@@ -227,7 +227,7 @@ def test_volumes_that_do_not_match_are_refused():
     refused("stitch", "a.npy", "far.npy", "-o", "v.npy", words=["a.npy and far.npy do not match"])
     refused("stitch", "a.npy", "b.npy", "--step", "0,0,-40", "-o", "v.npy", words=["do not match"])
     refused("stitch", "a.npy", "b.npy", "--step", "0,0,70", "-o", "v.npy", words=["b.npy does not overlap"])
-    with pytest.raises(ValueError, match=r"details do not.*registration=False"):
+    with pytest.raises(ValueError, match=r"do not match.*registration=False"):
         tl.stitch([part(0, seed=2), part(1, seed=22)], step=(0, 0, -STEP))
     refused("stitch", "a.npy", "-o", "v.npy", words=["2 to 256"])
     refused("stitch", "a.npy", "b.npy", "-o", "b.npy", "--force", words=["b.npy"])
