@@ -62,6 +62,7 @@ nav:
       - large-scans.md
       - projectors.md
       - resampling.md
+      - registration.md
       - stitching.md
       - texture-or-exact.md
   - Files:

@@ -4,9 +4,9 @@
     python bench/registration.py ct.nii.gz --seeds 3 --simpleitk --threads 1
     python bench/registration.py ct.nii.gz --seeds 3 --size 256 --device cuda
 
-Each motion turns by up to 15 degrees about each axis, and shifts by up to 20 mm along each. Both images get their
-own noise. For mutual information, the moved one also gets a contrast that rises and falls. An error is the largest
-over the fixed volume's corners, in its voxels.
+Each motion turns by up to 15 degrees about each axis, and shifts by up to 20 mm along each. Both images get
+their own noise. For mutual information, the moved one also gets a contrast that rises and falls. An error is
+the largest over the fixed volume's corners, in its voxels.
 """
 
 import argparse
@@ -20,10 +20,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import tomolith as tl
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
+
+import tomolith as tl
 
 Array = NDArray[Any]
 METRICS = ("correlation", "mutual-information")
@@ -117,8 +118,12 @@ def with_simpleitk(pair: Pair, metric: str, points: int, threads: int) -> Array:
     method.SetShrinkFactorsPerLevel(shrinks)
     method.SetSmoothingSigmasPerLevel([2, 1, 0.7])
     method.SmoothingSigmasAreSpecifiedInPhysicalUnitsOff()
-    method.SetOptimizerAsRegularStepGradientDescent(2, 0.005, 200, gradientMagnitudeTolerance=1e-10)
+    method.SetOptimizerAsRegularStepGradientDescent(
+        2, 0.005, 200, relaxationFactor=0.7, gradientMagnitudeTolerance=1e-10
+    )
     method.SetOptimizerScalesFromPhysicalShift()
+    # As tomolith does, it leaves out the faces, where the moved copy has a false edge.
+    method.SetMetricFixedMask(image(np.pad(np.ones(np.subtract(pair.fixed.shape, 4), np.uint8), 2)))
     method.SetInitialTransform(motion)
     method.Execute(fixed, moving)
     return np.column_stack([np.reshape(motion.GetMatrix(), (3, 3)), motion.TransformPoint((0, 0, 0))])
@@ -147,6 +152,8 @@ def main() -> None:
     for points in () if flags.simpleitk is None else flags.simpleitk or (2**15, 2**17):
         methods[f"SimpleITK, {points} points"] = partial(with_simpleitk, points=points, threads=flags.threads)
     volume, placement = load(flags.volume, flags.size)
+    for device in flags.device:  # opening one is not timed
+        tl.register(volume, volume, device=device, threads=flags.threads)
     results: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for seed in range(flags.seeds):
         for (metric, pair), name in itertools.product(

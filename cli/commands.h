@@ -9,6 +9,7 @@ tl_status run_backproject(cli_run *run);
 tl_status run_drr(cli_run *run);
 tl_status run_resample(cli_run *run);
 tl_status run_stitch(cli_run *run);
+tl_status run_register(cli_run *run);
 tl_status run_sample(cli_run *run);
 tl_status run_lerp(cli_run *run);
 tl_status run_blend(cli_run *run);

@@ -4,7 +4,6 @@
 #include "support/progress.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 enum { LINE_INTEGRALS, INTENSITIES, MAXIMUM };
 static const char *const KIND_NAMES[] = {"line-integrals", "intensities", "maximum", NULL};
@@ -141,10 +140,7 @@ static tl_status prepare(cli_run *run, drr_job *job)
     TRY(tl_inputs_add_file(run->inputs, job->poses_file, &run->error));
     TRY(cli_open_reader(run, run->operand, &job->reader));
     tl_file_info volume = cli_describe(job->reader);
-    const char *unit = volume.values.unit;
-    const bool is_attenuation = unit && strcasecmp(unit, "1/mm") == 0;
-    if (unit && !is_attenuation && strcasecmp(unit, TL_UNIT_HOUNSFIELD) != 0)
-        cli_warn("the values of %s are in %s, but are taken as Hounsfield units", run->operand, unit);
+    const bool is_attenuation = radiograph_water(run, volume) == 0;
     volume.values.unit = TL_UNIT_HOUNSFIELD;
     if (job->water == 0) job->water = tl_file_water(&volume);
     work->water = is_attenuation ? 0 : job->water;

@@ -17,6 +17,7 @@ static const cli_command COMMANDS[] = {
     {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},
     {"resample", "Move an image onto another grid", run_resample},
     {"stitch", "Join volumes that overlap into one", run_stitch},
+    {"register", "Find the transform that lays one image on another", run_register},
     {"sample", "Read an image at a list of points", run_sample},
     {"lerp", "Mix two arrays, or neighbours in a series", run_lerp},
     {"blend", "Add up images in a volume, each through its own projective map", run_blend},

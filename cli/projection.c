@@ -4,6 +4,7 @@
 #include "support/progress.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 static const struct {
     const char *key, *words;
@@ -145,4 +146,14 @@ tl_status summarise_projection(cli_run *run, const projection *work, json_t *mor
                                   work->project_seconds, "write", work->write_seconds));
     json_object_set_new(summary, "output", cli_string(run->output));
     return cli_print_json(run, summary);
+}
+
+double radiograph_water(const cli_run *run, tl_file_info volume)
+{
+    const char *unit = volume.values.unit;
+    if (unit && strcasecmp(unit, "1/mm") == 0) return 0;
+    if (unit && strcasecmp(unit, TL_UNIT_HOUNSFIELD) != 0)
+        cli_warn("the values of %s are in %s, but are taken as Hounsfield units", run->operand, unit);
+    volume.values.unit = TL_UNIT_HOUNSFIELD;
+    return tl_file_water(&volume);
 }

@@ -18,6 +18,10 @@ typedef struct projection {
     double read_seconds, project_seconds, write_seconds;
 } projection;
 
+/* The attenuation of water for the operand's Hounsfield units, which it is taken to have unless it states
+ * 1/mm. Then this is 0. */
+double radiograph_water(const cli_run *run, tl_file_info volume);
+
 /* For project and backproject, which each have one flag of their `own`. */
 tl_status parse_projection(cli_run *run, projection *work, cli_usage usage, cli_flag own);
 

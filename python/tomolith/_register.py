@@ -21,7 +21,7 @@ from ._scan import Scan, checked
 class Registration:
     """`transform` is 3 x 4, from the fixed image's millimetres to the moving one's, as `regrid` takes it.
 
-    `similarity` is the correlation's magnitude, or the mutual information in nats. `uncertainty` is a cautious
+    `similarity` is the correlation's magnitude, or the mutual information in nats. `uncertainty` is the
     standard error of positions, in fixed voxels. `overlap` is the share of the fixed image that was compared.
     """
 
@@ -66,8 +66,8 @@ def register(
 ) -> Registration:
     """Each image is an array, or a Reader, which brings its placement. A failed search raises RuntimeError.
 
-    With no placements, the transform is between voxel indices. `model` is "rigid" or "affine", and `metric` is
-    "correlation" or "mutual-information". Voxels that are not finite, or whose mask is zero, are left out.
+    With no placements, the transform is between voxel indices. `model` is "rigid" or "affine", and `metric`
+    is "correlation" or "mutual-information". Voxels that are not finite, or whose mask is zero, are left out.
     With `scan`, `fixed` is its radiographs, as line integrals, and `moving` is attenuation.
     """
     placements = _placement(moving, moving_placement), _placement(fixed, fixed_placement)

@@ -21,6 +21,7 @@ SMALL_JOBS = {
     "resample": "volume.nrrd --size 4 -o small.nrrd",
     "sample": "volume.nrrd --points points.txt -o values.npy",
     "lerp": "volume.nrrd solved.nrrd --at 0.5 -o mixed.nrrd",
+    "register": "volume.nrrd --to solved.nrrd -o motion.tfm",
     "convert": "volume.nrrd -o volume.npy",
     "devices": "",
     "bench": "tiny --device cpu",

@@ -318,6 +318,34 @@ static tl_status make_radiographs(job_run *run)
     return keep_array(run, &radiographs);
 }
 
+static tl_status register_images(job_run *run)
+{
+    const tl_grid grid = {{16, 16, 16}, {1, 1, 1}, {0, 0, 0}};
+    tl_array volume = job_array(run, TL_FLOAT32, 16, 16, 16), mask = job_array(run, TL_FLOAT32, 16, 16, 16),
+             pictures = job_array(run, TL_FLOAT32, 2, 8, 8);
+    tl_phantom phantom;
+    TL_TRY(tl_phantom_fit(TL_PHANTOM_SHEPP_LOGAN, &grid, &phantom, &run->error));
+    TL_TRY(tl_phantom_volume(run->context, phantom.ellipsoids, phantom.count, &grid, &volume, &run->error));
+    TL_TRY(put_on_device(run, &mask));
+    const tl_placed_volume placed = {&volume, &mask, {{{1, 0, 0, -7.5}, {0, 1, 0, -7.5}, {0, 0, 1, -7.5}}}};
+    tl_registration found = tl_registration_defaults();
+    if (has(run, CHOICE)) {
+        tl_scan_options camera = {
+            sizeof camera,      TL_BEAM_PARALLEL,  2, 8, 8, .degrees = (double[]){0, 90}, .pixel = {2, 2},
+            .axis_column = 3.5, .central_row = 3.5};
+        TL_TRY(tl_scan_create(&camera, &run->held.scan, &run->error));
+        TL_TRY(tl_phantom_project(run->context, phantom.ellipsoids, phantom.count, run->held.scan, &pictures,
+                                  &run->error));
+        TL_TRY(tl_register_radiographs(run->context, &placed, run->held.scan, &pictures, NULL, NULL, &found,
+                                       &run->error));
+    } else {
+        const tl_register_options options = {sizeof options, .metric = TL_METRIC_MUTUAL_INFORMATION};
+        TL_TRY(tl_register(run->context, &placed, &placed, &options, &found, &run->error));
+    }
+    keep_numbers(run, (double[]){found.verdict, found.similarity}, 2);
+    return TL_OK;
+}
+
 #define JOB(title, function, choices)                                                                        \
     {                                                                                                        \
         .name = (title), .run = (function), .variant = (choices)                                             \
@@ -367,6 +395,8 @@ const job COMPUTING_JOBS[] = {
     JOB("reads of a texture", sample, TEXTURE),
     JOB("cubic reads", sample, TL_INTERPOLATION_CUBIC *CHOICE),
     JOB("a batch of reads", sample_batch, 0),
+    JOB("registering volumes", register_images, 0),
+    JOB("registering radiographs", register_images, CHOICE),
     JOB("blending and mixing", mix, 0),
     JOB("radiographs", make_radiographs, CONE),
     {0},

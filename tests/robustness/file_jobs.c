@@ -107,7 +107,7 @@ static tl_status read_small_files(job_run *run)
     TL_TRY(tl_table_load("in/points.csv", &table, &run->error));
     keep_numbers(run, table.data, table.shape[1] * table.shape[2]);
     free(table.data);
-    return TL_OK;
+    return tl_affine_save(output_path(run, "transform.tfm").text, &affine, true, &run->error);
 }
 
 enum { PREVIEW, SCAN_PLOT, CONVERGENCE, SWEEP };
