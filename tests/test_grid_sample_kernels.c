@@ -12,6 +12,7 @@ typedef struct problem {
     int64_t items, channels, size[3], lattice[3];
     double roughness; /* of the map, in voxels */
     bool has_points, has_matrices;
+    bool tidy; /* contiguous arrays, and no matrices */
     operand image, points, matrices;
 } problem;
 
@@ -22,7 +23,10 @@ static tl_type random_floats(problem *p)
     return one_in(p, 2) ? TL_FLOAT32 : p->options.bfloat16 ? TL_UINT16 : TL_FLOAT16;
 }
 
-static int random_layout(problem *p) { return one_in(p, 2) ? 0 : (int)random_integer(&p->state, 0, 7); }
+static int random_layout(problem *p)
+{
+    return p->tidy || one_in(p, 2) ? 0 : (int)random_integer(&p->state, 0, 7);
+}
 
 static void set_number(const problem *p, operand *array, int64_t index, double value)
 {
@@ -143,8 +147,8 @@ static void make_inputs(problem *p, tl_type type)
     const bool displaces = p->options.coordinates == TL_GRID_COORDINATES_DISPLACEMENT, on_ties = one_in(p, 5);
     if (uses_spline(p) && type == TL_UINT16) type = TL_FLOAT32;
     p->image = noise(p, type, some_items(p), p->dimensions, p->size, uses_spline(p) ? 0 : random_layout(p));
-    p->has_matrices |= displaces && !one_in(p, 3);
-    p->has_points = !displaces || (p->roughness > 0 && one_in(p, 2));
+    p->has_matrices |= displaces && !p->tidy && !one_in(p, 3);
+    p->has_points = !displaces || p->tidy || (p->roughness > 0 && one_in(p, 2));
     if (p->has_points) make_points(p, on_ties);
     if (p->has_matrices) make_matrices(p, on_ties);
 }
@@ -258,6 +262,28 @@ DEVICE_TEST(gradients)
     for (uint64_t seed = 900; seed < 1080; seed++) check_gradients(random_problem(seed));
 }
 
+/* What a GPU reads from shared memory, with now and then a tile that does not fit. */
+DEVICE_TEST(smooth_maps)
+{
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        problem p = random_problem(2700 + (seed % 2 ? 3 * seed : 18 * seed + seed % 4 / 2 * 3));
+        p.tidy = true;
+        p.options.repeatable = false;
+        p.dimensions = p.axes = 2 + one_in(&p, 2);
+        p.items = tl_min(p.items, 2);
+        p.channels = p.dimensions == 2 ? p.channels : tl_min(p.channels, 3);
+        for (int i = 0; i < 3; i++) {
+            p.lattice[i] =
+                i < p.axes ? random_integer(&p.state, p.axes == 2 ? 17 : 9, p.axes == 2 ? 70 : 24) : 1;
+            p.size[i] = i < p.axes ? p.lattice[i] + random_integer(&p.state, -3, 3) : 1;
+            p.options.derivative[i] = 0;
+        }
+        if (!one_in(&p, 3)) p.size[0] = tl_round_up(p.size[0], 4);
+        check_values(p);
+        check_gradients(p);
+    }
+}
+
 /* Several tiles along each axis, and enough samples for the kernels of a plan. */
 DEVICE_TEST(larger_volumes)
 {
@@ -280,10 +306,11 @@ DEVICE_TEST(larger_volumes)
 DEVICE_TEST(weights_of_any_size)
 {
     static const double SCALES[] = {1e-30, 1e30, 1, 0};
-    for (uint64_t seed = 0; seed < 2; seed++) {
-        problem p = {seed,        seed,        tl_grid_sample_defaults(), 2, 2, 1, 4,
-                     {40, 36, 1}, {37, 35, 1}, .has_points = true};
-        p.options.repeatable = seed;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        problem p = {seed,        seed,        tl_grid_sample_defaults(), 2, 2, 1, 4, {40, 36, 1},
+                     {37, 35, 1}, .tidy = true};
+        p.options.repeatable = seed & 1;
+        p.options.derivative[0] = seed > 1;
         p.roughness = 0.5;
         make_points(&p, false);
         operand weights = noise(&p, TL_FLOAT32, 1, 2, p.lattice, 0),
@@ -359,8 +386,11 @@ DEVICE_TEST(refusals)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(values),         cmocka_unit_test(gradients),
-        cmocka_unit_test(larger_volumes), cmocka_unit_test(weights_of_any_size),
+        cmocka_unit_test(values),
+        cmocka_unit_test(gradients),
+        cmocka_unit_test(smooth_maps),
+        cmocka_unit_test(larger_volumes),
+        cmocka_unit_test(weights_of_any_size),
         cmocka_unit_test(refusals),
     };
     return run_on_devices(tests, TL_COUNT_OF(tests), argc, argv);

@@ -67,13 +67,13 @@ TL_INLINE tl_cell tl_far_cell(const tl_cell_rules *rules, int axis, double posit
             position = low + (rest < span ? rest : 2 * span - rest);
         }
         if (!(position > 0 && position < size - 1)) sign = 0;
-        position = fmin(fmax(position, 0), size - 1);
+        position = fmin(fmax(position, 0.), size - 1);
     } else if (rules->boxed ? !tl_is_in_box(position, rules->size[axis]) : !isfinite(position)) {
         return cell;
     } else if (boundary == TL_BOUNDARY_CONSTANT) {
         if (!(position > rules->low && position < rules->high[axis])) return cell;
     } else if (boundary == TL_BOUNDARY_CLAMP || size == 1) {
-        position = fmin(fmax(position, -TL_CELL_REACH), size + TL_CELL_REACH);
+        position = fmin(fmax(position, (double)-TL_CELL_REACH), size + TL_CELL_REACH);
     } else if (fabs(position) > TL_MAX_LENGTH) {
         position = tl_remainder(position, boundary == TL_BOUNDARY_MIRROR ? 2 * size - 2 : 2 * size);
     }

@@ -41,6 +41,7 @@ static inline tl_grid_sampling tl_spreading_of(const tl_sampling *problem, const
     job.problem = *problem;
     job.items = 1;
     job.positions = *positions;
+    job.positions.scattered = false; /* a plan chooses for itself whether to sort */
     job.matrices.field = positions->gpu_matrix;
     job.values.field = *values;
     job.backward = true;

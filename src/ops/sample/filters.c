@@ -55,18 +55,21 @@ tl_status tl_filters_init(tl_filters *filters, tl_context *context, tl_sampling 
         if (pass.radius && problem->interpolation != TL_INTERPOLATION_NEAREST)
             filters->passes[filters->count++] = pass;
     }
+    if (filters->count) TL_TRY(upload_taps(filters, smoothing, error));
     if (problem->interpolation == TL_INTERPOLATION_CUBIC) {
         /* The coefficients of a periodic image repeat as it does. Others settle only some way outside. */
         if (constant || problem->boundary == TL_BOUNDARY_CLAMP) filters->margin = TL_SPLINE_RADIUS;
         pass.spline = true;
         pass.radius = TL_SPLINE_RADIUS;
         pass.margin = filters->margin;
+        pass.taps = filters->spline_taps;
+        fill_taps(&pass, 0, filters->spline_taps);
         for (pass.axis = 0; pass.axis < problem->dimensions; pass.axis++) {
             filters->passes[filters->count++] = pass;
             problem->size[pass.axis] += 2 * pass.margin;
         }
     }
-    return filters->count ? upload_taps(filters, smoothing, error) : TL_OK;
+    return TL_OK;
 }
 
 void tl_filters_free(tl_filters *filters)

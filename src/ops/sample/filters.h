@@ -9,10 +9,11 @@ typedef struct tl_filters {
     tl_line_filter passes[6];
     int count;
     int64_t margin; /* samples added before and after each of the image's dimensions */
+    float spline_taps[TL_SPLINE_RADIUS + 1];
     tl_buffer taps, result, scratch[2];
 } tl_filters;
 
-/* Lengthens the problem's size by the margins. Free the filters even if this fails. */
+/* Lengthens the problem's size by the margins. The filters must not move. Free them even if this fails. */
 tl_status tl_filters_init(tl_filters *filters, tl_context *context, tl_sampling *problem,
                           const double smoothing[3], tl_error *error);
 void tl_filters_free(tl_filters *filters);

@@ -205,8 +205,8 @@ static tl_status take_gradient(const call *use, const tl_array *given, tl_array 
     const bool may_turn = given == use->by_image && !uses_spline(use);
     if (array->type != type || !(tl_is_packed(array) || (may_turn && has_channels_last(array))))
         return TL_FAIL(error, TL_ERROR_INPUT, "%s must be contiguous %s", name, tl_type_name(type));
-    const tl_array *inputs[] = {use->image, use->points, use->values};
-    for (size_t i = 0; i < TL_COUNT_OF(inputs); i++)
+    const tl_array *inputs[3] = {use->image, use->points, use->values};
+    for (int i = 0; i < 3; i++)
         if (inputs[i] && inputs[i]->data == array->data)
             return TL_FAIL(error, TL_ERROR_INPUT, "%s cannot be written over an input", name);
     return TL_OK;
@@ -276,14 +276,15 @@ static tl_status run_filtered(tl_context *context, tl_grid_sampling job, tl_filt
     return tl_filters_transpose(filters, &sums, &by_image, error);
 }
 
-static tl_status run(const call *use, tl_grid_sampling *job, tl_filters *filters, tl_error *error)
+static tl_status run(const call *use, tl_grid_sampling *job, tl_error *error)
 {
     tl_context *context = use->context;
+    tl_filters filters = {0}; /* with no smoothing, they own no memory */
     int64_t room = 0, bytes = 0;
     if (uses_spline(use)) {
-        TL_TRY(tl_filters_init(filters, context, &job->problem, (double[3]){0}, error));
+        TL_TRY(tl_filters_init(&filters, context, &job->problem, (double[3]){0}, error));
         for (int i = 0; i < job->problem.dimensions; i++)
-            job->positions.matrix.rows[i][3] += (double)filters->margin;
+            job->positions.matrix.rows[i][3] += (double)filters.margin;
         room = tl_round_up(as_one_image(job, &job->image).channels *
                                tl_byte_count(job->problem.size, TL_FLOAT32),
                            ALIGNMENT);
@@ -300,9 +301,9 @@ static tl_status run(const call *use, tl_grid_sampling *job, tl_filters *filters
     if (workspace && (use->options.workspace_bytes < bytes || (uintptr_t)workspace % 16))
         return TL_FAIL(error, TL_ERROR_INPUT, "the workspace needs %" PRId64 " bytes, on a boundary of 16",
                        bytes);
-    if (workspace || !bytes) return run_filtered(context, *job, filters, workspace, room, error);
+    if (workspace || !bytes) return run_filtered(context, *job, &filters, workspace, room, error);
     TL_TRY(context->backend->memory->allocate(context, bytes, &workspace, error));
-    const tl_status status = run_filtered(context, *job, filters, workspace, room, error);
+    const tl_status status = run_filtered(context, *job, &filters, workspace, room, error);
     context->backend->memory->release(context, workspace);
     return status;
 }
@@ -323,9 +324,7 @@ static tl_status apply(call use, const tl_grid_sample_options *given, tl_error *
     TL_TRY(take_positions(&use, &job, error));
     TL_TRY(take_gradients(&use, &job, error));
     tl_context_enter(use.context);
-    tl_filters filters = {0};
-    const tl_status status = run(&use, &job, &filters, error);
-    tl_buffer_free(use.context, use.context->device, &filters.taps);
+    const tl_status status = run(&use, &job, error);
     tl_context_leave(use.context);
     return status;
 }

@@ -16,6 +16,7 @@ struct line_job {
     int64_t across[2], across_step[2]; /* the other axes of `from` */
     int64_t from_step, to_step;
     int from_length, to_length;
+    float spline_taps[TL_SPLINE_RADIUS + 1] = {};
 
     __device__ int64_t from_start(int64_t line) const
     {
@@ -125,7 +126,7 @@ __device__ static float convolve(const line_job &job, int64_t line, int64_t inde
 #pragma unroll 1
         for (int64_t k = -job.filter.radius; k <= job.filter.radius; k++) {
             const int source = job.source(index + k);
-            sum += job.filter.taps[k < 0 ? -k : k] *
+            sum += (job.filter.spline ? job.spline_taps : job.filter.taps)[k < 0 ? -k : k] *
                    (source < 0 ? job.filter.fill : (float)data[start + source * job.from_step]);
         }
     });
@@ -133,7 +134,7 @@ __device__ static float convolve(const line_job &job, int64_t line, int64_t inde
 }
 
 /* For a radius past the halo, or too few lines to fill a tile. */
-__global__ static void filter_samples(line_job job)
+__global__ static void filter_samples(const __grid_constant__ line_job job)
 {
     const int64_t at = (int64_t)blockIdx.x * THREADS + threadIdx.x, rest = at / job.to_step;
     if (at >= job.lines * job.to_length) return;
@@ -141,7 +142,7 @@ __global__ static void filter_samples(line_job job)
 }
 
 /* A transpose's sums also land up to `reach` beyond each end. One thread folds a line's back in, in order. */
-__global__ static void fold_ends(line_job job, tl_boundary boundary, int64_t reach)
+__global__ static void fold_ends(const __grid_constant__ line_job job, tl_boundary boundary, int64_t reach)
 {
     const int64_t line = (int64_t)blockIdx.x * THREADS + threadIdx.x;
     if (line >= job.lines) return;
@@ -175,6 +176,7 @@ cudaError_t tl_launch_line_filter(const tl_cuda_device *gpu, const tl_line_filte
                     (axis > 0 ? to->size[0] : 1) * (axis > 1 ? to->size[1] : 1),
                     (int)from->size[axis],
                     (int)to->size[axis]};
+    if (filter->spline) memcpy(job.spline_taps, filter->taps, sizeof job.spline_taps);
     if (filter->transpose) {
         job.filter.margin = -filter->margin;
         job.filter.boundary = TL_BOUNDARY_CONSTANT;

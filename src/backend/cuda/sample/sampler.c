@@ -1,6 +1,7 @@
 /* Picks a layout and a kernel for each call on a sampler, and owns the image's copies. */
 #include "backend/cuda/sample/sampler.h"
 
+#include "backend/grid_sampling.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
@@ -163,11 +164,6 @@ tl_status tl_run_in_layout(const tl_sampler_call *call, tl_layout layout, tl_err
     const tl_cuda_device *gpu = self->context->state;
     tl_cuda_sampling job = call->job;
     if (uses_textures(call)) TL_TRY(refresh_textures(call, error));
-    if (call->spread_to)
-        TL_CUDA(cudaMemsetAsync(call->spread_to, 0,
-                                (size_t)(tl_element_count(job.problem.size) * job.problem.channels) *
-                                    sizeof(float),
-                                gpu->stream));
     const bool automatic = layout == TL_LAYOUT_AUTO;
     tl_box_tiling tiling;
     if ((automatic || layout == TL_LAYOUT_TILES) && !call->spread_to && !uses_textures(call) &&
@@ -181,6 +177,13 @@ tl_status tl_run_in_layout(const tl_sampler_call *call, tl_layout layout, tl_err
     self->info->kernel = call->spread_to       ? "atomic sums"
                          : uses_textures(call) ? "texture unit"
                                                : "direct reads";
+    if (call->spread_to) {
+        const tl_grid_sampling spreading =
+            tl_spreading_of(&job.problem, &job.positions, &job.values, call->spread_to);
+        if (layout != TL_LAYOUT_SORTED) return tl_cuda_grid_sample(self->context, &spreading, error);
+        TL_CUDA(cudaMemsetAsync(call->spread_to, 0, (size_t)tl_sum_count(&spreading) * sizeof(float),
+                                gpu->stream));
+    }
     if (layout == TL_LAYOUT_SORTED) return tl_run_sorted(call, automatic, error);
     if (layout == TL_LAYOUT_CELLS) {
         TL_TRY(refresh_cells(self, error));
@@ -246,5 +249,5 @@ static tl_status lerp(tl_context *context, const tl_lerping *problem, tl_error *
     return tl_cuda_check(tl_launch_lerp(context->state, problem), error);
 }
 
-const tl_sampler_table tl_cuda_sampler = {create,        destroy,      load, read_values, spread,
-                                          differentiate, filter_lines, lerp, NULL};
+const tl_sampler_table tl_cuda_sampler = {create,        destroy,      load, read_values,        spread,
+                                          differentiate, filter_lines, lerp, tl_cuda_grid_sample};

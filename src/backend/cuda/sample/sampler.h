@@ -58,9 +58,13 @@ tl_status tl_run_general(const tl_sampler_call *call, const tl_cuda_sampling *jo
  */
 bool tl_can_sort(const tl_sampler_call *call);
 bool tl_sorting_pays(const tl_sampler_call *call);
+int64_t tl_sorting_bytes(const tl_sampler_call *call);
 tl_status tl_run_sorted(const tl_sampler_call *call, bool unless_in_order, tl_error *error);
 
 /* tuning.c. Leaves `layout` alone where it cannot time anything. */
 tl_status tl_tune_layout(const tl_sampler_call *call, tl_layout *layout, tl_error *error);
+
+/* grid/grid_sample.c */
+tl_status tl_cuda_grid_sample(tl_context *context, const struct tl_grid_sampling *given, tl_error *error);
 
 tl_status tl_hold_bytes(tl_context *context, tl_buffer *buffer, int64_t bytes, tl_error *error);

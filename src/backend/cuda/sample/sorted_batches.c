@@ -61,6 +61,19 @@ bool tl_sorting_pays(const tl_sampler_call *call)
            batch_length(call) * lines * LINE_BYTES > 2 * image_bytes(call);
 }
 
+static int64_t slab_count(const tl_sampler_call *call)
+{
+    return tl_clamp(image_bytes(call) * SLABS_IN_CACHE / call->sampler->cache_bytes, SLABS_IN_CACHE,
+                    TL_MOST_SLABS);
+}
+
+int64_t tl_sorting_bytes(const tl_sampler_call *call)
+{
+    const int64_t batch = batch_length(call);
+    return ALIGNMENT + batch * point_bytes(&call->job) +
+           (slab_count(call) + 1) * (batch / TL_SORT_CHUNK) * (int64_t)sizeof(uint16_t);
+}
+
 /* Slabs lie across the axis that is slowest in memory. */
 static void cut_slabs(const tl_sampler_call *call, tl_cuda_sorting *sorting)
 {
@@ -70,8 +83,7 @@ static void cut_slabs(const tl_sampler_call *call, tl_cuda_sorting *sorting)
     for (int i = 1; i < job->problem.dimensions; i++)
         if (size[i] > 1 && (call->spread_to || size[axis] == 1 || llabs(step[i]) > llabs(step[axis])))
             axis = i;
-    sorting->order.slabs = (unsigned)tl_clamp(image_bytes(call) * SLABS_IN_CACHE / call->sampler->cache_bytes,
-                                              SLABS_IN_CACHE, TL_MOST_SLABS);
+    sorting->order.slabs = (unsigned)slab_count(call);
     const double scale = sorting->order.slabs / (double)size[axis];
     for (int i = 0; i < 3; i++) sorting->slab[i] = (float)(job->positions.basis[axis][i] * scale);
     sorting->slab[3] = (float)(job->positions.matrix.rows[axis][3] * scale);
@@ -138,10 +150,7 @@ tl_status tl_run_sorted(const tl_sampler_call *call, bool unless_in_order, tl_er
     const int64_t count = tl_element_count(call->job.positions.size), batch = batch_length(call);
     tl_cuda_sorting sorting = {.points = call->job.positions.vectors, .count = count};
     cut_slabs(call, &sorting);
-    const int64_t starts_bytes =
-        (sorting.order.slabs + 1) * (batch / TL_SORT_CHUNK) * (int64_t)sizeof(uint16_t);
-    TL_TRY(tl_hold_bytes(self->context, &self->sorting,
-                         ALIGNMENT + batch * point_bytes(&call->job) + starts_bytes, error));
+    TL_TRY(tl_hold_bytes(self->context, &self->sorting, tl_sorting_bytes(call), error));
     if (unless_in_order) {
         tl_cuda_sampling in_order = call->job;
         in_order.order.scattered = sorting.order.scattered = self->sorting.memory;

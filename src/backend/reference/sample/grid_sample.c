@@ -11,10 +11,11 @@ static double kernel_at(const tl_grid_sampling *job, int piece, double distance,
     static const double HAT[4] = {1, -1}, KEYS[2][4] = {{1, 0, -2.25, 1.25}, {3, -6, 3.75, -0.75}},
                         SPLINE[2][4] = {{2. / 3, 0, -1, 0.5}, {4. / 3, -2, 1, -1. / 6}};
     const double *terms = job->problem.interpolation == TL_INTERPOLATION_LINEAR ? HAT
-                          : job->pytorch                                        ? KEYS[piece]
-                                                                                : SPLINE[piece];
+                          : job->pytorch                                        ? KEYS[piece > 0]
+                                                                                : SPLINE[piece > 0];
     double sum = 0;
-    for (int power = order; power < 4; power++) {
+    for (int power = 0; power < 4; power++) {
+        if (power < order) continue;
         double term = terms[power] * pow(distance, power - order);
         for (int k = 0; k < order; k++) term *= power - k;
         sum += term;
