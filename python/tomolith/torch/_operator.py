@@ -109,6 +109,12 @@ class _Rules:
         mapped = [axis is not None for axis in axes]
         return self.vmap(info.batch_size, mapped, *tensors, *inputs[self.tensors :]), 0
 
+    def record(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_forward(*inputs[: self.tensors])
+        ctx.settings = inputs[self.tensors :]
+        self.save(ctx, inputs, output)
+
     def function(self, **methods: Operator) -> Any:
         """An autograd.Function of the tensors and one more argument."""
 
@@ -117,7 +123,15 @@ class _Rules:
                 return (None,) * (self.tensors + 1)
             return *self.backward(ctx, *gradients), None
 
-        static = {name: staticmethod(method) for name, method in {**methods, "backward": backward}.items()}
+        def jvp(ctx: Any, *tangents: Any) -> Any:
+            # PyTorch turns forward mode off here, so an outer jvp would read zeros. This turns it on again.
+            records = torch.is_grad_enabled()
+            with torch.inference_mode(False), torch.set_grad_enabled(records):
+                primals = [x if x is None else _unpack_dual(x).primal for x in ctx.saved_tensors]
+                return self.jvp(tangents[:-1], *primals, *ctx.settings)
+
+        methods.update(backward=backward, jvp=jvp)
+        static = {name: staticmethod(method) for name, method in methods.items()}
         return type(f"tomolith_{self.name}", (torch.autograd.Function,), static)
 
 
@@ -128,22 +142,12 @@ def _transformable(rules: _Rules) -> Any:
         return rules.operator(*given[:-1], *given[-1])
 
     def setup_context(ctx: Any, given: Any, output: Any) -> None:
-        ctx.set_materialize_grads(False)
-        ctx.save_for_forward(*given[:-1])
-        ctx.settings = given[-1]
-        rules.save(ctx, (*given[:-1], *given[-1]), output)
-
-    def jvp(ctx: Any, *tangents: Any) -> Any:
-        # PyTorch turns forward mode off here, so an outer jvp would read zeros. This turns it on again.
-        records = torch.is_grad_enabled()
-        with torch.inference_mode(False), torch.set_grad_enabled(records):
-            primals = [x if x is None else _unpack_dual(x).primal for x in ctx.saved_tensors]
-            return rules.jvp(tangents[:-1], *primals, *ctx.settings)
+        rules.record(ctx, (*given[:-1], *given[-1]), output)
 
     def vmap(info: Any, axes: Sequence[Any], *given: Any) -> tuple[Any, int]:
         return rules.batched(info, axes, *given[:-1], *given[-1])
 
-    return rules.function(forward=forward, setup_context=setup_context, jvp=jvp, vmap=vmap)
+    return rules.function(forward=forward, setup_context=setup_context, vmap=vmap)
 
 
 def _register_transforms(rules: _Rules, transformable: Any) -> None:
@@ -163,32 +167,29 @@ def _register_autograd(rules: _Rules, transformable: Any) -> None:
     """torch.library.register_autograd drops tangents, which then read as zeros, and takes twice as long."""
     # An operator's kernel until it has its own. Where nothing needs a gradient, it only passes the call on.
     fallback = torch.library.get_kernel(rules.operator, "AutogradCPU")
-    kernel, save, tensors = rules.kernel, rules.save, rules.tensors
-
-    def run(keys: Any, inputs: Any) -> Any:
-        """Each pass from the dispatcher to Python costs as much as a launch, so a plain call makes one."""
-        return kernel(*inputs) if keys.raw_repr() in _PLAIN_KEYS else fallback.call_boxed(keys, *inputs)
+    kernel, tensors = rules.kernel, rules.tensors
 
     def forward(ctx: Any, *given: Any) -> Any:
-        keys, inputs = given[-1]
-        output = run(keys, inputs)
-        ctx.set_materialize_grads(False)
-        save(ctx, inputs, output)
+        keys, inputs, output = given[-1]
+        output = fallback.call_boxed(keys, *inputs) if output is None else output
+        rules.record(ctx, inputs, output)
         return output
 
     recorded = rules.function(forward=forward)
 
     def differentiable(keys: Any, *inputs: Any) -> Any:
-        records = False
-        for given in inputs[:tensors]:
-            if given is None:
-                continue
-            if _unpack_dual(given).tangent is not None:
+        # A pass from the dispatcher to Python costs as much as a launch, and so does a look for a tangent.
+        # So a plain call makes one pass, starts its kernels first, and leaves the looking to its Function.
+        output = kernel(*inputs) if keys.raw_repr() in _PLAIN_KEYS else None
+        given = [x for x in inputs[:tensors] if x is not None]
+        records = torch.is_grad_enabled() and any(x.requires_grad for x in given)
+        if (output is None or not records) and any(_unpack_dual(x).tangent is not None for x in given):
+            if output is None:
                 return transformable.apply(*inputs[:tensors], inputs[tensors:])
-            records |= given.requires_grad
-        if records and torch.is_grad_enabled():
-            return recorded.apply(*inputs[:tensors], (keys, inputs))
-        return run(keys, inputs)
+            records = True
+        if records:
+            return recorded.apply(*inputs[:tensors], (keys, inputs, output))
+        return fallback.call_boxed(keys, *inputs) if output is None else output
 
     _library.impl(rules.name, differentiable, "Autograd", with_keyset=True)
 
