@@ -180,9 +180,8 @@ def test_volumes_and_poses_broadcast(device):
     assert_same(R(volumes[1, 2], poses)[1, 0, 3], alone)
 
 
-@pytest.mark.parametrize("name", ["points", "radiograph"])
-def test_second_derivatives_by_positions_are_refused(name):
-    function, array, positions = problem(name, "cpu")
+def test_second_derivatives_by_poses_are_refused():
+    function, array, positions = problem("radiograph", "cpu")
     loss = function(array, positions.requires_grad_()).sum()
     (gradient,) = torch.autograd.grad(loss, positions, create_graph=True)
     with pytest.raises(RuntimeError, match="no derivatives of their own"):

@@ -45,15 +45,15 @@ def test_opcheck(device):
     A, R, ops = tt.Projector(CONE, GRID), tt.Radiograph(CONE.replace(degrees=5), GRID), torch.ops.tomolith
     poses, how = noise(1, 2, 6).detach().double(), ("linear", "constant", 0.0)
     image, points, matrix = noise(2, 2, 4, 5), noise(2, 3, 2), random(2, 2, 3).double().requires_grad_()
-    fixed = image.detach(), noise(2, 2, 3).detach(), points.detach()
+    both = image, noise(2, 2, 3), points
     for operator, *inputs in [
         (ops.project, noise(2, 4, 5, 6), A._key, False),
-        (ops.sample, image, points, None, (3,), *how, "index"),
-        (ops.sample, image, points, None, (), *how, "index"),
-        (ops.sample, image, None, matrix, (), *how, "displacement"),
-        (ops.sample_transpose, image, None, matrix, (3, 4), *how, "displacement"),
-        (ops.sample_gradient, *fixed, None, False, *how, "normalized"),
-        (ops.sample_gradient, *fixed, matrix.detach()[..., 1:], True, *how, "displacement"),
+        (ops.sample, image, points, None, (3,), *how, "index", ""),
+        (ops.sample, image, points, None, (), *how, "index", "x"),
+        (ops.sample, image, None, matrix, (), *how, "displacement", ""),
+        (ops.sample_gradients, None, image, None, matrix, (2, 2, 3, 4), 1, *how, "displacement", ""),
+        (ops.sample_gradients, *both, None, (), 3, *how, "normalized", ""),
+        (ops.sample_gradients, *both, matrix[..., 1:].detach(), (), 4, *how, "displacement", ""),
         (ops.radiograph, noise(1, 4, 5, 6), poses.clone().requires_grad_(), R._key),
         (ops.radiograph_transpose, noise(1, 2, 5, 9), poses, R._key, (1, 4, 5, 6)),
         (ops.radiograph_gradient, noise(1, 4, 5, 6).detach(), poses, noise(1, 2, 5, 9).detach(), R._key),

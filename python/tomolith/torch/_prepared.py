@@ -6,7 +6,7 @@ PyTorch's dispatcher is slow enough by itself, and converting the arguments afre
 import functools
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,8 +16,7 @@ from .._families import DEFAULT_STREAM
 from .._library import Function, Message, c, exception
 from .._view import HOST, Shape, View, packed_strides
 
-Ready = Callable[[Sequence[Any]], Tensor]
-"""From a call's tensors to its result."""
+Result = TypeVar("Result")
 
 RESULT = -1
 _MOST_KEPT = 64
@@ -45,13 +44,13 @@ class Prepared:
     def __init__(self, context: Context, shape: Shape, dtype: torch.dtype) -> None:
         self._context, self._message = context, Message()
         self._shape, self._dtype = tuple(shape), dtype
-        self._arrays: list[tuple[c.tl_array, int, int]] = []
+        self._arrays: list[tuple[c.tl_array, int]] = []
         self._steps: list[tuple[Callable[[], int], Any]] = []
 
     def array(self, index: int, outline: View) -> Any:
-        """A tl_array that lies `outline.data` bytes into the input `index`, or into the RESULT."""
+        """A tl_array for the input `index`, or for the RESULT."""
         pointer = outline._as_parameter_
-        self._arrays.append((pointer.contents, index, outline.data))
+        self._arrays.append((pointer.contents, index))
         return pointer
 
     def add(self, function: Function, *arguments: Any) -> None:
@@ -59,28 +58,34 @@ class Prepared:
 
     def __call__(self, inputs: Sequence[Any]) -> Tensor:
         result: Tensor = inputs[0].new_empty(self._shape, dtype=self._dtype)
-        context, tensors, stream = self._context, (*inputs, result), OWN_STREAM
+        self.run((*inputs, result))
+        return result
+
+    def run(self, tensors: Sequence[Any]) -> None:
+        context, stream = self._context, OWN_STREAM
         if (device := context.device) != HOST:
             stream = _current_stream(device, torch.accelerator.current_stream(device).stream_id)
         outer = context.enter(stream)
         try:
-            for array, index, skip in self._arrays:
-                array.data = tensors[index].data_ptr() + skip
+            for array, index in self._arrays:
+                array.data = tensors[index].data_ptr()
             for step, _ in self._steps:
                 if status := step():
                     raise exception(status, self._message)
         finally:
             context.leave(outer)
-        return result
 
 
-class Calls(dict[Any, Ready]):
-    def run(self, inputs: Sequence[Any], prepare: Callable[..., Ready], *settings: Any) -> Tensor:
+class Calls(dict[Any, Callable[[Sequence[Any]], Any]]):
+    def run(
+        self, inputs: Sequence[Any], prepare: Callable[..., Callable[[Sequence[Any]], Result]], *settings: Any
+    ) -> Result:
         """Calls prepare(*inputs, *settings), unless it has had their like. An input may be None."""
         layouts = [x is None or (x.shape, x.stride(), x.dtype, x.get_device()) for x in inputs]
         key = prepare, settings, os.getpid(), *layouts
         if known := self.get(key):
-            return known(inputs)
+            result: Result = known(inputs)
+            return result
         prepared = prepare(*inputs, *settings)
         result = prepared(inputs)  # first, so that its plan has all the memory that it needs
         if len(self) >= _MOST_KEPT:

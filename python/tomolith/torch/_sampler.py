@@ -7,24 +7,34 @@ import torch
 from torch import Tensor
 
 from ._operator import check_real, floats, floats_beside, typed_for
-from ._sampler_batches import DISPLACEMENT, How, holds_labels
+from ._sampler_batches import DISPLACEMENT, PYTORCH, How, is_nearest
 from ._sampler_operators import read
+
+_READ_AS_THEY_ARE = torch.float32, torch.float16, torch.bfloat16
+_MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
+_PADDINGS = {"zeros": "constant", "border": "clamp", "reflection": "reflect"}
 
 
 def _images(image: Tensor, how: How) -> Tensor:
-    if isinstance(image, Tensor) and holds_labels(image, how):
-        images = image.to(torch.uint8) if image.dtype == torch.bool else image
-    else:
-        images = floats(image, "image")
-    if not 3 <= images.ndim <= 5:
+    """Integers are read by nearest as they are, since float32 cannot hold them all."""
+    check_real(image, "image")
+    if not 3 <= image.ndim <= 5:
         raise ValueError(
-            f"the shape of the image is {tuple(images.shape)}, but must be (batch, channels) and 1 to 3 more"
+            f"the shape of the image is {tuple(image.shape)}, but must be (batch, channels) and 1 to 3 more"
         )
-    return images
+    if image.dtype in _READ_AS_THEY_ARE:
+        return image
+    if is_nearest(how) and not image.is_floating_point():
+        return image.to(torch.uint8) if image.dtype == torch.bool else image
+    return floats(image, "image")
 
 
 def _typed_for(image: Tensor, values: Tensor) -> Tensor:
-    return typed_for(image, values) if values.is_floating_point() else values.to(image.dtype)
+    return (
+        values.to(image.dtype)
+        if image.dtype == torch.bool and values.dtype == torch.uint8
+        else typed_for(image, values)
+    )
 
 
 def _vectors(vectors: Tensor, images: Tensor, name: str) -> Tensor:
@@ -35,42 +45,55 @@ def _vectors(vectors: Tensor, images: Tensor, name: str) -> Tensor:
             f"the shape of the {name} is {tuple(vectors.shape)}, but for an image of {tuple(images.shape)}, "
             f"whose first axes are a batch and channels, it must be (batch, ..., {dimensions})"
         )
+    if vectors.dtype == images.dtype and vectors.is_floating_point() and vectors.device == images.device:
+        return vectors
     return floats_beside(vectors, images)
 
 
-def _read(
-    images: Tensor,
-    vectors: Tensor | None,
-    matrices: Tensor | None,
-    shape: Sequence[int],
-    how: How,
-) -> Tensor:
-    """Broadcasts the batch."""
-    batch = images.shape[0]
-    if (vectors is None or vectors.shape[0] == batch) and (matrices is None or matrices.shape[0] == batch):
-        return read(images, vectors, matrices, shape, *how)
-    counts = [given.shape[0] for given in (images, vectors, matrices) if given is not None]
+def _matrices(matrix: Tensor, images: Tensor, axes: int) -> Tensor:
+    wanted = images.ndim - 2, axes + 1
+    check_real(matrix, "matrix")
+    if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
+        raise ValueError(
+            f"the shape of the matrix is {tuple(matrix.shape)}, but must be {wanted}, or a batch of those"
+        )
+    matrix = floats_beside(matrix, matrix if matrix.is_cpu else images)
+    return matrix if matrix.ndim == 3 else matrix[None]
+
+
+def _check_batches(*tensors: Tensor | None) -> None:
+    counts = [given.shape[0] for given in tensors if given is not None]
     several = [count for count in counts if count != 1]
     if any(count != several[0] for count in several):
         raise ValueError(f"the image and its positions have batches of {counts}: each must be the same, or 1")
-    if all(count == 1 for count in counts[1:]):  # channels share their positions' work
-        values = read(images.flatten(0, 1)[None], vectors, matrices, shape, *how)
-        values = values.view(*images.shape[:2], *values.shape[2:])
-    else:
-        whole, *positions = (
-            None if given is None else given.expand(several[0], *given.shape[1:])
-            for given in (images, vectors, matrices)
-        )
-        values = read(whole, *positions, shape, *how)
-    return values
 
 
-def _read_points(images: Tensor, points: Tensor, how: How) -> Tensor:
+def _read_points(image: Tensor, given: Tensor, name: str, how: How) -> Tensor:
+    images = _images(image, how)
+    points = _vectors(given, images, name)
+    if points.shape[0] != images.shape[0]:
+        _check_batches(images, points)
     if 3 <= points.ndim <= 5:
-        return _read(images, points, None, (), how)
+        return _typed_for(image, read(images, points, None, (), *how))
     batch, *shape, dimensions = points.shape
-    values = _read(images, points.reshape(batch, math.prod(shape), dimensions), None, (), how)
-    return values.view(*values.shape[:2], *shape)
+    values = read(images, points.reshape(batch, math.prod(shape), dimensions), None, (), *how)
+    return _typed_for(image, values.view(*values.shape[:2], *shape))
+
+
+def grid_sample(
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """torch.nn.functional.grid_sample, with "bicubic" for volumes too, and derivatives of every order."""
+    for name, word, known in ("mode", mode, _MODES), ("padding_mode", padding_mode, _PADDINGS):
+        if word not in known:
+            raise ValueError(f"{name} is {word!r}, but must be one of {', '.join(known)}")
+    boundary = "mirror" if align_corners and padding_mode == "reflection" else _PADDINGS[padding_mode]
+    coordinates = PYTORCH + ("aligned" if align_corners else "normalized")
+    return _read_points(input, grid, "grid", (_MODES[mode], boundary, 0.0, coordinates, ""))
 
 
 def sample(
@@ -87,11 +110,9 @@ def sample(
     An image may also have one or two dimensions, and either batch may be 1. Points are x first. In
     "normalized" coordinates, -1 and 1 are the image's outer faces, as in grid_sample.
     """
-    how = interpolation, boundary, float(fill), coordinates
     if coordinates not in ("index", "normalized"):
         raise ValueError(f"coordinates is {coordinates!r}, but must be index or normalized")
-    images = _images(image, how)
-    return _typed_for(image, _read_points(images, _vectors(points, images, "points"), how))
+    return _read_points(image, points, "points", (interpolation, boundary, float(fill), coordinates, ""))
 
 
 def resample(
@@ -110,7 +131,7 @@ def resample(
     2 x 3 and 2. `shape` leaves out the batch and channels; by default it is the displacement's, or else
     the image's.
     """
-    how = interpolation, boundary, float(fill), DISPLACEMENT
+    how = interpolation, boundary, float(fill), DISPLACEMENT, ""
     images = _images(image, how)
     field = None if displacement is None else _vectors(displacement, images, "displacement")
     lengths = tuple(shape if shape is not None else images.shape[2:] if field is None else field.shape[1:-1])
@@ -121,15 +142,6 @@ def resample(
             f"the output's shape is {lengths}, but must have 1 to 3 axes, and be the displacement's"
         )
     shape = () if shape is None else lengths
-    if matrix is None:
-        return _typed_for(image, _read(images, field, None, shape, how))
-    wanted = images.ndim - 2, len(lengths) + 1
-    check_real(matrix, "matrix")
-    if matrix.ndim > 3 or matrix.shape[-2:] != wanted:
-        raise ValueError(
-            f"the shape of the matrix is {tuple(matrix.shape)}, but must be {wanted}, or a batch of those"
-        )
-    matrix = floats_beside(matrix, matrix if matrix.is_cpu else images)
-    if images.shape[0] == 1 and (field is None or field.shape[0] == 1) and matrix.ndim == 2:
-        return _typed_for(image, read(images, field, matrix, shape, *how))
-    return _typed_for(image, _read(images, field, matrix if matrix.ndim == 3 else matrix[None], shape, how))
+    matrices = None if matrix is None else _matrices(matrix, images, len(lengths))
+    _check_batches(images, field, matrices)
+    return _typed_for(image, read(images, field, matrices, shape, *how))

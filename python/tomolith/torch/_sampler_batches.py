@@ -1,180 +1,171 @@
-"""The sampler's read, its adjoint and its gradient, for batches of images.
+"""tl_grid_sample and its gradients, on tensors.
 
-Images are (batch, channels, ...) in float32, or for a nearest read in an integer type.
-`vectors` are points of (batch, ..., dimensions), or
-displacements, or None. Matrices are (batch, dimensions, output axes + 1), on the host or beside the images,
-or None for the identity. For a batch of one, they may lack its axis.
+Images are (batch, channels, ...) in a float of 32 or 16 bits, or for a nearest read in an integer type.
+`vectors` are points of (batch, ..., dimensions), or displacements, or None. Matrices are (batch, dimensions,
+output axes + 1), on the host or beside the images, or None for the identity. Any of those batches may be 1.
 """
 
-from collections.abc import Iterator, Sequence
+import ctypes
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _affine, _sampler
-from .._call import Call, Plans
-from .._context import Context, Plan
-from .._library import c
+from .. import _sampler
+from .._call import Call
+from .._library import Function, c
 from .._view import Shape, View
-from ._operator import check_floats, place_of
-from ._prepared import RESULT, Calls, Prepared, Ready, outline_of, packed_outline
+from ._operator import place_of
+from ._prepared import Calls, Prepared, outline_of
 
-MOST_CHANNELS: int = c.TL_MAX_CHANNELS
-DISPLACEMENT = "displacement"
-How = tuple[str, str, float, str]
-"""The interpolation, the boundary, the fill, and the points' coordinates or else DISPLACEMENT."""
+DISPLACEMENT, PYTORCH = "displacement", "pytorch "
+How = tuple[str, str, float, str, str]
+"""The interpolation, the boundary, the fill, the coordinates, and a letter for each derivative: "xxz".
 
-_KEPT_SHAPES = 16
-_plans: dict[Any, Plans[Plan]] = {}
-_in_graphs: set[Plan] = set()  # whose scratch memory a CUDA graph may use at any time
+Coordinates that start with PYTORCH bring the rules of its grid_sample.
+"""
+
+IMAGES, VECTORS, MATRICES = 1, 2, 4  # the bits of the gradients that are wanted
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 calls = Calls()
-_ARRAY, _VECTORS, _MATRICES, _WEIGHTS = range(4)  # the inputs of a Batch
 
 
-def holds_labels(image: Tensor, how: How) -> bool:
-    """Integers are read by nearest as they are, since float32 cannot hold them all."""
-    return how[0].lower() == "nearest" and not image.is_floating_point() and not image.is_complex()
+def is_nearest(how: How) -> bool:
+    return how[0].lower() == "nearest"
 
 
-def _plan_for(like: Tensor, shape: Shape, how: How) -> Plan:
-    """A new kind of call may move a plan's scratch memory, so it leaves those of finished graphs alone."""
-    interpolation, boundary, fill, _ = how
-
-    def make(context: Context) -> Plan:
-        plan = Plan(context, c.tl_sampler_free)
-        options = c.tl_sampler_options(**_sampler.reading(interpolation, boundary), channels=True, fill=fill)
-        c.tl_sampler_create(context, packed_outline(like, shape, like.dtype), options, plan.address)
-        return plan
-
-    key = shape, like.dtype, like.get_device(), interpolation, boundary, repr(fill)
-    plans = _plans.get(key)
-    if plans is None and len(_plans) >= _KEPT_SHAPES:
-        _plans.clear()
-        calls.clear()
-    if plans is None or (plans.all() & _in_graphs and not torch.cuda.is_current_stream_capturing()):
-        plans = _plans[key] = Plans()
-    return plans.get(Call(like, **place_of(like)), make)
+def _uses_spline(how: How) -> bool:
+    return how[0].lower() == "cubic" and not how[3].startswith(PYTORCH)
 
 
-def _item(whole: View, item: int) -> View:
-    part = whole.part(0, item, 1)
-    return part.laid_out(part.shape[1:], part.strides[1:])
+def empty_values(images: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Tensor:
+    """An empty `shape` is the vectors', or else the images'. The dispatcher passes lengths slowly."""
+    batch = images.shape[0]
+    for given in (vectors, matrices):
+        batch = batch if given is None or given.shape[0] == 1 else given.shape[0]
+    lattice = shape or (images.shape[2:] if vectors is None else vectors.shape[1:-1])
+    as_pytorch = how[3].startswith(PYTORCH) and not how[4] and vectors.dtype == images.dtype
+    dtype = images.dtype if as_pytorch or not images.is_floating_point() else torch.float32
+    return images.new_empty((batch, images.shape[1], *lattice), dtype=dtype)
 
 
-class Batch(Prepared):
-    """A call for each item and run of channels."""
+def empty_gradients(
+    images: Any, weights: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], wanted: int, *how: Any
+) -> tuple[Tensor, ...]:
+    """Those that are not wanted have no elements. An empty `shape` is the images'."""
+    batch, order = weights.shape[0], torch.contiguous_format
+    if images is not None and wanted & IMAGES and images.stride(1) == 1 and not _uses_spline(how):
+        order = _CHANNELS_LAST.get(images.ndim, order)
+    by_images = (shape or images.shape) if wanted & IMAGES else (0,)
+    return (
+        torch.empty(by_images, dtype=torch.float32, device=weights.device, memory_format=order),
+        weights.new_empty((batch, *vectors.shape[1:]) if wanted & VECTORS else 0, dtype=torch.float32),
+        weights.new_empty((batch, *matrices.shape[1:]) if wanted & MATRICES else 0, dtype=torch.float64),
+    )
+
+
+def _outline(tensor: Tensor) -> View:
+    return outline_of(tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor)
+
+
+class _Batch(Prepared):
+    """The function's arrays are `tensors` and then `results`, which each call makes anew."""
 
     def __init__(
-        self, array: Tensor, vectors: Any, matrices: Any, image_shape: Shape, result: View, how: How
+        self,
+        function: Function,
+        matrices: Any,
+        tensors: Sequence[Any],
+        results: Sequence[Tensor],
+        how: How,
+        repeatable: bool,
     ) -> None:
-        self._items, self._channels, *lengths = image_shape
-        self._width = -(self._channels // (self._channels // -MOST_CHANNELS))  # of the fewest equal runs
-        self.plan = _plan_for(array, (self._width, *lengths), how)
-        super().__init__(self.plan.context, result.shape, getattr(torch, result.dtype))
-        self._vectors = None if vectors is None else outline_of(vectors)
-        self._points = None if how[3] == DISPLACEMENT else c.tl_sample_options(coordinates=how[3])
-        # To a gradient, points are displacements from where their coordinates are zero.
-        matrix, basis, halves = np.eye(3, 4), np.eye(3, 4), np.divide(lengths[::-1], 2)
-        if self._points:
-            matrix[:] = 0
-        if how[3] == "normalized":
-            matrix[: len(halves), 3] = halves - 0.5
-            basis[: len(halves)] *= halves[:, None]
-        self._maps = (c.tl_affine * self._items).from_buffer_copy(matrix.tobytes() * self._items)
-        self._basis = _affine.to_c(basis)
-        self._gpu_matrices = outline_of(matrices) if matrices is not None and matrices.is_cuda else None
-        self._host_matrices = None
-        if matrices is not None and not matrices.is_cuda:
-            maps, (rows, columns) = (
-                np.frombuffer(memoryview(self._maps)).reshape(-1, 3, 4),
-                matrices.shape[-2:],
+        first = results[0]
+        with Call(first, **place_of(first)) as context:
+            super().__init__(context, first.shape, first.dtype)
+            self._device = first.device
+            self._results = [(tuple(x.shape), x.stride(), x.dtype) for x in results]
+            every = (matrices, *tensors, *results)
+            matrix_array, *arrays = (
+                None if x is None or not x.numel() else self.array(index, _outline(x))
+                for index, x in enumerate(every)
             )
-            self._host_matrices = maps[:, :rows, : columns - 1], maps[:, :rows, 3]
+            interpolation, boundary, fill, coordinates, derivative = how
+            needed = ctypes.c_int64()
+            self._options = c.tl_grid_sample_options(
+                **_sampler.reading(interpolation, boundary),
+                coordinates=coordinates.removeprefix(PYTORCH),
+                fill=fill,
+                matrices=matrix_array,
+                derivative=[derivative.count(axis) for axis in "xyz"],
+                pytorch=coordinates.startswith(PYTORCH),
+                bfloat16=any(x is not None and x.dtype == torch.bfloat16 for x in every),
+                repeatable=repeatable,
+                needed_bytes=ctypes.addressof(needed),
+            )
+            function(context, *arrays, self._options)
+        self._options.needed_bytes = None
+        self._options.workspace_bytes = self._bytes = needed.value
+        self.add(function, context, *arrays, self._options)
 
-    def __call__(self, inputs: Sequence[Any]) -> Tensor:
-        with self.plan.context.lock:
-            if self._host_matrices:
-                given, (linear, shifts) = inputs[_MATRICES].numpy(force=True), self._host_matrices
-                linear[:], shifts[:] = given[..., :-1], given[..., -1]
-            result = super().__call__(inputs)
-        if result.is_cuda and torch.cuda.is_current_stream_capturing():
-            _in_graphs.add(self.plan)
-        return result
+    def results_of(self, inputs: Sequence[Any]) -> tuple[Tensor, ...]:
+        results = [
+            torch.empty_strided(shape, strides, dtype=dtype, device=self._device)
+            for shape, strides, dtype in self._results
+        ]
+        if self._bytes:
+            # From PyTorch's allocator, which keeps it for the stream, and for a graph that is recorded.
+            workspace = results[0].new_empty(self._bytes, dtype=torch.uint8)
+            with self._context.lock:
+                self._options.workspace = workspace.data_ptr()
+                self.run((*inputs, *results))
+        else:
+            self.run((*inputs, *results))
+        return tuple(results)
 
-    def runs(self, *operands: tuple[int, View]) -> Iterator[Any]:
-        """Gives the item and a tl_array for each operand. The last run may overlap the one before."""
-        for item in range(self._items):
-            for first in range(0, self._channels, self._width):
-                run = min(first, self._channels - self._width), self._width
-                yield (
-                    item,
-                    *[self.array(index, _item(whole, item).part(0, *run)) for index, whole in operands],
-                )
 
-    def _vectors_of(self, item: int) -> Any:
-        return self._vectors and self.array(_VECTORS, _item(self._vectors, item))
+def _on_the_spline(images: Any, how: How) -> Any:
+    if images is None or not _uses_spline(how):
+        return images
+    return (images.float() if images.dtype == torch.bfloat16 else images).contiguous()
 
-    def _positions(self, item: int) -> c.tl_resample_options:
-        options = c.tl_resample_options(
-            matrix=self._maps[item], displacement=self._vectors_of(item), displacement_to_index=self._basis
+
+def _reading(matrices: Any, images: Tensor, vectors: Any, shape: Shape, how: How) -> Any:
+    values = empty_values(images, vectors, matrices, shape, *how)
+    if not values.numel():
+        return lambda inputs: (torch.empty_like(values),)
+    return _Batch(c.tl_grid_sample, matrices, (images, vectors), (values,), how, False).results_of
+
+
+def read_kernel(images: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], *how: Any) -> Any:
+    return calls.run((matrices, _on_the_spline(images, how), vectors), _reading, tuple(shape), how)[0]
+
+
+def _differentiating(
+    matrices: Any,
+    images: Any,
+    vectors: Any,
+    weights: Tensor,
+    shape: Shape,
+    wanted: int,
+    how: How,
+    repeatable: bool,
+) -> Any:
+    results = empty_gradients(images, weights, vectors, matrices, shape, wanted, *how)
+    return _Batch(
+        c.tl_grid_sample_gradients, matrices, (images, vectors, weights), results, how, repeatable
+    ).results_of
+
+
+def gradients_kernel(
+    images: Any, weights: Tensor, vectors: Any, matrices: Any, shape: Sequence[int], wanted: int, *how: Any
+) -> Any:
+    if not weights.numel():
+        return tuple(
+            x.zero_() for x in empty_gradients(images, weights, vectors, matrices, shape, wanted, *how)
         )
-        if whole := self._gpu_matrices:
-            options.gpu_matrix = self.array(_MATRICES, _item(whole, item) if len(whole.shape) == 3 else whole)
-        return options
-
-    def add_read(self, item: int, values: Any) -> None:
-        if self._points:
-            self.add(c.tl_sample, self.plan, self._vectors_of(item), values, self._points)
-        else:
-            self.add(c.tl_resample, self.plan, values, self._positions(item))
-
-    def add_adjoint(self, item: int, values: Any, image: Any) -> None:
-        if self._points:
-            self.add(c.tl_sample_transpose, self.plan, self._vectors_of(item), values, image, self._points)
-        else:
-            self.add(c.tl_resample_transpose, self.plan, values, image, self._positions(item))
-
-    def add_gradient(self, item: int, weights: Any, by_matrix: Any, by_vectors: Any) -> None:
-        self.add(c.tl_resample_gradient, self.plan, weights, by_matrix, by_vectors, self._positions(item))
-
-
-def result_shape(array: Tensor, vectors: Any, shape: Sequence[int]) -> Shape:
-    """An empty `shape` is the vectors', or else the array's. The dispatcher passes lengths slowly."""
-    return (*array.shape[:2], *(shape or (array.shape[2:] if vectors is None else vectors.shape[1:-1])))
-
-
-def reading(images: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Ready:
-    if 0 in (whole := result_shape(images, vectors, shape)):
-        return lambda inputs: inputs[_ARRAY].new_empty(whole)
-    if not holds_labels(images, how):
-        check_floats(images)
-    result = packed_outline(images, whole, images.dtype)
-    batch = Batch(images, vectors, matrices, images.shape, result, how)
-    for item, image, values in batch.runs((_ARRAY, outline_of(images)), (RESULT, result)):
-        batch.add(c.tl_sampler_update, batch.plan, image)
-        batch.add_read(item, values)
-    return batch
-
-
-def adjoint(values: Tensor, vectors: Any, matrices: Any, shape: Shape, how: How) -> Batch:
-    result = packed_outline(values, (*values.shape[:2], *shape))
-    batch = Batch(values, vectors, matrices, result.shape, result, how)
-    for item, *arrays in batch.runs((_ARRAY, outline_of(values)), (RESULT, result)):
-        batch.add_adjoint(item, *arrays)
-    return batch
-
-
-def differentiating(
-    images: Tensor, vectors: Any, matrices: Any, weights: Tensor, by_matrices: bool, how: How
-) -> Batch:
-    """For one run of channels."""
-    wanted = ((len(images), 3, 4), torch.float64) if by_matrices else (tuple(vectors.shape), torch.float32)
-    result = packed_outline(images, *wanted)
-    batch = Batch(images, vectors, matrices, images.shape, result, how)
-    for item, image, its_weights in batch.runs((_ARRAY, outline_of(images)), (_WEIGHTS, outline_of(weights))):
-        gradient = batch.array(RESULT, _item(result, item))
-        batch.add(c.tl_sampler_update, batch.plan, image)
-        batch.add_gradient(item, its_weights, *((gradient, None) if by_matrices else (None, gradient)))
-    return batch
+    inputs = matrices, _on_the_spline(images, how), vectors, weights
+    return calls.run(
+        inputs, _differentiating, tuple(shape), wanted, how, torch.are_deterministic_algorithms_enabled()
+    )
