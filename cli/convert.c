@@ -32,7 +32,8 @@ static tl_status parse(cli_run *run, convert_job *job)
     const cli_usage usage = {
         .operand = "INPUT",
         .details = "INPUT is an array, a folder of images or DICOM files, or a quoted pattern. OUT ends in\n"
-                   ".nii, .nii.gz, .nrrd, .nhdr, .mha, .mhd, .tif, .h5, .npy or .raw.",
+                   ".nii, .nii.gz, .nrrd, .nhdr, .mha, .mhd, .tif, .h5, .zarr, .mrc, .vgi, .npy or .raw,\n"
+                   "or in ####.dcm for a DICOM series.",
         .example = "tomolith convert dicom_folder -o ct.nrrd",
         .flags = flags,
         .flag_count = COUNT_OF(flags),

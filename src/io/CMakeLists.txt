@@ -34,12 +34,14 @@ add_io_sources(
     transform/save.c
     formats/annotations.c formats/csv.c formats/header_text.c formats/npy.c formats/raw.c
     formats/dicom/file.c formats/dicom/pixels.c formats/dicom/series.c formats/dicom/stack.c
-    formats/dicom/runs.c
+    formats/dicom/radiographs.c formats/dicom/runs.c formats/dicom/write.c
+    formats/mrc_read.c formats/mrc_write.c formats/vgi.c formats/zeiss/file.c formats/zeiss/ole.c
     preview/contact_sheet.c reader_cache.c
     preview/canvas.c preview/from_file.c preview/convergence_plot.c preview/preview.c preview/scan_plot.c preview/upright.c
     scan/angle_list.c scan/dataset.c scan/geometry.c scan/number_text.c scan/pose_list.c scan/shift_list.c
     scan/save.c scan/scan_inputs.c scan/settings.c scan/stored.c scan/table.c scan/titled_table.c scan/titles.c
-    vendor/connected.c vendor/gantry.c vendor/images.c vendor/vendor.c)
+    vendor/connected.c vendor/c_arm.c vendor/gantry.c vendor/images.c vendor/imod.c vendor/own_geometry.c vendor/tescan.c vendor/vendor.c
+    vendor/zeiss.c)
 
 add_optional_format(TIFF libtiff-4 formats/imagej.c formats/tiff.c formats/tiff_axes.c formats/tiff_page.c
     formats/tiff_read.c formats/tiff_write.c)

@@ -102,6 +102,27 @@ static const tl_format FORMATS[] = {
 #endif
     },
     {.name = "BMP", .extensions = "bmp", .open_reader = tl_bmp_open},
+    {.name = "MRC",
+     .extensions = TL_TILT_SERIES_EXTENSIONS " rec",
+     .open_reader = tl_mrc_open,
+     .start_writer = tl_mrc_start,
+     .complete_file = tl_mrc_complete,
+     .is_bare = true,
+     .is_upright = true},
+    {.name = "VGStudio",
+     .extensions = "vgi",
+     .start_writer = tl_vgi_start,
+     .is_bare = true,
+     .is_upright = true},
+    {.name = "Zeiss",
+     .extensions = "txrm txm xrm",
+     .open_reader = tl_zeiss_open,
+     .open_scan = tl_zeiss_open_scan},
+    {.name = "DICOM",
+     .extensions = TL_DICOM_EXTENSIONS,
+     .start_writer = tl_dicom_start,
+     .writes_series = true,
+     .needs_identity = true},
 };
 
 const char *tl_find_dataset_colon(const char *path)
@@ -143,9 +164,6 @@ static tl_status find(const char *path, const char *name, const tl_format **form
 
 tl_status tl_find_output_format(const char *path, const tl_format **format, tl_error *error)
 {
-    if (tl_has_extension(path, TL_DICOM_EXTENSIONS))
-        return TL_FAIL(error, TL_ERROR_INPUT,
-                       "%s: DICOM files are read but not written, so use .nii.gz, .nrrd or .mha", path);
     TL_TRY(find(path, path, format, error));
     if ((*format)->start_writer) return TL_OK;
     return TL_FAIL(error, TL_ERROR_INPUT, "%s: %s files are read but not written, so use .png or .tif", path,

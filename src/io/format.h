@@ -37,18 +37,22 @@ typedef tl_status tl_start_writer_function(tl_writer *writer, tl_error *error);
 
 typedef struct tl_format {
     const char *name, *extensions;
-    tl_open_reader_function *open_reader;   /* or NULL */
-    tl_start_writer_function *start_writer; /* or NULL; both are if the build lacks the format's library */
-    tl_open_scan_function *open_scan;       /* or NULL */
-    bool writes_series;                     /* its file is whole as soon as the last frame is written */
-    bool is_folder;                         /* its writer gets an open draft, in place of an open output */
+    tl_open_reader_function *open_reader;    /* or NULL */
+    tl_start_writer_function *start_writer;  /* or NULL; both are if the build lacks the format's library */
+    tl_open_scan_function *open_scan;        /* or NULL */
+    tl_start_writer_function *complete_file; /* adds what follows from all the frames, in any run; or NULL */
+    bool writes_series;                      /* its file is whole as soon as the last frame is written */
+    bool is_folder;                          /* its writer gets an open draft, in place of an open output */
     bool writes_channels, writes_time, compresses;
-    bool is_bare; /* it has no room for a value scale */
+    bool is_bare;        /* it has no room for a value scale */
+    bool is_upright;     /* it states a grid, but has no room for a direction */
+    bool needs_identity; /* the writer's */
 } tl_format;
 
 #define TL_TIFF_EXTENSIONS "tif tiff btf tf8"
 #define TL_JPEG_EXTENSIONS "jpg jpeg jpe jfif"
 #define TL_DICOM_EXTENSIONS "dcm dicom ima"
+#define TL_TILT_SERIES_EXTENSIONS "mrc mrcs st ali"
 #define TL_RAW_EXTENSIONS "raw bin"
 
 tl_status tl_find_input_format(const char *path, const tl_format **format, tl_error *error);
@@ -57,7 +61,7 @@ tl_status tl_find_output_format(const char *path, const tl_format **format, tl_e
 /* Whether the extension is that of a format in the table. */
 bool tl_names_format(const char *path);
 
-/* DICOM is known by its contents, and is only read. `path` is a file, a folder without TIFF files or a
+/* DICOM is read by its contents. `path` is a file, a folder without TIFF files or a
  * pattern, and may end in a colon and the number of a series. */
 tl_status tl_names_dicom(const char *path, bool *found, tl_error *error);
 tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error);
@@ -74,4 +78,6 @@ tl_start_writer_function tl_npy_start, tl_raw_start, tl_tiff_start, tl_hdf5_star
 tl_open_reader_function tl_nifti_open, tl_nrrd_open, tl_metaimage_open, tl_zarr_open;
 tl_start_writer_function tl_nifti_start, tl_nrrd_start, tl_metaimage_start, tl_csv_start, tl_zarr_start;
 tl_open_reader_function tl_png_open, tl_jpeg_open, tl_bmp_open;
-tl_open_scan_function tl_hdf5_open_scan;
+tl_open_reader_function tl_mrc_open, tl_zeiss_open;
+tl_start_writer_function tl_mrc_start, tl_mrc_complete, tl_vgi_start, tl_dicom_start;
+tl_open_scan_function tl_hdf5_open_scan, tl_zeiss_open_scan;

@@ -34,7 +34,7 @@ static tl_status doom(guard *self, const char *path, tl_error *error)
 static tl_status doom_detached_data(guard *self, tl_error *error)
 {
     static const char *const SUFFIXES[] = {".raw", ".raw.gz", ".zraw"};
-    for (size_t i = 0; i < TL_COUNT_OF(SUFFIXES) && tl_has_extension(self->output, "nhdr mhd"); i++) {
+    for (size_t i = 0; i < TL_COUNT_OF(SUFFIXES) && tl_has_extension(self->output, "nhdr mhd vgi"); i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s%s", self->output, SUFFIXES[i]);
         TL_TRY(doom(self, path, error));

@@ -37,10 +37,9 @@ static tl_status open_member(const tl_writer *series, int64_t index, tl_writer *
     options.recipe = series->recipe;
     tl_affine slice = series->placement;
     tl_affine_set_column(&slice, 3, tl_affine_point(&slice, (tl_vector){0, 0, (double)index}));
-    if (series->has_grid) options.placement = &slice;
+    options.placement = &slice;
     const member_names names = names_of(series, index);
-    const int64_t shape[3] = {1, series->shape[1], series->shape[2]};
-    return tl_writer_open_one(names.final, names.waiting, series->type, shape, &options, member, error);
+    return tl_writer_open_member(series, index, names.final, names.waiting, &options, member, error);
 }
 
 typedef struct job {

@@ -7,14 +7,18 @@
 #include "io/names.h"
 #include "io/path.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 /* How a writer is opened, beyond its public options. */
 typedef struct manner {
     tl_draft_role role;
     bool may_be_series;
-    const char *temporary; /* of a member of a series */
+    const char *temporary;   /* of a member of a series */
+    const tl_writer *series; /* likewise */
+    int64_t index;
 } manner;
 
 /* What a draft was begun for. */
@@ -66,12 +70,35 @@ static tl_status refuse_sequential(const tl_writer *writer, tl_error *error)
                    writer->name);
 }
 
+/* A random UUID, of version 4. */
+static tl_status make_identity(tl_writer *writer, tl_error *error)
+{
+    uint8_t *bytes = writer->identity.bytes;
+    if (getentropy(bytes, sizeof writer->identity) != 0)
+        return tl_write_failure(writer->name, strerror(errno), error);
+    bytes[6] = (bytes[6] & 0x0F) | 0x40;
+    bytes[8] = (bytes[8] & 0x3F) | 0x80;
+    return TL_OK;
+}
+
+/* Every run and process that writes into a draft must use the same. */
+static tl_status share_identity(tl_writer *writer, tl_error *error)
+{
+    static const char NOTE[] = "identity";
+    const tl_draft *draft = &writer->draft;
+    if (!draft->reopened)
+        return tl_draft_save(draft, NOTE, &writer->identity, sizeof writer->identity, error);
+    if (tl_draft_load(draft, NOTE, &writer->identity, sizeof writer->identity) || draft->whole) return TL_OK;
+    return tl_write_failure(writer->name, "its draft is damaged", error);
+}
+
 static tl_status start_in_draft(tl_writer *writer, const tl_format *format, tl_draft_role role,
                                 bool is_series, tl_error *error)
 {
     TL_TRY(tl_draft_open(writer->name, role, &writer->draft, error));
     if (writer->draft.reopened) TL_TRY(recall_layout(writer, error));
     if (role == TL_DRAFT_JOIN && !writer->draft.reopened) return refuse_sequential(writer, error);
+    if (format->needs_identity) TL_TRY(share_identity(writer, error));
     TL_TRY(is_series           ? tl_start_series(writer, error)
            : format->is_folder ? format->start_writer(writer, error)
                                : start_drafted_file(writer, format, error));
@@ -98,8 +125,21 @@ static tl_status start(tl_writer *writer, const char *path, const tl_value_range
     if (writer->compress && !format->compresses)
         return TL_FAIL(error, TL_ERROR_INPUT,
                        "%s: %s is not written compressed, so use .nii.gz, .nrrd or .mha", path, format->name);
+    if (format->is_upright && !tl_affine_is_upright(&writer->placement))
+        return TL_FAIL(
+            error, TL_ERROR_INPUT,
+            "%s: %s has no room for a direction other than +x, +y and +z, so resample the volume first", path,
+            format->name);
+    writer->format = format;
     writer->name = tl_new_text(error, "%s", path);
     if (!writer->name) return TL_ERROR_MEMORY;
+    if (how.series) {
+        writer->index = how.index;
+        writer->identity = how.series->identity;
+        writer->has_grid = how.series->has_grid; /* it has its place in the default grid either way */
+    } else if (format->needs_identity) {
+        TL_TRY(make_identity(writer, error));
+    }
     TL_TRY(tl_writer_fit_scale(writer, range, !format->is_bare, error));
     const bool is_series =
         how.may_be_series && format->writes_series && tl_find_number_mark(tl_base_name(path));
@@ -216,10 +256,19 @@ tl_status tl_writer_open_shared(const char *path, tl_type type, const int64_t sh
                        error);
 }
 
-tl_status tl_writer_open_one(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
+tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
                              const tl_writer_options *options, tl_writer **writer, tl_error *error)
 {
-    return open_writer(path, type, shape, options, (manner){.temporary = temporary}, writer, error);
+    return open_writer(path, type, shape, options, (manner){0}, writer, error);
+}
+
+tl_status tl_writer_open_member(const tl_writer *series, int64_t index, const char *path,
+                                const char *temporary, const tl_writer_options *options, tl_writer **writer,
+                                tl_error *error)
+{
+    const int64_t shape[3] = {1, series->shape[1], series->shape[2]};
+    return open_writer(path, series->type, shape, options,
+                       (manner){.temporary = temporary, .series = series, .index = index}, writer, error);
 }
 
 tl_status tl_check_grid_of_array(const tl_grid *grid, const int64_t shape[3], tl_error *error)

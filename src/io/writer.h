@@ -30,7 +30,12 @@ typedef struct tl_layout {
     int64_t brick[3]; /* or zeros, for frames end to end */
 } tl_layout;
 
+typedef struct tl_uuid {
+    uint8_t bytes[16];
+} tl_uuid;
+
 struct tl_writer {
+    const struct tl_format *format;
     const tl_writer_kind *kind;
     void *state; /* the kind's own */
     char *name;
@@ -52,6 +57,8 @@ struct tl_writer {
     tl_output output; /* open before a format of one file starts */
     tl_draft draft;   /* open if the writer is shared, or has many files */
     tl_layout layout;
+    tl_uuid identity; /* tells it from every other output, where the format needs that; a series has one */
+    int64_t index;    /* in its series */
     tl_pool *pool;
     tl_inputs inputs; /* which may not change before the output is finished */
 };
@@ -113,10 +120,14 @@ tl_status tl_writer_sync(tl_writer *writer, tl_error *error);
 /* As tl_writer_free, but an unfinished draft stays, unless it is of no use to a later run. */
 void tl_writer_abandon(tl_writer *writer);
 
-/* As tl_writer_open, but a # in the name is only a character. A file of a series is written at `temporary`,
- * which is otherwise NULL, and left there by tl_writer_abandon. */
-tl_status tl_writer_open_one(const char *path, const char *temporary, tl_type type, const int64_t shape[3],
+/* As tl_writer_open, but a # in the name is only a character. */
+tl_status tl_writer_open_one(const char *path, tl_type type, const int64_t shape[3],
                              const tl_writer_options *options, tl_writer **writer, tl_error *error);
+
+/* The same for one frame of a series. It is written at `temporary`, and left there by tl_writer_abandon. */
+tl_status tl_writer_open_member(const tl_writer *series, int64_t index, const char *path,
+                                const char *temporary, const tl_writer_options *options, tl_writer **writer,
+                                tl_error *error);
 
 /* The `commit` of a format that has nothing to add after its last frame. */
 tl_status tl_commit_file(tl_writer *writer, tl_error *error);

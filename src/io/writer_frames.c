@@ -1,7 +1,6 @@
 /* What is done with an open writer. */
 #include "core/memory.h"
-#include "io/reader.h"
-#include "io/writer.h"
+#include "io/format.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -115,6 +114,7 @@ tl_status tl_writer_finish(tl_writer *writer, tl_error *error)
     TL_TRY(tl_writer_check_rounding(writer, error));
     TL_TRY(tl_inputs_check_unchanged(&writer->inputs, error));
     if (!writer->draft.whole) {
+        if (writer->format->complete_file) TL_TRY(writer->format->complete_file(writer, error));
         if (writer->kind->complete) TL_TRY(writer->kind->complete(writer, error));
         if (is_resumable(writer)) TL_TRY(tl_draft_save(&writer->draft, TL_DRAFT_WHOLE, "", 0, error));
     }

@@ -55,7 +55,7 @@ tl_status tl_save_canvas(const char *path, bool overwrite, const tl_canvas *canv
     tl_writer_options options = tl_writer_defaults();
     options.overwrite = overwrite;
     tl_writer *writer = NULL;
-    TL_TRY(tl_writer_open_one(path, NULL, picture.type, picture.shape, &options, &writer, error));
+    TL_TRY(tl_writer_open_one(path, picture.type, picture.shape, &options, &writer, error));
     tl_status status = tl_writer_append(writer, &picture, error);
     if (status == TL_OK) status = tl_writer_finish(writer, error);
     tl_writer_free(writer);

@@ -168,6 +168,7 @@ static tl_status load_settings(tl_dataset *self, const char *input, const char *
     } else {
         self->has_scan_file = false;
         settings->path = tl_new_text(error, "%s", input);
+        TL_TRY(tl_take_own_geometry(settings, settings->path, error));
     }
     tl_set_path(settings, TL_KEY_PROJECTIONS, tl_new_text(error, "%s", input));
     return settings->path && settings->of[TL_KEY_PROJECTIONS].path ? TL_OK : TL_ERROR_MEMORY;
@@ -204,13 +205,20 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
     TL_TRY(tl_override_settings(options, settings, error));
     tl_add_notes(&self->assumptions, &settings->notes);
     TL_TRY(open_data(self, options->projections_optional, error));
-    if (!self->has_scan_file && !self->data.is_scan && !tl_options_give_geometry(options))
+    if (!self->has_scan_file && !self->data.is_scan && !tl_has(settings, TL_KEY_BEAM) &&
+        !tl_options_give_geometry(options))
         return options->geometry_optional
                    ? TL_OK
                    : TL_FAIL(error, TL_ERROR_INPUT,
                              "%s is an array with no geometry, so give a scan file with it (--scan), or "
                              "--pixel and --range, and for a cone --source-to-axis and --source-to-detector",
                              input);
+    if (settings->nonlinear_values && !tl_has(settings, TL_KEY_VALUES) && !options->projections_optional)
+        return TL_FAIL(
+            error, TL_ERROR_INPUT,
+            "%s: its pixels are logarithmic or made for display, on a scale that it does not state; "
+            "convert them, or give values (--values) to take them as they are",
+            self->data.projections->name);
     TL_TRY(tl_check_written(settings, &self->data, error));
     TL_TRY(choose_axis(self, options, settings, error));
     self->asks_for_search = options->auto_axis_column || options->auto_roll || options->scan_file ||

@@ -3,6 +3,7 @@
 #include "core/array.h"
 #include "core/memory.h"
 #include "core/spelling.h"
+#include "io/format.h"
 #include "io/names.h"
 #include "io/path.h"
 #include "io/scan/stored.h"
@@ -336,16 +337,21 @@ tl_status tl_check_beam(const tl_settings *settings, tl_error *error)
 
 tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error)
 {
-    if (!tl_is_folder(path)) {
-        settings->path = tl_new_text(error, "%s", path);
-        if (!settings->path) return TL_ERROR_MEMORY;
-    } else {
-        TL_TRY(tl_find_vendor_file(path, &settings->path, error));
-        if (!settings->path)
-            return TL_FAIL(error, TL_ERROR_INPUT,
-                           "%s is a folder with no .xtekct, .pca, SkyScan .log or RTK .xml file", path);
-    }
+    if (tl_is_folder(path)) TL_TRY(tl_find_vendor_file(path, &settings->path, error));
+    if (!settings->path) settings->path = tl_new_text(error, "%s", path);
+    if (!settings->path) return TL_ERROR_MEMORY;
     if (tl_is_vendor_file(settings->path)) return tl_read_vendor_file(settings, error);
+    TL_TRY(tl_take_own_geometry(settings, path, error));
+    if (tl_has(settings, TL_KEY_BEAM)) return TL_OK;
+    if (tl_has_extension(path, "txrm " TL_TILT_SERIES_EXTENSIONS " " TL_DICOM_EXTENSIONS) &&
+        tl_path_exists(path))
+        return TL_FAIL(error, TL_ERROR_INPUT,
+                       "%s does not describe a whole scan, so it cannot stand for a scan file", path);
+    if (tl_is_folder(path))
+        return TL_FAIL(
+            error, TL_ERROR_INPUT,
+            "%s is a folder with no .xtekct, .pca, SkyScan .log, \"scan settings.txt\" or RTK .xml file",
+            path);
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
     tl_status status = tl_toml_parse(text, path, take_entry, settings, error);
@@ -362,6 +368,8 @@ tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *er
     const tl_setting *list = &settings->of[TL_KEY_LIST];
     if (tl_has(settings, TL_KEY_ANGLE_UNIT))
         tl_settle_angle_unit(settings, list->numbers, list->count, &settings->notes);
+    const char *given = settings->request.projections;
+    TL_TRY(tl_take_own_geometry(settings, given ? given : settings->of[TL_KEY_PROJECTIONS].path, error));
     return settings->request.gives_distances ? TL_OK : tl_check_beam(settings, error);
 }
 

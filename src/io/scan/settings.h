@@ -81,15 +81,16 @@ typedef struct tl_settings {
     bool lacks_projections;  /* a scanner's file names some, but none are there */
     bool knows_first_number; /* with which a scanner's images begin */
     int first_number;
-    double hardening[4]; /* a scanner's polynomial, as in tl_corrections */
+    bool nonlinear_values; /* the projections say that they are not intensities */
+    double hardening[4];   /* a scanner's polynomial, as in tl_corrections */
     int64_t hardening_terms;
     tl_notes notes;
     tl_notes unapplied; /* a scanner's settings that change its own picture, but not ours */
     tl_inputs inputs;   /* the files that they came from, beyond `path` and those that keys name */
 } tl_settings;
 
-/* `path` is a scan file, a scanner's file, or a folder with one of the latter. `settings` starts zeroed, but
- * for its request. Free it even if this fails. */
+/* `path` is a scan file, a scanner's file or its folder, or projections that describe their own scan.
+ * `settings` starts zeroed, but for its request. Free it even if this fails. */
 tl_status tl_settings_load(const char *path, tl_settings *settings, tl_error *error);
 void tl_settings_free(tl_settings *settings);
 

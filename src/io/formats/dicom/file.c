@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #define ITEM 0xFFFEE000U
@@ -23,12 +24,19 @@ enum {
     MODALITY = 0x00080060,
     SERIES_DESCRIPTION = 0x0008103E,
     SLICE_THICKNESS = 0x00180050,
+    PRIMARY_INCREMENT = 0x00181520,
+    SECONDARY_INCREMENT = 0x00181521,
+    SOURCE_TO_ISOCENTRE = 0x00189402,
+    POSITIONER_POSITION = 0x00189405,
+    X_RAY_GEOMETRY = 0x00189476,
     SERIES_UID = 0x0020000E,
     SERIES_NUMBER = 0x00200011,
+    INSTANCE_NUMBER = 0x00200013,
     POSITION = 0x00200032,
     ORIENTATION = 0x00200037,
     PLANE_POSITION = 0x00209113,
     PLANE_ORIENTATION = 0x00209116,
+    ORIENTATION_IN_FRAME = 0x00209450,
     SAMPLES_PER_PIXEL = 0x00280002,
     PHOTOMETRIC = 0x00280004,
     NUMBER_OF_FRAMES = 0x00280008,
@@ -47,6 +55,7 @@ enum {
     MODALITY_TABLE = 0x00283000,
     PIXEL_MEASURES = 0x00289110,
     VALUE_TRANSFORMATION = 0x00289145,
+    FRAME_PIXEL_PROPERTIES = 0x00289443,
     DOSE_SCALING = 0x3004000E,
     SHARED_GROUPS = 0x52009229,
     PER_FRAME_GROUPS = 0x52009230,
@@ -70,6 +79,7 @@ typedef struct walk {
     double frames;
     int64_t frames_seen;
     tl_dicom_text sop_class;
+    tl_span increments[2]; /* where the lists of the positioner's two angles lie */
     tl_dicom_slices *slices;
 } walk;
 
@@ -145,6 +155,14 @@ static void keep_short(const walk *self, uint32_t tag, const uint8_t *data, tl_d
     if (tag == PADDING_VALUE || tag == PADDING_LIMIT) pixels->padding[1] = value;
 }
 
+static double float_at(const walk *self, const uint8_t *data)
+{
+    const uint32_t bits = number(self, data, 4);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *slice, tl_error *error)
 {
     char value[256];
@@ -167,6 +185,12 @@ static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *sl
     if (tag == RESCALE_TYPE) keep_text(slice->rescale_type, text);
     if (tag == IMAGE_TYPE && strstr(text, "\\MOSAIC")) slice->obstacle = "it is a mosaic of many slices";
     if (tag == SLICE_THICKNESS) slice->thickness = tl_parse_number(text, NULL);
+    if (tag == INSTANCE_NUMBER) slice->instance = (int32_t)tl_clamp(strtoll(text, NULL, 10), 0, INT32_MAX);
+    if (tag == SOURCE_TO_ISOCENTRE && given->length == 4)
+        slice->exposure.source_to_isocentre = float_at(self, data);
+    if (tag == PRIMARY_INCREMENT || tag == SECONDARY_INCREMENT)
+        self->increments[tag == SECONDARY_INCREMENT] = (tl_span){self->at, self->at + given->length};
+    tl_keep_exposure(tag, text, &slice->exposure);
     if (tag == NUMBER_OF_FRAMES) return keep_numbers(text, "NumberOfFrames", &self->frames, 1, error);
     if (tag == POSITION) return keep_numbers(text, "ImagePositionPatient", slice->position, 3, error);
     if (tag == ORIENTATION)
@@ -200,7 +224,9 @@ typedef struct level {
 static bool describes_slices(uint32_t tag)
 {
     return tag == SHARED_GROUPS || tag == PER_FRAME_GROUPS || tag == PLANE_POSITION ||
-           tag == PLANE_ORIENTATION || tag == PIXEL_MEASURES || tag == VALUE_TRANSFORMATION;
+           tag == PLANE_ORIENTATION || tag == PIXEL_MEASURES || tag == VALUE_TRANSFORMATION ||
+           tag == POSITIONER_POSITION || tag == X_RAY_GEOMETRY || tag == ORIENTATION_IN_FRAME ||
+           tag == FRAME_PIXEL_PROPERTIES;
 }
 
 static level enter(walk *self, const level *outer, const element *given, tl_dicom_slice *frame)
@@ -343,6 +369,21 @@ static tl_status locate_plain(const walk *self, const element *given, tl_dicom_s
                    (int64_t)given->length, used);
 }
 
+/* Without a group for each frame, a run of radiographs differs only in its angles. */
+static tl_status add_frames(walk *self, const tl_dicom_slice *common, tl_error *error)
+{
+    if (!tl_is_radiograph(common) || self->frames <= 1) return add_slice(self->slices, common, error);
+    if (self->frames > MAX_FRAMES)
+        return TL_FAIL(error, TL_ERROR_INPUT, "the file is past the limit of %d frames", MAX_FRAMES);
+    const int64_t first = self->slices->count, count = (int64_t)self->frames;
+    TL_TRY(tl_input_expect(&self->input, self->at + count, error));
+    for (int64_t frame = 0; frame < count; frame++) TL_TRY(add_slice(self->slices, common, error));
+    for (int axis = 0; axis < 2; axis++)
+        TL_TRY(tl_add_angle_increments(&self->input, self->increments[axis], axis,
+                                       self->slices->items + first, count, error));
+    return TL_OK;
+}
+
 static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
 {
     tl_dicom_slices *slices = self->slices;
@@ -360,7 +401,7 @@ static tl_status read_file(walk *self, tl_dicom_slice *common, tl_error *error)
         return is_image ? TL_FAIL(error, TL_ERROR_INPUT, "the file is cut short, or has no integer pixels")
                         : TL_OK;
     }
-    if (slices->count == first) TL_TRY(add_slice(slices, common, error));
+    if (slices->count == first) TL_TRY(add_frames(self, common, error));
     const int64_t count = slices->count - first;
     if ((double)count != self->frames)
         return TL_FAIL(error, TL_ERROR_INPUT, "it has %g frames, but gives the positions of %" PRId64,
@@ -377,6 +418,7 @@ tl_status tl_read_dicom_file(const char *path, tl_dicom_slices *slices, tl_error
                              .orientation = {NAN},
                              .spacing = {NAN},
                              .slope = 1,
+                             .exposure.degrees = {NAN},
                              .pixels = {.samples = 1, .padding = {-1, -1}}};
     tl_status status = tl_input_open(path, &self.input, error);
     if (status == TL_OK) status = read_file(&self, &common, error);

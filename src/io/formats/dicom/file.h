@@ -6,7 +6,11 @@
 
 #include "io/samples.h"
 
+#include <tomolith/files.h>
 #include <tomolith/scan.h>
+
+/* Our RescaleType for values without a unit. A CT image that has none, or "US", is taken to be in HU. */
+#define TL_DICOM_NO_UNIT "NONE"
 
 typedef char tl_dicom_text[68]; /* the longest value that is kept has 64 characters */
 
@@ -19,6 +23,15 @@ typedef struct tl_dicom_pixels {
     tl_dicom_text syntax;
 } tl_dicom_pixels;
 
+/* How a radiograph was taken. Lengths are 0 if they are absent. */
+typedef struct tl_dicom_exposure {
+    double degrees[2]; /* the positioner's primary angle, or NaN, and its secondary one */
+    double source_to_isocentre, source_to_detector;
+    double pixel[2];     /* at the detector: between rows, then between columns */
+    char orientation[2]; /* where in the patient the columns and the rows advance, as letters; or zeros */
+    bool is_nonlinear, table_moves;
+} tl_dicom_exposure;
+
 typedef struct tl_dicom_slice {
     double height; /* along the normal, from the series; first, so that tl_compare_doubles sorts slices */
     const char *path;
@@ -28,7 +41,9 @@ typedef struct tl_dicom_slice {
     double spacing[2];                  /* between rows, then between columns */
     double thickness;                   /* or 0 */
     double slope, intercept;
+    int32_t instance; /* or 0 */
     tl_dicom_pixels pixels;
+    tl_dicom_exposure exposure;
 } tl_dicom_slice;
 
 typedef struct tl_dicom_slices {
@@ -56,3 +71,18 @@ tl_status tl_choose_dicom_series(tl_dicom_slices *slices, const char *folder, co
  * lone image that has no pixel size. */
 tl_status tl_stack_dicom_slices(tl_dicom_slices *slices, tl_affine *placement, bool *is_stated,
                                 tl_error *error);
+
+bool tl_is_radiograph(const tl_dicom_slice *slice);
+
+/* Sorts radiographs by their files' InstanceNumber, and checks that they make a stack. */
+tl_status tl_order_radiographs(tl_dicom_slices *slices, tl_error *error);
+
+/* Adds the list at `place` to the primary (0) or secondary angle of a file's frames (PS3.3, C.8.7.5.1.3). */
+tl_status tl_add_angle_increments(const tl_input *input, tl_span place, int axis, tl_dicom_slice *frames,
+                                  int64_t count, tl_error *error);
+
+/* Those of a reader from tl_open_dicom, in its order. */
+const tl_dicom_slices *tl_dicom_frames(const tl_reader *reader);
+
+/* Keeps what the element says of the exposure, if anything. `text` is its value without padding. */
+void tl_keep_exposure(uint32_t tag, char *text, tl_dicom_exposure *exposure);

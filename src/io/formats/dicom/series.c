@@ -84,6 +84,7 @@ static tl_status load(series *self, const tl_dicom_slice *slice, tl_error *error
 /* Or NULL. CT is in Hounsfield units unless it names another, and "US" stands for unspecified. */
 static const char *unit_of(const tl_dicom_slice *slice)
 {
+    if (tl_same_word(slice->rescale_type, TL_DICOM_NO_UNIT)) return NULL;
     if (*slice->rescale_type && !tl_same_word(slice->rescale_type, "US")) return slice->rescale_type;
     return tl_same_word(slice->modality, "CT") ? "HU" : NULL;
 }
@@ -179,7 +180,12 @@ static tl_status make_volume(series *self, tl_type type, tl_error *error)
 {
     tl_affine placement;
     bool is_stated = false;
-    TL_TRY(tl_stack_dicom_slices(&self->slices, &placement, &is_stated, error));
+    tl_dicom_slices placed = self->slices;
+    if (tl_is_radiograph(placed.items)) {
+        TL_TRY(tl_order_radiographs(&self->slices, error));
+        placed.count = 1;
+    }
+    TL_TRY(tl_stack_dicom_slices(&placed, &placement, &is_stated, error));
     const tl_dicom_slice *first = self->slices.items;
     const int64_t shape[3] = {self->slices.count, first->pixels.rows, first->pixels.columns};
     TL_TRY(tl_reader_set_array(&self->reader, "DICOM", type, shape, error));
@@ -190,6 +196,8 @@ static tl_status make_volume(series *self, tl_type type, tl_error *error)
     if (!self->row) return TL_ERROR_MEMORY;
     return is_stated ? tl_reader_set_placement(&self->reader, &placement, error) : TL_OK;
 }
+
+const tl_dicom_slices *tl_dicom_frames(const tl_reader *reader) { return &((const series *)reader)->slices; }
 
 tl_status tl_open_dicom(const char *path, tl_reader **reader, tl_error *error)
 {
