@@ -326,7 +326,7 @@ def test_what_cannot_be_written():
     np.save("half.npy", noise(np.float16))
     np.save("field.npy", noise(shape=(2, 3, 4, 3)))
     refused("convert", "half.npy", "-o", "a.nii", words=["a.nii", "float16"])
-    refused("convert", "half.npy", "-o", "a.dcm", words=["a.dcm", "not written"])
+    refused("convert", "half.npy", "-o", "a.dcm", words=["a.dcm", "####"])
     refused("convert", "half.npy", "-o", "a.tif", "--compress", words=["a.tif", "compressed"])
     refused("convert", "field.npy", "-o", "a.tif", words=["a.tif", "vector image"])
     refused("convert", "field.npy", "-o", "100%.mhd", words=["100%.mhd", "data file"])
