@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from support import positions
+from support import positions, reconstruct, report, run
 
 # Four different balls at the corners of a tetrahedron, which no rotation takes to its mirror image.
 BALLS = [((-4, -3, -3), 0.02), ((6, -2, -2), 0.04), ((-2, 6, -1), 0.06), ((0, 0, 5), 0.08)]
@@ -138,6 +138,42 @@ def waygate(stage_x=0.0, detector_x=0.0):
     ]
     images = photograph(-STEP * np.arange(VIEWS + 1), stage_x, detector=(detector_x + 1.5 * PIXEL, 2 * PIXEL))
     return save("waygate", "plug2.pca", lines, images, "plug2{:05}.tif", 1, ["plug2_gain.tif"])
+
+
+def tescan(binning=2):
+    """The source is level with a row 3 below the middle, and the detector stands 1.5 pixels to one side."""
+    lines = [
+        f"VC : {(ROWS - 1) / 2 + 3}",
+        f"SDD : {TO_DETECTOR}",
+        f"SOD : {TO_AXIS}",
+        f"Voxel size : {VOXEL * 1000}",
+        f"Binning value : {binning}",
+        f"ROI (LTRB) : 32,8,{31 + binning * COLUMNS},{7 + binning * ROWS}",
+        "scan type:\nsmooth scan",
+        f"# projections: {VIEWS + 1}",
+        "Start angle : 20.000000",
+        "Last angle : 380.000000",
+    ]
+    gain, dark = np.random.default_rng(1).uniform(0.6, 1, (ROWS, COLUMNS)), 900
+    images = dark + gain * photograph(-20 - STEP * np.arange(VIEWS + 1), detector=(1.5 * PIXEL, 3 * PIXEL))
+    path = save("tescan", "scan settings.txt", lines, np.round(images).astype("u2"), "scan_{:06}.tif", 0, [])
+    for name, level in {"io000000": 0.9 * AIR, "io000001": 1.1 * AIR, "di000000": 0}.items():
+        tifffile.imwrite(f"tescan/{name}.tif", np.round(dark + gain * level).astype("u2"))
+    return path
+
+
+def check(*arguments):
+    """Reconstructs into v.npy, which must be the phantom."""
+    summary = report("reconstruct", *arguments, "-o", "v.npy", "--force")
+    assert_phantom(np.load("v.npy"), summary["grid"])
+    return summary
+
+
+def check_with_its_scan_file(path):
+    summary = check(path)
+    run("info", path, "-o", "saved.toml", "--force")
+    assert np.array_equal(reconstruct("saved.toml"), np.load("v.npy"))
+    return summary
 
 
 def assert_phantom(volume, grid):

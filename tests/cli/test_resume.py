@@ -91,6 +91,21 @@ def test_resuming_skips_what_is_done_and_keeps_the_preview(stopper):
     assert Path("v.png").read_bytes() == Path("clean.png").read_bytes()
 
 
+def test_a_resumed_mrc_file_has_the_statistics_of_all_its_slices():
+    stop_midway(*JOB, name="v.mrc")
+    assert report(*JOB, "-o", "out/v.mrc", "--resume")["resumed_slices"] > 0
+    run(*JOB, "-o", "clean.mrc")
+    assert Path("out/v.mrc").read_bytes() == Path("clean.mrc").read_bytes()
+
+
+def test_a_resumed_dicom_series_is_one_series():
+    job = [*JOB, "--type", "uint16", "--window", "0,0.1"]
+    stop_midway(*job, name="###.dcm")
+    assert report(*job, "-o", "out/###.dcm", "--resume")["resumed_slices"] > 0
+    run(*job, "-o", "clean.tif")
+    assert np.allclose(converted("out"), converted("clean.tif"), rtol=1e-6, atol=0)
+
+
 def test_a_job_resumes_with_less_memory_and_more_devices():
     stop_midway("reconstruct", "scan.toml", "--device", "cpu", "--memory", "2M")
     flags = ["--device", "cpu,cpu", "--memory", "1M", "--resume"]

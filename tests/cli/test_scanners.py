@@ -15,7 +15,7 @@ from scanners import (
     TO_AXIS,
     TO_DETECTOR,
     VIEWS,
-    assert_phantom,
+    check,
     nikon,
     skyscan,
     waygate,
@@ -23,12 +23,6 @@ from scanners import (
 from support import reconstruct, refused, report, run
 
 MIDDLE = (COLUMNS - 1) / 2
-
-
-def check(*arguments):
-    summary = report("reconstruct", *arguments, "-o", "v.npy", "--force")
-    assert_phantom(np.load("v.npy"), summary["grid"])
-    return summary
 
 
 def edit(path, old, new):

@@ -16,6 +16,7 @@ fuzz_target fuzz_npy, fuzz_text_header, fuzz_tiff, fuzz_nifti, fuzz_dicom, fuzz_
     fuzz_hdf5_filter;
 fuzz_target fuzz_png, fuzz_jpeg, fuzz_bmp, fuzz_names;
 fuzz_target fuzz_scan_file, fuzz_ini, fuzz_rtk, fuzz_table, fuzz_transform;
+fuzz_target fuzz_zeiss, fuzz_mrc, fuzz_c_arm, fuzz_tescan;
 fuzz_target fuzz_journal, fuzz_tuning_cache, fuzz_arguments;
 
 /* libFuzzer's entry points. The first takes the target's name from the first argument, --target=NAME. */

@@ -104,6 +104,44 @@ void fuzz_rtk(fuzz_bytes input)
     open_scan("a.xml");
 }
 
+void fuzz_tescan(fuzz_bytes input)
+{
+    static bool has_images;
+    if (!has_images) {
+        REQUIRE(mkdir("scan", 0700) == 0);
+        put_array("scan/scan_######.tif", VIEWS, ROWS, COLUMNS);
+        put_array("scan/io######.tif", 2, ROWS, COLUMNS);
+        has_images = true;
+    }
+    put_file("scan/scan settings.txt", input);
+    open_scan("scan/scan settings.txt");
+}
+
+/* As an array, which needs no geometry, and then as a scan. */
+static void open_both_ways(const char *path, fuzz_bytes contents)
+{
+    put_file(path, contents);
+    tl_reader *reader = NULL;
+    const bool is_open = accepted(tl_reader_open(path, NULL, &reader, &fault), path);
+    const bool is_large = is_open && reader->info.shape[1] * reader->info.shape[2] > 1 << 20;
+    tl_reader_set_threads(reader, 1);
+    if (is_open && !is_large) read_regions(reader, path);
+    tl_reader_free(reader);
+    if (!is_large) open_scan(path);
+}
+
+void fuzz_zeiss(fuzz_bytes input) { open_both_ways("a.txrm", input); }
+void fuzz_c_arm(fuzz_bytes input) { open_both_ways("a.dcm", input); }
+
+/* The stack, its angles and its alignments. */
+void fuzz_mrc(fuzz_bytes input)
+{
+    const fuzz_bytes stack = take_part(&input);
+    put_file("a.tlt", take_part(&input));
+    put_file("a.xf", input);
+    open_both_ways("a.mrc", stack);
+}
+
 static void load_poses(const char *path)
 {
     static tl_scan *camera;

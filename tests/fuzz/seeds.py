@@ -210,6 +210,112 @@ def dicoms():
     ]
 
 
+def angiogram(increments="30", frames=2, pixels=SAMPLES, modality="XA"):
+    """A C-arm's run, with no positions."""
+    texts = {0x1110: "150", 0x1111: "60", 0x1164: "1\\2", 0x1510: "-20", 0x1511: "0", 0x1520: increments}
+    shorts = {0x10: 3, 0x11: 4, 0x100: 16, 0x101: 16}
+    elements = [
+        element(0x00020010, "UI", "1.2.840.10008.1.2.1"),
+        element(0x00080060, "CS", modality),
+        *(element(0x00180000 + tag, "DS", text) for tag, text in texts.items()),
+        element(0x00200020, "CS", "L\\F"),
+        element(0x00280008, "IS", str(frames)),
+        *(element(0x00280000 + tag, "US", value) for tag, value in shorts.items()),
+        element(0x7FE00010, "OW", pixels),
+    ]
+    return bytes(128) + b"DICM" + b"".join(elements)
+
+
+def mrc(size=(4, 3, 2), mode=6, order="<", extended=0):
+    start = struct.pack(f"{order}10i6f3i", *size, mode, 0, 0, 0, *size, 8, 6, 4, 90, 90, 90, 1, 2, 3)
+    return (start + struct.pack(f"{order}3f2i", 0, 0, 0, 0, extended)).ljust(1024, b"\0")
+
+
+def ole(streams, sector=512, scatter=False):
+    """A compound file, from its streams by their paths. With `scatter`, no chain is in rising order."""
+    end, none, words = 0xFFFFFFFE, 0xFFFFFFFF, sector // 4
+
+    def store(pieces, table, data, size):
+        count = -(-len(data) // size)
+        places = list(range(len(table), len(table) + count))[:: -1 if scatter else 1]
+        pieces += [b""] * count
+        table += [end] * count
+        for i, place in enumerate(places):
+            pieces[place] = data[i * size : (i + 1) * size].ljust(size, b"\0")
+            table[place] = places[i + 1] if i + 1 < count else end
+        return places[0] if count else end
+
+    def pack(numbers, count):
+        return struct.pack(f"<{count}I", *numbers, *[none] * (count - len(numbers)))
+
+    large, table, small, small_table = [], [], [], []
+    entries = {"": {"kind": 5}}
+    for path, data in streams.items():
+        for folder in (path[:at] for at, letter in enumerate(path) if letter == "/"):
+            entries.setdefault(folder, {"kind": 1})
+        room = (small, small_table, data, 64) if len(data) < 4096 else (large, table, data, sector)
+        entries[path] = {"kind": 2, "first": store(*room), "size": len(data)}
+    entries[""] |= {"first": store(large, table, b"".join(small), sector), "size": 64 * len(small)}
+    for number, (path, entry) in list(enumerate(entries.items()))[:0:-1]:
+        parent = entries[path.rpartition("/")[0]]
+        entry["right"], parent["child"] = parent.get("child", none), number
+    directory = b""
+    for path, entry in entries.items():
+        name = (path.rpartition("/")[2] or "Root Entry").encode("utf-16-le")
+        links = (none, entry.get("right", none), entry.get("child", none))
+        place = (entry.get("first", 0), entry.get("size", 0))
+        directory += struct.pack("<64sH2B3I36xIQ", name, len(name) + 2, entry["kind"], 1, *links, *place)
+    small_parts = -(-len(small_table) // words)
+    small_first = store(large, table, pack(small_table, small_parts * words), sector)
+    directory_first = store(large, table, directory, sector)
+    parts = len(table) // (words - 2) + 1
+    lists = max(0, -(-(parts - 109) // (words - 1)))
+    listed, first_list = list(range(len(table), len(table) + parts)), len(table) + parts
+    large.append(pack(table + [0xFFFFFFFD] * parts + [0xFFFFFFFC] * lists, parts * words))
+    for i in range(lists):
+        following = first_list + i + 1 if i + 1 < lists else end
+        large.append(pack(listed[109 + i * (words - 1) :][: words - 1], words - 1) + pack([following], 1))
+    version = (0x3E, 3 if sector == 512 else 4, 0xFFFE, sector.bit_length() - 1, 6)
+    places = (parts, directory_first, 0, 4096, small_first, small_parts, first_list if lists else end, lists)
+    header = struct.pack("<8s16x5H10x8I", bytes.fromhex("D0CF11E0A1B11AE1"), *version, *places)
+    return (header + pack(listed[:109], 109)).ljust(sector, b"\0") + b"".join(large)
+
+
+def zeiss_streams(images, rows, columns, code=5, **info):
+    """`images` are bytes. A whole number under ImageInfo is stored as one, and a list as floats."""
+    info = {"ImageWidth": columns, "ImageHeight": rows, "NoOfImages": len(images), "DataType": code} | info
+    streams = {
+        f"ImageInfo/{name}": struct.pack("<I", value)
+        if isinstance(value, int)
+        else struct.pack(f"<{len(value)}f", *value)
+        for name, value in info.items()
+    }
+    return streams | {f"ImageData{i // 100 + 1}/Image{i + 1}": image for i, image in enumerate(images)}
+
+
+def txrm(**changes):
+    distances = {"StoRADistance": [-10, -10], "DtoRADistance": [20, 20]}
+    info = {"Angles": [0, 90], "PixelSize": [2], **distances} | changes
+    streams = zeiss_streams([SAMPLES[:24], SAMPLES[24:]], 3, 4, **info)
+    return ole(
+        streams | {"ReferenceData/Image": SAMPLES[:24], "Alignment/X-Shifts": struct.pack("<2f", 1, -1)}
+    )
+
+
+TESCAN = """VC : 1.2
+SDD : 150
+SOD : 60
+Voxel size : 500
+Binning value : 2
+ROI (LTRB) : 0,4,9,9
+scan type:
+smooth scan
+# projections: 4
+Start angle : 0
+Last angle : 360
+"""
+
+
 def zarr_array(**changes):
     array = {"zarr_format": 2, "shape": [2, 3, 6], "chunks": [2, 3, 4], "dtype": "<u2", "order": "C"}
     return json.dumps(array | {"compressor": None, "filters": None, "fill_value": 1} | changes)
@@ -391,6 +497,13 @@ SEEDS = {
         "Scanning position=4.5 mm\n",
         "\2" + WAYGATE,
     ],
+    "tescan": [TESCAN],
+    "zeiss": [txrm(), ole(zeiss_streams([bytes(4096)], 32, 32, 10), scatter=True)],
+    "mrc": [
+        join(mrc() + SAMPLES, "-30\n30\n", "0 1 -1 0 2 3\n0.1 1 -1 0.1 0 0\n"),
+        join(mrc(order=">", extended=4) + b"more" + SAMPLES, "-30\n30\n"),
+    ],
+    "c_arm": [angiogram(), angiogram("0\\45")],
     "rtk": [
         rtk("".join(f"<Projection><GantryAngle>{angle}</GantryAngle></Projection>\n" for angle in (0, 90))),
         rtk("<Projection><SourceOffsetX>1</SourceOffsetX><Matrix>1 2</Matrix></Projection>\n"),

@@ -3,8 +3,16 @@
 #include "robustness/jobs.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
-enum { PLAIN, COMPRESSED, VECTORS, WIDE, LARGE };
+/* In place of the system's, so that every run of a job gives a DICOM series the same identifiers. */
+int getentropy(void *buffer, size_t length)
+{
+    memset(buffer, 1, length);
+    return 0;
+}
+
+enum { PLAIN, COMPRESSED, VECTORS, WIDE, LARGE, UPRIGHT };
 
 static const tl_affine PLACEMENT = {{{0, 0.5, 0, 1}, {-0.5, 0, 0, 2}, {0, 0, 2, 3}}};
 
@@ -20,7 +28,7 @@ static tl_status write_file(job_run *run)
     options.overwrite = true;
     options.compress = variant == COMPRESSED;
     options.channels = variant == VECTORS ? 2 : 1;
-    options.placement = &PLACEMENT;
+    options.placement = variant == UPRIGHT ? NULL : &PLACEMENT;
     options.recipe = "made by a test";
     options.values = (tl_value_scale){2, -1, "HU"};
     options.threads = 2;
@@ -296,6 +304,9 @@ const job FILE_JOBS[] = {
     JOB("writing", write_file, "image.nhdr", PLAIN),
     JOB("writing", write_file, "image.mha", COMPRESSED),
     JOB("writing", write_file, "image.mhd", COMPRESSED),
+    JOB("writing", write_file, "image.mrc", UPRIGHT),
+    JOB("writing", write_file, "image.vgi", UPRIGHT),
+    JOB("writing", write_file, "image_##.dcm", PLAIN),
     JOB("reading", read_file, "in/counts.npy", 0),
     JOB("reading", read_file, "in/volume.raw", 0),
     JOB("reading", read_file, "in/volume.tif", 0),
@@ -316,6 +327,10 @@ const job FILE_JOBS[] = {
     JOB("opening", read_dataset, "in/skyscan", 0),
     JOB("opening", read_dataset, "in/waygate", 0),
     JOB("opening", read_dataset, "in/rtk", 0),
+    JOB("opening", read_dataset, "in/tescan", 0),
+    JOB("opening", read_dataset, "in/tilts.mrc", 0),
+    JOB("opening", read_dataset, "in/scan.txrm", 0),
+    JOB("opening", read_dataset, "in/run.dcm", 0),
     JOB("saving a scan file for", save_dataset, "in/scan.toml", 0),
     JOB("reading small files in", read_small_files, "in", 0),
     JOB("a preview of", draw, "in/volume.nii", PREVIEW),

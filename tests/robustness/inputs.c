@@ -116,6 +116,14 @@ static void write_scanner_files(tl_array frames)
         "<Projection><Angle>120</Angle></Projection><Projection><Angle>240</Angle></Projection>"
         "</RTKThreeDCircularGeometry>");
     save("in/rtk/projections.mha", &frames, TL_FLOAT32);
+    write_text("in/tescan/scan settings.txt",
+               "SDD : 66\nSOD : 60\nVoxel size : 900\nBinning value : 1\n"
+               "ROI (LTRB) : 0,0,31,7\n# projections: 3\nStart angle : 0\nLast angle : 240\n");
+    save("in/tescan/scan_######.tif", &frames, TL_UINT16);
+    save("in/tescan/io######.tif", &frames, TL_UINT16);
+    write_text("in/tilts.tlt", "-30\n0\n30\n");
+    write_text("in/tilts.xf", "1 0 0 1 2 0\n1 0.1 -0.1 1 0 0\n1 0 0 1 0 -1\n");
+    save("in/tilts.mrc", &frames, TL_FLOAT32);
 }
 
 /* With implicit types, in little endian. */
@@ -148,6 +156,69 @@ static void write_dicom_slice(int index)
     put_element(file, 0x00280101, &(uint16_t){16}, 2);
     put_element(file, 0x00280103, &(uint16_t){0}, 2);
     put_element(file, 0x7FE00010, ramp(3, 4, 5) + (ptrdiff_t)index * 20, 40);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void write_c_arm_run(void)
+{
+    FILE *file = fopen("in/run.dcm", "wb");
+    assert_non_null(file);
+    put_element(file, 0x00080016, "1.2.840.10008.5.1.4.1.1.12.1", 28);
+    put_element(file, 0x00080060, "XA", 2);
+    put_element(file, 0x00181110, "66", 2);
+    put_element(file, 0x00181111, "60", 2);
+    put_element(file, 0x00181164, "1\\1 ", 4);
+    put_element(file, 0x00181510, "10", 2);
+    put_element(file, 0x00181520, "0\\40\\90 ", 8);
+    put_element(file, 0x00280008, "3 ", 2);
+    put_element(file, 0x00280010, &(uint16_t){4}, 2);
+    put_element(file, 0x00280011, &(uint16_t){5}, 2);
+    put_element(file, 0x00280100, &(uint16_t){16}, 2);
+    put_element(file, 0x00280101, &(uint16_t){16}, 2);
+    put_element(file, 0x7FE00010, ramp(3, 4, 5), 120);
+    assert_int_equal(fclose(file), 0);
+}
+
+/* An OLE file in sectors of 4 KiB: the header, the table, the directory, the small table and its streams. */
+static void write_zeiss_file(void)
+{
+    enum { WORDS = 1024, END = -2, NONE = -1 };
+    const struct {
+        const char *name;
+        int32_t right, child, bytes;
+        const void *data;
+    } entries[] = {
+        {"Root Entry", NONE, 1, 4 * WORDS, NULL},
+        {"ImageInfo", 2, 4, 0, NULL},
+        {"ImageData1", 3, 10, 0, NULL},
+        {"ReferenceData", NONE, 12, 0, NULL},
+        {"ImageWidth", 5, NONE, 4, &(int32_t){4}},
+        {"ImageHeight", 6, NONE, 4, &(int32_t){2}},
+        {"NoOfImages", 7, NONE, 4, &(int32_t){2}},
+        {"DataType", 8, NONE, 4, &(int32_t){5}},
+        {"Angles", 9, NONE, 8, (float[]){0, 90}},
+        {"PixelSize", 13, NONE, 4, &(float){2}},
+        {"Image1", 11, NONE, 16, "the first image."},
+        {"Image2", NONE, NONE, 16, "the second image"},
+        {"Image", NONE, NONE, 16, "their flat field"},
+        {"XrayGeometry", NONE, NONE, 4, &(int32_t){2}},
+    };
+    int32_t sectors[5][WORDS] = {{[7] = 0xCFFFE, [11] = 1, [12] = 1, [15] = 2}, {END, END, END, END}};
+    memcpy(sectors, "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1", 8);
+    for (size_t i = 0; i < TL_COUNT_OF(entries); i++) {
+        int32_t *entry = sectors[2] + 32 * i;
+        for (size_t c = 0; entries[i].name[c]; c++) ((char *)entry)[2 * c] = entries[i].name[c];
+        memcpy(entry + 16,
+               (int32_t[]){entries[i].data ? 2 << 16 : 1 << 16, NONE, entries[i].right, entries[i].child},
+               16);
+        entry[29] = i == 0 ? 3 : (int32_t)i;
+        entry[30] = entries[i].bytes;
+        sectors[3][i] = END;
+        if (entries[i].data) memcpy(sectors[4] + 16 * i, entries[i].data, (size_t)entries[i].bytes);
+    }
+    FILE *file = fopen("in/scan.txrm", "wb");
+    assert_non_null(file);
+    fwrite(sectors, 1, sizeof sectors, file);
     assert_int_equal(fclose(file), 0);
 }
 
@@ -223,13 +294,15 @@ static tl_status write_arrays(job_run *run)
 void make_inputs(void)
 {
     static const char *const folders[] = {"",        "series",    "gaps",    "dicom", "nikon",
-                                          "skyscan", "connected", "waygate", "rtk"};
+                                          "skyscan", "connected", "waygate", "rtk",   "tescan"};
     static const job writing = {.run = write_arrays};
     static job_run run;
     for (size_t i = 0; i < TL_COUNT_OF(folders); i++)
         assert_int_equal(mkdir(formatted("in/%s", folders[i]), 0777), 0);
     write_small_files();
     for (int index = 0; index < 3; index++) write_dicom_slice(index);
+    write_c_arm_run();
+    write_zeiss_file();
     run.job = &writing;
     ASSERT_OK(tl_context_create(&(tl_context_options){sizeof(tl_context_options), "cpu", 1, 0}, &run.context,
                                 &test_error));
