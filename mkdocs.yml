@@ -71,6 +71,7 @@ nav:
       - hdf5.md
       - Formats: files.md
       - medical.md
+      - tilt-series.md
       - tables.md
       - output.md
       - limits.md
