@@ -1,9 +1,10 @@
 #include "commands.h"
+#include "reconstruct_batch.h"
 #include "reconstruct_summary.h"
 #include "support/flags.h"
 #include "support/progress.h"
 #include "support/ranks.h"
-#include "support/text.h"
+#include "support/report.h"
 
 #include <inttypes.h>
 
@@ -33,23 +34,8 @@ static tl_status plan(cli_run *run)
     return tl_job_plan(run->job, run->context, &data, &run->error);
 }
 
-tl_status run_reconstruct(cli_run *run)
+static tl_status reconstruct(cli_run *run, json_t **summary)
 {
-    TRY(tl_job_create(&run->job, &run->error));
-    const cli_usage usage = {
-        .operand = "INPUT",
-        .details =
-            "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or\n"
-            "projections: an array, a folder of images or a quoted pattern. It may also be a volume\n"
-            "that reconstruct wrote, whose run is then repeated. OUT ends in .npy, .tif, .h5 or .raw;\n"
-            "slice_####.tif makes a series. By default it holds attenuation per mm.",
-        .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
-        .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
-        .job = run->job,
-    };
-    TRY(cli_parse(run, &usage));
-    TRY(cli_join_ranks(run));
-    TRY(cli_open_context(run));
     TRY(plan(run));
     cli_print_warnings(run);
     tl_job_info job = tl_job_info_defaults();
@@ -61,5 +47,32 @@ tl_status run_reconstruct(cli_run *run)
         cli_warn("iteration %" PRId64 " is kept in %s: add --resume to go on from it", job.solver->iterations,
                  job.checkpoint);
     TRY(status);
-    return run->place.rank == 0 ? summarise_reconstruction(run, &job) : TL_OK;
+    if (run->place.rank == 0) *summary = summarise_reconstruction(run, &job);
+    return TL_OK;
+}
+
+tl_status run_reconstruct(cli_run *run)
+{
+    TRY(tl_job_create(&run->job, &run->error));
+    const cli_usage usage = {
+        .operand = "INPUT [INPUT...]",
+        .many_operands = true,
+        .details =
+            "INPUT is a scan file, a scanner's file or folder, a Data Exchange or NeXus file, or\n"
+            "projections: an array, a folder of images or a quoted pattern. It may also be a volume\n"
+            "that reconstruct wrote, whose run is then repeated. OUT ends in .npy, .tif, .h5 or .raw;\n"
+            "slice_####.tif makes a series. By default it holds attenuation per mm.\n\n"
+            "Several inputs take the same flags, in which {name} stands for each one's name and {folder}\n"
+            "for its folder's, as in -o 'volumes/{name}.tif'. The rest go on past one that fails.",
+        .example = "tomolith reconstruct scan.toml -o volume.tif --filter hann --preview volume.png",
+        .shared = CLI_OUTPUT | CLI_DEVICE | CLI_THREADS | CLI_MEMORY | CLI_JSON | CLI_QUIET,
+        .job = run->job,
+    };
+    TRY(cli_parse(run, &usage));
+    TRY(cli_join_ranks(run));
+    TRY(cli_open_context(run));
+    if (is_batch(run)) return reconstruct_batch(run, reconstruct);
+    json_t *summary = NULL;
+    TRY(reconstruct(run, &summary));
+    return run->place.rank == 0 ? cli_print_json(run, summary) : TL_OK;
 }

@@ -182,10 +182,10 @@ static int64_t peak_memory(void)
     return kibibytes * 1024;
 }
 
-tl_status summarise_reconstruction(cli_run *run, const tl_job_info *job)
+json_t *summarise_reconstruction(const cli_run *run, const tl_job_info *job)
 {
     json_t *summary = cli_parsed(tl_job_json(run->job));
     if (summary && cli_wants_summary(run)) print_summary(run, summary, job);
     json_object_set_new(summary, "peak_memory", json_integer(peak_memory()));
-    return cli_print_json(run, summary);
+    return summary;
 }

@@ -2,5 +2,8 @@
 
 #include "support/run.h"
 
-/* Prints the report of the run's job: as rows for people, or as JSON. */
-tl_status summarise_reconstruction(cli_run *run, const tl_job_info *job);
+#include <jansson.h>
+
+/* The report of the run's job, or NULL for want of memory. It prints the rows for people, if they are wanted.
+ */
+json_t *summarise_reconstruction(const cli_run *run, const tl_job_info *job);

@@ -7,8 +7,6 @@
 #include <popt.h>
 #include <stdlib.h>
 
-enum { MOST_FLAGS = 100 };
-
 const char *const *cli_type_names(void)
 {
     static const char *names[TL_FLOAT16 + 2];
@@ -18,11 +16,12 @@ const char *const *cli_type_names(void)
 
 /* Owns the strings that the flags' targets point to. */
 struct cli_arguments {
-    cli_flag flags[MOST_FLAGS];
+    cli_flag flags[CLI_MOST_FLAGS];
     size_t count;
-    char *values[MOST_FLAGS];
-    cli_text names[MOST_FLAGS]; /* of a job's options */
-    struct poptOption table[MOST_FLAGS + 1];
+    char *values[CLI_MOST_FLAGS];
+    bool is_given[CLI_MOST_FLAGS];
+    cli_text names[CLI_MOST_FLAGS]; /* of a job's options */
+    struct poptOption table[CLI_MOST_FLAGS + 1];
     poptContext parser;
     int raw_type;
     int64_t raw_frame[2];
@@ -31,7 +30,7 @@ struct cli_arguments {
 
 static void add_flag(struct cli_arguments *arguments, const cli_flag *flag)
 {
-    assert(arguments->count < MOST_FLAGS);
+    assert(arguments->count < CLI_MOST_FLAGS);
     size_t index = arguments->count++;
     arguments->flags[index] = *flag;
     arguments->table[index] = (struct poptOption){
@@ -110,7 +109,7 @@ static tl_status refuse_flag(cli_run *run, int code)
                *command = run->command->name;
     if (code == POPT_ERROR_NOARG) return cli_refuse(run, "%s needs a value", given);
     if (code != POPT_ERROR_BADOPT) return cli_refuse(run, "%s: %s", given, poptStrerror(code));
-    const char *names[MOST_FLAGS + 1] = {0}, *bare = given + strspn(given, "-");
+    const char *names[CLI_MOST_FLAGS + 1] = {0}, *bare = given + strspn(given, "-");
     for (size_t i = 0; i < arguments->count; i++) names[i] = arguments->flags[i].name;
     const char *nearest = cli_nearest(cli_format("%.*s", (int)strcspn(bare, "="), bare).text, names);
     if (nearest) return cli_refuse(run, "%s has no flag %s: did you mean --%s?", command, given, nearest);
@@ -122,6 +121,7 @@ static tl_status read_flags(cli_run *run)
     struct cli_arguments *arguments = run->arguments;
     int code = 0;
     while (!arguments->help && (code = poptGetNextOpt(arguments->parser)) > 0) {
+        arguments->is_given[code - 1] = true;
         free(arguments->values[code - 1]);
         arguments->values[code - 1] = poptGetOptArg(arguments->parser);
         TRY(cli_store_value(run, &arguments->flags[code - 1], arguments->values[code - 1]));
@@ -168,6 +168,15 @@ tl_status cli_parse(cli_run *run, const cli_usage *usage)
     run->raw.raw_columns = arguments->raw_frame[0];
     run->raw.raw_rows = arguments->raw_frame[1];
     return TL_OK;
+}
+
+const cli_flag *cli_next_given_flag(const cli_run *run, size_t *place, const char **value)
+{
+    const struct cli_arguments *arguments = run->arguments;
+    while (*place < arguments->count && !arguments->is_given[*place]) ++*place;
+    if (*place == arguments->count) return NULL;
+    *value = arguments->values[*place];
+    return &arguments->flags[(*place)++];
 }
 
 void cli_free_arguments(struct cli_arguments *arguments)

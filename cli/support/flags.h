@@ -3,6 +3,8 @@
 
 #include "support/run.h"
 
+enum { CLI_MOST_FLAGS = 100 };
+
 /* The first field that points somewhere decides what the flag takes. What is not given keeps its value. */
 typedef struct cli_flag {
     const char *name;  /* without dashes */
@@ -53,5 +55,8 @@ typedef struct cli_usage {
 
 /* For --help, this prints the help and ends the process. */
 tl_status cli_parse(cli_run *run, const cli_usage *usage);
+
+/* In the table's order, from a `place` of 0, and then NULL. `value` is the last text given, or NULL. */
+const cli_flag *cli_next_given_flag(const cli_run *run, size_t *place, const char **value);
 
 void cli_free_arguments(struct cli_arguments *arguments);

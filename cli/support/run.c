@@ -36,7 +36,8 @@ tl_status cli_open_context(cli_run *run)
 
 void cli_print_warnings(cli_run *run)
 {
-    for (const char *warning; (warning = tl_context_take_warning(run->context));) cli_warn("%s", warning);
+    for (const char *warning; (warning = tl_context_take_warning(run->context));)
+        cli_warn("%s%s%s", run->subject ? run->subject : "", run->subject ? ": " : "", warning);
 }
 
 double cli_now(void)

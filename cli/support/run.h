@@ -36,6 +36,7 @@ struct cli_run {
     int64_t threads, memory;
     bool json, quiet, force;
     tl_reader_options raw;
+    const char *subject; /* which of several inputs the warnings are about; or NULL */
 
     const cli_mpi *mpi; /* after cli_join_ranks, if there are several; or NULL */
     cli_mpi_place place;

@@ -92,3 +92,9 @@ def test_ranks_without_mpi_do_not_each_do_the_whole_job(tmp_path_factory):
     environment = {**os.environ, "PMI_SIZE": "2"}
     result = subprocess.run([alone, *JOB, "-o", "v.npy"], env=environment, capture_output=True, text=True)
     assert (result.returncode, "without MPI" in result.stderr) == (2, True)
+
+
+def test_ranks_refuse_several_inputs():
+    result = mpirun((2, *JOB, "other.toml", "-o", "{name}.npy"))
+    assert result.returncode != 0
+    assert "ranks share the work of one INPUT" in result.stderr

@@ -41,6 +41,7 @@ static const job COMMANDS[] = {
     COMMAND("reconstruct in/exchange.h5 --size 8 --axis-column 15.5 -o out/volume.nrrd --json" ON_CPU),
     COMMAND("reconstruct in/exchange.h5 --size 4 --axis-column 15.5 --method cgls --iterations 1 -o "
             "out/volume.npy" ON_CPU),
+    COMMAND("reconstruct in/exchange.h5 --size 4 --axis-column 15.5 -o out/{name}.nrrd --json" ON_CPU),
     COMMAND("centre in/exchange.h5 --json" ON_CPU),
     COMMAND("project in/volume.nii --scan in/geometry.toml -o out/projections.npy" ON_CPU),
     COMMAND("drr in/volume.nii --poses in/poses.csv --detector 8,6 -o out/drr_##.png" ON_CPU),
