@@ -14,6 +14,7 @@
 #include "inputs.h"
 #include "job.h"
 #include "json.h"
+#include "norm.h"
 #include "phantom.h"
 #include "prepare.h"
 #include "project.h"

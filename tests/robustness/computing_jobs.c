@@ -122,6 +122,21 @@ static tl_status pair_of_fbp(job_run *run)
     return keep_array(run, &given.projections);
 }
 
+static tl_status find_norm(job_run *run)
+{
+    scene given;
+    TL_TRY(set_scene(run, &given));
+    TL_TRY(tl_projector_create(run->context, run->held.scan, &given.grid, NULL, &run->held.projector,
+                               &run->error));
+    tl_apply_options options = tl_apply_defaults();
+    options.views = (const int64_t[]){0, VIEWS / 4};
+    options.view_count = 2;
+    double norm = 0;
+    TL_TRY(tl_projector_norm(run->held.projector, &options, &norm, &run->error));
+    keep_numbers(run, &norm, 1);
+    return TL_OK;
+}
+
 static tl_status find_centre(job_run *run)
 {
     scene given;
@@ -373,6 +388,7 @@ const job COMPUTING_JOBS[] = {
     JOB("FDK and its transpose", pair_of_fbp, OFFSET),
     JOB("FDK of an awkward scan, and its adjoint", pair_of_fbp, AWKWARD),
     JOB("FBP of a fan beam and its transpose", pair_of_fbp, FAN | RESIDENT),
+    JOB("a projector's norm", find_norm, FAN),
     JOB("the centre and the roll", find_centre, TALL | CHOICE),
     JOB("the centre of a cone", find_centre, CONE | CORRECTED),
     JOB("the centre of a short scan", find_centre, SHORT),
