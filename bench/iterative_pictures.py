@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 import tomolith as tl
+from tomolith.choices import Method
 
 Picture: TypeAlias = NDArray[np.float32]
 
-METHODS = ["fbp", "sirt", "sart", "cgls", "osem", "tv"]
+METHODS: list[Method] = ["fbp", "sirt", "sart", "cgls", "osem", "tv"]
 VOXELS, VOXEL = 160, 0.6
 WINDOW = (0.0, 0.05)  # per mm, of black and white
 GAP, LEFT, TOP, CAPTION = 4, 92, 18, 16

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter, minimum_filter
 
 import tomolith as tl
+from tomolith.choices import Method, Model
 
 Values = NDArray[np.float32]
 # From the voxels along a side, a pixel's size, and its rays along a side.
@@ -19,6 +20,7 @@ MakeScan = Callable[[int, float, int], tl.Scan]
 
 VOXELS_IN_PIXELS = [0.5, 1.0, 2.5]
 RAYS_IN_A_VOXEL = 4  # along each side, at least, for the mean over a pixel
+MODELS: tuple[Model, ...] = ("auto", "joseph")
 
 
 def turning(distance: float = 0, span: float = 1.2, **pose: Any) -> MakeScan:
@@ -67,15 +69,15 @@ def relative(values: Values, truth: Values) -> float:
     return float(np.linalg.norm(values - truth) / np.linalg.norm(truth))
 
 
-def errors(model: str, scan: tl.Scan, grid: tl.Grid, data: Values, truth: Values) -> Iterator[float]:
+def errors(model: Model, scan: tl.Scan, grid: tl.Grid, data: Values, truth: Values) -> Iterator[float]:
     uniform = (truth > 0) & (maximum_filter(truth, 3) - minimum_filter(truth, 3) < 1e-3 * truth.max())
 
-    def solve(method: str, iterations: int) -> Values:
+    def solve(method: Method, iterations: int) -> Values:
         found = tl.reconstruct(
             data,
             scan,
             grid,
-            values="line-integrals",
+            values="line_integrals",
             method=method,
             iterations=iterations,
             tolerance=0,
@@ -96,9 +98,7 @@ def compare(name: str, voxels: int, voxel_in_pixels: float) -> None:
     rays = int(np.ceil(RAYS_IN_A_VOXEL / voxel_in_pixels))
     scan, fine = (SCANS[name](voxels, 1 / voxel_in_pixels, count) for count in (1, rays))
     data = head.project(fine).reshape(-1, scan.rows, rays, scan.columns, rays).mean(axis=(2, 4))
-    ours, josephs = (
-        np.array(list(errors(model, scan, grid, data, head.volume(grid)))) for model in ("auto", "joseph")
-    )
+    ours, josephs = (np.array(list(errors(model, scan, grid, data, head.volume(grid)))) for model in MODELS)
     cells = [
         f"{ratio:.2f} of {100 * base:.1f}% |" for ratio, base in zip(ours / josephs, josephs, strict=True)
     ]

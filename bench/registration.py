@@ -25,9 +25,10 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import tomolith as tl
+from tomolith.choices import Metric
 
 Array = NDArray[Any]
-METRICS = ("correlation", "mutual-information")
+METRICS: tuple[Metric, ...] = ("correlation", "mutual-information")
 NOISE = 0.05  # of the range of values
 
 
@@ -75,7 +76,7 @@ def moved_pairs(volume: Array, placement: Array, seed: int, order: int = 3) -> d
     }
 
 
-def with_tomolith(pair: Pair, metric: str, **options: Any) -> Array:
+def with_tomolith(pair: Pair, metric: Metric, **options: Any) -> Array:
     placed: dict[str, Any] = {"moving_placement": pair.placement, "fixed_placement": pair.placement}
     return tl.register(pair.moving, pair.fixed, metric=metric, **placed, **options).transform
 

@@ -14,6 +14,7 @@ from ._dataset import Dataset
 from ._grid import Grid
 from ._lerp import lerp, lerp_series
 from ._library import version as __version__
+from ._notebook import Picture
 from ._phantom import Ellipsoid, Phantom, expose
 from ._projector import Projector
 from ._radiograph import radiograph, to_attenuation, to_hounsfield, to_intensities
@@ -24,6 +25,7 @@ from ._regrid import regrid
 from ._sample import resample, sample
 from ._sampler import Sampler
 from ._scan import Scan
+from ._show import show
 from ._solve import Iteration, Iterative
 from ._stitch import stitch
 from ._sweep import sweep
@@ -40,6 +42,7 @@ __all__ = [
     "Iteration",
     "Iterative",
     "Phantom",
+    "Picture",
     "Projector",
     "Reader",
     "Registration",
@@ -63,6 +66,7 @@ __all__ = [
     "regrid",
     "resample",
     "sample",
+    "show",
     "stitch",
     "sweep",
     "to_attenuation",

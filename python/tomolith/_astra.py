@@ -7,6 +7,7 @@ import numpy as np
 
 from ._grid import Grid
 from ._scan import Scan
+from .choices import Beam
 
 _KINDS = (
     "parallel",
@@ -29,7 +30,7 @@ def _circular(geometry: Mapping[str, Any], cone: bool, **detector: Any) -> Scan:
     return Scan.cone(radians=radians, source_to_axis=near, source_to_detector=far, **detector)
 
 
-def _planar(geometry: Mapping[str, Any], beam: str) -> Scan:
+def _planar(geometry: Mapping[str, Any], beam: Beam) -> Scan:
     """Row 0 of ASTRA's 2D images has the highest y. The scan is mirrored, so that the arrays need not be."""
     columns = int(geometry["DetectorCount"])
     if "Vectors" in geometry:
@@ -49,7 +50,7 @@ def scan(geometry: Mapping[str, Any]) -> Scan:
     kind = geometry.get("type")
     if kind not in _KINDS:
         raise ValueError(f"the type of ASTRA's geometry is {kind!r}, but must be one of {', '.join(_KINDS)}")
-    beam = "parallel" if kind.startswith("parallel") else "cone"
+    beam: Beam = "parallel" if kind.startswith("parallel") else "cone"
     if "DetectorCount" in geometry:
         return _planar(geometry, beam)
     size: dict[str, Any] = {

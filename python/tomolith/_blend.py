@@ -8,15 +8,18 @@ from numpy.typing import ArrayLike
 from ._call import Array, Call, floats_on_gpu
 from ._families import doubles
 from ._library import c
+from ._spelling import suggests_keywords
+from .choices import Precision
 
 
+@suggests_keywords
 def blend(
     images: Array,
     maps: ArrayLike,
     shape: Sequence[int],
     *,
     weights: ArrayLike | None = None,
-    precision: str = "exact",
+    precision: Precision = "exact",
     out: Any = None,
     device: Any = None,
     threads: int = 0,

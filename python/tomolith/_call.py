@@ -1,17 +1,23 @@
 """One call into the library: its context, its stream, and its arrays of any family."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._context import OWN_STREAM, Context, Plan, context_for
 from ._families import NUMPY, Family, family_of, is_foreign
 from ._library import c, warn
 from ._view import FLOAT32, HOST, Shape, View
 
-Array = TypeVar("Array")
-"""A NumPy, PyTorch, CuPy or JAX array."""
+# A NumPy, PyTorch, CuPy or JAX array. Where none is given, as with a Reader or without `out`, it is NumPy's.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Array = typing_extensions.TypeVar("Array", default=NDArray[Any])
+else:
+    Array = TypeVar("Array")
 
 Fit = Callable[[View], View | None]
 """Gives a view as a C function takes it, or None if it needs a contiguous copy."""

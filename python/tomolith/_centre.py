@@ -6,6 +6,8 @@ from typing import Any, Literal
 from ._call import Call
 from ._library import c
 from ._scan import Scan, checked
+from ._spelling import suggests_keywords
+from .choices import Values
 
 Setting = float | Literal["auto"] | None
 
@@ -45,6 +47,7 @@ def from_c(report: c.tl_centre_report) -> Centre:
     )
 
 
+@suggests_keywords
 def find_centre(
     projections: Any,
     scan: Scan,
@@ -52,7 +55,7 @@ def find_centre(
     roll: Setting = None,
     flats: Any = None,
     darks: Any = None,
-    values: str = "auto",
+    values: Values = "auto",
     device: Any = None,
     threads: int = 0,
 ) -> Centre:

@@ -1,13 +1,15 @@
 """What turns a detector's counts into line integrals."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _job
 from ._call import Array, Call
 from ._library import c
 from ._progress import Progress, Watch
 from ._scan import Scan, checked, made_by
+from ._spelling import suggests_keywords
+from .choices import Values
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -33,10 +35,11 @@ class Corrections(TypedDict, total=False):
     delta_over_beta: float
     energy_kev: float
     propagation: float
-    metal: float | str
-    hardening: Sequence[float] | str
+    metal: float | Literal["auto"] | None
+    hardening: Sequence[float] | Literal["auto", "none"] | None
 
 
+@suggests_keywords
 def prepare(
     projections: Array,
     scan: Scan,
@@ -44,7 +47,7 @@ def prepare(
     flats: Any = None,
     darks: Any = None,
     air: float | None = None,
-    values: str = "auto",
+    values: Values = "auto",
     out: Any = None,
     device: Any = None,
     threads: int = 0,

@@ -1,6 +1,7 @@
 """Scans together with their data."""
 
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -12,8 +13,11 @@ from ._centre import Setting
 from ._families import doubles
 from ._headers import text
 from ._library import Handle, PathLike, c, c_path, open_path
+from ._notebook import table
 from ._progress import Progress, Watch
 from ._reader import Reader, Source, reader_within
+from ._spelling import suggests_keywords
+from .choices import Values
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -62,6 +66,7 @@ class Dataset:
     the files' too.
     """
 
+    @suggests_keywords
     def __init__(
         self,
         path: PathLike,
@@ -71,7 +76,7 @@ class Dataset:
         roll: Setting = None,
         flats: PathLike | float | None = None,
         darks: PathLike | float | None = None,
-        values: str = "auto",
+        values: Values = "auto",
         air: float | None = None,
         device: Any = None,
         threads: int = 0,
@@ -96,7 +101,7 @@ class Dataset:
         self.projections = self._part("projections")
         self.flats = self._part("flats") if info.flats else None
         self.darks = self._part("darks") if info.darks else None
-        self.values = c.tl_values.words[info.values]
+        self.values: Values = c.tl_values.words[info.values]
         self.air: float = info.air
         self.assumptions = text(info.assumptions).splitlines()
         self.unapplied = text(info.unapplied).splitlines()
@@ -142,3 +147,14 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset of {self.projections.format}: {self.scan!r}>"
+
+    def _repr_html_(self) -> str:
+        parts = {"Projections": self.projections, "Flats": self.flats, "Darks": self.darks}
+        rows = {
+            "File": os.fspath(self._source.arguments()[0]),
+            **{name: f"{part.shape} {part.dtype}" for name, part in parts.items() if part is not None},
+            "Assumed": "\n".join(self.assumptions) or None,
+            "Not applied": "\n".join(self.unapplied) or None,
+            **_grid.rows(self.grid),
+        }
+        return table(f"Dataset of {self.projections.format}", rows) + self.scan._repr_html_()

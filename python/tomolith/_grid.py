@@ -12,6 +12,8 @@ from . import _affine
 from ._families import doubles
 from ._headers import several
 from ._library import Handle, PathLike, c, open_path
+from ._notebook import table
+from ._spelling import suggests_keywords
 
 Integers = int | Sequence[int]
 Reals = float | Sequence[float]
@@ -42,6 +44,7 @@ class Grid:
     centre: tuple[float, float, float]
     direction: tuple[Triple, Triple, Triple] = _UPRIGHT
 
+    @suggests_keywords
     def __init__(
         self, size: Integers, voxel: Reals = 1.0, centre: Reals = 0.0, direction: ArrayLike | None = None
     ) -> None:
@@ -76,6 +79,9 @@ class Grid:
         turned = f", direction={self.direction}" if is_turned(self) else ""
         return f"Grid(size={self.size}, voxel={self.voxel}, centre={self.centre}{turned})"
 
+    def _repr_html_(self) -> str:
+        return table("Grid", rows(self))
+
     def slab(self, first: int, end: int) -> "Grid":
         """The slices from `first` to `end` - 1, where they lie in this grid."""
         if not 0 <= first < end <= self.size[2]:
@@ -104,6 +110,17 @@ class Grid:
         from . import _tigre
 
         return _tigre.grid(geometry)
+
+
+def rows(grid: Grid) -> dict[str, Any]:
+    """For a notebook's table."""
+    return {
+        "Voxels (x, y, z)": grid.size,
+        "Voxel (mm)": grid.voxel,
+        "Extent (mm)": np.multiply(grid.size, grid.voxel).tolist(),
+        "Centre (mm)": grid.centre,
+        "Direction": grid.direction if is_turned(grid) else None,
+    }
 
 
 def checked(grid: Any) -> Grid:

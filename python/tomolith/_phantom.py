@@ -10,6 +10,7 @@ from ._grid import Grid, Reals
 from ._headers import several
 from ._library import c
 from ._scan import Scan, checked
+from .choices import PhantomName
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Phantom:
         self.ellipsoids = tuple(ellipsoids)
 
     @staticmethod
-    def named(name: str, grid: Grid) -> "Phantom":
+    def named(name: PhantomName, grid: Grid) -> "Phantom":
         """The "shepp-logan" head or a "ball", centred in the grid and scaled to its width."""
         found = c.tl_phantom()
         c.tl_phantom_fit(c.tl_phantom_name.number(name), _grid.to_c(grid), found)
@@ -39,7 +40,9 @@ class Phantom:
             Ellipsoid(e.value, tuple(e.radii), centre=tuple(e.centre), degrees=e.degrees) for e in parts
         )
 
-    def _fill(self, function: Any, geometry: Any, shape: tuple[int, ...], out: Any, threads: int) -> Any:
+    def _fill(
+        self, function: Any, geometry: Any, shape: tuple[int, ...], out: Array | None, threads: int
+    ) -> Array:
         parts = [
             c.tl_ellipsoid(
                 e.value, several(e.centre, 3, float, "centre"), several(e.radii, 3, float, "radii"), e.degrees
@@ -50,13 +53,13 @@ class Phantom:
         target = call.output(out, shape)
         with call as context:
             function(context, (c.tl_ellipsoid * len(parts))(*parts), len(parts), geometry, target)
-        return call.result()
+        return call.result()  # type: ignore[no-any-return]
 
-    def volume(self, grid: Grid, *, out: Any = None, threads: int = 0) -> Any:
+    def volume(self, grid: Grid, *, out: Array | None = None, threads: int = 0) -> Array:
         """The mean over each voxel."""
         return self._fill(c.tl_phantom_volume, _grid.to_c(grid), grid.shape, out, threads)
 
-    def project(self, scan: Scan, *, out: Any = None, threads: int = 0) -> Any:
+    def project(self, scan: Scan, *, out: Array | None = None, threads: int = 0) -> Array:
         """Line integrals through the pixels' centres, from the closed form."""
         return self._fill(c.tl_phantom_project, checked(scan), scan.shape, out, threads)
 

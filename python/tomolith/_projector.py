@@ -1,5 +1,6 @@
 """Forward projection, and its exact adjoint."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -15,7 +16,9 @@ from ._library import c
 from ._progress import Progress, Watch
 from ._reader import Reader, attenuation_in
 from ._scan import Scan, checked, in_volume_axes
+from ._spelling import suggests_keywords
 from ._view import FLOAT32, HOST, Shape, View
+from .choices import Model, Precision, RayInterpolation
 
 
 def _fit(view: View) -> View | None:
@@ -44,14 +47,15 @@ class Projector:
 
     dtype = np.dtype(np.float32)
 
+    @suggests_keywords
     def __init__(
         self,
         scan: Scan,
         grid: Grid | None = None,
         *,
-        model: str = "auto",
-        precision: str = "exact",
-        interpolation: str = "linear",
+        model: Model = "auto",
+        precision: Precision = "exact",
+        interpolation: RayInterpolation = "linear",
         samples_per_voxel: float = 2.0,
         maximum: bool = False,
         device: Any = None,
@@ -78,7 +82,7 @@ class Projector:
         c.tl_projector_describe(
             self._plans.get(Call(None, device=first, threads=threads), self._make_plan), info
         )
-        self.model = c.tl_model.words[info.model]
+        self.model: Model = c.tl_model.words[info.model]
 
     def _make_plan(self, context: Context) -> Plan:
         plan = Plan(context, c.tl_projector_free)
@@ -131,7 +135,7 @@ class Projector:
         raise ValueError(f"the shape of the {name} is {given}, but must end in {wanted}, which is {axes}")
 
     def __call__(
-        self, array: Array, *, out: Any = None, add: bool = False, progress: Progress = None
+        self, array: Array | Reader, *, out: Any = None, add: bool = False, progress: Progress = None
     ) -> Array:
         """The result is float32. With `add`, it is added to `out`.
 
@@ -155,6 +159,14 @@ class Projector:
             with call:
                 self._function(plan, source, target, self._use(add=add))
         return call.result()  # type: ignore[no-any-return]
+
+    def norm(self, *, progress: Progress = None) -> float:
+        """The largest singular value, from below. Its square is the Lipschitz constant of A.T(A(x) - y)."""
+        call, found = Call(None, device=self._device, threads=self._threads), ctypes.c_double()
+        plan = self._plans.get(call, self._make_plan)
+        with call, Watch(progress, "Finding the norm") as watch:
+            c.tl_projector_norm(plan, self._use(**watch.fields), ctypes.byref(found))
+        return found.value
 
     @property
     def _function(self) -> Any:

@@ -13,7 +13,9 @@ from ._library import PathLike, c
 from ._progress import Progress
 from ._projector import Projector
 from ._scan import Scan, checked, in_volume_axes
+from ._spelling import suggests_keywords
 from ._view import Shape
+from .choices import Model, Precision, RayInterpolation
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -45,8 +47,8 @@ def to_intensities(line_integrals: Array, *, out: Any = None) -> Array:
 class _Tracing(TypedDict, total=False):
     """The keywords of Projector, but for its model."""
 
-    precision: str
-    interpolation: str
+    precision: Precision
+    interpolation: RayInterpolation
     samples_per_voxel: float
     maximum: bool
     device: Any
@@ -72,6 +74,7 @@ class Posed:
         return call.result()
 
 
+@suggests_keywords
 def radiograph(
     volume: Array,
     camera: Scan,
@@ -79,7 +82,7 @@ def radiograph(
     poses: ArrayLike | PathLike = (0, 0, 0, 0, 0, 0),
     *,
     centre: Reals = 0.0,
-    model: str = "joseph",
+    model: Model = "joseph",
     out: Any = None,
     progress: Progress = None,
     **options: "Unpack[_Tracing]",

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _affine, _grid
-from ._call import Call, type_name
+from ._call import Array, Call, type_name
 from ._grid import Grid
 from ._headers import several, text
 from ._library import Handle, PathLike, c, c_text, open_path
+from ._notebook import table
 from ._progress import Progress, Watch
+from ._spelling import suggests_keywords
 from ._view import Shape, View
 
 if TYPE_CHECKING:
@@ -96,6 +98,7 @@ class Reader:
 
     _gives_real_values = True
 
+    @suggests_keywords
     def __init__(
         self,
         path: PathLike,
@@ -171,7 +174,9 @@ class Reader:
                 self._read_into([index * self.shape[1], 0, 0], volume, None)
                 watch((index + 1) / len(self))
 
-    def read(self, *, dtype: DTypeLike | None = None, out: Any = None, progress: Progress = None) -> Any:
+    def read(
+        self, *, dtype: DTypeLike | None = None, out: Array | None = None, progress: Progress = None
+    ) -> Array:
         """All of it: a NumPy array, or `out`. Integer types round and saturate."""
         call = Call(None, host_only=True)
         wanted = None if out is not None else type_name(self.dtype if dtype is None else dtype)
@@ -185,7 +190,7 @@ class Reader:
             else:
                 self._read_into([0, 0, 0], whole.laid_out(self._box, absent + whole.strides), progress)
         c.tl_inputs_check_unchanged(inputs)
-        return call.result()
+        return call.result()  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
         """Takes numbers and slices, and reads only the box around them."""
@@ -235,6 +240,21 @@ class Reader:
     def __repr__(self) -> str:
         return f"<Reader of {self.format}: {self.shape} {self.dtype}>"
 
+    def _repr_html_(self) -> str:
+        rows = {
+            "File": os.fspath(self._source.arguments()[0]),
+            "Shape": self.shape,
+            "Type": self.dtype,
+            "Unit": self.unit,
+        }
+        if self.stored_dtype != self.dtype or (self.slope, self.offset) != (1, 0):
+            rows["Stored as"] = (
+                f"{self.stored_dtype}, with a slope of {self.slope:g} and an offset of {self.offset:g}"
+            )
+        if self.time_step is not None:
+            rows["Time step"] = f"{self.time_step:g} {self.time_unit or ''}"
+        return table(f"Reader of {self.format}", rows | (_grid.rows(self.grid) if self.grid else {}))
+
 
 def attenuation_in(volume: Reader) -> Any:
     """Its values, converted if they are in Hounsfield units."""
@@ -262,14 +282,15 @@ class _Opening(TypedDict, total=False):
     allow_missing: bool
 
 
+@suggests_keywords
 def read(
     path: PathLike,
     *,
     dtype: DTypeLike | None = None,
-    out: Any = None,
+    out: Array | None = None,
     progress: Progress = None,
     **options: "Unpack[_Opening]",
-) -> Any:
+) -> Array:
     """The whole array. `options` are those of Reader."""
     with Reader(path, **options) as reader:
         return reader.read(dtype=dtype, out=out, progress=progress)

@@ -5,12 +5,13 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
-from numpy.typing import DTypeLike
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from . import _centre, _grid, _job, _solve
-from ._call import Call, packed_on_gpu, type_name
+from ._call import Array, Call, packed_on_gpu, type_name
 from ._centre import Setting
 from ._corrections import Corrections
 from ._dataset import Dataset, ScanKeys
@@ -19,9 +20,11 @@ from ._headers import text
 from ._job import is_path
 from ._library import PathLike, c, c_path, open_path
 from ._progress import Progress, Watch
-from ._reader import read
+from ._reader import Reader, read
 from ._scan import Scan, checked, copy_of
+from ._spelling import suggests_keywords
 from ._stitch import describe_parts
+from .choices import Backprojection, Filter, Method, Padding, Precision, Values
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -32,16 +35,16 @@ _LEVELS, _SOLVER_ARRAYS = ("flats", "darks"), ("support", "weights", "start")
 class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
     """Type hints for the keywords that the signatures do not name."""
 
-    method: str
-    filter: str
+    method: Method
+    filter: Filter
     cutoff: float
-    padding: str
-    precision: str
-    backprojection: str
+    padding: Padding
+    precision: Precision
+    backprojection: Backprojection
     flats: Any
     darks: Any
     air: float | None
-    values: str
+    values: Values
     axis_column: Setting
     roll: Setting
     mask: bool
@@ -159,6 +162,42 @@ def _run_job(
     return None if path is not None else call.result()
 
 
+class _Running(Keywords, total=False):
+    device: Any
+    threads: int
+    memory: int
+    progress: Progress
+    report: dict[str, Any] | None
+
+
+@overload
+def reconstruct(
+    projections: NDArray[Any] | Reader | Dataset | PathLike,
+    scan: Scan | PathLike | None = None,
+    grid: Grid | None = None,
+    *,
+    out: None = None,
+    **keywords: "Unpack[_Running]",
+) -> NDArray[np.float32]: ...
+@overload
+def reconstruct(
+    projections: Array,
+    scan: Scan | PathLike | None = None,
+    grid: Grid | None = None,
+    *,
+    out: None = None,
+    **keywords: "Unpack[_Running]",
+) -> Array: ...
+@overload
+def reconstruct(
+    projections: object,
+    scan: Scan | PathLike | None = None,
+    grid: Grid | None = None,
+    *,
+    out: Array,
+    **keywords: "Unpack[_Running]",
+) -> Array: ...
+@suggests_keywords
 def reconstruct(
     projections: Any,
     scan: Scan | PathLike | None = None,
@@ -196,6 +235,7 @@ def reconstruct(
     return _run_job(**given, **keywords, path=None)
 
 
+@suggests_keywords
 def reconstruct_to_file(  # type: ignore[misc]  # it names resume, which Keywords has too
     projections: Dataset | PathLike,
     path: PathLike,

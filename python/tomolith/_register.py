@@ -15,6 +15,8 @@ from ._library import c
 from ._progress import Progress, Watch
 from ._reader import Reader, attenuation_in
 from ._scan import Scan, checked
+from ._spelling import suggests_keywords
+from .choices import Metric, RegistrationModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ def _placed(call: Call, values: Any, mask: Any, placement: Any) -> c.tl_placed_v
     )
 
 
+@suggests_keywords
 def register(
     moving: Any,
     fixed: Any,
@@ -57,8 +60,8 @@ def register(
     moving_mask: Any = None,
     fixed_mask: Any = None,
     scan: Scan | None = None,
-    model: str = "rigid",
-    metric: str = "correlation",
+    model: RegistrationModel = "rigid",
+    metric: Metric = "correlation",
     initial: ArrayLike | None = None,
     device: Any = None,
     threads: int = 0,

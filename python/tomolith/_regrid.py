@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -17,12 +17,18 @@ from ._headers import several
 from ._library import PathLike, c
 from ._progress import Progress, Watch
 from ._reader import Reader
-from ._sampler import Reading, Sampler
+from ._sampler import Reading, Reads, Sampler
+from ._spelling import suggests_keywords
 from ._transform import Transform
 from ._view import Shape
+from .choices import Interpolation
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+class _Regridding(Reads, total=False):
+    interpolation: Interpolation | Literal["label-linear"]
 
 
 def _space(shape: Sequence[int], placement: Any) -> c.tl_space:
@@ -31,8 +37,9 @@ def _space(shape: Sequence[int], placement: Any) -> c.tl_space:
     return c.tl_space(tuple(shape)[::-1], _grid.placement_to_c(placement))
 
 
+@suggests_keywords
 def regrid(
-    volume: Array,
+    volume: Array | Reader,
     placement: Grid | ArrayLike | None = None,
     *,
     like: Any = None,
@@ -45,7 +52,7 @@ def regrid(
     dtype: DTypeLike | None = None,
     out: Any = None,
     progress: Progress = None,
-    **options: "Unpack[Reading]",
+    **options: "Unpack[_Regridding]",
 ) -> tuple[Array, Matrix]:
     """The volume on other voxels, and their placement. `options` are the Sampler's.
 
@@ -76,7 +83,7 @@ def regrid(
     c.tl_regrid(
         _space(shape, _placement_of(volume, "the volume") if placement is None else placement), given, found
     )
-    reading: Reading = {"boundary": "box", "smoothing": found.smoothing[:], **options}
+    reading: Any = {"boundary": "box", "smoothing": found.smoothing[:], **options}
     threads, where = options.get("threads", 0), _affine.from_c(found.output.placement)
     maps, shape = (found.matrix, found.world_to_index), tuple(found.output.size[::-1])
     if isinstance(displacement, Reader) and displacement_placement is None:

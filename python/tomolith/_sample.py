@@ -12,8 +12,11 @@ from ._call import Array
 from ._families import family_of
 from ._grid import Grid
 from ._progress import Progress
+from ._reader import Reader
 from ._sampler import Reading, Sampler
+from ._spelling import suggests_keywords
 from ._view import HOST
+from .choices import Coordinates
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,11 +52,12 @@ def _keep(key: Any, sampler: Sampler) -> None:
         _idle[key] = sampler
 
 
+@suggests_keywords
 def sample(
-    image: Array,
+    image: Array | Reader,
     points: Any,
     *,
-    coordinates: str | None = None,
+    coordinates: Coordinates | None = None,
     placement: Grid | ArrayLike | None = None,
     dtype: DTypeLike | None = None,
     out: Any = None,
@@ -68,8 +72,9 @@ def sample(
     return values
 
 
+@suggests_keywords
 def resample(
-    image: Array,
+    image: Array | Reader,
     matrix: ArrayLike | None = None,
     *,
     shape: Sequence[int] | None = None,

@@ -15,7 +15,9 @@ from ._grid import Grid, Reals
 from ._library import PathLike, c, c_path, c_text
 from ._progress import Progress, Watch
 from ._reader import Reader
+from ._spelling import suggests_keywords
 from ._view import HOST, Shape, View
+from .choices import Boundary, Coordinates, Interpolation, Layout, Precision
 
 _GPU_IMAGE_TYPES = ("uint8", "int16", "uint16", "float16", "float32")
 _SAMPLES_IN_A_RUN = 2**24  # between runs, Ctrl-C is heard
@@ -64,20 +66,23 @@ def _runs(call: Call, shape: Shape, progress: Progress) -> Iterator[tuple[int, i
             watch(min(1, (first + run) / length))
 
 
-class Reading(TypedDict, total=False):
-    """The keywords of Sampler, but for its placement."""
+class Reads(TypedDict, total=False):
+    """The keywords of Sampler, but for its placement and its interpolation."""
 
-    interpolation: str
-    boundary: str
+    boundary: Boundary
     fill: float
     channels: bool
     smoothing: Reals
-    precision: str
-    layout: str
+    precision: Precision
+    layout: Layout
     tune: bool
     tune_cache: PathLike | None
     device: Any
     threads: int
+
+
+class Reading(Reads, total=False):
+    interpolation: Interpolation
 
 
 class _Plan(Plan):
@@ -97,18 +102,19 @@ class Sampler:
     defaults: its placement, "nearest" for a label map, and a fill of -1000 for Hounsfield units.
     """
 
+    @suggests_keywords
     def __init__(
         self,
         image: Any,
         *,
-        interpolation: str | None = None,
-        boundary: str = "constant",
+        interpolation: Interpolation | None = None,
+        boundary: Boundary = "constant",
         fill: float | None = None,
         channels: bool = False,
         smoothing: Reals = 0.0,
         placement: Grid | ArrayLike | None = None,
-        precision: str = "exact",
-        layout: str = "auto",
+        precision: Precision = "exact",
+        layout: Layout = "auto",
         tune: bool = False,
         tune_cache: PathLike | None = None,
         device: Any = None,
@@ -170,7 +176,7 @@ class Sampler:
         self,
         points: Any,
         *,
-        coordinates: str | None = None,
+        coordinates: Coordinates | None = None,
         dtype: DTypeLike | None = None,
         out: Any = None,
         progress: Progress = None,

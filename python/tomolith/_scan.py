@@ -16,6 +16,9 @@ from ._families import doubles
 from ._grid import Grid, Integers, Reals
 from ._headers import several
 from ._library import UNSET, Handle, PathLike, c, c_path, open_path
+from ._notebook import drawn_by, table
+from ._spelling import suggests_keywords
+from .choices import Beam
 
 _FIELD_OF_KEY = {"roll": "roll_degrees", "axis_tilt": "axis_tilt_degrees", "slant": "slant_degrees"}
 _COMMON_KEYS = ("columns", "rows", "curved", "clip_rays")
@@ -115,7 +118,7 @@ class Scan:
     from matrices has only the last.
     """
 
-    beam: str
+    beam: Beam
     columns: int
     rows: int
     curved: bool
@@ -140,6 +143,7 @@ class Scan:
         )
 
     @staticmethod
+    @suggests_keywords
     def cone(
         *,
         degrees: ArrayLike | None = None,
@@ -163,6 +167,7 @@ class Scan:
         return _make({**locals(), "beam": "cone"})
 
     @staticmethod
+    @suggests_keywords
     def parallel(
         *,
         degrees: ArrayLike | None = None,
@@ -183,10 +188,11 @@ class Scan:
         return _make({**locals(), "beam": "parallel"})
 
     @staticmethod
+    @suggests_keywords
     def from_vectors(
         vectors: ArrayLike,
         *,
-        beam: str,
+        beam: Beam,
         columns: int,
         rows: int = 1,
         curved: bool = False,
@@ -196,6 +202,7 @@ class Scan:
         return _make(locals())
 
     @staticmethod
+    @suggests_keywords
     def from_matrices(
         matrices: ArrayLike, *, columns: int, rows: int = 1, pixel: Reals = 1.0, clip_rays: bool = False
     ) -> "Scan":
@@ -281,6 +288,7 @@ class Scan:
             raise TypeError(f"this scan has no {', '.join(sorted(unknown))}: its keys are {', '.join(keys)}")
         return _make({**keys, **changes})
 
+    @suggests_keywords
     def fit_grid(
         self, *, size: Integers | None = None, voxel: Reals | None = None, centre: Reals | None = None
     ) -> Grid:
@@ -361,6 +369,17 @@ class Scan:
         stated = (f"{name}={value!r}" for name, value in self._keys.items() if np.ndim(value) == 0 and value)
         pixel = f", pixel={self.pixel}" if "pixel" in self._keys else ""
         return f"<Scan of {self.shape[0]} views: {', '.join(stated)}{pixel}>"
+
+    def _repr_html_(self) -> str:
+        rows = {name: value for name, value in self._keys.items() if np.ndim(value) == 0 and value}
+        rows["pixel"] = self._keys.get("pixel")
+        if "degrees" in self._keys:
+            rows["degrees"] = f"{self.degrees[0]:g} to {self.degrees[-1]:g}"
+        try:
+            plot = drawn_by(self.write_plot)
+        except ValueError:  # its views have no field in common
+            plot = None
+        return table(f"Scan of {self.shape[0]} views", rows, plot)
 
 
 def in_volume_axes(scan: Scan, axes: c.tl_affine, centre: Sequence[float]) -> Scan:

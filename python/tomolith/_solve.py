@@ -15,6 +15,7 @@ from ._families import family_of
 from ._library import PathLike, c
 from ._progress import Watch
 from ._view import HOST
+from .choices import Model
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Iterative(TypedDict, total=False):
     weigh_by_counts: bool
     no_margins: bool
     start: Any
-    model: str
+    model: Model
     checkpoint: PathLike | None
     checkpoint_every: float
     resume: bool

@@ -16,6 +16,8 @@ from ._library import Handle, c
 from ._progress import Progress, Watch
 from ._reader import Reader
 from ._scan import Scan, checked
+from ._spelling import suggests_keywords
+from .choices import Interpolation
 
 
 def describe_parts(stitch: Any) -> list[dict[str, Any]]:
@@ -60,6 +62,7 @@ def _source(volume: Any, placement: Any, call: Call, stack: ExitStack) -> dict[s
     return {**source, "placement": None if placement is None else _grid.placement_to_c(placement)}
 
 
+@suggests_keywords
 def stitch(
     volumes: Sequence[Any],
     placements: Grid | ArrayLike | Sequence[Grid | ArrayLike] | None = None,
@@ -67,7 +70,7 @@ def stitch(
     step: Sequence[float] = (0, 0, 0),
     scans: Scan | Sequence[Scan] | None = None,
     registration: bool = True,
-    interpolation: str = "cubic",
+    interpolation: Interpolation = "cubic",
     dtype: DTypeLike | None = None,
     device: Any = None,
     threads: int = 0,

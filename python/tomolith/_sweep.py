@@ -10,11 +10,13 @@ from ._library import PathLike, c, c_path
 from ._progress import Progress
 from ._reconstruct import Keywords, _run_job
 from ._scan import Scan
+from ._spelling import suggests_keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@suggests_keywords
 def sweep(
     projections: Any,
     path: PathLike,

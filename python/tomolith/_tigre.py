@@ -8,6 +8,7 @@ from ._families import doubles
 from ._grid import Grid
 from ._scan import Scan
 from ._turns import Doubles, turned
+from .choices import Beam
 
 
 def _for_each_view(geometry: Any, name: str, views: int, numbers: int) -> Doubles:
@@ -31,7 +32,8 @@ def scan(geometry: Any, radians: Any) -> Scan:
         angles = np.pad(angles[:, None], ((0, 0), (0, 2)))
     if angles.shape[1:] != (3,):
         raise ValueError(f"the shape of the angles is {angles.shape}, but must be (views,) or (views, 3)")
-    views, beam = len(angles), getattr(geometry, "mode", None) or "cone"
+    views = len(angles)
+    beam: Beam = getattr(geometry, "mode", None) or "cone"
     near, far, beside = (_for_each_view(geometry, name, views, 1)[:, 0] for name in ("DSO", "DSD", "COR"))
 
     # At angle 0, the source is on +x, and columns advance along +y.

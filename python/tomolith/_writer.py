@@ -16,6 +16,7 @@ from ._headers import several
 from ._library import UNSET, Handle, PathLike, c, c_path, c_text
 from ._progress import Progress, Watch
 from ._reader import frames_in_a_run
+from ._spelling import suggests_keywords
 from ._view import View
 
 
@@ -62,6 +63,7 @@ def _place(frames: View, grid: Any, placement: Any) -> dict[str, Any]:
     return {"placement": _affine.optional(given.placement if isinstance(given, Grid) else given)}
 
 
+@suggests_keywords
 def write(
     path: PathLike,
     array: Any,
@@ -135,6 +137,7 @@ def write(
         writer.free()
 
 
+@suggests_keywords
 def write_preview(
     path: PathLike,
     volume: Any,

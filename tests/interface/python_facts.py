@@ -39,7 +39,7 @@ def call_facts(name, function):
 
 
 def set_by_initialiser(kind):
-    steps = dis.get_instructions(kind.__init__) if inspect.isfunction(kind.__init__) else []
+    steps = dis.get_instructions(inspect.unwrap(kind.__init__)) if inspect.isfunction(kind.__init__) else []
     return [step.argval for step in steps if step.opname == "STORE_ATTR"]
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -145,7 +146,8 @@ except KeyboardInterrupt:
     assert (result.stdout, result.stderr) == ("True\n", "")
 
 
-def test_progress_may_call_the_library_and_may_raise(device, capsys):
+def test_progress_may_call_the_library_and_may_raise(device, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tqdm.auto", None)
     y, A, shares = noise(CONE.shape), tl.Projector(CONE, GRID, device=device), []
     expected = tl.reconstruct(y, CONE, GRID, device=device, progress=True)
     assert capsys.readouterr().err.endswith("Reconstructing 100%\n")

@@ -1,4 +1,5 @@
 import copy
+import inspect
 import pickle
 from pathlib import Path
 
@@ -40,7 +41,8 @@ def test_a_scan_survives_pickle_and_its_file(scan):
 
 
 def test_all_lists_every_public_name():
-    assert {name for name in vars(tl) if name[0] != "_"} - {"torch"} == set(tl.__all__) - {"__version__"}
+    names = {name for name, value in vars(tl).items() if name[0] != "_" and not inspect.ismodule(value)}
+    assert names == set(tl.__all__) - {"__version__"}
     with pytest.raises(TypeError, match=r"Scan\.cone"):
         tl.Scan(degrees=[0], columns=4)
 
