@@ -51,6 +51,7 @@ nav:
       - how-to/medical-ct.md
       - how-to/own-algorithm.md
       - how-to/other-packages.md
+      - how-to/frameworks.md
       - Measure your machine: measuring.md
   - Methods:
       - geometry.md

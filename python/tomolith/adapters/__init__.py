@@ -1,0 +1,1 @@
+"""tomolith's projectors inside other frameworks. Import the module of the one that you use."""
