@@ -11,6 +11,8 @@ from .._context import Context, Plan
 from .._grid import Grid
 from .._library import c, warn
 from .._scan import Scan, checked
+from .._spelling import suggests_keywords
+from ..choices import Filter, Padding
 from ._operator import floats, typed_for
 from ._projector import Pair, _project
 
@@ -45,14 +47,15 @@ class FBP(torch.nn.Module):
     "direct" one, which has an exact adjoint.
     """
 
+    @suggests_keywords
     def __init__(
         self,
         scan: Scan,
         grid: Grid | None = None,
         *,
-        filter: str = "ramp",
+        filter: Filter = "ramp",
         cutoff: float = 1.0,
-        padding: str = "edge",
+        padding: Padding = "edge",
     ) -> None:
         super().__init__()
         self.scan, self.grid = checked(scan), scan.fit_grid() if grid is None else grid

@@ -11,7 +11,9 @@ from .._call import Call
 from .._families import to_host
 from .._grid import Grid
 from .._scan import Scan, checked
+from .._spelling import suggests_keywords
 from .._view import Shape
+from ..choices import Model, RayInterpolation
 from ._geometry import Geometry, find, find_for_good
 from ._operator import Operator, check_ending, check_floats, define, floats, typed_for
 from ._prepared import RESULT, Prepared, packed_outline
@@ -110,13 +112,14 @@ class Projector(torch.nn.Module):
 
     _is_adjoint = False
 
+    @suggests_keywords
     def __init__(
         self,
         scan: Scan,
         grid: Grid | None = None,
         *,
-        model: str = "auto",
-        interpolation: str = "linear",
+        model: Model = "auto",
+        interpolation: RayInterpolation = "linear",
         samples_per_voxel: float = 2.0,
         views: slice | ArrayLike | None = None,
     ) -> None:

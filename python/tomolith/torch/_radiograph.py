@@ -16,6 +16,7 @@ from .._grid import Grid, Reals
 from .._library import c
 from .._radiograph import Posed
 from .._scan import Scan
+from .._spelling import suggests_keywords
 from .._view import Shape
 from ._geometry import Geometry, find, find_for_good
 from ._operator import check_real, define, floats, floats_beside, place_of, typed_for
@@ -167,6 +168,7 @@ class Radiograph(torch.nn.Module):
     starts at `centre`.
     """
 
+    @suggests_keywords
     def __init__(self, camera: Scan, placement: Grid | ArrayLike, *, centre: Reals = 0.0) -> None:
         super().__init__()
         axes = _affine.from_c(_grid.placement_to_c(placement))[:, :3]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..choices import Boundary, Coordinates, Interpolation
 from ._operator import check_real, floats, floats_beside, typed_for
 from ._sampler_batches import DISPLACEMENT, PYTORCH, How, is_nearest
 from ._sampler_operators import read
@@ -100,9 +101,9 @@ def sample(
     image: Tensor,
     points: Tensor,
     *,
-    coordinates: str = "index",
-    interpolation: str = "linear",
-    boundary: str = "constant",
+    coordinates: Coordinates = "index",
+    interpolation: Interpolation = "linear",
+    boundary: Boundary = "constant",
     fill: float = 0.0,
 ) -> Tensor:
     """Reads (batch, channels, z, y, x) at points of (batch, ..., 3), and gives (batch, channels, ...).
@@ -121,8 +122,8 @@ def resample(
     *,
     shape: Sequence[int] | None = None,
     displacement: Tensor | None = None,
-    interpolation: str = "linear",
-    boundary: str = "constant",
+    interpolation: Interpolation = "linear",
+    boundary: Boundary = "constant",
     fill: float = 0.0,
 ) -> Tensor:
     """Output sample i of (batch, channels, z, y, x) is read at the index matrix @ (i, 1) + displacement[i].
