@@ -142,6 +142,12 @@ static bool has_draft(const char *output)
     return access(draft.text, F_OK) == 0;
 }
 
+/* The formats that do not open as a volume by their name alone. */
+static bool has_no_reader(const char *output)
+{
+    return cli_ends_with(output, ".raw") || cli_ends_with(output, ".vgi") || cli_ends_with(output, ".csv");
+}
+
 /* An output without a draft is whole. Some formats have no recipe to say what made it. */
 static tl_status keep_if_finished(cli_run *run, item *each)
 {
@@ -150,7 +156,7 @@ static tl_status keep_if_finished(cli_run *run, item *each)
     tl_reader *reader = NULL;
     const tl_status status = tl_reader_open(output, NULL, &reader, &run->error);
     if (status == TL_ERROR_MEMORY) return status;
-    if (!reader && !(cli_ends_with(output, ".raw") && access(output, F_OK) == 0)) return TL_OK;
+    if (!reader && !(has_no_reader(output) && access(output, F_OK) == 0)) return TL_OK;
     const char *text = reader ? cli_describe(reader).recipe : NULL;
     json_t *recipe = text ? json_loads(text, 0, NULL) : NULL, *command = command_json(each);
     const bool is_same = !text || json_equal(json_object_get(recipe, "command"), command);

@@ -119,7 +119,7 @@ def test_warnings_name_their_input():
 
 
 @pytest.mark.parametrize(
-    "output", ["out/{name}.nrrd", "out/{name}.raw", "out/{name}_##.tif", "out/{name}.zarr"]
+    "output", ["out/{name}.nrrd", "out/{name}.raw", "out/{name}.vgi", "out/{name}_##.tif", "out/{name}.zarr"]
 )
 def test_resuming_keeps_what_is_finished(output):
     os.rename("b.npy", "late.npy")
