@@ -1,4 +1,4 @@
-"""Times tomolith.torch on a GPU: batches of fan-beam slices, and what a call costs beyond its kernels.
+"""Times tomolith.torch on a GPU: batches of slices, derivatives by poses and views, and a call's own cost.
 
 Arguments pick the calls whose names hold one of them.
 """
@@ -44,6 +44,34 @@ def time_slices() -> None:
             print(f"{name:36} {milliseconds(work):5.2f} ms for 32 slices", flush=True)
     four = y.detach()[:4]
     report(lambda: measure("FBP of 4 such slices", lambda: fbp(four)))
+
+
+def time_gradient(name: str, project: Callable[[torch.Tensor], torch.Tensor], rows: torch.Tensor) -> None:
+    if is_wanted(name):
+        alone = milliseconds(lambda: project(rows))
+        rows.requires_grad_()
+        both = milliseconds(lambda: torch.autograd.backward(project(rows).sum()))
+        print(f"{name:36} {alone:6.3f} ms, and {both:6.3f} ms with the gradient", flush=True)
+
+
+def time_geometries() -> None:
+    camera = tl.Scan.cone(
+        degrees=0, source_to_axis=850, source_to_detector=1020, columns=200, rows=200, pixel=2
+    )
+    R = tt.Radiograph(camera, tl.Grid((512, 512, 133), (0.703, 0.703, 2.5)))
+    patient = torch.rand(133, 512, 512, device="cuda")
+    for count in 1, 64:
+        time_gradient(f"{count} poses", lambda poses: R(patient, poses), 5 * torch.randn(count, 6).cuda())
+    scan = tl.Scan.cone(
+        degrees=np.arange(90) * 4,
+        source_to_axis=512,
+        source_to_detector=768,
+        columns=384,
+        rows=384,
+        pixel=1.5,
+    )
+    A, cube = tt.VectorProjector(scan, tl.Grid(256)), torch.rand(256, 256, 256, device="cuda")
+    time_gradient("90 views", lambda vectors: A(cube, vectors), torch.tensor(scan.vectors).cuda())
 
 
 class Sine(torch.autograd.Function):
@@ -101,4 +129,5 @@ def call_costs() -> Iterator[Cost]:
 
 if __name__ == "__main__":
     time_slices()
+    time_geometries()
     report(call_costs)

@@ -1,4 +1,5 @@
-/* Radiographs whose poses change from call to call, and their gradients, for 2D/3D registration. */
+/* Projections whose poses or views change from call to call, and their derivatives by those: for 2D/3D
+ * registration, and for fitting a model of a scanner's geometry. */
 #ifndef TOMOLITH_REGISTRATION_H
 #define TOMOLITH_REGISTRATION_H
 
@@ -37,5 +38,20 @@ TL_API tl_status tl_project_poses(tl_context *context, const tl_scene *scene, co
  * radiographs, and `gradients` is float64, in the poses' shape. */
 TL_API tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
                                    const tl_array *weights, const tl_array *gradients, tl_error *error);
+
+/* As tl_project_poses, and in the same pass each pixel's derivative by each number of its pose, into float32
+ * [count * views * numbers][rows][columns]. */
+TL_API tl_status tl_pose_jacobians(tl_context *context, const tl_scene *scene, const tl_array *poses,
+                                   const tl_array *radiographs, const tl_array *jacobians, tl_error *error);
+
+/* The same three for a volume that stays in its place, before the views in `vectors`: float32 or float64
+ * [count][12], as in tl_scan_options, and not checked either. They take the place of the camera's own, which
+ * gives only the kind of beam and the detector's size and shape. Each view has one picture. */
+TL_API tl_status tl_project_views(tl_context *context, const tl_scene *scene, const tl_array *vectors,
+                                  const tl_array *projections, tl_error *error);
+TL_API tl_status tl_view_gradients(tl_context *context, const tl_scene *scene, const tl_array *vectors,
+                                   const tl_array *weights, const tl_array *gradients, tl_error *error);
+TL_API tl_status tl_view_jacobians(tl_context *context, const tl_scene *scene, const tl_array *vectors,
+                                   const tl_array *projections, const tl_array *jacobians, tl_error *error);
 
 #endif

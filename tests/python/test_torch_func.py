@@ -3,13 +3,13 @@
 import os
 
 import pytest
-from torch_cases import FAN, SLICE, assert_same, problem, random, torch, tt
+from torch_cases import CONE, FAN, GRID, SLICE, assert_same, problem, random, torch, tt, with_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script`")
 
 BACKEND = os.environ.get("TOMOLITH_TORCH_BACKEND", "aot_eager")
 func, forward_ad = torch.func, torch.autograd.forward_ad
-NAMES = ("project", "backproject", "fbp", "fdk")
+NAMES = ("project", "backproject", "fbp", "fdk", "radiograph", "vectors")
 INPUTS = [(name, index) for name in NAMES for index in range(len(problem(name, "cpu")) - 1)]
 
 
@@ -87,6 +87,52 @@ def test_transforms_nest(name, device):
     slopes = func.vmap(func.grad(explicit))(amounts)
     assert_same(func.vmap(func.grad(loss))(amounts), slopes)
     assert_same(func.grad(lambda each: func.vmap(loss)(each).sum())(amounts), slopes)
+
+
+@pytest.mark.parametrize("name", ["radiograph", "vectors"])
+def test_both_inputs_at_once(name, device):
+    function, volumes, rows = problem(name, device)
+    volume, step = volumes[0], random(*rows.shape, device=device) - 0.5
+    matrix = torch.autograd.functional.jacobian(lambda x: function(volume, x).sum(-1), rows)
+    by_rows = torch.tensordot(matrix, step, step.ndim)
+    _, found = func.jvp(lambda *x: function(*x).sum(-1), (volume, rows), (volumes[1], step))
+    assert_same(found, by_rows + function(volumes[1], rows).sum(-1))
+    learnt = rows.clone().requires_grad_()
+    assert_same(in_forward_mode(lambda x: function(volume, x).sum(-1), learnt, step), by_rows)
+    assert_same(in_forward_mode(lambda x: function(x, learnt), *volumes), function(volumes[1], rows))
+
+    def loss(volume, rows):
+        return function(volume, rows).square().sum()
+
+    several = torch.stack([rows, rows + step / 8])
+    for axes in (0, 0), (None, 0), (0, None):
+        inputs = [x[0] if axis is None else x for x, axis in zip((volumes, several), axes, strict=True)]
+        found = func.vmap(func.grad(loss, (0, 1)), axes)(*inputs)
+        last = [x if axis is None else x[1] for x, axis in zip(inputs, axes, strict=True)]
+        for ours, expected in zip(found, with_gradients(function, *last)[1:], strict=True):
+            assert_same(ours[1], expected)
+    assert_same(
+        func.grad(lambda each: func.vmap(loss, (None, 0))(volume, each).sum())(several)[1],
+        with_gradients(function, volume, several[1])[2],
+    )
+
+
+@pytest.mark.parametrize("views", [1, 7])
+def test_vmap_over_lone_poses(views, device):
+    R = tt.Radiograph(CONE.replace(degrees=range(views)), GRID)
+    volume, poses = random(4, 5, 6, device=device), random(3, 6, device=device)
+    assert_same(func.vmap(R, (None, 0))(volume, poses), torch.stack([R(volume, pose) for pose in poses]))
+    expected = with_gradients(R, volume, poses)[2]
+    assert_same(func.vmap(func.grad(lambda pose: R(volume, pose).square().sum()))(poses), expected)
+    assert_same(func.grad(lambda x: func.vmap(R, (None, 0))(volume, x).square().sum())(poses), expected)
+
+
+@pytest.mark.parametrize("outer", [func.jacfwd, func.jacrev])
+@pytest.mark.parametrize("inner", [func.jacfwd, func.jacrev])
+def test_second_derivatives_by_poses_are_refused_and_never_zero(outer, inner):
+    R, volume, poses = problem("radiograph", "cpu")
+    with pytest.raises(RuntimeError, match="no derivatives of their own"):
+        outer(inner(lambda x: R(volume, x).sum()))(poses)
 
 
 def test_exported_and_functionalized_programs_take_transforms():

@@ -55,6 +55,7 @@ def test_opcheck(device):
         (ops.sample_gradients, *both, None, (), 3, *how, "normalized", ""),
         (ops.sample_gradients, *both, matrix[..., 1:].detach(), (), 4, *how, "displacement", ""),
         (ops.radiograph, noise(1, 4, 5, 6), poses.clone().requires_grad_(), R._key),
+        (ops.radiograph_jacobian, noise(1, 4, 5, 6).detach(), poses, R._key),
         (ops.radiograph_transpose, noise(1, 2, 5, 9), poses, R._key, (1, 4, 5, 6)),
         (ops.radiograph_gradient, noise(1, 4, 5, 6).detach(), poses, noise(1, 2, 5, 9).detach(), R._key),
     ]:
@@ -87,7 +88,7 @@ def test_an_empty_batch_and_the_meta_device(name):
     assert function(array.to("meta"), *positions).shape == (2, *shape)
 
 
-@pytest.mark.parametrize("name", ["project", "backproject", "fbp", "radiograph"])
+@pytest.mark.parametrize("name", ["project", "backproject", "fbp", "radiograph", "vectors"])
 def test_modules_pickle_copy_and_move(name, device):
     module, *inputs = problem(name, "cpu")
     expected, pickled, copied = module(*inputs), pickle.dumps(module), copy.deepcopy(module)
@@ -145,6 +146,8 @@ def test_what_lies_below_autograd_still_takes_part(name, device):
         (lambda: tt.sample(random(1, 1, 6), random(1, 1), boundary="border"), "must be one of"),
         (lambda: tt.resample(random(1, 1, 4, 5, 6), torch.eye(4)), r"must be \(3, 4\)"),
         (lambda: tt.Radiograph(CONE, GRID)(random(4, 5, 6), random(7)), "6 numbers or a rigid matrix"),
+        (lambda: tt.VectorProjector(CONE, GRID)(random(4, 5, 6), random(7, 6)), r"must end in \(12,\)"),
+        (lambda: tt.VectorProjector(CONE, GRID)(random(6, 5, 4), random(7, 12)), "which is z, y, x"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):
@@ -169,7 +172,7 @@ def test_a_cuda_graph_replays_both_passes_on_new_values(name):
     function, *inputs = problem(name, "cuda")
 
     def step(array, *positions):
-        if name == "radiograph":  # whose volume's gradient waits for the poses
+        if name in ("radiograph", "vectors"):  # whose volume's gradient waits for the poses
             return with_gradients(lambda poses: function(array, poses), *positions)
         return with_gradients(function, array, *positions)
 

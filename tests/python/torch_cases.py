@@ -56,10 +56,26 @@ def problem(name, device, seed=0):
             noise(1, 2, 3, 4, 3) - 0.5,
         ),
         "radiograph": lambda: (tt.Radiograph(CONE, GRID), noise(2, 4, 5, 6), noise(3, 6)),
+        "vectors": lambda: (
+            tt.VectorProjector(CONE, GRID),
+            noise(2, 4, 5, 6),
+            torch.tensor(CONE.vectors, device=device).float() + 0.2 * noise(1, 7, 12),
+        ),
     }[name]()
 
 
-NAMES = ("project", "backproject", "fbp", "fdk", "points", "cubic", "matrix", "displacement", "radiograph")
+NAMES = (
+    "project",
+    "backproject",
+    "fbp",
+    "fdk",
+    "points",
+    "cubic",
+    "matrix",
+    "displacement",
+    "radiograph",
+    "vectors",
+)
 
 
 def with_gradients(function, *inputs):

@@ -361,6 +361,25 @@ static tl_status register_images(job_run *run)
     return TL_OK;
 }
 
+static tl_status differentiate_views(job_run *run)
+{
+    scene given;
+    TL_TRY(set_scene(run, &given));
+    tl_scan_options described = tl_scan_defaults();
+    tl_scan_describe(run->held.scan, &described);
+    tl_array vectors = {(void *)described.vectors, TL_FLOAT64, TL_HOST, 2, {VIEWS, 12}, {12, 1}},
+             gradients = job_array(run, TL_FLOAT64, 1, VIEWS, 12);
+    tl_array *arrays[] = {&given.volume, &given.projections, &vectors, &gradients, NULL};
+    for (tl_array **next = arrays; *next; next++) TL_TRY(put_on_device(run, *next));
+    tl_scene viewed = tl_scene_defaults();
+    viewed.camera = run->held.scan;
+    viewed.volume = &given.volume;
+    viewed.placement = (tl_affine){{{1, 0, 0, -6}, {0, 1, 0, -5}, {0, 0, 1, -3}}};
+    TL_TRY(tl_project_views(run->context, &viewed, &vectors, &given.projections, &run->error));
+    TL_TRY(tl_view_gradients(run->context, &viewed, &vectors, &given.projections, &gradients, &run->error));
+    return keep_array(run, &given.projections);
+}
+
 #define JOB(title, function, choices)                                                                        \
     {                                                                                                        \
         .name = (title), .run = (function), .variant = (choices)                                             \
@@ -415,5 +434,6 @@ const job COMPUTING_JOBS[] = {
     JOB("registering radiographs", register_images, CHOICE),
     JOB("blending and mixing", mix, 0),
     JOB("radiographs", make_radiographs, CONE),
+    JOB("gradients by views", differentiate_views, CONE),
     {0},
 };

@@ -6,7 +6,16 @@ or float64 for a float64 input. A nearest read of integers keeps their type, and
 
 from ._fbp import FBP
 from ._projector import BackProjector, Projector
-from ._radiograph import Radiograph
+from ._radiograph import Radiograph, VectorProjector
 from ._sampler import grid_sample, resample, sample
 
-__all__ = ["FBP", "BackProjector", "Projector", "Radiograph", "grid_sample", "resample", "sample"]
+__all__ = [
+    "FBP",
+    "BackProjector",
+    "Projector",
+    "Radiograph",
+    "VectorProjector",
+    "grid_sample",
+    "resample",
+    "sample",
+]

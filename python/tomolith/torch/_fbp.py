@@ -1,15 +1,12 @@
 """Filtered back projection, as a projector's adjoint."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from .. import _grid, _job
 from .. import _projector as plain
-from .._context import Context, Plan
 from .._grid import Grid
-from .._library import c, warn
+from .._layers import FilteredProjector
+from .._library import warn
 from .._scan import Scan, checked
 from .._spelling import suggests_keywords
 from ..choices import Filter, Padding
@@ -17,24 +14,9 @@ from ._operator import floats, typed_for
 from ._projector import Pair, _project
 
 
-class _FilteredProjector(plain.Projector):
-    def __init__(self, scan: Scan, grid: Grid, filtering: dict[str, Any]) -> None:
-        self._filtering = filtering
-        self.warnings: list[str] = []
-        super().__init__(scan, grid, device="cpu", threads=torch.get_num_threads())
-
-    def _make_plan(self, context: Context) -> Plan:
-        plan, job = Plan(context, c.tl_projector_free), _job.create(self._filtering, "fbp")
-        c.tl_projector_create_fbp(
-            context, self.scan, _grid.to_c(self.grid), c.tl_job_fbp_options(job), plan.address, None
-        )
-        self.warnings = context.take_warnings()  # each module repeats them, though modules share this
-        return plan
-
-
 class _FilteredPair(Pair):
     def _make_projector(self) -> plain.Projector:
-        projector = _FilteredProjector(self.scan, self.grid, self.options)
+        projector = FilteredProjector(self.scan, self.grid, self.options, torch.get_num_threads())
         self.warnings = projector.warnings
         return projector
 

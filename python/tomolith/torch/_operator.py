@@ -16,7 +16,7 @@ Operator = Callable[..., Any]
 
 _library: Any = torch.library.Library("tomolith", "FRAGMENT")  # type: ignore[no-untyped-call]
 # Forward mode has one level. Compiled code enters it without telling Python, so it is named.
-_unpack_dual: Operator = functools.partial(torch.autograd.forward_ad.unpack_dual, level=0)
+unpack_dual: Operator = functools.partial(torch.autograd.forward_ad.unpack_dual, level=0)
 _TRANSFORMS = "FuncTorchDynamicLayerFrontMode"  # the dispatcher's first stop under torch.func
 # Of a call in which no mode, transform, subclass or lazy negation lies between autograd and the kernel.
 _PLAIN_KEYS = {
@@ -60,19 +60,14 @@ def typed_for(given: Tensor, result: Tensor) -> Tensor:
     return result.double() if given.dtype == torch.float64 else result
 
 
-def check_ending(tensor: Tensor, ending: tuple[int, ...], name: str, axes: str) -> None:
-    if tensor.shape[-len(ending) :] != ending:
-        raise ValueError(
-            f"the shape of the {name} is {tuple(tensor.shape)}, but must end in {ending}, which is {axes}"
-        )
-
-
 def save_nothing(ctx: Any, inputs: Any, output: Any) -> None:
     pass
 
 
 def no_derivative(*given: Any) -> None:
-    raise RuntimeError("tomolith's gradients for points, matrices and poses have no derivatives of their own")
+    raise RuntimeError(
+        "tomolith's gradients for points, matrices, poses and views have no derivatives of their own"
+    )
 
 
 def batch_first(size: int, mapped: Sequence[bool], tensors: Sequence[Any]) -> list[Any]:
@@ -127,7 +122,7 @@ class _Rules:
             # PyTorch turns forward mode off here, so an outer jvp would read zeros. This turns it on again.
             records = torch.is_grad_enabled()
             with torch.inference_mode(False), torch.set_grad_enabled(records):
-                primals = [x if x is None else _unpack_dual(x).primal for x in ctx.saved_tensors]
+                primals = [x if x is None else unpack_dual(x).primal for x in ctx.saved_tensors]
                 return self.jvp(tangents[:-1], *primals, *ctx.settings)
 
         methods.update(backward=backward, jvp=jvp)
@@ -183,7 +178,7 @@ def _register_autograd(rules: _Rules, transformable: Any) -> None:
         output = kernel(*inputs) if keys.raw_repr() in _PLAIN_KEYS else None
         given = [x for x in inputs[:tensors] if x is not None]
         records = torch.is_grad_enabled() and any(x.requires_grad for x in given)
-        if (output is None or not records) and any(_unpack_dual(x).tangent is not None for x in given):
+        if (output is None or not records) and any(unpack_dual(x).tangent is not None for x in given):
             if output is None:
                 return transformable.apply(*inputs[:tensors], inputs[tensors:])
             records = True

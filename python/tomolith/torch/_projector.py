@@ -10,33 +10,20 @@ from .. import _projector as plain
 from .._call import Call
 from .._families import to_host
 from .._grid import Grid
+from .._layers import directions_of
 from .._scan import Scan, checked
 from .._spelling import suggests_keywords
 from .._view import Shape
 from ..choices import Model, RayInterpolation
 from ._geometry import Geometry, find, find_for_good
-from ._operator import Operator, check_ending, check_floats, define, floats, typed_for
+from ._operator import Operator, check_floats, define, floats, typed_for
 from ._prepared import RESULT, Prepared, packed_outline
-
-
-class _Side:
-    """The volumes or the projections of a pair."""
-
-    def __init__(self, name: str, axes: str, shape: Shape, dropped_axis: int | None) -> None:
-        self.name, self.shape = name, shape
-        kept = [axis for axis in range(3) if axis != dropped_axis]
-        self.ending = tuple(shape[axis] for axis in kept)
-        self.axes = ", ".join(axes.split()[axis] for axis in kept)
 
 
 class Pair(Geometry):
     def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
         super().__init__(key, scan, grid, options)
-        forward = self._make_projector()
-        planar = scan.rows == 1 == grid.size[2]
-        volume = _Side("volume", "z y x", grid.shape, 0 if planar else None)
-        projections = _Side("projections", "views rows columns", forward.output_shape, 1 if planar else None)
-        self.directions = (forward, volume, projections), (forward.T, projections, volume)
+        self.directions = directions_of(self._make_projector())
 
     def _make_projector(self) -> plain.Projector:
         settings = {**self.options, "device": "cpu", "threads": torch.get_num_threads()}
@@ -48,7 +35,7 @@ class Pair(Geometry):
 def _result_shape(array: Tensor, pair: Pair, adjoint: bool) -> Shape:
     _, source, target = pair.directions[adjoint]
     check_floats(array)
-    check_ending(array, source.ending, source.name, source.axes)
+    source.check(array.shape)
     return (*array.shape[: -len(source.ending)], *target.ending)
 
 

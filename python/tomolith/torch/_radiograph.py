@@ -1,6 +1,5 @@
-"""Radiographs of a posed volume, with gradients for both."""
+"""Projections of a volume by poses or by views that are tensors, with gradients for both."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,157 +7,57 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .. import _affine, _grid
-from .. import _projector as plain
-from .._call import Call
-from .._context import context_for
+from .. import _grid
 from .._grid import Grid, Reals
+from .._layers import check_ending
 from .._library import c
-from .._radiograph import Posed
-from .._scan import Scan
+from .._scan import Scan, checked
 from .._spelling import suggests_keywords
-from .._view import Shape
-from ._geometry import Geometry, find, find_for_good
-from ._operator import check_real, define, floats, floats_beside, place_of, typed_for
-from ._prepared import RESULT, Prepared, packed_outline
+from ._operator import check_real, floats, floats_beside, typed_for
+from ._radiograph_operators import pictures_of
+from ._stage import Stage
 
 
-class _Stage(Geometry):
-    """Its grid has only the voxels' sizes and the centre, and the option "axes" has their steps."""
+class _Stage(Stage):
+    """Its rows of numbers are poses."""
 
-    def __init__(self, key: str, scan: Scan, grid: Grid, options: dict[str, Any]) -> None:
-        super().__init__(key, scan, grid, options)
-        self.pictures = scan.shape  # of one pose; torch.compile cannot look into a Scan
+    functions = c.tl_project_poses, c.tl_pose_jacobians, c.tl_pose_gradients
 
-    def run(self, *inputs: Tensor) -> Tensor:
-        """From a volume and poses to radiographs, or with their weights too, to the poses' gradients."""
-        return self.calls.run([given.contiguous() for given in inputs], _prepare, self.key)
+    def views_in_a_row(self) -> int:
+        return self.scan.shape[0]
 
-    def prepare(self, volume: Tensor, poses: Tensor, weights: Tensor | None = None) -> Prepared:
-        call, rows = Call(volume, **place_of(volume)), (poses.shape[:-1].numel(), poses.shape[-1])
-        context, pictures = (
-            context_for(call.place, call.threads),
-            (rows[0] * self.scan.shape[0], *self.scan.shape[1:]),
-        )
-        result = (
-            (self.shape_for(poses), torch.float32) if weights is None else (tuple(poses.shape), torch.float64)
-        )
-        prepared = Prepared(context, *result)
-        scene = c.tl_scene(
-            camera=self.scan,
-            volume=prepared.array(0, packed_outline(volume, volume.shape, volume.dtype)),
-            placement=self.placement(volume.shape),
-        )
-        table = prepared.array(1, packed_outline(poses, rows, poses.dtype))
-        if weights is None:
-            prepared.add(
-                c.tl_project_poses,
-                context,
-                scene,
-                table,
-                prepared.array(RESULT, packed_outline(volume, pictures)),
-            )
-        else:
-            given = prepared.array(2, packed_outline(weights, weights.view(pictures).shape, weights.dtype))
-            gradients = prepared.array(RESULT, packed_outline(volume, rows, torch.float64))
-            prepared.add(c.tl_pose_gradients, context, scene, table, given, gradients)
-        return prepared
-
-    def shape_for(self, poses: Tensor) -> Shape:
-        *batch, count = poses.shape[:-1] or (1,)
-        views, rows, columns = self.pictures
-        return (rows, columns) if poses.ndim == 1 == views else (*batch, count * views, rows, columns)
-
-    def placement(self, shape: Sequence[int]) -> c.tl_affine:
-        axes = np.array(self.options["axes"])
-        first = self.grid.centre - axes @ (np.subtract(shape[::-1], 1) / 2)
-        return _affine.to_c(np.column_stack([axes, first]))
-
-    def adjoint(self, weights: Tensor, poses: Tensor, volume: Tensor) -> None:
-        """Of tomolith.radiograph, into `volume`."""
-        posed = Posed(self.scan, self.placement(volume.shape), volume.shape, poses, self.grid.centre)
-        place = {"device": volume.get_device()} if volume.is_cuda else place_of(volume)
-        projector = plain.Projector(posed.scan, posed.grid, model="joseph", **place)
-        projector.T(posed.with_true_lengths(weights), out=volume)
+    def camera_and_poses(self, rows: Tensor) -> tuple[Scan, Any]:
+        return self.scan, rows
 
 
-def _prepare(*inputs: Any) -> Prepared:
-    """A bound method among its calls' keys would keep a stage alive."""
-    stage: _Stage = find(inputs[-1])
-    return stage.prepare(*inputs[:-1])
+class _VectorStage(Stage):
+    """Its rows of numbers are views."""
+
+    functions = c.tl_project_views, c.tl_view_jacobians, c.tl_view_gradients
+
+    def views_in_a_row(self) -> int:
+        return 1
+
+    def camera_and_poses(self, rows: Tensor) -> tuple[Scan, Any]:
+        scan = self.scan
+        detector: dict[str, Any] = {"columns": scan.columns, "rows": scan.rows, "curved": scan.curved}
+        return Scan.from_vectors(rows, beam=scan.beam, **detector), np.zeros(6)
 
 
-# The operators take float32 or float64 poses of (..., 6 or 12), and one volume, or a batch along the poses'
-# first axis. The poses' gradients are float64, which autograd converts.
-
-
-def _radiograph_kernel(volumes: Tensor, poses: Tensor, key: str) -> Tensor:
-    stage: _Stage = find(key)
-    if not poses.numel():
-        return volumes.new_empty(stage.shape_for(poses))
+def _project(stage: Stage, volume: Tensor, rows: Tensor) -> Tensor:
+    """Broadcasts the axes in front of the volume and of a table of rows."""
+    volumes = floats(volume, "volume")
+    table = floats_beside(rows, volumes)
     if volumes.ndim == 3:
-        return stage.run(volumes, poses)
-    return torch.stack([stage.run(*item) for item in zip(volumes, poses, strict=True)])
-
-
-def _gradient_kernel(volumes: Tensor, poses: Tensor, weights: Tensor, key: str) -> Tensor:
-    stage: _Stage = find(key)
-    if not poses.numel():
-        return poses.new_empty(poses.shape, dtype=torch.float64)
-    if volumes.ndim == 3:
-        return stage.run(volumes, poses, weights)
-    return torch.stack([stage.run(*item) for item in zip(volumes, poses, weights, strict=True)])
-
-
-def _adjoint_kernel(weights: Tensor, poses: Tensor, key: str, shape: Sequence[int]) -> Tensor:
-    result = weights.new_zeros(shape)
-    if poses.numel():
-        volumes = result.view(-1, *shape[-3:])
-        tables = poses.detach().cpu().reshape(len(volumes), -1, poses.shape[-1])
-        pictures = weights.detach().reshape(len(volumes), -1, *weights.shape[-2:])
-        for item, table in enumerate(tables):
-            find(key).adjoint(pictures[item], table, volumes[item])
-    return result
-
-
-def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
-    array, poses, key = inputs[:3]
-    ctx.save_for_backward(array if ctx.needs_input_grad[1] else None, poses)
-    ctx.stage, ctx.shape = find(key), array.shape
-
-
-def _radiograph_backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-    (volumes, poses), key = ctx.saved_tensors, ctx.stage.key
-    by_volumes = _adjoint(weights, poses, key, ctx.shape) if ctx.needs_input_grad[0] else None
-    return by_volumes, _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None
-
-
-def _adjoint_backward(ctx: Any, volumes: Tensor) -> tuple[Tensor | None, ...]:
-    (weights, poses), key = ctx.saved_tensors, ctx.stage.key
-    by_weights = _radiograph(volumes, poses, key) if ctx.needs_input_grad[0] else None
-    return by_weights, _gradient(volumes, poses, weights, key) if ctx.needs_input_grad[1] else None
-
-
-_radiograph = define(
-    "radiograph(Tensor volumes, Tensor poses, str key) -> Tensor",
-    _radiograph_kernel,
-    lambda volumes, poses, key: volumes.new_empty(find_for_good(key).shape_for(poses)),
-    _radiograph_backward,
-    _save,
-)
-_adjoint = define(
-    "radiograph_transpose(Tensor weights, Tensor poses, str key, SymInt[] shape) -> Tensor",
-    _adjoint_kernel,
-    lambda weights, poses, key, shape: weights.new_empty(shape),
-    _adjoint_backward,
-    _save,
-    tags=(torch.Tag.cudagraph_unsafe,),
-)
-_gradient = define(
-    "radiograph_gradient(Tensor volumes, Tensor poses, Tensor weights, str key) -> Tensor",
-    _gradient_kernel,
-    lambda volumes, poses, weights, key: poses.new_empty(poses.shape, dtype=torch.float64),
-)
+        return typed_for(volume, pictures_of(stage, volumes, table))
+    pictures = stage.shape_for(table.shape)[max(table.ndim - 2, 0) :]
+    batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])  # type: ignore[no-untyped-call]
+    if volumes.shape[:-3].numel() == 1:  # one call takes all its rows
+        volumes = volumes.reshape(volumes.shape[-3:])
+    else:
+        volumes = volumes.expand(*batch, -1, -1, -1).flatten(0, -4)
+        table = table.expand(*batch, *table.shape[-2:]).flatten(0, len(batch) - 1)
+    return typed_for(volume, pictures_of(stage, volumes, table).view(*batch, *pictures))
 
 
 class Radiograph(torch.nn.Module):
@@ -171,9 +70,7 @@ class Radiograph(torch.nn.Module):
     @suggests_keywords
     def __init__(self, camera: Scan, placement: Grid | ArrayLike, *, centre: Reals = 0.0) -> None:
         super().__init__()
-        axes = _affine.from_c(_grid.placement_to_c(placement))[:, :3]
-        grid = Grid(1, np.linalg.norm(axes, axis=0).tolist(), centre)
-        self._stage: _Stage = _Stage.shared(camera, grid, {"axes": axes.tolist()})
+        self._stage = _Stage.placed(camera, placement, centre)
         self.camera, self._key = camera, self._stage.key
 
     def forward(self, volume: Tensor, poses: Tensor) -> Tensor:
@@ -182,9 +79,9 @@ class Radiograph(torch.nn.Module):
         A pose is degrees about x, then y, then z, and a shift; or a rigid matrix of 3 x 4 or 4 x 4. The axes
         in front broadcast. One pose without a count, before one view, gives a result without that axis.
         """
-        volumes = floats(volume, "volume")
-        if volumes.ndim < 3:
-            raise ValueError(f"the shape of the volume is {tuple(volumes.shape)}, but must end in (z, y, x)")
+        check_real(volume, "volume")
+        if volume.ndim < 3:
+            raise ValueError(f"the shape of the volume is {tuple(volume.shape)}, but must end in (z, y, x)")
         check_real(poses, "poses")
         if poses.shape[-1:] != (6,):
             if poses.shape[-2:] != (3, 4) and poses.shape[-2:] != (4, 4):
@@ -192,18 +89,36 @@ class Radiograph(torch.nn.Module):
                     f"the shape of the poses is {tuple(poses.shape)}, but each is 6 numbers or a rigid matrix"
                 )
             poses = poses[..., :3, :].flatten(-2)
-        table = floats_beside(poses, volumes)
-        if volumes.ndim == 3:
-            return typed_for(volume, _radiograph(volumes, table, self._key))
-        pictures = self._stage.shape_for(table)[max(table.ndim - 2, 0) :]
-        batch = torch.broadcast_shapes(volumes.shape[:-3], table.shape[:-2])  # type: ignore[no-untyped-call]
-        if volumes.shape[:-3].numel() == 1:  # one call takes all its poses
-            volumes = volumes.reshape(volumes.shape[-3:])
-        else:
-            volumes = volumes.expand(*batch, -1, -1, -1).flatten(0, -4)
-            table = table.expand(*batch, *table.shape[-2:]).flatten(0, len(batch) - 1)
-        result = _radiograph(volumes, table, self._key)
-        return typed_for(volume, result.view(*batch, *pictures))
+        return _project(self._stage, volume, poses)
 
     def extra_repr(self) -> str:
         return f"rows={self.camera.rows}, columns={self.camera.columns}"
+
+
+class VectorProjector(torch.nn.Module):
+    """The "joseph" projector, for views that come as a tensor and so can be fitted.
+
+    `scan` gives the kind of beam and the detector's size and shape. Its own views are not used.
+    """
+
+    @suggests_keywords
+    def __init__(self, scan: Scan, grid: Grid | None = None) -> None:
+        super().__init__()
+        self.scan = checked(scan)
+        self.grid = scan.fit_grid() if grid is None else _grid.checked(grid)
+        self._stage = _VectorStage.placed(scan, self.grid, self.grid.centre)
+        self.input_shape = self.grid.shape
+
+    def forward(self, volume: Tensor, vectors: Tensor) -> Tensor:
+        """From a volume (..., z, y, x) and vectors (..., views, 12) to (..., views, rows, columns).
+
+        The vectors are those of Scan.vectors. The axes in front broadcast.
+        """
+        check_real(volume, "volume")
+        check_ending(volume.shape, self.input_shape, "volume", "z, y, x")
+        check_real(vectors, "vectors")
+        check_ending(vectors.shape, (12,), "vectors", "the source, the detector's centre and its two steps")
+        return _project(self._stage, volume, vectors)
+
+    def extra_repr(self) -> str:
+        return f"input_shape={self.input_shape}, rows={self.scan.rows}, columns={self.scan.columns}"

@@ -21,7 +21,8 @@ static tl_status import_scene(const tl_context *context, const tl_scene *theirs,
 {
     tl_scene scene = tl_scene_defaults();
     TL_TRY(tl_import_sized(&scene, theirs, error));
-    if (!context || !scene.camera) return TL_FAIL(error, TL_ERROR_INPUT, "poses need a context and a camera");
+    if (!context || !scene.camera)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a scene needs a context and a camera");
     const tl_scan_options *camera = &scene.camera->options;
     if (camera->clip_rays) return TL_FAIL(error, TL_ERROR_INPUT, "a scene's camera cannot have clip_rays");
     tl_array volume;
@@ -45,57 +46,134 @@ static tl_status import_scene(const tl_context *context, const tl_scene *theirs,
     return TL_OK;
 }
 
-static tl_status import_job(const tl_context *context, const tl_scene *scene, const tl_array *their_poses,
-                            const tl_array *their_pixels, const char *name, tl_posing *job, tl_error *error)
+static tl_status import_rows(const tl_context *context, const tl_scene *scene, const tl_array *theirs,
+                             tl_posing *job, tl_error *error)
 {
     TL_TRY(import_scene(context, scene, job, error));
-    tl_array poses, pixels;
-    job->pose_type = their_poses && their_poses->type == TL_FLOAT32 ? TL_FLOAT32 : TL_FLOAT64;
-    TL_TRY(import(context, their_poses, job->pose_type, "the poses", &poses, error));
-    if (poses.shape[0] != 1 || (poses.shape[2] != TL_POSE_ANGLES && poses.shape[2] != TL_POSE_MATRIX))
+    tl_array rows;
+    job->row_type = theirs && theirs->type == TL_FLOAT32 ? TL_FLOAT32 : TL_FLOAT64;
+    TL_TRY(
+        import(context, theirs, job->row_type, job->are_views ? "the vectors" : "the poses", &rows, error));
+    if (job->are_views && (rows.shape[0] != 1 || rows.shape[2] != TL_MOST_NUMBERS))
+        return TL_FAIL(error, TL_ERROR_INPUT, "the vectors must be rows of 12 numbers");
+    if (rows.shape[0] != 1 || (rows.shape[2] != TL_POSE_ANGLES && rows.shape[2] != TL_POSE_MATRIX))
         return TL_FAIL(error, TL_ERROR_INPUT, "the poses must be rows of 6 or 12 numbers");
-    job->poses = poses.data;
-    job->count = poses.shape[1];
-    job->numbers = (int)poses.shape[2];
-    TL_TRY(import(context, their_pixels, TL_FLOAT32, name, &pixels, error));
-    job->pixels = pixels.data;
-    const int64_t views = scene->camera->options.views, rows = job->space.rows, columns = job->space.columns;
-    TL_TRY(tl_array_expect_shape(&pixels, (int64_t[]){job->count * views, rows, columns}, name, error));
-    job->pose_pixels = views * rows * columns;
+    job->rows = rows.data;
+    job->count = rows.shape[1];
+    job->numbers = (int)rows.shape[2];
+    job->row_pixels =
+        (job->are_views ? 1 : scene->camera->options.views) * job->space.rows * job->space.columns;
     return TL_OK;
+}
+
+static int64_t pictures_in_a_row(const tl_posing *job)
+{
+    return job->row_pixels / (job->space.rows * job->space.columns);
+}
+
+/* An array with `each` frames for each of the job's pictures. */
+static tl_status import_pictures(const tl_context *context, const tl_posing *job, const tl_array *theirs,
+                                 int each, const char *name, float **data, tl_error *error)
+{
+    tl_array ours;
+    TL_TRY(import(context, theirs, TL_FLOAT32, name, &ours, error));
+    *data = ours.data;
+    const int64_t shape[] = {job->count * pictures_in_a_row(job) * each, job->space.rows, job->space.columns};
+    return tl_array_expect_shape(&ours, shape, name, error);
 }
 
 static tl_status run(tl_context *context, const tl_scan *camera, tl_posing *job, tl_error *error)
 {
     const tl_grid millimetres = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
+    const int64_t area = job->space.rows * job->space.columns;
     tl_status status = TL_OK;
     tl_context_enter(context);
-    for (int64_t view = 0; view < camera->options.views && status == TL_OK; view++) {
+    for (int64_t view = 0; view < pictures_in_a_row(job) && status == TL_OK; view++) {
         job->camera = tl_lower_view(camera, view, &millimetres, &job->space);
         job->adds = view > 0;
         status = context->backend->gradient->pose(context, job, error);
-        job->pixels += job->space.rows * job->space.columns;
+        if (job->pixels) job->pixels += area;
+        if (job->weights) job->weights += area;
+        if (job->jacobians) job->jacobians += job->numbers * area;
     }
     tl_context_leave(context);
     return status;
 }
 
-tl_status tl_project_poses(tl_context *context, const tl_scene *scene, const tl_array *poses,
-                           const tl_array *radiographs, tl_error *error)
+static tl_status import_projection(const tl_context *context, const tl_scene *scene, const tl_array *rows,
+                                   const tl_array *pictures, tl_posing *job, tl_error *error)
 {
-    tl_posing job = {0};
-    TL_TRY(import_job(context, scene, poses, radiographs, "the radiographs", &job, error));
+    TL_TRY(import_rows(context, scene, rows, job, error));
+    return import_pictures(context, job, pictures, 1, job->are_views ? "the projections" : "the radiographs",
+                           &job->pixels, error);
+}
+
+static tl_status project(tl_context *context, const tl_scene *scene, bool are_views, const tl_array *rows,
+                         const tl_array *pictures, tl_error *error)
+{
+    tl_posing job = {.are_views = are_views};
+    TL_TRY(import_projection(context, scene, rows, pictures, &job, error));
     return run(context, scene->camera, &job, error);
 }
 
-tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
-                            const tl_array *weights, const tl_array *gradients, tl_error *error)
+static tl_status find_jacobians(tl_context *context, const tl_scene *scene, bool are_views,
+                                const tl_array *rows, const tl_array *pictures, const tl_array *jacobians,
+                                tl_error *error)
 {
-    tl_posing job = {0};
-    TL_TRY(import_job(context, scene, poses, weights, "the weights", &job, error));
+    tl_posing job = {.are_views = are_views};
+    TL_TRY(import_projection(context, scene, rows, pictures, &job, error));
+    TL_TRY(import_pictures(context, &job, jacobians, job.numbers, "the Jacobians", &job.jacobians, error));
+    return run(context, scene->camera, &job, error);
+}
+
+static tl_status find_gradients(tl_context *context, const tl_scene *scene, bool are_views,
+                                const tl_array *rows, const tl_array *weights, const tl_array *gradients,
+                                tl_error *error)
+{
+    tl_posing job = {.are_views = are_views};
+    TL_TRY(import_rows(context, scene, rows, &job, error));
+    float *given = NULL;
+    TL_TRY(import_pictures(context, &job, weights, 1, "the weights", &given, error));
+    job.weights = given;
     tl_array ours;
     TL_TRY(import(context, gradients, TL_FLOAT64, "the gradients", &ours, error));
     TL_TRY(tl_array_expect_shape(&ours, (int64_t[]){1, job.count, job.numbers}, "the gradients", error));
     job.gradients = ours.data;
     return run(context, scene->camera, &job, error);
+}
+
+tl_status tl_project_poses(tl_context *context, const tl_scene *scene, const tl_array *poses,
+                           const tl_array *radiographs, tl_error *error)
+{
+    return project(context, scene, false, poses, radiographs, error);
+}
+
+tl_status tl_pose_gradients(tl_context *context, const tl_scene *scene, const tl_array *poses,
+                            const tl_array *weights, const tl_array *gradients, tl_error *error)
+{
+    return find_gradients(context, scene, false, poses, weights, gradients, error);
+}
+
+tl_status tl_pose_jacobians(tl_context *context, const tl_scene *scene, const tl_array *poses,
+                            const tl_array *radiographs, const tl_array *jacobians, tl_error *error)
+{
+    return find_jacobians(context, scene, false, poses, radiographs, jacobians, error);
+}
+
+tl_status tl_project_views(tl_context *context, const tl_scene *scene, const tl_array *vectors,
+                           const tl_array *projections, tl_error *error)
+{
+    return project(context, scene, true, vectors, projections, error);
+}
+
+tl_status tl_view_gradients(tl_context *context, const tl_scene *scene, const tl_array *vectors,
+                            const tl_array *weights, const tl_array *gradients, tl_error *error)
+{
+    return find_gradients(context, scene, true, vectors, weights, gradients, error);
+}
+
+tl_status tl_view_jacobians(tl_context *context, const tl_scene *scene, const tl_array *vectors,
+                            const tl_array *projections, const tl_array *jacobians, tl_error *error)
+{
+    return find_jacobians(context, scene, true, vectors, projections, jacobians, error);
 }

@@ -1,49 +1,86 @@
-/* Posed projections on the host, a row to a task. */
+/* Posed projections on the host, a row of pixels to a task. */
 #include "backend/backend.h"
-#include "backend/posing.h"
+#include "backend/posed_ray.h"
 #include "core/memory.h"
 
 #include <stdlib.h>
 
-typedef struct radiograph {
+static tl_plane_sums sum_planes(const tl_posing *job, const tl_posed_ray *ray, int64_t first, int64_t end)
+{
+    const int *axes = ray->axes;
+    const int64_t *size = job->space.size, strides[] = {1, size[0], size[0] * size[1]};
+    const int64_t width = size[axes[0]], height = size[axes[1]], right = strides[axes[0]],
+                  up = strides[axes[1]], onward = strides[axes[2]];
+    const int64_t start[] = {ray->walk.start[axes[0]], ray->walk.start[axes[1]]},
+                  step[] = {ray->walk.step[axes[0]], ray->walk.step[axes[1]]};
+    tl_plane_sums sums = {0};
+    for (int64_t n = first; n < end; n++) {
+        const int64_t at[] = {start[0] + n * step[0], start[1] + n * step[1]}, a = at[0] >> 32,
+                      b = at[1] >> 32;
+        double corners[4];
+        for (int i = 0; i < 4; i++) {
+            const int64_t x = a + i % 2, y = b + i / 2;
+            corners[i] = x >= 0 && x < width && y >= 0 && y < height
+                             ? job->volume[n * onward + x * right + y * up]
+                             : 0;
+        }
+        const double across = (uint32_t)at[0] / TL_FIXED_ONE, rise = (uint32_t)at[1] / TL_FIXED_ONE,
+                     low_slope = corners[1] - corners[0], high_slope = corners[3] - corners[2],
+                     low = corners[0] + across * low_slope, high = corners[2] + across * high_slope,
+                     slope[] = {low_slope + rise * (high_slope - low_slope), high - low};
+        sums.value += low + rise * slope[1];
+        for (int i = 0; i < 2; i++) {
+            sums.slope[i] += slope[i];
+            sums.moment[i] += (double)n * slope[i];
+        }
+    }
+    return sums;
+}
+
+typedef struct tracing {
     const tl_posing *job;
-    tl_affine map;
-    float *pixels;
-    tl_affine *row_gradients; /* or NULL */
-} radiograph;
+    int64_t index;
+    tl_picture picture;
+    double (*row_gradients)[TL_MOST_NUMBERS]; /* or NULL */
+} tracing;
 
 static void trace_row(void *argument, int64_t row, int worker)
 {
     (void)worker;
-    const radiograph *self = argument;
-    const int64_t columns = self->job->space.columns;
-    float *pixels = self->pixels + row * columns;
-    tl_affine gradient = {0};
-    for (int64_t column = 0; column < columns; column++) {
-        if (self->row_gradients)
-            tl_posed_pixel(self->job, &self->map, column, row, pixels[column], &gradient);
-        else
-            pixels[column] = (float)tl_posed_pixel(self->job, &self->map, column, row, 0, NULL);
+    const tracing *self = argument;
+    const tl_posing *job = self->job;
+    double gradient[TL_MOST_NUMBERS] = {0};
+    for (int64_t column = 0; column < job->space.columns; column++) {
+        const tl_posed_ray ray = tl_pose_ray(job, &self->picture, column, row);
+        const tl_plane_sums cut = sum_planes(job, &ray, ray.cut, ray.cut + (ray.cut >= 0));
+        double by[TL_MOST_NUMBERS] = {0};
+        tl_finish_ray(job, &self->picture, &ray, sum_planes(job, &ray, ray.walk.first, ray.walk.end), &cut,
+                      (int64_t[]){self->index, row, column}, job->gradients || job->jacobians ? by : NULL);
+        for (int i = 0; i < job->numbers; i++) gradient[i] += by[i];
     }
-    if (self->row_gradients) self->row_gradients[row] = gradient;
+    if (self->row_gradients) memcpy(self->row_gradients[row], gradient, sizeof gradient);
 }
 
 static tl_status pose(tl_context *context, const tl_posing *job, tl_error *error)
 {
     const int64_t rows = job->space.rows;
-    tl_affine *parts = job->gradients ? tl_allocate(rows, sizeof *parts, error) : NULL;
-    if (job->gradients && !parts) return TL_ERROR_MEMORY;
-    for (int64_t index = 0; index < job->count; index++) {
-        radiograph one = {job, tl_posed_map(job, index, 0, 0), job->pixels + index * job->pose_pixels, parts};
-        tl_pool_run(context->pool, rows, trace_row, &one);
-        if (!parts) continue;
-        for (int64_t row = 1; row < rows; row++)
-            for (int i = 0; i < 12; i++) parts->rows[i / 4][i % 4] += parts[row].rows[i / 4][i % 4];
-        double *gradient = job->gradients + index * job->numbers;
-        for (int i = 0; i < job->numbers; i++)
-            gradient[i] = (job->adds ? gradient[i] : 0) + tl_pose_derivative(job, index, i, parts);
+    tracing one = {.job = job};
+    if (job->gradients) {
+        one.row_gradients = tl_allocate(rows, sizeof *one.row_gradients, error);
+        if (!one.row_gradients) return TL_ERROR_MEMORY;
     }
-    free(parts);
+    for (; one.index < job->count; one.index++) {
+        tl_place_picture(job, one.index, &one.picture);
+        for (int i = 0; i < job->numbers && !job->are_views; i++)
+            one.picture.map_slopes[i] = tl_posed_map_slope(job, one.index, i);
+        tl_pool_run(context->pool, rows, trace_row, &one);
+        for (int i = 0; i < job->numbers && one.row_gradients; i++) {
+            double *gradient = job->gradients + one.index * job->numbers + i;
+            if (!job->adds) *gradient = 0;
+            for (int64_t row = 0; row < rows; row++) *gradient += one.row_gradients[row][i];
+        }
+    }
+    free(one.row_gradients);
     return TL_OK;
 }
 
