@@ -81,6 +81,7 @@ nav:
       - reference/flags.md
       - python.md
       - pytorch.md
+      - jax.md
       - reference/python.md
       - c-api.md
       - glossary.md

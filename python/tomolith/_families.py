@@ -222,7 +222,9 @@ class _Jax(Family):
 
     def device(self, array: Any) -> int:
         if isinstance(array, self._jax.core.Tracer):
-            raise TypeError("a JAX array is being traced: call tomolith through jax.pure_callback")
+            raise TypeError(
+                "a JAX array is being traced: use tomolith.jax, or call this through jax.pure_callback"
+            )
         return super().device(array)
 
     def view(self, array: Any, stream: int | None) -> View | None:

@@ -49,6 +49,11 @@ def test_the_pytorch_operators_are_kept(check):
     check("torch", python_facts(importlib.import_module("tomolith.torch")))
 
 
+def test_the_jax_operators_are_kept(check):
+    pytest.importorskip("jax")
+    check("jax", python_facts(importlib.import_module("tomolith.jax")))
+
+
 @pytest.mark.parametrize(
     ("header", "old", "new", "breaks"),
     [
