@@ -65,9 +65,7 @@ def save_nothing(ctx: Any, inputs: Any, output: Any) -> None:
 
 
 def no_derivative(*given: Any) -> None:
-    raise RuntimeError(
-        "tomolith's gradients for points, matrices, poses and views have no derivatives of their own"
-    )
+    raise RuntimeError("tomolith's gradients for poses and views have no derivatives of their own")
 
 
 def batch_first(size: int, mapped: Sequence[bool], tensors: Sequence[Any]) -> list[Any]:
