@@ -14,7 +14,9 @@ from .._grid import Grid
 from .._layers import Direction, FilteredProjector, directions_of
 from .._library import warn
 from .._scan import Scan, checked
+from .._spelling import suggests_keywords
 from .._view import Shape, View, packed_strides
+from ..choices import Filter, Model, Padding, RayInterpolation
 from ._primitive import Outline, call_back, define, define_linear, on_stream, place_of, real, typed_for
 
 
@@ -108,13 +110,14 @@ class Projector(_Linear):
 
     _is_adjoint = False
 
+    @suggests_keywords
     def __init__(
         self,
         scan: Scan,
         grid: Grid | None = None,
         *,
-        model: str = "auto",
-        interpolation: str = "linear",
+        model: Model = "auto",
+        interpolation: RayInterpolation = "linear",
         samples_per_voxel: float = 2.0,
         views: slice | ArrayLike | None = None,
     ) -> None:
@@ -138,14 +141,15 @@ class FBP(_Linear):
     "direct" one, which has an exact adjoint.
     """
 
+    @suggests_keywords
     def __init__(
         self,
         scan: Scan,
         grid: Grid | None = None,
         *,
-        filter: str = "ramp",
+        filter: Filter = "ramp",
         cutoff: float = 1.0,
-        padding: str = "edge",
+        padding: Padding = "edge",
     ) -> None:
         filtering = {"filter": filter, "cutoff": cutoff, "padding": padding}
         projector = FilteredProjector(scan, checked(scan).fit_grid() if grid is None else grid, filtering, 0)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..choices import Boundary, Coordinates, Interpolation
 from ._primitive import real, typed_for
 from ._sampler_calls import How
 from ._sampler_primitives import read
@@ -59,9 +60,9 @@ def sample(
     image: jax.typing.ArrayLike,
     points: jax.typing.ArrayLike,
     *,
-    coordinates: str = "index",
-    interpolation: str = "linear",
-    boundary: str = "constant",
+    coordinates: Coordinates = "index",
+    interpolation: Interpolation = "linear",
+    boundary: Boundary = "constant",
     fill: float = 0.0,
 ) -> jax.Array:
     """Reads (batch, channels, z, y, x) at points of (batch, ..., 3), and gives (batch, channels, ...).
