@@ -57,6 +57,7 @@ nav:
       - geometry.md
       - centre.md
       - sweep.md
+      - calibration.md
       - corrections.md
       - reconstruction.md
       - iterative.md

@@ -12,6 +12,7 @@ static const cli_command COMMANDS[] = {
     {"reconstruct", "Turn a scan into a volume", run_reconstruct},
     {"centre", "Find the axis and the roll, or draw trial slices", run_centre},
     {"sweep", "Draw trial slices for the values of one option", run_sweep},
+    {"calibrate", "Fit a scan's geometry to its projections", run_calibrate},
     {"project", "Compute the line integrals of a volume", run_project},
     {"backproject", "Apply the exact transpose of project", run_backproject},
     {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},

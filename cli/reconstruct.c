@@ -31,7 +31,11 @@ static tl_status plan(cli_run *run)
     data.part = run->place.rank;
     data.parts = run->mpi ? run->place.ranks : 1;
     TRY(tl_job_set(run->job, "--overwrite", run->force ? "true" : "false", &run->error));
-    return tl_job_plan(run->job, run->context, &data, &run->error);
+    run->stage.name = "Fitting"; /* a bar appears only if there is something to fit */
+    run->stage.started = cli_now();
+    const tl_status status = tl_job_plan(run->job, run->context, &data, &run->error);
+    cli_end_stage(run);
+    return status;
 }
 
 static tl_status reconstruct(cli_run *run, json_t **summary)

@@ -148,6 +148,7 @@ static void print_summary(const cli_run *run, const json_t *summary, const tl_jo
     print_values(job->data, report);
     cli_print_lines(stderr, "Assumed", job->data->assumptions);
     cli_print_axis(stderr, job->centre);
+    if (job->calibration) cli_print_calibration(stderr, job->calibration);
     print_corrections(summary, report);
     if (job->solver)
         print_solver(summary, job->solver, &job->grid);

@@ -164,3 +164,35 @@ void cli_print_joints(FILE *stream, const json_t *parts)
         label = "";
     }
 }
+
+static cli_text finding_text(tl_quantity quantity, const tl_finding *found)
+{
+    static const char *const UNITS[TL_QUANTITIES] = {
+        "", " degrees", "", " degrees", " degrees", " degrees", " mm", " pixels RMS", " pixels RMS"};
+    const bool is_new = found->verdict == TL_FIT_CORRECTED;
+    if (quantity == TL_FIND_SENSE) return cli_format("%s", is_new ? "reversed" : "as stated");
+    const cli_text was =
+        is_new && quantity < TL_FIND_DRIFT ? cli_format(", from %.6g", found->stated) : (cli_text){""};
+    return cli_format("%.*g +/- %.2g%s%s", quantity < TL_FIND_DRIFT ? 6 : 3, found->value, found->error,
+                      UNITS[quantity], was.text);
+}
+
+void cli_print_calibration(FILE *stream, const tl_calibration *report)
+{
+    for (tl_fit_verdict verdict = TL_FIT_CORRECTED; verdict >= TL_FIT_CONFIRMED; verdict--) {
+        const char *label = verdict == TL_FIT_CORRECTED ? "Corrected" : "Confirmed";
+        for (tl_quantity quantity = 0; tl_quantity_name(quantity); quantity++) {
+            if (report->findings[quantity].verdict != verdict) continue;
+            cli_row(stream, label, "%-9s%s", tl_quantity_name(quantity),
+                    finding_text(quantity, &report->findings[quantity]).text);
+            label = "";
+        }
+    }
+    cli_text names = {""};
+    for (tl_quantity quantity = 0; tl_quantity_name(quantity); quantity++)
+        if (report->findings[quantity].verdict == TL_FIT_UNDECIDED)
+            names = cli_format("%s%s%s", names.text, *names.text ? ", " : "", tl_quantity_name(quantity));
+    if (*names.text) cli_row(stream, "Left alone", "%s, which these data cannot decide", names.text);
+    cli_row(stream, "Misfit", "%.1f%% of the detail, in bins of %.2g pixels, after %s", 100 * report->misfit,
+            report->binning, cli_seconds(report->seconds).text);
+}

@@ -31,6 +31,8 @@ void cli_print_joints(FILE *stream, const json_t *parts);
 /* Nothing, if there was no search. */
 void cli_print_axis(FILE *stream, const tl_centre_report *report);
 
+void cli_print_calibration(FILE *stream, const tl_calibration *report);
+
 static inline json_t *cli_device_json(const tl_device_info *info) { return cli_parsed(tl_device_json(info)); }
 static inline json_t *cli_grid_json(const tl_grid *grid) { return cli_parsed(tl_grid_json(grid)); }
 static inline json_t *cli_scan_json(const tl_scan *scan) { return cli_parsed(tl_scan_json(scan)); }

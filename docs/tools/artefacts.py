@@ -86,6 +86,47 @@ def sense() -> Panels:
     return {"The wrong way round": make(data, cone(degrees)), "--range -360": make(data, cone(-degrees))}
 
 
+def calibrated(
+    caption: str, stated: tl.Scan, true: tl.Scan, find: str, phantom: tl.Phantom = PHANTOM
+) -> Panels:
+    data = phantom.project(true)
+    return {caption: make(data, stated), "--calibrate": make(data, stated, calibrate=True, find=find)}
+
+
+def drift() -> Panels:
+    scan = cone(np.arange(480) * 0.75)
+    shifts = np.outer(4 * np.cos(np.linspace(0, np.pi, 480)), (1, 0))
+    return calibrated("A drift of 8 pixels", scan, scan.replace(shifts=shifts), "drift")
+
+
+def jitter() -> Panels:
+    scan = cone(np.arange(480) * 0.75)
+    shifts = np.outer(np.random.default_rng(0).normal(0, 3, 480), (1, 0))
+    return calibrated("Shifts of 3 pixels RMS", scan, scan.replace(shifts=shifts), "views")
+
+
+def wrong_range() -> Panels:
+    return calibrated(
+        "372 degrees, not 360", cone(np.arange(480) * 0.75), cone(np.arange(480) * 0.775), "range"
+    )
+
+
+def distance() -> Panels:
+    true = cone(np.arange(480) * 0.75).replace(source_to_axis=110, source_to_detector=220)
+    return calibrated("220 mm, not 400", cone(true.degrees), true, "distance")
+
+
+def slant() -> Panels:
+    scan = cone(np.arange(480) * 0.75)
+    return calibrated("A slant of 15 degrees", scan, scan.replace(slant=15), "slant")
+
+
+def tilt() -> Panels:
+    scan = parallel(200, 360, rows=40)
+    balls = [tl.Ellipsoid(0.03, 2.5, centre=(x, y, 0)) for x, y, _ in (*PINS, *HOLES)]
+    return calibrated("A tilt of 8 degrees", scan, scan.replace(axis_tilt=8), "tilt", tl.Phantom(balls))
+
+
 def mirrored() -> Panels:
     backwards = parallel(degrees=-180)
     data = PHANTOM.project(backwards)
@@ -175,6 +216,7 @@ def noise() -> Panels:
 
 FAULTS: list[Callable[[], Panels]] = [
     *(centre, roll, sense, mirrored),
+    *(drift, jitter, wrong_range, distance, slant, tilt),
     *(rings, zingers, flat_field, hardening, metal),
     *(truncation, wedge, gaps, few_views, noise),
 ]

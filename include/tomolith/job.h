@@ -3,6 +3,7 @@
 #ifndef TOMOLITH_JOB_H
 #define TOMOLITH_JOB_H
 
+#include "calibrate.h"
 #include "centre.h"
 #include "inputs.h"
 #include "solve.h"
@@ -17,7 +18,7 @@ TL_API void tl_job_free(tl_job *job);
 /* Its strings are static. */
 typedef struct tl_option_info {
     const char *name;  /* such as "crop_rows" */
-    const char *group; /* "scan", "volume", "corrections", "fbp", "iterative" or "output" */
+    const char *group; /* "scan", "calibration", "volume", "corrections", "fbp", "iterative" or "output" */
     const char *value; /* stands for its value in help, such as "A:B"; NULL for a switch */
     const char *help;  /* NULL for one that the command does not list */
 } tl_option_info;
@@ -31,6 +32,7 @@ TL_API tl_status tl_job_set(tl_job *job, const char *name, const char *value, tl
 
 /* What has been set, for the calls that take a struct. They point into the job. */
 TL_API const tl_dataset_options *tl_job_dataset_options(const tl_job *job);
+TL_API const tl_calibrate_options *tl_job_calibrate_options(const tl_job *job); /* with only `find` */
 TL_API const tl_corrections *tl_job_corrections(const tl_job *job);
 TL_API const tl_reconstruct_options *tl_job_fbp_options(const tl_job *job);
 
@@ -70,8 +72,8 @@ static inline tl_job_data tl_job_data_defaults(void)
 }
 
 /* Opens the inputs, takes the options that a scan file or a recipe holds and the caller has not set, finds
- * the axis, settles the grid, and refuses all that can be refused before the long work. It then reads the
- * whole scan, if it is to find metal or to fit the beam hardening. */
+ * the axis or calibrates, settles the grid, and refuses all that can be refused before the long work. It then
+ * reads the whole scan, if it is to find metal or to fit the beam hardening. */
 TL_API tl_status tl_job_plan(tl_job *job, tl_context *context, const tl_job_data *data, tl_error *error);
 
 /* `volume` is as for tl_reconstruct, on the job's grid. It is NULL for a job with an output. */
@@ -87,6 +89,7 @@ typedef struct tl_job_info {
     const tl_solve_report *solver; /* NULL for FBP */
     const char *checkpoint;        /* where a solver that is stopped keeps its iterate; or NULL */
     const tl_stitch *stitch;       /* of connected scans, after the run; or NULL. It can only be described */
+    const tl_calibration *calibration; /* NULL without "calibrate" */
 } tl_job_info;
 
 static inline tl_job_info tl_job_info_defaults(void)

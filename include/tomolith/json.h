@@ -13,6 +13,7 @@ TL_API char *tl_device_json(const tl_device_info *device);
 TL_API char *tl_reader_json(const tl_reader *reader);
 TL_API char *tl_dataset_json(const tl_dataset_info *data);
 TL_API char *tl_centre_json(const tl_centre_report *report); /* "null" if nothing was found */
+TL_API char *tl_calibration_json(const tl_calibration *report);
 TL_API char *tl_stitch_json(const tl_stitch *stitch);
 TL_API char *tl_job_json(const tl_job *job); /* the report of a job that has run */
 

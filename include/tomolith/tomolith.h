@@ -5,6 +5,7 @@
 #include "array.h"
 #include "base.h"
 #include "binding.h"
+#include "calibrate.h"
 #include "centre.h"
 #include "context.h"
 #include "dataset.h"

@@ -7,10 +7,12 @@ its input.
 
 from ._affine import read_matrix, write_matrix
 from ._blend import blend
+from ._calibrate import calibrate
 from ._centre import Centre, find_centre
 from ._context import Device, devices
 from ._corrections import Corrections, prepare
 from ._dataset import Dataset
+from ._findings import Calibration, Finding
 from ._grid import Grid
 from ._lerp import lerp, lerp_series
 from ._library import version as __version__
@@ -33,11 +35,13 @@ from ._transform import Transform
 from ._writer import write, write_preview
 
 __all__ = [
+    "Calibration",
     "Centre",
     "Corrections",
     "Dataset",
     "Device",
     "Ellipsoid",
+    "Finding",
     "Grid",
     "Iteration",
     "Iterative",
@@ -51,6 +55,7 @@ __all__ = [
     "Transform",
     "__version__",
     "blend",
+    "calibrate",
     "devices",
     "expose",
     "find_centre",

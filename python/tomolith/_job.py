@@ -30,6 +30,8 @@ def _as_text(name: str, value: Any) -> bytes | None:
         return c_path(value)
     if isinstance(value, bool | np.bool_):
         return b"true" if value else b"false"
+    if isinstance(value, list | tuple | set) and name == "find":
+        return ",".join(map(str, value)).encode()
     try:
         return ",".join(repr(float(number)).removesuffix(".0") for number in np.ravel(value)).encode() or None
     except (TypeError, ValueError):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _centre, _grid, _job, _solve
+from . import _centre, _findings, _grid, _job, _solve
 from ._call import Array, Call, packed_on_gpu, type_name
 from ._centre import Setting
 from ._corrections import Corrections
@@ -47,6 +47,8 @@ class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
     values: Values
     axis_column: Setting
     roll: Setting
+    calibrate: bool
+    find: str | Sequence[str] | None
     mask: bool
     rotate: Sequence[float] | None
     like: PathLike | None
@@ -97,6 +99,7 @@ def _report(info: c.tl_job_info, monitor: _solve.Monitor, projections: Any) -> d
         "window": tuple(found.window) if any(found.window) else None,
         "scan": copy_of(data.scan),
         "centre": _centre.from_c(centre) if centre.found_column or centre.found_roll else known,
+        "calibration": _findings.from_c(info.calibration.contents) if info.calibration else None,
         "assumptions": text(data.assumptions).splitlines(),
         "grid": _grid.from_c(info.grid),
         **({"parts": describe_parts(info.stitch)} if info.stitch else {}),
@@ -117,6 +120,7 @@ def _run_job(
     callback: Any = None,
     denoiser: Any = None,
     instead: Callable[[Any, Any, Any], None] | None = None,
+    only_plans: bool = False,
     **options: Any,
 ) -> Any:
     """`instead` takes the place of the job's plan and its run."""
@@ -136,7 +140,7 @@ def _run_job(
         source = None if first is None else call.input(first)
         for key, array in arrays.items():
             fields[key] = call.input(array) if key in _LEVELS else call.input(array, packed_on_gpu)
-        with call as context, Watch(progress, "Reconstructing") as watch:
+        with call as context, Watch(progress, "Calibrating" if only_plans else "Reconstructing") as watch:
             monitor, info = _solve.Monitor(call, watch, callback, options.get("snapshots")), c.tl_job_info()
             fields.update(monitor.fields, **watch.fields, projections=source)
             is_sinogram = source is not None and len(source.shape) == 2
@@ -151,6 +155,8 @@ def _run_job(
             if instead:
                 return None
             c.tl_job_describe(job, info)
+            if only_plans:
+                return _report(info, monitor, projections)
             if callback and not info.solver:
                 raise TypeError("only iterative methods take callback")
             shape = _grid.from_c(info.grid).shape
@@ -221,6 +227,8 @@ def reconstruct(
     `method` is fbp, which is the default and takes `filter`, `cutoff`, `padding`, `precision` and
     `backprojection`; or one of sirt, sart, cgls, mlem, osem, tv and qggmrf, whose keywords are in
     `Iterative`. Each takes the `Corrections`.
+
+    `calibrate` first fits the geometry, or those parts that `find` names, as tomolith.calibrate does.
 
     `mask` makes zero the voxels that lack rays. `rotate` turns the object about the grid's centre, by degrees
     about x, then y, then z. `like` is an image whose grid and directions the volume takes.

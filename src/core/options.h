@@ -7,6 +7,7 @@
 typedef enum tl_option_kind {
     TL_OPTION_SWITCH,   /* a bool */
     TL_OPTION_CHOICE,   /* an enumeration */
+    TL_OPTION_SET,      /* an int, with a bit for each choice */
     TL_OPTION_INTEGERS, /* int64_t */
     TL_OPTION_REALS,    /* double */
     TL_OPTION_RANGE,    /* two int64_t: the first, and one past the last or 0 for all the rest */

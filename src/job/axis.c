@@ -46,6 +46,7 @@ static tl_status place_axis_of_arrays(tl_job *job, tl_error *error)
 {
     const tl_dataset_options *asked = &job->settings.scan;
     TL_TRY(move_axis(job, asked->axis_column, asked->roll_degrees, error));
+    if (job->settings.calibrates) return tl_job_calibrate(job, error);
     if (!asked->auto_axis_column && !asked->auto_roll) return TL_OK;
     const tl_centre_options search = {sizeof search, asked->values, asked->auto_roll,
                                       job->arrays[TL_JOB_FLATS], job->arrays[TL_JOB_DARKS]};
@@ -59,7 +60,9 @@ static tl_status place_axis_of_arrays(tl_job *job, tl_error *error)
 tl_status tl_job_place_axis(tl_job *job, tl_error *error)
 {
     tl_dataset *dataset = job->given.dataset ? job->given.dataset : job->dataset;
-    if (dataset) {
+    if (dataset && job->settings.calibrates) {
+        TL_TRY(tl_job_calibrate(job, error));
+    } else if (dataset) {
         TL_TRY(tl_blame(error, tl_dataset_find_centre(job->context, dataset, &job->centre, error),
                         dataset->settings.path));
         tl_dataset_describe(dataset, &job->data);

@@ -111,6 +111,7 @@ tl_status tl_job_plan_connected(tl_job *job, tl_error *error)
     const tl_job *first = connected->jobs[0];
     job->data = first->data;
     job->centre = first->centre;
+    job->calibration = first->calibration;
     keep_other_lines(first->data.assumptions, &connected->assumptions);
     keep_other_lines(first->data.unapplied, &connected->unapplied);
     job->data.assumptions = connected->assumptions.text;

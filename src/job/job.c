@@ -18,6 +18,7 @@ tl_status tl_job_create(tl_job **job, tl_error *error)
     made->given = tl_job_data_defaults();
     made->data = tl_dataset_info_defaults();
     made->centre = tl_centre_report_defaults();
+    made->calibration = tl_calibration_defaults();
     made->report = tl_report_defaults();
     made->solver_report = tl_solve_report_defaults();
     made->created = tl_now();
@@ -50,6 +51,7 @@ void tl_job_free(tl_job *job)
 }
 
 const tl_dataset_options *tl_job_dataset_options(const tl_job *job) { return &job->settings.scan; }
+const tl_calibrate_options *tl_job_calibrate_options(const tl_job *job) { return &job->settings.calibration; }
 const tl_corrections *tl_job_corrections(const tl_job *job) { return &job->settings.corrections; }
 const tl_reconstruct_options *tl_job_fbp_options(const tl_job *job) { return &job->settings.fbp; }
 
@@ -78,6 +80,7 @@ void tl_job_describe(const tl_job *job, tl_job_info *info)
                               .grid = job->grid,
                               .data = &job->data,
                               .centre = &job->centre,
+                              .calibration = job->settings.calibrates ? &job->calibration : NULL,
                               .report = &job->report,
                               .stitch = job->connected.stitch,
                               .solver = job->settings.method ? &job->solver_report : NULL,

@@ -20,6 +20,7 @@ enum { TL_JOB_FLATS, TL_JOB_DARKS, TL_JOB_SUPPORT, TL_JOB_WEIGHTS, TL_JOB_START,
 /* Where every option lies. */
 typedef struct tl_job_settings {
     tl_dataset_options scan;
+    tl_calibrate_options calibration;
     tl_corrections corrections;
     tl_reconstruct_options fbp;
     tl_solve_options solver;
@@ -29,7 +30,7 @@ typedef struct tl_job_settings {
     int64_t slices[2];
     double rotate[3];
     const char *like, *support, *weights, *start, *convergence;
-    bool hounsfield;
+    bool hounsfield, calibrates;
 } tl_job_settings;
 
 typedef struct tl_job_slot {
@@ -78,6 +79,7 @@ struct tl_job {
     bool sought_metal, fitted_hardening;
 
     tl_centre_report centre;
+    tl_calibration calibration;
     tl_report report;
     tl_solve_report solver_report;
     double *residuals; /* of this run's iterations, if they are to be plotted */
@@ -121,6 +123,7 @@ tl_status tl_job_settle_options(tl_job *job, tl_error *error);
 tl_status tl_job_open_inputs(tl_job *job, tl_error *error);
 tl_status tl_job_load_arrays(tl_job *job, tl_error *error);
 tl_status tl_job_place_axis(tl_job *job, tl_error *error);
+tl_status tl_job_calibrate(tl_job *job, tl_error *error); /* in place of a search for the axis */
 tl_status tl_job_settle_grid(tl_job *job, tl_error *error);
 tl_status tl_job_check_outputs(tl_job *job, tl_error *error);
 

@@ -1,6 +1,7 @@
 /* Every option of a job, by group. Corrections and solvers keep their own tables. */
 #include "core/array.h"
 #include "core/numbers.h"
+#include "estimate/calibrate/calibrate.h"
 #include "job/job.h"
 #include "ops/correct/options.h"
 #include "solve/options.h"
@@ -44,6 +45,13 @@ static const tl_option SCAN[] = {
      WORDS("auto", "intensities", "line_integrals")},
     {"allow_missing", NULL, "Go on without the frames that a series lacks", A_SWITCH(scan.allow_missing),
      OF_FILES},
+    {0},
+};
+
+static const tl_option CALIBRATION[] = {
+    {"calibrate", NULL, "First fit the geometry to the projections", A_SWITCH(calibrates)},
+    {"find", "A,B", "What to fit, of axis, roll, sense, slant, tilt, range, distance, drift and views",
+     TL_OPTION_SET, AT(calibration.find), .choices = tl_quantity_words, .needs = "calibrate"},
     {0},
 };
 
@@ -104,6 +112,7 @@ static const tl_option OUTPUT[] = {
 
 static const tl_job_slot GROUPS[] = {
     {SCAN, .group = "scan"},
+    {CALIBRATION, .group = "calibration"},
     {VOLUME, .group = "volume"},
     {tl_correction_options, "corrections", .base = AT(corrections)},
     {FBP, .group = "fbp"},
@@ -115,6 +124,7 @@ static const tl_job_slot GROUPS[] = {
 tl_job_settings tl_job_default_settings(void)
 {
     return (tl_job_settings){.scan = tl_dataset_defaults(),
+                             .calibration = tl_calibrate_defaults(),
                              .corrections = tl_corrections_defaults(),
                              .fbp = tl_reconstruct_defaults(),
                              .solver = tl_solve_defaults(),

@@ -69,6 +69,32 @@ static tl_status parse_choice(const parsing *self, int *choice)
     return refuse(self, list);
 }
 
+/* Words between commas. */
+static tl_status parse_set(const parsing *self, int *set)
+{
+    *set = 0;
+    for (const char *at = self->text;; at++) {
+        char word[32];
+        at += strspn(at, " ");
+        snprintf(word, sizeof word, "%.*s", (int)strcspn(at, ","), at);
+        parsing one = *self;
+        one.text = word;
+        int choice = 0;
+        TL_TRY(parse_choice(&one, &choice));
+        *set |= 1 << choice;
+        if (!(at = strchr(at, ','))) return TL_OK;
+    }
+}
+
+static char *format_set(const char *const *words, int set)
+{
+    char list[256] = "";
+    for (int i = 0; words[i]; i++)
+        if (set >> i & 1)
+            snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", *list ? "," : "", words[i]);
+    return tl_new_text(NULL, "%s", list);
+}
+
 /* As A:B, where either may be missing, or as a pair. */
 static tl_status parse_range(const parsing *self, int64_t range[2])
 {
@@ -145,6 +171,8 @@ tl_status tl_parse_option(const tl_option *row, const char *name, bool is_flag, 
         return tl_find_word(TRUTHS, text) < 0 ? refuse(&self, "true or false") : TL_OK;
     case TL_OPTION_CHOICE:
         return parse_choice(&self, field);
+    case TL_OPTION_SET:
+        return parse_set(&self, field);
     case TL_OPTION_RANGE:
         return parse_range(&self, field);
     case TL_OPTION_PATH: {
@@ -179,6 +207,7 @@ char *tl_format_option(const tl_option *row, const void *options)
     if (row->kind == TL_OPTION_SWITCH)
         return tl_new_text(NULL, "%s", *(const bool *)field ? "true" : "false");
     if (row->kind == TL_OPTION_CHOICE) return tl_new_text(NULL, "%s", row->choices[*(const int *)field]);
+    if (row->kind == TL_OPTION_SET) return format_set(row->choices, *(const int *)field);
     if (row->kind == TL_OPTION_PATH) {
         const char *path = *(const char *const *)field;
         return path ? tl_new_text(NULL, "%s", path) : tl_format_numbers(other, 1);

@@ -169,6 +169,19 @@ static tl_status fit_corrections(job_run *run)
     return keep_array(run, &volume);
 }
 
+static tl_status calibrate(job_run *run)
+{
+    scene given;
+    TL_TRY(set_scene(run, &given));
+    tl_calibrate_options options = tl_calibrate_defaults();
+    options.find = 1 << TL_FIND_AXIS;
+    tl_calibration report = tl_calibration_defaults();
+    TL_TRY(tl_calibrate(run->context, run->held.scan, &given.projections, &options, &run->held.other_scan,
+                        &report, &run->error));
+    keep_numbers(run, (double[]){report.findings[TL_FIND_AXIS].value, report.misfit}, 2);
+    return TL_OK;
+}
+
 static bool note_iteration(void *has_iterated, const tl_solve_report *so_far)
 {
     return *(bool *)has_iterated = so_far->iterations > 0;
@@ -412,6 +425,7 @@ const job COMPUTING_JOBS[] = {
     JOB("the centre of a cone", find_centre, CONE | CORRECTED),
     JOB("the centre of a short scan", find_centre, SHORT),
     JOB("the centre of a parallel beam", find_centre, PARALLEL),
+    JOB("calibration", calibrate, FAN),
     JOB("SIRT", solve, CONE | TL_METHOD_SIRT * CHOICE),
     JOB("SART", solve, PARALLEL | TL_METHOD_SART * CHOICE),
     JOB("CGLS", solve, CONE | CORRECTED | TL_METHOD_CGLS * CHOICE),

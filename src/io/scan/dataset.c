@@ -285,16 +285,22 @@ tl_status tl_scan_with_axis(const tl_scan *scan, double axis_column, double roll
     return tl_scan_create(&options, moved, error);
 }
 
-tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees, tl_error *error)
+tl_status tl_dataset_take_scan(tl_dataset *dataset, tl_scan *scan, tl_error *error)
 {
-    tl_scan *scan = NULL;
-    TL_TRY(tl_scan_with_axis(dataset->scan, axis_column, roll_degrees, &scan, error));
     tl_grid grid;
     tl_status status = tl_build_grid(&dataset->settings, scan, &grid, error);
     tl_scan_free(status == TL_OK ? dataset->scan : scan);
     TL_TRY(status);
     dataset->scan = scan;
     dataset->grid = grid;
+    return TL_OK;
+}
+
+tl_status tl_dataset_place_axis(tl_dataset *dataset, double axis_column, double roll_degrees, tl_error *error)
+{
+    tl_scan *scan = NULL;
+    TL_TRY(tl_scan_with_axis(dataset->scan, axis_column, roll_degrees, &scan, error));
+    TL_TRY(tl_dataset_take_scan(dataset, scan, error));
     dataset->auto_axis_column &= axis_column == TL_UNSET;
     dataset->auto_roll &= roll_degrees == TL_UNSET;
     return TL_OK;

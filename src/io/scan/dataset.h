@@ -23,6 +23,9 @@ struct tl_dataset {
 tl_status tl_scan_with_axis(const tl_scan *scan, double axis_column, double roll_degrees, tl_scan **moved,
                             tl_error *error);
 
+/* Replaces the scan, and fits the grid again. A failure frees `scan`, and changes nothing. */
+tl_status tl_dataset_take_scan(tl_dataset *dataset, tl_scan *scan, tl_error *error);
+
 /* Replaces the axis column and the roll, each unless it is TL_UNSET, and fits the grid again. What it
  * replaces no longer counts as automatic. The scan of an earlier tl_dataset_describe is freed. A failure
  * changes nothing. */

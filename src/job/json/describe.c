@@ -193,6 +193,24 @@ char *tl_stitch_json(const tl_stitch *stitch)
                                   tl_json_of_parts(stitch)));
 }
 
+json_t *tl_json_of_calibration(const tl_calibration *report, bool with_time)
+{
+    static const char *const VERDICTS[] = {"unasked", "undecided", "confirmed", "corrected"};
+    json_t *all = json_pack("{s:o, s:f}", "misfit", tl_json_real(report->misfit), "binning", report->binning);
+    for (int i = 0; i < TL_QUANTITIES; i++) {
+        const tl_finding *found = &report->findings[i];
+        all = tl_json_merged(all, json_pack("{s:{s:s, s:f, s:f, s:o}}", tl_quantity_name((tl_quantity)i),
+                                            "verdict", VERDICTS[found->verdict], "stated", found->stated,
+                                            "value", found->value, "error",
+                                            tl_json_real(found->error > 0 ? found->error : TL_UNSET)));
+    }
+    return with_time ? tl_json_merged(all, json_pack("{s:f}", "seconds", report->seconds)) : all;
+}
+
+char *tl_calibration_json(const tl_calibration *report)
+{
+    return tl_json_dump(tl_json_of_calibration(report, true));
+}
 char *tl_text_json(const char *text) { return tl_json_dump(tl_json_string(text)); }
 char *tl_scan_json(const tl_scan *scan) { return tl_json_dump(tl_json_of_scan(scan)); }
 char *tl_grid_json(const tl_grid *grid) { return tl_json_dump(tl_json_of_grid(grid)); }

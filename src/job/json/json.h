@@ -26,4 +26,5 @@ json_t *tl_json_of_views(const tl_scan *scan);
 json_t *tl_json_of_grid(const tl_grid *grid);
 json_t *tl_json_of_device(const tl_device_info *device);
 json_t *tl_json_of_dataset(const tl_dataset_info *data);
+json_t *tl_json_of_calibration(const tl_calibration *report, bool with_time);
 json_t *tl_json_of_centre(const tl_centre_report *report, bool with_time);

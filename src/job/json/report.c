@@ -128,6 +128,8 @@ static json_t *settled_json(const tl_job *job, bool with_time)
                   tl_json_of_centre(&job->centre, with_time), "corrections", corrections_json(job), "rotate",
                   settings->rotate[0], settings->rotate[1], settings->rotate[2], "like",
                   tl_json_string(settings->like), "device", tl_json_of_device(&device)));
+    if (settings->calibrates)
+        report = with(report, "calibration", tl_json_of_calibration(&job->calibration, with_time));
     report = tl_json_merged(report, settings->method ? solver_json(job) : fbp_json(job));
     if (job->connected.stitch) report = with(report, "parts", tl_json_of_parts(job->connected.stitch));
     /* tl_file_water takes the first "water", so the options come last. */
