@@ -32,7 +32,9 @@ endif()
 
 # Only the parsers are built. The linker drops the few functions beside them that would call the kernels.
 get_target_property(parser_sources tomolith_objects SOURCES)
-list(FILTER parser_sources INCLUDE REGEX "/src/(core|geometry|io)/|/(journal|checkpoint|tuning_cache)\\.c$")
+set(parser_names "journal|checkpoint|tuning_cache|job/job|options|option_tables|option_text|json/(describe|values)")
+string(APPEND parser_names "|job/connected|estimate/metal|job/stitch") # a job frees these
+list(FILTER parser_sources INCLUDE REGEX "/src/(core|geometry|io)/|/(${parser_names})\\.c$")
 list(FILTER parser_sources EXCLUDE REGEX "/preview/")
 add_library(parsers STATIC ${parser_sources})
 foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_LIBRARIES)
