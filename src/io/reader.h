@@ -33,6 +33,7 @@ struct tl_reader {
     tl_channel_layout layout;
     char *recipe, *unit; /* what `info` points at, unless that is another reader's */
     bool concurrent;     /* its kind's `read` may run on several threads at once */
+    bool is_nonlinear;   /* its frames are radiographs whose values are not in proportion to the intensity */
     tl_reader *inner;    /* the reader that a view shows and owns; or NULL */
     int64_t piece[3];    /* the shape of what it decodes at once, if it cannot read less; or zeros */
     int64_t threads;

@@ -139,6 +139,7 @@ def test_plain_radiographs_follow_their_numbers_and_none_may_be_missing():
     ("fields", "words"),
     [
         ({"PixelIntensityRelationship": "LOG"}, ["logarithmic", "--values"]),
+        ({"PixelIntensityRelationship": "LIN", "PixelIntensityRelationshipSign": -1}, ["inverted"]),
         ({"PositionerPrimaryAngleIncrement": [0, 30]}, ["PositionerPrimaryAngleIncrement", "3 frames"]),
         ({"PositionerPrimaryAngleIncrement": [0, 3, 3]}, ["no geometry"]),
         ({"DistanceSourceToPatient": None}, ["no geometry"]),
@@ -149,6 +150,18 @@ def test_plain_radiographs_follow_their_numbers_and_none_may_be_missing():
 def test_a_run_that_leaves_something_open_is_refused(fields, words):
     save("a.dcm", np.ones((3, 4, 5), np.uint16), **C_ARM | fields)
     refused("reconstruct", "a.dcm", "-o", "v.npy", words=["a.dcm", *words])
+
+
+def test_logarithmic_pixels_are_refused_whatever_gives_the_geometry():
+    save("a.dcm", np.ones((3, 4, 5), np.uint16), PixelIntensityRelationship="LOG", **C_ARM)
+    run("info", "a.dcm", "-o", "saved.toml")
+    refused("reconstruct", "saved.toml", "-o", "v.npy", words=["a.dcm", "logarithmic"])
+
+
+def test_frames_choose_among_the_views_of_a_run():
+    save("a.dcm", np.ones((5, 4, 5), np.uint16), **C_ARM)
+    Path("part.toml").write_text("[data]\nframes = [1, 4]\n")
+    assert report("info", "a.dcm", "--scan", "part.toml")["scan"]["degrees"] == [STEP, 3 * STEP]
 
 
 def test_a_run_serves_as_the_scan_of_a_projection():

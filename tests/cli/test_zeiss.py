@@ -83,7 +83,7 @@ def test_a_dithered_scan_gives_the_phantom(references):
 
 def test_a_scan_file_changes_only_its_keys_unless_it_states_the_beam():
     Path("part.toml").write_text(f"[detector]\naxis_column = {(COLUMNS - 1) / 2 - 1}\n")
-    check(txrm(), "--scan", "part.toml")
+    check(txrm(), "--scan", "part.toml", "--memory", "2M", "--device", "cpu")
     Path("part.toml").write_text(
         'source_to_axis = 50\n[angles]\nrange = 200\n[data]\nprojections = "a.txrm"\n'
     )
@@ -92,6 +92,14 @@ def test_a_scan_file_changes_only_its_keys_unless_it_states_the_beam():
     Path("whole.toml").write_text('beam = "parallel"\n')
     whole = described("a.txrm", "--scan", "whole.toml")
     assert (whole["detector"]["pixel"], "shifts" in whole["detector"]) == (1, False)
+
+
+def test_frames_choose_among_the_angles_and_the_shifts():
+    whole = described(txrm())
+    Path("part.toml").write_text("[data]\nframes = [2, 100]\n")
+    part = described("a.txrm", "--scan", "part.toml")
+    assert (part["angles"]["start"], part["angles"]["count"]) == (180 - 2 * STEP, 98)
+    assert part["detector"]["shifts"] == whole["detector"]["shifts"][2:100]
 
 
 def test_a_scan_that_was_stopped_has_the_views_that_were_taken():

@@ -213,12 +213,7 @@ static tl_status assemble(tl_dataset *self, const char *input, const tl_dataset_
                              "%s is an array with no geometry, so give a scan file with it (--scan), or "
                              "--pixel and --range, and for a cone --source-to-axis and --source-to-detector",
                              input);
-    if (settings->nonlinear_values && !tl_has(settings, TL_KEY_VALUES) && !options->projections_optional)
-        return TL_FAIL(
-            error, TL_ERROR_INPUT,
-            "%s: its pixels are logarithmic or made for display, on a scale that it does not state; "
-            "convert them, or give values (--values) to take them as they are",
-            self->data.projections->name);
+    if (!options->projections_optional) TL_TRY(tl_check_linear(settings, &self->data, error));
     TL_TRY(tl_check_written(settings, &self->data, error));
     TL_TRY(choose_axis(self, options, settings, error));
     self->asks_for_search = options->auto_axis_column || options->auto_roll || options->scan_file ||

@@ -81,8 +81,7 @@ typedef struct tl_settings {
     bool lacks_projections;  /* a scanner's file names some, but none are there */
     bool knows_first_number; /* with which a scanner's images begin */
     int first_number;
-    bool nonlinear_values; /* the projections say that they are not intensities */
-    double hardening[4];   /* a scanner's polynomial, as in tl_corrections */
+    double hardening[4]; /* a scanner's polynomial, as in tl_corrections */
     int64_t hardening_terms;
     tl_notes notes;
     tl_notes unapplied; /* a scanner's settings that change its own picture, but not ours */

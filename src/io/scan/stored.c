@@ -104,3 +104,15 @@ tl_status tl_check_written(const tl_settings *settings, const tl_stored_scan *da
                    "scan file chooses others",
                    data->projections->name, missing, count, earliest);
 }
+
+tl_status tl_check_linear(const tl_settings *settings, const tl_stored_scan *data, tl_error *error)
+{
+    for (const tl_reader *layer = data->projections; layer; layer = layer->inner)
+        if (layer->is_nonlinear && !tl_has(settings, TL_KEY_VALUES))
+            return TL_FAIL(
+                error, TL_ERROR_INPUT,
+                "%s: its pixels are logarithmic, inverted or made for display, on a scale that it does "
+                "not state; convert them, or give values (--values) to take them as they are",
+                layer->name);
+    return TL_OK;
+}

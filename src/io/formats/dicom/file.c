@@ -49,6 +49,7 @@ enum {
     PIXEL_REPRESENTATION = 0x00280103,
     PADDING_VALUE = 0x00280120,
     PADDING_LIMIT = 0x00280121,
+    INTENSITY_SIGN = 0x00281041,
     RESCALE_INTERCEPT = 0x00281052,
     RESCALE_SLOPE = 0x00281053,
     RESCALE_TYPE = 0x00281054,
@@ -190,6 +191,8 @@ static tl_status keep_value(walk *self, const element *given, tl_dicom_slice *sl
         slice->exposure.source_to_isocentre = float_at(self, data);
     if (tag == PRIMARY_INCREMENT || tag == SECONDARY_INCREMENT)
         self->increments[tag == SECONDARY_INCREMENT] = (tl_span){self->at, self->at + given->length};
+    if (tag == INTENSITY_SIGN && given->length == 2 && (int16_t)number(self, data, 2) < 0)
+        slice->exposure.is_nonlinear = true;
     tl_keep_exposure(tag, text, &slice->exposure);
     if (tag == NUMBER_OF_FRAMES) return keep_numbers(text, "NumberOfFrames", &self->frames, 1, error);
     if (tag == POSITION) return keep_numbers(text, "ImagePositionPatient", slice->position, 3, error);

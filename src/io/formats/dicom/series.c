@@ -183,6 +183,7 @@ static tl_status make_volume(series *self, tl_type type, tl_error *error)
     tl_dicom_slices placed = self->slices;
     if (tl_is_radiograph(placed.items)) {
         TL_TRY(tl_order_radiographs(&self->slices, error));
+        self->reader.is_nonlinear = placed.count > 1 && placed.items->exposure.is_nonlinear;
         placed.count = 1;
     }
     TL_TRY(tl_stack_dicom_slices(&placed, &placement, &is_stated, error));

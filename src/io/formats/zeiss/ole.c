@@ -37,6 +37,7 @@ static int64_t offset_of(const tl_ole *ole, int64_t sector)
     return (sector + 1) * ole->sectors.sector_bytes;
 }
 
+/* The file's own tables are not streams in this sense, however short. */
 static bool is_small(const tl_ole_entry *stream) { return stream->is_stream && stream->bytes < LARGE_STREAM; }
 
 tl_status tl_ole_check(const tl_ole *ole, const tl_ole_entry *stream, tl_error *error)
