@@ -1,110 +1,32 @@
-/* Each trial is a job of its own, like a planned one but for one number. They share the rows that were read.
- */
+/* A sweep is a trial for each value of one number. */
 #include <tomolith/sweep.h>
 
 #include "backend/backend.h"
 #include "core/memory.h"
-#include "core/progress.h"
 #include "io/preview/contact_sheet.h"
-#include "io/reader.h"
-#include "io/scan/dataset.h"
-#include "io/scan/geometry.h"
 #include "job/sweep_keys.h"
+#include "job/trial.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { MOST_TRIALS = 1 << 15 };
-enum { PROJECTIONS, FLATS, DARKS, STACKS };
 
 typedef struct sweep {
-    tl_job *job;               /* with its scan settled */
-    const tl_dataset *dataset; /* or NULL, for arrays */
-    bool keeps_grid;           /* where a trial's geometry would fit another */
+    tl_job *job; /* with its scan settled */
+    tl_trial_source source;
+    bool keeps_grid; /* as in tl_trial */
     tl_trials trials;
     tl_sweep_key key;
     tl_sweep_options options;
-    tl_reader *caches[STACKS];
-    int64_t room; /* the bytes that they may still keep */
     tl_sheet_picture *pictures;
 } sweep;
 
-typedef struct trial {
-    tl_job *job;
-    tl_scan *scan;      /* or NULL, if it is the sweep's */
-    tl_dataset dataset; /* which owns nothing */
-    tl_progress_span progress;
-    tl_array volume;
-} trial;
-
-/* Only those that make a volume from a settled scan. Paths and lists stay the sweep's. */
-static tl_status copy_options(const tl_job *from, tl_job *to, tl_error *error)
+static tl_status vary(const sweep *self, double value, tl_trial *own, tl_error *error)
 {
-    const tl_job_settings *given = &from->settings;
-    tl_job_settings *own = &to->settings;
-    own->scan.values = from->data.values;
-    own->scan.air = from->data.air;
-    own->corrections = given->corrections;
-    own->method = given->method;
-    own->fbp = given->fbp;
-    own->solver = given->solver;
-    own->support = given->support;
-    own->weights = given->weights;
-    own->start = given->start;
-    own->region = given->region;
-    own->like = given->like;
-    memcpy(own->slices, given->slices, sizeof own->slices);
-    memcpy(own->rotate, given->rotate, sizeof own->rotate);
-    to->spells_flags = from->spells_flags;
-    TL_EACH_SLOT(slot, from)
-    {
-        tl_job_slot *copy = &to->slots[slot - from->slots];
-        copy->is_given = slot->is_given;
-        if (slot->text) copy->text = tl_new_text(error, "%s", slot->text);
-        if (slot->text && !copy->text) return TL_ERROR_MEMORY;
-    }
-    return TL_OK;
-}
-
-static tl_status vary(const sweep *self, double value, trial *own, tl_error *error)
-{
-    TL_TRY(tl_job_create(&own->job, error));
-    TL_TRY(copy_options(self->job, own->job, error));
+    TL_TRY(tl_job_like(self->job, &own->job, error));
     if (!self->key.geometry) return tl_vary_option(own->job, &self->key, value, error);
-    return tl_vary_scan(self->job->data.scan, self->dataset, &self->key, value, &own->scan, error);
-}
-
-static tl_status borrow_dataset(const sweep *self, trial *own, tl_error *error)
-{
-    tl_dataset *dataset = &own->dataset;
-    *dataset = *self->dataset;
-    dataset->auto_axis_column = dataset->auto_roll = dataset->settings.has_recipe = false;
-    dataset->settings.hardening_terms = 0; /* the sweep's options have them, if they apply */
-    dataset->data.projections = self->caches[PROJECTIONS];
-    dataset->data.flats = self->caches[FLATS];
-    dataset->data.darks = self->caches[DARKS];
-    dataset->scan = own->scan ? own->scan : (tl_scan *)self->job->data.scan;
-    dataset->grid = self->job->data.grid;
-    if (!own->scan || self->keeps_grid) return TL_OK;
-    return tl_build_grid(&dataset->settings, own->scan, &dataset->grid, error);
-}
-
-static tl_status plan_trial(const sweep *self, trial *own, tl_error *error)
-{
-    const tl_job *job = self->job;
-    tl_job_data data = job->given;
-    data.progress = tl_report_span;
-    data.progress_user = &own->progress;
-    data.monitor = NULL;
-    if (self->dataset) {
-        TL_TRY(borrow_dataset(self, own, error));
-        data.dataset = &own->dataset;
-    } else {
-        data.scan = own->scan ? own->scan : job->data.scan;
-        data.flats = job->arrays[TL_JOB_FLATS];
-        data.darks = job->arrays[TL_JOB_DARKS];
-    }
-    return tl_job_plan(own->job, job->context, &data, error);
+    return tl_vary_scan(self->job->data.scan, self->source.dataset, &self->key, value, &own->scan, error);
 }
 
 static tl_status allocate_slices(const tl_grid *grid, int64_t count, tl_array *slices, tl_error *error)
@@ -114,7 +36,7 @@ static tl_status allocate_slices(const tl_grid *grid, int64_t count, tl_array *s
     return slices->data ? TL_OK : TL_ERROR_MEMORY;
 }
 
-static tl_status run_trial(const sweep *self, trial *own, tl_sheet_picture *picture, tl_error *error)
+static tl_status run_trial(const sweep *self, tl_trial *own, tl_sheet_picture *picture, tl_error *error)
 {
     tl_grid *grid = &own->job->grid;
     const int64_t slice = self->options.slice == -1 ? grid->size[2] / 2 : self->options.slice;
@@ -129,11 +51,13 @@ static tl_status run_trial(const sweep *self, trial *own, tl_sheet_picture *pict
         TL_TRY(tl_grid_select(grid, NULL, (int64_t[]){slice, slice + 1}, error));
         return tl_job_run(own->job, &picture->slice, error);
     }
-    TL_TRY(allocate_slices(grid, grid->size[2], &own->volume, error));
-    TL_TRY(tl_job_run(own->job, &own->volume, error));
-    const tl_array shown = tl_array_slice(&own->volume, 0, slice, 1);
-    tl_array_copy(NULL, &picture->slice, &shown);
-    return TL_OK;
+    tl_array volume;
+    TL_TRY(allocate_slices(grid, grid->size[2], &volume, error));
+    const tl_status status = tl_job_run(own->job, &volume, error);
+    const tl_array shown = tl_array_slice(&volume, 0, slice, 1);
+    if (status == TL_OK) tl_array_copy(NULL, &picture->slice, &shown);
+    free(volume.data);
+    return status;
 }
 
 /* With `runs` false, it only finds out whether the key takes this turn's value. */
@@ -141,18 +65,18 @@ static tl_status take_turn(sweep *self, int64_t turn, bool runs, tl_error *error
 {
     /* The rows that the two ends need mostly take in those of the rest. */
     const int64_t count = self->trials.count, index = turn == 0 ? count - 1 : turn - 1;
-    trial own = {.progress = {self->options.progress, self->options.progress_user,
-                              (double)turn / (double)count, (double)(turn + 1) / (double)count}};
+    tl_trial own = {.keeps_grid = self->keeps_grid,
+                    .progress = {self->options.progress, self->options.progress_user,
+                                 (double)turn / (double)count, (double)(turn + 1) / (double)count}};
     tl_sheet_picture *picture = &self->pictures[index];
     picture->label = self->trials.values[index];
     tl_status status = vary(self, picture->label, &own, error);
-    if (status == TL_OK && runs) status = plan_trial(self, &own, error);
+    if (status == TL_OK && runs)
+        status = tl_plan_trial(&self->source, self->job, self->job->context, &own, error);
     if (status == TL_OK && runs) status = run_trial(self, &own, picture, error);
     if (status == TL_OK && runs && !tl_report_span(&own.progress, 1))
         status = TL_FAIL(error, TL_CANCELLED, "the sweep was cancelled");
-    tl_job_free(own.job);
-    tl_scan_free(own.scan);
-    free(own.volume.data);
+    tl_trial_free(&own);
     return status;
 }
 
@@ -163,25 +87,22 @@ static tl_status run_trials(sweep *self, const char *path, tl_error *error)
     TL_TRY(tl_check_output(&job->inputs, path, ".png", self->options.overwrite, error));
     self->pictures = tl_allocate(count, sizeof *self->pictures, error);
     if (!self->pictures) return TL_ERROR_MEMORY;
-    tl_reader *const sources[STACKS] = {job->data.projections, job->data.flats, job->data.darks};
-    for (int i = 0; i < STACKS; i++)
-        if (sources[i]) TL_TRY(tl_open_cache(sources[i], &self->room, &self->caches[i], error));
+    TL_TRY(tl_open_trial_caches(&self->source, &job->data, error));
     for (int64_t turn = 0; turn < count; turn++) TL_TRY(take_turn(self, turn, false, error));
     for (int64_t turn = 0; turn < count; turn++) TL_TRY(take_turn(self, turn, true, error));
     TL_TRY(tl_inputs_check_unchanged(&job->inputs, error));
     return tl_write_contact_sheet(path, self->pictures, count, self->options.overwrite, error);
 }
 
-/* The rows that are kept take up to a quarter of the memory. */
 static tl_status write_sweep(sweep *self, const char *path, tl_error *error)
 {
     tl_context *context = self->job->context;
     const int64_t stated = context->memory;
-    if (self->dataset) self->room = tl_context_host_budget(context) / 4;
-    if (stated) context->memory -= self->room;
+    if (self->source.dataset) self->source.room = tl_trial_room(context);
+    if (stated) context->memory -= self->source.room;
     const tl_status status = run_trials(self, path, error);
     context->memory = stated;
-    for (int i = 0; i < STACKS; i++) tl_reader_free(self->caches[i]);
+    tl_close_trial_caches(&self->source);
     for (int64_t i = 0; self->pictures && i < self->trials.count; i++) free(self->pictures[i].slice.data);
     free(self->pictures);
     return status;
@@ -216,15 +137,15 @@ tl_status tl_job_sweep(tl_job *job, tl_context *context, const tl_job_data *data
                        "a sweep takes one of the connected scans, so name its log, such as %s",
                        job->connected.scans.logs.paths[0]);
     job->is_planned = false;
-    self.dataset = job->given.dataset ? job->given.dataset : job->dataset;
+    self.source.dataset = job->given.dataset ? job->given.dataset : job->dataset;
     return write_sweep(&self, path, error);
 }
 
 static tl_status sweep_columns(sweep *self, const char *path, const tl_sweep_options *options,
                                tl_error *error)
 {
-    tl_dataset_describe(self->dataset, &self->job->data);
-    TL_TRY(tl_inputs_add_dataset(&self->job->inputs, self->dataset, error));
+    tl_dataset_describe(self->source.dataset, &self->job->data);
+    TL_TRY(tl_inputs_add_dataset(&self->job->inputs, self->source.dataset, error));
     TL_TRY(begin(self, path, options, error));
     return write_sweep(self, path, error);
 }
@@ -234,7 +155,8 @@ tl_status tl_write_centre_sweep(tl_context *context, const char *path, const tl_
                                 tl_error *error)
 {
     if (!context || !dataset) return TL_FAIL(error, TL_ERROR_INPUT, "a sweep needs a context and a dataset");
-    sweep self = {.dataset = dataset, .keeps_grid = true, .trials = {"axis_column", axis_columns, count}};
+    sweep self = {
+        .source = {.dataset = dataset}, .keeps_grid = true, .trials = {"axis_column", axis_columns, count}};
     TL_TRY(tl_job_create(&self.job, error));
     self.job->context = context;
     const tl_status status = sweep_columns(&self, path, options, error);
