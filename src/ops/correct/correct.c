@@ -5,7 +5,7 @@
 #include "ops/correct/metal.h"
 #include "ops/correct/tables.h"
 
-enum { CHUNK_PIXELS = 1 << 25 };
+enum { CHUNK_PIXELS = 1 << 25, THREAD_PIXELS = 1 << 20 }; /* work stops only between chunks */
 
 typedef struct corrector {
     tl_context *context;
@@ -213,7 +213,11 @@ static void size_chunks(corrector *self)
     const tl_correction_job *job = self->job;
     const int64_t *raw = self->measured.projections.shape;
     bool by_threads = self->context->device == TL_HOST && job->plan->settings.rings && !job->chunk_pixels;
-    self->chunk_pixels = job->chunk_pixels ? job->chunk_pixels : CHUNK_PIXELS;
+    const int64_t usual =
+        self->context->device == TL_HOST
+            ? tl_min((int64_t)THREAD_PIXELS * tl_pool_size(self->context->pool), CHUNK_PIXELS)
+            : CHUNK_PIXELS;
+    self->chunk_pixels = job->chunk_pixels ? job->chunk_pixels : usual;
     self->chunk_rows = tl_round_up(tl_max(self->chunk_pixels / (raw[0] * raw[2] * job->plan->bin[1]), 1),
                                    by_threads ? tl_pool_size(self->context->pool) : 1);
 }

@@ -31,6 +31,16 @@ static bool report_within_batch(void *state, double done)
     return tl_job_progress(self->job, done, NULL) == TL_OK;
 }
 
+/* An upright plane gains nothing from long batches. Short ones stay in a CPU's cache, and stop sooner. */
+static int64_t batch_in_memory(const turn *self)
+{
+    enum { CACHED_PIXELS = 2 << 20 };
+    const tl_backprojection *problem = &self->circle.backprojector.problem;
+    const int64_t usual = tl_circle_batch(&self->circle, tl_reduced_area(self->job->reduction));
+    if (self->job->context->device != TL_HOST || tl_min(problem->size[0], problem->size[1]) > 1) return usual;
+    return tl_clamp(CACHED_PIXELS / (problem->rows * problem->columns), 1, usual);
+}
+
 static tl_status start_backprojector(turn *self, tl_error *error)
 {
     const tl_fbp_input *input = self->job->input;
@@ -40,8 +50,7 @@ static tl_status start_backprojector(turn *self, tl_error *error)
     tl_backprojector_window(plan, -weights->lead, weights->width, 0, problem->rows);
     problem->progress = input->options.progress ? report_within_batch : NULL;
     problem->progress_user = self;
-    problem->batch =
-        input->batch ? input->batch : tl_circle_batch(&self->circle, tl_reduced_area(self->job->reduction));
+    problem->batch = input->batch ? input->batch : batch_in_memory(self);
     problem->first_slice = input->first_slice;
     problem->whole_slices = input->whole_slices;
     problem->whole_batch = input->whole_batch;
