@@ -15,6 +15,7 @@
 #include "inputs.h"
 #include "job.h"
 #include "json.h"
+#include "live.h"
 #include "norm.h"
 #include "phantom.h"
 #include "prepare.h"

@@ -16,6 +16,7 @@ from ._findings import Calibration, Finding
 from ._grid import Grid
 from ._lerp import lerp, lerp_series
 from ._library import version as __version__
+from ._live import Live, Slice
 from ._notebook import Picture
 from ._phantom import Ellipsoid, Phantom, expose
 from ._projector import Projector
@@ -45,6 +46,7 @@ __all__ = [
     "Grid",
     "Iteration",
     "Iterative",
+    "Live",
     "Phantom",
     "Picture",
     "Projector",
@@ -52,6 +54,7 @@ __all__ = [
     "Registration",
     "Sampler",
     "Scan",
+    "Slice",
     "Transform",
     "__version__",
     "blend",

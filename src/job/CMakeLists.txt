@@ -1,4 +1,4 @@
-file(GLOB job_sources CONFIGURE_DEPENDS *.c)
+file(GLOB job_sources CONFIGURE_DEPENDS *.c live/*.c)
 pkg_check_modules(tomolith_jansson QUIET IMPORTED_TARGET GLOBAL jansson)
 if(tomolith_jansson_FOUND)
     list(FILTER job_sources EXCLUDE REGEX "json_absent.c$")

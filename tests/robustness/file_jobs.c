@@ -159,6 +159,39 @@ static tl_status sweep(job_run *run)
     return status;
 }
 
+static tl_status look_live(job_run *run, tl_live *live, tl_job *options)
+{
+    tl_live_changes changes = tl_live_changes_defaults();
+    changes.options = options;
+    TL_TRY(tl_job_set(options, "roll", "1", &run->error));
+    TL_TRY(tl_job_set(options, "hardening", "1,0.1", &run->error));
+    TL_TRY(tl_live_change(live, &changes, &run->error));
+    TL_TRY(tl_live_select(live, (double[]){-3, -3, -3, 3, 3, 3}, &run->error));
+    for (int coarse = 0; coarse < 2; coarse++) {
+        tl_slice_options asked = tl_slice_defaults();
+        asked.coarse = coarse;
+        const float *values = NULL;
+        TL_TRY(tl_live_slice(live, &asked, &(tl_grid){0}, &values, &run->error));
+    }
+    return tl_live_save(live, output_path(run, "live.toml").text, true, &run->error);
+}
+
+static tl_status live_slices(job_run *run)
+{
+    tl_job *opened = NULL, *options = NULL;
+    tl_live *live = NULL;
+    tl_job_data data = tl_job_data_defaults();
+    data.input = run->job->file;
+    tl_status status = tl_job_create(&opened, &run->error);
+    if (status == TL_OK) status = tl_job_create(&options, &run->error);
+    if (status == TL_OK) status = tl_live_open(opened, run->context, &data, &live, &run->error);
+    if (status == TL_OK) status = look_live(run, live, options);
+    tl_live_free(live);
+    tl_job_free(options);
+    tl_job_free(opened);
+    return status;
+}
+
 static const char *recipe(void *user, const tl_report *report)
 {
     (void)user, (void)report;
@@ -338,6 +371,7 @@ const job FILE_JOBS[] = {
     JOB("a plot of", draw, "residuals", CONVERGENCE),
     JOB("a sweep of", draw, "in/exchange.h5", SWEEP),
     JOB("a sweep of the range of", sweep, "in/shifted.toml", 0),
+    JOB("live slices of", live_slices, "in/shifted.toml", 0),
     SLABS("volume.tif", FLOATS, true),
     SLABS("volume.h5", FLOATS, true),
     SLABS("volume.zarr", FLOATS, true),

@@ -1,4 +1,6 @@
 /* Writes a scan file that reads back to the same bits. */
+#include "io/scan/save.h"
+
 #include "geometry/grid.h"
 #include "geometry/scan.h"
 #include "io/path.h"
@@ -205,8 +207,23 @@ static void put_data_keys(FILE *out, const tl_dataset *dataset)
 typedef struct contents {
     const tl_scan *scan;
     const tl_scan_save_options *options;
-    const tl_dataset *dataset; /* or NULL */
+    const tl_dataset *dataset;   /* or NULL */
+    const tl_recipe_key *recipe; /* or NULL */
 } contents;
+
+static void put_recipe(FILE *out, const contents *self)
+{
+    const tl_settings *settings = &self->dataset->settings;
+    if (settings->hardening_terms || (self->recipe && self->recipe->name))
+        fputs("\n[" TL_RECIPE_TABLE "]\n", out);
+    if (settings->hardening_terms)
+        put_reals(out, "hardening", settings->hardening, (int)settings->hardening_terms);
+    for (const tl_recipe_key *key = self->recipe; key && key->name; key++)
+        if (key->form == TL_WRITTEN_QUOTED)
+            put_path(out, key->name, key->text);
+        else
+            fprintf(out, key->form == TL_WRITTEN_LIST ? "%s = [%s]\n" : "%s = %s\n", key->name, key->text);
+}
 
 static void put_contents(FILE *out, const void *subject)
 {
@@ -221,9 +238,7 @@ static void put_contents(FILE *out, const void *subject)
     put_path(out, "flats", options->flats);
     put_path(out, "darks", options->darks);
     if (dataset) put_data_keys(out, dataset);
-    if (!dataset || !dataset->settings.hardening_terms) return;
-    fputs("\n[" TL_RECIPE_TABLE "]\n", out);
-    put_reals(out, "hardening", dataset->settings.hardening, (int)dataset->settings.hardening_terms);
+    if (dataset) put_recipe(out, self);
 }
 
 /* What could not be loaded again is not saved. */
@@ -238,14 +253,14 @@ static tl_status check_loadable(const char *text, tl_error *error)
     return TL_OK;
 }
 
-static tl_status save(const char *path, const tl_scan *scan, const tl_scan_save_options *options,
-                      const tl_dataset *dataset, tl_error *error)
+static tl_status save(const char *path, const contents *all, tl_error *error)
 {
     char *text = NULL;
-    tl_status status = tl_print_text(put_contents, &(contents){scan, options, dataset}, &text, error);
+    tl_status status = tl_print_text(put_contents, all, &text, error);
     if (status == TL_OK) status = check_loadable(text, error);
-    status = status == TL_OK ? tl_save_bytes(path, options->overwrite, text, (int64_t)strlen(text), error)
-                             : tl_blame(error, status, path);
+    status = status == TL_OK
+                 ? tl_save_bytes(path, all->options->overwrite, text, (int64_t)strlen(text), error)
+                 : tl_blame(error, status, path);
     free(text);
     return status;
 }
@@ -257,10 +272,11 @@ tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_scan_save
     tl_scan_save_options given = tl_scan_save_defaults();
     TL_TRY(tl_import_sized(&given, options, error));
     if (given.grid) TL_TRY(tl_blame(error, tl_check_grid(given.grid, error), path));
-    return save(path, scan, &given, NULL, error);
+    return save(path, &(contents){.scan = scan, .options = &given}, error);
 }
 
-tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool overwrite, tl_error *error)
+tl_status tl_save_with_recipe(const char *path, const tl_dataset *dataset, const tl_recipe_key *recipe,
+                              bool overwrite, tl_error *error)
 {
     if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
     const tl_settings *settings = &dataset->settings;
@@ -278,7 +294,12 @@ tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool over
         tl_has(settings, TL_KEY_SIZE) || tl_has(settings, TL_KEY_VOXEL) || tl_has(settings, TL_KEY_CENTRE);
     tl_scan_save_options options = {
         sizeof options, states_grid ? &dataset->grid : NULL, paths[0], paths[1], paths[2], overwrite};
-    if (status == TL_OK) status = save(path, dataset->scan, &options, dataset, error);
+    if (status == TL_OK) status = save(path, &(contents){dataset->scan, &options, dataset, recipe}, error);
     for (size_t i = 0; i < TL_COUNT_OF(KEYS); i++) free(paths[i]);
     return status;
+}
+
+tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool overwrite, tl_error *error)
+{
+    return tl_save_with_recipe(path, dataset, NULL, overwrite, error);
 }
