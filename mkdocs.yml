@@ -58,6 +58,7 @@ nav:
       - centre.md
       - sweep.md
       - calibration.md
+      - live.md
       - corrections.md
       - reconstruction.md
       - iterative.md

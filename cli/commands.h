@@ -18,6 +18,7 @@ tl_status run_convert(cli_run *run);
 tl_status run_centre(cli_run *run);
 tl_status run_sweep(cli_run *run);
 tl_status run_calibrate(cli_run *run);
+tl_status run_gui(cli_run *run);
 tl_status run_view(cli_run *run);
 tl_status run_info(cli_run *run);
 tl_status run_probe(cli_run *run);

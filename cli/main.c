@@ -13,6 +13,7 @@ static const cli_command COMMANDS[] = {
     {"centre", "Find the axis and the roll, or draw trial slices", run_centre},
     {"sweep", "Draw trial slices for the values of one option", run_sweep},
     {"calibrate", "Fit a scan's geometry to its projections", run_calibrate},
+    {"gui", "Find the settings of a scan by looking, in napari", run_gui},
     {"project", "Compute the line integrals of a volume", run_project},
     {"backproject", "Apply the exact transpose of project", run_backproject},
     {"drr", "Make radiographs of a CT volume, from a list of poses", run_drr},

@@ -14,4 +14,5 @@ def main() -> None:
         )
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.environ.setdefault("TOMOLITH_PYTHON", sys.executable)  # for "tomolith gui"
     os.execv(program, ["tomolith", *sys.argv[1:]])

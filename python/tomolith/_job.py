@@ -12,13 +12,14 @@ from ._headers import text
 from ._library import Handle, c, c_path
 
 
-def _groups() -> dict[str, str]:
+def list_options() -> list[tuple[str, str, bool]]:
+    """The name of each, its group, and whether it takes a value."""
     found = c.tl_option_info()
     indices = itertools.takewhile(lambda index: c.tl_job_option(index, found), itertools.count())
-    return {text(found.name): text(found.group) for _ in indices}
+    return [(text(found.name), text(found.group), bool(found.value)) for _ in indices]
 
 
-GROUPS = _groups()
+GROUPS = {name: group for name, group, _ in list_options()}
 
 
 def is_path(given: Any) -> bool:
