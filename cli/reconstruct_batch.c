@@ -145,7 +145,8 @@ static bool has_draft(const char *output)
 /* The formats that do not open as a volume by their name alone. */
 static bool has_no_reader(const char *output)
 {
-    return cli_ends_with(output, ".raw") || cli_ends_with(output, ".vgi") || cli_ends_with(output, ".csv");
+    return cli_ends_with(output, ".raw") || cli_ends_with(output, ".bin") || cli_ends_with(output, ".vgi") ||
+           cli_ends_with(output, ".csv");
 }
 
 /* An output without a draft is whole. Some formats have no recipe to say what made it. */
