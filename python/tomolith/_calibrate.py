@@ -6,24 +6,27 @@ from typing import TYPE_CHECKING, Any
 from . import _job
 from ._library import PathLike
 from ._progress import Progress
-from ._reconstruct import Keywords, _run_job
+from ._reconstruct import DataKeywords, _run_job
 from ._scan import Scan
+from ._spelling import suggests_keywords
+from .choices import Quantity
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def calibrate(  # type: ignore[misc]  # it names find, which Keywords has too
+@suggests_keywords
+def calibrate(
     projections: Any,
     scan: Scan | PathLike | None = None,
     *,
-    find: str | Sequence[str] | None = None,
+    find: Quantity | Sequence[Quantity] | None = None,
     device: Any = None,
     threads: int = 0,
     memory: int = 0,
     progress: Progress = None,
     report: dict[str, Any] | None = None,
-    **keywords: "Unpack[Keywords]",
+    **keywords: "Unpack[DataKeywords]",
 ) -> Scan:
     """Another scan, in which the views agree with each other.
 

@@ -24,7 +24,7 @@ from ._reader import Reader, read
 from ._scan import Scan, checked, copy_of
 from ._spelling import suggests_keywords
 from ._stitch import describe_parts
-from .choices import Backprojection, Filter, Method, Padding, Precision, Values
+from .choices import Backprojection, Filter, Method, Padding, Precision, Quantity, Values
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -32,7 +32,18 @@ if TYPE_CHECKING:
 _LEVELS, _SOLVER_ARRAYS = ("flats", "darks"), ("support", "weights", "start")
 
 
-class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
+class DataKeywords(Corrections, ScanKeys, total=False):
+    """Those that describe or correct the projections."""
+
+    flats: Any
+    darks: Any
+    air: float | None
+    values: Values
+    axis_column: Setting
+    roll: Setting
+
+
+class Keywords(DataKeywords, _solve.Iterative, total=False):
     """Type hints for the keywords that the signatures do not name."""
 
     method: Method
@@ -41,14 +52,8 @@ class Keywords(Corrections, _solve.Iterative, ScanKeys, total=False):
     padding: Padding
     precision: Precision
     backprojection: Backprojection
-    flats: Any
-    darks: Any
-    air: float | None
-    values: Values
-    axis_column: Setting
-    roll: Setting
     calibrate: bool
-    find: str | Sequence[str] | None
+    find: Quantity | Sequence[Quantity] | None
     mask: bool
     rotate: Sequence[float] | None
     like: PathLike | None

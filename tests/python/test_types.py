@@ -10,7 +10,7 @@ import pytest
 import tomolith as tl
 from tomolith import _job, choices
 from tomolith._library import c
-from tomolith._reconstruct import Keywords
+from tomolith._reconstruct import DataKeywords, Keywords
 
 SCAN = tl.Scan.parallel(degrees=[0, 90], columns=4)
 ZEROS = np.zeros(SCAN.shape, np.float32)
@@ -39,7 +39,7 @@ def words_in_refusal(call):
 
 def test_every_choice_is_held_to_a_table():
     named = {name for name, value in vars(choices).items() if name[0] != "_" and get_args(value)}
-    assert named == {*ENUMERATIONS, *JOB_OPTIONS, "Layout", "RayInterpolation"}
+    assert named == {*ENUMERATIONS, *JOB_OPTIONS, "Layout", "Quantity", "RayInterpolation"}
 
 
 @pytest.mark.parametrize("name", ENUMERATIONS)
@@ -51,6 +51,10 @@ def test_the_words_of_an_enumeration(name):
 def test_the_words_of_a_jobs_option(name):
     assert Keywords.__annotations__[name.lower()] == getattr(choices, name)
     assert words(name) == words_in_refusal(lambda word: _job.create({name.lower(): word}))
+
+
+def test_the_quantities_of_a_calibration():
+    assert words("Quantity") == words_in_refusal(lambda word: _job.create({"find": word}))
 
 
 def test_rays_take_every_interpolation_but_the_cubic():
@@ -71,6 +75,8 @@ def test_the_layouts_are_those_of_the_gpus_table(request):
 def test_the_keywords_are_the_jobs_options():
     options = {name for name, group in _job.GROUPS.items() if group != "output"}
     assert set(Keywords.__annotations__) == options - {"scan"} | {"callback", "denoiser", "resume"}
+    of_data = {name for name, group in _job.GROUPS.items() if group in ("scan", "corrections")}
+    assert set(DataKeywords.__annotations__) == of_data - {"scan"}
 
 
 @pytest.mark.parametrize(
@@ -80,6 +86,7 @@ def test_the_keywords_are_the_jobs_options():
         (tl.reconstruct, (ZEROS, SCAN), "iters", "iterations"),
         (tl.reconstruct, (ZEROS, SCAN), "progess", "progress"),
         (tl.reconstruct_to_file, ("scan.toml", "volume.npy"), "overwite", "overwrite"),
+        (tl.calibrate, (ZEROS, SCAN), "fnid", "find"),
         (tl.prepare, (ZEROS, SCAN), "ring", "rings"),
         (tl.Dataset, ("scan.toml",), "flip_row", "flip_rows"),
         (tl.Scan.parallel, (), "colums", "columns"),

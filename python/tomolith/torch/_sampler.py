@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -12,8 +13,10 @@ from ._sampler_batches import DISPLACEMENT, PYTORCH, How, is_nearest
 from ._sampler_operators import read
 
 _READ_AS_THEY_ARE = torch.float32, torch.float16, torch.bfloat16
-_MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
-_PADDINGS = {"zeros": "constant", "border": "clamp", "reflection": "reflect"}
+_Mode = Literal["bilinear", "nearest", "bicubic"]
+_Padding = Literal["zeros", "border", "reflection"]
+_MODES: dict[_Mode, str] = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
+_PADDINGS: dict[_Padding, str] = {"zeros": "constant", "border": "clamp", "reflection": "reflect"}
 
 
 def _images(image: Tensor, how: How) -> Tensor:
@@ -84,8 +87,8 @@ def _read_points(image: Tensor, given: Tensor, name: str, how: How) -> Tensor:
 def grid_sample(
     input: Tensor,
     grid: Tensor,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
+    mode: _Mode = "bilinear",
+    padding_mode: _Padding = "zeros",
     align_corners: bool | None = None,
 ) -> Tensor:
     """torch.nn.functional.grid_sample, with "bicubic" for volumes too, and derivatives of every order."""
