@@ -23,6 +23,7 @@ from ._progress import Progress, Watch
 from ._reconstruct import Keywords
 from ._scan import Scan, checked, copy_of
 from ._spelling import suggests_keywords
+from .choices import Quantity
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -61,6 +62,7 @@ class Live:
     Threads may share it, and take turns.
     """
 
+    @suggests_keywords
     @suggests_keywords
     def __init__(
         self,
@@ -126,6 +128,7 @@ class Live:
             }
 
     @suggests_keywords
+    @suggests_keywords
     def change(
         self, scan: Scan | None = None, *, progress: Progress = None, **keywords: "Unpack[Keywords]"
     ) -> None:
@@ -137,7 +140,9 @@ class Live:
         with _Turn(self._live), Watch(progress, "Fitting") as watch:
             c.tl_live_change(self._live, c.tl_live_changes(**fields, **watch.fields))
 
-    def calibrate(self, *, find: str | Sequence[str] | None = None, progress: Progress = None) -> Calibration:
+    def calibrate(
+        self, *, find: Quantity | Sequence[Quantity] | None = None, progress: Progress = None
+    ) -> Calibration:
         """Takes the geometry that `tomolith.calibrate` fits from the present one."""
         report: dict[str, Any] = {}
         with tempfile.TemporaryDirectory() as folder:
