@@ -63,7 +63,6 @@ class Live:
     """
 
     @suggests_keywords
-    @suggests_keywords
     def __init__(
         self,
         path: PathLike,
@@ -127,7 +126,6 @@ class Live:
                 "hardening": terms or "none",
             }
 
-    @suggests_keywords
     @suggests_keywords
     def change(
         self, scan: Scan | None = None, *, progress: Progress = None, **keywords: "Unpack[Keywords]"
