@@ -112,15 +112,19 @@ def time_window(path: Path, machine: dict[str, Any], moves: int) -> None:
     viewer.layers["xy"].events.data.connect(lambda _: note(1))
     viewer.window._qt_viewer.canvas.native.frameSwapped.connect(lambda: note(2))
     slider = panel.controls.numbers["axis_column"].slider
-    for name, rest in ("dragging", 0.05), ("amid sharp slices", 0.45):
+    draws: list[object] = []
+    viewer.layers["xy"].events.data.connect(lambda event: draws.append(event))
+    for name, earlier_draws in ("dragging", 1), ("amid sharp slices", 2):
         spans = []
         for _ in range(moves):
             clocks.clear()
+            draws.clear()
             note(0)
             slider.setValue(slider.value() + 3)
             wait(lambda: len(clocks) == 3)
             spans.append(np.subtract(clocks[1:], clocks[0]))
-            pause(rest)
+            wait(lambda count=earlier_draws: len(draws) >= count)  # type: ignore[misc]
+            pause(0.02)  # after the sharp xy slice, the others are under way
         for stage, word in enumerate(("layers", "screen")):
             show(f"axis {name}, {word}", [tuple(span[stage]) for span in spans])
     viewer.close()

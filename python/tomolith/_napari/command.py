@@ -1,6 +1,7 @@
 """What `tomolith gui` starts, once it has checked its flags."""
 
 import getopt
+import sys
 from typing import Any
 
 import napari
@@ -24,4 +25,7 @@ def main(memory: int, words: list[str]) -> None:
     panel.keywords = keywords
     if path is not None:
         panel.open(path)
-    napari.run()
+    try:
+        napari.run()
+    except KeyboardInterrupt:
+        sys.exit("tomolith: interrupted")

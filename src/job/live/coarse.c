@@ -55,7 +55,7 @@ static int64_t view_step(const tl_scan_options *scan, int64_t bin)
 /* The least bin with which three slices come at once. Two of them filter every row. */
 static int64_t choose_bin(tl_context *context, const tl_scan_options *scan)
 {
-    enum { THREAD_PIXELS = 1 << 20, GPU_PIXELS = 256 << 20, NARROW = 32 };
+    enum { THREAD_PIXELS = 2 << 20, GPU_PIXELS = 256 << 20, NARROW = 32 };
     const int64_t most = context->device == TL_HOST ? (int64_t)THREAD_PIXELS * tl_pool_size(context->pool)
                                                     : GPU_PIXELS,
                   room = tl_min(tl_context_host_budget(context), tl_context_device_budget(context)) / 8;
