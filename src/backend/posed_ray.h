@@ -11,11 +11,18 @@ typedef float tl_ray_sum;
 typedef double tl_ray_sum;
 #endif
 
+/* The two axes in the planes across `axis`, and then that one. */
+TL_INLINE int tl_plane_axis(int axis, int i) { return i == 0 ? axis == 0 : i == 1 ? 2 - (axis == 2) : axis; }
+
+/* An index that is not constant would keep a GPU from holding the array in registers. */
+#define TL_PICK(three, i) ((i) == 0 ? (three)[0] : (i) == 1 ? (three)[1] : (three)[2])
+
 typedef struct tl_posed_ray {
-    tl_line in_view, in_volume;
-    int axes[3];   /* two in the planes, and the one across them */
-    double length; /* from one plane to the next, in millimetres; NaN if the ray is not finite */
-    tl_walk walk;  /* over the planes that count in full */
+    tl_line in_view;
+    int axis;          /* whose planes it crosses */
+    tl_line in_planes; /* in the volume's indices, ordered by tl_plane_axis, as the walk is */
+    double length;     /* from one plane to the next, in millimetres; NaN if the ray is not finite */
+    tl_walk walk;      /* over the planes that count in full */
     /* A cone's ray starts at its source. If that lies in a plane, the plane counts by its share. */
     int64_t cut; /* or -1 */
     double share;
@@ -36,11 +43,17 @@ TL_INLINE void tl_add_planes(tl_plane_sums *sums, tl_ray_sum share, const tl_pla
     }
 }
 
+TL_INLINE tl_walk tl_walk_ray(const tl_posing *job, const tl_posed_ray *ray, double margin)
+{
+    tl_ray_space space = job->space;
+    for (int i = 0; i < 3; i++) space.size[i] = TL_PICK(job->space.size, tl_plane_axis(ray->axis, i));
+    return tl_walk_planes(&space, ray->in_planes, 2, margin);
+}
+
 TL_INLINE void tl_start_at_source(tl_posed_ray *ray)
 {
     tl_walk *walk = &ray->walk;
-    const double onward = ray->in_volume.direction[ray->axes[2]],
-                 source = ray->in_volume.pixel[ray->axes[2]] - onward;
+    const double onward = ray->in_planes.direction[2], source = ray->in_planes.pixel[2] - onward;
     const int64_t plane =
         (int64_t)floor(fmin(fmax(source, (double)walk->first - 1), (double)walk->end) + 0.5);
     if (plane >= walk->first && plane < walk->end) ray->cut = plane;
@@ -63,13 +76,16 @@ TL_INLINE tl_posed_ray tl_pose_ray(const tl_posing *job, const tl_picture *pictu
         line.direction[i] = tl_inner(form, given.direction);
         all += line.pixel[i] + line.direction[i];
     }
-    const int axis = tl_line_axis(line);
-    const double length = sqrt(tl_inner(given.direction, given.direction)) / fabs(line.direction[axis]);
     const tl_walk nowhere = {{0, 0, 0}, {0, 0, 0}, 0, 0, 0, 0, 0};
-    tl_posed_ray ray = {given, line, {axis == 0, axis == 2 ? 1 : 2, axis}, NAN, nowhere, -1, 0};
+    tl_posed_ray ray = {given, tl_line_axis(line), line, NAN, nowhere, -1, 0};
+    for (int i = 0; i < 3; i++) {
+        ray.in_planes.pixel[i] = TL_PICK(line.pixel, tl_plane_axis(ray.axis, i));
+        ray.in_planes.direction[i] = TL_PICK(line.direction, tl_plane_axis(ray.axis, i));
+    }
+    const double length = sqrt(tl_inner(given.direction, given.direction)) / fabs(ray.in_planes.direction[2]);
     if (!isfinite(all + length)) return ray;
     ray.length = length;
-    ray.walk = tl_walk_planes(&job->space, line, axis, 1);
+    ray.walk = tl_walk_ray(job, &ray, 1);
     if (job->space.cone) tl_start_at_source(&ray);
     return ray;
 }
@@ -78,21 +94,36 @@ TL_INLINE tl_posed_ray tl_pose_ray(const tl_posing *job, const tl_picture *pictu
  * the share of the cut plane, whose own value is `cut`. */
 TL_INLINE tl_line tl_by_line(const tl_posed_ray *ray, const tl_plane_sums *sums, double cut)
 {
-    const tl_line *line = &ray->in_volume;
-    const int axis = ray->axes[2];
-    const double inverse = 1 / line->direction[axis], by_source = -copysign(1., inverse) * cut;
-    tl_line by;
-    by.pixel[axis] = ray->length * by_source;
-    by.direction[axis] = ray->length * (-sums->value * inverse - by_source);
+    const tl_line *line = &ray->in_planes;
+    const double inverse = 1 / line->direction[2], by_source = -copysign(1., inverse) * cut;
+    tl_line by = {{0, 0, by_source}, {0, 0, -sums->value * inverse - by_source}}, in_volume;
     for (int i = 0; i < 2; i++) {
-        const int other = ray->axes[i];
-        const double tangent = line->direction[other] * inverse;
-        by.pixel[other] = ray->length * sums->slope[i];
-        by.direction[other] = ray->length * (sums->moment[i] - line->pixel[axis] * sums->slope[i]) * inverse;
-        by.pixel[axis] -= tangent * by.pixel[other];
-        by.direction[axis] -= tangent * by.direction[other];
+        const double tangent = line->direction[i] * inverse;
+        by.pixel[i] = sums->slope[i];
+        by.direction[i] = (sums->moment[i] - line->pixel[2] * sums->slope[i]) * inverse;
+        by.pixel[2] -= tangent * by.pixel[i];
+        by.direction[2] -= tangent * by.direction[i];
     }
-    return by;
+    for (int axis = 0; axis < 3; axis++) {
+        const int i = axis == ray->axis ? 2 : axis - (axis > ray->axis);
+        in_volume.pixel[axis] = ray->length * TL_PICK(by.pixel, i);
+        in_volume.direction[axis] = ray->length * TL_PICK(by.direction, i);
+    }
+    return in_volume;
+}
+
+/* A pixel's integral, and what gives its derivatives. */
+typedef struct tl_traced {
+    double integral;
+    tl_line by_line;
+} tl_traced;
+
+/* From the `sums` of a ray's whole planes, and those of the `cut` one. */
+TL_INLINE tl_traced tl_finish_ray(const tl_posed_ray *ray, tl_plane_sums sums, const tl_plane_sums *cut)
+{
+    if (ray->cut >= 0) tl_add_planes(&sums, (tl_ray_sum)ray->share, cut);
+    const tl_traced traced = {ray->length * sums.value, tl_by_line(ray, &sums, cut->value)};
+    return traced;
 }
 
 /* Adds what a pixel owes to the shape of its arc, which follows from all four vectors. `column` counts from
@@ -123,21 +154,20 @@ TL_INLINE void tl_add_by_arc(const tl_ray_view *view, double column, double alon
     }
 }
 
-/* The derivatives of a pixel's `integral` by the vectors of its view. */
+/* The derivatives of a pixel by the vectors of its view. */
 TL_INLINE void tl_by_view(const tl_posing *job, const tl_picture *picture, const tl_posed_ray *ray,
-                          const tl_line *by_line, double integral, int64_t column, int64_t row,
-                          double by[TL_MOST_NUMBERS])
+                          const tl_traced *traced, int64_t column, int64_t row, double by[TL_MOST_NUMBERS])
 {
     const double *direction = ray->in_view.direction, bend = picture->view.bend;
     const double aside = (double)column - (double)(job->space.columns - 1) / 2,
                  up = (double)row - (double)(job->space.rows - 1) / 2,
                  along = bend == 0 ? aside : sin(bend * aside) / bend,
-                 by_length = integral / tl_inner(direction, direction);
+                 by_length = traced->integral / tl_inner(direction, direction);
     double by_pixel[3];
     for (int j = 0; j < 3; j++) {
         const double axis[] = {picture->map.rows[0][j], picture->map.rows[1][j], picture->map.rows[2][j]};
-        const double by_direction = tl_inner(axis, by_line->direction) + by_length * direction[j];
-        by_pixel[j] = tl_inner(axis, by_line->pixel) + (job->space.cone ? by_direction : 0);
+        const double by_direction = tl_inner(axis, traced->by_line.direction) + by_length * direction[j];
+        by_pixel[j] = tl_inner(axis, traced->by_line.pixel) + (job->space.cone ? by_direction : 0);
         by[j] = job->space.cone ? -by_direction : by_direction;
         by[3 + j] = by_pixel[j];
         by[6 + j] = along * by_pixel[j];
@@ -155,25 +185,4 @@ TL_INLINE double tl_by_pose(const tl_affine *slope, const tl_posed_ray *ray, con
         sum += by_line->pixel[i] * tl_linear_form(slope->rows[i], pixel[0], pixel[1], pixel[2]) +
                by_line->direction[i] * tl_inner(slope->rows[i], ray->in_view.direction);
     return sum;
-}
-
-/* Stores what the job wants of a pixel, from the `sums` of its whole planes and the `cut` one. For gradients,
- * `by` gets its weighted derivatives. */
-TL_INLINE void tl_finish_ray(const tl_posing *job, const tl_picture *picture, const tl_posed_ray *ray,
-                             tl_plane_sums sums, const tl_plane_sums *cut, const int64_t at[3],
-                             double by[TL_MOST_NUMBERS])
-{
-    const int64_t index = at[0], row = at[1], column = at[2], area = job->space.rows * job->space.columns,
-                  picture_start = index * job->row_pixels, pixel = row * job->space.columns + column;
-    if (ray->cut >= 0) tl_add_planes(&sums, (tl_ray_sum)ray->share, cut);
-    const double integral = ray->length * sums.value;
-    if (job->pixels) job->pixels[picture_start + pixel] = (float)integral;
-    if (!by) return;
-    const tl_line by_line = tl_by_line(ray, &sums, ray->cut >= 0 ? cut->value : 0);
-    if (job->are_views) tl_by_view(job, picture, ray, &by_line, integral, column, row, by);
-    for (int i = 0; i < job->numbers; i++) {
-        if (!job->are_views) by[i] = tl_by_pose(&picture->map_slopes[i], ray, &by_line);
-        if (job->jacobians) job->jacobians[picture_start * job->numbers + i * area + pixel] = (float)by[i];
-        if (job->gradients) by[i] *= job->weights[picture_start + pixel];
-    }
 }

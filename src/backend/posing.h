@@ -35,6 +35,18 @@ typedef struct tl_gradient_table {
     tl_status (*pose)(tl_context *context, const tl_posing *job, tl_error *error);
 } tl_gradient_table;
 
+/* Of a pixel, in the job's pixels or weights. */
+TL_INLINE int64_t tl_pixel_offset(const tl_posing *job, int64_t index, int64_t column, int64_t row)
+{
+    return index * job->row_pixels + row * job->space.columns + column;
+}
+
+TL_INLINE int64_t tl_jacobian_offset(const tl_posing *job, int64_t index, int which, int64_t column,
+                                     int64_t row)
+{
+    return tl_pixel_offset(job, index * job->numbers, column, which * job->space.rows + row);
+}
+
 /* What a row's rays share. */
 typedef struct tl_picture {
     tl_ray_view view;

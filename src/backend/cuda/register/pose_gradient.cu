@@ -3,141 +3,214 @@
 #include "backend/cuda/launch.cuh"
 #include "backend/posed_ray.h"
 
-constexpr int WARP = 32, WARP_COLUMNS = 8, TILE_COLUMNS = 16, TILE_ROWS = 8, RAYS = TILE_COLUMNS * TILE_ROWS;
-constexpr int SHARERS = 4, THREADS = RAYS * SHARERS;
+constexpr int WARP = 32, TILE_COLUMNS = 8, TILE_ROWS = 16, RAYS = TILE_COLUMNS * TILE_ROWS;
+constexpr int SHARERS = 2, THREADS = RAYS * SHARERS;
 
-/* What the loop over planes needs of a ray. */
-struct ray_steps {
-    int64_t start[2], step[2];
-    int first, end, axis;
+struct plane_range {
+    int first, end;
 };
 
-__device__ static ray_steps steps_of(const tl_posed_ray &ray, int64_t first, int64_t end)
+/* What the loops over planes need of a ray. */
+struct ray_steps {
+    int64_t start[2], step[2];
+    plane_range planes, inner; /* in the inner ones, all four voxels are there and have offsets of 32 bits */
+    int axis;
+};
+
+__device__ static plane_range range_of(int64_t first, int64_t end)
+{
+    return first < end ? plane_range{(int)first, (int)end} : plane_range{0, 0};
+}
+
+__device__ static ray_steps steps_of(const tl_posed_ray &ray, plane_range planes, plane_range inner)
 {
     const tl_walk &walk = ray.walk;
-    const int across = ray.axes[0], up = ray.axes[1];
-    const bool misses = first >= end;
-    return {{walk.start[across], walk.start[up]},
-            {walk.step[across], walk.step[up]},
-            misses ? 0 : (int)first,
-            misses ? 0 : (int)end,
-            ray.axes[2]};
+    return {{walk.start[0], walk.start[1]}, {walk.step[0], walk.step[1]}, planes, inner, ray.axis};
 }
 
-/* Sums those of the planes `from`, `from + stride`, ... before `to` that the ray has. */
-template <bool DERIVATIVES, int UNROLL>
-__device__ static tl_plane_sums sum_planes(const tl_posing &job, const ray_steps &ray, int from, int to,
-                                           int stride)
+__device__ static ray_steps whole_planes(const tl_posing &job, const tl_posed_ray &ray)
 {
-    const int64_t *size = job.space.size, slice = size[0] * size[1];
-    const auto width = (unsigned)(ray.axis == 0 ? size[1] : size[0]),
-               height = (unsigned)(ray.axis == 2 ? size[1] : size[2]),
-               planes = (unsigned)(ray.end - ray.first);
-    const auto right = (int)(ray.axis == 0 ? size[0] : 1);
-    const int64_t up = ray.axis == 2 ? size[0] : slice, onward = ray.axis == 0   ? 1
-                                                                 : ray.axis == 1 ? size[0]
-                                                                                 : slice;
-    const float *plane = job.volume + from * onward;
-    int64_t at[] = {ray.start[0] + from * ray.step[0], ray.start[1] + from * ray.step[1]};
-    tl_plane_sums sums = {};
-#pragma unroll UNROLL
-    for (int n = from; n < to; n += stride) {
-        /* The even line comes first, and then the odd one, which halves the lines that one load meets. */
-        const int a = (int)(at[0] >> 32), b = (int)(at[1] >> 32);
-        const unsigned lines[] = {(unsigned)((b + 1) & ~1), (unsigned)(b | 1)};
-        const bool has_plane = (unsigned)(n - ray.first) < planes,
-                   has_left = has_plane && (unsigned)a < width,
-                   has_right = has_plane && (unsigned)(a + 1) < width, falls = b & 1;
-        const float across = (float)(uint32_t)at[0] * 0x1p-32F,
-                    rise = (float)((uint32_t)at[1] ^ (falls ? ~0U : 0)) * 0x1p-32F;
-        float values[2], slopes[2];
-        for (int i = 0; i < 2; i++) {
-            const float *voxel = plane + (int64_t)a * right + lines[i] * up;
-            const float left = has_left && lines[i] < height ? __ldg(voxel) : 0;
-            slopes[i] = (has_right && lines[i] < height ? __ldg(voxel + right) : 0) - left;
-            values[i] = left + across * slopes[i];
-        }
-        const float change = values[1] - values[0];
-        sums.value += values[0] + rise * change;
-        if (DERIVATIVES) {
-            const float slope[] = {slopes[0] + rise * (slopes[1] - slopes[0]), falls ? -change : change};
-            for (int i = 0; i < 2; i++) {
-                sums.slope[i] += slope[i];
-                sums.moment[i] += (float)n * slope[i];
-            }
-        }
-        plane += stride * onward;
-        for (int i = 0; i < 2; i++) at[i] += stride * ray.step[i];
-    }
-    return sums;
+    constexpr double MARGIN = -1. / 64; /* far more than a position's rounding */
+    const plane_range planes = range_of(ray.walk.first, ray.walk.end);
+    const int64_t *size = job.space.size;
+    const bool is_thin =
+        tl_min(size[0], tl_min(size[1], size[2])) < 2; /* the margins would pass each other */
+    if (!planes.end || is_thin || tl_element_count(size) > UINT32_MAX) return steps_of(ray, planes, {});
+    const tl_walk inner = tl_walk_ray(&job, &ray, MARGIN);
+    return steps_of(ray, planes, range_of(tl_max(inner.first, planes.first), tl_min(inner.end, planes.end)));
 }
 
-/* The warp keeps in step from its first plane to its last, so that its lanes read the same lines. */
+/* A thread's way along a ray, by every STRIDE-th plane. */
+template <bool DERIVATIVES, int STRIDE> struct walker {
+    const tl_posing &job;
+    const ray_steps &ray;
+    int plane;
+    tl_plane_sums sums;
+
+    /* read(a, b) gives the voxels a and a + 1 of line b of the present plane. */
+    template <int UNROLL, class Read> __device__ void walk_to(int end, Read read)
+    {
+        int64_t at[] = {ray.start[0] + plane * ray.step[0], ray.start[1] + plane * ray.step[1]};
+        const int64_t step[] = {STRIDE * ray.step[0], STRIDE * ray.step[1]};
+        auto number = (float)plane;
+#pragma unroll UNROLL
+        for (; plane < end; plane += STRIDE) {
+            /* The even line comes first and then the odd one, which halves the lines that one load meets. */
+            const int a = (int)(at[0] >> 32), b = (int)(at[1] >> 32);
+            const bool falls = b & 1;
+            const float2 even = read(a, (b + 1) & ~1), odd = read(a, b | 1);
+            const float across = (float)(uint32_t)at[0] * 0x1p-32F, above = (float)(uint32_t)at[1] * 0x1p-32F,
+                        rise = falls ? 1 - above : above, slopes[] = {even.y - even.x, odd.y - odd.x},
+                        value = even.x + across * slopes[0], change = odd.x + across * slopes[1] - value;
+            sums.value += value + rise * change;
+            if (DERIVATIVES) {
+                const float slope[] = {slopes[0] + rise * (slopes[1] - slopes[0]), falls ? -change : change};
+                for (int i = 0; i < 2; i++) {
+                    sums.slope[i] += slope[i];
+                    sums.moment[i] += number * slope[i];
+                }
+            }
+            number += STRIDE;
+            for (int i = 0; i < 2; i++) at[i] += step[i];
+        }
+    }
+
+    /* From one voxel to the next along the plane's two axes, and along the third. */
+    __device__ longlong3 pitches() const
+    {
+        const int64_t line = job.space.size[0], slice = line * job.space.size[1];
+        if (ray.axis == 0) return {line, slice, 1};
+        return ray.axis == 1 ? longlong3{1, slice, line} : longlong3{1, line, slice};
+    }
+
+    __device__ void walk_anywhere(int end)
+    {
+        const longlong3 pitch = pitches();
+        const auto width = (unsigned)job.space.size[tl_plane_axis(ray.axis, 0)],
+                   height = (unsigned)job.space.size[tl_plane_axis(ray.axis, 1)];
+        walk_to<1>(end, [&](int a, int b) {
+            const float *voxel = job.volume + a * pitch.x + b * pitch.y + plane * pitch.z;
+            const bool has_line = plane >= ray.planes.first && plane < ray.planes.end && (unsigned)b < height;
+            return float2{has_line && (unsigned)a < width ? __ldg(voxel) : 0,
+                          has_line && (unsigned)(a + 1) < width ? __ldg(voxel + pitch.x) : 0};
+        });
+    }
+
+    __device__ void walk_inside(int end)
+    {
+        const longlong3 pitch = pitches();
+        const auto right = (unsigned)pitch.x, up = (unsigned)pitch.y, onward = (unsigned)pitch.z;
+        const float *left_voxels = job.volume, *right_voxels = job.volume + pitch.x;
+        walk_to<4>(end, [&](int a, int b) {
+            const unsigned offset = plane * onward + a * right + b * up;
+            return float2{__ldg(left_voxels + offset), __ldg(right_voxels + offset)};
+        });
+    }
+};
+
+__device__ static int warp_least(int value)
+{
+    for (int lanes = WARP / 2; lanes > 0; lanes /= 2) value = min(value, __shfl_xor_sync(~0U, value, lanes));
+    return value;
+}
+
+/* The warp keeps in step, so that its lanes read the same lines. Rays that miss have no say. */
 template <bool DERIVATIVES>
 __device__ static tl_plane_sums sum_share(const tl_posing &job, const ray_steps &ray, int sharer)
 {
-    int from = ray.end ? ray.first : INT32_MAX - SHARERS, to = ray.end;
-    for (int lanes = WARP / 2; lanes > 0; lanes /= 2) {
-        from = min(from, __shfl_xor_sync(~0U, from, lanes));
-        to = max(to, __shfl_xor_sync(~0U, to, lanes));
-    }
-    from = min(from, to) / SHARERS * SHARERS;
-    return sum_planes<DERIVATIVES, 4>(job, ray, from + sharer, to, SHARERS);
+    const bool misses = !ray.planes.end;
+    const int first = warp_least(misses ? INT32_MAX : ray.planes.first), end = -warp_least(-ray.planes.end),
+              inner_first = -warp_least(-ray.inner.first),
+              inner_end = warp_least(misses ? INT32_MAX : ray.inner.end);
+    if (misses) return {};
+    walker<DERIVATIVES, SHARERS> self = {job, ray, first / SHARERS * SHARERS + sharer, {}};
+    self.walk_anywhere(inner_first);
+    self.walk_inside(inner_end);
+    self.walk_anywhere(end);
+    return self.sums;
 }
 
-__device__ static void add_to_gradient(const tl_posing &job, int64_t index, const double by[TL_MOST_NUMBERS])
+template <bool DERIVATIVES>
+__device__ static tl_plane_sums sum_cut(const tl_posing &job, const tl_posed_ray &ray)
 {
-    for (int i = 0; i < job.numbers; i++) {
-        double sum = by[i];
-        for (int lanes = WARP / 2; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0U, sum, lanes);
-        if (threadIdx.x % WARP == 0) atomicAdd(job.gradients + index * job.numbers + i, sum);
+    if (ray.cut < 0) return {};
+    const ray_steps cut = steps_of(ray, range_of(ray.cut, ray.cut + 1), {});
+    walker<DERIVATIVES, 1> self = {job, cut, cut.planes.first, {}};
+    self.walk_anywhere(cut.planes.end);
+    return self.sums;
+}
+
+struct pixel_place {
+    int64_t index, column, row;
+    bool exists;
+};
+
+/* Stores a pixel's derivative by one number, or adds it to the gradient. Every lane takes part. */
+__device__ static void give_derivative(const tl_posing &job, const pixel_place &at, int which,
+                                       double derivative)
+{
+    if (job.jacobians && at.exists)
+        job.jacobians[tl_jacobian_offset(&job, at.index, which, at.column, at.row)] = (float)derivative;
+    if (!job.gradients) return;
+    double sum = at.exists ? job.weights[tl_pixel_offset(&job, at.index, at.column, at.row)] * derivative : 0;
+    for (int lanes = WARP / 2; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0U, sum, lanes);
+    if (threadIdx.x % WARP == 0) atomicAdd(job.gradients + at.index * job.numbers + which, sum);
+}
+
+template <bool DERIVATIVES>
+__device__ static void finish_pixel(const tl_posing &job, const tl_picture &picture, const pixel_place &at,
+                                    tl_plane_sums sums)
+{
+    const tl_posed_ray ray = tl_pose_ray(&job, &picture, at.column, at.row); /* again, to spare registers */
+    const tl_plane_sums cut = sum_cut<DERIVATIVES>(job, ray);
+    const tl_traced traced = tl_finish_ray(&ray, sums, &cut);
+    if (job.pixels && at.exists)
+        job.pixels[tl_pixel_offset(&job, at.index, at.column, at.row)] = (float)traced.integral;
+    if (!DERIVATIVES) return;
+    if (job.are_views) {
+        double by[TL_MOST_NUMBERS];
+        tl_by_view(&job, &picture, &ray, &traced, at.column, at.row, by);
+#pragma unroll
+        for (int i = 0; i < TL_MOST_NUMBERS; i++) give_derivative(job, at, i, by[i]);
+    } else {
+        for (int i = 0; i < job.numbers; i++)
+            give_derivative(job, at, i, tl_by_pose(&picture.map_slopes[i], &ray, &traced.by_line));
     }
 }
 
 template <bool DERIVATIVES>
-__global__ static void __launch_bounds__(THREADS, resident_blocks(THREADS, 2))
+__global__ static void __launch_bounds__(THREADS, resident_blocks(THREADS, 4))
     trace_rows(const __grid_constant__ tl_posing job, int64_t across)
 {
     __shared__ tl_picture picture;
     __shared__ ray_steps steps[RAYS];
-    __shared__ tl_plane_sums shares[THREADS];
-    const int me = (int)threadIdx.x, band = me / (WARP_COLUMNS * TILE_ROWS);
+    __shared__ tl_plane_sums shares[SHARERS][RAYS];
+    const int me = (int)threadIdx.x;
     const int64_t index = blockIdx.x % job.count, tile = blockIdx.x / job.count;
-    const int64_t column = tile % across * TILE_COLUMNS + (int64_t)band * WARP_COLUMNS + me % WARP_COLUMNS,
-                  row = tile / across * TILE_ROWS + me / WARP_COLUMNS % TILE_ROWS;
+    const int64_t column = tile % across * TILE_COLUMNS + me % TILE_COLUMNS,
+                  row = tile / across * TILE_ROWS + me / TILE_COLUMNS;
     const bool has_pixel = me < RAYS && column < job.space.columns && row < job.space.rows;
 
-    if (me == 0) tl_place_picture(&job, index, &picture);
+    if (me == RAYS) tl_place_picture(&job, index, &picture);
+    if (DERIVATIVES && !job.are_views && me < job.numbers)
+        picture.map_slopes[me] = tl_posed_map_slope(&job, index, me);
     __syncthreads();
-    if (has_pixel) {
-        const tl_posed_ray ray = tl_pose_ray(&job, &picture, column, row);
-        steps[me] = steps_of(ray, ray.walk.first, ray.walk.end);
-    } else if (me < RAYS) {
-        steps[me] = {};
-    } else if (DERIVATIVES && !job.are_views && me - RAYS < job.numbers) {
-        picture.map_slopes[me - RAYS] = tl_posed_map_slope(&job, index, me - RAYS);
-    }
+    if (me < RAYS)
+        steps[me] = has_pixel ? whole_planes(job, tl_pose_ray(&job, &picture, column, row)) : ray_steps{};
     __syncthreads();
 
-    /* Neighbouring lanes read along x, where voxels are contiguous: they are planes if the rays run that way.
-     */
+    /* Neighbouring lanes read along x, where voxels are contiguous. If the rays run that way, those lanes
+     * share a ray, and the warp has one column of the tile. */
     const bool along_rays = steps[0].axis == 0;
-    const int which = along_rays ? me / SHARERS : me % RAYS, sharer = along_rays ? me % SHARERS : me / RAYS;
-    shares[sharer * RAYS + which] = sum_share<DERIVATIVES>(job, steps[which], sharer);
+    const int turn = me / SHARERS, sharer = along_rays ? me % SHARERS : me / RAYS,
+              which = along_rays ? turn % TILE_ROWS * TILE_COLUMNS + turn / TILE_ROWS : me % RAYS;
+    shares[sharer][which] = sum_share<DERIVATIVES>(job, steps[which], sharer);
     __syncthreads();
     if (me >= RAYS) return;
 
-    double by[TL_MOST_NUMBERS] = {};
-    if (has_pixel) {
-        const tl_posed_ray ray = tl_pose_ray(&job, &picture, column, row); /* again, to spare registers */
-        const ray_steps source = steps_of(ray, ray.cut, ray.cut + (ray.cut >= 0));
-        const tl_plane_sums cut = sum_planes<DERIVATIVES, 1>(job, source, source.first, source.end, 1);
-        tl_plane_sums sums = {};
-        for (int i = 0; i < SHARERS; i++) tl_add_planes(&sums, 1, &shares[i * RAYS + me]);
-        const int64_t at[] = {index, row, column};
-        tl_finish_ray(&job, &picture, &ray, sums, &cut, at, DERIVATIVES ? by : nullptr);
-    }
-    if (DERIVATIVES && job.gradients) add_to_gradient(job, index, by);
+    tl_plane_sums sums = {};
+    for (const auto &share : shares) tl_add_planes(&sums, 1, &share[me]);
+    finish_pixel<DERIVATIVES>(job, picture, {index, column, row, has_pixel}, sums);
 }
 
 static tl_status pose(tl_context *context, const tl_posing *job, tl_error *error)
@@ -147,10 +220,9 @@ static tl_status pose(tl_context *context, const tl_posing *job, tl_error *error
     if (job->gradients && !job->adds)
         TL_CUDA(cudaMemsetAsync(job->gradients, 0, (size_t)(job->count * job->numbers) * sizeof(double),
                                 gpu->stream));
-    return tl_cuda_check(launch(gpu, job->gradients || job->jacobians ? trace_rows<true> : trace_rows<false>,
-                                job->count * across * tl_ceil_div(job->space.rows, TILE_ROWS), THREADS, 0,
-                                *job, across),
-                         error);
+    const auto kernel = job->gradients || job->jacobians ? trace_rows<true> : trace_rows<false>;
+    const int64_t blocks = job->count * across * tl_ceil_div(job->space.rows, TILE_ROWS);
+    return tl_cuda_check(launch(gpu, kernel, blocks, THREADS, 0, *job, across), error);
 }
 
 const tl_gradient_table tl_cuda_gradient = {pose};

@@ -7,12 +7,11 @@
 
 static tl_plane_sums sum_planes(const tl_posing *job, const tl_posed_ray *ray, int64_t first, int64_t end)
 {
-    const int *axes = ray->axes;
+    const int axes[] = {tl_plane_axis(ray->axis, 0), tl_plane_axis(ray->axis, 1), ray->axis};
     const int64_t *size = job->space.size, strides[] = {1, size[0], size[0] * size[1]};
     const int64_t width = size[axes[0]], height = size[axes[1]], right = strides[axes[0]],
                   up = strides[axes[1]], onward = strides[axes[2]];
-    const int64_t start[] = {ray->walk.start[axes[0]], ray->walk.start[axes[1]]},
-                  step[] = {ray->walk.step[axes[0]], ray->walk.step[axes[1]]};
+    const int64_t *start = ray->walk.start, *step = ray->walk.step;
     tl_plane_sums sums = {0};
     for (int64_t n = first; n < end; n++) {
         const int64_t at[] = {start[0] + n * step[0], start[1] + n * step[1]}, a = at[0] >> 32,
@@ -44,20 +43,32 @@ typedef struct tracing {
     double (*row_gradients)[TL_MOST_NUMBERS]; /* or NULL */
 } tracing;
 
+static void trace_pixel(const tracing *self, int64_t column, int64_t row, double gradient[TL_MOST_NUMBERS])
+{
+    const tl_posing *job = self->job;
+    const tl_posed_ray ray = tl_pose_ray(job, &self->picture, column, row);
+    const tl_plane_sums cut = sum_planes(job, &ray, ray.cut, ray.cut + (ray.cut >= 0));
+    const tl_traced traced = tl_finish_ray(&ray, sum_planes(job, &ray, ray.walk.first, ray.walk.end), &cut);
+    const int64_t pixel = tl_pixel_offset(job, self->index, column, row);
+    if (job->pixels) job->pixels[pixel] = (float)traced.integral;
+    if (!job->gradients && !job->jacobians) return;
+    double by[TL_MOST_NUMBERS] = {0};
+    if (job->are_views) tl_by_view(job, &self->picture, &ray, &traced, column, row, by);
+    for (int i = 0; i < job->numbers; i++) {
+        if (!job->are_views) by[i] = tl_by_pose(&self->picture.map_slopes[i], &ray, &traced.by_line);
+        if (job->jacobians)
+            job->jacobians[tl_jacobian_offset(job, self->index, i, column, row)] = (float)by[i];
+        if (job->gradients) gradient[i] += job->weights[pixel] * by[i];
+    }
+}
+
 static void trace_row(void *argument, int64_t row, int worker)
 {
     (void)worker;
     const tracing *self = argument;
-    const tl_posing *job = self->job;
     double gradient[TL_MOST_NUMBERS] = {0};
-    for (int64_t column = 0; column < job->space.columns; column++) {
-        const tl_posed_ray ray = tl_pose_ray(job, &self->picture, column, row);
-        const tl_plane_sums cut = sum_planes(job, &ray, ray.cut, ray.cut + (ray.cut >= 0));
-        double by[TL_MOST_NUMBERS] = {0};
-        tl_finish_ray(job, &self->picture, &ray, sum_planes(job, &ray, ray.walk.first, ray.walk.end), &cut,
-                      (int64_t[]){self->index, row, column}, job->gradients || job->jacobians ? by : NULL);
-        for (int i = 0; i < job->numbers; i++) gradient[i] += by[i];
-    }
+    for (int64_t column = 0; column < self->job->space.columns; column++)
+        trace_pixel(self, column, row, gradient);
     if (self->row_gradients) memcpy(self->row_gradients[row], gradient, sizeof gradient);
 }
 
