@@ -167,10 +167,24 @@ static void saved_scans_come_back_exactly(void **state)
     (void)state;
     double degrees[7];
     for (int view = 0; view < 7; view++) degrees[view] = 0.1 + view * -200.5 / 7;
-    tl_scan_options options = {sizeof options, TL_BEAM_CONE, 7,          4,   5,        NULL, degrees,
-                               100.0 / 3,      150,          {0.1, 0.3}, 1.7, TL_UNSET, 0.2,  -4,
-                               1e-7,           false,        false,      NULL};
+    tl_scan_options options = {sizeof options,
+                               TL_BEAM_CONE,
+                               7,
+                               4,
+                               5,
+                               NULL,
+                               degrees,
+                               100.0 / 3,
+                               150,
+                               {0.1, 0.3},
+                               1.7,
+                               TL_UNSET,
+                               0.2,
+                               -4,
+                               1e-7,
+                               .slant_degrees = -2.0 / 3};
     expect_round_trip(&options, "count = 7\nstart = 0.1\nrange = -200.5\n");
+    options.slant_degrees = 0;
     options.curved = options.clip_rays = true;
     degrees[3] = nextafter(degrees[3], 0);
     expect_round_trip(&options, "list = [\n    0.1, ");
