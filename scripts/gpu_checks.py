@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CORES = len(os.sched_getaffinity(0))
 USUAL_CARDS = ["cuda", "cuda-oldest"]
 OTHER_CARDS = ["cuda-8.0", "cuda-8.6", "cuda-12.0"]
-KERNEL_CHECK = re.compile(r"test_(\w+_kernels|project_slices|sample_layouts)")
+KERNEL_CHECK = re.compile(r"test_(\w+_kernels|project_slices|registration|sample_layouts)")
 SHARES = 4  # processes for each program that is slow
 
 
