@@ -4,12 +4,13 @@ import configparser
 from pathlib import Path
 
 import numpy as np
-import pydicom
 import pytest
-import SimpleITK as sitk
 from numpy.testing import assert_allclose, assert_array_equal
 from scanners import assert_phantom, nikon, rotation
 from support import converted, reconstruct, refused, report, run
+
+pydicom = pytest.importorskip("pydicom")
+sitk = pytest.importorskip("SimpleITK")
 
 
 def itk_series(folder):

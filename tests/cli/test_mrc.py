@@ -3,13 +3,14 @@
 import io
 from pathlib import Path
 
-import mrcfile
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from numpy.testing import assert_allclose, assert_array_equal
 from scanners import BALLS, RADIUS, VOXEL, assert_phantom, rotation
 from support import converted, positions, refused, report, run
+
+mrcfile = pytest.importorskip("mrcfile")
+sitk = pytest.importorskip("SimpleITK")
 
 ANGSTROM = 1e-7
 

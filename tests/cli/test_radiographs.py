@@ -3,11 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import pydicom
 import pytest
-import SimpleITK as sitk
 from numpy.testing import assert_array_equal
-from pydicom import Dataset, uid
 from scanners import (
     AIR,
     BALLS,
@@ -24,23 +21,28 @@ from scanners import (
 )
 from support import converted, positions, refused, report, run
 
+pydicom = pytest.importorskip("pydicom")
+sitk = pytest.importorskip("SimpleITK")
+
 PRIMARY = -180 + STEP * np.arange(VIEWS)
 HEIGHT = 1.1 * PIXEL
 
 
 def item(**fields):
-    made = Dataset()
+    made = pydicom.Dataset()
     for name, value in fields.items():
         setattr(made, name, value)
     return made
 
 
-def save(path, pixels, syntax=uid.ExplicitVRLittleEndian, **fields):
+def save(path, pixels, syntax=pydicom.uid.ExplicitVRLittleEndian, **fields):
     image = item(
-        SOPClassUID=uid.XRayAngiographicImageStorage, SeriesInstanceUID="1.2", **{"Modality": "XA"} | fields
+        SOPClassUID=pydicom.uid.XRayAngiographicImageStorage,
+        SeriesInstanceUID="1.2",
+        **{"Modality": "XA"} | fields,
     )
     image.set_pixel_data(pixels, "MONOCHROME2", 16)
-    image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if syntax.is_compressed else syntax
+    image.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian if syntax.is_compressed else syntax
     if syntax.is_compressed:
         image.compress(syntax)
     image.save_as(path, enforce_file_format=True)
@@ -77,7 +79,7 @@ C_ARM = {
 }
 
 
-@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.RLELossless])
+@pytest.mark.parametrize("syntax", [pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.RLELossless])
 def test_a_run_with_one_step(syntax):
     pixels = expose(PRIMARY, 0)
     check_with_its_scan_file(save("a.dcm", pixels, syntax, **C_ARM))

@@ -5,7 +5,6 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
-import olefile
 import pytest
 import seeds
 import tomllib
@@ -25,6 +24,8 @@ from scanners import (
     photograph,
 )
 from support import converted, refused, report, run
+
+olefile = pytest.importorskip("olefile")
 
 
 def described(*arguments):
