@@ -3,6 +3,7 @@
 #include "estimate/hardening.h"
 
 #include "backend/correcting.h"
+#include "core/cholesky.h"
 #include "geometry/grid.h"
 #include "ops/fbp/window.h"
 
@@ -83,26 +84,19 @@ static tl_status reconstruct_powers(fitting *self, tl_error *error)
     return TL_OK;
 }
 
-/* The first `count` terms that leave the least unevenness, and keep the mean. Gauss-Jordan elimination needs
- * no pivots for a covariance. */
-static tl_mixture flattest(tl_unevenness system, int count)
+/* The first `count` terms that leave the least unevenness, and keep the mean. */
+static tl_mixture flattest(const tl_unevenness *system, int count)
 {
-    double right[TERMS], mean = 0;
-    memcpy(right, system.means, sizeof right);
-    for (int pivot = 0; pivot < count; pivot++)
-        for (int row = 0; row < count; row++) {
-            if (row == pivot) continue;
-            const double factor = system.covariance[row][pivot] / system.covariance[pivot][pivot];
-            for (int k = pivot; k < count; k++)
-                system.covariance[row][k] -= factor * system.covariance[pivot][k];
-            right[row] -= factor * right[pivot];
-        }
+    double factors[TERMS * TERMS], mean = 0;
     tl_mixture best = {{0}, count};
-    for (int k = 0; k < count; k++) {
-        best.of[k] = right[k] / system.covariance[k][k];
-        mean += best.of[k] * system.means[k];
+    for (int i = 0; i < count; i++) {
+        best.of[i] = system->means[i];
+        for (int j = 0; j <= i; j++) factors[i * count + j] = system->covariance[i][j];
     }
-    for (int k = 0; k < count; k++) best.of[k] *= system.means[0] / mean;
+    tl_cholesky_factor(factors, count);
+    tl_cholesky_solve(factors, count, best.of);
+    for (int k = 0; k < count; k++) mean += best.of[k] * system->means[k];
+    for (int k = 0; k < count; k++) best.of[k] *= system->means[0] / mean;
     return best;
 }
 
@@ -126,7 +120,7 @@ static tl_mixture choose_mixture(const tl_unevenness *system)
 {
     tl_mixture best = {{1}, 1};
     for (int count = 2; count <= TERMS; count++) {
-        const tl_mixture trial = flattest(*system, count);
+        const tl_mixture trial = flattest(system, count);
         if (could_undo_hardening(&trial) &&
             tl_unevenness_of(system, &trial) < 0.97 * tl_unevenness_of(system, &best))
             best = trial;

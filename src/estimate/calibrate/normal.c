@@ -1,6 +1,6 @@
 #include "estimate/calibrate/normal.h"
 
-#include "estimate/calibrate/cholesky.h"
+#include "core/cholesky.h"
 
 enum { OWN = TL_SHIFT_NUMBERS };
 

@@ -1,8 +1,8 @@
 #include "estimate/calibrate/trial.h"
 
+#include "core/cholesky.h"
 #include "core/memory.h"
 #include "core/numbers.h"
-#include "estimate/calibrate/cholesky.h"
 #include "estimate/calibrate/support.h"
 #include "geometry/detector.h"
 

@@ -1,4 +1,4 @@
-#include "estimate/calibrate/cholesky.h"
+#include "core/cholesky.h"
 
 #include <math.h>
 #include <stddef.h>
