@@ -237,6 +237,19 @@ def test_volumes_that_do_not_match_are_refused():
     refused("stitch", "a.npy", "hu.nrrd", "-o", "v.npy", words=["hu.nrrd states its voxel size"])
 
 
+def test_one_outline_around_other_details_is_refused():
+    """The outline alone gives the registration a sharp peak."""
+    z, y, x = np.ogrid[-1:1:48j, -1:1:48j, -1:1:48j]
+    outline = ndimage.gaussian_filter(
+        ((x / 0.8) ** 2 + ((y - 0.2 * x**3) / 0.5) ** 2 < 1) * np.ones_like(z), 1
+    )
+    collar = 1 + 0.1 * np.tanh(20 * z)
+    first, second = (np.float32(outline * (collar + 0.1 * half)) for half in np.split(texture(96, 48, 48), 2))
+    assert tl.register(second, first).uncertainty < 1
+    with pytest.raises(ValueError, match="their details do not"):
+        tl.stitch([first, second], step=(0, 0, 2))
+
+
 def texture(*shape):
     values = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2)
     return (values / values.std()).astype(np.float32)
