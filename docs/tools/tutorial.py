@@ -12,8 +12,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
-
 PAGE = Path(__file__).resolve().parents[1] / "tutorial.md"
 PREVIEWS = {"views": "views", "quick": "quick", "before": "before", "after": "after", "fuse": "whole"}
 
@@ -34,8 +32,11 @@ def follow(page: str, folder: Path) -> None:
             sys.exit(f"the tutorial quotes {sorted(missing)}, but the command printed:\n{printed}")
 
 
-def keep(picture: Image.Image, path: Path) -> None:
-    picture.convert("L").point(lambda grey: grey // 4 * 4).save(path, optimize=True)  # 64 levels are smaller
+def keep(picture: Path, path: Path, shrink: int = 1) -> None:
+    from PIL import Image  # here, since the wheel's check follows the page with NumPy alone
+
+    greys = Image.open(picture).reduce(shrink).convert("L")
+    greys.point(lambda grey: grey // 4 * 4).save(path, optimize=True)  # 64 levels are smaller
 
 
 def main(projections: Path, pictures: Path) -> None:
@@ -44,8 +45,8 @@ def main(projections: Path, pictures: Path) -> None:
         (folder / "projections").symlink_to(projections.resolve())
         follow(PAGE.read_text(), folder)
         for made, kept in PREVIEWS.items():
-            keep(Image.open(folder / f"{made}.png"), pictures / f"fuse-{kept}.png")
-        keep(Image.open(folder / "sweep.png").reduce(2), pictures / "fuse-sweep.png")
+            keep(folder / f"{made}.png", pictures / f"fuse-{kept}.png")
+        keep(folder / "sweep.png", pictures / "fuse-sweep.png", shrink=2)
 
 
 if __name__ == "__main__":

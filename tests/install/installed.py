@@ -10,6 +10,8 @@ import numpy as np
 import tomolith as tl
 
 assert Path(tl.__file__).is_relative_to(Path(sys.prefix).resolve()), tl.__file__
+needed = {package.name for package in importlib.metadata.distributions()} - {"pip", "setuptools"}
+assert needed == {"numpy", "tomolith"}, needed
 (plug_in,) = importlib.metadata.distribution("tomolith").entry_points.select(group="napari.manifest")
 assert importlib.resources.files(plug_in.module).joinpath(plug_in.attr).is_file()
 volume = tl.reconstruct("scan/scan.toml")

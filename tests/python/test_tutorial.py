@@ -5,9 +5,6 @@ import runpy
 import shutil
 from pathlib import Path
 
-import pytest
-
-pytest.importorskip("PIL")
 ROOT = Path(__file__).resolve().parents[2]
 
 
