@@ -36,6 +36,7 @@ tl_status run_calibrate(cli_run *run)
 {
     TRY(parse(run));
     TRY(cli_open_dataset(run, tl_job_dataset_options(run->job)));
+    TRY(tl_job_take_recipe(run->job, run->dataset, &run->error));
     TRY(cli_check_output(run, run->output, ".toml"));
     TRY(cli_open_context(run));
     tl_calibrate_options options = *tl_job_calibrate_options(run->job);

@@ -30,6 +30,10 @@ TL_API bool tl_job_option(int32_t index, tl_option_info *info);
  * true. `name` may be a flag, such as "--crop-rows", and the job's errors then name flags too. */
 TL_API tl_status tl_job_set(tl_job *job, const char *name, const char *value, tl_error *error);
 
+/* Sets what the dataset's scan file has under [reconstruct] and the caller has not set, as tl_job_plan does.
+ */
+TL_API tl_status tl_job_take_recipe(tl_job *job, const tl_dataset *dataset, tl_error *error);
+
 /* What has been set, for the calls that take a struct. They point into the job. */
 TL_API const tl_dataset_options *tl_job_dataset_options(const tl_job *job);
 TL_API const tl_calibrate_options *tl_job_calibrate_options(const tl_job *job); /* with only `find` */

@@ -53,8 +53,7 @@ tl_status tl_job_open_inputs(tl_job *job, tl_error *error)
     const tl_dataset *dataset = given->dataset ? given->dataset : job->dataset;
     tl_dataset_describe(dataset, &job->data);
     /* A volume's recipe is complete, whatever the scan file has come to hold. */
-    if (dataset->settings.has_recipe && !job->repeated_input)
-        TL_TRY(tl_job_store_scan_file(job, dataset->settings.path, error));
+    if (!job->repeated_input) TL_TRY(tl_job_take_recipe(job, dataset, error));
     return tl_inputs_add_dataset(&job->inputs, dataset, error);
 }
 

@@ -115,9 +115,13 @@ bool tl_job_uses(const tl_job *job, const tl_job_slot *slot);
 const char *tl_job_word(const tl_job *job, const char *name); /* of a choice */
 /* Sets an option from a file, unless the caller has. Its paths are as seen from the folder of `beside`. */
 tl_status tl_job_store(tl_job *job, tl_job_slot *slot, const char *text, const char *beside, tl_error *error);
-tl_status tl_job_store_scan_file(tl_job *job, const char *path, tl_error *error);
 /* Refuses options that do not go together, and fills in the defaults that depend on others. */
 tl_status tl_job_settle_options(tl_job *job, tl_error *error);
+
+/* scan_file.c. As tl_dataset_save, but the recipe has the options of the first job, and the output's of the
+ * second. */
+tl_status tl_save_scan_file(const char *path, const tl_dataset *dataset, const tl_job *options,
+                            const tl_job *outputs, bool overwrite, tl_error *error);
 
 /* Parts of tl_job_plan. */
 tl_status tl_job_open_inputs(tl_job *job, tl_error *error);

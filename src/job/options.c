@@ -2,6 +2,7 @@
 #include "core/array.h"
 #include "core/spelling.h"
 #include "io/path.h"
+#include "io/scan/dataset.h"
 #include "io/scan/settings.h"
 #include "io/scan/toml.h"
 #include "job/job.h"
@@ -160,8 +161,12 @@ static tl_status store_entry(void *user, const tl_toml_entry *entry, tl_error *e
     return tl_blame(error, store_key(file, entry, error), place.message);
 }
 
-tl_status tl_job_store_scan_file(tl_job *job, const char *path, tl_error *error)
+tl_status tl_job_take_recipe(tl_job *job, const tl_dataset *dataset, tl_error *error)
 {
+    if (!job || !dataset || job->is_planned)
+        return TL_FAIL(error, TL_ERROR_INPUT, "a recipe needs a dataset, and a job that is not yet planned");
+    if (!dataset->settings.has_recipe) return TL_OK;
+    const char *path = dataset->settings.path;
     char *text = NULL;
     TL_TRY(tl_load_text(path, &text, error));
     const tl_status status = tl_toml_parse(text, path, store_entry, &(scan_file){job, path}, error);

@@ -63,6 +63,24 @@ def test_find_picks_and_auto_is_always_found():
     assert found["calibration"]["axis"]["error"] > 0
 
 
+def test_the_scan_file_s_recipe_is_followed_and_kept():
+    np.save("support.npy", np.ones((1, 40, 40), np.uint8))
+    recipe = (
+        '[reconstruct]\ncalibrate = true\nfind = "axis,sense,views"\ncrop_columns = "2:54"\n'
+        'size = [40, 40, 1]\nmethod = "sirt"\niterations = 3\nsupport = "support.npy"\nhardening = [1, 0.1]\n'
+    )
+    Path("scan.toml").write_text(SCAN + recipe)
+    Path("out").mkdir()
+    whole = report("reconstruct", "scan.toml", "-o", "whole.npy")
+    found = report("calibrate", "scan.toml", "-o", "out/found.toml")
+    assert found["calibration"]["axis"] == whole["calibration"]["axis"]
+    assert found["calibration"]["range"]["verdict"] == "unasked"
+    np.testing.assert_array_equal(reconstruct("out/found.toml"), np.load("whole.npy"))
+    assert "calibrate" not in Path("out/found.toml").read_text()
+    run("info", "scan.toml", "-o", "out/copy.toml")
+    np.testing.assert_array_equal(reconstruct("out/copy.toml"), np.load("whole.npy"))
+
+
 def test_a_scan_file_asks_for_it_and_the_recipe_repeats_it():
     Path("scan.toml").write_text(SCAN + '[reconstruct]\ncalibrate = true\nfind = "axis,sense,views"\n')
     made = report("reconstruct", "scan.toml", "-o", "first.nrrd")

@@ -233,6 +233,7 @@ tl_status tl_dataset_calibrate(tl_context *context, tl_dataset *dataset, const t
     TL_TRY(tl_dataset_take_scan(dataset, calibrated, error));
     dataset->auto_axis_column &= ours.findings[TL_FIND_AXIS].verdict == TL_FIT_UNDECIDED;
     dataset->auto_roll = false;
+    dataset->is_calibrated = true;
     tl_export_sized(report, &ours);
     return TL_OK;
 }

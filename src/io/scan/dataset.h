@@ -16,6 +16,7 @@ struct tl_dataset {
     bool auto_axis_column, auto_roll;
     bool asks_for_search; /* they come from the caller or a scan file, and not from a format's default */
     bool search_failed;   /* it is not tried again, but a saved scan file must not state the axis */
+    bool is_calibrated;   /* so a saved scan file need not ask for that again */
     tl_notes assumptions;
 };
 

@@ -208,17 +208,16 @@ typedef struct contents {
     const tl_scan *scan;
     const tl_scan_save_options *options;
     const tl_dataset *dataset;   /* or NULL */
-    const tl_recipe_key *recipe; /* or NULL */
+    const tl_recipe_key *recipe; /* with a dataset */
 } contents;
 
 static void put_recipe(FILE *out, const contents *self)
 {
     const tl_settings *settings = &self->dataset->settings;
-    if (settings->hardening_terms || (self->recipe && self->recipe->name))
-        fputs("\n[" TL_RECIPE_TABLE "]\n", out);
+    if (settings->hardening_terms || self->recipe->name) fputs("\n[" TL_RECIPE_TABLE "]\n", out);
     if (settings->hardening_terms)
         put_reals(out, "hardening", settings->hardening, (int)settings->hardening_terms);
-    for (const tl_recipe_key *key = self->recipe; key && key->name; key++)
+    for (const tl_recipe_key *key = self->recipe; key->name; key++)
         if (key->form == TL_WRITTEN_QUOTED)
             put_path(out, key->name, key->text);
         else
@@ -278,7 +277,6 @@ tl_status tl_scan_save(const char *path, const tl_scan *scan, const tl_scan_save
 tl_status tl_save_with_recipe(const char *path, const tl_dataset *dataset, const tl_recipe_key *recipe,
                               bool overwrite, tl_error *error)
 {
-    if (!path || !*path) return TL_FAIL(error, TL_ERROR_INPUT, "no scan file was named");
     const tl_settings *settings = &dataset->settings;
     static const tl_key KEYS[] = {TL_KEY_PROJECTIONS, TL_KEY_FLATS, TL_KEY_DARKS};
     char *paths[TL_COUNT_OF(KEYS)] = {0};
@@ -297,9 +295,4 @@ tl_status tl_save_with_recipe(const char *path, const tl_dataset *dataset, const
     if (status == TL_OK) status = save(path, &(contents){dataset->scan, &options, dataset, recipe}, error);
     for (size_t i = 0; i < TL_COUNT_OF(KEYS); i++) free(paths[i]);
     return status;
-}
-
-tl_status tl_dataset_save(const char *path, const tl_dataset *dataset, bool overwrite, tl_error *error)
-{
-    return tl_save_with_recipe(path, dataset, NULL, overwrite, error);
 }

@@ -9,6 +9,6 @@ typedef struct tl_recipe_key {
     enum { TL_WRITTEN_QUOTED, TL_WRITTEN_BARE, TL_WRITTEN_LIST } form;
 } tl_recipe_key;
 
-/* As tl_dataset_save. `recipe` is NULL, or ends with a key that has no name. */
+/* `recipe` ends with a key that has no name. */
 tl_status tl_save_with_recipe(const char *path, const tl_dataset *dataset, const tl_recipe_key *recipe,
                               bool overwrite, tl_error *error);

@@ -160,3 +160,12 @@ tl_status tl_live_read(tl_live *live, const int64_t start[3], const tl_array *in
     const tl_array from = tl_array_region(kept, start, into->shape);
     return tl_context_copy(live->context, into, &from, error);
 }
+
+tl_status tl_live_save(const tl_live *live, const char *path, bool overwrite, tl_error *error)
+{
+    if (!live) return TL_FAIL(error, TL_ERROR_INPUT, "there are no live slices to save the settings of");
+    TL_TRY(tl_check_output(&live->opened->inputs, path, ".toml", overwrite, error));
+    const tl_dataset dataset = tl_settled_dataset(live->source.dataset, live->options);
+    /* The output's options never reach a trial. */
+    return tl_save_scan_file(path, &dataset, live->options, live->opened, overwrite, error);
+}
