@@ -1,6 +1,7 @@
 """The dock widget, with its buttons."""
 
 import functools
+import html
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -231,7 +232,9 @@ class Panel(QWidget):
 
     def _agrees(self, question: str) -> bool:
         yes, no = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
-        return bool(QMessageBox.question(self, "tomolith", question, yes | no, no) == yes)
+        # Qt would take a file's name for markup, if it looked like that.
+        text = f'<p style="white-space: pre-wrap">{html.escape(question)}</p>'
+        return bool(QMessageBox.question(self, "tomolith", text, yes | no, no) == yes)
 
     def _may_replace(self, *paths: str) -> set[str] | None:
         """Those that exist, if the user agrees."""
