@@ -18,7 +18,9 @@ def test_no_framework_is_imported_until_it_is_used():
 
 @pytest.fixture
 def odl():
-    return pytest.importorskip("odl")
+    """Importing it makes NumPy print fewer digits, which would reach the numbers that other tests type."""
+    with np.printoptions():
+        return pytest.importorskip("odl")
 
 
 @pytest.fixture
