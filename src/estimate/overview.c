@@ -4,6 +4,7 @@
 #include "backend/masking.h"
 #include "geometry/binning.h"
 #include "io/reader.h"
+#include "io/text.h"
 #include "ops/fbp/plan.h"
 #include "stream/reading.h"
 
@@ -246,7 +247,5 @@ double tl_typical_value(const tl_array *values)
 
 double tl_to_digits(double number, int digits)
 {
-    if (number == 0) return 0;
-    const double places = digits - 1 - floor(log10(fabs(number))), scale = pow(10, fabs(places));
-    return places > 0 ? round(number * scale) / scale : round(number / scale) * scale;
+    return tl_parse_number(tl_rounded_number(number, digits).text, NULL);
 }
