@@ -112,9 +112,23 @@ def test_a_gradient_outlives_its_module(compiled):
     assert_same(x.grad, expected)
 
 
-def test_export():
+def test_export_and_vmap():
     A, x = tt.Projector(FAN, SLICE), random(2, 5, 6)
     assert_same(torch.export.export(A, (x,)).module()(x + 1), A(x + 1))
+    assert_same(torch.vmap(A, in_dims=2)(x.permute(1, 2, 0)), A(x))
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
+def test_compiled_forward_mode_passes_constants_at_any_level(device):
+    (A, x), one = problem("project", device), torch.ones((), device=device)
+
+    def by_scale(volume):
+        return torch.func.jvp(lambda scale: scale * A(volume), (one,), (one,))[1]
+
+    torch.compiler.reset()
+    assert_same(torch.compile(by_scale, backend=BACKEND, fullgraph=True)(x), A(x))
+    outer = torch.compile(lambda y: torch.func.jvp(by_scale, (y,), (y,))[1], backend=BACKEND, fullgraph=True)
+    assert_same(outer(x), A(x))
 
 
 @pytest.mark.parametrize("name", NAMES)

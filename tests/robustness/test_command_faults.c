@@ -51,7 +51,7 @@ static const job COMMANDS[] = {
     COMMAND("stitch in/lower.nrrd in/upper.nrrd -o out/volume.nrrd --json" ON_CPU),
     COMMAND("register in/lower.nrrd --to in/lower.nrrd -o out/motion.tfm --resampled out/volume.npy "
             "--json" ON_CPU),
-    COMMAND("lerp  in/volume.nii in/volume.tif --at 0.3 -o out/volume.npy" ON_CPU),
+    COMMAND("lerp in/volume.nii in/volume.tif --at 0.3 -o out/volume.npy" ON_CPU),
     COMMAND("phantom ball --as counts --size 4 --views 2 -o out/scan --threads 2 --force --quiet"),
     COMMAND("convert in/dicom -o out/volume.nii --force --json"),
     COMMAND("convert in/volume.nii --type int8 -o out/volume.nrrd --force --json"),
